@@ -1,0 +1,83 @@
+"""Named training runs, each done once, so that an interrupted benchmark carries on."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from spacy.cli.init_config import init_config
+from spacy.util import load_config, set_dot_to_object
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Run:
+    """`config` is a file under configs/, or `stock:FACTORY` for what `spacy init config` writes."""
+
+    name: str
+    config: str
+    corpus: str
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    vectors: bool = False
+
+
+@dataclass(frozen=True)
+class Workspace:
+    corpora: Path
+    models: Path
+    vectors: str = "en_core_web_lg"
+    gpu: int = -1
+
+    def split(self, corpus: str, split: str) -> Path:
+        return self.corpora / corpus / f"{split}.spacy"
+
+    def best(self, run: Run) -> Path:
+        return self.models / run.name / "model-best"
+
+    def cost(self, run: Run) -> dict[str, float] | None:
+        """What the training took, or None if it has not finished."""
+        path = self.models / run.name / "cost.json"
+        return json.loads(path.read_text()) if path.exists() else None
+
+    def train(self, run: Run) -> None:
+        """`spacy train` in a process of its own, on one thread."""
+        if self.cost(run):
+            return
+        folder = self.models / run.name
+        folder.mkdir(parents=True, exist_ok=True)
+        self._write_config(run, folder / "config.cfg")
+        command = [sys.executable, "-m", "spacy", "train", str(folder / "config.cfg")]
+        command += ["--output", str(folder), "--gpu-id", str(self.gpu)]
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
+        print(f"Training {run.name}", file=sys.stderr)
+        started = time.monotonic()
+        with (folder / "train.log").open("w") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise SystemExit(f"Training {run.name} failed: see {folder / 'train.log'}")
+        cost = {
+            "minutes": (time.monotonic() - started) / 60,
+            "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60,
+            "peak_gb": usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20),
+        }
+        (folder / "cost.json").write_text(json.dumps(cost))
+
+    def _write_config(self, run: Run, path: Path) -> None:
+        if run.config.startswith("stock:"):
+            factory = run.config.removeprefix("stock:")
+            config = init_config(lang="en", pipeline=[factory], optimize="efficiency")
+        else:
+            config = load_config(ROOT / "configs" / run.config)
+        paths = {f"paths.{s}": str(self.split(run.corpus, s).resolve()) for s in ("train", "dev")}
+        if run.vectors:
+            paths["paths.vectors"] = self.vectors
+        for key, value in {**paths, **run.overrides}.items():
+            set_dot_to_object(config, key, value)
+        config.to_disk(path)
