@@ -1,0 +1,154 @@
+"""The border between thinc and torch: conversion, late sizes, saving and weight averages."""
+
+import contextlib
+import functools
+import io
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import srsly
+import torch
+from thinc.api import Model, Optimizer, PyTorchShim, PyTorchWrapper_v3, torch2xp, xp2torch
+from thinc.types import ArgsKwargs
+from thinc.util import get_torch_default_device
+
+from .optimizer import FusedAdam
+
+
+@functools.cache
+def _keep_forks_from_hanging() -> None:
+    """OpenMP's threads do not survive a fork, and a child that waits for them never returns."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+class LateShim(PyTorchShim):
+    """Holds a module whose sizes come from the training data, and are saved with its weights."""
+
+    def __init__(self, build: Callable[..., torch.nn.Module]) -> None:
+        super().__init__(None)
+        _keep_forks_from_hanging()
+        self.build = build
+        self.sizes: dict[str, Any] | None = None
+        self.version = 0  # rises whenever the weights change
+        self._adam: FusedAdam | None = None
+
+    @property
+    def module(self) -> Any:
+        return self._model
+
+    def create(self, **sizes: Any) -> None:
+        self._model = self.build(**sizes).to(get_torch_default_device())
+        self.sizes, self._adam = sizes, None
+        self.version += 1
+
+    def clear(self) -> None:
+        self._model = self.sizes = self._adam = None
+
+    def predict(self, inputs: ArgsKwargs) -> Any:
+        # The parent switches modes twice a call, which is felt on one short text.
+        if self._model.training:
+            self._model.eval()
+        with torch.inference_mode():
+            return self._model(*inputs.args, **inputs.kwargs)
+
+    def finish_update(self, optimizer: Optimizer) -> None:
+        if self._model is None or all(p.grad is None for p in self._model.parameters()):
+            return
+        self.version += 1
+        if FusedAdam.can_replace(optimizer):
+            if self._adam is None or self._adam.optimizer is not optimizer:
+                self._adam = FusedAdam(optimizer, self._model, self.id)
+            self._adam.step()
+        else:
+            super().finish_update(optimizer)
+        # Cleared, not zeroed: a part that the next batch does not use must stand still.
+        self._model.zero_grad(set_to_none=True)
+
+    @contextlib.contextmanager
+    def use_params(self, params: dict) -> Iterator[None]:
+        """Thinc's own shim looks the averages up under the wrong keys, and so never uses them."""
+        named = self._model.named_parameters() if self._model is not None else ()
+        swaps = [(p, p.data, params[self.id, n]) for n, p in named if (self.id, n) in params]
+        try:
+            for parameter, _, average in swaps:
+                parameter.data = xp2torch(average, device=parameter.device)
+            self.version += 1
+            yield
+        finally:
+            for parameter, current, _ in swaps:
+                parameter.data = current
+            self.version += 1
+
+    def to_bytes(self) -> bytes:
+        weights = io.BytesIO()
+        if self._model is not None:
+            torch.save({k: v.cpu() for k, v in self._model.state_dict().items()}, weights)
+        return srsly.msgpack_dumps({"sizes": self.sizes, "weights": weights.getvalue()})
+
+    def from_bytes(self, bytes_data: bytes) -> "LateShim":
+        saved = srsly.msgpack_loads(bytes_data)
+        if saved["sizes"] is not None:
+            weights = torch.load(io.BytesIO(saved["weights"]), "cpu", weights_only=True)
+            with torch.random.fork_rng(devices=[]):  # loading leaves the caller's generator alone
+                self.create(**saved["sizes"])
+            self._model.load_state_dict(weights)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_adam": None}
+
+
+def torch_layer(build: Callable[..., torch.nn.Module]) -> Model:
+    """A layer from a dict of keyword arguments to a tensor, or to a named tuple of them.
+
+    Arrays become tensors on the module's device and back; other values pass as they are. In
+    training the gradient flows from the first output to the float arrays among the arguments
+    whose names end in `tokens`.
+    """
+    layer = PyTorchWrapper_v3(None, _convert_inputs, _convert_outputs)  # type: ignore[arg-type]
+    layer.shims[0] = LateShim(build)
+    return layer
+
+
+def shim_of(layer: Model) -> LateShim:
+    shim = layer.shims[0]
+    assert isinstance(shim, LateShim)
+    return shim
+
+
+def _convert_inputs(layer: Model, inputs: dict[str, Any], is_train: bool) -> tuple[Any, Callable]:
+    device = shim_of(layer).device
+    kwargs = {
+        name: xp2torch(value, is_train and name.endswith("tokens"), device)
+        if isinstance(value, np.ndarray | layer.ops.xp.ndarray)
+        else value
+        for name, value in inputs.items()
+    }
+
+    def backprop(_: Any) -> dict[str, Any]:
+        return {
+            name: torch2xp(torch.zeros_like(value) if value.grad is None else value.grad)
+            for name, value in kwargs.items()
+            if name.endswith("tokens")
+        }
+
+    return ArgsKwargs((), kwargs), backprop
+
+
+def _convert_outputs(layer: Model, both: tuple[Any, Any], is_train: bool) -> tuple[Any, Callable]:
+    output = both[1]
+    first = output[0] if isinstance(output, tuple) else output
+
+    def backprop(gradient: Any) -> ArgsKwargs:
+        """None stands for the gradient of a loss with respect to itself."""
+        as_tensor = torch.ones_like(first) if gradient is None else xp2torch(gradient)
+        return ArgsKwargs(([first],), {"grad_tensors": [as_tensor.to(first.device)]})
+
+    if isinstance(output, tuple):
+        # Results are read on the CPU; token vectors, below, stay on the device.
+        arrays = (None if part is None else part.detach().cpu().numpy() for part in output)
+        return type(output)(*arrays), backprop
+    return torch2xp(output), backprop

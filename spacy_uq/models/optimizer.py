@@ -1,0 +1,56 @@
+"""Thinc's Adam settings, applied by torch's fused kernel.
+
+Thinc makes several passes over each weight a step, which dominates training once a model has an
+embedding table.
+"""
+
+import torch
+from thinc.api import Optimizer, torch2xp
+
+_MAX_AVERAGE_DECAY = 0.9999
+
+
+class FusedAdam:
+    """Follows `optimizer`'s schedules and fills its averages. The clip is on one global norm."""
+
+    def __init__(self, optimizer: Optimizer, module: torch.nn.Module, key: int) -> None:
+        self.optimizer = optimizer
+        self.parameters = list(module.parameters())
+        self.adam = torch.optim.AdamW(self.parameters, fused=True)
+        self.steps = 0
+        self.averages: list[torch.Tensor] = []
+        if optimizer.averages is not None:
+            for name, parameter in module.named_parameters():
+                self.averages.append(parameter.detach().clone())
+                optimizer.averages[key, name] = torch2xp(self.averages[-1])  # type: ignore[assignment]
+
+    @staticmethod
+    def can_replace(optimizer: Optimizer) -> bool:
+        return (
+            type(optimizer) is Optimizer
+            and not optimizer.use_radam
+            and min(optimizer.b1, optimizer.b2) > 0
+            and (optimizer.L2_is_weight_decay or not optimizer.L2)
+        )
+
+    @torch.no_grad()
+    def step(self) -> None:
+        source = self.optimizer
+        self.adam.param_groups[0].update(
+            lr=source.learn_rate,
+            betas=(source.b1, source.b2),
+            eps=source.eps,
+            weight_decay=source.L2,
+        )
+        if source.grad_clip:
+            gradients = [p.grad.flatten() for p in self.parameters if p.grad is not None]
+            norm = float(torch.stack([g @ g for g in gradients]).sum().sqrt())
+            if norm > source.grad_clip:
+                torch.nn.utils.clip_grads_with_norm_(
+                    self.parameters, source.grad_clip, torch.tensor(norm)
+                )
+        self.adam.step()
+        self.steps += 1
+        decay = min((1 + self.steps) / (10 + self.steps), _MAX_AVERAGE_DECAY)  # as thinc's
+        for average, parameter in zip(self.averages, self.parameters, strict=False):
+            average.lerp_(parameter, 1 - decay)

@@ -1,0 +1,123 @@
+"""Architectures for entity recognition and tagging."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from spacy.attrs import LOWER
+from spacy.util import registry
+from thinc.api import Model
+
+from ..nn import token_encoders
+from ..nn.refiner import Refiner
+from ..nn.sequence import SequenceLabeller
+from .layout import hide_breaks, number_words, windows_between
+from .task import Batch, embed, task_model
+
+
+@registry.architectures("spacy-uq.UANet.v1")
+def uanet(
+    tok2vec: Model,
+    encoder: Callable | None = None,
+    refiner: Callable | None = None,
+    refiner_tok2vec: Model | None = None,
+    input_dropout: float = 0.3,
+    dropout: float = 0.3,
+    crf: bool = False,
+    window: int = 64,
+    boundary_dropout: float = 0.35,
+) -> Model:
+    """A draft tagger over `encoder`'s states, and a `refiner` for its uncertain tokens."""
+    if window < 1:
+        raise ValueError(f"window must be at least 1: got {window}.")
+    build = partial(
+        SequenceLabeller,
+        encoder=encoder or token_encoders.Unchanged,
+        refiner=refiner,
+        crf=crf,
+        input_dropout=input_dropout,
+        dropout=dropout,
+    )
+    forward = partial(_forward, window=window, boundary_dropout=boundary_dropout)
+    return task_model("uanet", forward, build, tok2vec=tok2vec, refiner_tok2vec=refiner_tok2vec)
+
+
+def _forward(
+    model: Model, batch: Batch, is_train: bool, *, window: int, boundary_dropout: float
+) -> tuple[Any, Callable]:
+    """The argument `breaks` is True at each token that begins a Doc or a known sentence."""
+    inputs = dict(batch.arguments)
+    inputs["tokens"], lengths, backprop_tokens = embed(model, "tok2vec", batch.docs, is_train)
+    backprops = [backprop_tokens]
+    if "refiner_tok2vec" in model.ref_names:
+        inputs["refiner_tokens"], _, second = embed(model, "refiner_tok2vec", batch.docs, is_train)
+        backprops.append(second)
+    breaks = inputs.pop("breaks")
+    if len(breaks) != len(inputs["tokens"]):
+        raise ValueError("spacy-uq.UANet.v1 needs a tok2vec layer that gives one row a token.")
+    if is_train:
+        breaks = hide_breaks(breaks, lengths, boundary_dropout)
+    inputs["windows"] = windows_between(breaks, window)
+    lower = np.concatenate([doc.to_array(LOWER) for doc in batch.docs])
+    inputs["word"] = number_words(lower, lengths)
+    output, backprop_network = model.get_ref("network")(inputs, is_train)
+
+    def backprop(gradient: Any) -> None:
+        gradients = backprop_network(gradient)
+        for backprop_embedding in backprops:
+            backprop_embedding(gradients)
+
+    return output, backprop
+
+
+@registry.architectures("spacy-uq.BiLSTM.v1")
+def bilstm(hidden_width: int = 128) -> Callable:
+    return partial(token_encoders.BiLSTM, hidden_width=hidden_width)
+
+
+@registry.architectures("spacy-uq.VariationalBiLSTM.v1")
+def variational_bilstm(hidden_width: int = 200, dropout: float = 0.25) -> Callable:
+    return partial(token_encoders.VariationalBiLSTM, hidden_width=hidden_width, dropout=dropout)
+
+
+@registry.architectures("spacy-uq.RelativeTransformer.v1")
+def relative_transformer(
+    width: int, heads: int, depth: int, dropout: float = 0.15, attention_dropout: float = 0.05
+) -> Callable:
+    return partial(
+        token_encoders.RelativeTransformer,
+        width=width,
+        heads=heads,
+        depth=depth,
+        dropout=dropout,
+        attention_dropout=attention_dropout,
+    )
+
+
+@registry.architectures("spacy-uq.Refiner.v1")
+def refiner(
+    width: int = 96,
+    heads: int = 4,
+    depth: int = 1,
+    dropout: float = 0.15,
+    attention_dropout: float = 0.05,
+    read_states: bool = True,
+    read_labels: bool = True,
+    memory_size: int = 10,
+    min_training_entropy: float = 0.02,
+    draft_share: float = 0.3,
+) -> Callable:
+    return partial(
+        Refiner,
+        width=width,
+        heads=heads,
+        depth=depth,
+        dropout=dropout,
+        attention_dropout=attention_dropout,
+        read_states=read_states,
+        read_labels=read_labels,
+        memory_size=memory_size,
+        min_training_entropy=min_training_entropy,
+        draft_share=draft_share,
+    )

@@ -1,0 +1,76 @@
+"""A task's model: `tok2vec` layers that feed one torch network."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from spacy.tokens import Doc
+from thinc.api import Model
+
+from .border import LateShim, shim_of, torch_layer
+from .embed import split
+
+# The network's argument for each layer's output.
+_ARGUMENTS = {"tok2vec": "tokens", "refiner_tok2vec": "refiner_tokens"}
+
+
+class Batch(NamedTuple):
+    docs: list[Doc]
+    arguments: dict[str, Any]  # for the network, beside the token vectors
+
+
+def task_model(name: str, forward: Callable, build: Callable, **embedders: Model | None) -> Model:
+    # The references' names matter: `replace_listeners` looks for "tok2vec".
+    refs = {key: layer for key, layer in embedders.items() if layer is not None}
+    refs["network"] = torch_layer(build)
+    return Model(name, forward, layers=list(refs.values()), refs=dict(refs))
+
+
+def network_of(model: Model) -> LateShim:
+    return shim_of(model.get_ref("network"))
+
+
+def initialize(model: Model, docs: Sequence[Doc], **sizes: Any) -> None:
+    """Create all weights. `docs` is the whole training set, for layers that count words."""
+    filled = [doc for doc in docs if len(doc)]
+    sample = [doc[:50].as_doc() for doc in filled[:8]]
+    if not sample:
+        raise ValueError("Cannot initialize from examples that hold no text.")
+    for node in model.walk():
+        if "count_words" in node.attrs:
+            node.attrs["count_words"](node, filled)
+    for ref, size in (("tok2vec", "width"), ("refiner_tok2vec", "refiner_width")):
+        if ref in model.ref_names:
+            layer = model.get_ref(ref)
+            layer.initialize(X=sample)
+            # Measured, because a transformer's listener declares no width.
+            sizes[size] = int(layer.predict(sample)[0].shape[1])
+    network_of(model).create(**sizes)
+
+
+def embed(
+    model: Model, ref: str, docs: list[Doc], is_train: bool, max_length: int | None = None
+) -> tuple[Any, list[int], Callable]:
+    """The Docs' token vectors as one array, how many each Doc has, and the way back."""
+    arrays, backprop_arrays = model.get_ref(ref)(docs, is_train)
+    kept = arrays if max_length is None else [array[:max_length] for array in arrays]
+    lengths = [len(array) for array in kept]
+
+    def backprop(gradients: dict[str, Any]) -> None:
+        parts = split(gradients[_ARGUMENTS[ref]], lengths)
+        for i, (part, array) in enumerate(zip(parts, arrays, strict=True)):
+            if len(part) < len(array):
+                parts[i] = model.ops.xp.pad(part, ((0, len(array) - len(part)), (0, 0)))
+        backprop_arrays(parts)
+
+    # A transformer gives an empty Doc the shape (0, 0), which cannot be joined to the others.
+    return model.ops.xp.concatenate([array for array in kept if len(array)]), lengths, backprop
+
+
+def skip_update(model: Model, docs: list[Doc]) -> None:
+    """Learn nothing from `docs`. A shared encoder still waits for its last listener's gradient."""
+    for ref in _ARGUMENTS:
+        if ref in model.ref_names:
+            layer = model.get_ref(ref)
+            if any(hasattr(node, "upstream_name") for node in layer.walk()):
+                arrays, backprop = layer.begin_update(docs)
+                backprop([model.ops.alloc2f(*array.shape) for array in arrays])

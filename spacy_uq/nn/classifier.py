@@ -1,0 +1,74 @@
+"""A text encoder and a head."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .heads import AleatoricHead, CVAEHead, CVAESettings, Head, PlainHead, Targets
+from .network import Loss, Network
+from .ragged import Ragged
+from .sampling import SampledDropout
+from .text_encoders import TextEncoder
+
+Mode = Literal["cvae", "aleatoric", "mc", "plain"]
+
+
+class TextSamples(NamedTuple):
+    probs: Tensor  # (texts, samples, labels)
+    features: Tensor  # (texts, width)
+
+
+class Classifier(Network):
+    def __init__(
+        self,
+        *,
+        encoder: Callable[[int, float], TextEncoder],
+        cvae: CVAESettings,
+        input_dropout: float,
+        dropout: float,
+        mc_dropout: float,
+        width: int,
+        n_labels: int,
+        mode: Mode,
+        exclusive: bool,
+    ) -> None:
+        super().__init__()
+        self.exclusive = exclusive
+        self.samples_encoder = mode == "mc"
+        if self.samples_encoder:
+            input_dropout = dropout = mc_dropout
+        self.encoder = encoder(width, input_dropout)
+        self.dropout = SampledDropout(self.encoder.width, dropout)
+        self.head: Head
+        if mode == "cvae":
+            self.head = CVAEHead(self.encoder.width, n_labels, cvae)
+        elif mode == "aleatoric":
+            self.head = AleatoricHead(self.encoder.width, n_labels)
+        else:
+            self.head = PlainHead(self.encoder.width, n_labels)
+
+    def loss(
+        self, *, tokens: Tensor, lengths: Tensor, values: Tensor, known: Tensor, epoch: float
+    ) -> Loss:
+        """`lengths` may hold zeros; such texts, and those with no known label, are left out."""
+        filled = lengths > 0
+        x = self.encoder(tokens, Ragged(lengths[filled]))
+        values, known = values[filled], known[filled]
+        annotated = known.any(dim=1)
+        values, known = values[annotated].to(x.device), known[annotated].to(x.device)
+        x = self.dropout(x[annotated])
+        return self.head.loss(x, Targets(values, known, self.exclusive), epoch)
+
+    def predict(self, *, tokens: Tensor, lengths: Tensor, n_samples: int) -> TextSamples:
+        texts = Ragged(lengths)
+        if self.samples_encoder and n_samples:
+            passes = [self.encoder(tokens, texts, draw) for draw in range(n_samples)]
+            dropped = [self.dropout(x, draw) for draw, x in enumerate(passes)]
+            logits = torch.cat([self.head.logits(x, 0) for x in dropped], dim=1)
+            features = torch.stack(passes).mean(dim=0)
+        else:
+            features = self.encoder(tokens, texts)
+            logits = self.head.logits(features, n_samples)
+        return TextSamples(logits.softmax(dim=2) if self.exclusive else logits.sigmoid(), features)

@@ -1,0 +1,209 @@
+"""Word vectors, computed once for each distinct word of a batch."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .ragged import take
+from .sampling import Dropout, drop
+
+# Columns of a word's spelling: hashes, with 0 for "nothing here".
+N_SUBWORDS, N_CHARACTERS = 16, 16
+FORM, SHAPE = 0, 1
+SUBWORDS = slice(2, 2 + N_SUBWORDS)
+CHARACTERS = slice(SUBWORDS.stop, SUBWORDS.stop + N_CHARACTERS)
+_CHARACTER_ROWS, _SHAPE_ROWS, _SHAPE_WIDTH = 1021, 509, 32
+
+
+class CharacterEncoder(nn.Module):
+    """(words, characters) code points -> (words, width), with the maximum over positions."""
+
+    width: int
+
+    def __init__(self, embedding_width: int, dropout: float) -> None:
+        super().__init__()
+        self.table = nn.Embedding(_CHARACTER_ROWS, embedding_width)
+        bound = (3 / embedding_width) ** 0.5
+        nn.init.uniform_(self.table.weight, -bound, bound)
+        self.dropout = Dropout(dropout)
+
+    def convolve(self, x: Tensor, real: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, characters: Tensor) -> Tensor:
+        real = (characters > 0)[:, :, None]
+        features = self.convolve(
+            self.dropout(self.table(characters % _CHARACTER_ROWS)) * real, real
+        )
+        return (features - ~real * 1e4).max(dim=1).values
+
+
+class _Convolution(nn.Linear):
+    """Over (words, positions, channels); a plain matrix product beats `Conv1d` at these sizes."""
+
+    def __init__(self, width_in: int, channels: int, size: int) -> None:
+        super().__init__(width_in * size, channels)
+        self.size = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        padded = F.pad(x, (0, 0, self.size // 2, self.size // 2))
+        shifted = [padded[:, i : i + x.shape[1]] for i in range(self.size)]
+        return super().forward(torch.cat(shifted, dim=2))
+
+
+class CharacterCNN(CharacterEncoder):
+    def __init__(self, *, embedding_width: int, channels: int, dropout: float) -> None:
+        super().__init__(embedding_width, dropout)
+        self.convolution = _Convolution(embedding_width, channels, 3)
+        self.width = channels
+
+    def convolve(self, x: Tensor, real: Tensor) -> Tensor:
+        return self.convolution(x)
+
+
+class _TwoWidths(nn.Module):
+    def __init__(self, width_in: int, channels: int) -> None:
+        super().__init__()
+        self.narrow = _Convolution(width_in, channels, 3)
+        self.wide = _Convolution(width_in, channels, 5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([self.narrow(x), self.wide(x)], dim=2).relu()
+
+
+class IntNet(CharacterEncoder):
+    """Densely connected character convolutions (Xin et al. 2018), at the sizes of Hire-NER."""
+
+    def __init__(self, *, blocks: int, dropout: float) -> None:
+        super().__init__(32, dropout)
+        self.stem = _TwoWidths(32, 32)
+        self.squeezes = nn.ModuleList(nn.Linear(64 + 32 * b, 16) for b in range(blocks))
+        self.blocks = nn.ModuleList(_TwoWidths(16, 16) for _ in range(blocks))
+        self.width = 64 + 32 * blocks
+
+    def convolve(self, x: Tensor, real: Tensor) -> Tensor:
+        x = self.stem(x)
+        for squeeze, block in zip(self.squeezes, self.blocks, strict=True):
+            x = torch.cat([block(squeeze(x).relu() * real), x], dim=2)
+        return x
+
+
+class SubwordBag(nn.Module):
+    """The rows of a word and its character n-grams in one hashed table, summed at unit scale."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.randn(rows, width) * 0.05)
+
+    def forward(self, subwords: Tensor) -> Tensor:
+        present = (subwords > 0).float()
+        weights = present * present.sum(dim=1, keepdim=True).rsqrt()
+        rows = subwords % len(self.table)
+        return F.embedding_bag(rows, self.table, mode="sum", per_sample_weights=weights)
+
+
+class WordEmbedding(nn.Module):
+    """Spellings (words, columns) and static vectors (words, any) -> (tokens, width)."""
+
+    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forget(self, x: Tensor, rate: float) -> Tensor:
+        """Drop whole words, at all their mentions: an unseen word is unseen everywhere."""
+        return drop(x, rate, (len(x), 1)) if self.training else x
+
+    def forward(self, spelling: Tensor, static: Tensor, word_of_token: Tensor) -> Tensor:
+        return take(self.embed(spelling, static), word_of_token)
+
+
+class SubwordEmbedding(WordEmbedding):
+    """What a word means, whatever its case."""
+
+    def __init__(self, *, width: int, rows: int, word_dropout: float, static_width: int) -> None:
+        super().__init__()
+        self.subwords = SubwordBag(rows, width)
+        self.static = nn.Linear(static_width, width, bias=False) if static_width else None
+        self.word_dropout = word_dropout
+
+    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
+        x = self.forget(self.subwords(spelling[:, SUBWORDS]), self.word_dropout)
+        if self.static is not None:
+            x = x + self.forget(self.static(F.normalize(static)), self.word_dropout)
+        return x
+
+
+class TokenEmbedding(WordEmbedding):
+    """What a word means and how it is written: subwords, characters, shape and static vector."""
+
+    def __init__(
+        self,
+        *,
+        width: int,
+        rows: int,
+        subword_width: int,
+        characters: Callable[[], CharacterEncoder],
+        word_dropout: float,
+        vector_dropout: float,
+        dropout: float,
+        static_width: int,
+    ) -> None:
+        super().__init__()
+        self.subwords = SubwordBag(rows, subword_width)
+        self.characters = characters()
+        self.shapes = nn.Embedding(_SHAPE_ROWS, _SHAPE_WIDTH)
+        nn.init.normal_(self.shapes.weight, std=0.2)
+        self.dropout = Dropout(dropout)
+        self.mix = nn.Linear(
+            subword_width + self.characters.width + _SHAPE_WIDTH + static_width, width
+        )
+        self.norm = nn.LayerNorm(width)
+        self.word_dropout = word_dropout
+        self.vector_dropout = vector_dropout
+
+    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
+        # Vector tables differ in scale; bring each row to about that of the learned parts.
+        static = F.normalize(static) * (0.4 * static.shape[1] ** 0.5)
+        parts = [
+            self.forget(self.subwords(spelling[:, SUBWORDS]), self.word_dropout),
+            self.characters(spelling[:, CHARACTERS]),
+            self.shapes(spelling[:, SHAPE] % _SHAPE_ROWS),
+            self.forget(static, self.vector_dropout),
+        ]
+        return self.norm(self.mix(self.dropout(torch.cat(parts, dim=1))))
+
+
+class VocabularyEmbedding(WordEmbedding):
+    """One row for each known word and one for all others, as in the papers.
+
+    With static vectors a row is a correction to the word's vector: the table is fine-tuned, and a
+    word that training never saw still has its own vector.
+    """
+
+    forms: Tensor
+
+    def __init__(
+        self,
+        *,
+        width: int,
+        characters: Callable[[], CharacterEncoder] | None,
+        n_words: int,
+        static_width: int,
+    ) -> None:
+        super().__init__()
+        self.register_buffer("forms", torch.zeros(n_words, dtype=torch.long))  # sorted hashes
+        self.table = nn.Embedding(n_words + 1, static_width or width)
+        nn.init.normal_(self.table.weight, std=0.0 if static_width else 0.1)
+        self.characters = characters() if characters else None
+        self.width = (static_width or width) + (self.characters.width if self.characters else 0)
+
+    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
+        form = spelling[:, FORM].contiguous()
+        row = torch.searchsorted(self.forms, form).clamp(max=len(self.forms) - 1)
+        x = self.table(torch.where(self.forms[row] == form, row, len(self.forms)))
+        if static.shape[1]:
+            x = x + F.layer_norm(static, static.shape[1:])
+        if self.characters is not None:
+            x = torch.cat([x, self.characters(spelling[:, CHARACTERS])], dim=1)
+        return x

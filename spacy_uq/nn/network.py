@@ -1,0 +1,21 @@
+"""What the classifier and the sequence labeller have in common."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+
+class Loss(NamedTuple):
+    total: Tensor
+    kl: Tensor | None = None
+
+
+class Network(nn.Module):
+    """Gives a loss in training mode, and samples otherwise."""
+
+    loss: Callable[..., Loss]
+    predict: Callable[..., tuple]
+
+    def forward(self, **inputs: Any) -> tuple:
+        return self.loss(**inputs) if self.training else self.predict(**inputs)

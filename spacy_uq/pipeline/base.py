@@ -1,0 +1,202 @@
+"""What the trainable components share: labels, the training step, batching and saving."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import srsly
+from spacy.language import Language
+from spacy.pipeline import TrainablePipe
+from spacy.tokens import Doc
+from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.vocab import Vocab
+from thinc.api import Model, Optimizer, set_dropout_rate
+
+from ..models import task
+from ..nn.sampling import MAX_SAMPLES
+from .extensions import register_extensions
+from .saving import FORMAT_VERSION, check_version, reading
+
+_TOKENS_A_CALL = 8192  # enough to amortise a call, few enough to stay in the CPU's cache
+
+
+def by_token_count(docs: Iterable[Doc]) -> Iterator[list[Doc]]:
+    """The non-empty Docs, in order, in batches of bounded size."""
+    batch: list[Doc] = []
+    count = 0
+    for doc in docs:
+        if batch and count + len(doc) > _TOKENS_A_CALL:
+            yield batch
+            batch, count = [], 0
+        if len(doc):
+            batch.append(doc)
+            count += len(doc)
+    if batch:
+        yield batch
+
+
+class UncertainPipe(TrainablePipe):
+    """Learned state is in `cfg` and saved. Run-time settings are attributes, so overrides hold."""
+
+    def __init__(
+        self, vocab: Vocab, model: Model, name: str, *, n_samples: int, scorer: Callable | None
+    ) -> None:
+        self.vocab, self.model, self.name, self.scorer = vocab, model, name, scorer
+        self.cfg: dict[str, Any] = {"format_version": FORMAT_VERSION, "labels": [], "steps": 0}
+        self.n_samples = n_samples
+        self._learnt = False
+        register_extensions()
+
+    @property
+    def n_samples(self) -> int:
+        return self._n_samples
+
+    @n_samples.setter
+    def n_samples(self, value: int) -> None:
+        if not 0 <= value <= MAX_SAMPLES:
+            raise ValueError(
+                f"{self.name}: n_samples must be from 0 to {MAX_SAMPLES}, not {value}."
+            )
+        self._n_samples = value
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.cfg["labels"])
+
+    @property
+    def label_data(self) -> tuple[str, ...]:
+        return self.labels
+
+    def add_label(self, label: str) -> int:
+        if not isinstance(label, str) or not label:
+            raise ValueError(f"{self.name}: a label must be a non-empty string, not {label!r}.")
+        if label in self.cfg["labels"]:
+            return 0
+        if task.network_of(self.model).module is not None:
+            raise self._new_label_error(label)
+        self.cfg["labels"].append(label)
+        self.vocab.strings.add(label)
+        return 1
+
+    def _new_label_error(self, label: str) -> ValueError:
+        return ValueError(
+            f"{self.name} was initialized without the label {label!r} and cannot grow. Train a "
+            "new component on data that has it, or call add_label before initializing."
+        )
+
+    def _require_initialized(self) -> None:
+        if task.network_of(self.model).module is None:
+            raise ValueError(
+                f"{self.name} has no weights yet. Train it with `spacy train`, or call "
+                "nlp.initialize() with examples and then nlp.update()."
+            )
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: Iterable[str] | None = None,
+    ) -> None:
+        """Create new weights, for `labels` or else for those of the examples."""
+        validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
+        examples = list(get_examples())
+        task.network_of(self.model).clear()
+        for label in sorted(self._labels_in(examples)) if labels is None else labels:
+            self.add_label(label)
+        if not self.labels:
+            raise ValueError(
+                f"{self.name} found no labels. Pass annotated examples to nlp.initialize(), or "
+                "call add_label first."
+            )
+        self.cfg["steps"] = 0
+        sizes = self._prepare(examples)
+        task.initialize(self.model, [example.predicted for example in examples], **sizes)
+
+    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
+        raise NotImplementedError
+
+    def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
+        """Check the training data, and return the sizes of the network."""
+        raise NotImplementedError
+
+    def _training_arguments(self, examples: Sequence[Example]) -> dict[str, Any] | None:
+        """The network's targets, or None if nothing is annotated."""
+        raise NotImplementedError
+
+    def _note_loss(self, loss: Any, losses: dict[str, float]) -> None:
+        losses[self.name] += float(loss.total)
+
+    def update(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+    ) -> dict[str, float]:
+        """`drop` reaches only thinc layers; the network's dropout is set in its architecture."""
+        self._require_initialized()
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        examples = list(examples)
+        validate_examples(examples, f"{type(self).__name__}.update")
+        docs = [example.predicted for example in examples]
+        if not any(len(doc) for doc in docs):
+            return losses
+        arguments = self._training_arguments(examples)
+        if arguments is None:
+            task.skip_update(self.model, docs)
+            return losses
+        set_dropout_rate(self.model, drop)
+        loss, backprop = self.model.begin_update(task.Batch(docs, arguments))
+        if not math.isfinite(loss.total):
+            raise ValueError(
+                f"{self.name}: the loss became {loss.total} at step {self.cfg['steps']}. Lower the "
+                "learning rate, and check the static vectors or shared encoder for NaN."
+            )
+        backprop(None)
+        self._learnt = True
+        self._note_loss(loss, losses)
+        if sgd not in (None, False):
+            self.finish_update(sgd)
+        return losses
+
+    def finish_update(self, sgd: Optimizer) -> None:
+        self.model.finish_update(sgd)
+        self.cfg["steps"] += self._learnt
+        self._learnt = False
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        if self.scorer is None:
+            return {}
+        return self.scorer(examples, **(kwargs | {"labels": self.labels, "component": self.name}))
+
+    def from_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> "UncertainPipe":
+        path = Path(path)
+        if "vocab" not in exclude:
+            self.vocab.from_disk(path / "vocab", exclude=exclude)
+        return self._restore(lambda part: (path / part).read_bytes(), path.joinpath, exclude)
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "UncertainPipe":
+        with reading(f"the bytes of {self.name}"):
+            parts = srsly.msgpack_loads(bytes_data)
+        if "vocab" in parts and "vocab" not in exclude:
+            self.vocab.from_bytes(parts["vocab"], exclude=exclude)
+        return self._restore(parts.__getitem__, lambda part: f"{self.name}'s {part}", exclude)
+
+    def _restore(
+        self, read: Callable[[str], bytes], source: Callable[[str], object], exclude: Sequence[str]
+    ) -> "UncertainPipe":
+        if "cfg" not in exclude:
+            with reading(source("cfg")):
+                cfg = dict(srsly.json_loads(read("cfg")))
+            check_version(cfg, source("cfg"))
+            self.cfg.update(cfg)
+            for label in self.labels:
+                self.vocab.strings.add(label)
+        if "model" not in exclude:
+            with reading(source("model")):
+                self.model.from_bytes(read("model"))
+        return self

@@ -1,0 +1,156 @@
+"""The `._.` attributes, and where their values live.
+
+Doc and entity values are stored under spaCy's own extension keys. Token values are in `columns`.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from spacy.tokens import Doc, Span, Token
+
+from . import columns
+
+Record = dict[str, Any]
+
+# Each short attribute, and the key of the record that it shows.
+_SHORT = {"uncertainty": "entropy", "confidence": "confidence", "abstain": "abstain"}
+BLANK: Record = {
+    "entropy": None,
+    "aleatoric": None,
+    "epistemic": None,
+    "confidence": None,
+    "calibrated": False,
+    "abstain": None,
+    "label": None,
+}
+
+
+def _key(name: str, owner: Doc | Span) -> tuple:
+    if isinstance(owner, Doc):
+        return "._.", name, None, None
+    return "._.", name, owner.start_char, owner.end_char
+
+
+def _plain(value: Any) -> Any:
+    """A copy in JSON's types: `DocBin` turns lists into tuples."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _get_doc(name: str, doc: Doc) -> Any:
+    return _plain(doc.user_data.get(_key(name, doc), {} if name == "uq" else None))
+
+
+def _get_span(name: str, span: Span) -> Any:
+    # spaCy keys a span's values by its bounds alone, so a record may be another label's.
+    stored = span.doc.user_data.get(_key("uq", span), {})
+    records = {key: record for key, record in stored.items() if record["label"] == span.label_}
+    if name == "uq":
+        return _plain(records)
+    if len(records) == len(stored):
+        return span.doc.user_data.get(_key(name, span))
+    return list(records.values())[-1][_SHORT[name]] if records else None
+
+
+def _get_token(name: str, token: Token) -> Any:
+    records = columns.read(token)
+    if name == "uq":
+        return {component: BLANK | record for component, record in records.items()}
+    return list(records.values())[-1][_SHORT[name]] if records else None
+
+
+def _set(name: str, owner: Doc | Span, value: Any) -> None:
+    """`Doc.from_json` restores values through the setter."""
+    owner.doc.user_data[_key(name, owner)] = value
+
+
+_EXTENSIONS: list[tuple[Any, Any, tuple[str, ...]]] = [
+    (Doc, _get_doc, ("uq", *_SHORT, "candidates")),
+    (Span, _get_span, ("uq", *_SHORT)),
+    (Token, _get_token, ("uq", "uncertainty", "confidence")),
+]
+
+
+def register_extensions() -> None:
+    """Register the attributes that no other package has. Creating a component does this.
+
+    Call it to read saved Docs in a process that has no pipeline.
+    """
+    for kind, getter, names in _EXTENSIONS:
+        for name in names:
+            if not kind.has_extension(name):
+                setter = {} if kind is Token else {"setter": partial(_set, name)}
+                kind.set_extension(name, getter=partial(getter, name), **setter)
+
+
+def _is_ours(kind: Any, name: str) -> bool:
+    getter = kind.get_extension(name)[2]
+    return getattr(getter, "func", None) in (_get_doc, _get_span)
+
+
+class Writer:
+    """Files one component's records, for one batch. Other packages' attributes are left alone."""
+
+    def __init__(self, component: str) -> None:
+        register_extensions()
+        if not (_is_ours(Doc, "uq") and _is_ours(Span, "uq")):
+            raise ValueError(
+                "Another package has registered ._.uq, where spacy-uq keeps its scores."
+            )
+        self.component = component
+        self._doc_names = [(n, key) for n, key in _SHORT.items() if _is_ours(Doc, n)]
+        self._span_names = [(n, key) for n, key in _SHORT.items() if _is_ours(Span, n)]
+
+    def _file(self, data: dict, start: int | None, end: int | None, record: Record) -> dict:
+        # A new dict, since copies of a Doc may share the old one. The latest record goes last.
+        key = ("._.", "uq", start, end)
+        records = {k: v for k, v in data.get(key, {}).items() if k != self.component}
+        records[self.component] = record
+        data[key] = records
+        return records
+
+    def doc(self, doc: Doc, record: Record) -> None:
+        data = doc.user_data
+        records = self._file(data, None, None, record)
+        if len(records) > 1 and "label_set" not in record:  # a classifier's record always wins
+            record = next((r for r in reversed(records.values()) if "label_set" in r), record)
+        for name, key in self._doc_names:
+            data["._.", name, None, None] = record[key]
+
+    def entity(self, doc: Doc, start_char: int, end_char: int, record: Record) -> None:
+        data = doc.user_data
+        self._file(data, start_char, end_char, record)
+        for name, key in self._span_names:
+            data["._.", name, start_char, end_char] = record[key]
+
+    def forget_entities(self, doc: Doc) -> None:
+        """Remove this component's entity records, before it scores the Doc again."""
+        data = doc.user_data
+        for key in list(_entity_keys(data)):
+            if self.component in data[key]:
+                others = {k: v for k, v in data[key].items() if k != self.component}
+                for name, field in self._span_names:
+                    data.pop(("._.", name, *key[2:]), None)
+                    if others:
+                        data["._.", name, key[2], key[3]] = list(others.values())[-1][field]
+                data[key] = others
+                if not others:
+                    del data[key]
+
+
+def _entity_keys(data: dict) -> Iterable[tuple]:
+    for key in data:
+        if isinstance(key, tuple) and key[:2] == ("._.", "uq") and key[3] is not None:
+            yield key
+
+
+def record_of(owner: Doc | Span, component: str) -> Record | None:
+    """The stored record itself, not a copy, if `component` scored this Doc or entity."""
+    record = owner.doc.user_data.get(_key("uq", owner), {}).get(component)
+    if record and isinstance(owner, Span) and record["label"] != owner.label_:
+        return None
+    return record

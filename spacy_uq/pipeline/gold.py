@@ -1,0 +1,87 @@
+"""Reference annotation, moved onto the predicted tokens, which may be cut differently."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH, SENT_START, TAG
+from spacy.training import Example
+
+from ..stats import biluo
+
+MISSING = -1
+
+
+class Gold(NamedTuple):
+    """One value a predicted token."""
+
+    targets: NDArray  # label numbers, or MISSING
+    breaks: NDArray  # True at the start of a sentence
+    misaligned: int  # annotations that the predicted tokens cannot express
+    unknown: set[int]  # hashes of labels that the component lacks
+
+
+def _overlaps(example: Example) -> tuple[NDArray, NDArray]:
+    """The first and last reference token under each predicted one; first > last for none."""
+    ours, theirs = (doc.to_array([IDX, LENGTH]).astype(int) for doc in (example.x, example.y))
+    # The texts may differ in case and spacing; only then is spaCy's slower alignment needed.
+    if not np.array_equal(ours, theirs) and example.x.text != example.y.text:
+        alignment = example.alignment.x2y
+        end = np.cumsum(alignment.lengths)
+        found, data = alignment.lengths > 0, np.append(alignment.data, 0)
+        return np.where(found, data[end - alignment.lengths], 1), np.where(found, data[end - 1], 0)
+    first = np.searchsorted(theirs.sum(axis=1), ours[:, 0], side="right")
+    return first, np.searchsorted(theirs[:, 0], ours.sum(axis=1)) - 1
+
+
+def _numbered(hashes: NDArray, numbers: Mapping[int, int]) -> tuple[NDArray, set[int]]:
+    distinct, inverse = np.unique(hashes, return_inverse=True)
+    known = np.array([numbers.get(value, MISSING) for value in distinct.tolist()], dtype=int)
+    return known[inverse], set(distinct.tolist()) - numbers.keys() - {0}
+
+
+def read_gold(example: Example, numbers: Mapping[int, int], *, entities: bool) -> Gold:
+    """`numbers` takes each label's hash to its position among the component's labels."""
+    targets = np.full(len(example.x), MISSING)
+    breaks = example.x.to_array(SENT_START) == 1
+    breaks[:1] = True
+    if not len(example.x) or not len(example.y):
+        return Gold(targets, breaks, 0, set())
+    first, last = _overlaps(example)
+    covered = np.flatnonzero(first <= last)
+    if not len(covered):
+        return Gold(targets, breaks, 0, set())
+    first, last = first[covered], last[covered]
+    if not breaks[1:].any():  # spaCy's corpus reader leaves the predicted Doc without sentences
+        begins_token = first != np.append(-1, last[:-1])
+        breaks[covered] |= (example.y.to_array(SENT_START) == 1)[first] & begins_token
+    labels, unknown = _numbered(example.y.to_array(ENT_TYPE if entities else TAG), numbers)
+    if entities:
+        targets[covered], misaligned = _entity_tags(
+            example.y.to_array(ENT_IOB), labels, first, last
+        )
+    else:
+        mixed = _changes_between(labels, first, last)
+        targets[covered], misaligned = np.where(mixed, MISSING, labels[first]), int(mixed.sum())
+    return Gold(targets, breaks, misaligned, unknown)
+
+
+def _changes_between(values: NDArray, first: NDArray, last: NDArray) -> NDArray:
+    run = np.cumsum(np.append(False, values[1:] != values[:-1]))
+    return run[first] != run[last]
+
+
+def _entity_tags(
+    iob: NDArray, types: NDArray, first: NDArray, last: NDArray
+) -> tuple[NDArray, int]:
+    # spaCy's codes: 0 unannotated, 1 inside, 2 outside, 3 begins (or, with no type, "blocked").
+    begins = (iob == 3) | ((iob == 1) & (types != np.append(MISSING, types[:-1])))
+    entity = np.where(types >= 0, np.cumsum(begins), np.where((iob == 2) | (iob == 3), 0, MISSING))
+    mixed = _changes_between(entity, first, last)
+    under_mixed = np.zeros(len(entity) + 1, dtype=int)
+    np.add.at(under_mixed, first[mixed], 1)
+    np.add.at(under_mixed, last[mixed] + 1, -1)
+    broken = np.unique(entity[(np.cumsum(under_mixed[:-1]) > 0) & (entity > 0)])
+    masked = mixed | (entity[first] == MISSING) | np.isin(entity[first], broken)
+    return np.where(masked, MISSING, biluo.encode(entity[first], types[first])), len(broken)

@@ -1,0 +1,141 @@
+"""`uanet_ner`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.attrs import ENT_IOB, IS_SPACE, LENGTH
+from spacy.language import Language
+from spacy.tokens import Doc, Span, SpanGroup
+from spacy.training import Example
+from spacy.vocab import Vocab
+from thinc.api import Model
+
+from ..stats import biluo
+from .extensions import Writer, record_of
+from .gold import MISSING
+from .sequence import DEFAULT_MODEL, SequencePipe, TokenScores, most_uncertain
+
+_BEGINS = 3  # spaCy's ENT_IOB code; with no type it blocks the token from any entity
+
+
+class UANetEntityRecognizer(SequencePipe):
+    kind = "entity"
+
+    def __init__(
+        self, vocab: Vocab, model: Model, name: str, *, spans_key: str | None, **settings: Any
+    ) -> None:
+        super().__init__(vocab, model, name, **settings)
+        self.spans_key = spans_key
+
+    @property
+    def tags(self) -> Sequence[str]:
+        return biluo.tag_names(self.labels)
+
+    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
+        return {ent.label_ for example in examples for ent in example.reference.ents}
+
+    def _set_by_others(self, doc: Doc) -> tuple[list[Span], list[Span]]:
+        """The entities, and the tokens blocked from entities, that are not this component's."""
+        begins = np.flatnonzero(doc.to_array(ENT_IOB) == _BEGINS)
+        if not len(begins):
+            return [], []
+        ents = [ent for ent in doc.ents if not record_of(ent, self.name)]
+        return ents, [doc[i : i + 1] for i in begins.tolist() if not doc[i].ent_type]
+
+    def decode(self, scores: TokenScores) -> NDArray:
+        log_probs = np.log(np.maximum(scores.final_probs(), 1e-30))
+        # Whitespace may lie inside an entity, but not at its edge.
+        spaces = np.flatnonzero(scores.column(IS_SPACE))
+        for part in (biluo.BEGIN, biluo.LAST, biluo.UNIT):
+            log_probs[spaces, 1 + part :: 4] = biluo.FORBIDDEN
+        taken = np.zeros(len(log_probs), dtype=bool)
+        if (scores.column(ENT_IOB) == _BEGINS).any():
+            for doc, offset, _ in scores.ranges():
+                ents, blocked = self._set_by_others(doc)
+                for span in (*ents, *blocked):
+                    taken[offset + span.start : offset + span.end] = True
+            log_probs[taken, 0], log_probs[taken, 1:] = 0, biluo.FORBIDDEN
+        return np.where(taken, MISSING, biluo.best_valid_path(log_probs, scores.breaks))
+
+    def count_matches(self, tags: NDArray, targets: NDArray) -> tuple[int, int, int]:
+        start, end, _ = biluo.entities(tags)
+        masked = np.append(0, np.cumsum(targets == MISSING))
+        wrong = np.append(0, np.cumsum(tags != targets))
+        judged = masked[end] == masked[start]
+        right = wrong[end] == wrong[start]
+        return int(right.sum()), int(judged.sum()), len(biluo.entities(targets).start)
+
+    def _apply(self, scores: TokenScores, rows: NDArray, writer: Writer) -> None:
+        start, end, kind = biluo.entities(rows["label"])
+        inside = np.where(rows["label"] > 0, rows["confidence"], 1)
+        confidence = np.minimum.reduceat(inside, start) if len(start) else start
+        start_char = rows["start_char"][start]
+        end_char = rows["start_char"][end - 1] + scores.column(LENGTH)[end - 1].astype(int)
+        columns = (start, end, kind, confidence, start_char, end_char)
+        found = list(zip(*(column.tolist() for column in columns), strict=True))
+        labels, done = self.labels, 0
+        for doc, offset, doc_end in scores.ranges():
+            kept, blocked = self._set_by_others(doc)
+            writer.forget_entities(doc)
+            spans, confidences = [], []
+            while done < len(found) and found[done][0] < doc_end:
+                first, last, label, score, *characters = found[done]
+                record = most_uncertain(rows, first, last)
+                record.update(confidence=score, label=labels[label])
+                writer.entity(doc, *characters, record)
+                spans.append(Span(doc, first - offset, last - offset, labels[label]))
+                confidences.append(score)
+                done += 1
+            doc.set_ents(kept + spans, blocked=blocked, default="outside")
+            self._set_span_group(doc, spans, confidences)
+
+    def _set_span_group(self, doc: Doc, spans: list[Span], confidences: list[float]) -> None:
+        if self.spans_key is not None:
+            attrs = {"scores": np.array(confidences, dtype=np.float32)}
+            doc.spans[self.spans_key] = SpanGroup(
+                doc, name=self.spans_key, spans=spans, attrs=attrs
+            )
+
+    def _apply_to_empty(self, doc: Doc) -> None:
+        self._set_span_group(doc, [], [])
+
+
+@Language.factory(
+    "uanet_ner",
+    assigns=["doc.ents", "token.ent_iob", "token.ent_type", "doc._.uq", "span._.confidence"],
+    default_config={
+        "model": DEFAULT_MODEL,
+        "n_samples": 8,
+        "threshold": None,
+        "spans_key": None,
+        "scorer": {"@scorers": "spacy-uq.EntityScorer.v1"},
+    },
+    default_score_weights={
+        "ents_f": 1.0,
+        "ents_p": 0.0,
+        "ents_r": 0.0,
+        "ents_ece": 0.0,
+        "ents_error_auroc": 0.0,
+        "ents_per_type": None,
+    },
+)
+def make_ner(
+    nlp: Language,
+    name: str,
+    model: Model,
+    n_samples: int,
+    threshold: float | None,
+    spans_key: str | None,
+    scorer: Callable | None,
+) -> UANetEntityRecognizer:
+    return UANetEntityRecognizer(
+        nlp.vocab,
+        model,
+        name,
+        n_samples=n_samples,
+        threshold=threshold,
+        spans_key=spans_key,
+        scorer=scorer,
+    )

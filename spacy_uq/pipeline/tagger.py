@@ -1,0 +1,74 @@
+"""`uanet_tagger`."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.attrs import TAG
+from spacy.language import Language
+from spacy.strings import get_string_id
+from spacy.training import Example
+from thinc.api import Model
+
+from . import columns
+from .extensions import Writer
+from .gold import MISSING
+from .sequence import DEFAULT_MODEL, SequencePipe, TokenScores
+
+
+class UANetTagger(SequencePipe):
+    """Like stock `tagger`, it keeps the tags that something else has set."""
+
+    kind = "tag"
+
+    @property
+    def tags(self) -> Sequence[str]:
+        return self.labels
+
+    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
+        return {token.tag_ for example in examples for token in example.reference if token.tag}
+
+    def decode(self, scores: TokenScores) -> NDArray:
+        tags = scores.final_probs().argmax(axis=1)
+        taken = scores.column(TAG) != 0
+        if taken.any():
+            for doc, offset, end in scores.ranges():
+                for i in np.flatnonzero(taken[offset:end]).tolist():
+                    ours = columns.read(doc[i]).get(self.name)
+                    if ours is None or ours["label"] != doc[i].tag_:
+                        tags[offset + i] = MISSING
+        return tags
+
+    def count_matches(self, tags: NDArray, targets: NDArray) -> tuple[int, int, int]:
+        known = targets != MISSING
+        return int((tags == targets)[known].sum()), int(known.sum()), int(known.sum())
+
+    def _apply(self, scores: TokenScores, rows: NDArray, writer: Writer) -> None:
+        hashes = np.array([get_string_id(label) for label in self.labels], dtype=np.uint64)
+        tags = np.where(rows["label"] == MISSING, scores.column(TAG), hashes[rows["label"]])
+        for doc, start, end in scores.ranges():
+            doc.from_array([TAG], tags[start:end, None])
+
+
+@Language.factory(
+    "uanet_tagger",
+    assigns=["token.tag", "doc._.uq", "token._.confidence"],
+    default_config={
+        "model": DEFAULT_MODEL,
+        "n_samples": 8,
+        "threshold": None,
+        "scorer": {"@scorers": "spacy-uq.TagScorer.v1"},
+    },
+    default_score_weights={"tag_acc": 1.0, "tag_ece": 0.0, "tag_error_auroc": 0.0},
+)
+def make_tagger(
+    nlp: Language,
+    name: str,
+    model: Model,
+    n_samples: int,
+    threshold: float | None,
+    scorer: Callable | None,
+) -> UANetTagger:
+    return UANetTagger(
+        nlp.vocab, model, name, n_samples=n_samples, threshold=threshold, scorer=scorer
+    )

@@ -1,0 +1,227 @@
+"""`uq_textcat` and `uq_textcat_multilabel`."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+from spacy.util import logger
+from spacy.vocab import Vocab
+from thinc.api import Model
+
+from ..models import task
+from ..nn.classifier import Mode
+from ..stats.entropy import measure
+from .base import UncertainPipe, by_token_count
+from .text_scores import TextScores, annotate_texts
+
+DEFAULT_MODEL = {
+    "@architectures": "spacy-uq.TextClassifier.v1",
+    "tok2vec": {"@architectures": "spacy-uq.SubwordEmbed.v1"},
+    "encoder": {
+        "@architectures": "spacy-uq.TextCNN.v1",
+        "sizes": [3],
+        "channels": 256,
+        "with_mean": True,
+    },
+}
+_KL_REPORT_STEPS = 500
+
+
+class UQTextCategorizer(UncertainPipe):
+    def __init__(
+        self,
+        vocab: Vocab,
+        model: Model,
+        name: str,
+        *,
+        mode: Mode,
+        n_samples: int,
+        exclusive: bool,
+        scorer: Callable | None,
+    ) -> None:
+        super().__init__(vocab, model, name, n_samples=n_samples, scorer=scorer)
+        self.mode, self.exclusive = mode, exclusive
+        self.cfg.update(corpus_size=0, texts_seen=0)
+        self.n_truncated = 0  # texts that `max_length` has cut at prediction, since loading
+        self._recent_losses: list[tuple[float, float]] = []
+        self._warned_of_collapse = False
+
+    def predict(self, docs: Iterable[Doc]) -> list[TextScores]:
+        self._require_initialized()
+        results = []
+        for batch in by_token_count(docs):
+            output = self.model.predict(task.Batch(batch, {"n_samples": self.n_samples}))
+            results.append(
+                TextScores(measure(output.probs, exclusive=self.exclusive), output.features)
+            )
+            if cut := self._count_truncated(batch):
+                if not self.n_truncated:
+                    self._warn_of_truncation(f"{cut} of {len(batch)} texts in this batch")
+                self.n_truncated += cut
+        return results
+
+    def set_annotations(self, docs: Iterable[Doc], scores: list[TextScores]) -> None:
+        annotate_texts(list(docs), scores, self.name, self.labels, self.exclusive)
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        examples = list(examples)
+        scores = super().score(examples, **kwargs)
+        if self.model.attrs["max_length"].tokens is not None:
+            scores["cats_truncated"] = self._count_truncated([eg.predicted for eg in examples])
+        return scores
+
+    def _count_truncated(self, docs: Iterable[Doc]) -> int:
+        limit = self.model.attrs["max_length"].tokens
+        return 0 if limit is None else sum(len(doc) > limit for doc in docs)
+
+    def _warn_of_truncation(self, which: str) -> None:
+        warnings.warn(
+            f"{self.name} reads only the first {self.model.attrs['max_length'].tokens} tokens "
+            f"(max_length), which cuts {which}. Its n_truncated attribute counts such predictions.",
+            stacklevel=2,
+        )
+
+    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
+        return {label for example in examples for label in example.reference.cats}
+
+    def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
+        if self.exclusive and len(self.labels) < 2:
+            raise ValueError(
+                f"{self.name} chooses between labels, but has only {self.labels[0]!r}. Add its "
+                "opposite as a second label, or use uq_textcat_multilabel."
+            )
+        values, known = self._targets(examples)
+        unused = sum(bool(eg.reference.cats) for eg in examples) - int(known.any(axis=1).sum())
+        if unused:
+            warnings.warn(
+                f"{self.name} skips {unused} of {len(examples)} examples, which have an empty text "
+                "or no true label.",
+                stacklevel=2,
+            )
+        if cut := self._count_truncated(example.predicted for example in examples):
+            self._warn_of_truncation(f"{cut} of {len(examples)} training texts")
+        self.cfg.update(corpus_size=len(examples), texts_seen=0)
+        return {"n_labels": len(self.labels), "mode": self.mode, "exclusive": self.exclusive}
+
+    def _targets(self, examples: Sequence[Example]) -> tuple[NDArray, NDArray]:
+        """Each example's value for each label, and whether that is known."""
+        labels = self.cfg["labels"]
+        label_set = set(labels)
+        values = np.empty((len(examples), len(labels)), dtype=np.float32)
+        for row, example in zip(values, examples, strict=True):
+            cats = example.reference.cats
+            if not label_set.issuperset(cats):
+                raise self._new_label_error(min(set(cats) - label_set))
+            row[:] = [cats.get(label) for label in labels] if len(example.predicted) else np.nan
+        known = ~np.isnan(values)
+        values[~known] = 0
+        for i, j in np.argwhere((values != 0) & (values != 1))[:1]:
+            raise ValueError(
+                f"{self.name}: {_describe(examples, i)} gives {labels[j]!r} the value "
+                f"{values[i, j]:g}. Use 1 for true and 0 for false."
+            )
+        if self.exclusive:
+            for i in np.flatnonzero(values.sum(axis=1) > 1)[:1]:
+                raise ValueError(
+                    f"{self.name} takes one true label a text, but {_describe(examples, i)} has "
+                    f"{[labels[j] for j in np.flatnonzero(values[i])]}. Use uq_textcat_multilabel."
+                )
+            known[:] = values.any(axis=1, keepdims=True)  # one true label settles the others
+        return values, known
+
+    def _training_arguments(self, examples: Sequence[Example]) -> dict[str, Any] | None:
+        values, known = self._targets(examples)
+        if not known.any():
+            return None
+        epoch = self.cfg["texts_seen"] / self.cfg["corpus_size"]
+        self.cfg["texts_seen"] += len(examples)
+        return {
+            "values": torch.from_numpy(values),
+            "known": torch.from_numpy(known),
+            "epoch": epoch,
+        }
+
+    def _note_loss(self, loss: Any, losses: dict[str, float]) -> None:
+        super()._note_loss(loss, losses)
+        if loss.kl is None:
+            return
+        losses[f"{self.name}_kl"] = losses.get(f"{self.name}_kl", 0.0) + float(loss.kl)
+        self._recent_losses.append((float(loss.kl), float(loss.total)))
+        if len(self._recent_losses) == _KL_REPORT_STEPS:
+            self._report_kl(*np.mean(self._recent_losses, axis=0))
+            self._recent_losses.clear()
+
+    def _report_kl(self, kl: float, total: float) -> None:
+        self.cfg["kl"] = float(kl)
+        logger.info("%s: mean KL of %.4f nats up to step %d", self.name, kl, self.cfg["steps"])
+        # A model that has learnt its training set needs no latent, so a small KL alone is no sign.
+        if kl < 0.01 * min(total, 1) and not self._warned_of_collapse:
+            self._warned_of_collapse = True
+            warnings.warn(
+                f"{self.name}: the KL term has collapsed ({kl:.4f} nats in a loss of {total:.3f}). "
+                "The CVAE ignores its latent, so `epistemic` will say little. Lower beta, or set "
+                "beta_warmup_epochs or free_bits.",
+                stacklevel=2,
+            )
+
+    def _restore(self, *args: Any) -> UncertainPipe:
+        super()._restore(*args)
+        sizes = task.network_of(self.model).sizes
+        if sizes and (sizes["mode"], sizes["exclusive"]) != (self.mode, self.exclusive):
+            factory = "uq_textcat" if sizes["exclusive"] else "uq_textcat_multilabel"
+            raise ValueError(
+                f"{self.name} was trained as {factory} with mode={sizes['mode']!r}, which loading "
+                "cannot change. Train again for another mode."
+            )
+        return self
+
+
+def _describe(examples: Sequence[Example], i: int) -> str:
+    return f"example {i + 1} ({examples[i].reference.text[:40]!r})"
+
+
+_SCORE_WEIGHTS = {
+    "cats_score": 1.0,
+    "cats_ece": 0.0,
+    "cats_error_auroc": 0.0,
+    **dict.fromkeys(["cats_score_desc", "cats_macro_auc", "cats_f_per_type"]),
+    **dict.fromkeys(f"cats_{mean}_{part}" for mean in ("micro", "macro") for part in "prf"),
+}
+
+
+def _defaults(scorer: str) -> dict[str, Any]:
+    return {"model": DEFAULT_MODEL, "mode": "cvae", "n_samples": 16, "scorer": {"@scorers": scorer}}
+
+
+@Language.factory(
+    "uq_textcat",
+    assigns=["doc.cats", "doc._.uq", "doc._.uncertainty", "doc._.confidence"],
+    default_config=_defaults("spacy-uq.TextcatScorer.v1"),
+    default_score_weights=_SCORE_WEIGHTS,
+)
+def make_textcat(
+    nlp: Language, name: str, model: Model, mode: Mode, n_samples: int, scorer: Callable | None
+) -> UQTextCategorizer:
+    return UQTextCategorizer(
+        nlp.vocab, model, name, mode=mode, n_samples=n_samples, exclusive=True, scorer=scorer
+    )
+
+
+@Language.factory(
+    "uq_textcat_multilabel",
+    assigns=["doc.cats", "doc._.uq", "doc._.uncertainty", "doc._.confidence"],
+    default_config=_defaults("spacy-uq.MultilabelScorer.v1"),
+    default_score_weights=_SCORE_WEIGHTS,
+)
+def make_multilabel(
+    nlp: Language, name: str, model: Model, mode: Mode, n_samples: int, scorer: Callable | None
+) -> UQTextCategorizer:
+    return UQTextCategorizer(
+        nlp.vocab, model, name, mode=mode, n_samples=n_samples, exclusive=False, scorer=scorer
+    )

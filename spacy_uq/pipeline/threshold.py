@@ -1,0 +1,78 @@
+"""Choosing the refiner's threshold on the dev corpus."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+from spacy.util import registry, resolve_dot_names
+
+from ..models import task
+from .base import by_token_count
+from .sequence import SequencePipe
+
+THRESHOLDS = (0.02, 0.05, 0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0)
+_MAX_TOKENS = 100_000
+
+
+def run_before(nlp: Language, name: str, docs: Iterable[Doc]) -> list[Doc]:
+    """Copies of `docs` as the component `name` would get them: a listener needs its encoder."""
+    later = nlp.pipe_names[nlp.pipe_names.index(name) :]
+    return list(nlp.pipe((doc.copy() for doc in docs), disable=later))
+
+
+def sweep(
+    pipe: SequencePipe, examples: Sequence[Example], thresholds: Sequence[float]
+) -> dict[float, float]:
+    """F1, or accuracy for tags, at each threshold, from one pass of the network."""
+    golds = iter(pipe.gold(example for example in examples if len(example.predicted)))
+    counts = np.zeros((len(thresholds), 3))
+    for batch in by_token_count(example.predicted for example in examples):
+        scores = pipe.score_tokens(batch, min(thresholds))
+        targets = np.concatenate([next(golds).targets for _ in batch])
+        counts += [pipe.count_matches(pipe.decode(scores.gated(t)), targets) for t in thresholds]
+    f1 = 2 * counts[:, 0] / np.maximum(counts[:, 1] + counts[:, 2], 1)
+    return dict(zip(thresholds, f1.tolist(), strict=True))
+
+
+class ThresholdTuner:
+    """Runs before each checkpoint is saved, so that `model-best` has the value for its weights."""
+
+    def __init__(self) -> None:
+        self._examples: list[Example] = []
+
+    def _dev(self, nlp: Language) -> list[Example]:
+        if not self._examples:
+            config = nlp.config.interpolate()
+            (corpus,) = resolve_dot_names(config, [config["training"]["dev_corpus"]])
+            room = _MAX_TOKENS
+            for example in corpus(nlp):
+                self._examples.append(example)
+                if (room := room - len(example.predicted)) <= 0:
+                    break
+        return self._examples
+
+    def __call__(self, nlp: Language) -> Language:
+        frozen = nlp.config["training"]["frozen_components"]
+        for name, pipe in nlp.pipeline:
+            if not isinstance(pipe, SequencePipe) or name in frozen:
+                continue
+            if task.network_of(pipe.model).module.refiner is None:
+                continue
+            dev = self._dev(nlp)
+            docs = run_before(nlp, name, (example.predicted for example in dev))
+            examples = [Example(doc, eg.reference) for doc, eg in zip(docs, dev, strict=True)]
+            draft_alone = math.ceil(math.log(len(pipe.tags)) + 0.01)
+            scores = sweep(pipe, examples, [*THRESHOLDS, float(draft_alone)])
+            # Of equal scores the highest threshold is the fastest.
+            pipe.cfg["threshold"] = max(
+                scores, key=lambda threshold: (scores[threshold], threshold)
+            )
+        return nlp
+
+
+@registry.callbacks("spacy-uq.TuneThreshold.v1")
+def make_threshold_tuner() -> Callable[[Language], Language]:
+    return ThresholdTuner()

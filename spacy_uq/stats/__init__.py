@@ -1,0 +1,1 @@
+"""Measures and decoding: arrays in, arrays out."""

@@ -1,0 +1,97 @@
+"""Entities as BILUO tags, and decoding that yields only valid ones.
+
+Tag 0 is O. Entity type k has tags 1 + 4k + BEGIN, INSIDE, LAST and UNIT.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+BEGIN, INSIDE, LAST, UNIT = range(4)
+FORBIDDEN = -1e9
+# A token this sure of O is fixed as O, which cuts a long text into short independent stretches.
+_SURELY_OUTSIDE = np.log(0.9999)
+
+
+class Entities(NamedTuple):
+    start: NDArray
+    end: NDArray
+    type: NDArray
+
+
+def tag_names(labels: Sequence[str]) -> list[str]:
+    return ["O", *(f"{part}-{label}" for label in labels for part in "BILU")]
+
+
+def encode(entity: NDArray, types: NDArray) -> NDArray:
+    """Tags from each token's entity number (0 outside any) and entity type."""
+    differs = entity[1:] != entity[:-1]
+    first, last = np.append(True, differs), np.append(differs, True)
+    part = np.where(first, np.where(last, UNIT, BEGIN), np.where(last, LAST, INSIDE))
+    return np.where(entity > 0, 1 + 4 * types + part, 0)
+
+
+def entities(tags: NDArray) -> Entities:
+    """The entities of a valid path."""
+    part = np.where(tags > 0, (tags - 1) % 4, -1)
+    start = np.flatnonzero((part == BEGIN) | (part == UNIT))
+    end = np.flatnonzero((part == LAST) | (part == UNIT)) + 1
+    return Entities(start, end, (tags[start] - 1) // 4)
+
+
+def best_valid_path(log_probs: NDArray, breaks: NDArray) -> NDArray:
+    """The likeliest valid tags. No entity continues into a token where `breaks` is True.
+
+    The best tag of each token is the answer wherever that is valid. Viterbi runs on the other
+    stretches, all at once.
+    """
+    tags = log_probs.argmax(axis=1)
+    outside = log_probs[:, 0] > _SURELY_OUTSIDE
+    opens_stretch = breaks | outside | np.append(True, outside[:-1])
+    kind, part = np.divmod(tags - 1, 4)
+    leaves_open = np.where((tags > 0) & (part <= INSIDE), kind, -1)
+    needs_open = np.where((tags > 0) & ((part == INSIDE) | (part == LAST)), kind, -1)
+    finds_open = np.where(opens_stretch, -1, np.append(-1, leaves_open[:-1]))
+    closes_stretch = np.append(opens_stretch[1:], True)
+    invalid = (finds_open != needs_open) | (closes_stretch & (leaves_open >= 0))
+    if invalid.any():
+        start = np.flatnonzero(opens_stretch)
+        length = np.diff(start, append=len(tags))
+        broken = np.flatnonzero(np.logical_or.reduceat(invalid, start))
+        broken = broken[np.argsort(-length[broken], kind="stable")]
+        _viterbi(log_probs, start[broken], length[broken], tags)
+    return tags
+
+
+def _viterbi(log_probs: NDArray, start: NDArray, length: NDArray, tags: NDArray) -> None:
+    """Overwrite `tags` in the given stretches, which come longest first.
+
+    Between tokens a path is closed or has an entity of one type open, so a step costs one
+    operation a tag, not one a pair of tags.
+    """
+    closed = np.zeros(len(start))
+    opened = np.full((len(start), log_probs.shape[1] // 4), FORBIDDEN)
+    running = np.searchsorted(-length, -np.arange(length[0]))
+    trail = []
+    for step, n in enumerate(running):
+        scores = log_probs[start[:n] + step] + closed[:n, None]
+        continued = log_probs[start[:n] + step]
+        scores[:, 1 + LAST :: 4] = continued[:, 1 + LAST :: 4] + opened[:n]
+        begun, extended = scores[:, 1 + BEGIN :: 4], continued[:, 1 + INSIDE :: 4] + opened[:n]
+        begins = begun >= extended
+        opened[:n] = np.maximum(begun, extended)
+        scores[:, 1 + BEGIN :: 4] = scores[:, 1 + INSIDE :: 4] = -np.inf
+        closed[:n] = scores.max(axis=1)
+        trail.append((scores.argmax(axis=1), begins))
+    open_type = np.full(len(start), -1)
+    for step in reversed(range(len(trail))):
+        closing_tag, begins = trail[step]
+        n = len(begins)
+        kind = open_type[:n]
+        opening_tag = 1 + 4 * kind + np.where(begins[np.arange(n), kind], BEGIN, INSIDE)
+        tag = np.where(kind >= 0, opening_tag, closing_tag)
+        tags[start[:n] + step] = tag
+        kind, part = np.divmod(tag - 1, 4)
+        open_type[:n] = np.where((part == INSIDE) | (part == LAST), kind, -1)

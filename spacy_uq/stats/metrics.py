@@ -1,0 +1,32 @@
+"""How honest a score is."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def _paired(scores: ArrayLike, correct: ArrayLike) -> tuple[NDArray, NDArray]:
+    values, outcomes = np.asarray(scores, dtype=float), np.asarray(correct, dtype=bool)
+    if values.shape != outcomes.shape:
+        raise ValueError(f"Got {values.size} scores for {outcomes.size} outcomes.")
+    if np.isnan(values).any():
+        raise ValueError("A score is NaN or None.")
+    return values, outcomes
+
+
+def calibration_error(confidence: ArrayLike, correct: ArrayLike, *, bins: int = 15) -> float | None:
+    """Expected calibration error over bins of equal width (Guo et al. 2017); None if empty."""
+    confidence, correct = _paired(confidence, correct)
+    if not confidence.size:
+        return None
+    bin_of = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(bin_of, confidence - correct)).sum() / confidence.size)
+
+
+def error_auroc(doubt: ArrayLike, correct: ArrayLike) -> float | None:
+    """The chance that a mistake has more `doubt` than a right answer; None without both kinds."""
+    from sklearn.metrics import roc_auc_score
+
+    doubt, correct = _paired(doubt, correct)
+    if correct.all() or not correct.any():
+        return None
+    return float(roc_auc_score(~correct, doubt))
