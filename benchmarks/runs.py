@@ -1,5 +1,6 @@
 """Named training runs, each done once, so that an interrupted benchmark carries on."""
 
+import functools
 import json
 import os
 import subprocess
@@ -10,10 +11,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import spacy
 from spacy.cli.init_config import init_config
+from spacy.tokens import Doc, DocBin
 from spacy.util import load_config, set_dot_to_object
+from spacy.vocab import Vocab
 
 ROOT = Path(__file__).parent.parent
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A file that marks work as done must never be half written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".part")
+    unfinished.write_text(text, encoding="utf-8")
+    unfinished.replace(path)
+
+
+@functools.cache
+def _shared_vocab() -> Vocab:
+    return spacy.blank("en").vocab
+
+
+@functools.lru_cache(maxsize=3)
+def _read(path: Path) -> list[Doc]:
+    return list(DocBin().from_disk(path).get_docs(_shared_vocab()))
 
 
 @dataclass(frozen=True)
@@ -36,6 +58,9 @@ class Workspace:
 
     def split(self, corpus: str, split: str) -> Path:
         return self.corpora / corpus / f"{split}.spacy"
+
+    def docs(self, corpus: str, split: str) -> list[Doc]:
+        return _read(self.split(corpus, split))
 
     def best(self, run: Run) -> Path:
         return self.models / run.name / "model-best"
@@ -67,7 +92,7 @@ class Workspace:
             "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60,
             "peak_gb": usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20),
         }
-        (folder / "cost.json").write_text(json.dumps(cost))
+        write_whole(folder / "cost.json", json.dumps(cost))
 
     def _write_config(self, run: Run, path: Path) -> None:
         if run.config.startswith("stock:"):

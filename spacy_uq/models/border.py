@@ -27,10 +27,10 @@ def _keep_forks_from_hanging() -> None:
 class LateShim(PyTorchShim):
     """Holds a module whose sizes come from the training data, and are saved with its weights."""
 
-    def __init__(self, build: Callable[..., torch.nn.Module]) -> None:
+    def __init__(self, build: Callable[..., torch.nn.Module], learn_rate_factor: float) -> None:
         super().__init__(None)
         _keep_forks_from_hanging()
-        self.build = build
+        self.build, self.learn_rate_factor = build, learn_rate_factor
         self.sizes: dict[str, Any] | None = None
         self.version = 0  # rises whenever the weights change
         self._adam: FusedAdam | None = None
@@ -61,9 +61,10 @@ class LateShim(PyTorchShim):
         if FusedAdam.can_replace(optimizer):
             if self._adam is None or self._adam.optimizer is not optimizer:
                 self._adam = FusedAdam(optimizer, self._model, self.id)
-            self._adam.step()
+            self._adam.step(self.learn_rate_factor)
         else:
-            super().finish_update(optimizer)
+            scaled: Any = functools.partial(optimizer, lr_scale=self.learn_rate_factor)
+            super().finish_update(scaled)
         # Cleared, not zeroed: a part that the next batch does not use must stand still.
         self._model.zero_grad(set_to_none=True)
 
@@ -101,7 +102,7 @@ class LateShim(PyTorchShim):
         return self.__dict__ | {"_adam": None}
 
 
-def torch_layer(build: Callable[..., torch.nn.Module]) -> Model:
+def torch_layer(build: Callable[..., torch.nn.Module], learn_rate_factor: float = 1.0) -> Model:
     """A layer from a dict of keyword arguments to a tensor, or to a named tuple of them.
 
     Arrays become tensors on the module's device and back; other values pass as they are. In
@@ -109,7 +110,7 @@ def torch_layer(build: Callable[..., torch.nn.Module]) -> Model:
     whose names end in `tokens`.
     """
     layer = PyTorchWrapper_v3(None, _convert_inputs, _convert_outputs)  # type: ignore[arg-type]
-    layer.shims[0] = LateShim(build)
+    layer.shims[0] = LateShim(build, learn_rate_factor)
     return layer
 
 

@@ -34,10 +34,10 @@ class FusedAdam:
         )
 
     @torch.no_grad()
-    def step(self) -> None:
+    def step(self, learn_rate_factor: float) -> None:
         source = self.optimizer
         self.adam.param_groups[0].update(
-            lr=source.learn_rate,
+            lr=source.learn_rate * learn_rate_factor,
             betas=(source.b1, source.b2),
             eps=source.eps,
             weight_decay=source.L2,

@@ -27,6 +27,7 @@ def uanet(
     crf: bool = False,
     window: int = 64,
     boundary_dropout: float = 0.35,
+    learn_rate_factor: float = 1.0,
 ) -> Model:
     """A draft tagger over `encoder`'s states, and a `refiner` for its uncertain tokens."""
     if window < 1:
@@ -40,7 +41,9 @@ def uanet(
         dropout=dropout,
     )
     forward = partial(_forward, window=window, boundary_dropout=boundary_dropout)
-    return task_model("uanet", forward, build, tok2vec=tok2vec, refiner_tok2vec=refiner_tok2vec)
+    return task_model(
+        "uanet", forward, build, learn_rate_factor, tok2vec=tok2vec, refiner_tok2vec=refiner_tok2vec
+    )
 
 
 def _forward(

@@ -18,10 +18,16 @@ class Batch(NamedTuple):
     arguments: dict[str, Any]  # for the network, beside the token vectors
 
 
-def task_model(name: str, forward: Callable, build: Callable, **embedders: Model | None) -> Model:
+def task_model(
+    name: str,
+    forward: Callable,
+    build: Callable,
+    learn_rate_factor: float,
+    **embedders: Model | None,
+) -> Model:
     # The references' names matter: `replace_listeners` looks for "tok2vec".
     refs = {key: layer for key, layer in embedders.items() if layer is not None}
-    refs["network"] = torch_layer(build)
+    refs["network"] = torch_layer(build, learn_rate_factor)
     return Model(name, forward, layers=list(refs.values()), refs=dict(refs))
 
 

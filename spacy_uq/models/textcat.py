@@ -24,9 +24,10 @@ def text_classifier(
     latent_width: int = 32,
     beta: float = 1.0,
     beta_warmup_epochs: float = 0.0,
-    free_bits: float = 0.0,
+    free_bits: float = 0.5,
     prior_weight: float = 0.5,
     max_length: int | None = None,
+    learn_rate_factor: float = 1.0,
 ) -> Model:
     """Token vectors, an encoder, and the head that the component's `mode` picks."""
     if max_length is not None and max_length < 1:
@@ -39,7 +40,7 @@ def text_classifier(
         dropout=dropout,
         mc_dropout=mc_dropout,
     )
-    model = task_model("text_classifier", _forward, build, tok2vec=tok2vec)
+    model = task_model("text_classifier", _forward, build, learn_rate_factor, tok2vec=tok2vec)
     model.attrs["max_length"] = Limit(max_length)
     return model
 

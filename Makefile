@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
+
+.PHONY: demo test lint
+
+demo: .venv/.base
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m spacy project run all
+
+test: .venv/.dev
+	$(BIN)/python -m pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: setup.cfg constraints.txt | $(BIN)/python
+	$(PIP_INSTALL) -e .
+	touch $@
+
+.venv/.dev: setup.cfg constraints.txt | $(BIN)/python
+	$(PIP_INSTALL) -e ".[dev,transformers]"
+	touch $@ .venv/.base

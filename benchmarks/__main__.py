@@ -1,0 +1,61 @@
+"""Train what a benchmark needs, and print its tables. Finished runs are kept and not repeated."""
+
+import argparse
+import importlib
+import sys
+import warnings
+from pathlib import Path
+
+import spacy
+import torch
+
+from scripts.check_device import check_device
+from scripts.corpora import convert
+from scripts.formats import CorpusError
+
+from .runs import Workspace, write_whole
+from .timing import hardware
+
+# Each is a module with CORPORA, train(workspace) and report(workspace).
+BENCHMARKS = (
+    "headline",
+    "classifiers",
+    "comparison",
+    "uncertainty_sources",
+    "sequence",
+    "ablations",
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("benchmark", choices=BENCHMARKS)
+    parser.add_argument("--data-dir", default="", help="a subfolder a corpus (default: download)")
+    parser.add_argument("--vectors", default="en_core_web_lg", help="a pipeline's name or path")
+    parser.add_argument("--gpu", type=int, default=-1)
+    args = parser.parse_args()
+    check_device(args.gpu)
+    if args.gpu >= 0:
+        spacy.require_gpu(args.gpu)
+    torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", ".*max_length")  # the tables count the texts that are cut
+
+    benchmark = importlib.import_module(f"benchmarks.{args.benchmark}")
+    workspace = Workspace(Path("corpus"), Path("training/benchmarks"), args.vectors, args.gpu)
+    for corpus in benchmark.CORPORA:
+        if not workspace.split(corpus, "test").exists():  # the split that is written last
+            try:
+                convert(corpus, args.data_dir, workspace.corpora / corpus)
+            except CorpusError as error:
+                sys.exit(str(error))
+    benchmark.train(workspace)
+    device = (
+        torch.cuda.get_device_name(args.gpu) if args.gpu >= 0 else f"one thread of {hardware()}"
+    )
+    text = f"{benchmark.report(workspace)}\nMeasured on {device}.\n"
+    write_whole(Path("metrics") / f"{args.benchmark}.md", text)
+    print(text)
+
+
+if __name__ == "__main__":
+    main()

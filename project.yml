@@ -1,0 +1,113 @@
+title: "spacy-uq"
+description: "Train classifiers and entity recognisers that say how far to trust each prediction. docs/workflows.md explains the variables."
+
+vars:
+  gpu: -1
+  # For the `public` workflow
+  corpus: "clinc150"
+  config: "textcat"
+  # A folder with a subfolder for each corpus. Empty: download, where the corpus allows it.
+  data_dir: ""
+  # A spaCy pipeline whose static vectors to use, such as en_core_web_lg
+  vectors: "null"
+  # For the benchmarks that use static vectors
+  benchmark_vectors: "en_core_web_lg"
+  version: "0.1.0"
+
+directories: ["corpus", "training", "metrics", "packages"]
+
+workflows:
+  all: [check-device, convert, train-textcat, train-ner, evaluate, show]
+  public: [check-device, convert-public, train-public, evaluate-public]
+  comparison: [check-device, compare-modes, uncertainty-sources]
+  ablations: [check-device, ablate]
+
+commands:
+  - name: check-device
+    help: "Stop if the gpu variable names a GPU that cannot be used"
+    script:
+      - "python -m scripts.check_device ${vars.gpu}"
+
+  - name: convert
+    help: "Split the support-desk messages and save them in spaCy's format"
+    script:
+      - "python -m scripts.corpora assets corpus/assets --data-dir ."
+    deps: ["assets/support.jsonl", "scripts/corpora.py"]
+    outputs: ["corpus/assets"]
+
+  - name: train-textcat
+    help: "Train uq_textcat on the support-desk intents"
+    script:
+      - "python -m scripts.check_device ${vars.gpu}"
+      - "python -m spacy train configs/textcat.cfg -o training/textcat --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 400 --training.eval_frequency 100"
+    deps: ["configs/textcat.cfg", "corpus/assets"]
+    outputs: ["training/textcat/model-best"]
+
+  - name: train-ner
+    help: "Train uanet_ner on the support-desk entities"
+    script:
+      - "python -m scripts.check_device ${vars.gpu}"
+      - "python -m spacy train configs/ner.cfg -o training/ner --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 400 --training.eval_frequency 100"
+    deps: ["configs/ner.cfg", "corpus/assets"]
+    outputs: ["training/ner/model-best"]
+
+  - name: evaluate
+    help: "Score both models on the held-out messages"
+    script:
+      - "python -m scripts.evaluate training/textcat/model-best corpus/assets/test.spacy metrics/textcat.json --gpu ${vars.gpu}"
+      - "python -m scripts.evaluate training/ner/model-best corpus/assets/test.spacy metrics/ner.json --gpu ${vars.gpu}"
+    deps: ["training/textcat/model-best", "training/ner/model-best", "corpus/assets", "scripts/evaluate.py"]
+    outputs: ["metrics/textcat.json", "metrics/ner.json"]
+
+  - name: show
+    help: "Print sure and unsure predictions"
+    script:
+      - "python -m scripts.show training/textcat/model-best training/ner/model-best corpus/assets/test.spacy"
+    deps: ["training/textcat/model-best", "training/ner/model-best"]
+    no_skip: true
+
+  - name: package
+    help: "Build installable packages of both models"
+    script:
+      - "python -m spacy package training/textcat/model-best packages --name support_textcat --version ${vars.version} --force"
+      - "python -m spacy package training/ner/model-best packages --name support_ner --version ${vars.version} --force"
+    deps: ["training/textcat/model-best", "training/ner/model-best"]
+    outputs_no_cache: ["packages/en_support_textcat-${vars.version}", "packages/en_support_ner-${vars.version}"]
+
+  - name: convert-public
+    help: "Convert a public corpus from data_dir, or download it and verify its checksums"
+    script:
+      - "python -m scripts.corpora ${vars.corpus} corpus/${vars.corpus} '--data-dir=${vars.data_dir}'"
+    deps: ["scripts/corpora.py", "scripts/formats.py"]
+    outputs: ["corpus/${vars.corpus}"]
+
+  - name: train-public
+    help: "Train the config on the public corpus"
+    script:
+      - "python -m scripts.check_device ${vars.gpu}"
+      - "python -m spacy train configs/${vars.config}.cfg -o training/${vars.corpus}/${vars.config} --gpu-id ${vars.gpu} --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy --paths.vectors ${vars.vectors}"
+    deps: ["configs/${vars.config}.cfg", "corpus/${vars.corpus}"]
+    outputs: ["training/${vars.corpus}/${vars.config}/model-best"]
+
+  - name: evaluate-public
+    help: "Score that model on the corpus's test split"
+    script:
+      - "python -m scripts.evaluate training/${vars.corpus}/${vars.config}/model-best corpus/${vars.corpus}/test.spacy metrics/${vars.corpus}/${vars.config}.json --gpu ${vars.gpu}"
+    deps: ["training/${vars.corpus}/${vars.config}/model-best", "corpus/${vars.corpus}", "scripts/evaluate.py"]
+    outputs: ["metrics/${vars.corpus}/${vars.config}.json"]
+
+  # The benchmarks keep each finished run, so running one again carries on where it stopped.
+  - name: compare-modes
+    help: "Rerun the published comparison of encoders and modes"
+    script:
+      - "python -m benchmarks comparison '--data-dir=${vars.data_dir}' --gpu ${vars.gpu}"
+
+  - name: uncertainty-sources
+    help: "Test whether aleatoric and epistemic uncertainty rise with their causes"
+    script:
+      - "python -m benchmarks uncertainty_sources '--data-dir=${vars.data_dir}' --gpu ${vars.gpu}"
+
+  - name: ablate
+    help: "The sequence model's ablations, its threshold and sample sweeps, and speed against sentence length"
+    script:
+      - "python -m benchmarks ablations '--data-dir=${vars.data_dir}' --vectors ${vars.benchmark_vectors} --gpu ${vars.gpu}"

@@ -1,0 +1,162 @@
+"""Small pipelines, really trained on the support-desk messages."""
+
+import copy
+import functools
+import json
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import spacy
+from spacy.training import Example
+from spacy.util import fix_random_seed, minibatch
+from thinc.api import Adam
+
+ROOT = Path(__file__).parent.parent
+ROWS = [
+    json.loads(line) for line in (ROOT / "assets/support.jsonl").read_text("utf-8").splitlines()
+]
+random.Random(0).shuffle(ROWS)
+TRAIN, HELD_OUT = ROWS[:320], ROWS[320:]
+TEXTS = [row["text"] for row in HELD_OUT[:24]]
+INTENTS = sorted({row["label"] for row in ROWS})
+MODES = ("cvae", "aleatoric", "mc", "plain")
+
+TEXT_MODEL = {
+    "@architectures": "spacy-uq.TextClassifier.v1",
+    "latent_width": 8,
+    "tok2vec": {"@architectures": "spacy-uq.SubwordEmbed.v1", "width": 32, "rows": 3000},
+    "encoder": {
+        "@architectures": "spacy-uq.TextCNN.v1",
+        "sizes": [3],
+        "channels": 32,
+        "with_mean": True,
+    },
+}
+SEQUENCE_MODEL = {
+    "@architectures": "spacy-uq.UANet.v1",
+    "tok2vec": {
+        "@architectures": "spacy-uq.TokenEmbed.v1",
+        "width": 32,
+        "rows": 1000,
+        "subword_width": 16,
+        "characters": {
+            "@architectures": "spacy-uq.CharacterCNN.v1",
+            "embedding_width": 8,
+            "channels": 16,
+        },
+    },
+    "encoder": {"@architectures": "spacy-uq.BiLSTM.v1", "hidden_width": 24},
+    "refiner": {"@architectures": "spacy-uq.Refiner.v1", "width": 16, "heads": 2},
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    factory: str
+    mode: str | None = None
+
+    def __str__(self):
+        return "-".join(filter(None, (self.factory, self.mode)))
+
+    @property
+    def classifies(self):
+        return "textcat" in self.factory
+
+    def config(self, **model):
+        base = copy.deepcopy(TEXT_MODEL if self.classifies else SEQUENCE_MODEL)
+        return {"model": base | model} | ({"mode": self.mode, "n_samples": 4} if self.mode else {})
+
+
+TEXTCAT, MULTILABEL = Case("uq_textcat", "cvae"), Case("uq_textcat_multilabel", "cvae")
+NER, TAGGER = Case("uanet_ner"), Case("uanet_tagger")
+CLASSIFIERS = [Case(f, mode) for f in ("uq_textcat", "uq_textcat_multilabel") for mode in MODES]
+FACTORIES = [TEXTCAT, MULTILABEL, NER, TAGGER]
+every_case = pytest.mark.parametrize("case", [*CLASSIFIERS, NER, TAGGER], ids=str)
+every_factory = pytest.mark.parametrize("case", FACTORIES, ids=str)
+
+
+def tag_of(token):
+    return token.ent_type_ or ("PUNCT" if token.is_punct else "STOP" if token.is_stop else "WORD")
+
+
+def example_for(nlp, row, multilabel=False):
+    """Annotated for every component at once."""
+    reference = nlp.make_doc(row["text"])
+    reference.set_ents(
+        [reference.char_span(s["start"], s["end"], s["label"]) for s in row["spans"]]
+    )
+    reference.cats = {intent: float(intent == row["label"]) for intent in INTENTS}
+    if multilabel:
+        reference.cats["question"] = float("?" in row["text"])
+    for token in reference:
+        token.tag_ = tag_of(token)
+    return Example(nlp.make_doc(row["text"]), reference)
+
+
+def examples_for(nlp, rows):
+    multilabel = any("multilabel" in factory for factory in nlp.pipe_factories.values())
+    return [example_for(nlp, row, multilabel) for row in rows]
+
+
+def train(nlp, examples=None, epochs=6, rate=0.01, initialize=True, **options):
+    examples = examples_for(nlp, TRAIN) if examples is None else list(examples)
+    fix_random_seed(0)
+    if initialize:
+        nlp.initialize(lambda: examples)
+    optimizer = Adam(rate, use_averages=False)
+    for _ in range(epochs):
+        random.shuffle(examples)
+        for batch in minibatch(examples, 24):
+            nlp.update(batch, sgd=optimizer, **options)
+    return nlp
+
+
+def blank(case, **model):
+    nlp = spacy.blank("en")
+    nlp.add_pipe(case.factory, config=case.config(**model))
+    return nlp
+
+
+@functools.cache
+def trained(case):
+    """Shared between tests: change only a `clone` of it."""
+    return train(blank(case))
+
+
+def clone(nlp, **settings):
+    config = nlp.config.copy()
+    config["components"][nlp.pipe_names[-1]].update(settings)
+    return spacy.util.load_model_from_config(config).from_bytes(nlp.to_bytes())
+
+
+def snapshot(doc):
+    """Everything that a user can read of our work on a Doc."""
+    return {
+        "cats": doc.cats,
+        "doc": [doc._.uq, doc._.uncertainty, doc._.confidence, doc._.abstain, doc._.candidates],
+        "ents": [
+            [e.start, e.end, e.label_, e._.uq, e._.uncertainty, e._.confidence, e._.abstain]
+            for e in doc.ents
+        ],
+        "tokens": [[t.tag_, t._.uq, t._.uncertainty, t._.confidence] for t in doc],
+    }
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list) and value:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, None if isinstance(value, dict | list) else value
+
+
+def assert_same(docs, expected):
+    got, wanted = (dict(leaves([snapshot(doc) for doc in side])) for side in (docs, expected))
+    assert any(isinstance(value, float) for value in wanted.values()), "nothing was scored"
+    assert got == pytest.approx(wanted, abs=1e-4)
+
+
+def weights(pipe):
+    return pipe.model.to_bytes()
