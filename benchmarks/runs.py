@@ -48,6 +48,11 @@ class Run:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     vectors: bool = False
 
+    @property
+    def title(self) -> str:
+        kind, _, factory = self.config.partition(":")
+        return f"stock `{factory}`" if factory else f"`{kind}`"
+
 
 @dataclass(frozen=True)
 class Workspace:

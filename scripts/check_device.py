@@ -13,7 +13,8 @@ def check_device(gpu: int) -> None:
     count = torch.cuda.device_count()
     if gpu >= count:
         sys.exit(
-            f"GPU {gpu} was asked for, but torch finds {count} CUDA devices. Set gpu to -1 to use the CPU."
+            f"GPU {gpu} was asked for, but torch finds {count} CUDA devices. "
+            "Set gpu to -1 to use the CPU."
         )
     if importlib.util.find_spec("cupy") is None:
         sys.exit("spaCy needs CuPy to use a GPU: install spacy-uq with its 'gpu' extra.")

@@ -84,7 +84,11 @@ def _zhang(nlp: Language, folder: Path, *, labels: list[str], columns: list[int]
 
 
 def _clinc(nlp: Language, folder: Path) -> Splits:
-    data = json.loads(read_text(folder / "data_full.json"))
+    path = folder / "data_full.json"
+    try:
+        data = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise CorpusError(f"{path}: {error}") from None
     labels = sorted({label for _, label in data["train"]})
     return {
         split: [_categorised(nlp, text, [label], labels) for text, label in data[key]]
@@ -162,7 +166,7 @@ def _support(nlp: Language, folder: Path) -> Splits:
             spans = [doc.char_span(s["start"], s["end"], s["label"]) for s in row.get("spans", [])]
             if any(span is None for span in spans):
                 raise ValueError("a span starts or ends inside a token")
-            doc.set_ents(spans)
+            doc.set_ents([span for span in spans if span is not None])
         except KeyError as error:
             raise CorpusError(f"{path}, line {number}: the key {error} is missing") from None
         except (ValueError, TypeError) as error:
@@ -206,7 +210,11 @@ def convert(corpus: str, data_dir: str, output: Path) -> None:
     folder = Path(data_dir or "downloads") / corpus
     if not data_dir:
         download(corpus, folder)
-    write_splits(CORPORA[corpus](spacy.blank("en"), folder), output)
+    splits = CORPORA[corpus](spacy.blank("en"), folder)
+    for split, docs in splits.items():
+        if not docs:
+            raise CorpusError(f"The {split} split of {folder} is empty")
+    write_splits(splits, output)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import functools
 import io
 import os
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import srsly
@@ -123,7 +123,7 @@ def shim_of(layer: Model) -> LateShim:
 def _convert_inputs(layer: Model, inputs: dict[str, Any], is_train: bool) -> tuple[Any, Callable]:
     device = shim_of(layer).device
     kwargs = {
-        name: xp2torch(value, is_train and name.endswith("tokens"), device)
+        name: xp2torch(cast(Any, value), is_train and name.endswith("tokens"), device)
         if isinstance(value, np.ndarray | layer.ops.xp.ndarray)
         else value
         for name, value in inputs.items()
@@ -141,6 +141,7 @@ def _convert_inputs(layer: Model, inputs: dict[str, Any], is_train: bool) -> tup
 
 def _convert_outputs(layer: Model, both: tuple[Any, Any], is_train: bool) -> tuple[Any, Callable]:
     output = both[1]
+    named_tuple: Any = type(output)
     first = output[0] if isinstance(output, tuple) else output
 
     def backprop(gradient: Any) -> ArgsKwargs:
@@ -151,5 +152,5 @@ def _convert_outputs(layer: Model, both: tuple[Any, Any], is_train: bool) -> tup
     if isinstance(output, tuple):
         # Results are read on the CPU; token vectors, below, stay on the device.
         arrays = (None if part is None else part.detach().cpu().numpy() for part in output)
-        return type(output)(*arrays), backprop
+        return named_tuple(*arrays), backprop
     return torch2xp(output), backprop

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from spacy.strings import hash_string
+from spacy.strings import get_string_id
 from spacy.tokens import Doc, Span
 from spacy.util import minibatch, registry
 from thinc.api import Model, torch2xp
@@ -68,8 +68,9 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
     if is_train and cache.vectors is None:
         cache.vectors = {}
     full = cache.vectors is None or len(cache.vectors) > _CACHED_TEXTS
-    known, found = cache.vectors or {}, {}
-    keys = [hash_string(doc.text) for doc in docs]
+    known = cache.vectors or {}
+    found: dict[int, Floats2d] = {}
+    keys = [get_string_id(doc.text) for doc in docs]
     new = {key: doc for key, doc in zip(keys, docs, strict=True) if len(doc) and key not in known}
     waiting = sorted(new, key=lambda key: -len(new[key]))
     while waiting:

@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 from spacy.lang.lex_attrs import word_shape
-from spacy.strings import hash_string
+from spacy.strings import get_string_id
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
 
@@ -38,7 +38,7 @@ def _spell(word: str) -> bytes:
         grams = [grams[i * (len(grams) - 1) // (room - 1)] for i in range(room)]
     # The whole word keeps its digits: error 404 is not error 500.
     subwords = [_hash(f" {lower}"), *map(_hash, grams)]
-    row = [hash_string(form) >> 1, _hash(word_shape(word)), *subwords] + [0] * (room - len(grams))
+    row = [get_string_id(form) >> 1, _hash(word_shape(word)), *subwords] + [0] * (room - len(grams))
     row += [ord(character) + 1 for character in _ends(_DIGIT.sub("0", word), N_CHARACTERS)]
     return np.array(row + [0] * (CHARACTERS.stop - len(row)), dtype=np.int64).tobytes()
 
@@ -64,7 +64,7 @@ def static_vectors(words: Sequence[str], vocab: Vocab, width: int) -> NDArray:
 
     def row_of(word: str) -> int:
         for variant in (word, word.title(), word.lower()):
-            if (row := vectors.key2row.get(hash_string(variant))) is not None:
+            if (row := vectors.key2row.get(get_string_id(variant))) is not None:
                 return row
         return -1
 

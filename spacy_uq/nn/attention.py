@@ -18,7 +18,7 @@ class Queries:
         self.longest = int(keys.length.max())
         # For each block, (sequences, queries, keys): key minus query position, counted from 0.
         self.offsets = [
-            key.index[:, None, :] - rows[query.index][:, :, None] + self.longest - 1
+            key.rows[:, None, :] - rows[query.rows][:, :, None] + self.longest - 1
             for key, query in zip(keys.blocks, self.layout.blocks, strict=True)
         ]
 
@@ -50,8 +50,8 @@ class RelativeAttention(nn.Module):
         read = []
         blocks = zip(queries.keys.blocks, queries.layout.blocks, queries.offsets, strict=True)
         for key_block, query_block, offsets in blocks:
-            query = take(all_queries, query_block.index).transpose(1, 2)
-            key, value = take(key_value, key_block.index).permute(2, 0, 3, 1, 4)
+            query = take(all_queries, query_block.rows).transpose(1, 2)
+            key, value = take(key_value, key_block.rows).permute(2, 0, 3, 1, 4)
             content = (query + self.content_bias[:, None]) @ key.transpose(2, 3)
             position = (query + self.offset_bias[:, None]) @ by_distance.T
             scores = content + position.gather(3, offsets.to(device)[:, None].expand_as(content))

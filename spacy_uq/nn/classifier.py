@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .heads import AleatoricHead, CVAEHead, CVAESettings, Head, PlainHead, Targets
 from .network import Loss, Network

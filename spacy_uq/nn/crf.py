@@ -34,15 +34,15 @@ class CRF(nn.Module):
         allowed = (targets[:, None] == labels) | (targets[:, None] < 0)
         total = logits.new_zeros(())
         for block in windows.blocks:
-            free = take(potentials, block.index)
-            both = torch.cat([free, free * take(allowed, block.index)])
+            free = take(potentials, block.rows)
+            both = torch.cat([free, free * take(allowed, block.rows)])
             every_path, true_paths = _messages(both, self.transitions.exp())[1].chunk(2)
             total = total + ((every_path - true_paths) * block.real.to(logits.device)).sum()
         return total
 
     def marginals(self, logits: Tensor, windows: Windows) -> Tensor:
         potentials, transitions = logits.softmax(dim=1) + 1e-12, self.transitions.exp()
-        left = [_messages(take(potentials, b.index), transitions)[0] for b in windows.blocks]
+        left = [_messages(take(potentials, b.rows), transitions)[0] for b in windows.blocks]
         right = [_messages(take(potentials, b.reverse), transitions.T)[0] for b in windows.blocks]
         context = join_blocks(left, windows.cells) * join_blocks(right, windows.reverse_cells)
         belief = potentials * context

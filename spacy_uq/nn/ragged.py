@@ -36,7 +36,7 @@ def group_by_length(length: Tensor) -> list[Tensor]:
 class Block(NamedTuple):
     """Padded sequences, each (sequences, steps). Padding repeats the last real step."""
 
-    index: Tensor
+    rows: Tensor
     reverse: Tensor
     real: Tensor  # True for a token, False for padding
 

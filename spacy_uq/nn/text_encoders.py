@@ -92,7 +92,7 @@ class LSTMEncoder(TextEncoder):
         for block in texts.blocks:
             count, steps = block.real.shape
             last = torch.arange(count) * steps + block.real.sum(dim=1) - 1
-            passes = self.rightward(take(x, block.index)), self.leftward(take(x, block.reverse))
+            passes = self.rightward(take(x, block.rows)), self.leftward(take(x, block.reverse))
             finals.append(torch.cat([take(h.flatten(0, 1), last) for h, _ in passes], dim=1))
         return texts.restore_order(torch.cat(finals))
 
@@ -139,7 +139,7 @@ class TransformerEncoder(TextEncoder):
         key_value = self.key_value(x).view(len(x), 2, self.heads, -1)
         read = []
         for block in marked.blocks:
-            key, value = take(key_value, block.index).permute(2, 0, 3, 1, 4)
+            key, value = take(key_value, block.rows).permute(2, 0, 3, 1, 4)
             real = block.real.to(x.device)[:, None, None]
             queries = query.expand(len(key), -1, -1, -1)
             read.append(F.scaled_dot_product_attention(queries, key, value, real).flatten(1))

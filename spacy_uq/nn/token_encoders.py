@@ -38,7 +38,7 @@ class BiLSTM(TokenEncoder):
         self.width = 2 * hidden_width
 
     def forward(self, x: Tensor, windows: Windows, n_samples: int) -> Tensor:
-        right = [self.rightward(take(x, block.index))[0] for block in windows.blocks]
+        right = [self.rightward(take(x, block.rows))[0] for block in windows.blocks]
         left = [self.leftward(take(x, block.reverse))[0] for block in windows.blocks]
         both = join_blocks(right, windows.cells), join_blocks(left, windows.reverse_cells)
         return torch.cat(both, dim=1)[:, None]
@@ -85,7 +85,7 @@ class VariationalBiLSTM(TokenEncoder):
         self.width = 2 * hidden_width
 
     def forward(self, x: Tensor, windows: Windows, n_samples: int) -> Tensor:
-        right = [self.rightward(take(x, block.index), n_samples) for block in windows.blocks]
+        right = [self.rightward(take(x, block.rows), n_samples) for block in windows.blocks]
         left = [self.leftward(take(x, block.reverse), n_samples) for block in windows.blocks]
         both = join_blocks(right, windows.cells), join_blocks(left, windows.reverse_cells)
         return torch.cat(both, dim=2)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc, Token
 
 # A Doc-level extension key: spaCy drops those, where it would copy others, when offsets shift.
-_KEY = ("._.", "uq_tokens", None, None)
+_KEY: Any = ("._.", "uq_tokens", None, None)
 # Part of the saved format. NaN and -1 stand for None.
 ROW = np.dtype(
     [

@@ -26,7 +26,7 @@ BLANK: Record = {
 }
 
 
-def _key(name: str, owner: Doc | Span) -> tuple:
+def _key(name: str, owner: Doc | Span) -> Any:
     if isinstance(owner, Doc):
         return "._.", name, None, None
     return "._.", name, owner.start_char, owner.end_char
@@ -114,7 +114,7 @@ class Writer:
         return records
 
     def doc(self, doc: Doc, record: Record) -> None:
-        data = doc.user_data
+        data: dict = doc.user_data
         records = self._file(data, None, None, record)
         if len(records) > 1 and "label_set" not in record:  # a classifier's record always wins
             record = next((r for r in reversed(records.values()) if "label_set" in r), record)
@@ -122,14 +122,14 @@ class Writer:
             data["._.", name, None, None] = record[key]
 
     def entity(self, doc: Doc, start_char: int, end_char: int, record: Record) -> None:
-        data = doc.user_data
+        data: dict = doc.user_data
         self._file(data, start_char, end_char, record)
         for name, key in self._span_names:
             data["._.", name, start_char, end_char] = record[key]
 
     def forget_entities(self, doc: Doc) -> None:
         """Remove this component's entity records, before it scores the Doc again."""
-        data = doc.user_data
+        data: dict = doc.user_data
         for key in list(_entity_keys(data)):
             if self.component in data[key]:
                 others = {k: v for k, v in data[key].items() if k != self.component}

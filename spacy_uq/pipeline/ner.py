@@ -81,10 +81,10 @@ class UANetEntityRecognizer(SequencePipe):
             writer.forget_entities(doc)
             spans, confidences = [], []
             while done < len(found) and found[done][0] < doc_end:
-                first, last, label, score, *characters = found[done]
+                first, last, label, score, left, right = found[done]
                 record = most_uncertain(rows, first, last)
                 record.update(confidence=score, label=labels[label])
-                writer.entity(doc, *characters, record)
+                writer.entity(doc, left, right, record)
                 spans.append(Span(doc, first - offset, last - offset, labels[label]))
                 confidences.append(score)
                 done += 1

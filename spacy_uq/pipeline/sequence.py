@@ -158,9 +158,9 @@ class SequencePipe(UncertainPipe):
         if misaligned or masked:
             self._warned_of_masking = True
             warnings.warn(
-                f"{self.name} masks {masked} tokens in {len(golds)} examples, which are unannotated "
-                f"or misaligned; {misaligned} annotations start or end inside a token. Nothing is "
-                "learnt from them.",
+                f"{self.name} masks {masked} tokens in {len(golds)} examples, which are "
+                f"unannotated or misaligned; {misaligned} annotations start or end inside a token. "
+                "Nothing is learnt from them.",
                 stacklevel=2,
             )
 

@@ -1,6 +1,7 @@
 """`uanet_tagger`."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ class UANetTagger(SequencePipe):
 
     def _apply(self, scores: TokenScores, rows: NDArray, writer: Writer) -> None:
         hashes = np.array([get_string_id(label) for label in self.labels], dtype=np.uint64)
-        tags = np.where(rows["label"] == MISSING, scores.column(TAG), hashes[rows["label"]])
+        tags: Any = np.where(rows["label"] == MISSING, scores.column(TAG), hashes[rows["label"]])
         for doc, start, end in scores.ranges():
             doc.from_array([TAG], tags[start:end, None])
 

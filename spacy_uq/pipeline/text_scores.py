@@ -32,7 +32,7 @@ def _records(scores: TextScores, labels: Sequence[str], exclusive: bool) -> Iter
     else:
         chosen = probs >= 0.5
         columns["confidence"] = np.where(chosen, probs, 1 - probs).prod(axis=1).tolist()
-        columns["labels"] = [[labels[i] for i in np.flatnonzero(row)] for row in chosen]
+        columns["labels"] = [[labels[i] for i in np.flatnonzero(row).tolist()] for row in chosen]
         columns["label_entropy"] = [
             dict(zip(labels, row, strict=True)) for row in binary_entropy(probs).tolist()
         ]

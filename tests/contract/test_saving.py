@@ -148,8 +148,8 @@ WITHOUT_EXTRAS = """
 import importlib.metadata as metadata, pathlib, sys
 for name in ("spacy_transformers", "transformers"):
     sys.modules[name] = None  # importing it now fails
-distributions = metadata.distributions
-metadata.distributions = lambda **kw: (d for d in distributions(**kw) if "transformers" not in d.name)
+installed = metadata.distributions
+metadata.distributions = lambda **kw: (d for d in installed(**kw) if "transformers" not in d.name)
 import spacy
 for path in pathlib.Path(sys.argv[1]).rglob("*.cfg"):
     if "_trf" not in path.name:

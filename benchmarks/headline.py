@@ -1,0 +1,71 @@
+"""Both default configs beside stock spaCy: accuracy, honesty, speed and training cost."""
+
+from collections.abc import Iterator, Sequence
+
+import spacy
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from .runs import Run, Workspace
+from .scoring import test_scores, unannotated
+from .tables import figure, table
+from .timing import median_seconds
+
+CORPORA = ("ag_news", "conll2003")
+TEXTCAT = Run("textcat-ag_news", "textcat.cfg", "ag_news")
+STOCK_TEXTCAT = Run(
+    "stock-bow-ag_news", "stock:textcat", "ag_news", {"training.eval_frequency": 800}
+)
+NER = Run("ner-vectors-conll2003-0", "ner.cfg", "conll2003", vectors=True)
+STOCK_NER = Run(
+    "stock-ner-vectors-conll2003",
+    "stock:ner",
+    "conll2003",
+    {"components.tok2vec.model.embed.include_static_vectors": True},
+    vectors=True,
+)
+
+
+def train(workspace: Workspace) -> None:
+    for run in (TEXTCAT, STOCK_TEXTCAT, NER, STOCK_NER):
+        workspace.train(run)
+
+
+def words_per_second(workspace: Workspace, runs: Sequence[Run], *, raw: bool) -> dict[str, float]:
+    """Through `nlp.pipe` on the test split, with tokenising left out."""
+    pipelines = {run.name: spacy.load(workspace.best(run)) for run in runs}
+    test = workspace.docs(runs[0].corpus, "test")[:2000]
+
+    def make_docs(nlp: Language) -> list[Doc]:
+        return [unannotated(nlp, doc, raw=raw) for doc in test]
+
+    words = sum(map(len, make_docs(pipelines[runs[0].name])))
+    return {name: words / s for name, s in median_seconds(pipelines, make_docs, rounds=3).items()}
+
+
+def _rows(workspace: Workspace, titles: dict[str, Run], prefix: str, raw: bool) -> Iterator[list]:
+    speeds = words_per_second(workspace, list(titles.values()), raw=raw)
+    for title, run in titles.items():
+        scores, cost = test_scores(workspace, run, raw=raw), workspace.cost(run) or {}
+        yield [
+            title,
+            figure(scores["cats_macro_f" if prefix == "cats" else "ents_f"], 1, 100),
+            figure(scores.get(f"{prefix}_ece"), 3),
+            figure(scores.get(f"{prefix}_error_auroc"), 3),
+            f"{round(speeds[run.name], -2):,.0f}",
+            f"{cost['cpu_minutes']:.1f} min, {cost['peak_gb']:.1f} GB",
+        ]
+
+
+def report(workspace: Workspace) -> str:
+    rows = []
+    classifiers = {"`uq_textcat`": TEXTCAT, "stock `textcat`": STOCK_TEXTCAT}
+    recognisers = {"`uanet_ner`": NER, "stock `ner`": STOCK_NER}
+    for corpus, titles, prefix, raw in (
+        ("AG News", classifiers, "cats", False),
+        ("CoNLL-2003, its tokens and sentences", recognisers, "ents", False),
+        ("CoNLL-2003, raw text", recognisers, "ents", True),
+    ):
+        rows += [[corpus, *row] for row in _rows(workspace, titles, prefix, raw)]
+    header = ["Test set", "Component", "F1", "ECE", "Error AUROC", "Words a second", "Training"]
+    return table(header, rows)

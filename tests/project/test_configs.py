@@ -1,0 +1,93 @@
+"""The shipped configs, the registry and the order of imports."""
+
+import ast
+import configparser
+import inspect
+
+import pytest
+import spacy
+from spacy.util import load_config, load_model_from_config, registry
+
+from ..support import ROOT, TEXTS, TRAIN, assert_same, clone, examples_for, train
+
+PAPER = sorted((ROOT / "configs/paper").glob("*.cfg"))
+DEFAULTS = ["textcat", "textcat_multilabel", "ner", "tagger"]
+
+
+def blocks(section):
+    """Every nested block that names an architecture."""
+    if isinstance(section, dict):
+        if "@architectures" in section:
+            yield section
+        for value in section.values():
+            yield from blocks(value)
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_add_pipe_gives_the_model_of_the_shipped_config(name):
+    nlp = load_model_from_config(load_config(ROOT / f"configs/{name}.cfg"), auto_fill=True)
+    (factory,) = nlp.pipe_names
+    default = spacy.blank("en")
+    default.add_pipe(factory)
+
+    def settings(pipeline):
+        for block in blocks(pipeline.config["components"][factory]):
+            parameters = inspect.signature(
+                registry.architectures.get(block["@architectures"])
+            ).parameters
+            filled = {key: block.get(key, p.default) for key, p in parameters.items()}
+            yield (
+                block["@architectures"],
+                {k: v for k, v in filled.items() if not isinstance(v, dict)},
+            )
+
+    assert dict(settings(default)) == dict(settings(nlp))
+
+
+@pytest.mark.filterwarnings("ignore:.*max_length")
+@pytest.mark.parametrize("path", PAPER, ids=lambda path: path.stem)
+def test_paper_configs_train_and_load(path):
+    config = load_config(path)
+    for block in blocks(config["components"]):
+        if block.get("width", 0) > 500:  # the published refiners have 20 million weights
+            block["width"] = 28
+    nlp = load_model_from_config(config, auto_fill=True)
+    examples = examples_for(nlp, TRAIN[:12])
+    train(nlp, examples, epochs=0)
+    optimizer = nlp.create_optimizer()
+    losses = [nlp.update(examples, sgd=optimizer)[nlp.pipe_names[0]] for _ in range(6)]
+    assert losses[-1] < losses[0]
+    assert_same(clone(nlp).pipe(TEXTS[:3]), map(nlp, TEXTS[:3]))
+
+
+def test_every_registered_name_is_an_entry_point():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    spacy.blank("en")
+    for kind in ("architectures", "scorers", "callbacks", "augmenters"):
+        lines = setup["options.entry_points"][f"spacy_{kind}"].strip().splitlines()
+        registered = getattr(registry, kind).get_all()
+        ours = {name: f for name, f in registered.items() if name.startswith("spacy-uq.")}
+        assert set(lines) == {f"{name} = {f.__module__}:{f.__name__}" for name, f in ours.items()}
+
+
+# Each layer may import those before it, and none of the libraries named beside it.
+LAYERS = {
+    "stats": {"torch", "thinc", "spacy"},
+    "nn": {"thinc", "spacy", "numpy"},
+    "models": set(),
+    "pipeline": set(),
+}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_go_one_way(layer):
+    above = set(list(LAYERS)[list(LAYERS).index(layer) + 1 :]) | {"integrations"}
+    imported = set()
+    for path in (ROOT / "spacy_uq" / layer).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.split(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.level != 1:
+                imported.add(node.module.split(".")[0])
+    assert imported and not imported & (above | LAYERS[layer])

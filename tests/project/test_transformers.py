@@ -1,0 +1,66 @@
+"""The configs that use a Hugging Face model, with a real small one."""
+
+import numpy as np
+import pytest
+import spacy
+import torch
+from spacy.util import load_config, load_model_from_config
+from thinc.api import Adam
+
+from ..support import HELD_OUT, ROOT, TEXTS, TRAIN, assert_same, examples_for, train
+
+transformers = pytest.importorskip("transformers")
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def from_config(name):
+    config = load_config(ROOT / f"configs/{name}.cfg", overrides={"paths.transformer": MINILM})
+    return load_model_from_config(config, auto_fill=True)
+
+
+def encoder_weight(model):
+    return model.transformer.encoder.layer[0].output.dense.weight.detach().clone()
+
+
+@pytest.mark.parametrize("name", ["textcat_trf", "ner_trf"])
+def test_fine_tuning(name, tmp_path):
+    nlp = from_config(name)
+    component = nlp.pipe_names[-1]
+    examples = examples_for(nlp, [*TRAIN[:4], {"text": "", "label": "other", "spans": []}])
+    train(nlp, examples, epochs=0)
+    encoder, optimizer = nlp.get_pipe("transformer").model, Adam(5e-5, use_averages=False)
+    before = encoder_weight(encoder)
+    nlp.update(examples, sgd=optimizer, exclude=["transformer"], annotates=["transformer"])
+    assert torch.equal(encoder_weight(encoder), before)
+    losses = [nlp.update(examples, sgd=optimizer)[component] for _ in range(3)]
+    assert losses[-1] < losses[0]
+    assert not torch.equal(encoder_weight(encoder), before)
+
+    texts = ["", " ", *TEXTS[:3]]
+    expected = [nlp(text) for text in texts]
+    assert_same(nlp.pipe(texts), expected)
+    nlp.replace_listeners("transformer", component, ["model.tok2vec"])
+    nlp.remove_pipe("transformer")
+    nlp.to_disk(tmp_path)
+    assert_same(spacy.load(tmp_path).pipe(texts), expected)
+
+
+def test_a_frozen_encoder_learns_from_few_examples(tmp_path):
+    nlp = train(from_config("textcat_frozen"), None, epochs=0)
+    layer = nlp.get_pipe("uq_textcat").model.get_ref("tok2vec")
+    before = encoder_weight(layer.layers[0])
+    train(nlp, examples_for(nlp, TRAIN[:100]), epochs=15, rate=0.002, initialize=False)
+    assert torch.equal(encoder_weight(layer.layers[0]), before)
+    assert nlp.evaluate(examples_for(nlp, HELD_OUT))["cats_score"] > 0.6
+
+    nlp.to_disk(tmp_path)
+    texts = ["", " ", *TEXTS[:3], " ".join(TEXTS)]
+    assert_same(spacy.load(tmp_path).pipe(texts), map(nlp, texts))
+
+    pieces = transformers.AutoTokenizer.from_pretrained(MINILM)(TEXTS[0], return_tensors="pt")
+    expected = transformers.AutoModel.from_pretrained(MINILM)(**pieces).last_hidden_state.mean(
+        dim=1
+    )
+    np.testing.assert_allclose(
+        layer.predict([nlp.make_doc(TEXTS[0])])[0], expected.detach(), atol=1e-4
+    )

@@ -1,0 +1,91 @@
+"""project.yml and `spacy train`, as a user runs them."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import spacy
+import srsly
+import torch
+from spacy.cli.init_pipeline import _init_labels
+from spacy.cli.train import train
+from spacy.training import Corpus
+from weasel.util import load_project_config
+
+from scripts.corpora import convert
+from spacy_uq.pipeline.threshold import THRESHOLDS, sweep
+
+from ..support import ROOT, SEQUENCE_MODEL
+
+
+@pytest.fixture
+def project(tmp_path):
+    for folder in ("assets", "configs", "scripts"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    shorter = re.sub(
+        r"(max_steps|eval_frequency) \d+", r"\1 20", (ROOT / "project.yml").read_text("utf-8")
+    )
+    (tmp_path / "project.yml").write_text(shorter, "utf-8")
+    return tmp_path
+
+
+def run(project, *arguments):
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    }
+    command = [sys.executable, "-m", "weasel", "run", arguments[0], ".", *arguments[1:]]
+    return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+
+
+def test_the_default_workflow(project):
+    done = run(project, "all")
+    assert done.returncode == 0, done.stdout + done.stderr
+    for expected in ("CATS_ECE", "ENTS_ERROR", "Sure intents", "Unsure entities"):
+        assert expected in done.stdout
+    assert srsly.read_json(project / "metrics/textcat.json")["cats_ece"] > 0
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_a_missing_gpu_stops_the_workflow_first(project):
+    done = run(project, "public", "--vars.gpu", "0")
+    assert done.returncode and "GPU 0 was asked for, but torch finds 0" in done.stderr
+    assert not list((project / "corpus").iterdir())
+
+
+@pytest.mark.parametrize("data_dir", ["", "my data"])
+def test_data_dir_stays_one_argument(project, data_dir):
+    commands = load_project_config(project, overrides={"vars.data_dir": data_dir})["commands"]
+    (line,) = next(c["script"] for c in commands if c["name"] == "convert-public")
+    assert shlex.split(line)[-1] == f"--data-dir={data_dir}"
+
+
+def test_training_leaves_the_tuned_threshold_in_the_best_model(tmp_path):
+    convert("assets", str(ROOT), tmp_path)
+    config = spacy.util.load_config(ROOT / "configs/ner.cfg")
+    config["components"]["uanet_ner"]["model"] = SEQUENCE_MODEL
+    config.to_disk(tmp_path / "small.cfg")
+    overrides = {f"paths.{split}": str(tmp_path / f"{split}.spacy") for split in ("train", "dev")}
+    overrides |= {
+        "training.max_steps": 120,
+        "training.eval_frequency": 60,
+        "training.optimizer.learn_rate": 0.01,
+    }
+    train(tmp_path / "small.cfg", tmp_path, overrides=overrides)
+
+    nlp = spacy.load(tmp_path / "model-best")
+    pipe = nlp.get_pipe("uanet_ner")
+    scores = sweep(pipe, list(Corpus(tmp_path / "dev.spacy")(nlp)), [*THRESHOLDS, 4.0])
+    assert len(set(scores.values())) > 1
+    assert pipe.threshold == max(t for t in scores if scores[t] == max(scores.values()))
+    overridden = spacy.load(
+        tmp_path / "model-best", config={"components.uanet_ner.threshold": 0.42}
+    )
+    assert overridden.get_pipe("uanet_ner").threshold == 0.42
+
+    _init_labels(nlp, tmp_path)  # what `spacy init labels` runs
+    assert tuple(srsly.read_json(tmp_path / "uanet_ner.json")) == pipe.labels
