@@ -24,6 +24,8 @@ BENCHMARKS = (
     "uncertainty_sources",
     "sequence",
     "ablations",
+    "promises",
+    "shift",
 )
 
 

@@ -90,7 +90,8 @@ def _clinc(nlp: Language, folder: Path) -> Splits:
     except json.JSONDecodeError as error:
         raise CorpusError(f"{path}: {error}") from None
     labels = sorted({label for _, label in data["train"]})
-    return {
+    out_of_scope = [nlp.make_doc(text) for text, _ in data.get("oos_test", ())]
+    return ({"out_of_scope": out_of_scope} if out_of_scope else {}) | {
         split: [_categorised(nlp, text, [label], labels) for text, label in data[key]]
         for split, key in zip(SPLITS, ("train", "val", "test"), strict=True)
     }

@@ -1,6 +1,9 @@
 """Tells a spaCy application how far to trust each prediction."""
 
+from .pipeline.calibration.calibrate import calibrate
+from .pipeline.calibration.drift import check_drift
+from .pipeline.calibration.request import CalibrationError
 from .pipeline.extensions import register_extensions
 
 __version__ = "0.1.0"
-__all__ = ["register_extensions"]
+__all__ = ["CalibrationError", "calibrate", "check_drift", "register_extensions"]

@@ -13,6 +13,8 @@ from spacy.training import Example
 from spacy.util import fix_random_seed, minibatch
 from thinc.api import Adam
 
+import spacy_uq
+
 ROOT = Path(__file__).parent.parent
 ROWS = [
     json.loads(line) for line in (ROOT / "assets/support.jsonl").read_text("utf-8").splitlines()
@@ -21,6 +23,7 @@ random.Random(0).shuffle(ROWS)
 TRAIN, HELD_OUT = ROWS[:320], ROWS[320:]
 TEXTS = [row["text"] for row in HELD_OUT[:24]]
 INTENTS = sorted({row["label"] for row in ROWS})
+ENTITY_TYPES = sorted({span["label"] for row in ROWS for span in row["spans"]})
 MODES = ("cvae", "aleatoric", "mc", "plain")
 
 TEXT_MODEL = {
@@ -50,19 +53,50 @@ SEQUENCE_MODEL = {
     "encoder": {"@architectures": "spacy-uq.BiLSTM.v1", "hidden_width": 24},
     "refiner": {"@architectures": "spacy-uq.Refiner.v1", "width": 16, "heads": 2},
 }
+CNN = {
+    "@architectures": "spacy.HashEmbedCNN.v2",
+    "width": 32,
+    "depth": 1,
+    "embed_size": 500,
+    "window_size": 1,
+    "maxout_pieces": 2,
+    "subword_features": True,
+    "pretrained_vectors": None,
+}
+LISTENER = {"@architectures": "spacy.Tok2VecListener.v1", "width": 32}
+BOW = {
+    "@architectures": "spacy.TextCatBOW.v3",
+    "ngram_size": 1,
+    "no_output_layer": False,
+    "length": 4096,
+}
+STOCK_NER_MODEL = {
+    "@architectures": "spacy.TransitionBasedParser.v2",
+    "state_type": "ner",
+    "extra_state_tokens": False,
+    "hidden_width": 32,
+    "maxout_pieces": 2,
+    "use_upper": True,
+    "tok2vec": CNN,
+}
 
 
 @dataclass(frozen=True)
 class Case:
     factory: str
     mode: str | None = None
+    scores: str | None = None  # the stock factory under a uq_confidence
 
     def __str__(self):
-        return "-".join(filter(None, (self.factory, self.mode)))
+        return "-".join(filter(None, (self.factory, self.mode, self.scores)))
 
     @property
     def classifies(self):
-        return "textcat" in self.factory
+        return "textcat" in (self.scores or self.factory)
+
+    @property
+    def filed_under(self):
+        return self.scores or self.factory
 
     def config(self, **model):
         base = copy.deepcopy(TEXT_MODEL if self.classifies else SEQUENCE_MODEL)
@@ -73,6 +107,10 @@ TEXTCAT, MULTILABEL = Case("uq_textcat", "cvae"), Case("uq_textcat_multilabel", 
 NER, TAGGER = Case("uanet_ner"), Case("uanet_tagger")
 CLASSIFIERS = [Case(f, mode) for f in ("uq_textcat", "uq_textcat_multilabel") for mode in MODES]
 FACTORIES = [TEXTCAT, MULTILABEL, NER, TAGGER]
+STOCK = [Case("uq_confidence", scores=name) for name in ("ner", "textcat", "textcat_multilabel")]
+STOCK_NER = STOCK[0]
+every_scorer = pytest.mark.parametrize("case", [*CLASSIFIERS, NER, TAGGER, *STOCK], ids=str)
+every_kind = pytest.mark.parametrize("case", [*FACTORIES, *STOCK], ids=str)
 every_case = pytest.mark.parametrize("case", [*CLASSIFIERS, NER, TAGGER], ids=str)
 every_factory = pytest.mark.parametrize("case", FACTORIES, ids=str)
 
@@ -115,7 +153,14 @@ def train(nlp, examples=None, epochs=6, rate=0.01, initialize=True, **options):
 
 def blank(case, **model):
     nlp = spacy.blank("en")
-    nlp.add_pipe(case.factory, config=case.config(**model))
+    if case.scores:
+        small = (
+            STOCK_NER_MODEL
+            if case.scores == "ner"
+            else BOW | {"exclusive_classes": case.scores == "textcat"}
+        )
+        nlp.add_pipe(case.scores, config={"model": small})
+    nlp.add_pipe(case.factory, config={} if case.scores else case.config(**model))
     return nlp
 
 
@@ -131,10 +176,24 @@ def clone(nlp, **settings):
     return spacy.util.load_model_from_config(config).from_bytes(nlp.to_bytes())
 
 
+def promises(case):
+    """Modest enough for these small models."""
+    if case.classifies:
+        return {"precision": 0.4 if case.filed_under.endswith("textcat") else 0.1, "coverage": 0.9}
+    return {"precision": 0.9} if case == TAGGER else {"precision": 0.6, "recall": 0.7}
+
+
+@functools.cache
+def calibrated(case):
+    nlp = clone(trained(case))
+    spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), **promises(case))
+    return nlp
+
+
 def snapshot(doc):
     """Everything that a user can read of our work on a Doc."""
     return {
-        "cats": doc.cats,
+        "cats": doc.cats if len(doc) else list(doc.cats),  # stock's vary with the batch
         "doc": [doc._.uq, doc._.uncertainty, doc._.confidence, doc._.abstain, doc._.candidates],
         "ents": [
             [e.start, e.end, e.label_, e._.uq, e._.uncertainty, e._.confidence, e._.abstain]

@@ -13,7 +13,7 @@ from ..nn import token_encoders
 from ..nn.refiner import Refiner
 from ..nn.sequence import SequenceLabeller
 from .layout import hide_breaks, number_words, windows_between
-from .task import Batch, embed, task_model
+from .task import Batch, Scoring, embed, task_model
 
 
 @registry.architectures("spacy-uq.UANet.v1")
@@ -22,11 +22,11 @@ def uanet(
     encoder: Callable | None = None,
     refiner: Callable | None = None,
     refiner_tok2vec: Model | None = None,
-    input_dropout: float = 0.3,
+    input_dropout: float = 0.1,
     dropout: float = 0.3,
     crf: bool = False,
     window: int = 64,
-    boundary_dropout: float = 0.35,
+    boundary_dropout: float = 0.3,
     learn_rate_factor: float = 1.0,
 ) -> Model:
     """A draft tagger over `encoder`'s states, and a `refiner` for its uncertain tokens."""
@@ -41,9 +41,12 @@ def uanet(
         dropout=dropout,
     )
     forward = partial(_forward, window=window, boundary_dropout=boundary_dropout)
-    return task_model(
+    model = task_model(
         "uanet", forward, build, learn_rate_factor, tok2vec=tok2vec, refiner_tok2vec=refiner_tok2vec
     )
+    memory_size = getattr(refiner, "keywords", {}).get("memory_size")
+    model.attrs["scoring"] = Scoring(window=window, dropout=dropout, memory_size=memory_size)
+    return model
 
 
 def _forward(
@@ -109,7 +112,6 @@ def refiner(
     read_labels: bool = True,
     memory_size: int = 10,
     min_training_entropy: float = 0.02,
-    draft_share: float = 0.3,
 ) -> Callable:
     return partial(
         Refiner,
@@ -122,5 +124,4 @@ def refiner(
         read_labels=read_labels,
         memory_size=memory_size,
         min_training_entropy=min_training_entropy,
-        draft_share=draft_share,
     )

@@ -18,6 +18,16 @@ class Batch(NamedTuple):
     arguments: dict[str, Any]  # for the network, beside the token vectors
 
 
+class Scoring:
+    """The architecture's settings that change a trained model's scores.
+
+    A class, not a dict, so that thinc does not save it and overwrite a later override.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = settings
+
+
 def task_model(
     name: str,
     forward: Callable,

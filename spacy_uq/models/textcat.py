@@ -11,7 +11,7 @@ from thinc.api import Model
 from ..nn import text_encoders
 from ..nn.classifier import Classifier
 from ..nn.heads import CVAESettings
-from .task import Batch, embed, task_model
+from .task import Batch, Scoring, embed, task_model
 
 
 @registry.architectures("spacy-uq.TextClassifier.v1")
@@ -41,19 +41,12 @@ def text_classifier(
         mc_dropout=mc_dropout,
     )
     model = task_model("text_classifier", _forward, build, learn_rate_factor, tok2vec=tok2vec)
-    model.attrs["max_length"] = Limit(max_length)
+    model.attrs["scoring"] = Scoring(max_length=max_length, mc_dropout=mc_dropout)
     return model
 
 
-class Limit:
-    """A class, not an int, so that thinc does not save it and overwrite a later override."""
-
-    def __init__(self, tokens: int | None) -> None:
-        self.tokens = tokens
-
-
 def _forward(model: Model, batch: Batch, is_train: bool) -> tuple[Any, Callable]:
-    limit = model.attrs["max_length"].tokens
+    limit = model.attrs["scoring"].settings["max_length"]
     tokens, lengths, backprop_tokens = embed(model, "tok2vec", batch.docs, is_train, limit)
     inputs = {"tokens": tokens, "lengths": torch.tensor(lengths), **batch.arguments}
     output, backprop = model.get_ref("network")(inputs, is_train)

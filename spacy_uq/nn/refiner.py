@@ -32,12 +32,10 @@ class Refiner(nn.Module):
         read_labels: bool,
         memory_size: int,
         min_training_entropy: float,
-        draft_share: float,
     ) -> None:
         super().__init__()
         self.read_states = read_states
         self.min_training_entropy = min_training_entropy
-        self.draft_share = draft_share
         self.words = nn.Linear(width_in + state_width * read_states, width)
         self.layers = nn.ModuleList(
             RelativeLayer(width, heads, dropout, attention_dropout) for _ in range(depth - 1)

@@ -110,6 +110,4 @@ class SequenceLabeller(Network):
         draft = Draft(states.mean(dim=1) if states.shape[1] > 1 else states[:, 0], probs)
         x = tokens if refiner_tokens is None else refiner_tokens
         refined = self.refiner(x, draft, windows, word, asking).softmax(dim=1)
-        return TokenSamples(
-            samples, asking, refined.lerp(take(probs, asking), self.refiner.draft_share)
-        )
+        return TokenSamples(samples, asking, refined)

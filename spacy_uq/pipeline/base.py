@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,13 @@ from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
-from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
 
 from ..models import task
 from ..nn.sampling import MAX_SAMPLES
+from .calibration.state import Calibration
 from .extensions import register_extensions
-from .saving import FORMAT_VERSION, check_version, reading
+from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
 
 _TOKENS_A_CALL = 8192  # enough to amortise a call, few enough to stay in the CPU's cache
 
@@ -40,11 +41,12 @@ class UncertainPipe(TrainablePipe):
     """Learned state is in `cfg` and saved. Run-time settings are attributes, so overrides hold."""
 
     def __init__(
-        self, vocab: Vocab, model: Model, name: str, *, n_samples: int, scorer: Callable | None
+        self, nlp: Language, model: Model, name: str, *, n_samples: int, scorer: Callable | None
     ) -> None:
-        self.vocab, self.model, self.name, self.scorer = vocab, model, name, scorer
+        self.vocab, self.model, self.name, self.scorer = nlp.vocab, model, name, scorer
         self.cfg: dict[str, Any] = {"format_version": FORMAT_VERSION, "labels": [], "steps": 0}
         self.n_samples = n_samples
+        self.calibration = Calibration(nlp)
         self._learnt = False
         register_extensions()
 
@@ -67,6 +69,13 @@ class UncertainPipe(TrainablePipe):
     @property
     def label_data(self) -> tuple[str, ...]:
         return self.labels
+
+    @property
+    def scored_models(self) -> Sequence[Model]:
+        return [self.model]
+
+    def scoring_settings(self) -> dict[str, Any]:
+        return {"n_samples": self.n_samples, **self.model.attrs["scoring"].settings}
 
     def add_label(self, label: str) -> int:
         if not isinstance(label, str) or not label:
@@ -111,6 +120,7 @@ class UncertainPipe(TrainablePipe):
                 "call add_label first."
             )
         self.cfg["steps"] = 0
+        self.calibration.replace(None)
         sizes = self._prepare(examples)
         task.initialize(self.model, [example.predicted for example in examples], **sizes)
 
@@ -173,30 +183,32 @@ class UncertainPipe(TrainablePipe):
             return {}
         return self.scorer(examples, **(kwargs | {"labels": self.labels, "component": self.name}))
 
+    def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
+        super().to_disk(path, exclude=exclude)
+        (Path(path) / "calibration").write_bytes(self.calibration.to_bytes())
+
+    def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
+        parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
+        return srsly.msgpack_dumps(parts | {"calibration": self.calibration.to_bytes()})
+
     def from_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> "UncertainPipe":
-        path = Path(path)
         if "vocab" not in exclude:
-            self.vocab.from_disk(path / "vocab", exclude=exclude)
-        return self._restore(lambda part: (path / part).read_bytes(), path.joinpath, exclude)
+            self.vocab.from_disk(Path(path) / "vocab", exclude=exclude)
+        return self._restore(disk_parts(Path(path)), exclude)
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "UncertainPipe":
-        with reading(f"the bytes of {self.name}"):
-            parts = srsly.msgpack_loads(bytes_data)
-        if "vocab" in parts and "vocab" not in exclude:
-            self.vocab.from_bytes(parts["vocab"], exclude=exclude)
-        return self._restore(parts.__getitem__, lambda part: f"{self.name}'s {part}", exclude)
+        parts = bytes_parts(bytes_data, self.name)
+        if "vocab" not in exclude:
+            with suppress(KeyError):  # a pipeline saves its components without the vocab
+                self.vocab.from_bytes(parts.read("vocab"), exclude=exclude)
+        return self._restore(parts, exclude)
 
-    def _restore(
-        self, read: Callable[[str], bytes], source: Callable[[str], object], exclude: Sequence[str]
-    ) -> "UncertainPipe":
+    def _restore(self, parts: Parts, exclude: Sequence[str]) -> "UncertainPipe":
         if "cfg" not in exclude:
-            with reading(source("cfg")):
-                cfg = dict(srsly.json_loads(read("cfg")))
-            check_version(cfg, source("cfg"))
-            self.cfg.update(cfg)
+            self.cfg.update(parts.cfg())
             for label in self.labels:
                 self.vocab.strings.add(label)
         if "model" not in exclude:
-            with reading(source("model")):
-                self.model.from_bytes(read("model"))
+            parts.load("model", self.model.from_bytes)
+        parts.load("calibration", self.calibration.from_bytes)
         return self

@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -28,19 +27,11 @@ ROW = np.dtype(
 Kind = Literal["entity", "tag"]
 
 
-def write(
-    doc: Doc, component: str, rows: NDArray, labels: Sequence[str], kind: Kind, calibrated: bool
-) -> None:
-    tables = {
-        name: table for name, table in doc.user_data.get(_KEY, {}).items() if name != component
-    }
-    tables[component] = {
-        "rows": rows.tobytes(),
-        "labels": labels,
-        "kind": kind,
-        "calibrated": calibrated,
-    }
-    doc.user_data[_KEY] = tables
+def write(doc: Doc, component: str, rows: NDArray, about: dict[str, Any]) -> None:
+    """`about` holds `labels`, `kind`, `calibrated` (for each label, or None) and `answer_above`."""
+    tables = doc.user_data.get(_KEY, {})
+    tables = {name: table for name, table in tables.items() if name != component}
+    doc.user_data[_KEY] = tables | {component: about | {"rows": rows.tobytes()}}
 
 
 def rows_of(doc: Doc, component: str) -> NDArray | None:
@@ -68,13 +59,19 @@ def _record(token: Token, table: dict[str, Any], values: list) -> dict[str, Any]
     entropy, aleatoric, epistemic, confidence = (None if math.isnan(v) else v for v in values[:4])
     label, draft, refined = (None if i < 0 else table["labels"][i] for i in values[4:])
     shown = token.tag_ if table["kind"] == "tag" else _entity_tag(token)
+    if label != shown:  # the confidence says nothing of a label that something else has set since
+        confidence = None
+    calibrated = confidence is not None and bool(
+        table["calibrated"] and table["calibrated"][values[4]]
+    )
+    threshold = table["answer_above"] if calibrated else None
     return {
         "entropy": entropy,
         "aleatoric": aleatoric,
         "epistemic": epistemic,
-        # The confidence was in `label`; it says nothing of one that something else has set since.
-        "confidence": confidence if label == shown else None,
-        "calibrated": table["calibrated"],
+        "confidence": confidence,
+        "calibrated": calibrated,
+        "abstain": None if threshold is None else confidence < threshold,
         "label": label,
         "draft": draft,
         "refined": refined,

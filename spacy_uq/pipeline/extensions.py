@@ -59,7 +59,7 @@ def _get_span(name: str, span: Span) -> Any:
 def _get_token(name: str, token: Token) -> Any:
     records = columns.read(token)
     if name == "uq":
-        return {component: BLANK | record for component, record in records.items()}
+        return records
     return list(records.values())[-1][_SHORT[name]] if records else None
 
 
@@ -103,6 +103,7 @@ class Writer:
             )
         self.component = component
         self._doc_names = [(n, key) for n, key in _SHORT.items() if _is_ours(Doc, n)]
+        self._owns_candidates = _is_ours(Doc, "candidates")
         self._span_names = [(n, key) for n, key in _SHORT.items() if _is_ours(Span, n)]
 
     def _file(self, data: dict, start: int | None, end: int | None, record: Record) -> dict:
@@ -116,6 +117,11 @@ class Writer:
     def doc(self, doc: Doc, record: Record) -> None:
         data: dict = doc.user_data
         records = self._file(data, None, None, record)
+        if self._owns_candidates:
+            data.pop(_key("candidates", doc), None)
+            for other in records.values():
+                if "candidates" in other:
+                    data[_key("candidates", doc)] = other["candidates"]
         if len(records) > 1 and "label_set" not in record:  # a classifier's record always wins
             record = next((r for r in reversed(records.values()) if "label_set" in r), record)
         for name, key in self._doc_names:

@@ -1,32 +1,34 @@
 """`uanet_ner`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import ENT_IOB, IS_SPACE, LENGTH
+from spacy.attrs import ENT_IOB, IS_SPACE
 from spacy.language import Language
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc, Span
 from spacy.training import Example
-from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..stats import biluo
+from .annotate_tokens import annotate_empty, annotate_entities
+from .calibration.state import Task
 from .extensions import Writer, record_of
 from .gold import MISSING
-from .sequence import DEFAULT_MODEL, SequencePipe, TokenScores, most_uncertain
+from .scores import TokenScores, column
+from .sequence import DEFAULT_MODEL, SequencePipe
 
 _BEGINS = 3  # spaCy's ENT_IOB code; with no type it blocks the token from any entity
 
 
 class UANetEntityRecognizer(SequencePipe):
-    kind = "entity"
+    task: Task = "entity"
 
     def __init__(
-        self, vocab: Vocab, model: Model, name: str, *, spans_key: str | None, **settings: Any
+        self, nlp: Language, model: Model, name: str, *, spans_key: str | None, **settings: Any
     ) -> None:
-        super().__init__(vocab, model, name, **settings)
+        super().__init__(nlp, model, name, **settings)
         self.spans_key = spans_key
 
     @property
@@ -45,13 +47,13 @@ class UANetEntityRecognizer(SequencePipe):
         return ents, [doc[i : i + 1] for i in begins.tolist() if not doc[i].ent_type]
 
     def decode(self, scores: TokenScores) -> NDArray:
-        log_probs = np.log(np.maximum(scores.final_probs(), 1e-30))
+        log_probs = np.log(np.maximum(scores.probs, 1e-30))
         # Whitespace may lie inside an entity, but not at its edge.
-        spaces = np.flatnonzero(scores.column(IS_SPACE))
+        spaces = np.flatnonzero(column(scores.docs, IS_SPACE))
         for part in (biluo.BEGIN, biluo.LAST, biluo.UNIT):
             log_probs[spaces, 1 + part :: 4] = biluo.FORBIDDEN
         taken = np.zeros(len(log_probs), dtype=bool)
-        if (scores.column(ENT_IOB) == _BEGINS).any():
+        if (column(scores.docs, ENT_IOB) == _BEGINS).any():
             for doc, offset, _ in scores.ranges():
                 ents, blocked = self._set_by_others(doc)
                 for span in (*ents, *blocked):
@@ -67,39 +69,14 @@ class UANetEntityRecognizer(SequencePipe):
         right = wrong[end] == wrong[start]
         return int(right.sum()), int(judged.sum()), len(biluo.entities(targets).start)
 
-    def _apply(self, scores: TokenScores, rows: NDArray, writer: Writer) -> None:
-        start, end, kind = biluo.entities(rows["label"])
-        inside = np.where(rows["label"] > 0, rows["confidence"], 1)
-        confidence = np.minimum.reduceat(inside, start) if len(start) else start
-        start_char = rows["start_char"][start]
-        end_char = rows["start_char"][end - 1] + scores.column(LENGTH)[end - 1].astype(int)
-        columns = (start, end, kind, confidence, start_char, end_char)
-        found = list(zip(*(column.tolist() for column in columns), strict=True))
-        labels, done = self.labels, 0
-        for doc, offset, doc_end in scores.ranges():
-            kept, blocked = self._set_by_others(doc)
-            writer.forget_entities(doc)
-            spans, confidences = [], []
-            while done < len(found) and found[done][0] < doc_end:
-                first, last, label, score, left, right = found[done]
-                record = most_uncertain(rows, first, last)
-                record.update(confidence=score, label=labels[label])
-                writer.entity(doc, left, right, record)
-                spans.append(Span(doc, first - offset, last - offset, labels[label]))
-                confidences.append(score)
-                done += 1
-            doc.set_ents(kept + spans, blocked=blocked, default="outside")
-            self._set_span_group(doc, spans, confidences)
-
-    def _set_span_group(self, doc: Doc, spans: list[Span], confidences: list[float]) -> None:
-        if self.spans_key is not None:
-            attrs = {"scores": np.array(confidences, dtype=np.float32)}
-            doc.spans[self.spans_key] = SpanGroup(
-                doc, name=self.spans_key, spans=spans, attrs=attrs
-            )
-
-    def _apply_to_empty(self, doc: Doc) -> None:
-        self._set_span_group(doc, [], [])
+    def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
+        writer, fit = Writer(self.name), self.calibration.current(self)
+        for part in scores:
+            others = [self._set_by_others(doc) for doc in part.docs]
+            found = annotate_entities(part, writer, self.labels, fit, self.spans_key)
+            for doc, spans, (kept, blocked) in zip(part.docs, found, others, strict=True):
+                doc.set_ents(kept + spans, blocked=blocked, default="outside")
+        annotate_empty(list(docs), writer, fit, self.spans_key)
 
 
 @Language.factory(
@@ -131,7 +108,7 @@ def make_ner(
     scorer: Callable | None,
 ) -> UANetEntityRecognizer:
     return UANetEntityRecognizer(
-        nlp.vocab,
+        nlp,
         model,
         name,
         n_samples=n_samples,

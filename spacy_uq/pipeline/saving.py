@@ -1,31 +1,48 @@
 """The saved format's version, and errors that name the file that cannot be read."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import srsly
 
 FORMAT_VERSION = 1
+Loaded = TypeVar("Loaded")
 
 
-@contextmanager
-def reading(source: object) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # msgpack, JSON, torch and thinc each raise their own kinds
-        raise ValueError(
-            f"Cannot load {source}: {str(error) or type(error).__name__}. The file may be cut off "
-            "or damaged, or the config may not be the one that it was trained with."
-        ) from error
+class Parts(NamedTuple):
+    """A saved component, on disk or in bytes."""
+
+    read: Callable[[str], bytes]
+    describe: Callable[[str], object]
+
+    def load(self, part: str, parse: Callable[[bytes], Loaded]) -> Loaded:
+        try:
+            return parse(self.read(part))
+        except Exception as error:  # msgpack, JSON, torch and thinc each raise their own kinds
+            raise ValueError(
+                f"Cannot load {self.describe(part)}: {str(error) or type(error).__name__}. The "
+                "file may be cut off or damaged, or the config may not be the one that trained it."
+            ) from error
+
+    def cfg(self) -> dict[str, Any]:
+        cfg = self.load("cfg", lambda data: dict(srsly.json_loads(data)))
+        version, source = cfg.get("format_version"), self.describe("cfg")
+        if not isinstance(version, int):
+            raise ValueError(f"Cannot load {source}: it has no format version of spacy-uq's.")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"Cannot load {source}: its format version is {version}, and this spacy-uq reads "
+                f"up to {FORMAT_VERSION}. Upgrade spacy-uq."
+            )
+        return cfg
 
 
-def check_version(cfg: dict[str, Any], source: object) -> None:
-    version = cfg.get("format_version")
-    if not isinstance(version, int):
-        raise ValueError(
-            f"Cannot load {source}: it has no format version; spacy-uq did not save it."
-        )
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"Cannot load {source}: its format version is {version}, and this spacy-uq reads up "
-            f"to {FORMAT_VERSION}. Upgrade spacy-uq."
-        )
+def disk_parts(folder: Path) -> Parts:
+    return Parts(lambda part: (folder / part).read_bytes(), folder.joinpath)
+
+
+def bytes_parts(data: bytes, component: str) -> Parts:
+    whole = Parts(lambda _: data, lambda _: f"the bytes of {component}")
+    parts = whole.load("", lambda content: dict(srsly.msgpack_loads(content)))
+    return Parts(parts.__getitem__, lambda part: f"the {part} of {component}")

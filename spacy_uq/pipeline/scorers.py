@@ -23,6 +23,14 @@ def _honesty(prefix: str, outcomes: Iterable[Outcome], *, by_entropy: bool) -> d
     }
 
 
+def text_honesty(examples: Iterable[Example], component: str) -> dict[str, Any]:
+    return _honesty("cats", text_outcomes(examples, component), by_entropy=True)
+
+
+def entity_honesty(examples: Iterable[Example], component: str) -> dict[str, Any]:
+    return _honesty("ents", entity_outcomes(examples, component), by_entropy=False)
+
+
 def _warn_of_unseen(component: str, labels: Sequence[str], found: set[str]) -> None:
     if unseen := sorted(found.difference(labels)):
         warnings.warn(
@@ -41,7 +49,7 @@ def score_texts(
     # Stock scoring would count a text with no annotation as a mistake.
     annotated = [example for example in examples if example.reference.cats]
     scores = Scorer.score_cats(annotated, "cats", labels=labels, multi_label=not exclusive)
-    return scores | _honesty("cats", text_outcomes(annotated, component), by_entropy=True)
+    return scores | text_honesty(annotated, component)
 
 
 def score_entities(
@@ -49,8 +57,7 @@ def score_entities(
 ) -> dict[str, Any]:
     examples = list(examples)
     _warn_of_unseen(component, labels, {ent.label_ for eg in examples for ent in eg.reference.ents})
-    outcomes = entity_outcomes(examples, component)
-    return get_ner_prf(examples) | _honesty("ents", outcomes, by_entropy=False)
+    return get_ner_prf(examples) | entity_honesty(examples, component)
 
 
 def score_tags(

@@ -1,6 +1,6 @@
 """`uanet_tagger`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,19 +8,23 @@ from numpy.typing import NDArray
 from spacy.attrs import TAG
 from spacy.language import Language
 from spacy.strings import get_string_id
+from spacy.tokens import Doc
 from spacy.training import Example
 from thinc.api import Model
 
 from . import columns
+from .annotate_tokens import annotate_empty, annotate_tags
+from .calibration.state import Task
 from .extensions import Writer
 from .gold import MISSING
-from .sequence import DEFAULT_MODEL, SequencePipe, TokenScores
+from .scores import TokenScores, column
+from .sequence import DEFAULT_MODEL, SequencePipe
 
 
 class UANetTagger(SequencePipe):
     """Like stock `tagger`, it keeps the tags that something else has set."""
 
-    kind = "tag"
+    task: Task = "tag"
 
     @property
     def tags(self) -> Sequence[str]:
@@ -30,8 +34,8 @@ class UANetTagger(SequencePipe):
         return {token.tag_ for example in examples for token in example.reference if token.tag}
 
     def decode(self, scores: TokenScores) -> NDArray:
-        tags = scores.final_probs().argmax(axis=1)
-        taken = scores.column(TAG) != 0
+        tags = scores.probs.argmax(axis=1)
+        taken = column(scores.docs, TAG) != 0
         if taken.any():
             for doc, offset, end in scores.ranges():
                 for i in np.flatnonzero(taken[offset:end]).tolist():
@@ -44,11 +48,15 @@ class UANetTagger(SequencePipe):
         known = targets != MISSING
         return int((tags == targets)[known].sum()), int(known.sum()), int(known.sum())
 
-    def _apply(self, scores: TokenScores, rows: NDArray, writer: Writer) -> None:
+    def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
+        writer, fit = Writer(self.name), self.calibration.current(self)
         hashes = np.array([get_string_id(label) for label in self.labels], dtype=np.uint64)
-        tags: Any = np.where(rows["label"] == MISSING, scores.column(TAG), hashes[rows["label"]])
-        for doc, start, end in scores.ranges():
-            doc.from_array([TAG], tags[start:end, None])
+        for part in scores:
+            annotate_tags(part, writer, self.labels, fit)
+            tags: Any = np.where(part.tags == MISSING, column(part.docs, TAG), hashes[part.tags])
+            for doc, start, end in part.ranges():
+                doc.from_array([TAG], tags[start:end, None])
+        annotate_empty(list(docs), writer, fit, None)
 
 
 @Language.factory(
@@ -70,6 +78,4 @@ def make_tagger(
     threshold: float | None,
     scorer: Callable | None,
 ) -> UANetTagger:
-    return UANetTagger(
-        nlp.vocab, model, name, n_samples=n_samples, threshold=threshold, scorer=scorer
-    )
+    return UANetTagger(nlp, model, name, n_samples=n_samples, threshold=threshold, scorer=scorer)

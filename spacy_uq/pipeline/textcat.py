@@ -11,14 +11,15 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import logger
-from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..models import task
 from ..nn.classifier import Mode
 from ..stats.entropy import measure
+from .annotate_texts import annotate_texts
 from .base import UncertainPipe, by_token_count
-from .text_scores import TextScores, annotate_texts
+from .calibration.state import Task
+from .scores import TextScores
 
 DEFAULT_MODEL = {
     "@architectures": "spacy-uq.TextClassifier.v1",
@@ -36,7 +37,7 @@ _KL_REPORT_STEPS = 500
 class UQTextCategorizer(UncertainPipe):
     def __init__(
         self,
-        vocab: Vocab,
+        nlp: Language,
         model: Model,
         name: str,
         *,
@@ -45,12 +46,24 @@ class UQTextCategorizer(UncertainPipe):
         exclusive: bool,
         scorer: Callable | None,
     ) -> None:
-        super().__init__(vocab, model, name, n_samples=n_samples, scorer=scorer)
+        super().__init__(nlp, model, name, n_samples=n_samples, scorer=scorer)
         self.mode, self.exclusive = mode, exclusive
         self.cfg.update(corpus_size=0, texts_seen=0)
         self.n_truncated = 0  # texts that `max_length` has cut at prediction, since loading
         self._recent_losses: list[tuple[float, float]] = []
         self._warned_of_collapse = False
+
+    @property
+    def task(self) -> Task:
+        return "exclusive" if self.exclusive else "multilabel"
+
+    @property
+    def _max_length(self) -> int | None:
+        return self.model.attrs["scoring"].settings["max_length"]
+
+    def scoring_settings(self) -> dict[str, Any]:
+        unused = {"plain": ("n_samples", "mc_dropout"), "mc": ()}.get(self.mode, ("mc_dropout",))
+        return {k: v for k, v in super().scoring_settings().items() if k not in unused}
 
     def predict(self, docs: Iterable[Doc]) -> list[TextScores]:
         self._require_initialized()
@@ -58,7 +71,7 @@ class UQTextCategorizer(UncertainPipe):
         for batch in by_token_count(docs):
             output = self.model.predict(task.Batch(batch, {"n_samples": self.n_samples}))
             results.append(
-                TextScores(measure(output.probs, exclusive=self.exclusive), output.features)
+                TextScores(batch, measure(output.probs, exclusive=self.exclusive), output.features)
             )
             if cut := self._count_truncated(batch):
                 if not self.n_truncated:
@@ -67,22 +80,25 @@ class UQTextCategorizer(UncertainPipe):
         return results
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TextScores]) -> None:
-        annotate_texts(list(docs), scores, self.name, self.labels, self.exclusive)
+        fit = self.calibration.current(self)
+        annotate_texts(
+            list(docs), scores, self.name, self.labels, fit, exclusive=self.exclusive, set_cats=True
+        )
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         examples = list(examples)
         scores = super().score(examples, **kwargs)
-        if self.model.attrs["max_length"].tokens is not None:
+        if self._max_length is not None:
             scores["cats_truncated"] = self._count_truncated([eg.predicted for eg in examples])
         return scores
 
     def _count_truncated(self, docs: Iterable[Doc]) -> int:
-        limit = self.model.attrs["max_length"].tokens
+        limit = self._max_length
         return 0 if limit is None else sum(len(doc) > limit for doc in docs)
 
     def _warn_of_truncation(self, which: str) -> None:
         warnings.warn(
-            f"{self.name} reads only the first {self.model.attrs['max_length'].tokens} tokens "
+            f"{self.name} reads only the first {self._max_length} tokens "
             f"(max_length), which cuts {which}. Its n_truncated attribute counts such predictions.",
             stacklevel=2,
         )
@@ -209,7 +225,7 @@ def make_textcat(
     nlp: Language, name: str, model: Model, mode: Mode, n_samples: int, scorer: Callable | None
 ) -> UQTextCategorizer:
     return UQTextCategorizer(
-        nlp.vocab, model, name, mode=mode, n_samples=n_samples, exclusive=True, scorer=scorer
+        nlp, model, name, mode=mode, n_samples=n_samples, exclusive=True, scorer=scorer
     )
 
 
@@ -223,5 +239,5 @@ def make_multilabel(
     nlp: Language, name: str, model: Model, mode: Mode, n_samples: int, scorer: Callable | None
 ) -> UQTextCategorizer:
     return UQTextCategorizer(
-        nlp.vocab, model, name, mode=mode, n_samples=n_samples, exclusive=False, scorer=scorer
+        nlp, model, name, mode=mode, n_samples=n_samples, exclusive=False, scorer=scorer
     )

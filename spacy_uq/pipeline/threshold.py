@@ -1,26 +1,20 @@
 """Choosing the refiner's threshold on the dev corpus."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from spacy.language import Language
-from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import registry, resolve_dot_names
 
 from ..models import task
 from .base import by_token_count
 from .sequence import SequencePipe
+from .upstream import run_before
 
 THRESHOLDS = (0.02, 0.05, 0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0)
 _MAX_TOKENS = 100_000
-
-
-def run_before(nlp: Language, name: str, docs: Iterable[Doc]) -> list[Doc]:
-    """Copies of `docs` as the component `name` would get them: a listener needs its encoder."""
-    later = nlp.pipe_names[nlp.pipe_names.index(name) :]
-    return list(nlp.pipe((doc.copy() for doc in docs), disable=later))
 
 
 def sweep(

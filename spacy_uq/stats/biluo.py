@@ -3,7 +3,7 @@
 Tag 0 is O. Entity type k has tags 1 + 4k + BEGIN, INSIDE, LAST and UNIT.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 BEGIN, INSIDE, LAST, UNIT = range(4)
 FORBIDDEN = -1e9
+_LONGEST_SPAN = 64  # tokens, for near misses
 # A token this sure of O is fixed as O, which cuts a long text into short independent stretches.
 _SURELY_OUTSIDE = np.log(0.9999)
 
@@ -39,6 +40,34 @@ def entities(tags: NDArray) -> Entities:
     start = np.flatnonzero((part == BEGIN) | (part == UNIT))
     end = np.flatnonzero((part == LAST) | (part == UNIT)) + 1
     return Entities(start, end, (tags[start] - 1) // 4)
+
+
+# (entity starts, current tokens, types) -> the probabilities of INSIDE and of LAST there
+Continuation = Callable[[NDArray, NDArray, NDArray], tuple[NDArray, NDArray]]
+
+
+def likely_spans(
+    opening: NDArray, continuation: Continuation, breaks: NDArray, floor: float
+) -> tuple[Entities, NDArray]:
+    """Every span whose tags' probabilities multiply to `floor` or more, and those products.
+
+    `opening` is each token's distribution when no entity is open. All spans grow together.
+    """
+    start, kind = np.nonzero(opening[:, 1 + UNIT :: 4] >= floor)
+    found = [(start, start + 1, kind, opening[start, 1 + UNIT + 4 * kind])]
+    start, kind = np.nonzero(opening[:, 1 + BEGIN :: 4] >= floor)
+    product, stops = opening[start, 1 + BEGIN + 4 * kind], np.append(breaks, True)
+    for length in range(1, _LONGEST_SPAN):
+        alive = (product >= floor) & ~stops[start + length]
+        start, kind, product = start[alive], kind[alive], product[alive]
+        if not len(start):
+            break
+        inside, last = continuation(start, start + length, kind)
+        found.append((start, start + length + 1, kind, product * last))
+        product = product * inside
+    start, end, kind, product = map(np.concatenate, zip(*found, strict=True))
+    kept = product >= floor
+    return Entities(start[kept], end[kept], kind[kept]), product[kept]
 
 
 def best_valid_path(log_probs: NDArray, breaks: NDArray) -> NDArray:

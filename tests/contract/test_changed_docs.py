@@ -3,7 +3,7 @@
 import pytest
 from spacy.tokens import Doc, DocBin, Span
 
-from ..support import NER, TAGGER, TEXTS, every_factory, trained
+from ..support import NER, TAGGER, TEXTS, every_factory, every_kind, trained
 
 sequence_models = pytest.mark.parametrize("case", [NER, TAGGER], ids=str)
 
@@ -16,7 +16,7 @@ def by_place(doc):
     return {(token.idx, token.text): token._.uncertainty for token in doc}
 
 
-@every_factory
+@every_kind
 def test_retokenised_then_saved(case):
     doc = scored(case)
     before, uncertainty = by_place(doc), doc._.uncertainty

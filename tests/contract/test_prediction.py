@@ -20,6 +20,8 @@ from ..support import (
     clone,
     every_case,
     every_factory,
+    every_kind,
+    every_scorer,
     examples_for,
     leaves,
     snapshot,
@@ -46,7 +48,7 @@ def test_training_learns(case):
     assert 0.5 < scores[f"{prefix}_error_auroc"] <= 1
 
 
-@every_case
+@every_scorer
 def test_tiny_input(case):
     nlp = trained(case)
     docs = list(nlp.pipe([*TINY, TEXTS[0], ""]))
@@ -54,7 +56,7 @@ def test_tiny_input(case):
     json.dumps([snapshot(doc) for doc in docs], allow_nan=False)
     for doc in docs:
         assert (doc._.uncertainty is None) == (len(doc) == 0)
-    assert set(docs[0]._.uq[case.factory].values()) == {None, False}
+    assert set(docs[0]._.uq[case.filed_under].values()) == {None, False}
     assert [len(doc) for doc in nlp.pipe(["", ""])] == [0, 0]
 
 
@@ -67,7 +69,7 @@ def test_tiny_input_in_training(case):
     assert math.isfinite(nlp(TEXTS[0])._.uncertainty)
 
 
-@every_case
+@every_scorer
 def test_same_text_same_answer(case):
     nlp = trained(case)
     texts = [*TEXTS, " ".join(TEXTS)]
@@ -80,7 +82,7 @@ def test_same_text_same_answer(case):
     assert torch.equal(torch.get_rng_state(), generator)
 
 
-@every_case
+@every_scorer
 def test_running_again_changes_nothing(case):
     nlp = trained(case)
     assert_same([nlp(nlp(text)) for text in TEXTS], nlp.pipe(TEXTS))
@@ -98,7 +100,7 @@ def test_running_again_after_training_rescores(case):
     assert [len(doc.user_data) for doc in again] == [len(doc.user_data) for doc in nlp.pipe(TEXTS)]
 
 
-@every_case
+@every_scorer
 def test_extensions_serialise(case):
     nlp = trained(case)
     docs = list(nlp.pipe(TEXTS))
@@ -114,7 +116,7 @@ def test_extensions_serialise(case):
         assert (got["doc"], got["ents"]) == (wanted["doc"], wanted["ents"])
 
 
-@every_case
+@every_scorer
 def test_records_hold_plain_values_in_range(case):
     for doc in trained(case).pipe(TEXTS):
         assert {type(value) for _, value in leaves(snapshot(doc))} <= {
@@ -125,14 +127,14 @@ def test_records_hold_plain_values_in_range(case):
             type(None),
         }
         for owner in [doc] if case.classifies else [*doc, *doc.ents]:
-            record = owner._.uq[case.factory]
+            record = owner._.uq[case.filed_under]
             assert (owner._.uncertainty, owner._.confidence) == (
                 record["entropy"],
                 record["confidence"],
             )
             assert 0 <= record["confidence"] <= 1
             assert (record["calibrated"], record["abstain"]) == (False, None)
-            if case.mode == "plain":
+            if case.mode == "plain" or case.scores:
                 assert record["aleatoric"] is record["epistemic"] is None
             else:
                 assert min(record["aleatoric"], record["epistemic"]) >= 0
@@ -147,7 +149,7 @@ def test_used_untrained(case):
         blank(case)("x")
 
 
-@every_factory
+@every_kind
 @pytest.mark.parametrize("sentences", [False, True])
 def test_long_document(case, sentences):
     nlp = trained(case)
@@ -177,7 +179,7 @@ def test_two_instances_keep_their_records(case):
     nlp.add_pipe(case.factory, "second", source=clone(trained(case), n_samples=0))
     doc, alone = nlp(TEXTS[0]), trained(case)(TEXTS[0])
     assert list(doc._.uq) == ["first", "second"]
-    assert doc._.uq["first"] == alone._.uq[case.factory]
+    assert doc._.uq["first"] == alone._.uq[case.filed_under]
     assert doc._.uq["second"]["epistemic"] is None
     assert doc._.uncertainty == doc._.uq["second"]["entropy"]
 
@@ -194,7 +196,7 @@ def test_a_classifier_wins_the_doc(order):
     assert doc[0]._.confidence == doc[0]._.uq["uanet_tagger"]["confidence"]
 
 
-@every_factory
+@every_kind
 def test_another_plugins_attribute_is_left_alone(case):
     nlp = trained(case)
     try:
@@ -202,7 +204,7 @@ def test_another_plugins_attribute_is_left_alone(case):
             kind.set_extension("confidence", default="theirs", force=True)
         doc = clone(nlp)(" ".join(TEXTS[:5]))
         assert {owner._.confidence for owner in (doc, *doc, *doc.ents)} == {"theirs"}
-        assert doc._.uncertainty == doc._.uq[case.factory]["entropy"]
+        assert doc._.uncertainty == doc._.uq[case.filed_under]["entropy"]
     finally:
         for kind in (Doc, Span, Token):
             kind.remove_extension("confidence")

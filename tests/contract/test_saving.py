@@ -12,18 +12,22 @@ import srsly
 
 from ..support import (
     FACTORIES,
+    STOCK_NER,
     TEXTCAT,
     TEXTS,
     assert_same,
     blank,
+    calibrated,
     clone,
     every_case,
     every_factory,
+    every_kind,
+    every_scorer,
     trained,
 )
 
 
-@every_case
+@every_scorer
 def test_loads_without_initialize(case, tmp_path):
     nlp = trained(case)
     nlp.to_disk(tmp_path)
@@ -58,16 +62,16 @@ def test_mode_cannot_be_overridden():
 
 
 @every_factory
-@pytest.mark.parametrize("part", ["model", "cfg"])
+@pytest.mark.parametrize("part", ["model", "cfg", "calibration"])
 def test_a_cut_off_file_is_named(case, part, tmp_path):
-    trained(case).to_disk(tmp_path)
+    calibrated(case).to_disk(tmp_path)
     path = tmp_path / case.factory / part
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(ValueError, match=f"{path}.*cut off"):
         spacy.load(tmp_path)
 
 
-@every_factory
+@every_kind
 def test_a_newer_format_is_refused(case, tmp_path):
     trained(case).to_disk(tmp_path)
     path = tmp_path / case.factory / "cfg"
@@ -81,7 +85,9 @@ def everything(tmp_path_factory):
     """All components in one pipeline, and where it is saved."""
     nlp = spacy.blank("en")
     for case in FACTORIES:
-        nlp.add_pipe(case.factory, source=clone(trained(case)))
+        nlp.add_pipe(case.factory, source=clone(calibrated(case)))
+    nlp.add_pipe("ner", source=clone(trained(STOCK_NER)), first=True)
+    nlp.add_pipe("uq_confidence", after="ner")
     path = tmp_path_factory.mktemp("everything")
     nlp.to_disk(path)
     return nlp, path

@@ -9,7 +9,9 @@ from thinc.api import SGD, Adam, RAdam
 from spacy_uq.models.task import network_of
 
 from ..support import (
+    CNN,
     HELD_OUT,
+    LISTENER,
     MULTILABEL,
     NER,
     TAGGER,
@@ -26,18 +28,6 @@ from ..support import (
     trained,
     weights,
 )
-
-CNN = {
-    "@architectures": "spacy.HashEmbedCNN.v2",
-    "width": 32,
-    "depth": 1,
-    "embed_size": 500,
-    "window_size": 1,
-    "maxout_pieces": 2,
-    "subword_features": True,
-    "pretrained_vectors": None,
-}
-LISTENER = {"@architectures": "spacy.Tok2VecListener.v1", "width": 32}
 
 
 def unannotated(nlp, text):

@@ -43,7 +43,6 @@ def make_refiner(width_in=6, state_width=4, n_labels=5):
         read_labels=True,
         memory_size=3,
         min_training_entropy=0.0,
-        draft_share=0.0,
     ).eval()
 
 
@@ -196,7 +195,6 @@ def test_no_part_makes_a_tensor_on_a_fixed_device():
         subword_width=4,
         characters=lambda: embeddings.IntNet(blocks=1, dropout=0.5),
         word_dropout=0.1,
-        vector_dropout=0.1,
         dropout=0.1,
         static_width=3,
     ).to("meta")

@@ -45,3 +45,19 @@ def test_entities_round_trip():
     tags = biluo.encode(np.array([1, 0, 2, 2, 2, 3, 3]), np.array([1, -1, 0, 0, 0, 0, 0]))
     assert [NAMES[tag] for tag in tags] == ["U-y", "O", "B-x", "I-x", "L-x", "B-x", "L-x"]
     assert np.transpose(biluo.entities(tags)).tolist() == [[0, 1, 1], [2, 5, 0], [5, 7, 0]]
+
+
+def test_likely_spans_match_enumeration():
+    probs, breaks = np.random.default_rng(0).dirichlet([0.5] * 9, size=12), np.arange(12) % 7 == 0
+    expected = {}
+    for start, end, kind in itertools.product(range(12), range(1, 13), range(2)):
+        if start < end and not breaks[start + 1 : end].any():
+            tags = biluo.encode(np.ones(end - start), np.full(end - start, kind))
+            if (product := probs[np.arange(start, end), tags].prod()) >= 1e-3:
+                expected[start, end, kind] = product
+
+    def continuation(_, at, kind):
+        return probs[at, 1 + 4 * kind + biluo.INSIDE], probs[at, 1 + 4 * kind + biluo.LAST]
+
+    spans, products = biluo.likely_spans(probs, continuation, breaks, 1e-3)
+    assert dict(zip(zip(*spans, strict=True), products, strict=True)) == pytest.approx(expected)

@@ -1,0 +1,1 @@
+"""Fitting calibrators and thresholds on held-out examples, and applying them."""

@@ -1,0 +1,206 @@
+"""`spacy_uq.calibrate`: one path for every component."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example, validate_examples
+
+from ...stats.novelty import fit_novelty
+from ..scores import TextScores, TokenScores
+from ..upstream import run_before
+from . import drift
+from .entities import entity_evidence, fit_entities
+from .request import MIN_PREDICTIONS, CalibrationError, Fit, Request, Summary, require
+from .state import Calibratable, Task
+from .tags import fit_tag_temperature, fit_tags, tag_evidence
+from .texts import fit_texts, text_evidence
+
+_PROMISES = {"coverage": ("exclusive", "multilabel"), "recall": ("entity",)}
+_REFERENCE_TEXTS = 50_000
+
+
+def calibrate(
+    nlp: Language,
+    examples: Iterable[Example],
+    *,
+    components: Iterable[str] | None = None,
+    coverage: float | Mapping[str, float] | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    risk: float = 0.1,
+    label_map: Mapping[str, str] | None = None,
+    reference: Iterable[str | Doc | Example] | None = None,
+) -> dict[str, Summary]:
+    """Fit the uq components in place, on examples that neither trained nor chose the model.
+
+    coverage: the share of texts whose `label_set` holds the true label; or one for each label.
+    precision: the share of answers that are right, among those where `abstain` is False.
+    recall: the share of true entities that are in `doc._.candidates`.
+    risk: the chance that the precision or recall promise may fail.
+    label_map: what the examples call the model's labels, such as {"PERSON": "PER"}.
+    reference: the known texts that `novelty` is measured against; by default, the examples.
+
+    Returns a summary by component name. Raises CalibrationError, and changes nothing, if the
+    examples cannot support a promise. Every promise holds only for text like the examples.
+    """
+    request = Request(coverage, precision, recall, risk, dict(label_map or {}))
+    examples = list(examples)
+    validate_examples(examples, "spacy_uq.calibrate")
+    pipes = _choose(nlp, components)
+    _check(request, pipes.values())
+    known_texts = None if reference is None else _reference_docs(nlp, reference)
+    results = {}
+    for name, pipe in pipes.items():
+        try:
+            results[name] = _fit(nlp, name, pipe, examples, request, known_texts)
+        except CalibrationError as error:
+            raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
+    for name, (fit, summary) in results.items():
+        pipes[name].calibration.adopt(
+            fit | {"summary": dict(summary), "labels": list(pipes[name].labels)}, pipes[name], nlp
+        )
+    return {name: summary for name, (_, summary) in results.items()}
+
+
+def _choose(nlp: Language, names: Iterable[str] | None) -> dict[str, Calibratable]:
+    pipes: dict[str, Calibratable] = {
+        name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, Calibratable)
+    }
+    if not pipes:
+        raise ValueError(
+            f"None of {nlp.pipe_names} is a spacy-uq component. For a stock ner or textcat, first "
+            'call nlp.add_pipe("uq_confidence", config={"component": its name}).'
+        )
+    if names is None:
+        return pipes
+    # uq_confidence also answers to the name that its records are filed under.
+    aliases = {getattr(pipe, "component", name): name for name, pipe in pipes.items()}
+    chosen = [aliases.get(name, name) for name in ([names] if isinstance(names, str) else names)]
+    if not chosen or not set(chosen) <= pipes.keys():
+        raise ValueError(f"components must name some of {list(pipes)}: got {chosen}.")
+    return {name: pipes[name] for name in chosen}
+
+
+def _check(request: Request, pipes: Iterable[Calibratable]) -> None:
+    pipes = list(pipes)
+    for promise, tasks in _PROMISES.items():
+        if getattr(request, promise) is not None and not any(pipe.task in tasks for pipe in pipes):
+            kind = "classifiers" if promise == "coverage" else "entity recognisers"
+            raise ValueError(f"{promise} is a promise of {kind}, and none is being calibrated.")
+    labels = {label for pipe in pipes for label in pipe.labels}
+    if unknown := sorted(request.label_map.keys() - labels):
+        raise ValueError(
+            f"label_map takes the model's labels to the data's, but {unknown} are not among the "
+            f"model's {sorted(labels)}."
+        )
+
+
+def _reference_docs(nlp: Language, reference: Iterable[str | Doc | Example]) -> list[Doc]:
+    if isinstance(reference, str | Doc):
+        raise TypeError("reference takes many texts, not one.")
+    items = [item.predicted if isinstance(item, Example) else item for item in reference]
+    items = [item for item in items if len(item)]
+    require(len(items), MIN_PREDICTIONS, "non-empty texts", "reference")
+    kept = np.sort(np.random.default_rng(0).permutation(len(items))[:_REFERENCE_TEXTS])
+    return [nlp.make_doc(x) if isinstance(x := items[i], str) else x for i in kept.tolist()]
+
+
+def _is_annotated(doc: Doc, task: Task) -> bool:
+    if task in ("entity", "tag"):
+        return doc.has_annotation("ENT_IOB" if task == "entity" else "TAG")
+    return any(doc.cats.values()) if task == "exclusive" else bool(doc.cats)
+
+
+def labels_in(docs: Iterable[Doc], task: Task) -> set[str]:
+    if task == "entity":
+        return {ent.label_ for doc in docs for ent in doc.ents}
+    if task == "tag":
+        return {token.tag_ for doc in docs for token in doc if token.tag}
+    return {label for doc in docs for label in doc.cats}
+
+
+def predict_examples(
+    nlp: Language, name: str, pipe: Calibratable, examples: Sequence[Example]
+) -> tuple[list, list[Example]]:
+    """Raw scores for the examples that are annotated for the component, and those examples."""
+    usable = [eg for eg in examples if len(eg.x) and len(eg.y) and _is_annotated(eg.y, pipe.task)]
+    # Entities are compared by character offset, so both sides need the same text.
+    same = (eg.x if pipe.task != "entity" or eg.x.text == eg.y.text else eg.y for eg in usable)
+    docs = run_before(nlp, name, same)
+    return pipe.predict(docs), [Example(doc, eg.y) for doc, eg in zip(docs, usable, strict=True)]
+
+
+def _fit(
+    nlp: Language,
+    name: str,
+    pipe: Calibratable,
+    examples: Sequence[Example],
+    request: Request,
+    reference: Sequence[Doc] | None,
+) -> tuple[Fit, Summary]:
+    scores, usable = predict_examples(nlp, name, pipe, examples)
+    require(
+        len(usable),
+        1 if pipe.task in ("entity", "tag") else MIN_PREDICTIONS,
+        "annotated examples",
+        "Calibration",
+    )
+    found = labels_in((example.reference for example in usable), pipe.task)
+    covered = request.covered(pipe.labels, found)
+    if pipe.task in ("entity", "tag"):
+        fit, summary = _fit_tokens(pipe, scores, usable, found, covered, request)
+    else:
+        known = None if reference is None else pipe.predict(run_before(nlp, name, reference))
+        fit, summary = _fit_classifier(pipe, scores, usable, covered, request, known)
+    summary.update(
+        examples=len(usable),
+        skipped=len(examples) - len(usable),
+        uncalibrated_labels=[pipe.labels[i] for i in np.flatnonzero(~covered).tolist()],
+        unknown_labels=sorted(found.difference(request.in_data(pipe.labels))),
+        promises=[key for key in ("coverage", "precision", "recall") if key in summary],
+    )
+    return fit, summary
+
+
+def _fit_classifier(
+    pipe: Calibratable,
+    scores: Sequence[TextScores],
+    examples: Sequence[Example],
+    covered: np.ndarray,
+    request: Request,
+    reference: Sequence[TextScores] | None,
+) -> tuple[Fit, Summary]:
+    exclusive, names = pipe.task == "exclusive", request.in_data(pipe.labels)
+    probs = np.concatenate([part.measures.probs for part in scores])
+    evidence = text_evidence(probs, [example.reference for example in examples], names, exclusive)
+    fit, summary = fit_texts(evidence, pipe.labels, covered, request, exclusive)
+    fit["novelty"] = fit_novelty(
+        np.concatenate([part.features for part in scores]),
+        np.concatenate([part.measures.entropy for part in scores]),
+        None if reference is None else np.concatenate([part.features for part in reference]),
+    )
+    fit["drift"] = drift.bounded(drift.text_signals(scores, fit["novelty"]))
+    return fit, summary
+
+
+def _fit_tokens(
+    pipe: Calibratable,
+    scores: Sequence[TokenScores],
+    examples: Sequence[Example],
+    found: set[str],
+    covered: np.ndarray,
+    request: Request,
+) -> tuple[Fit, Summary]:
+    entities = pipe.task == "entity"
+    tags = tag_evidence(scores, examples, request.in_data(pipe.labels), found, entities=entities)
+    if entities:
+        fit, summary = fit_entities(
+            entity_evidence(scores, examples, pipe.labels, request), covered, request
+        )
+        fit |= fit_tag_temperature(tags, np.append(True, covered.repeat(4)))
+    else:
+        fit, summary = fit_tags(tags, covered, request)
+    fit["drift"] = drift.bounded(drift.token_signals(scores))
+    return fit, summary

@@ -1,0 +1,119 @@
+"""A component's calibration, which holds only for the weights and settings of its fit."""
+
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Literal, Protocol, runtime_checkable
+
+import numpy as np
+import srsly
+from spacy.language import Language
+from spacy.tokens import Doc
+from thinc.api import Model, PyTorchShim, to_numpy
+
+from .request import Fit
+
+Task = Literal["exclusive", "multilabel", "entity", "tag"]
+_WITNESSES = 6
+
+
+@runtime_checkable
+class Calibratable(Protocol):
+    name: str
+    calibration: "Calibration"
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    @property
+    def scored_models(self) -> Sequence[Model]: ...
+
+    def scoring_settings(self) -> dict[str, Any]:
+        """Whatever changes the scores, beside the weights."""
+
+    def predict(self, docs: Iterable[Doc]) -> list[Any]: ...
+
+
+def _read_torch(shim: PyTorchShim, name: str, count: int | None) -> bytes:
+    return (
+        shim._model.get_parameter(name).detach().flatten()[:count].float().cpu().numpy().tobytes()
+    )
+
+
+def _read_thinc(node: Model, name: str, count: int | None) -> bytes:
+    return to_numpy(node.get_param(name).ravel()[:count]).tobytes()
+
+
+def _weights(model: Model, nlp: Language) -> Iterator[Callable[[int | None], bytes]]:
+    """A reader for each weight that the scores depend on, a shared encoder's too."""
+    for node in model.walk():
+        yield from (partial(_read_thinc, node, n) for n in node.param_names if node.has_param(n))
+        for shim in node.shims:
+            if isinstance(shim, PyTorchShim) and shim._model is not None:
+                yield from (
+                    partial(_read_torch, shim, n) for n, _ in shim._model.named_parameters()
+                )
+        if hasattr(node, "upstream_name"):
+            for encoder_name, encoder in nlp.components:
+                if node.upstream_name in ("*", encoder_name) and node in getattr(
+                    encoder, "listeners", ()
+                ):
+                    yield from _weights(encoder.model, nlp)  # type: ignore[attr-defined]
+
+
+class Calibration:
+    def __init__(self, nlp: Language) -> None:
+        self.nlp = nlp
+        self.replace(None)
+
+    def replace(self, fit: Fit | None) -> None:
+        self.fit = fit
+        self._witnesses: list[Callable[[int | None], bytes]] = []
+        self._seen: tuple | None = None
+        self._holds = self._warned = False
+
+    def adopt(self, fit: Fit, pipe: Calibratable, nlp: Language) -> None:
+        self.nlp = nlp
+        self.replace(None)
+        self.fit = fit | {"weights_hash": self._hash(pipe), "settings": pipe.scoring_settings()}
+
+    def _hash(self, pipe: Calibratable) -> int:
+        readers = [read for model in pipe.scored_models for read in _weights(model, self.nlp)]
+        chosen = np.unique(np.linspace(0, len(readers) - 1, _WITNESSES).astype(int))
+        self._witnesses = [readers[i] for i in chosen]
+        # A sum, so that moving an encoder into the component changes nothing.
+        return sum(zlib.crc32(read(None)) for read in readers)
+
+    def current(self, pipe: Calibratable) -> Fit | None:
+        """The fit, unless the model has changed since."""
+        if self.fit is None:
+            return None
+
+        # Hashing every weight is too slow for each call. Training moves the first values of
+        # nearly all of them, so a few stand witness, and only a change there costs a hash.
+        def glance() -> tuple:
+            return pipe.scoring_settings(), [read(32) for read in self._witnesses]
+
+        if glance() != self._seen:
+            self._holds = self._hash(pipe) == self.fit["weights_hash"]
+            self._holds &= pipe.scoring_settings() == self.fit["settings"]
+            self._seen = glance()
+        if not self._holds and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"{pipe.name} has other weights or settings than it was calibrated with "
+                f"({self.fit['settings']}), so its scores are uncalibrated and its promises are "
+                "withdrawn. Call spacy_uq.calibrate again.",
+                stacklevel=2,
+            )
+        return self.fit if self._holds else None
+
+    def to_bytes(self) -> bytes:
+        return srsly.msgpack_dumps(self.fit)
+
+    def from_bytes(self, data: bytes) -> None:
+        self.replace(srsly.msgpack_loads(data))

@@ -1,0 +1,174 @@
+"""`uq_confidence`: scores for a stock component, whose predictions it leaves alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import srsly
+from numpy.typing import NDArray
+from spacy.attrs import LOWER
+from spacy.language import Language
+from spacy.pipeline import EntityRecognizer, MultiLabel_TextCategorizer, Pipe, TextCategorizer
+from spacy.tokens import Doc
+from spacy.training import Example
+from spacy.util import minibatch
+from thinc.api import Model
+
+from ..stats.entropy import measure
+from . import scorers
+from .annotate_texts import annotate_texts
+from .annotate_tokens import annotate_empty, annotate_entities
+from .base import by_token_count
+from .calibration.state import Calibration, Task
+from .extensions import Writer, register_extensions
+from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
+from .scores import TextScores
+from .stock_ner import score_stock_ner, stable_layers, trained_labels
+
+_WORD_FEATURES = 512
+
+
+def _task_of(pipe: object) -> Task | None:
+    if isinstance(pipe, EntityRecognizer) and pipe.cfg.get("beam_width", 1) <= 1:
+        return "entity"
+    if isinstance(pipe, MultiLabel_TextCategorizer):
+        return "multilabel"
+    return "exclusive" if isinstance(pipe, TextCategorizer) else None
+
+
+def _word_features(docs: Sequence[Doc]) -> NDArray:
+    """Which words a text has, hashed with signs. A bag-of-words model has no dense features."""
+    features = np.zeros((len(docs), _WORD_FEATURES), dtype=np.float32)
+    for row, doc in zip(features, docs, strict=True):
+        bucket = (np.unique(doc.to_array(LOWER)) % (2 * _WORD_FEATURES)).astype(int)
+        np.add.at(row, bucket // 2, (2 * (bucket % 2) - 1) / np.sqrt(len(bucket)))
+    return features
+
+
+class StockConfidence(Pipe):
+    def __init__(
+        self, nlp: Language, name: str, component: str | None, spans_key: str | None
+    ) -> None:
+        stock = [other for other, pipe in nlp.components if _task_of(pipe)]
+        if component is None and len(stock) == 1:
+            component = stock[0]
+        if component is None or component not in stock:
+            raise ValueError(
+                f"{name} scores a stock ner, textcat or textcat_multilabel that is already in the "
+                f"pipeline. Set component to one of {stock}, not {component!r}."
+            )
+        self.name, self.component, self.spans_key = name, component, spans_key
+        self.calibration = Calibration(nlp)
+        register_extensions()
+
+    @property
+    def _scored(self) -> Any:
+        components: dict[str, Any] = dict(self.calibration.nlp.components)
+        order = list(components.values())
+        pipe = components.get(self.component)
+        if not _task_of(pipe) or (self in order and order.index(self) < order.index(pipe)):
+            raise ValueError(f"{self.name} must come after the stock component {self.component!r}.")
+        return pipe
+
+    @property
+    def task(self) -> Task:
+        return _task_of(self._scored) or "exclusive"
+
+    @property
+    def labels(self) -> Sequence[str]:  # type: ignore[override]
+        if fit := self.calibration.current(self):
+            return fit["labels"]
+        return trained_labels(self._scored) if self.task == "entity" else self._scored.labels
+
+    @property
+    def label_data(self) -> None:
+        return None
+
+    @property
+    def scored_models(self) -> Sequence[Model]:
+        return stable_layers(self._scored) if self.task == "entity" else [self._scored.model]
+
+    def scoring_settings(self) -> dict[str, Any]:
+        return {}
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]), doc)
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        for docs in minibatch(stream, size=batch_size):
+            try:
+                # There is nothing to score where the stock component is switched off.
+                if self.component not in self.calibration.nlp.disabled:
+                    self.set_annotations(docs, self.predict(docs))
+            except Exception as error:
+                self.get_error_handler()(self.name, self, docs, error)
+            else:
+                yield from docs
+
+    def predict(self, docs: Iterable[Doc]) -> list[Any]:
+        scored, labels = self._scored, self.labels
+        if self.task == "entity":
+            return [score_stock_ner(scored, batch, labels) for batch in by_token_count(docs)]
+        return [self._score_texts(batch, labels) for batch in by_token_count(docs)]
+
+    def _score_texts(self, docs: list[Doc], labels: Sequence[str]) -> TextScores:
+        try:
+            probs = np.array([[doc.cats[label] for label in labels] for doc in docs])
+        except KeyError as label:
+            raise ValueError(
+                f"{self.name} finds no {label} in doc.cats: run {self.component} first."
+            ) from None
+        measures = measure(probs[:, None], exclusive=self.task == "exclusive")
+        return TextScores(docs, measures, _word_features(docs))
+
+    def set_annotations(self, docs: Sequence[Doc], scores: list[Any]) -> None:
+        fit, labels = self.calibration.current(self), self.labels
+        if self.task == "entity":
+            writer = Writer(self.component)
+            for part in scores:
+                annotate_entities(part, writer, labels, fit, self.spans_key)
+            annotate_empty(docs, writer, fit, self.spans_key)
+        else:
+            exclusive = self.task == "exclusive"
+            annotate_texts(
+                docs, scores, self.component, labels, fit, exclusive=exclusive, set_cats=False
+            )
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        judge = scorers.entity_honesty if self.task == "entity" else scorers.text_honesty
+        return judge(examples, self.component)
+
+    def _parts(self) -> dict[str, bytes]:
+        cfg = srsly.json_dumps({"format_version": FORMAT_VERSION}).encode()
+        return {"cfg": cfg, "calibration": self.calibration.to_bytes()}
+
+    def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
+        return srsly.msgpack_dumps(self._parts())
+
+    def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
+        Path(path).mkdir(parents=True, exist_ok=True)
+        for part, content in self._parts().items():
+            (Path(path) / part).write_bytes(content)
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "StockConfidence":
+        return self._restore(bytes_parts(bytes_data, self.name))
+
+    def from_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> "StockConfidence":
+        return self._restore(disk_parts(Path(path)))
+
+    def _restore(self, parts: Parts) -> "StockConfidence":
+        parts.cfg()
+        parts.load("calibration", self.calibration.from_bytes)
+        return self
+
+
+@Language.factory(
+    "uq_confidence",
+    assigns=["doc._.uq"],
+    default_config={"component": None, "spans_key": None},
+)
+def make_confidence(
+    nlp: Language, name: str, component: str | None, spans_key: str | None
+) -> StockConfidence:
+    return StockConfidence(nlp, name, component, spans_key)

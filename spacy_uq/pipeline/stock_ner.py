@@ -1,0 +1,123 @@
+"""The probabilities of stock `ner`'s greedy steps. All use of spaCy's internals is here.
+
+The parser's state for entities is three tokens: the current one and, inside an entity, its first
+and the previous. So any step can be scored directly, and all of a batch's at once, with no replay.
+tests/pipeline/test_stock_ner.py compares this with spaCy's own state machine.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.attrs import IS_SPACE
+from spacy.tokens import Doc
+from thinc.api import Model, to_numpy
+
+from ..stats import biluo
+from ..stats.entropy import measure
+from .gold import MISSING
+from .scores import TokenScores, breaks_of, column
+
+
+def trained_labels(ner: Any) -> list[str]:
+    """`ner` adds the labels of a ruler before it to its own, as it meets them."""
+    seen = set(range(ner.moves.n_moves)) - ner.model.attrs["unseen_classes"]
+    return sorted({ner.moves.get_class_name(move)[2:] for move in seen} - {""})
+
+
+def stable_layers(ner: Any) -> list[Model]:
+    """The layers that training changes, and that such an added label does not resize."""
+    if not ner.model.attrs["has_upper"]:
+        return [ner.model]
+    return [ner.model.get_ref("tok2vec"), ner.model.get_ref("lower")]
+
+
+def _softmax(logits: NDArray) -> NDArray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+class _Steps:
+    def __init__(self, ner: Any, docs: list[Doc], labels: Sequence[str], breaks: NDArray) -> None:
+        self.model = ner.model.predict(docs)
+        if self.model.state2vec.nF != 3:
+            raise ValueError(f"uq_confidence cannot score {ner.name}: it uses extra_state_tokens.")
+        moves = {ner.moves.get_class_name(i): i for i in range(ner.moves.n_moves)}
+        self.move_of_tag = np.array([moves[tag] for tag in biluo.tag_names(labels)])
+        self.ends_sentence = np.append(breaks[1:], True)
+        self.is_space = column(docs, IS_SPACE) > 0
+
+    def _logits(self, current: NDArray, first: NDArray, previous: NDArray) -> NDArray:
+        tokens = np.ascontiguousarray(np.column_stack([current, first, previous]), dtype="i")
+        scores = self.model.state2vec.predict(tokens)
+        if self.model.attrs["has_upper"]:
+            scores = self.model.vec2scores.predict(self.model.ops.asarray(scores))
+        scores = to_numpy(scores)
+        scores[:, self.model._class_mask == 0] = biluo.FORBIDDEN / 2  # labels never trained
+        return scores[:, self.move_of_tag]
+
+    def opening(self) -> NDArray:
+        """Each token's distribution over the moves that are valid when no entity is open."""
+        nothing = np.full(len(self.is_space), -1)
+        logits = self._logits(np.arange(len(nothing)), nothing, nothing)
+        logits[:, 1 + biluo.INSIDE :: 4] = logits[:, 1 + biluo.LAST :: 4] = biluo.FORBIDDEN
+        logits[self.ends_sentence | self.is_space, 1 + biluo.BEGIN :: 4] = biluo.FORBIDDEN
+        logits[self.is_space, 1 + biluo.UNIT :: 4] = biluo.FORBIDDEN
+        return _softmax(logits)
+
+    def continuation(self, start: NDArray, at: NDArray, kind: NDArray) -> tuple[NDArray, NDArray]:
+        valid = 1 + 4 * kind[:, None] + [biluo.INSIDE, biluo.LAST]
+        logits = np.take_along_axis(self._logits(at, start, at - 1), valid, axis=1)
+        logits[self.ends_sentence[at], 0] = biluo.FORBIDDEN
+        inside, last = _softmax(logits).T
+        return inside, last
+
+
+def _greedy(steps: _Steps, opening: NDArray) -> tuple[NDArray, NDArray]:
+    """The tags that `ner` takes on bare text, and the distribution at each of those steps."""
+    tags, probs = opening.argmax(axis=1), opening.copy()
+    # Follow every entity that would begin, then drop those that begin inside an earlier one.
+    begins = np.flatnonzero((tags > 0) & ((tags - 1) % 4 == biluo.BEGIN))
+    kinds, ends = (tags[begins] - 1) // 4, begins + 1
+    growing, trail = np.arange(len(begins)), []
+    while len(growing):
+        inside, last = steps.continuation(begins[growing], ends[growing], kinds[growing])
+        trail.append((growing, ends[growing], inside, last))
+        ends[growing] += 1
+        growing = growing[inside >= last]
+    taken, free_from = np.zeros(len(begins), dtype=bool), 0
+    for i, (begin, end) in enumerate(zip(begins.tolist(), ends.tolist(), strict=True)):
+        if begin >= free_from:
+            taken[i], free_from = True, end
+    for entity, *step in trail:
+        at, inside, last = (values[taken[entity]] for values in step)
+        first = 1 + 4 * kinds[entity[taken[entity]]]
+        probs[at] = 0
+        probs[at, first + biluo.INSIDE], probs[at, first + biluo.LAST] = inside, last
+        tags[at] = first + np.where(inside >= last, biluo.INSIDE, biluo.LAST)
+    return tags, probs
+
+
+def score_stock_ner(ner: Any, docs: list[Doc], labels: Sequence[str]) -> TokenScores:
+    """Scores for `docs`, whose entities are set. Those that `ner` would not choose are MISSING."""
+    breaks = breaks_of(docs)
+    steps = _Steps(ner, docs, labels, breaks)
+    opening = steps.opening()
+    tags, probs = _greedy(steps, opening)
+    none = np.zeros(0, dtype=int)
+    scores = TokenScores(
+        docs, breaks, measure(probs[:, None]), none, probs[:0], tags, (opening, steps.continuation)
+    )
+    chosen = {
+        (start, end, labels[kind])
+        for start, end, kind in zip(*(part.tolist() for part in biluo.entities(tags)), strict=True)
+    }
+    shown = {
+        (offset + ent.start, offset + ent.end, ent.label_)
+        for doc, offset, _ in scores.ranges()
+        for ent in doc.ents
+    }
+    for start, end, _ in chosen ^ shown:
+        tags[start:end] = MISSING
+    return scores

@@ -1,0 +1,85 @@
+"""Maps from a model's scores to probabilities that can be taken at their word."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FOLDS = 5
+# Both fits have a Gaussian prior on leaving the scores alone, which matters only with little data.
+_LOG_TEMPERATURE_STD, _WEIGHT_STD = 1.0, 2.0
+
+
+def logit(probs: NDArray) -> NDArray:
+    clipped = np.clip(np.asarray(probs, dtype=float), 1e-12, 1 - 1e-7)  # float32 ends near there
+    return np.log(clipped / (1 - clipped))
+
+
+def sigmoid(x: NDArray) -> NDArray:
+    return np.exp(-np.logaddexp(0, -x))
+
+
+def tempered(probs: NDArray, temperature: float) -> NDArray:
+    """The softmax of the log-probabilities over `temperature`. The order of labels is kept."""
+    scaled = np.maximum(probs / probs.max(axis=1, keepdims=True), 1e-30) ** (1 / temperature)
+    return scaled / scaled.sum(axis=1, keepdims=True)
+
+
+def fit_temperature(probs: NDArray, truth: NDArray) -> float:
+    """By likelihood (Guo et al. 2017). `truth` marks each row's right labels; it may have none."""
+    from scipy.optimize import minimize_scalar
+
+    possible = truth.any(axis=1)
+    probs, truth = probs[possible], truth[possible]
+
+    def loss(log_temperature: float) -> float:
+        right = (tempered(probs, float(np.exp(log_temperature))) * truth).sum(axis=1, dtype=float)
+        return -np.log(right + 1e-30).sum() + 0.5 * (log_temperature / _LOG_TEMPERATURE_STD) ** 2
+
+    best = minimize_scalar(loss, bounds=(-3, 3), method="bounded", options={"xatol": 1e-3})
+    return float(np.exp(best.x))
+
+
+def fit_logistic(signals: NDArray, correct: NDArray) -> NDArray:
+    """A weight for each signal, then a bias. The first signal is the uncalibrated log-odds."""
+    from scipy.optimize import minimize
+
+    unchanged = np.eye(signals.shape[1] + 1)[0]
+    if not len(signals):
+        return unchanged
+    mean, std = signals.mean(axis=0), np.maximum(signals.std(axis=0), 0.1)
+    design = np.column_stack([(signals - mean) / std, np.ones(len(signals))])
+
+    def loss(weights: NDArray) -> tuple[float, NDArray]:
+        odds = signals[:, 0] + design @ weights
+        penalty = weights / _WEIGHT_STD**2
+        value = (np.logaddexp(0, odds) - correct * odds).sum() + 0.5 * weights @ penalty
+        return value, design.T @ (sigmoid(odds) - correct) + penalty
+
+    change = minimize(loss, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B").x
+    slopes = change[:-1] / std
+    return unchanged + np.append(slopes, change[-1] - slopes @ mean)
+
+
+def logistic(signals: NDArray, weights: NDArray) -> NDArray:
+    return sigmoid(signals @ weights[:-1] + weights[-1])
+
+
+def best_f1_threshold(probs: NDArray, truth: NDArray) -> float:
+    """Halfway between the two neighbouring scores where F1 is highest."""
+    order = np.argsort(-probs, kind="stable")
+    ranked = np.append(probs[order], 0)
+    f1 = 2 * np.cumsum(truth[order]) / (np.arange(1, len(probs) + 1) + truth.sum())
+    best = np.where(ranked[:-1] > ranked[1:], f1, -1).argmax()
+    return float(ranked[best : best + 2].mean())
+
+
+def cross_fit(group: NDArray, score: Callable[[NDArray, NDArray], NDArray]) -> NDArray:
+    """Each row's score from a fit that saw nothing of its group.
+
+    `score(fit_rows, scored_rows)` takes two masks, and returns the second's scores.
+    """
+    distinct, index = np.unique(group, return_inverse=True)
+    fold = (np.random.default_rng(0).permutation(len(distinct)) % _FOLDS)[index]
+    parts = [score(fold != held, fold == held) for held in np.unique(fold)]
+    return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]

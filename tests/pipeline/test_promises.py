@@ -1,0 +1,197 @@
+"""Label sets, candidates, novelty and partly covered labels, read from Docs."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from spacy.tokens import Span
+
+from spacy_uq import CalibrationError, calibrate
+
+from ..support import (
+    ENTITY_TYPES,
+    HELD_OUT,
+    INTENTS,
+    MULTILABEL,
+    NER,
+    STOCK_NER,
+    TEXTCAT,
+    TEXTS,
+    TRAIN,
+    calibrated,
+    clone,
+    examples_for,
+    trained,
+)
+
+recognisers = pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)
+HELD_OUT_TEXTS = [row["text"] for row in HELD_OUT]
+
+
+def records(nlp, name, texts=HELD_OUT_TEXTS):
+    return [doc._.uq[name] for doc in nlp.pipe(texts)]
+
+
+def test_label_sets_cover_and_follow_the_cats():
+    docs = list(calibrated(TEXTCAT).pipe(HELD_OUT_TEXTS))
+    sets = [doc._.uq["uq_textcat"]["label_set"] for doc in docs]
+    assert (
+        0.88 <= np.mean([row["label"] in s for row, s in zip(HELD_OUT, sets, strict=True)]) <= 0.94
+    )
+    for doc, labels in zip(docs, sets, strict=True):
+        assert labels == sorted(doc.cats, key=doc.cats.get, reverse=True)[: len(labels)]
+        record = doc._.uq["uq_textcat"]
+        assert doc._.confidence == max(doc.cats.values())
+        assert doc._.uncertainty == pytest.approx(stats.entropy(list(doc.cats.values())), abs=1e-5)
+        assert doc._.uncertainty == pytest.approx(
+            record["aleatoric"] + record["epistemic"], abs=1e-5
+        )
+
+
+def test_coverage_per_class():
+    nlp = clone(trained(TEXTCAT))
+    calibrate(
+        nlp, examples_for(nlp, HELD_OUT), coverage=dict.fromkeys(INTENTS, 0.5) | {"refund": 0.85}
+    )
+    held = {intent: [] for intent in INTENTS}
+    for row, record in zip(HELD_OUT, records(nlp, "uq_textcat"), strict=True):
+        held[row["label"]].append(row["label"] in record["label_set"])
+    assert np.mean(held.pop("refund")) >= 0.8
+    assert all(0.4 <= np.mean(values) <= 0.75 for values in held.values())
+
+
+def test_multilabel_sets_and_decisions():
+    nlp, name = calibrated(MULTILABEL), MULTILABEL.factory
+    truths = [
+        {label for label, value in eg.reference.cats.items() if value}
+        for eg in examples_for(nlp, HELD_OUT)
+    ]
+
+    def recall(pipeline, key):
+        return np.mean(
+            [
+                len(t & set(r[key])) / len(t)
+                for t, r in zip(truths, records(pipeline, name), strict=True)
+            ]
+        )
+
+    assert 0.88 <= recall(nlp, "label_set") <= 0.97
+    assert recall(nlp, "labels") > recall(trained(MULTILABEL), "labels")
+
+
+def test_novelty():
+    nlp = clone(trained(TEXTCAT))
+    calibrate(nlp, examples_for(nlp, HELD_OUT), reference=(row["text"] for row in TRAIN))
+    known, held_out, strange = (
+        [record["novelty"] for record in records(nlp, "uq_textcat", texts)]
+        for texts in (
+            [row["text"] for row in TRAIN],
+            HELD_OUT_TEXTS,
+            ["zebra quark", "xylophone nebula mitosis"],
+        )
+    )
+    assert stats.kstest(held_out, "uniform").statistic < 0.03
+    assert np.mean(known) < 0.3 < 0.7 < min(strange)
+
+
+def test_a_classifiers_labels_can_be_renamed_merged_or_uncovered():
+    nlp, label_map = clone(trained(TEXTCAT)), {"billing": "money", "refund": "money"}
+    rows = [row for row in HELD_OUT if row["label"] != "other"]
+    examples = examples_for(nlp, rows)
+    for example, row in zip(examples, rows, strict=True):
+        example.reference.cats = {label_map.get(row["label"], row["label"]): 1.0}
+    summary = calibrate(nlp, examples, label_map=label_map, precision=0.4)["uq_textcat"]
+    guesses = [
+        record["label"] for record in records(nlp, "uq_textcat", [row["text"] for row in rows])
+    ]
+    right = [
+        label_map.get(g, g) in eg.reference.cats
+        for g, eg in zip(guesses, examples, strict=True)
+        if g != "other"
+    ]
+    assert (summary["accuracy"], summary["uncalibrated_labels"]) == (np.mean(right), ["other"])
+    flags = {
+        (r["label"] == "other", r["calibrated"], r["abstain"] is None)
+        for r in records(nlp, "uq_textcat")
+    }
+    assert flags == {(True, False, True), (False, True, False)}
+
+
+@recognisers
+def test_candidates_reach_the_recall(case):
+    docs = list(calibrated(case).pipe(HELD_OUT_TEXTS))
+    found = []
+    for doc, row in zip(docs, HELD_OUT, strict=True):
+        spans = {
+            (c["start_char"], c["end_char"], c["label"]): c["confidence"] for c in doc._.candidates
+        }
+        assert len(spans) == len(doc._.candidates)
+        assert all(0 < confidence < 1 for confidence in spans.values())
+        assert all(spans[e.start_char, e.end_char, e.label_] == e._.confidence for e in doc.ents)
+        found += [(s["start"], s["end"], s["label"]) in spans for s in row["spans"]]
+    assert (
+        trained(case).evaluate(examples_for(trained(case), HELD_OUT))["ents_r"]
+        < 0.7
+        < np.mean(found)
+        < 0.85
+    )
+    assert calibrated(case)("")._.candidates == []
+
+
+@recognisers
+def test_a_rulers_entity_is_a_candidate(case):
+    nlp = clone(calibrated(case))
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "RULE", "pattern": "my"}])
+    doc = nlp("Where is my parcel")
+    assert {
+        "start_char": 9,
+        "end_char": 11,
+        "label": "RULE",
+        "confidence": None,
+    } in doc._.candidates
+    assert doc.ents[0]._.abstain is None
+    assert clone(nlp)(doc.text)._.candidates is not None  # stock ner has gained the ruler's label
+
+
+@recognisers
+def test_entity_labels_that_the_data_lacks_are_not_mistakes(case):
+    nlp, label_map = clone(trained(case)), {"MONEY": "SUM", "DATE": "WHEN"}
+    examples = examples_for(nlp, HELD_OUT)
+    by_type = nlp.evaluate(examples)["ents_per_type"]
+    for doc in (example.reference for example in examples):
+        doc.ents = [
+            Span(doc, e.start, e.end, label_map[e.label_])
+            for e in doc.ents
+            if e.label_ in label_map
+        ]
+    with pytest.raises(CalibrationError, match=r"among the examples' \['SUM', 'WHEN'\].*label_map"):
+        calibrate(nlp, examples)
+    (summary,) = calibrate(nlp, examples, label_map=label_map, recall=0.3).values()
+    ents = [ent for doc in nlp.pipe(HELD_OUT_TEXTS) for ent in doc.ents]
+    assert summary["accuracy"] == pytest.approx(
+        np.mean([by_type[e.label_]["p"] for e in ents if e.label_ in label_map])
+    )
+    assert {(e.label_ in label_map, e._.uq[case.filed_under]["calibrated"]) for e in ents} == {
+        (True, True),
+        (False, False),
+    }
+
+
+@recognisers
+def test_entities_over_unannotated_text_are_not_judged(case):
+    nlp = clone(trained(case))
+    examples = examples_for(nlp, HELD_OUT)
+    for doc in (example.reference for example in examples):
+        doc.set_ents(doc.ents, default="missing")
+    (summary,) = calibrate(nlp, examples).values()
+    assert summary["predictions"] < sum(len(doc.ents) for doc in nlp.pipe(HELD_OUT_TEXTS))
+    assert summary["accuracy"] == pytest.approx(nlp.evaluate(examples)["ents_p"])
+
+
+def test_a_recall_out_of_reach_is_refused():
+    nlp = clone(trained(NER))
+    examples = examples_for(nlp, HELD_OUT)
+    for i, doc in enumerate(example.reference for example in examples):
+        doc.ents = [Span(doc, 0, len(doc), ENTITY_TYPES[i % len(ENTITY_TYPES)])]
+    with pytest.raises(CalibrationError, match="No threshold .* recall=0.9"):
+        calibrate(nlp, examples, recall=0.9)
+    assert nlp(TEXTS[0])._.candidates is None

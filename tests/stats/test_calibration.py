@@ -1,0 +1,194 @@
+import numpy as np
+import pytest
+import torch
+from mapie.classification import SplitConformalClassifier
+from mapie.risk_control import MultiLabelClassificationController
+from scipy import special, stats
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+
+from spacy_uq.stats import calibrators, conformal, guarantees
+from spacy_uq.stats.drift import drift_test
+from spacy_uq.stats.novelty import BANK_SIZE, distance_to_others, fit_novelty, novelty
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def honest(rng, n, labels=5):
+    """Probabilities, and labels drawn from them."""
+    probs = special.softmax(rng.normal(size=(n, labels)) * 2, axis=1)
+    return probs, rng.multinomial(1, probs).astype(bool)
+
+
+def test_temperature_minimises_torchs_cross_entropy(rng):
+    probs, truth = honest(rng, 4000)
+    logits = torch.tensor(np.log(probs) * 3)
+    grid = np.arange(2, 4, 0.01)
+    losses = [
+        torch.nn.functional.cross_entropy(logits / t, torch.tensor(truth.argmax(1))) for t in grid
+    ]
+    temperature = calibrators.fit_temperature(logits.softmax(1).numpy(), truth)
+    assert temperature == pytest.approx(grid[np.argmin(losses)], abs=0.02)
+    np.testing.assert_allclose(calibrators.tempered(logits.softmax(1).numpy(), 3), probs, atol=1e-6)
+
+
+def test_logistic_fit_matches_sklearn(rng):
+    signals = rng.normal(size=(20_000, 3)) * [4, 1, 0.5] + 1
+    correct = rng.random(20_000) < special.expit(signals @ [0.4, -1, 2] - 1)
+    expected = LogisticRegression(C=1e6).fit(signals, correct).predict_proba(signals)[:, 1]
+    fitted = calibrators.logistic(signals, calibrators.fit_logistic(signals, correct))
+    np.testing.assert_allclose(fitted, expected, atol=0.005)
+
+
+def test_a_fit_on_no_mistakes_keeps_the_order(rng):
+    odds = np.sort(rng.normal(size=(12, 1)) * 2 + 3, axis=0)
+    fitted = calibrators.logistic(odds, calibrators.fit_logistic(odds, np.ones(12, dtype=bool)))
+    assert (np.diff(fitted) > 0).all() and fitted.max() < 1
+
+
+def test_the_decision_threshold_has_the_best_f1(rng):
+    probs = rng.random(200).round(1)
+    truth = rng.random(200) < probs**2
+    best = max(f1_score(truth, probs >= t) for t in np.unique(probs))
+    assert f1_score(truth, probs >= calibrators.best_f1_threshold(probs, truth)) == best
+
+
+def test_cross_fitting_holds_out_whole_groups(rng):
+    group = rng.integers(17, size=100)
+
+    def score(fit_rows, rows):
+        assert not set(group[fit_rows]) & set(group[rows])
+        return np.flatnonzero(rows)
+
+    assert calibrators.cross_fit(group, score).tolist() == list(range(100))
+
+
+class Given(ClassifierMixin, BaseEstimator):
+    """For MAPIE: a classifier whose input is its probabilities."""
+
+    def fit(self, X, y):
+        self.classes_ = np.arange(X.shape[1])
+        return self
+
+    def predict_proba(self, X):
+        return X
+
+    def predict(self, X):
+        return X.argmax(axis=1)
+
+
+@pytest.mark.parametrize(("n", "coverage"), [(99, 0.9), (199, 0.95), (500, 0.8), (1234, 0.97)])
+def test_conformal_sets_match_mapie(rng, n, coverage):
+    (probs, truth), (new, _) = honest(rng, n), honest(rng, 2000)
+    mapie = SplitConformalClassifier(Given().fit(probs, None), coverage, "lac", prefit=True)
+    theirs = mapie.conformalize(probs, truth.argmax(1)).predict_set(new)[1][:, :, 0]
+    threshold = conformal.conformal_threshold(probs[truth], coverage)
+    # MAPIE rounds its quantile up, which can cost it one more calibration score than needed.
+    next_lower = np.max(probs[truth][probs[truth] < threshold])
+    assert any(np.array_equal(theirs, new >= t) for t in (threshold, next_lower))
+
+
+@pytest.mark.parametrize("coverage", [0.8, 0.9, 0.95])
+def test_conformal_coverage_is_tight_over_all_orders(coverage):
+    """Each of n + 1 exchangeable scores is as likely as another to be the new one."""
+    needed = conformal.needed_for_coverage(coverage)
+    assert conformal.conformal_threshold(np.arange(needed - 1), coverage) == -np.inf
+    for n in (needed, 50, 99):
+        scores = np.arange(n + 1.0)
+        thresholds = [
+            conformal.conformal_threshold(np.delete(scores, i), coverage) for i in range(n + 1)
+        ]
+        assert np.isfinite(thresholds).all()
+        assert coverage <= (scores >= thresholds).mean() < coverage + 1 / (n + 1)
+
+
+def test_risk_control_matches_mapie(rng):
+    probs = rng.random((250, 4))
+    truth = rng.random((250, 4)) < probs
+    probs, truth = probs[truth.any(axis=1)], truth[truth.any(axis=1)]
+    mapie = MultiLabelClassificationController(
+        lambda X: X, "recall", "crc", 0.9, predict_params=np.arange(0, 1, 0.004)
+    )
+    mapie.calibrate(probs, truth.astype(int))
+    ours = conformal.risk_control_threshold(probs, truth, 0.9)
+    assert ours == pytest.approx(mapie.best_predict_param[0], abs=0.004)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_the_precision_promise_fails_no_more_than_its_risk(rng, clustered):
+    """Confidence is uniform on (0.5, 1) and honest, so the precision above t is (1 + t) / 2."""
+    thresholds, blind = [], []
+    for _ in range(100):
+        confidence, luck = rng.uniform(0.5, 1, 1000), rng.random(1000)
+        doc = np.arange(1000) // 10 if clustered else None
+        if clustered:  # a Doc's ten mentions are one entity
+            confidence, luck = confidence[doc], luck[doc]
+        thresholds.append(
+            guarantees.precision_threshold(confidence, luck < confidence, 0.85, 0.1, doc) or 1
+        )
+        if clustered:
+            blind.append(
+                guarantees.precision_threshold(confidence, luck < confidence, 0.85, 0.1) or 1
+            )
+    # The bootstrap is approximate; taking the mentions as independent is far worse.
+    assert np.mean(np.array(thresholds) < 0.7) <= (0.2 if clustered else 0.15)
+    assert np.median(thresholds) < (0.9 if clustered else 0.77)
+    if clustered:
+        assert np.mean(np.array(blind) < 0.7) > 0.2
+
+
+def test_the_amount_needed_is_exact():
+    needed = guarantees.needed_for_promise(0.97, 0.1)
+    assert stats.binomtest(needed, needed, 0.97, "greater").pvalue <= 0.1
+    for n, expected in ((needed, 0.0), (needed - 1, None)):
+        assert (
+            guarantees.precision_threshold(
+                np.linspace(0.5, 1, n), np.ones(n, dtype=bool), 0.97, 0.1
+            )
+            == expected
+        )
+
+
+def test_confident_mistakes_do_not_end_the_search():
+    correct = np.arange(3000) >= 8
+    assert guarantees.precision_threshold(np.linspace(0.999, 0.5, 3000), correct, 0.97, 0.1) == 0
+
+
+def test_the_recall_promise(rng):
+    """Scores are uniform, so the recall at t is 1 - t."""
+    doc = np.arange(500) // 5
+    thresholds = np.array(
+        [guarantees.recall_threshold(rng.random(500), doc, 0.9, 0.1) for _ in range(60)]
+    )
+    assert (thresholds > 0.1).mean() <= 0.15 and np.median(thresholds) > 0.07
+    assert guarantees.recall_threshold(np.where(doc < 20, -1.0, 1.0), doc, 0.9, 0.1) is None
+
+
+@pytest.mark.parametrize("n_reference", [0, 300, BANK_SIZE + 200])
+def test_novelty_is_a_share_of_the_calibration_texts(rng, n_reference):
+    def texts(n):
+        return (rng.normal(size=(n, 8)) * ([1] * 4 + [0.05] * 4)).astype("f"), rng.random(n)
+
+    features, entropy = texts(1500)
+    fit = fit_novelty(features, entropy, texts(n_reference)[0] if n_reference else None)
+    assert len(fit["bank"]) <= BANK_SIZE
+    fresh = texts(1500)
+    assert stats.kstest(novelty(fit, *fresh), "uniform").statistic < 0.06
+    assert (
+        stats.ks_2samp(*(distance_to_others(fit, x) for x in (features, fresh[0]))).pvalue > 0.001
+    )
+    assert novelty(fit, np.eye(8)[4:], np.full(4, 0.95)).min() > 0.95
+
+
+def test_drift_fires_on_a_shift_and_seldom_otherwise(rng):
+    def sample(shift=0.0, labels=40):
+        return {"x": rng.normal(shift, size=300), "label": rng.integers(labels, size=300)}
+
+    assert np.mean([drift_test(sample(), sample())[0] < 0.05 for _ in range(200)]) <= 0.07
+    for other, expected in ((sample(shift=0.6), "x"), (sample(labels=20), "label")):
+        p_value, signal = drift_test(sample(), other)
+        assert p_value < 0.001 and signal == expected
