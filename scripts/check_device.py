@@ -4,12 +4,12 @@ import argparse
 import importlib.util
 import sys
 
-import torch
-
 
 def check_device(gpu: int) -> None:
     if gpu < 0:
         return
+    import torch  # slow, and not needed for the CPU
+
     count = torch.cuda.device_count()
     if gpu >= count:
         sys.exit(

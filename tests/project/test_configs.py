@@ -51,6 +51,8 @@ def test_paper_configs_train_and_load(path):
     for block in blocks(config["components"]):
         if block.get("width", 0) > 500:  # the published refiners have 20 million weights
             block["width"] = 28
+        if "beta_warmup_epochs" in block:  # or the loss would rise with β
+            block["beta_warmup_epochs"] = 0.0
     nlp = load_model_from_config(config, auto_fill=True)
     examples = examples_for(nlp, TRAIN[:12])
     train(nlp, examples, epochs=0)
