@@ -43,7 +43,7 @@ def load_scored(model: Path | str) -> Language:
     """With `uq_confidence` added, if it is a stock pipeline."""
     nlp = spacy.load(model)
     if not nlp.pipe_names[-1].startswith(("uq_", "uanet_")):
-        nlp.add_pipe("uq_confidence")
+        nlp.add_pipe("uq_confidence", config={"component": nlp.pipe_names[-1]})
     return nlp
 
 

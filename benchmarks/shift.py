@@ -60,13 +60,14 @@ def _false_alarms(nlp: Language, workspace: Workspace, corpus: str) -> str:
     alarms = 0
     for half in halves(len(examples)):
         if pipe.task == "entity":
-            signals = drift.token_signals(scores)
+            signals, baseline = drift.token_signals(scores), {}
         else:
             features = np.concatenate([part.features for part in scores])
             entropy = np.concatenate([part.measures.entropy for part in scores])
-            signals = drift.text_signals(scores, fit_novelty(features[half], entropy[half], None))
+            fit, distances = fit_novelty(features[half], entropy[half], None)
+            signals, baseline = drift.text_signals(scores, fit), {"distance": distances}
         before, after = ({name: v[side] for name, v in signals.items()} for side in (half, ~half))
-        alarms += drift_test(before, after)[0] < 0.01
+        alarms += drift_test(before | baseline, after)[0] < 0.01
     return f"{alarms} of {SPLITS}"
 
 

@@ -160,7 +160,9 @@ def blank(case, **model):
             else BOW | {"exclusive_classes": case.scores == "textcat"}
         )
         nlp.add_pipe(case.scores, config={"model": small})
-    nlp.add_pipe(case.factory, config={} if case.scores else case.config(**model))
+    nlp.add_pipe(
+        case.factory, config={"component": case.scores} if case.scores else case.config(**model)
+    )
     return nlp
 
 

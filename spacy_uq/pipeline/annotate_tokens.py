@@ -27,7 +27,7 @@ def _write_rows(
     rows["entropy"] = draft.entropy
     rows["aleatoric"] = np.nan if draft.aleatoric is None else draft.aleatoric
     rows["epistemic"] = np.nan if draft.epistemic is None else draft.epistemic
-    confidence = tag_confidence(fit, scores.probs, scores.tags)
+    confidence = tag_confidence(fit, scores)
     rows["confidence"] = np.where(scores.tags == MISSING, np.nan, confidence)
     rows["label"], rows["draft"], rows["refined"] = scores.tags, draft.probs.argmax(axis=1), MISSING
     rows["refined"][scores.refined_tokens] = scores.refined.argmax(axis=1)

@@ -1,6 +1,7 @@
 """`uq_confidence`: scores for a stock component, whose predictions it leaves alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +48,9 @@ def _word_features(docs: Sequence[Doc]) -> NDArray:
 
 
 class StockConfidence(Pipe):
-    def __init__(
-        self, nlp: Language, name: str, component: str | None, spans_key: str | None
-    ) -> None:
+    def __init__(self, nlp: Language, name: str, component: str, spans_key: str | None) -> None:
         stock = [other for other, pipe in nlp.components if _task_of(pipe)]
-        if component is None and len(stock) == 1:
-            component = stock[0]
-        if component is None or component not in stock:
+        if component not in stock:
             raise ValueError(
                 f"{name} scores a stock ner, textcat or textcat_multilabel that is already in the "
                 f"pipeline. Set component to one of {stock}, not {component!r}."
@@ -68,7 +65,9 @@ class StockConfidence(Pipe):
         order = list(components.values())
         pipe = components.get(self.component)
         if not _task_of(pipe) or (self in order and order.index(self) < order.index(pipe)):
-            raise ValueError(f"{self.name} must come after the stock component {self.component!r}.")
+            raise ValueError(
+                f"{self.name} must come after a stock component named {self.component!r}."
+            )
         return pipe
 
     @property
@@ -77,6 +76,8 @@ class StockConfidence(Pipe):
 
     @property
     def labels(self) -> Sequence[str]:  # type: ignore[override]
+        if self.component not in self.calibration.nlp.component_names:
+            return ()  # spaCy asks while a pipeline is being rearranged
         if fit := self.calibration.current(self):
             return fit["labels"]
         return trained_labels(self._scored) if self.task == "entity" else self._scored.labels
@@ -98,27 +99,44 @@ class StockConfidence(Pipe):
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
         for docs in minibatch(stream, size=batch_size):
             try:
-                # There is nothing to score where the stock component is switched off.
-                if self.component not in self.calibration.nlp.disabled:
-                    self.set_annotations(docs, self.predict(docs))
+                ready = self._annotated(docs)
+                self.set_annotations(ready, self.predict(ready))
             except Exception as error:
                 self.get_error_handler()(self.name, self, docs, error)
             else:
                 yield from docs
 
+    def _annotated(self, docs: Sequence[Doc]) -> list[Doc]:
+        """There is nothing to score where the stock component was switched off."""
+        if self.task == "entity":
+            return [doc for doc in docs if not len(doc) or doc.has_annotation("ENT_IOB")]
+        labels = set(self.labels)
+        return [doc for doc in docs if not len(doc) or doc.cats.keys() >= labels]
+
+    def _warn_of_retokenising(self) -> None:
+        nlp = self.calibration.nlp
+        names = nlp.pipe_names
+        if self.component in names and self.name in names:
+            for name in names[names.index(self.component) : names.index(self.name)]:
+                if nlp.get_pipe_meta(name).retokenizes:
+                    warnings.warn(
+                        f"{name} changes the tokens before {self.name} sees them, so entities "
+                        f"lose their scores. Add {self.name} with after={self.component!r}.",
+                        stacklevel=2,
+                    )
+
+    def initialize(self, get_examples: Callable, *, nlp: Language | None = None) -> None:
+        self.calibration.nlp = nlp or self.calibration.nlp
+
     def predict(self, docs: Iterable[Doc]) -> list[Any]:
         scored, labels = self._scored, self.labels
         if self.task == "entity":
+            self._warn_of_retokenising()
             return [score_stock_ner(scored, batch, labels) for batch in by_token_count(docs)]
         return [self._score_texts(batch, labels) for batch in by_token_count(docs)]
 
     def _score_texts(self, docs: list[Doc], labels: Sequence[str]) -> TextScores:
-        try:
-            probs = np.array([[doc.cats[label] for label in labels] for doc in docs])
-        except KeyError as label:
-            raise ValueError(
-                f"{self.name} finds no {label} in doc.cats: run {self.component} first."
-            ) from None
+        probs = np.array([[doc.cats[label] for label in labels] for doc in docs])
         measures = measure(probs[:, None], exclusive=self.task == "exclusive")
         return TextScores(docs, measures, _word_features(docs))
 
@@ -166,9 +184,9 @@ class StockConfidence(Pipe):
 @Language.factory(
     "uq_confidence",
     assigns=["doc._.uq"],
-    default_config={"component": None, "spans_key": None},
+    default_config={"component": "ner", "spans_key": None},
 )
 def make_confidence(
-    nlp: Language, name: str, component: str | None, spans_key: str | None
+    nlp: Language, name: str, component: str, spans_key: str | None
 ) -> StockConfidence:
     return StockConfidence(nlp, name, component, spans_key)

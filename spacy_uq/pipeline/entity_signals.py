@@ -24,8 +24,7 @@ def _chosen(probs: NDArray, tags: NDArray) -> NDArray:
 
 def raw_confidence(scores: TokenScores, ents: biluo.Entities) -> NDArray:
     """The weakest tag's probability; for a transition-based model, the product of its steps."""
-    operation = np.minimum if scores.transitions is None else np.multiply
-    return _reduce(operation, _chosen(scores.probs, scores.tags), ents)
+    return _reduce(np.minimum, scores.confidence, ents)
 
 
 def _other_mentions(scores: TokenScores) -> tuple[NDArray, NDArray]:

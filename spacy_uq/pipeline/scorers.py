@@ -41,14 +41,21 @@ def _warn_of_unseen(component: str, labels: Sequence[str], found: set[str]) -> N
 
 
 def score_texts(
-    examples: Iterable[Example], *, component: str, labels: Sequence[str], exclusive: bool, **_: Any
+    examples: Iterable[Example],
+    *,
+    component: str,
+    labels: Sequence[str],
+    exclusive: bool,
+    **cfg: Any,
 ) -> dict[str, Any]:
     examples = list(examples)
     found = {label for eg in examples for label, value in eg.reference.cats.items() if value}
     _warn_of_unseen(component, labels, found)
     # Stock scoring would count a text with no annotation as a mistake.
     annotated = [example for example in examples if example.reference.cats]
-    scores = Scorer.score_cats(annotated, "cats", labels=labels, multi_label=not exclusive)
+    scores = Scorer.score_cats(
+        annotated, "cats", labels=labels, multi_label=not exclusive, threshold=cfg.get("threshold")
+    )
     return scores | text_honesty(annotated, component)
 
 

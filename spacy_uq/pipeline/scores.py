@@ -51,6 +51,17 @@ class TokenScores:
         return probs
 
     @cached_property
+    def confidence(self) -> NDArray:
+        """Each tag's probability. A step inside an entity is only as sure as the steps before."""
+        chosen = self.probs[np.arange(len(self.tags)), np.maximum(self.tags, 0)]
+        if self.transitions is None:
+            return chosen
+        continues = (self.tags > 0) & np.isin((self.tags - 1) % 4, (biluo.INSIDE, biluo.LAST))
+        first = np.maximum.accumulate(np.where(continues, 0, np.arange(len(chosen))))
+        log_total = np.append(0, np.log(np.maximum(chosen, 1e-30), dtype=float).cumsum())
+        return np.exp(log_total[1:] - log_total[first])
+
+    @cached_property
     def doc_starts(self) -> NDArray:
         return np.cumsum([0, *map(len, self.docs[:-1])])
 

@@ -13,19 +13,20 @@ def _unit(vectors: NDArray) -> NDArray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def _similarities(fit: dict[str, Any], features: NDArray) -> NDArray:
-    return _unit(features - fit["centre"]) @ fit["bank"].T
+def _distance(bank: NDArray, features: NDArray, *, to_others: bool = False) -> NDArray:
+    """The cosine distance to the nearest vector, or to the nearest that is not a copy."""
+    distances = []
+    for start in range(0, len(features), 1024):
+        similarities = _unit(features[start : start + 1024]) @ bank.T
+        if to_others:
+            similarities[similarities > 1 - 1e-5] = -1
+        distances.append(1 - similarities.max(axis=1))
+    return np.concatenate(distances)
 
 
-def distance(fit: dict[str, Any], features: NDArray) -> NDArray:
-    """The cosine distance to the nearest vector of the bank."""
-    return 1 - _similarities(fit, features).max(axis=1)
-
-
-def distance_to_others(fit: dict[str, Any], features: NDArray) -> NDArray:
-    """As `distance`, but the same for a text whether or not it is in the bank itself."""
-    similarities = _similarities(fit, features)
-    return 1 - np.where(similarities > 1 - 1e-5, -1, similarities).max(axis=1)
+def drift_distance(fit: dict[str, Any], features: NDArray) -> NDArray:
+    """To compare with the baseline that `fit_novelty` returns."""
+    return _distance(fit["bank"][: fit["anchors"]], features, to_others=True)
 
 
 def _rank(values: NDArray, quantiles: NDArray) -> NDArray:
@@ -39,26 +40,35 @@ def _combined(fit: dict[str, Any], distances: NDArray, entropy: NDArray) -> NDAr
 
 def novelty(fit: dict[str, Any], features: NDArray, entropy: NDArray) -> NDArray:
     """The share of the calibration texts that were less strange."""
-    return np.interp(_combined(fit, distance(fit, features), entropy), fit["combined"], _LEVELS)
+    combined = _combined(fit, _distance(fit["bank"], features), entropy)
+    return np.interp(combined, fit["combined"], _LEVELS)
 
 
-def fit_novelty(features: NDArray, entropy: NDArray, reference: NDArray | None) -> dict[str, Any]:
-    """From the calibration texts. With no `reference` they are the bank, each left out in turn."""
-    known = features if reference is None else reference
-    fit: dict[str, Any] = {"centre": known.mean(axis=0)}
-    vectors = _unit(known - fit["centre"])
-    members = np.random.default_rng(0).permutation(len(known))[:BANK_SIZE]
-    fit["bank"] = vectors[members]
-    if reference is not None and len(known) > BANK_SIZE:
+def fit_novelty(
+    features: NDArray, entropy: NDArray, reference: NDArray | None
+) -> tuple[dict[str, Any], NDArray]:
+    """The fit, and a baseline of drift distances, from the calibration texts.
+
+    With no `reference` those texts are the bank, and each is left out in turn.
+    """
+    vectors = _unit(features if reference is None else reference)
+    members = np.random.default_rng(0).permutation(len(vectors))[:BANK_SIZE]
+    bank = vectors[members]
+    if reference is not None and len(vectors) > BANK_SIZE:
         from sklearn.cluster import KMeans
 
-        clusters = KMeans(BANK_SIZE, init=fit["bank"], n_init=1, max_iter=5).fit(vectors)
-        fit["bank"] = _unit(clusters.cluster_centers_)
-    distances = np.concatenate([distance(fit, part) for part in np.array_split(features, 16)])
+        bank = _unit(
+            KMeans(BANK_SIZE, init=bank, n_init=1, max_iter=5).fit(vectors).cluster_centers_
+        )
+    fit: dict[str, Any] = {"bank": bank, "anchors": len(bank)}
+    distances, independent = _distance(bank, features), features
     if reference is None:
-        among_members = fit["bank"] @ fit["bank"].T
+        among_members = bank @ bank.T
         np.fill_diagonal(among_members, -1)
         distances[members] = 1 - among_members.max(axis=1)
+        # A test needs independent distances, and those between neighbours come in pairs.
+        fit["anchors"] = len(bank) // 2
+        independent = np.delete(features, members[: fit["anchors"]], axis=0)
     fit["distances"], fit["entropies"] = (np.quantile(v, _LEVELS) for v in (distances, entropy))
     fit["combined"] = np.quantile(_combined(fit, distances, entropy), _LEVELS)
-    return fit
+    return fit, drift_distance(fit, independent)

@@ -17,12 +17,14 @@ from ..support import (
     HELD_OUT,
     LISTENER,
     NER,
+    STOCK,
     STOCK_NER,
     TAGGER,
     TEXTCAT,
     TEXTS,
     TRAIN,
     assert_same,
+    blank,
     calibrated,
     clone,
     every_factory,
@@ -166,6 +168,15 @@ def test_more_training_withdraws_it(case):
     assert_withdrawn(clone(nlp), case)
 
 
+@pytest.mark.parametrize("case", STOCK[:2], ids=str)
+def test_another_stock_model_withdraws_it(case):
+    nlp = clone(calibrated(case))
+    assert nlp(TEXTS[0])._.abstain is not None
+    nlp.remove_pipe(case.scores)
+    nlp.add_pipe(case.scores, source=train(blank(case), epochs=1), first=True)
+    assert_withdrawn(nlp, case)
+
+
 @every_factory
 def test_an_override_withdraws_it(case):
     assert_withdrawn(clone(calibrated(case), n_samples=2), case)
@@ -175,7 +186,7 @@ def test_an_override_withdraws_it(case):
 
 
 @pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
-def test_it_follows_a_shared_encoder(case):
+def test_it_follows_a_shared_encoder(case, tmp_path):
     nlp = spacy.blank("en")
     nlp.add_pipe("tok2vec", config={"model": CNN})
     nlp.add_pipe(case.factory, config=case.config(tok2vec=LISTENER))
@@ -184,6 +195,10 @@ def test_it_follows_a_shared_encoder(case):
     assert summary["accuracy"] == pytest.approx(
         scores["cats_micro_f" if case.classifies else "ents_p"]
     )
+    nlp.to_disk(tmp_path)
+    enabled_later = spacy.load(tmp_path, disable=[case.factory])
+    enabled_later.enable_pipe(case.factory)
+    assert_same(enabled_later.pipe(TEXTS), nlp.pipe(TEXTS))
     moved = clone(nlp)
     moved.replace_listeners("tok2vec", case.factory, ["model.tok2vec"])
     assert_same(moved.pipe(TEXTS), nlp.pipe(TEXTS))

@@ -6,6 +6,7 @@ from scipy import stats
 from spacy.tokens import Span
 
 from spacy_uq import CalibrationError, calibrate
+from spacy_uq.stats.metrics import calibration_error
 
 from ..support import (
     ENTITY_TYPES,
@@ -90,7 +91,7 @@ def test_novelty():
         )
     )
     assert stats.kstest(held_out, "uniform").statistic < 0.03
-    assert np.mean(known) < 0.3 < 0.7 < min(strange)
+    assert np.mean(known) < 0.3 < 0.5 < min(strange)
 
 
 def test_a_classifiers_labels_can_be_renamed_merged_or_uncovered():
@@ -183,7 +184,10 @@ def test_entities_over_unannotated_text_are_not_judged(case):
     for doc in (example.reference for example in examples):
         doc.set_ents(doc.ents, default="missing")
     (summary,) = calibrate(nlp, examples).values()
-    assert summary["predictions"] < sum(len(doc.ents) for doc in nlp.pipe(HELD_OUT_TEXTS))
+    predicted = sum(
+        len(doc.ents) for doc in nlp.pipe(row["text"] for row in HELD_OUT if row["spans"])
+    )
+    assert 0 < summary["unjudged"] == predicted - summary["predictions"]
     assert summary["accuracy"] == pytest.approx(nlp.evaluate(examples)["ents_p"])
 
 
@@ -195,3 +199,32 @@ def test_a_recall_out_of_reach_is_refused():
     with pytest.raises(CalibrationError, match="No threshold .* recall=0.9"):
         calibrate(nlp, examples, recall=0.9)
     assert nlp(TEXTS[0])._.candidates is None
+
+
+@recognisers
+def test_the_tags_of_entities_are_calibrated_too(case):
+    examples = examples_for(trained(case), HELD_OUT)
+    truth = [tag for example in examples for tag in example.get_aligned_ner()]
+
+    def error(nlp):
+        tokens = [t._.uq[case.filed_under] for doc in nlp.pipe(HELD_OUT_TEXTS) for t in doc]
+        correct = [token["label"] == tag for token, tag in zip(tokens, truth, strict=True)]
+        return calibration_error([token["confidence"] for token in tokens], correct)
+
+    assert error(calibrated(case)) < min(error(trained(case)), 0.025)
+
+
+def test_multilabel_labels_that_the_data_lacks_still_lower_the_confidence():
+    nlp = clone(trained(MULTILABEL))
+    examples = examples_for(nlp, HELD_OUT)
+    for example in examples:
+        example.reference.cats = {"question": example.reference.cats["question"]}
+    calibrate(nlp, examples, precision=0.5)
+    for doc in nlp.pipe(HELD_OUT_TEXTS):
+        record = doc._.uq[MULTILABEL.factory]
+        assert (
+            record["confidence"]
+            <= np.prod([max(doc.cats[i], 1 - doc.cats[i]) for i in INTENTS]) + 1e-6
+        )
+        promised = set(record["labels"]) <= {"question"}
+        assert (record["calibrated"], record["abstain"] is not None) == (promised, promised)

@@ -62,6 +62,7 @@ def test_scores_are_those_of_spacys_own_steps(model, sentences):
     assert any(len(ent) > 1 for ent in doc.ents)
     expected = [np.prod(probs[ent.start : ent.end]) for ent in doc.ents]
     assert [ent._.confidence for ent in doc.ents] == pytest.approx(expected, abs=1e-4)
+    assert [ent[-1]._.confidence for ent in doc.ents] == pytest.approx(expected, abs=1e-4)
     assert doc.spans["scored"].attrs["scores"] == pytest.approx(expected, abs=1e-4)
 
 
@@ -76,8 +77,7 @@ def test_predictions_are_left_alone(case):
     assert (
         nlp.evaluate(examples_for(nlp, HELD_OUT))["cats_ece" if case.classifies else "ents_ece"] > 0
     )
-    with nlp.select_pipes(disable=[case.scores]):
-        assert nlp(TEXTS[0])._.uq == {}
+    assert nlp(TEXTS[0], disable=[case.scores])._.uq == {}
 
 
 @pytest.mark.parametrize("place", [{"first": True}, {"after": "ner"}])
@@ -91,7 +91,7 @@ def test_a_rulers_entities_get_none(place):
     )
     own = {(ent.start, ent.end, ent.label_): ent._.confidence for ent in plain.ents}
     got = {(ent.start, ent.end, ent.label_): ent._.confidence for ent in nlp(ARTICLE).ents}
-    assert got == {span: own.get(span) for span in got}
+    assert got == pytest.approx({span: own.get(span) for span in got})
     assert got[longer.end - 1, longer.end, longer.label_] is None
     assert len(got.keys() & own.keys()) > 5
 
@@ -109,7 +109,7 @@ def test_two_stock_components_each_get_their_own():
     for case in STOCK[:2]:
         nlp.add_pipe(case.scores, source=clone(trained(case)))
     with pytest.raises(ValueError, match=r"Set component to one of \['ner', 'textcat'\]"):
-        nlp.add_pipe("uq_confidence")
+        nlp.add_pipe("uq_confidence", config={"component": "tagger"})
     for name in ("textcat", "ner"):
         nlp.add_pipe("uq_confidence", f"uq_{name}_scores", config={"component": name})
     doc = nlp(ARTICLE)
@@ -125,3 +125,10 @@ def test_what_it_cannot_score_is_refused():
         nlp("text")
     with pytest.raises(ValueError, match="extra_state_tokens"):
         stock_pipeline(0, extra_state_tokens=True)("text")
+
+
+def test_a_retokeniser_in_between_is_warned_of():
+    nlp = clone(trained(STOCK_NER))
+    nlp.add_pipe("merge_entities", after="ner")
+    with pytest.warns(UserWarning, match="merge_entities changes the tokens.*after='ner'"):
+        nlp(ARTICLE)

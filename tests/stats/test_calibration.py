@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 
 from spacy_uq.stats import calibrators, conformal, guarantees
 from spacy_uq.stats.drift import drift_test
-from spacy_uq.stats.novelty import BANK_SIZE, distance_to_others, fit_novelty, novelty
+from spacy_uq.stats.novelty import BANK_SIZE, drift_distance, fit_novelty, novelty
 
 
 @pytest.fixture
@@ -174,14 +174,21 @@ def test_novelty_is_a_share_of_the_calibration_texts(rng, n_reference):
         return (rng.normal(size=(n, 8)) * ([1] * 4 + [0.05] * 4)).astype("f"), rng.random(n)
 
     features, entropy = texts(1500)
-    fit = fit_novelty(features, entropy, texts(n_reference)[0] if n_reference else None)
+    fit, baseline = fit_novelty(features, entropy, texts(n_reference)[0] if n_reference else None)
     assert len(fit["bank"]) <= BANK_SIZE
     fresh = texts(1500)
     assert stats.kstest(novelty(fit, *fresh), "uniform").statistic < 0.06
-    assert (
-        stats.ks_2samp(*(distance_to_others(fit, x) for x in (features, fresh[0]))).pvalue > 0.001
-    )
+    assert stats.ks_2samp(baseline, drift_distance(fit, fresh[0])).pvalue > 0.001
     assert novelty(fit, np.eye(8)[4:], np.full(4, 0.95)).min() > 0.95
+
+
+def test_few_texts_with_many_features_raise_few_false_alarms(rng):
+    alarms = 0
+    for _ in range(100):
+        fit, baseline = fit_novelty(rng.normal(size=(30, 256)), rng.random(30), None)
+        new = drift_distance(fit, rng.normal(size=(100, 256)))
+        alarms += drift_test({"distance": baseline}, {"distance": new})[0] < 0.01
+    assert alarms <= 3
 
 
 def test_drift_fires_on_a_shift_and_seldom_otherwise(rng):

@@ -7,6 +7,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples
 
+from ...stats import biluo
 from ...stats.novelty import fit_novelty
 from ..scores import TextScores, TokenScores
 from ..upstream import run_before
@@ -14,7 +15,7 @@ from . import drift
 from .entities import entity_evidence, fit_entities
 from .request import MIN_PREDICTIONS, CalibrationError, Fit, Request, Summary, require
 from .state import Calibratable, Task
-from .tags import fit_tag_temperature, fit_tags, tag_evidence
+from .tags import fit_entity_tags, fit_tags, tag_evidence
 from .texts import fit_texts, text_evidence
 
 _PROMISES = {"coverage": ("exclusive", "multilabel"), "recall": ("entity",)}
@@ -49,6 +50,8 @@ def calibrate(
     examples = list(examples)
     validate_examples(examples, "spacy_uq.calibrate")
     pipes = _choose(nlp, components)
+    for pipe in pipes.values():
+        pipe.calibration.nlp = nlp  # a sourced component still knows its old pipeline
     _check(request, pipes.values())
     known_texts = None if reference is None else _reference_docs(nlp, reference)
     results = {}
@@ -59,7 +62,7 @@ def calibrate(
             raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
     for name, (fit, summary) in results.items():
         pipes[name].calibration.adopt(
-            fit | {"summary": dict(summary), "labels": list(pipes[name].labels)}, pipes[name], nlp
+            fit | {"summary": dict(summary), "labels": list(pipes[name].labels)}, pipes[name]
         )
     return {name: summary for name, (_, summary) in results.items()}
 
@@ -176,12 +179,14 @@ def _fit_classifier(
     probs = np.concatenate([part.measures.probs for part in scores])
     evidence = text_evidence(probs, [example.reference for example in examples], names, exclusive)
     fit, summary = fit_texts(evidence, pipe.labels, covered, request, exclusive)
-    fit["novelty"] = fit_novelty(
+    fit["novelty"], baseline = fit_novelty(
         np.concatenate([part.features for part in scores]),
         np.concatenate([part.measures.entropy for part in scores]),
         None if reference is None else np.concatenate([part.features for part in reference]),
     )
-    fit["drift"] = drift.bounded(drift.text_signals(scores, fit["novelty"]))
+    fit["drift"] = drift.bounded(
+        drift.text_signals(scores, fit["novelty"]) | {"distance": baseline}
+    )
     return fit, summary
 
 
@@ -196,10 +201,14 @@ def _fit_tokens(
     entities = pipe.task == "entity"
     tags = tag_evidence(scores, examples, request.in_data(pipe.labels), found, entities=entities)
     if entities:
-        fit, summary = fit_entities(
-            entity_evidence(scores, examples, pipe.labels, request), covered, request
+        evidence = entity_evidence(scores, examples, pipe.labels, request)
+        fit, summary = fit_entities(evidence, covered, request)
+        fit |= fit_entity_tags(tags, covered)
+        predicted = sum(len(biluo.entities(part.tags).start) for part in scores)
+        summary["unjudged"] = predicted - summary["predictions"]
+        summary["unknown_entities"] = sum(len(eg.y.ents) for eg in examples) - len(
+            evidence.wanted.doc
         )
-        fit |= fit_tag_temperature(tags, np.append(True, covered.repeat(4)))
     else:
         fit, summary = fit_tags(tags, covered, request)
     fit["drift"] = drift.bounded(drift.token_signals(scores))

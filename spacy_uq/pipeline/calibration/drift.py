@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...stats.drift import drift_test
-from ...stats.novelty import distance_to_others
+from ...stats.novelty import drift_distance
 from ..scores import TextScores, TokenScores
 from ..upstream import run_before
 from .request import Fit, require
@@ -24,7 +24,7 @@ def text_signals(scores: Sequence[TextScores], novelty: Fit) -> dict[str, NDArra
         "length": np.array([len(doc) for part in scores for doc in part.docs]),
         "entropy": np.concatenate([part.measures.entropy for part in scores]),
         "label": np.concatenate([part.measures.probs.argmax(axis=1) for part in scores]),
-        "distance": np.concatenate([distance_to_others(novelty, part.features) for part in scores]),
+        "distance": np.concatenate([drift_distance(novelty, part.features) for part in scores]),
     }
 
 
@@ -47,8 +47,8 @@ def token_signals(scores: Sequence[TokenScores]) -> dict[str, NDArray]:
 
 
 def bounded(signals: dict[str, NDArray]) -> dict[str, NDArray]:
-    kept = np.random.default_rng(0).permutation(len(signals["length"]))[:_KEPT_TEXTS]
-    return {name: values[kept] for name, values in signals.items()}
+    rng = np.random.default_rng(0)
+    return {name: rng.permutation(values)[:_KEPT_TEXTS] for name, values in signals.items()}
 
 
 def check_drift(

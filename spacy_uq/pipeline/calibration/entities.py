@@ -155,7 +155,6 @@ def fit_entities(
 
     confidence = cross_fit(doc, held_out)
     summary = Summary.of("entities", sigmoid(signals[:, 0]), confidence, correct)
-    summary["unjudged"] = len(evidence.predicted.doc) - len(doc)
     fit = {
         "covered": covered,
         "entity_weights": fit_logistic(signals, correct),

@@ -113,14 +113,16 @@ class Summary(dict[str, Any]):
 _SENTENCES = {
     "examples": "Calibrated on {examples} examples: {predictions} {unit} were judged, "
     "{accuracy:.1%} of them right. Calibration error went from {ece_before:.3f} to {ece:.3f}.",
-    "precision": "It answers {answered:.1%} of {unit} at a precision of {precision:.1%} or more, "
-    "with a risk of {risk:.0%} that this fails.",
-    "coverage": "Label sets keep coverage={coverage} with {mean_set_size:.2f} labels on average.",
-    "recall": "Candidates hold {recall:.1%} or more of the true entities, with "
-    "{candidates_per_entity:.2f} candidates for each, and a risk of {risk:.0%} that this fails.",
+    "precision": "It answers {answered:.1%} of {unit} at a precision of {precision} or more, "
+    "with a risk of {risk} that this fails.",
+    "coverage": "Label sets keep a coverage of {coverage}, with {mean_set_size:.2f} labels each.",
+    "recall": "Candidates have a recall of {recall} or more over the calibrated labels, with "
+    "{candidates_per_entity:.2f} for each true entity, and a risk of {risk} that this fails.",
     "skipped": "{skipped} examples were empty or not annotated for it.",
-    "unjudged": "{unjudged} {unit} could not be judged by these labels.",
+    "unjudged": "{unjudged} {unit} were not judged: the data lacks their label, or has a gap or a "
+    "misaligned annotation there.",
     "uncalibrated_labels": "{uncalibrated_labels} are not in the data, and stay uncalibrated.",
     "unknown_labels": "The model cannot predict the data's {unknown_labels}.",
+    "unknown_entities": "No promise covers those {unknown_entities} entities.",
     "promises": "The promises hold for text like these examples.",
 }

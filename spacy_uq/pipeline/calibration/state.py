@@ -58,10 +58,11 @@ def _weights(model: Model, nlp: Language) -> Iterator[Callable[[int | None], byt
                     partial(_read_torch, shim, n) for n, _ in shim._model.named_parameters()
                 )
         if hasattr(node, "upstream_name"):
+            # By name and kind: spaCy does not link the listeners of a disabled component.
             for encoder_name, encoder in nlp.components:
-                if node.upstream_name in ("*", encoder_name) and node in getattr(
-                    encoder, "listeners", ()
-                ):
+                kind = "Transformer" if "transformer" in node.name else "Tok2Vec"
+                is_encoder = hasattr(encoder, "listener_map") and kind in type(encoder).__name__
+                if is_encoder and node.upstream_name in ("*", encoder_name):
                     yield from _weights(encoder.model, nlp)  # type: ignore[attr-defined]
 
 
@@ -76,8 +77,7 @@ class Calibration:
         self._seen: tuple | None = None
         self._holds = self._warned = False
 
-    def adopt(self, fit: Fit, pipe: Calibratable, nlp: Language) -> None:
-        self.nlp = nlp
+    def adopt(self, fit: Fit, pipe: Calibratable) -> None:
         self.replace(None)
         self.fit = fit | {"weights_hash": self._hash(pipe), "settings": pipe.scoring_settings()}
 
@@ -96,7 +96,8 @@ class Calibration:
         # Hashing every weight is too slow for each call. Training moves the first values of
         # nearly all of them, so a few stand witness, and only a change there costs a hash.
         def glance() -> tuple:
-            return pipe.scoring_settings(), [read(32) for read in self._witnesses]
+            models = [model.id for model in pipe.scored_models]
+            return pipe.scoring_settings(), models, [read(32) for read in self._witnesses]
 
         if glance() != self._seen:
             self._holds = self._hash(pipe) == self.fit["weights_hash"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spacy.strings import get_string_id
 from spacy.training import Example
 
-from ...stats.calibrators import cross_fit, fit_temperature, tempered
+from ...stats.calibrators import cross_fit, fit_logistic, fit_temperature, logistic, logit, tempered
 from ..gold import MISSING, read_gold
 from ..scores import TokenScores
 from .request import MIN_PREDICTIONS, Fit, Request, Summary, require
@@ -21,6 +21,7 @@ class TagEvidence(NamedTuple):
     probs: NDArray
     truth: NDArray  # (tokens, tags)
     tags: NDArray
+    confidence: NDArray
 
 
 def tag_evidence(
@@ -41,30 +42,44 @@ def tag_evidence(
     tags = np.concatenate([part.tags for part in scores])
     kept = (targets != MISSING) & (tags != MISSING)
     probs = np.concatenate([part.probs for part in scores])
-    return TagEvidence(doc[kept], probs[kept], targets[kept, None] == in_data, tags[kept])
+    confidence = np.concatenate([part.confidence for part in scores])
+    return TagEvidence(
+        doc[kept], probs[kept], targets[kept, None] == in_data, tags[kept], confidence[kept]
+    )
 
 
 def _chosen(probs: NDArray, tags: NDArray) -> NDArray:
     return probs[np.arange(len(tags)), tags]
 
 
-def tag_confidence(fit: Fit | None, probs: NDArray, tags: NDArray) -> NDArray:
-    raw = _chosen(probs, tags)
+def _signals(confidence: NDArray, tags: NDArray) -> NDArray:
+    odds, in_entity = logit(confidence), tags > 0
+    return np.column_stack([odds, in_entity, odds * in_entity])
+
+
+def tag_confidence(fit: Fit | None, scores: TokenScores) -> NDArray:
     if fit is None:
-        return raw
-    return np.where(
-        fit["covered_tags"][tags], _chosen(tempered(probs, fit["temperature"]), tags), raw
-    )
+        return scores.confidence
+    if "temperature" in fit:
+        fitted = _chosen(tempered(scores.probs, fit["temperature"]), scores.tags)
+    else:
+        fitted = logistic(_signals(scores.confidence, scores.tags), fit["tag_weights"])
+    return np.where(fit["covered_tags"][scores.tags], fitted, scores.confidence)
 
 
-def fit_tag_temperature(evidence: TagEvidence, covered_tags: NDArray) -> Fit:
+def fit_entity_tags(evidence: TagEvidence, covered: NDArray) -> Fit:
+    """Not by temperature: decoding rules tags out, so the true one may have no probability."""
+    covered_tags = np.append(True, covered.repeat(4))
     rows = covered_tags[evidence.tags]
-    temperature = fit_temperature(evidence.probs[rows], evidence.truth[rows])
-    return {"covered_tags": covered_tags, "temperature": temperature}
+    signals, correct = (
+        _signals(evidence.confidence, evidence.tags),
+        _chosen(evidence.truth, evidence.tags),
+    )
+    return {"covered_tags": covered_tags, "tag_weights": fit_logistic(signals[rows], correct[rows])}
 
 
 def fit_tags(evidence: TagEvidence, covered: NDArray, request: Request) -> tuple[Fit, Summary]:
-    doc, probs, truth, tags = (values[covered[evidence.tags]] for values in evidence)
+    doc, probs, truth, tags, _ = (values[covered[evidence.tags]] for values in evidence)
     require(len(tags), MIN_PREDICTIONS, "tagged tokens", "Calibration")
 
     def held_out(fit_rows: NDArray, rows: NDArray) -> NDArray:
@@ -74,5 +89,6 @@ def fit_tags(evidence: TagEvidence, covered: NDArray, request: Request) -> tuple
     confidence, correct = cross_fit(doc, held_out), _chosen(truth, tags)
     summary = Summary.of("tokens", _chosen(probs, tags), confidence, correct)
     summary["unjudged"] = len(evidence.tags) - len(tags)
+    fit = {"covered_tags": covered, "temperature": fit_temperature(probs, truth)}
     threshold = request.promise_precision(confidence, correct, doc, summary)
-    return fit_tag_temperature(evidence, covered) | {"answer_above": threshold}, summary
+    return fit | {"answer_above": threshold}, summary

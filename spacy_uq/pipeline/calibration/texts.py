@@ -64,8 +64,11 @@ def apply(fit: Fit, probs: NDArray) -> Verdicts:
         confidence = (probs * (fit["same"] == fit["same"][top, None])).sum(axis=1)
         return Verdicts(probs, np.minimum(confidence, 1), None, calibrated)
     probs, chosen, product = _per_label(fit, probs)
+    # The other labels count as they stand, and a text that gets one is outside the promise.
+    others = ~fit["covered"]
     confidence = logistic(logit(product)[:, None], fit["whole_set"])
-    return Verdicts(probs, confidence, chosen, np.ones(len(probs), dtype=bool))
+    confidence *= np.maximum(probs, 1 - probs)[:, others].prod(axis=1)
+    return Verdicts(probs, confidence, chosen, ~chosen[:, others].any(axis=1))
 
 
 def _per_label(fit: Fit, raw: NDArray) -> tuple[NDArray, NDArray, NDArray]:
@@ -122,6 +125,8 @@ def fit_texts(
     evidence = _take(evidence, usable)
     base = {"covered": covered, "same": np.unique(request.in_data(labels), return_inverse=True)[1]}
     judged = _fully_known(base, evidence.known)
+    if not exclusive:
+        judged &= (evidence.probs[:, ~covered] < 0.5).all(axis=1)
     require(int(judged.sum()), MIN_PREDICTIONS, "fully annotated texts", "Calibration")
 
     def held_out(fit_rows: NDArray, rows: NDArray) -> NDArray:
