@@ -58,9 +58,10 @@ def token_embed(
     width: int = 160,
     rows: int = 10000,
     subword_width: int = 64,
-    word_dropout: float = 0.5,
-    dropout: float = 0.4,
-    case_noise: float = 0.03,
+    word_dropout: float = 0.6,
+    vector_dropout: float = 0.12,
+    dropout: float = 0.2,
+    case_noise: float = 0.06,
 ) -> Tok2Vec:
     """As `SubwordEmbed`, with characters and shape too, since case marks names."""
     build = partial(
@@ -70,6 +71,7 @@ def token_embed(
         subword_width=subword_width,
         characters=characters,
         word_dropout=word_dropout,
+        vector_dropout=vector_dropout,
         dropout=dropout,
     )
     return _word_layer(build, _State(case_noise=case_noise), width, _init)

@@ -22,7 +22,7 @@ def uanet(
     encoder: Callable | None = None,
     refiner: Callable | None = None,
     refiner_tok2vec: Model | None = None,
-    input_dropout: float = 0.1,
+    input_dropout: float = 0.3,
     dropout: float = 0.3,
     crf: bool = False,
     window: int = 64,

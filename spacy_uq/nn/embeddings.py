@@ -110,6 +110,13 @@ class WordEmbedding(nn.Module):
     def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def forget(self, x: Tensor, rate: float) -> Tensor:
+        """Drop whole words, at all their mentions, as an unseen word is unseen everywhere.
+
+        Drafts in training then err as they will on new text, which the refiner needs.
+        """
+        return drop(x, rate, (len(x), 1)) if self.training else x
+
     def forward(self, spelling: Tensor, static: Tensor, word_of_token: Tensor) -> Tensor:
         return take(self.embed(spelling, static), word_of_token)
 
@@ -124,13 +131,10 @@ class SubwordEmbedding(WordEmbedding):
         self.word_dropout = word_dropout
 
     def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
-        x = self._drop_words(self.subwords(spelling[:, SUBWORDS]))
+        x = self.forget(self.subwords(spelling[:, SUBWORDS]), self.word_dropout)
         if self.static is not None:
-            x = x + self._drop_words(self.static(F.normalize(static)))
+            x = x + self.forget(self.static(F.normalize(static)), self.word_dropout)
         return x
-
-    def _drop_words(self, x: Tensor) -> Tensor:
-        return drop(x, self.word_dropout, (len(x), 1)) if self.training else x
 
 
 class TokenEmbedding(WordEmbedding):
@@ -144,6 +148,7 @@ class TokenEmbedding(WordEmbedding):
         subword_width: int,
         characters: Callable[[], CharacterEncoder],
         word_dropout: float,
+        vector_dropout: float,
         dropout: float,
         static_width: int,
     ) -> None:
@@ -156,29 +161,19 @@ class TokenEmbedding(WordEmbedding):
         self.mix = nn.Linear(
             subword_width + self.characters.width + _SHAPE_WIDTH + static_width, width
         )
-        self.word_dropout = word_dropout
+        self.norm = nn.LayerNorm(width)
+        self.word_dropout, self.vector_dropout = word_dropout, vector_dropout
 
     def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
         # Vector tables differ in scale; bring each row to about that of the learned parts.
         static = F.normalize(static) * (0.4 * static.shape[1] ** 0.5)
-        subwords = self.subwords(spelling[:, SUBWORDS])
-        if self.training:
-            # A word is dropped at all its mentions, as an unseen word is unseen everywhere: the
-            # drafts then err as they will on new text. The rest are not scaled up.
-            subwords = subwords * torch.rand_like(subwords[:, :1]).ge_(self.word_dropout)
         parts = [
-            subwords,
+            self.forget(self.subwords(spelling[:, SUBWORDS]), self.word_dropout),
             self.characters(spelling[:, CHARACTERS]),
             self.shapes(spelling[:, SHAPE] % _SHAPE_ROWS),
-            static,
+            self.forget(static, self.vector_dropout),
         ]
-        return torch.cat(parts, dim=1)
-
-    def forward(self, spelling: Tensor, static: Tensor, word_of_token: Tensor) -> Tensor:
-        x = self.embed(spelling, static)
-        if self.training:  # each mention has its own dropout, so none can share the product
-            return self.mix(self.dropout(take(x, word_of_token)))
-        return take(self.mix(x), word_of_token)
+        return self.norm(self.mix(self.dropout(torch.cat(parts, dim=1))))
 
 
 class VocabularyEmbedding(WordEmbedding):

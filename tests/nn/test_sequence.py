@@ -195,6 +195,7 @@ def test_no_part_makes_a_tensor_on_a_fixed_device():
         subword_width=4,
         characters=lambda: embeddings.IntNet(blocks=1, dropout=0.5),
         word_dropout=0.1,
+        vector_dropout=0.1,
         dropout=0.1,
         static_width=3,
     ).to("meta")
