@@ -29,7 +29,6 @@ INTENTS = {
         _stock("textcat", "clinc150", 400),
     ],
     "CLINC150, 10 examples a label": [
-        Run(f"textcat-{_FEW}", "textcat.cfg", _FEW),
         Run(f"frozen-{_FEW}", "textcat_frozen.cfg", _FEW),
         _stock("textcat", _FEW, 200),
     ],

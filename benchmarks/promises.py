@@ -1,7 +1,6 @@
 """Calibrate on a random half of each test set, judge on the rest, and count the promises kept."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from spacy_uq.stats.metrics import calibration_error, error_auroc
 
 from .classifiers import DEFAULT
 from .headline import NER, STOCK_NER, STOCK_TEXTCAT, TEXTCAT
-from .runs import Run, Workspace, write_whole
+from .runs import Run, Workspace, kept
 from .scoring import unannotated
 from .tables import figure, table
 
@@ -145,12 +144,6 @@ def _under_drift(nlp: Language, workspace: Workspace) -> Iterator[dict]:
         yield _entity_result(dev, test, np.ones(len(examples), dtype=bool), covered, ENTITY_REQUEST)
 
 
-def _kept(path: Path, compute: Callable[[], Iterator[dict]]) -> list[dict]:
-    if not path.exists():
-        write_whole(path, json.dumps(list(compute()), default=float))
-    return json.loads(path.read_text())
-
-
 def run_splits(workspace: Workspace, run: Run | str) -> list[dict]:
     """`run` may also be a pipeline that was trained on OntoNotes."""
 
@@ -166,7 +159,7 @@ def run_splits(workspace: Workspace, run: Run | str) -> list[dict]:
         return _text_splits(nlp, examples)
 
     name = "pretrained" if isinstance(run, str) else run.name
-    return _kept(workspace.models / name / "promises.json", compute)
+    return kept(workspace.models / name / "promises.json", lambda: list(compute()))
 
 
 def _mean(results: Sequence[dict], key: str, digits: int, scale: float = 1) -> str:
@@ -175,8 +168,8 @@ def _mean(results: Sequence[dict], key: str, digits: int, scale: float = 1) -> s
 
 
 def _times_kept(results: Sequence[dict], key: str, target: float | None) -> str:
-    kept = [result[key] >= target for result in results if key in result]
-    return f"{sum(kept)} of {len(kept)}" if kept else "refused"
+    held = [result[key] >= target for result in results if key in result]
+    return f"{sum(held)} of {len(held)}" if held else "refused"
 
 
 def _common(results: Sequence[dict], request: Request) -> list[str]:
@@ -208,9 +201,9 @@ def report(workspace: Workspace) -> str:
             _mean(results, "candidates", 2),
         ]
         entity_rows.append([title, *_common(results, ENTITY_REQUEST), *recall])
-    shifted = _kept(
+    shifted = kept(
         workspace.models / NER.name / "under_drift.json",
-        lambda: _under_drift(load_scored(workspace.best(NER)), workspace),
+        lambda: list(_under_drift(load_scored(workspace.best(NER)), workspace)),
     )
     drift_rows = [
         [title, *(_mean([result], key, 1, 100) for key in ("precision", "answered", "recall"))]

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,13 @@ def write_whole(path: Path, text: str) -> None:
     unfinished = path.with_suffix(".part")
     unfinished.write_text(text, encoding="utf-8")
     unfinished.replace(path)
+
+
+def kept(path: Path, compute: Callable[[], Any]) -> Any:
+    """What `compute` gives, from `path` if an earlier run got that far."""
+    if not path.exists():
+        write_whole(path, json.dumps(compute(), default=float))
+    return json.loads(path.read_text(encoding="utf-8"))
 
 
 @functools.cache

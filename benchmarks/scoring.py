@@ -1,7 +1,6 @@
 """Scores of a trained run, computed once and kept beside it."""
 
 import functools
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from scripts.corpora import top_label
 from spacy_uq.stats.entropy import entropy
 from spacy_uq.stats.metrics import calibration_error, error_auroc
 
-from .runs import Run, Workspace, write_whole
+from .runs import Run, Workspace, kept
 
 
 @functools.lru_cache(maxsize=1)
@@ -70,9 +69,9 @@ def test_scores(
     workspace: Workspace, run: Run, *, raw: bool = False, corpus: str | None = None
 ) -> dict[str, Any]:
     corpus = corpus or run.corpus
-    path = workspace.models / run.name / f"test-{corpus}{'-raw' * raw}.json"
-    if not path.exists():
+
+    def compute() -> dict[str, Any]:
         nlp = load(workspace.best(run))
-        scores = score(nlp, predicted(nlp, workspace.docs(corpus, "test"), raw=raw))
-        write_whole(path, json.dumps(scores, default=float))
-    return json.loads(path.read_text())
+        return score(nlp, predicted(nlp, workspace.docs(corpus, "test"), raw=raw))
+
+    return kept(workspace.models / run.name / f"test-{corpus}{'-raw' * raw}.json", compute)

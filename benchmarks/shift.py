@@ -1,5 +1,6 @@
 """Novelty on out-of-scope texts, the drift check, and what scoring a stock `ner` costs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from spacy_uq.stats.novelty import fit_novelty
 from .classifiers import DEFAULT, FROZEN
 from .headline import NER, STOCK_NER, TEXTCAT
 from .promises import SPLITS, examples_of, halves, load_scored
-from .runs import Run, Workspace
+from .runs import Run, Workspace, kept
 from .scoring import unannotated
 from .tables import figure, table
 from .timing import median_seconds
@@ -84,6 +85,10 @@ def drift_row(workspace: Workspace, run: Run) -> list[str]:
     return row
 
 
+def _row(workspace: Workspace, run: Run, make: Callable[[Workspace, Run], list[str]]) -> list[str]:
+    return kept(workspace.models / run.name / f"{make.__name__}.json", lambda: make(workspace, run))
+
+
 def _scoring_cost(workspace: Workspace) -> str:
     pipelines = {
         "ner": spacy.load(workspace.best(STOCK_NER)),
@@ -112,10 +117,10 @@ def report(workspace: Workspace) -> str:
             "In scope above 0.95, %",
             "Out of scope above 0.95, %",
         ],
-        [novelty_row(workspace, run) for run in (DEFAULT, FROZEN)],
+        [_row(workspace, run, novelty_row) for run in (DEFAULT, FROZEN)],
     )
     drifts = table(
         ["Model", "Corpus", "False alarms", "To WNUT-17", "To WikiGold", "To CoNLL-2003 test"],
-        [drift_row(workspace, run) for run in (NER, STOCK_NER, TEXTCAT)],
+        [_row(workspace, run, drift_row) for run in (NER, STOCK_NER, TEXTCAT)],
     )
     return f"{novelty}\n{drifts}\n{_scoring_cost(workspace)}"

@@ -15,6 +15,7 @@ from .tables import figure, table
 
 CORPORA = ("dbpedia",)
 _NOISY, _MISTAKEN_FOR = "Film", "Album"
+_CLASSES = (_NOISY, _MISTAKEN_FOR, "WrittenWork", "Artist", "Company")
 _CONDITIONS = ("clean", "flipped", "tenth")
 
 
@@ -30,13 +31,15 @@ def _flip_a_fifth(docs: Sequence[Doc]) -> list[Doc]:
 def _measure(workspace: Workspace, mode: str, condition: str) -> dict[str, dict[str, float]]:
     path = workspace.models / "uncertainty_sources" / f"{mode}-{condition}.json"
     if not path.exists():
-        train, dev, test = (workspace.docs(CORPORA[0], s) for s in ("train", "dev", "test"))
+        train, dev, test = (
+            [doc for doc in workspace.docs(CORPORA[0], split) if top_label(doc) in _CLASSES]
+            for split in ("train", "dev", "test")
+        )
         if condition == "flipped":
             train, dev = _flip_a_fifth(train), _flip_a_fifth(dev)
         elif condition == "tenth":
-            train = hold_out(train, 0.1)[1] * 3  # repeated, so that ten epochs are enough steps
+            train = hold_out(train, 0.1)[1] * 5  # repeated, so that ten epochs are enough steps
         nlp, _ = fit("textcat.cfg", {"components.uq_textcat.mode": mode}, train, dev, seed=0)
-        test = test[::3]
         measures = predict(nlp.get_pipe("uq_textcat"), test, N_SAMPLES)
         del measures["probs"]
         noisy = [top_label(doc) == _NOISY for doc in test]
