@@ -39,15 +39,15 @@ def median_seconds(
     times: dict[Key, list[float]] = {key: [] for key in pipelines}
     for nlp in pipelines.values():
         nlp("The first call sets things up.")
+    gc.freeze()  # or each collection would walk the benchmark's own corpora and models
     for _ in range(rounds):
         for key, nlp in pipelines.items():
             docs = make_docs(nlp)
             _forget_words(nlp)
             gc.collect()
-            gc.freeze()  # or a collection would walk the benchmark's own corpora and models
             started = time.perf_counter()
             for _ in nlp.pipe(docs):
                 pass
             times[key].append(time.perf_counter() - started)
-            gc.unfreeze()
+    gc.unfreeze()
     return {key: statistics.median(seconds) for key, seconds in times.items()}
