@@ -1,4 +1,4 @@
-"""One head for each uncertainty mode (Yu et al. 2022), behind one interface."""
+"""One head for each uncertainty mode (Yu et al.), behind one interface."""
 
 import math
 from dataclasses import dataclass

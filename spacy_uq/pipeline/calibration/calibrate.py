@@ -68,9 +68,8 @@ def calibrate(
 
 
 def _choose(nlp: Language, names: Iterable[str] | None) -> dict[str, Calibratable]:
-    pipes: dict[str, Calibratable] = {
-        name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, Calibratable)
-    }
+    everything: dict[str, object] = dict(nlp.pipeline)
+    pipes = {name: pipe for name, pipe in everything.items() if isinstance(pipe, Calibratable)}
     if not pipes:
         raise ValueError(
             f"None of {nlp.pipe_names} is a spacy-uq component. For a stock ner or textcat, first "

@@ -68,7 +68,7 @@ def apply(fit: Fit, probs: NDArray) -> Verdicts:
     others = ~fit["covered"]
     confidence = logistic(logit(product)[:, None], fit["whole_set"])
     confidence *= np.maximum(probs, 1 - probs)[:, others].prod(axis=1)
-    return Verdicts(probs, confidence, chosen, ~chosen[:, others].any(axis=1))
+    return Verdicts(probs, confidence, chosen, chosen[:, others].sum(axis=1) == 0)
 
 
 def _per_label(fit: Fit, raw: NDArray) -> tuple[NDArray, NDArray, NDArray]:
