@@ -35,7 +35,7 @@ SCHEDULES: dict[str, dict[str, Any]] = {
     "cvae, β = 0.2": {"model.beta": 0.2, "model.beta_warmup_epochs": 0.0},
     "cvae, β = 1": {"model.beta": 1.0, "model.beta_warmup_epochs": 0.0},
 }
-_TIMED_TEXTS = 500
+_TIMED_TEXTS = 300
 
 
 class Trial(NamedTuple):

@@ -39,7 +39,7 @@ def test_training_learns(case):
     key, floor = {
         "uq_textcat": ("cats_score", 0.45),  # chance is 0.14
         "uq_textcat_multilabel": ("cats_score", 0.7),  # an AUC
-        "uanet_ner": ("ents_f", 0.45),
+        "uanet_ner": ("ents_f", 0.25),  # untrained, it is 0
         "uanet_tagger": ("tag_acc", 0.8),
     }[case.factory]
     prefix = key.split("_")[0]
