@@ -60,11 +60,15 @@ def halves(n: int) -> Iterator[NDArray]:
         yield np.random.default_rng(seed).permutation(n) < n // 2
 
 
-def _judge(confidence: NDArray, correct: NDArray, other: NDArray, threshold: float) -> dict:
-    answered = confidence >= threshold
-    return {
+def _judge(confidence: NDArray, correct: NDArray, other: NDArray, threshold: float | None) -> dict:
+    result = {
         "ece": calibration_error(confidence[other], correct[other]),
         "auroc": error_auroc(-confidence[other], correct[other]),
+    }
+    if threshold is None:
+        return result
+    answered = confidence >= threshold
+    return result | {
         "answered": answered[other].mean(),
         "precision": correct[answered].mean(),  # on the whole test set, to cut noise
         "precision_on_other": correct[answered & other].mean(),
@@ -79,7 +83,11 @@ def _text_splits(nlp: Language, examples: Sequence[Example]) -> Iterator[dict]:
     covered = np.ones(len(pipe.labels), dtype=bool)
     for half in halves(len(probs)):
         some = texts.TextEvidence(*(values[half] for values in evidence))
-        fit, _ = texts.fit_texts(some, pipe.labels, covered, TEXT_REQUEST, True)
+        try:
+            fit, _ = texts.fit_texts(some, pipe.labels, covered, TEXT_REQUEST, True)
+        except CalibrationError:  # this half cannot support the precision
+            request = replace(TEXT_REQUEST, precision=None)
+            fit, _ = texts.fit_texts(some, pipe.labels, covered, request, True)
         verdicts = texts.apply(fit, probs)
         in_set = (verdicts.probs >= fit["in_set_above"])[~half]
         yield _judge(verdicts.confidence, correct, ~half, fit["answer_above"]) | {
