@@ -57,6 +57,8 @@ def entity_signals(scores: TokenScores, ents: biluo.Entities) -> NDArray:
         _reduce(np.minimum, support, ents),
         np.log(ents.end - ents.start),
     ]
+    # Squares let the fit bend: past a point, a surer model is hardly more often right.
+    signals += [signal**2 / 10 for signal in signals[:3]]
     return np.column_stack([*signals, np.eye(scores.probs.shape[1] // 4)[ents.type]])
 
 
