@@ -4,6 +4,7 @@ from .pipeline.calibration.calibrate import calibrate
 from .pipeline.calibration.drift import check_drift
 from .pipeline.calibration.request import CalibrationError
 from .pipeline.extensions import register_extensions
+from .report.shading import render
 
 __version__ = "0.1.0"
-__all__ = ["CalibrationError", "calibrate", "check_drift", "register_extensions"]
+__all__ = ["CalibrationError", "calibrate", "check_drift", "register_extensions", "render"]

@@ -17,6 +17,7 @@ from ..models import task
 from ..nn.sampling import MAX_SAMPLES
 from .calibration.state import Calibration
 from .extensions import register_extensions
+from .fingerprints import remember
 from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
 
 _TOKENS_A_CALL = 8192  # enough to amortise a call, few enough to stay in the CPU's cache
@@ -123,6 +124,7 @@ class UncertainPipe(TrainablePipe):
         self.calibration.replace(None)
         sizes = self._prepare(examples)
         task.initialize(self.model, [example.predicted for example in examples], **sizes)
+        remember(self.model, (example.predicted.text for example in examples))
 
     def _labels_in(self, examples: Sequence[Example]) -> set[str]:
         raise NotImplementedError

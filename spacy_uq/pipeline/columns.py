@@ -40,10 +40,12 @@ def rows_of(doc: Doc, component: str) -> NDArray | None:
     return None if table is None else np.frombuffer(table["rows"], ROW)
 
 
-def read(token: Token) -> dict[str, dict[str, Any]]:
+def read(token: Token, kind: Kind | None = None) -> dict[str, dict[str, Any]]:
     """Each component's record of the token. One that was since merged or split has none."""
     records = {}
     for component, table in token.doc.user_data.get(_KEY, {}).items():
+        if kind not in (None, table["kind"]):
+            continue
         rows = np.frombuffer(table["rows"], ROW)
         at = token.i
         if at >= len(rows) or rows["start_char"][at] != token.idx:

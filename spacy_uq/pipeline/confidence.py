@@ -30,7 +30,7 @@ from .stock_ner import score_stock_ner, stable_layers, trained_labels
 _WORD_FEATURES = 512
 
 
-def _task_of(pipe: object) -> Task | None:
+def task_of(pipe: object) -> Task | None:
     if isinstance(pipe, EntityRecognizer) and pipe.cfg.get("beam_width", 1) <= 1:
         return "entity"
     if isinstance(pipe, MultiLabel_TextCategorizer):
@@ -38,7 +38,7 @@ def _task_of(pipe: object) -> Task | None:
     return "exclusive" if isinstance(pipe, TextCategorizer) else None
 
 
-def _word_features(docs: Sequence[Doc]) -> NDArray:
+def word_features(docs: Sequence[Doc]) -> NDArray:
     """Which words a text has, hashed with signs. A bag-of-words model has no dense features."""
     features = np.zeros((len(docs), _WORD_FEATURES), dtype=np.float32)
     for row, doc in zip(features, docs, strict=True):
@@ -49,7 +49,7 @@ def _word_features(docs: Sequence[Doc]) -> NDArray:
 
 class StockConfidence(Pipe):
     def __init__(self, nlp: Language, name: str, component: str, spans_key: str | None) -> None:
-        stock = [other for other, pipe in nlp.components if _task_of(pipe)]
+        stock = [other for other, pipe in nlp.components if task_of(pipe)]
         if component not in stock:
             raise ValueError(
                 f"{name} scores a stock ner, textcat or textcat_multilabel that is already in the "
@@ -64,7 +64,7 @@ class StockConfidence(Pipe):
         components: dict[str, Any] = dict(self.calibration.nlp.components)
         order = list(components.values())
         pipe = components.get(self.component)
-        if not _task_of(pipe) or (self in order and order.index(self) < order.index(pipe)):
+        if not task_of(pipe) or (self in order and order.index(self) < order.index(pipe)):
             raise ValueError(
                 f"{self.name} must come after a stock component named {self.component!r}."
             )
@@ -72,7 +72,7 @@ class StockConfidence(Pipe):
 
     @property
     def task(self) -> Task:
-        return _task_of(self._scored) or "exclusive"
+        return task_of(self._scored) or "exclusive"
 
     @property
     def labels(self) -> Sequence[str]:  # type: ignore[override]
@@ -138,7 +138,7 @@ class StockConfidence(Pipe):
     def _score_texts(self, docs: list[Doc], labels: Sequence[str]) -> TextScores:
         probs = np.array([[doc.cats[label] for label in labels] for doc in docs])
         measures = measure(probs[:, None], exclusive=self.task == "exclusive")
-        return TextScores(docs, measures, _word_features(docs))
+        return TextScores(docs, measures, word_features(docs))
 
     def set_annotations(self, docs: Sequence[Doc], scores: list[Any]) -> None:
         fit, labels = self.calibration.current(self), self.labels

@@ -46,12 +46,10 @@ def _get_doc(name: str, doc: Doc) -> Any:
 
 
 def _get_span(name: str, span: Span) -> Any:
-    # spaCy keys a span's values by its bounds alone, so a record may be another label's.
-    stored = span.doc.user_data.get(_key("uq", span), {})
-    records = {key: record for key, record in stored.items() if record["label"] == span.label_}
+    records = records_of(span)
     if name == "uq":
         return _plain(records)
-    if len(records) == len(stored):
+    if len(records) == len(span.doc.user_data.get(_key("uq", span), ())):
         return span.doc.user_data.get(_key(name, span))
     return list(records.values())[-1][_SHORT[name]] if records else None
 
@@ -154,9 +152,14 @@ def _entity_keys(data: dict) -> Iterable[tuple]:
             yield key
 
 
+def records_of(owner: Doc | Span) -> dict[str, Record]:
+    """The stored records themselves, not copies, by component."""
+    stored = owner.doc.user_data.get(_key("uq", owner), {})
+    if isinstance(owner, Doc):
+        return stored
+    # spaCy keys a span's values by its bounds alone, so a record may be another label's.
+    return {name: record for name, record in stored.items() if record["label"] == owner.label_}
+
+
 def record_of(owner: Doc | Span, component: str) -> Record | None:
-    """The stored record itself, not a copy, if `component` scored this Doc or entity."""
-    record = owner.doc.user_data.get(_key("uq", owner), {}).get(component)
-    if record and isinstance(owner, Span) and record["label"] != owner.label_:
-        return None
-    return record
+    return records_of(owner).get(component)

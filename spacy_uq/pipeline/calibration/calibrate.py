@@ -61,9 +61,10 @@ def calibrate(
         except CalibrationError as error:
             raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
     for name, (fit, summary) in results.items():
-        pipes[name].calibration.adopt(
-            fit | {"summary": dict(summary), "labels": list(pipes[name].labels)}, pipes[name]
+        fit.update(
+            summary=dict(summary), labels=list(pipes[name].labels), label_map=request.label_map
         )
+        pipes[name].calibration.adopt(fit, pipes[name])
     return {name: summary for name, (_, summary) in results.items()}
 
 

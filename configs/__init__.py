@@ -1,0 +1,1 @@
+"""The shipped configs, which the package holds as `spacy_uq.configs`."""

@@ -1,0 +1,237 @@
+"""The six commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option, Typer
+
+from .. import __version__, commands
+from ..nn.classifier import Mode
+from . import options as o
+from .printing import as_a_command, clean_up_when_terminated, print_figures, print_summaries
+
+app = Typer(
+    name="spacy-uq",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"spacy-uq {__version__}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train text classifiers and entity recognisers that say how far to trust them.
+
+    Example: spacy-uq train tickets.csv -o model
+    """
+
+
+@app.command()
+@o.reads_a_file
+def train(
+    data: o.Data,
+    output: o.Folder,
+    task: o.Task = None,
+    mode: Annotated[Mode | None, Option(help="A classifier's method. Default: cvae.")] = None,
+    lang: Annotated[str | None, Option(help="The language's code. Default: en.")] = None,
+    vectors: Annotated[str | None, Option(help="A pipeline with static vectors.")] = None,
+    encoder: Annotated[str | None, Option(help="A Hugging Face model to fine-tune.")] = None,
+    config: Annotated[str | None, Option(help="A config's file, or a shipped one's name.")] = None,
+    steps: Annotated[int | None, Option(help="Default: fitted to the size of the data.")] = None,
+    precision: o.Precision = None,
+    coverage: o.Coverage = None,
+    recall: o.Recall = None,
+    risk: o.Risk = 0.1,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="For the split and the weights.")] = 0,
+    gpu: o.Gpu = -1,
+    force: o.Force = False,
+    **reading: Any,
+) -> None:
+    """From one labelled file to a calibrated pipeline and its report.
+
+    Precision and coverage are 0.95 unless given, as far as the data can support them.
+
+    Example: spacy-uq train tickets.csv -o model --precision 0.97
+    """
+    with as_a_command():
+        figures = commands.train(
+            data,
+            output,
+            task=task,
+            mode=mode,
+            lang=lang,
+            vectors=vectors,
+            encoder=encoder,
+            config=config,
+            steps=steps,
+            precision=precision,
+            coverage=coverage,
+            recall=recall,
+            risk=risk,
+            seed=seed,
+            gpu=gpu,
+            force=force,
+            **reading,
+        )
+        print_figures(figures, labels=False)
+
+
+@app.command()
+@o.reads_a_file
+def calibrate(
+    model: o.Model,
+    data: o.Data,
+    output: o.Folder,
+    precision: o.Precision = None,
+    coverage: o.Coverage = None,
+    recall: o.Recall = None,
+    risk: o.Risk = 0.1,
+    label_map: o.LabelMap = None,
+    gpu: o.Gpu = -1,
+    force: o.Force = False,
+    **reading: Any,
+) -> None:
+    """Calibrate a pipeline, ours or stock spaCy's, on texts that did not train it.
+
+    Example: spacy-uq calibrate en_core_web_sm names.jsonl -o model --label-map PERSON=PER
+    """
+    with as_a_command():
+        summaries = commands.calibrate(
+            model,
+            data,
+            output,
+            precision=precision,
+            coverage=coverage,
+            recall=recall,
+            risk=risk,
+            label_map=o.parse_label_map(label_map),
+            gpu=gpu,
+            force=force,
+            **reading,
+        )
+        print_summaries(summaries)
+
+
+@app.command()
+@o.reads_a_file
+def predict(
+    model: o.Model,
+    data: o.Input,
+    output: o.Results = None,
+    gpu: o.Gpu = -1,
+    force: o.Force = False,
+    **reading: Any,
+) -> None:
+    """Label each text, with its confidence, keeping the other columns.
+
+    Example: spacy-uq predict model new.csv -o routed.csv
+    """
+    with as_a_command():
+        path = None if output == "-" else output
+        commands.predict(model, data, path, gpu=gpu, force=force, **reading)
+
+
+@app.command()
+@o.reads_a_file
+def evaluate(
+    model: o.Model,
+    data: o.Data,
+    json: Annotated[Path | None, Option(help="Also write the figures to this file.")] = None,
+    html: Annotated[Path | None, Option(help="Also write the report to this file.")] = None,
+    label_map: o.LabelMap = None,
+    gpu: o.Gpu = -1,
+    force: o.Force = False,
+    **reading: Any,
+) -> None:
+    """Measure accuracy, calibration and the promises, and test for drift.
+
+    Example: spacy-uq evaluate model last_week.csv --html report.html
+    """
+    with as_a_command():
+        figures = commands.evaluate(
+            model,
+            data,
+            json_path=json,
+            html_path=html,
+            label_map=o.parse_label_map(label_map),
+            gpu=gpu,
+            force=force,
+            **reading,
+        )
+        print_figures(figures, labels=True)
+
+
+@app.command()
+@o.reads_a_file
+def review(
+    model: o.Model,
+    data: o.Input,
+    output: o.Results = None,
+    top: Annotated[
+        int | None,
+        Option("--top", "-n", help="Default: 100 texts to label, or every doubted label."),
+    ] = None,
+    labelled: Annotated[
+        bool | None, Option("--labelled/--unlabelled", help="Default: as most rows are.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(help="Score out of fold, for rows that trained the model.")
+    ] = None,
+    label_map: o.LabelMap = None,
+    gpu: o.Gpu = -1,
+    force: o.Force = False,
+    **reading: Any,
+) -> None:
+    """Find what to label next, or the labels that are probably wrong.
+
+    Prodigy imports a .jsonl output, Label Studio a .json one, and a spreadsheet a .csv one.
+
+    Example: spacy-uq review model inbox.txt -n 200 -o queue.csv
+    """
+    with as_a_command():
+        commands.review(
+            model,
+            data,
+            None if output == "-" else output,
+            top=top,
+            labelled=labelled,
+            folds=folds,
+            label_map=o.parse_label_map(label_map),
+            gpu=gpu,
+            force=force,
+            **reading,
+        )
+
+
+@app.command()
+@o.reads_a_file
+def convert(
+    data: o.Input,
+    output: Annotated[Path, Option("--output", "-o", help="The .spacy file to write.")],
+    task: o.Task = None,
+    lang: Annotated[str, Option(help="The language whose tokenizer to use.")] = "en",
+    force: o.Force = False,
+    **reading: Any,
+) -> None:
+    """Turn any readable file into a DocBin, for `spacy train`.
+
+    Example: spacy-uq convert export.json -o train.spacy
+    """
+    with as_a_command():
+        commands.convert(data, output, task=task, lang=lang, force=force, **reading)
+
+
+def main() -> None:
+    clean_up_when_terminated()
+    app(prog_name="spacy-uq")

@@ -1,0 +1,87 @@
+"""The arguments that several commands share."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from ..data.dataset import TaskName
+from ..data.reader import Format
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or installed name.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A labelled file, a folder, or - for stdin.")]
+Input = Annotated[str, Argument(metavar="INPUT", help="A file, a folder, or - for stdin.")]
+Folder = Annotated[Path, Option("--output", "-o", help="The folder for the pipeline.")]
+Results = Annotated[
+    str | None,
+    Option("--output", "-o", help="A .jsonl, .json, .csv or .tsv file. Default: stdout."),
+]
+Force = Annotated[bool, Option("--force", "-f", help="Replace the output if it exists.")]
+Gpu = Annotated[int, Option(help="A GPU's number, or -1 for the CPU.")]
+Task = Annotated[TaskName | None, Option(help="Default: inferred from the annotation.")]
+Precision = Annotated[float | None, Option(help="The share of answers that must be right.")]
+Coverage = Annotated[float | None, Option(help="The share of label sets with the true label.")]
+Recall = Annotated[float | None, Option(help="The share of true entities among the candidates.")]
+Risk = Annotated[float, Option(help="The chance that the precision or recall promise may fail.")]
+LabelMap = Annotated[
+    list[str] | None,
+    Option(
+        metavar="MODEL=DATA,...",
+        help="The data's names for the model's labels: PERSON=PER,GPE=LOC, or JSON or its file.",
+    ),
+]
+
+
+def _reading(kind: Any, text: str, *names: str) -> Any:
+    return Annotated[kind | None, Option(*names, help=text, rich_help_panel="Reading the file")]
+
+
+_READING = {
+    "format": _reading(Format, "Default: told from the content."),
+    "text_column": _reading(list[str], "A name, or a position from 1. Repeat it to join several."),
+    "label_column": _reading(list[str], "The same. Repeat it for a yes-or-no column a label."),
+    "header": _reading(bool, "Whether the first row names the columns.", "--header/--no-header"),
+    "delimiter": _reading(str, "One character, or 'tab'."),
+    "encoding": _reading(str, "Such as cp1251. Default: Unicode, or else Windows-1252."),
+    "sheet": _reading(str, "The name of an Excel sheet."),
+}
+
+
+def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the reading options in place of the command's `**reading`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _READING.items()
+    ]
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        command(**arguments)
+
+    with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+    return with_options
+
+
+def parse_label_map(values: list[str] | None) -> dict[str, str] | None:
+    if not values:
+        return None
+    pairs: list[Any] = []
+    for value in values:
+        if value.endswith(".json") and Path(value).is_file():
+            value = Path(value).read_text("utf-8-sig")
+        try:
+            is_json = value.lstrip().startswith("{")
+            pairs += (
+                json.loads(value).items() if is_json else (p.split("=") for p in value.split(","))
+            )
+        except ValueError as error:
+            raise BadParameter(f"not valid JSON: {error}", param_hint="--label-map") from None
+    if not all(len(p) == 2 and all(isinstance(x, str) and x.strip() for x in p) for p in pairs):
+        raise BadParameter("write it as PERSON=PER,GPE=LOC.", param_hint="--label-map")
+    return {ours.strip(): theirs.strip() for ours, theirs in pairs}

@@ -1,0 +1,14 @@
+"""The commands of `spacy-uq`, as functions. They report through the logger `spacy_uq`.
+
+Each takes the keywords of `spacy_uq.data.reader.Reading` to override what is inferred of a file.
+"""
+
+from ..data.rows import DataError
+from .calibration import calibrate
+from .conversion import convert
+from .evaluation import evaluate
+from .prediction import predict
+from .reviewing import review
+from .training import train
+
+__all__ = ["DataError", "calibrate", "convert", "evaluate", "predict", "review", "train"]

@@ -1,0 +1,72 @@
+"""`spacy-uq calibrate`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+from ..data.dataset import TaskName
+from ..data.output import Output
+from ..data.reader import Reading
+from ..data.rows import log
+from ..pipeline.calibration.calibrate import calibrate as calibrate_in_place
+from ..pipeline.calibration.request import Request, Summary
+from .pipelines import ModelLike, load_for, open_pipeline, served_by
+
+PROMISES: dict[TaskName, tuple[str, ...]] = {
+    "textcat": ("precision", "coverage"),
+    "textcat_multilabel": ("precision", "coverage"),
+    "ner": ("precision", "recall"),
+    "tagger": ("precision",),
+}
+
+
+def check_promises(asked: Mapping[str, Any], tasks: list[TaskName], risk: float) -> None:
+    Request(**asked, risk=risk)  # raises if a rate is out of range
+    for name, level in asked.items():
+        if level is not None and not any(name in PROMISES[task] for task in tasks):
+            kind = "classifiers" if name == "coverage" else "entity recognisers"
+            raise ValueError(
+                f"{name} is a promise of {kind}, and the task is {' and '.join(tasks)}."
+            )
+
+
+def calibrate(
+    model: ModelLike,
+    data: str | Path,
+    output: str | Path,
+    *,
+    coverage: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    risk: float = 0.1,
+    label_map: Mapping[str, str] | None = None,
+    gpu: int = -1,
+    force: bool = False,
+    **reading: Unpack[Reading],
+) -> dict[str, Summary]:
+    """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`."""
+    target = Output(output, force=force, source=data, folder=True)
+    nlp = open_pipeline(model, gpu)
+    served = list(served_by(nlp, load_for(nlp, data, reading, label_map)))
+    asked = {"coverage": coverage, "precision": precision, "recall": recall}
+    check_promises(asked, [scorer.task for scorer, _ in served], risk)
+    summaries = {}
+    for scorer, dataset in served:
+        if (seen := scorer.count_seen(dataset)) > len(dataset.rows) / 20:
+            log.warning(
+                f"{scorer.name} was trained on {seen:,} of these {len(dataset.rows):,} texts, so "
+                "it will seem surer than it should. Calibrate on texts that it has not seen."
+            )
+        promises: dict[str, Any] = {name: asked[name] for name in PROMISES[scorer.task]}
+        summaries[scorer.filed_under] = calibrate_in_place(
+            nlp,
+            dataset.examples(nlp),
+            components=[scorer.name],
+            risk=risk,
+            label_map=scorer.label_map(label_map),
+            **promises,
+        )[scorer.name]
+    with target.folder() as folder:
+        nlp.to_disk(folder)
+    log.info(f"Wrote {output}.")
+    return summaries

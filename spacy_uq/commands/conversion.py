@@ -1,0 +1,54 @@
+"""`spacy-uq convert`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Unpack
+
+from spacy.language import Language
+from spacy.tokens import Doc, DocBin
+from spacy.util import get_lang_class
+
+from ..data.dataset import Loaded, TaskName
+from ..data.docs import reference_doc
+from ..data.output import Output
+from ..data.reader import Reading
+from ..data.rows import counted, log
+from .pipelines import progress
+
+
+def blank_pipeline(lang: str) -> Language:
+    try:
+        return get_lang_class(lang)()
+    except ImportError as error:
+        if "E048" not in str(error):  # the language exists, and says which package it needs
+            raise
+        raise ValueError(f"spaCy has no language {lang!r}. Try a code such as de, or xx.") from None
+
+
+def to_docbin(docs: Iterable[Doc]) -> bytes:
+    return DocBin(["ORTH", "TAG", "SENT_START", "ENT_IOB", "ENT_TYPE"], docs=docs).to_bytes()
+
+
+def convert(
+    data: str | Path,
+    output: str | Path,
+    *,
+    task: TaskName | None = None,
+    lang: str = "en",
+    force: bool = False,
+    **reading: Unpack[Reading],
+) -> int:
+    """Write every row of `data` to a DocBin, with whatever annotation it has. Returns how many."""
+    target, nlp = Output(output, force=force, source=data), blank_pipeline(lang)
+    loaded = Loaded.for_task(data, reading, task)
+    annotated = 0
+    if task or loaded.tasks:
+        annotated = len(loaded.dataset(task or loaded.infer_task(), report_skipped=False).rows)
+    if bare := len(loaded.rows) - annotated:
+        log.warning(f"Kept {counted(bare, 'row')} with no text or no annotation.")
+    labels = sorted({label for row in loaded.rows for label in row.labels or ()})
+    with target.file("wb") as stream:
+        rows = progress(loaded.rows, "Converting")
+        stream.write(to_docbin(reference_doc(nlp, row, labels) for row in rows))
+    log.info(f"Wrote {counted(len(loaded.rows), 'Doc')} to {output}.")
+    return len(loaded.rows)

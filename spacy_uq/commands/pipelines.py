@@ -1,0 +1,125 @@
+"""Opening a pipeline for a command, and finding the components that give scores."""
+
+import importlib.util
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import spacy
+import torch
+from spacy.language import Language
+from tqdm import tqdm
+
+from ..data.dataset import Dataset, Loaded, TaskName
+from ..data.reader import Annotation, Reading
+from ..data.rows import log
+from ..pipeline.calibration.state import Calibratable, Task
+from ..pipeline.confidence import StockConfidence, task_of
+from ..pipeline.fingerprints import trained_on
+
+ModelLike = str | Path | Language
+Item = TypeVar("Item")
+_TASK_NAMES: dict[Task, TaskName] = {
+    "exclusive": "textcat",
+    "multilabel": "textcat_multilabel",
+    "entity": "ner",
+    "tag": "tagger",
+}
+
+
+class Scorer(NamedTuple):
+    name: str
+    pipe: Calibratable
+
+    @property
+    def filed_under(self) -> str:
+        return self.pipe.component if isinstance(self.pipe, StockConfidence) else self.name
+
+    @property
+    def task(self) -> TaskName:
+        return _TASK_NAMES[self.pipe.task]
+
+    @property
+    def fit(self) -> Mapping[str, Any]:
+        return self.pipe.calibration.current(self.pipe) or {}
+
+    def label_map(self, given: Mapping[str, str] | None) -> dict[str, str]:
+        """Its part of `given`, or else the one that it was calibrated with."""
+        whole = self.fit.get("label_map", {}) if given is None else given
+        return {label: name for label, name in whole.items() if label in self.pipe.labels}
+
+    def count_seen(self, data: Dataset) -> int:
+        return int(trained_on(self.pipe, (row.text for row in data.rows)).sum())
+
+
+def use_device(gpu: int) -> None:
+    if gpu < 0:
+        return
+    if gpu >= (count := torch.cuda.device_count()):
+        raise ValueError(f"GPU {gpu} was asked for, but torch finds {count} CUDA devices.")
+    if importlib.util.find_spec("cupy") is None:
+        raise ImportError("spaCy needs CuPy to use a GPU: install spacy-uq with its 'gpu' extra.")
+    spacy.require_gpu(gpu)
+
+
+def scorers(nlp: Language) -> list[Scorer]:
+    pipes: list[tuple[str, object]] = list(nlp.pipeline)
+    return [Scorer(name, pipe) for name, pipe in pipes if isinstance(pipe, Calibratable)]
+
+
+def open_pipeline(model: ModelLike, gpu: int = -1) -> Language:
+    """A stock `ner` or `textcat` that has no `uq_confidence` gets one, in place."""
+    use_device(gpu)
+    if not isinstance(model, Language):
+        if not (Path(model) / "config.cfg").is_file() and not spacy.util.is_package(str(model)):
+            raise FileNotFoundError(
+                f"{model} is not a pipeline's folder, or an installed pipeline."
+            )
+        model = spacy.load(model if spacy.util.is_package(str(model)) else Path(model))
+    scored = {scorer.filed_under for scorer in scorers(model)}
+    for name, pipe in model.pipeline:
+        if task_of(pipe) and name not in scored:
+            ours = f"uq_confidence_{name}" if model.has_pipe("uq_confidence") else "uq_confidence"
+            model.add_pipe("uq_confidence", ours, after=name, config={"component": name})
+            log.info(f"Added {ours}, to score the stock component {name}.")
+    if not scorers(model):
+        raise ValueError(f"None of {model.pipe_names} is a classifier, recogniser or uanet_tagger.")
+    return model
+
+
+def load_for(
+    nlp: Language,
+    data: str | Path,
+    reading: Reading,
+    label_map: Mapping[str, str] | None = None,
+    annotation: Annotation = "required",
+) -> Loaded:
+    """The file, read with what the pipeline shows of its labels."""
+    found = scorers(nlp)
+    labels = {label for scorer in found for label in scorer.pipe.labels}
+    if unknown := sorted((label_map or {}).keys() - labels):
+        raise ValueError(
+            f"The label map takes the model's labels to the data's, but {unknown} are not among "
+            f"the model's {sorted(labels)}."
+        )
+    known = {s.label_map(label_map).get(label, label) for s in found for label in s.pipe.labels}
+    multilabel = any(scorer.task == "textcat_multilabel" for scorer in found) or None
+    return Loaded(data, reading, annotation=annotation, known=known, multilabel=multilabel)
+
+
+def served_by(nlp: Language, loaded: Loaded) -> Iterator[tuple[Scorer, Dataset]]:
+    """Each component that the file has annotation for, with that annotation."""
+    found = scorers(nlp)
+    served = [scorer for scorer in found if loaded.has(scorer.task)]
+    for scorer in found:
+        if served and scorer not in served:
+            log.warning(f"{scorer.filed_under} is left out: {loaded.name} is not annotated for it.")
+    for scorer in served or found[:1]:  # with none served, this raises what is missing
+        yield scorer, loaded.dataset(scorer.task)
+
+
+def progress(
+    items: Iterable[Item], what: str, total: int | None = None, unit: str = "texts"
+) -> Any:
+    """A bar on standard error, if that is a terminal."""
+    return tqdm(items, what, total, leave=False, disable=None, unit=f" {unit}")

@@ -1,0 +1,139 @@
+"""Which column holds the text, and which the labels."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from .rows import DataError, Record, quoted
+
+TEXT_NAMES = (
+    "text", "texts", "message", "body", "content", "sentence", "utterance", "description",
+    "comment", "review", "tweet", "query", "question", "texte", "texto",
+)  # fmt: skip
+LABEL_NAMES = (
+    "label", "labels", "cats", "category", "categories", "class", "intent", "topic", "tag",
+    "tags", "sentiment", "target",
+)  # fmt: skip
+ENTITY_NAMES = ("spans", "entities", "ents")
+SUGGESTION = "suggestion"  # a model's guess in a review queue, never to be taken for a label
+CHOICES = "choices."  # begins the name of an annotation tool's answer
+_BOOKKEEPING = (SUGGESTION, "score", "row", "place", "meta", "input", "answer", "options", "tokens")
+_IDENTIFIER = re.compile(r"[!-~]*[\d@/][!-~]*")
+YES_OR_NO = {"1": True, "1.0": True, "true": True, "yes": True, "x": True}
+YES_OR_NO |= dict.fromkeys(["0", "0.0", "false", "no"], False)
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name).strip(" \ufeff\u200b").casefold()
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+class Columns:
+    """What a sample of records shows about its columns."""
+
+    def __init__(self, file: str, sample: Sequence[Record]) -> None:
+        self._file, self._first = file, sample[0].place
+        self._values: dict[str, list[Any]] = {}
+        for record in sample:
+            for name, value in record.fields.items():
+                values = self._values.setdefault(name, [])
+                if not is_blank(value):
+                    values.append(value)
+
+    def _listed(self) -> str:
+        return quoted(list(self._values), 300)
+
+    def _called(self, names: Collection[str]) -> list[str]:
+        return [name for name in self._values if plain_name(name) in names]
+
+    def _given(self, wanted: str) -> str:
+        names = list(self._values)
+        if wanted in names:
+            return wanted
+        if matches := self._called([plain_name(wanted), plain_name(CHOICES + wanted)]):
+            return matches[0]
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1]
+        raise DataError(f"{self._first}: no column is named {wanted!r}. It has {self._listed()}.")
+
+    def _ambiguous(self, what: str, names: Sequence[str]) -> DataError:
+        return DataError(
+            f"{self._first}: the {what} could be in any of the columns {quoted(names, 300)}. "
+            f"Pick one with --{what}-column."
+        )
+
+    def _wordiness(self, name: str) -> int:
+        """Characters of distinct prose: labels repeat, and identifiers are not prose."""
+        texts = {value for value in self._values[name][:1000] if isinstance(value, str)}
+        prose = (t for t in texts if not _IDENTIFIER.fullmatch(t) and t[0] not in "[{")
+        return sum(sum(map(str.isalpha, text[:1000])) for text in prose)
+
+    def text(self, wanted: Sequence[str], labels: Sequence[str]) -> list[str]:
+        if wanted:
+            return [self._given(name) for name in wanted]
+        taken = [*self._called([*LABEL_NAMES, SUGGESTION]), *labels]
+        names = self._called(["text"]) or self._called(TEXT_NAMES)
+        names = [name for name in names if name not in labels] or [
+            name
+            for name, values in self._values.items()
+            if name not in taken and any(isinstance(value, str) for value in values)
+        ]
+        scores = {name: self._wordiness(name) for name in names}
+        best = max(scores.values(), default=0)
+        if len(names) > 1:
+            names = [name for name in names if scores[name] > best / 2]
+        if not names:
+            raise DataError(
+                f"{self._first}: none of the columns {self._listed()} holds text. Name it "
+                "'text', or pick it with --text-column."
+            )
+        if len(names) > 1:
+            raise self._ambiguous("text", names)
+        return names
+
+    def entities(self) -> str | None:
+        return next(iter(self._called(ENTITY_NAMES)), None)
+
+    def _distinct(self, name: str) -> set[str]:
+        lists = (v if isinstance(v, list) else [v] for v in self._values[name])
+        return {str(item).strip() for items in lists for item in items}
+
+    def labels(
+        self, wanted: Sequence[str], text: Sequence[str], known: Collection[str], *, guess: bool
+    ) -> list[str]:
+        """One column of labels, or a yes-or-no column for each label.
+
+        `known` is a model's labels. Unless `guess`, it takes them or a name to mark a column.
+        """
+        if wanted:
+            return [self._given(name) for name in wanted]
+        taken = [*text, *self._called([*ENTITY_NAMES, *_BOOKKEEPING])]
+        free = [n for n in self._values if n not in taken and not n.startswith("_")]
+        filled = [name for name in free if self._values[name]]
+        distinct = {name: self._distinct(name) for name in filled}
+        flags = [n for n in filled if {value.lower() for value in distinct[n]} <= YES_OR_NO.keys()]
+        named = [name for name in filled if plain_name(name) in LABEL_NAMES]
+        for names in (
+            [name for name in filled if name.startswith(CHOICES)],
+            [name for name in free if plain_name(name) in ("label", "labels")],
+            [n for n in filled if len(distinct[n].intersection(known)) > len(distinct[n]) / 2],
+            named,
+        ):
+            names = [name for name in names if name in filled] or names[:1]
+            if len(names) > 1:
+                raise self._ambiguous("label", names)
+            if names:
+                return names
+        if len(set(flags).intersection(known)) > 1:
+            return [name for name in flags if name in known]
+        if not guess:
+            return []
+        repeating = [n for n in filled if 1 < len(distinct[n]) <= 0.7 * len(self._values[n])]
+        if len(flags) > 1 and set(repeating) <= set(flags):
+            return flags
+        if len(repeating) > 1:
+            raise self._ambiguous("label", repeating)
+        return repeating

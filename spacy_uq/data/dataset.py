@@ -1,0 +1,162 @@
+"""Labelled rows in memory: which tasks they can serve, and their Docs for one of them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from . import labels as tidying
+from .docs import reference_doc
+from .limits import MAX_LABELS
+from .reader import Annotation, Reader, Reading
+from .rows import DataError, Row, Skipped, counted, log, quoted
+
+TaskName = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
+_WANTED = {"ner": "entities", "tagger": "tags"}
+
+
+def labels_of(row: Row, task: TaskName) -> list[str] | None:
+    """The row's true labels, or None if it is not annotated for the task."""
+    if task == "ner":
+        return None if row.entities is None else [entity.label for entity in row.entities]
+    if task == "tagger":
+        return [tag for tag in row.tokens.tags if tag] if row.tokens and row.tokens.tags else None
+    return row.labels if task == "textcat_multilabel" else row.labels or None
+
+
+@dataclass
+class Dataset:
+    """Rows that are all annotated for `task`."""
+
+    name: str
+    task: TaskName
+    rows: list[Row]
+    labels: list[str]
+
+    def references(self, nlp: Language) -> list[Doc]:
+        # An exclusive label implies the others' zeros, which would take much memory.
+        absent = self.labels if self.task == "textcat_multilabel" else []
+        return [reference_doc(nlp, row, absent) for row in self.rows]
+
+    def examples(self, nlp: Language) -> list[Example]:
+        """Tokenised as the pipeline will tokenise in use, whatever tokens the file gave."""
+        pairs = zip(self.rows, self.references(nlp), strict=True)
+        return [Example(nlp.make_doc(row.text), reference) for row, reference in pairs]
+
+    def subset(self, rows: Iterable[Row]) -> "Dataset":
+        return Dataset(self.name, self.task, list(rows), self.labels)
+
+    def with_labels(self, labels: Iterable[str]) -> "Dataset":
+        return Dataset(self.name, self.task, self.rows, sorted({*self.labels, *labels}))
+
+
+class Loaded:
+    """Everything in a file. `known` is a model's labels, and `multilabel` whether it takes many."""
+
+    def __init__(
+        self,
+        location: str | Path,
+        reading: Reading,
+        *,
+        annotation: Annotation = "required",
+        known: Collection[str] = (),
+        multilabel: bool | None = None,
+    ) -> None:
+        self.name = "standard input" if str(location) == "-" else str(location)
+        self.known = known
+        self.rows = list(Reader(location, reading, annotation, known))
+        if not self.rows:
+            raise DataError(f"{self.name}: there are no rows of data in it.")
+        if multilabel is not False:
+            tidying.split_cells(self.rows, known, surely=bool(multilabel))
+        tidying.trim(self.rows)
+
+    @classmethod
+    def for_task(cls, location: str | Path, reading: Reading, task: TaskName | None) -> "Loaded":
+        if task not in (None, *get_args(TaskName)):
+            raise ValueError(f"task must be one of {get_args(TaskName)}: got {task!r}.")
+        return cls(location, reading, multilabel=task and task == "textcat_multilabel")
+
+    @property
+    def tasks(self) -> list[TaskName]:
+        return [t for t in get_args(TaskName) if t != "textcat_multilabel" and self.has(t)]
+
+    def has(self, task: TaskName) -> bool:
+        return any(labels_of(row, task) for row in self.rows)
+
+    def infer_task(self) -> TaskName:
+        if not (found := self.tasks):
+            raise self.nothing_for("labels, entities or tags")
+        task, why = found[0], f"the rows have {_WANTED.get(found[0], 'one label each')}"
+        if task == "textcat":
+            several = next((row for row in self.rows if len(row.labels or ()) > 1), None)
+            true = {label for row in self.rows for label in row.labels or ()}
+            if several:
+                task, why = "textcat_multilabel", f"{several.place} has several labels"
+            elif len(true) == 1 and any(row.labels == [] for row in self.rows):
+                task, why = "textcat_multilabel", "the rows say yes or no to one label"
+        others = "".join(f" It could also serve --task {other}." for other in found[1:])
+        log.info(f"The task is {task}, as {why}.{others}")
+        return task
+
+    def nothing_for(self, wanted: str) -> DataError:
+        columns = list(self.rows[0].other)
+        unused = f" Its other columns are {quoted(columns, 300)}." if columns else ""
+        return DataError(
+            f"{self.name}: found no {wanted}.{unused} Name the column with --label-column, or "
+            "the format with --format."
+        )
+
+    def dataset(self, task: TaskName, *, report_skipped: bool = True) -> Dataset:
+        if not self.has(task):
+            raise self.nothing_for(_WANTED.get(task, "labels"))
+        skipped, rows = Skipped(), []
+        counts: Counter[str] = Counter()
+        first_place: dict[str, str] = {}
+        for row in self.rows:
+            labels = labels_of(row, task)
+            if not row.text.strip():
+                skipped.add("with no text", row.place)
+            elif labels is None:
+                skipped.add(f"with no {'annotation' if task in _WANTED else 'label'}", row.place)
+            elif task == "textcat" and len(labels) > 1:
+                raise DataError(
+                    f"{row.place}: {quoted(labels)} are several labels, but the task takes one a "
+                    "text. Keep one, or train with --task textcat_multilabel."
+                )
+            else:
+                rows.append(row)
+                counts.update(labels)
+                denied = row.denied if task == "textcat_multilabel" else None
+                for label in (*labels, *(denied or ())):
+                    first_place.setdefault(label, row.place)
+                if len(first_place) > MAX_LABELS:
+                    raise DataError(
+                        f"{row.place}: over the limit of {MAX_LABELS:,} different labels. Is the "
+                        "label column the right one?"
+                    )
+        if report_skipped:
+            skipped.report()
+        if not counts:
+            raise DataError(f"{self.name}: no row has both a text and its annotation.")
+        if task == "textcat":
+            _refuse_token_table(rows, counts)
+        for message in tidying.twins(counts, first_place, self.known):
+            log.warning(message)
+        log.info(f"Read {counted(len(rows), 'text')} with {counted(len(first_place), 'label')}.")
+        return Dataset(self.name, task, rows, sorted(first_place))
+
+
+def _refuse_token_table(rows: list[Row], counts: Counter[str]) -> None:
+    tags = "O" in counts and len(counts) > 1 and all(re.match("O$|[BIESLU]-", x) for x in counts)
+    if tags and not any(" " in row.text.strip() for row in rows[:1000]):
+        raise DataError(
+            f"{rows[0].place}: the table has a token and an entity tag in each row. Save it as "
+            "CoNLL: a token, a tab and its tag on each line, and an empty line between sentences."
+        )

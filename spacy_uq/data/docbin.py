@@ -1,0 +1,50 @@
+"""spaCy's own `.spacy` files."""
+
+import zlib
+from collections.abc import Iterator
+from itertools import groupby
+
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+
+from .annotation import read_flags
+from .limits import MAX_LOADED_BYTES
+from .rows import DataError, Entity, Row, Tokens
+from .source import Source, too_large
+
+
+def is_docbin(head: bytes) -> bool:
+    try:
+        return b"attrs" in zlib.decompressobj().decompress(head, 64)
+    except zlib.error:
+        return False
+
+
+def _docs(source: Source) -> Iterator[Doc]:
+    content = source.whole()
+    try:
+        unpacked = len(zlib.decompressobj().decompress(content, MAX_LOADED_BYTES + 1))
+        if unpacked <= MAX_LOADED_BYTES:
+            yield from DocBin().from_bytes(content).get_docs(Vocab())
+            return
+    except Exception as error:  # zlib, msgpack, numpy and spaCy each raise their own
+        raise DataError(f"{source.name}: not a whole .spacy file ({error}).") from None
+    raise too_large(source.name)
+
+
+def rows(source: Source, *, annotated: bool) -> Iterator[Row]:
+    for number, doc in enumerate(_docs(source), start=1):
+        tokens = Tokens(
+            [token.text for token in doc],
+            [bool(token.whitespace_) for token in doc],
+            [token.is_sent_start for token in doc],
+            [token.tag_ for token in doc] if any(token.tag for token in doc) else None,
+        )
+        row = Row(f"{source.name}, Doc {number}", tokens.text, tokens=tokens)
+        if annotated and doc.cats:
+            read_flags(row, doc.cats, blank_is_no=False)
+        if annotated and doc.has_annotation("ENT_IOB"):
+            row.entities = [Entity(ent.start_char, ent.end_char, ent.label_) for ent in doc.ents]
+            runs = (list(run) for known, run in groupby(doc, lambda t: t.ent_iob > 0) if not known)
+            row.gaps = [(run[0].idx, run[-1].idx + len(run[-1])) for run in runs]
+        yield row

@@ -1,0 +1,44 @@
+"""From a row to an annotated Doc."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+
+from spacy.language import Language
+from spacy.tokens import Doc, Span
+
+from .rows import Row
+
+
+def _tokenised(nlp: Language, row: Row) -> Doc:
+    if row.tokens is not None:
+        words, spaces, sent_starts, tags = row.tokens
+        return Doc(nlp.vocab, words, spaces, sent_starts=list(sent_starts), tags=tags)
+    doc = nlp.make_doc(row.text)
+    if all(doc.char_span(start, end) is not None for start, end, _ in row.entities or ()):
+        return doc
+    # Cut tokens where entities do, so that no entity is lost. Training reports the mismatch.
+    edges = sorted({at for entity in row.entities or () for at in entity[:2]})
+    words, spaces = [], []
+    for token in doc:
+        start, end = token.idx, token.idx + len(token)
+        cuts = [start, *edges[bisect_left(edges, start + 1) : bisect_left(edges, end)], end]
+        words += [row.text[a:b] for a, b in pairwise(cuts)]
+        spaces += [False] * (len(cuts) - 2) + [bool(token.whitespace_)]
+    return Doc(nlp.vocab, words, spaces)
+
+
+def reference_doc(nlp: Language, row: Row, labels: Sequence[str] = ()) -> Doc:
+    """Those of `labels` that the row lacks are false, unless it lists which were judged."""
+    doc = _tokenised(nlp, row)
+    if row.labels is not None:
+        false = labels if row.denied is None else row.denied
+        doc.cats = dict.fromkeys(false, 0.0) | dict.fromkeys(row.labels, 1.0)
+    if row.entities is not None:
+        spans = [doc.char_span(*entity, alignment_mode="expand") for entity in row.entities]
+        ents = [span for span in spans if span is not None]
+        inside = {i for ent in ents for i in range(ent.start, ent.end)}
+        gaps = (doc.char_span(*gap, alignment_mode="expand") or () for gap in row.gaps or ())
+        missing = [Span(doc, t.i, t.i + 1) for gap in gaps for t in gap if t.i not in inside]
+        doc.set_ents(ents, missing=missing, default="outside")
+    return doc

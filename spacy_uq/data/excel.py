@@ -1,0 +1,86 @@
+"""The cells of an Excel sheet, as text."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from .limits import MAX_LOADED_BYTES
+from .rows import DataError, log
+from .source import Source, too_large
+from .table import Cells, Headings
+
+_LAST_ROW = 2**20
+
+
+def _shown(cell: Any, written: Any) -> str:
+    # A formula that Excel never computed is usually a text that began with "=".
+    value = written.value if cell.value is None and cell.data_type != "str" else cell.value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and float(value).is_integer():
+        padded = re.fullmatch("0+", cell.number_format or "")
+        return str(int(value)).zfill(len(padded[0]) if padded else 0)
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value.date())
+    return re.sub(r"(_x000D_|\r)\n?", "\n", str(value))
+
+
+def _rows(name: str, books: list[Any], title: str) -> Iterator[Cells]:
+    sheets = [book[title] for book in books]
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs write wrong ones
+    pairs = islice(zip(*(sheet.iter_rows() for sheet in sheets), strict=True), _LAST_ROW)
+    for number, (computed, written) in enumerate(pairs, start=1):
+        yield Cells(f"{name}, sheet {title!r}, row {number}", list(map(_shown, computed, written)))
+
+
+def _choose_sheet(name: str, books: list[Any], headings: Headings, wanted: str | None) -> str:
+    titles = [sheet.title for sheet in books[0].worksheets]
+    if wanted is not None:
+        if wanted not in titles:
+            raise DataError(f"{name}: no sheet is named {wanted!r}. It has {titles}.")
+        return wanted
+    visible = [title for title in titles if books[0][title].sheet_state == "visible"]
+    tops = {title: list(islice(_rows(name, books, title), 50)) for title in visible}
+    filled = [title for title in visible if any(row.filled for row in tops[title])]
+    named = [title for title in filled if any(headings.found_in(r.values) for r in tops[title])]
+    if len(named or filled) > 1:
+        raise DataError(
+            f"{name}: the sheets {named or filled} all hold data. Pick one with --sheet."
+        )
+    chosen = (named or filled or titles)[0]
+    if len(filled) > 1:
+        log.info(f"{name}: of the sheets {filled}, {chosen!r} is read (see --sheet).")
+    return chosen
+
+
+def cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Cells]:
+    import openpyxl
+
+    content = source.whole()
+    try:
+        parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        if not any(part.filename.startswith("xl/") for part in parts):
+            raise DataError(
+                f"{source.name}: a zip archive, but not an Excel .xlsx file. Unpack it, or save "
+                "it as .xlsx or CSV."
+            )
+        if sum(part.file_size for part in parts) > MAX_LOADED_BYTES:
+            raise too_large(source.name)
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            books = [
+                openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
+                for computed in (True, False)
+            ]
+        yield from _rows(source.name, books, _choose_sheet(source.name, books, headings, sheet))
+    except DataError:
+        raise
+    except Exception as error:  # zipfile, the XML parser and openpyxl each raise several kinds
+        raise DataError(f"{source.name}: a damaged Excel file ({error!r}).") from None

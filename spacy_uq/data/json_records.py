@@ -1,0 +1,119 @@
+"""JSON lines, and JSON arrays of any size, a record at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .limits import MAX_DEPTH, MAX_ROW
+from .rows import DataError, Record, quoted
+from .text import Text, row_too_long
+
+# A bracket alone is no sign: a plain text may begin "[urgent]" or "{name}".
+JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*(\{|\[\s*"|"|\]\s*$))""")
+_SPACE = re.compile(r"[\s\ufeff]*")
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for a gap
+
+
+def _too_deep(place: str) -> DataError:
+    return DataError(f"{place}: the JSON is nested deeper than the limit of {MAX_DEPTH}.")
+
+
+def _check_depth(value: Any, place: str) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nested = [item for item in level if isinstance(item, dict | list)]
+        if not nested:
+            return
+        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
+    raise _too_deep(place)
+
+
+class _Scanner:
+    def __init__(self, text: Text) -> None:
+        self._chunks = text.chunks()
+        self._buffer, self._at, self.line = "", 0, 1
+
+    def _fill(self) -> bool:
+        chunk = next(self._chunks, None)
+        self._buffer, self._at = self._buffer[self._at :] + (chunk or ""), 0
+        return chunk is not None
+
+    def _move_to(self, end: int) -> None:
+        self.line += self._buffer.count("\n", self._at, end)
+        self._at = end
+
+    def peek(self) -> str:
+        """The next character that is not a space, or nothing at the end."""
+        while True:
+            self._move_to(_SPACE.match(self._buffer, self._at).end())  # type: ignore[union-attr]
+            if self._at < len(self._buffer) or not self._fill():
+                return self._buffer[self._at : self._at + 1]
+
+    def skip(self, character: str) -> bool:
+        found = self.peek() == character
+        self._at += found
+        return found
+
+    def value(self, place: str) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+                break
+            except RecursionError:
+                raise _too_deep(place) from None
+            except ValueError as error:
+                # Only a fault at the end of the buffer can be mended by reading on.
+                cause, at = getattr(error, "msg", "a number is too long"), getattr(error, "pos", 0)
+                cut = at > len(self._buffer) - 16 or cause.startswith("Unterminated")
+                if cut and len(self._buffer) - self._at > MAX_ROW:
+                    raise row_too_long(place) from None
+                near = quoted(self._buffer[max(at - 30, self._at) : at + 10])
+                if not cut or not self._fill():
+                    cause = cause.removesuffix(" at").removesuffix(" starting")
+                    raise DataError(f"{place}: not valid JSON ({cause}) near {near}.") from None
+        if sum(self._buffer.count(bracket, self._at, end) for bracket in "[{") > MAX_DEPTH:
+            _check_depth(value, place)
+        self._move_to(end)
+        return value
+
+
+def _record(value: Any, place: str) -> Record:
+    match value:
+        case dict():
+            return Record(place, value)
+        case str():
+            return Record(place, {"text": value})
+        case [str() as text, dict() as annotation]:  # as in spaCy's own examples
+            return Record(place, {"text": text, **annotation})
+        case [str() as text, label]:
+            return Record(place, {"text": text, "label": label})
+    raise DataError(f'{place}: expected an object such as {{"text": …}}, not {quoted(value)}.')
+
+
+def _is_array(head: str) -> bool:
+    """As against lines that are each a [text, annotation] pair."""
+    pair = re.match(r'\s*\[\s*"(?:[^"\\\n]|\\.)*"\s*,.*\]\s*\n\s*\[', head)
+    return head.lstrip().startswith("[") and not pair
+
+
+def records(text: Text) -> Iterator[Record]:
+    scanner = _Scanner(text)
+    if not _is_array(text.head):
+        while scanner.peek():
+            place = f"{text.name}, line {scanner.line}"
+            yield _record(scanner.value(place), place)
+            scanner.skip(",")
+        return
+    scanner.skip("[")
+    number = 0
+    while not scanner.skip("]"):
+        number += 1
+        ended = not scanner.peek()
+        place = f"{text.name}, item {number} (line {scanner.line})"
+        if ended:
+            raise DataError(f"{place}: the file ends before its JSON array does. Is it cut off?")
+        yield _record(scanner.value(place), place)
+        scanner.skip(",")
+    if scanner.peek():
+        raise DataError(f"{text.name}, line {scanner.line}: more follows the JSON array.")

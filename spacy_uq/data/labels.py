@@ -1,0 +1,69 @@
+"""Tidying a file's labels: several in a cell, stray spaces, and near twins."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from .rows import Row, counted, log
+
+_SEPARATORS = "|;,#"
+
+
+def split_cells(rows: Sequence[Row], known: Collection[str], *, surely: bool) -> None:
+    """Split "billing|refund" where its parts are labels, which "Food, drink"'s are not."""
+    single = [row for row in rows if row.labels and len(row.labels) == 1 and row.denied is None]
+    cells = {label.strip() for row in single for label in row.labels or ()}
+    for separator in _SEPARATORS:
+        joined = {c: _parts(c, separator) for c in cells.difference(known) if separator in c}
+        joined = {cell: parts for cell, parts in joined.items() if len(parts) > 1}
+        parts = {part for some in joined.values() for part in some}
+        alone = parts & cells.union(known)
+        # Each part standing alone somewhere, or more combinations than there are parts.
+        if joined and (surely or len(alone) > len(parts) / 2 or len(joined) > 2 * len(parts)):
+            log.info(f"Cells such as {min(joined)!r} hold several labels, split at {separator!r}.")
+            for row in single:
+                row.labels = joined.get((row.labels or [""])[0].strip(), row.labels)
+            return
+
+
+def _parts(cell: str, separator: str) -> list[str]:
+    return [part.strip() for part in cell.split(separator) if part.strip()]
+
+
+def trim(rows: Sequence[Row]) -> None:
+    """Spaces at a label's ends cannot be seen, so they cannot be meant."""
+    trimmed: dict[str, str] = {}
+
+    def tidy(label: str, row: Row) -> str:
+        if label != label.strip():
+            trimmed.setdefault(label, row.place)
+        return unicodedata.normalize("NFC", label.strip())
+
+    for row in rows:
+        if row.labels:
+            row.labels = list(dict.fromkeys(tidy(label, row) for label in row.labels))
+        if row.denied:
+            row.denied = [tidy(label, row) for label in row.denied]
+        if row.entities:
+            row.entities = [e._replace(label=tidy(e.label, row)) for e in row.entities]
+    for label, place in list(trimmed.items())[:10]:
+        log.warning(f"{place}: the label {label!r} is read as {label.strip()!r}, with no spacing.")
+
+
+def twins(
+    counts: Counter[str], first_place: Mapping[str, str], known: Collection[str]
+) -> Iterator[str]:
+    """A message for each set of labels that differ only in case or spacing."""
+    alike = defaultdict(list)
+    for label in dict.fromkeys([*counts, *known]):
+        alike[re.sub(r"[\s_]", "", label).casefold()].append(label)
+    for labels in alike.values():
+        if len(labels) > 1 and any(label in counts for label in labels):
+            listed = " and ".join(
+                f"{label!r} ({counted(counts[label], 'time')}, first at {first_place[label]})"
+                if label in counts
+                else f"the model's {label!r}"
+                for label in labels
+            )
+            yield f"The labels {listed} differ only in case or spacing. They are kept apart."

@@ -1,0 +1,63 @@
+"""A scored Doc as a plain record."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokens import Doc, Span
+
+from ..pipeline import columns
+from ..pipeline.extensions import BLANK, Record, records_of
+
+
+def _entity(ent: Span) -> dict[str, Any]:
+    record = next(reversed(records_of(ent).values()), BLANK)
+    return {
+        "text": ent.text,
+        "start_char": ent.start_char,
+        "end_char": ent.end_char,
+        "label": ent.label_,
+        "confidence": record["confidence"],
+        "abstain": record["abstain"],
+    }
+
+
+def _tags(doc: Doc) -> list[dict[str, Any]]:
+    records = (next(reversed(columns.read(token, "tag").values()), BLANK) for token in doc)
+    return [
+        {"text": token.text, "start_char": token.idx, "tag": token.tag_}
+        | {key: record[key] for key in ("confidence", "abstain")}
+        for token, record in zip(doc, records, strict=True)
+    ]
+
+
+def _result(text: str, doc: Doc, with_tags: bool) -> dict[str, Any]:
+    records = list(records_of(doc).values())
+    classifiers = [record for record in records if "label_set" in record]
+    record: Record = (classifiers or records or [BLANK])[-1]
+    result: dict[str, Any] = {"text": text}
+    if classifiers:
+        key = "labels" if "labels" in record else "label"
+        result[key] = record[key]
+    result |= {
+        "uncertainty": record["entropy"],
+        "confidence": record["confidence"],
+        "abstain": record["abstain"],
+        "ents": [_entity(ent) for ent in doc.ents],
+    }
+    if classifiers:
+        result |= {key: record[key] for key in ("label_set", "novelty")}
+    for other in records:
+        if "candidates" in other:
+            result["candidates"] = other["candidates"]
+    if with_tags:
+        result["tags"] = _tags(doc)
+    return result
+
+
+def results(nlp: Language, texts: Sequence[str]) -> list[dict[str, Any]]:
+    """The new words of `texts` leave the vocabulary again, so that memory stays flat."""
+    with_tags = "uanet_tagger" in nlp.pipe_factories.values()
+    with nlp.memory_zone():
+        docs = nlp.pipe(texts)
+        return [_result(text, doc, with_tags) for text, doc in zip(texts, docs, strict=True)]

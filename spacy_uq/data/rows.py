@@ -1,0 +1,76 @@
+"""What every reader gives: a text, its annotation, and where it came from."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+log = logging.getLogger("spacy_uq")
+
+
+class DataError(ValueError):
+    """A file is broken, ambiguous or too large. The message names the file, row and cause."""
+
+
+class Record(NamedTuple):
+    """A row of a table, or a JSON object, before its columns have a meaning."""
+
+    place: str
+    fields: dict[str, Any]
+
+
+class Entity(NamedTuple):
+    start: int  # in characters
+    end: int
+    label: str
+
+
+class Tokens(NamedTuple):
+    words: list[str]
+    spaces: list[bool]
+    sent_starts: list[bool | None]
+    tags: list[str] | None = None  # "" for an untagged token
+
+    @property
+    def text(self) -> str:
+        return "".join(w + " " * s for w, s in zip(self.words, self.spaces, strict=True))
+
+
+@dataclass(slots=True)
+class Row:
+    """None stands for not annotated, and an empty list for annotated as having none."""
+
+    place: str
+    text: str
+    labels: list[str] | None = None
+    denied: list[str] | None = None  # if set, a label in neither list is unknown, not false
+    entities: list[Entity] | None = None
+    gaps: list[tuple[int, int]] | None = None  # characters that nobody looked for entities in
+    tokens: Tokens | None = None
+    other: dict[str, Any] = field(default_factory=dict)
+
+
+class Skipped:
+    """Counts the rows that are left out, by reason."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def add(self, reason: str, place: str) -> None:
+        self.counts[reason] += 1
+        self._first.setdefault(reason, place)
+
+    def report(self) -> None:
+        for reason, count in self.counts.items():
+            log.warning(f"Skipped {counted(count, 'row')} {reason} (first: {self._first[reason]}).")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def quoted(value: Any, limit: int = 60) -> str:
+    """For a message: short, and with no control character that a terminal would obey."""
+    shown = repr(value)
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

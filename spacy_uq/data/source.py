@@ -1,0 +1,77 @@
+"""The bytes of a file, of a folder's files or of standard input, unpacked."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from .limits import MAX_LOADED_BYTES
+from .rows import DataError
+
+_BLOCK = 2**20
+
+
+def too_large(name: str) -> DataError:
+    return DataError(
+        f"{name}: over the limit of {MAX_LOADED_BYTES // 2**20} MB, unpacked, for data that is "
+        "held in memory. Use a part of it. `predict` streams CSV, JSON and text of any size."
+    )
+
+
+class Source:
+    """Can be read once. `head` is its first block, for telling the format."""
+
+    def __init__(self, name: str, stream: Any, *, bounded: bool = False) -> None:
+        self.name, self._bounded = name, bounded
+        stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+        packed = stream.peek(2)[:2] == b"\x1f\x8b"
+        self._stream: IO[bytes] | gzip.GzipFile = gzip.open(stream) if packed else stream  # noqa: SIM115
+        self.head = self._read()
+
+    def _read(self) -> bytes:
+        try:
+            return self._stream.read(_BLOCK)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise DataError(f"{self.name}: a damaged or cut-off gzip file ({error}).") from None
+
+    def blocks(self) -> Iterator[bytes]:
+        block, size = self.head, 0
+        while block:
+            size += len(block)
+            if self._bounded and size > MAX_LOADED_BYTES:
+                raise too_large(self.name)
+            yield block
+            block = self._read()
+
+    def whole(self) -> bytes:
+        self._bounded = True
+        return b"".join(self.blocks())
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Without hidden files, and the files that Office, Windows and macOS leave beside others."""
+    ignored = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(p.startswith(ignored) for p in path.relative_to(folder).parts)
+    ]
+    if not files:
+        raise DataError(f"{folder}: the folder holds no file.")
+    return files
+
+
+def sources(location: str | Path, *, bounded: bool = False) -> Iterator[Source]:
+    """`-` is standard input. `bounded` refuses a file that is too large to hold."""
+    if str(location) == "-":
+        yield Source("standard input", sys.stdin.buffer, bounded=bounded)
+        return
+    path = Path(location)
+    if not path.exists():
+        raise DataError(f"{path}: no such file or folder.")
+    for file in _files_in(path) if path.is_dir() else [path]:
+        with file.open("rb") as stream:
+            yield Source(str(file), stream, bounded=bounded)

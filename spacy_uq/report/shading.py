@@ -1,0 +1,122 @@
+"""A Doc as HTML, with its predictions shaded by confidence."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from markupsafe import Markup
+from spacy.tokens import Doc, Span
+
+from ..pipeline import columns
+from ..pipeline.extensions import Record, records_of
+from .wording import percent
+
+# Blue to orange, which colour-blind readers can tell apart.
+_SHADES = ((0.95, "#cfe3f7"), (0.8, "#e9eef2"), (0.6, "#fde3b5"), (0.0, "#f9b27c"))
+_MARK = Markup(
+    '<mark title="{title}" style="background:{shade};color:#14212b;padding:.15em .35em;'
+    "border-radius:.3em;border:1px {border};-webkit-box-decoration-break:clone;"
+    'box-decoration-break:clone">{text}<small style="font-size:.72em;margin-left:.4em">'
+    "<b>{label}</b> {detail}</small></mark>"
+)
+_CHANGED = Markup('<u title="{}" style="text-decoration-style:dotted">{}</u>')
+_BLOCK = Markup(
+    '<div dir="auto" style="line-height:2;margin:.5em 0;white-space:pre-wrap;'
+    'overflow-wrap:anywhere">{}</div>'
+)
+
+
+class Html(Markup):
+    """A string that a notebook shows as HTML."""
+
+    def _repr_html_(self) -> str:
+        return str(self)
+
+
+def _mark(text: str, label: str, record: Record, title: str = "", more: str = "") -> Markup:
+    confidence = record.get("confidence")
+    shade = "#eee" if confidence is None else next(s for at, s in _SHADES if confidence >= at)
+    abstains = bool(record.get("abstain"))
+    return _MARK.format(
+        title=title,
+        shade=shade,
+        border="dashed #14212b" if abstains else "solid transparent",
+        text=text,
+        label=label,
+        detail=("" if confidence is None else percent(confidence, 0)) + more,
+    )
+
+
+def _token_record(doc: Doc, i: int, tags: bool) -> Record:
+    """An entity recogniser's labels are BILUO tags, which a tagger's are not."""
+    records = columns.read(doc[i], "tag" if tags else "entity")
+    return next(reversed(records.values()), {})
+
+
+def _stages(record: Record) -> str:
+    if not record:
+        return ""
+    refined = f", refined {record['refined']}" if record["refined"] else ""
+    return f"draft {record['draft']}{refined}"
+
+
+def _is_changed(record: Record) -> bool:
+    return bool(record) and record["refined"] not in (None, record["draft"])
+
+
+def _entity(ent: Span) -> Markup:
+    tokens = [_token_record(ent.doc, token.i, False) for token in ent]
+    title = "; ".join(f"{t.text}: {_stages(r)}" for t, r in zip(ent, tokens, strict=True) if r)
+    drafts = " ".join(record["draft"] for record in tokens if record)
+    more = f" refined from {drafts}" if any(map(_is_changed, tokens)) else ""
+    return _mark(ent.text, ent.label_, next(reversed(records_of(ent).values()), {}), title, more)
+
+
+def _pieces(doc: Doc, start: int, end: int) -> Iterator[str]:
+    ents = {ent.start: ent for ent in doc.ents}
+    i = next((ent.start for ent in ents.values() if ent.start < start < ent.end), start)
+    while i < end:
+        if i in ents:
+            yield _entity(ents[i])
+            i = ents[i].end - 1
+        elif tag := _token_record(doc, i, True):
+            more = f" refined from {tag['draft']}" if _is_changed(tag) else ""
+            yield _mark(doc[i].text, doc[i].tag_, tag, _stages(tag), more)
+        elif _is_changed(record := _token_record(doc, i, False)):
+            yield _CHANGED.format(_stages(record), doc[i].text)
+        else:
+            yield doc[i].text
+        yield doc[i].whitespace_
+        i += 1
+
+
+def shade(doc: Doc, start: int = 0, end: int | None = None) -> Markup:
+    """The tokens from `start` to `end`."""
+    start, end = max(start, 0), len(doc) if end is None else min(end, len(doc))
+    parts = ["… " * (start > 0), *_pieces(doc, start, end), " …" * (end < len(doc))]
+    return _BLOCK.format(Markup().join(parts))
+
+
+def legend() -> Markup:
+    names = ("95% or more", "80% or more", "60% or more", "under 60%")
+    swatch = Markup('<span style="background:{};color:#14212b;padding:.15em .4em">{}</span> ')
+    swatches = (swatch.format(s, name) for (_, s), name in zip(_SHADES, names, strict=True))
+    return Markup(
+        '<p style="font-size:.85em;line-height:2">Confidence: {} A dashed border: it abstains. '
+        "A dotted word: refinement took it out of an entity.</p>"
+    ).format(Markup().join(swatches))
+
+
+def _classes(doc: Doc) -> Iterator[Markup]:
+    for record in records_of(doc).values():
+        if "label_set" in record and record["label"] is not None:
+            label = ", ".join(record.get("labels", [record["label"]])) or "no label"
+            yield _BLOCK.format(_mark("", label, record))
+
+
+def render(docs: Doc | Iterable[Doc]) -> Html:
+    """Scored Docs as HTML that a notebook displays, with predictions shaded by confidence."""
+    listed: list[Any] = [docs] if isinstance(docs, Doc | str) else list(docs)
+    if not all(isinstance(doc, Doc) for doc in listed):
+        raise TypeError("render takes Docs: call render(nlp(text)).")
+    parts = [part for doc in listed for part in (shade(doc), *_classes(doc))]
+    return Html(Markup().join([*parts, legend()]))

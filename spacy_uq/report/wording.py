@@ -1,0 +1,96 @@
+"""An assessment's figures in words, the same for the terminal and for the page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Figures = Mapping[str, Any]
+_PROMISED = {
+    "precision": "Precision of the answers",
+    "coverage": "Coverage of the label sets",
+    "recall": "Recall of the candidates",
+}
+
+
+def percent(share: Any, digits: int = 1) -> str:
+    """Rounding never makes something of nothing, or all of nearly all."""
+    if not isinstance(share, int | float):
+        return "–" if share is None else "per label"
+    step = 10**-digits / 100
+    return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def headline(figures: Figures) -> str:
+    unit, promise = figures["unit"], figures["promises"].get("precision")
+    what = "the entities that it finds" if unit == "entities" else unit
+    if not figures["predictions"]:
+        return f"The model predicts no {unit} that these texts can judge."
+    if promise is None:
+        return f"The model answers all {unit}, at {percent(figures['accuracy'], 0)} precision."
+    if promise["measured"] is None:
+        return f"The model answers none of {what}: all are too uncertain."
+    answered, measured = percent(promise["answered"], 0), percent(promise["measured"], 0)
+    return f"The model answers {answered} of {what} at {measured} precision."
+
+
+def remarks(figures: Figures) -> list[str]:
+    found = []
+    if promise := figures["promises"].get("precision"):
+        found.append(
+            f"It was calibrated to a precision of {percent(promise['promised'])} or more, and "
+            "abstains on the rest, for a person to look at."
+        )
+    elif figures["calibrated"]:
+        found.append("No precision is promised, so it never abstains.")
+    else:
+        found.append("It is not calibrated, so its confidence may be too high or too low.")
+    if figures["unit"] == "entities":
+        found.append(f"It finds {percent(figures['recall'], 0)} of the true entities.")
+    if figures["predictions"] < 200:
+        found.append(
+            f"Only {figures['predictions']} {figures['unit']} were judged: read with care."
+        )
+    if labels := figures["unjudged_labels"]:
+        found.append(f"Not judged, as the data has none: {', '.join(labels)}.")
+    return found
+
+
+def drift(figures: Figures) -> str:
+    if (test := figures["drift"]) is None:
+        return "Drift was not tested: that takes a calibrated model and 20 texts."
+    if test["drifted"]:
+        return (
+            f"Drift: these texts are unlike the calibration data (p = {test['p_value']:.1g}, most "
+            f"of all in {test['signal']}), so the promises may not hold. Calibrate on such texts."
+        )
+    return f"No drift from the calibration data was found (p = {test['p_value']:.2f})."
+
+
+def measures(figures: Figures) -> list[tuple[str, str]]:
+    if figures["unit"] == "entities":
+        names = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+    else:
+        names = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
+    rows = [(title, percent(figures[key])) for key, title in names.items()]
+    rows += [("Calibration error", number(figures["ece"]))]
+    rows += [("Error AUROC", number(figures["error_auroc"]))]
+    for name, promise in figures["promises"].items():
+        title = f"{_PROMISED[name]} (promised: {percent(promise['promised'])})"
+        rows.append((title, percent(promise["measured"])))
+    return rows
+
+
+LABEL_HEADINGS = ("Label", "True", "Predicted", "Precision", "Recall", "F1", "Answered")
+
+
+def label_rows(figures: Figures) -> list[list[str]]:
+    """The weakest label first."""
+    ranked = sorted(figures["per_label"].items(), key=lambda item: item[1]["f1"] or 0)
+    return [
+        [label, f"{row['true']:,}", f"{row['predicted']:,}"]
+        + [percent(row[key]) for key in ("precision", "recall", "f1", "answered")]
+        for label, row in ranked
+    ]
