@@ -11,7 +11,7 @@ import torch
 
 from scripts.check_device import check_device
 from scripts.corpora import convert
-from scripts.formats import CorpusError
+from spacy_uq.data.rows import DataError
 
 from .runs import Workspace, write_whole
 from .timing import hardware
@@ -26,6 +26,8 @@ BENCHMARKS = (
     "ablations",
     "promises",
     "shift",
+    "reviewing",
+    "command_line",
 )
 
 
@@ -48,7 +50,7 @@ def main() -> None:
         if not workspace.split(corpus, "test").exists():  # the split that is written last
             try:
                 convert(corpus, args.data_dir, workspace.corpora / corpus)
-            except CorpusError as error:
+            except DataError as error:
                 sys.exit(str(error))
     benchmark.train(workspace)
     device = (

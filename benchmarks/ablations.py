@@ -21,7 +21,7 @@ from .tables import figure, table
 from .timing import median_seconds
 
 CORPORA = ("conll2003",)
-_SHORT = {"training.max_steps": 1500, "training.eval_frequency": 1500}
+_SHORT = {"training.max_steps": 1000, "training.eval_frequency": 1000, "corpora.dev.limit": 100}
 _CHANGES: dict[str, dict[str, Any]] = {
     "Both stages": {},
     "Refiner without memory": {f"{MODEL}.refiner.memory_size": 0},

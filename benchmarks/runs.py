@@ -17,15 +17,15 @@ from spacy.tokens import Doc, DocBin
 from spacy.util import load_config, set_dot_to_object
 from spacy.vocab import Vocab
 
+from spacy_uq.data.output import Output
+
 ROOT = Path(__file__).parent.parent
 
 
 def write_whole(path: Path, text: str) -> None:
     """A file that marks work as done must never be half written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(".part")
-    unfinished.write_text(text, encoding="utf-8")
-    unfinished.replace(path)
+    with Output(path, force=True, source="-").file() as stream:
+        stream.write(text)
 
 
 def kept(path: Path, compute: Callable[[], Any]) -> Any:
@@ -33,6 +33,22 @@ def kept(path: Path, compute: Callable[[], Any]) -> Any:
     if not path.exists():
         write_whole(path, json.dumps(compute(), default=float))
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+def measured(command: list[str], log_path: Path) -> dict[str, float]:
+    """What a command costs, on one thread."""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
+    started = time.monotonic()
+    with log_path.open("w") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"A run failed: see {log_path}")
+    return {
+        "minutes": (time.monotonic() - started) / 60,
+        "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60,
+        "peak_gb": usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20),
+    }
 
 
 @functools.cache
@@ -91,20 +107,8 @@ class Workspace:
         self._write_config(run, folder / "config.cfg")
         command = [sys.executable, "-m", "spacy", "train", str(folder / "config.cfg")]
         command += ["--output", str(folder), "--gpu-id", str(self.gpu)]
-        environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
         print(f"Training {run.name}", file=sys.stderr)
-        started = time.monotonic()
-        with (folder / "train.log").open("w") as log:
-            process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"Training {run.name} failed: see {folder / 'train.log'}")
-        cost = {
-            "minutes": (time.monotonic() - started) / 60,
-            "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60,
-            "peak_gb": usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20),
-        }
-        write_whole(folder / "cost.json", json.dumps(cost))
+        write_whole(folder / "cost.json", json.dumps(measured(command, folder / "train.log")))
 
     def _write_config(self, run: Run, path: Path) -> None:
         if run.config.startswith("stock:"):

@@ -1,6 +1,5 @@
 """The sequence models: what refinement gains, against a CRF, and on other text than news."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ import numpy as np
 from spacy_uq.pipeline import columns
 
 from .headline import NER, words_per_second
-from .runs import Run, Workspace, write_whole
+from .runs import Run, Workspace, kept
 from .scoring import load, predicted, score, test_scores
 from .tables import figure, table
 
@@ -29,6 +28,8 @@ CRF = [
     replace(NER, name=f"crf-vectors-conll2003-{s}", overrides={"system.seed": s} | WITH_CRF)
     for s in range(3)
 ]
+# Each checkpoint reads dev twice, which at this size takes longer than many steps.
+TRANSFORMER = Run("trf-conll2003", "ner_trf.cfg", "conll2003", {"corpora.dev.limit": 20})
 _CONLL = (
     Run("ner-conll2003", "ner.cfg", "conll2003"),
     Run("stock-ner-conll2003", "stock:ner", "conll2003"),
@@ -53,14 +54,14 @@ WITHOUT_VECTORS = [
 
 
 def train(workspace: Workspace) -> None:
-    for run in (*FULL, *CRF, *(run for row in WITHOUT_VECTORS for run in row[2:])):
+    for run in (*FULL, *CRF, TRANSFORMER, *(run for row in WITHOUT_VECTORS for run in row[2:])):
         workspace.train(run)
 
 
 def against_draft(workspace: Workspace, run: Run) -> dict[str, float]:
     """The F1 of the same model's draft, validly decoded, and the tokens that refinement changes."""
-    path = workspace.models / run.name / "draft.json"
-    if not path.exists():
+
+    def compute() -> dict[str, float]:
         nlp = load(workspace.best(run))
         pipe: Any = nlp.get_pipe("uanet_ner")
         right = []
@@ -71,13 +72,13 @@ def against_draft(workspace: Workspace, run: Run) -> dict[str, float]:
             tags = np.concatenate([rows["label"] for rows in tables])
             right.append(tags == np.concatenate([gold.targets for gold in pipe.gold(examples)]))
         pipe.threshold = None
-        result = {
+        return {
             "draft_f1": score(nlp, examples)["ents_f"],
             "fixed": int((right[0] & ~right[1]).sum()),
             "broken": int((~right[0] & right[1]).sum()),
         }
-        write_whole(path, json.dumps(result))
-    return json.loads(path.read_text())
+
+    return kept(workspace.models / run.name / "draft.json", compute)
 
 
 def _refinement(workspace: Workspace) -> str:
@@ -122,5 +123,16 @@ def _without_vectors(workspace: Workspace) -> str:
     return table(["Test set", "Ours", "Ours, raw text", "Stock", "Stock, raw text"], rows)
 
 
+def _transformer(workspace: Workspace) -> str:
+    scores, cost = test_scores(workspace, TRANSFORMER), workspace.cost(TRANSFORMER) or {}
+    row = [
+        TRANSFORMER.title,
+        figure(scores["ents_f"], 1, 100),
+        figure(scores["ents_error_auroc"], 3),
+        f"{cost['cpu_minutes']:.0f} min, {cost['peak_gb']:.1f} GB",
+    ]
+    return table(["Config", "F1", "Error AUROC", "Training"], [row])
+
+
 def report(workspace: Workspace) -> str:
-    return f"{_refinement(workspace)}\n{_without_vectors(workspace)}"
+    return "\n".join(part(workspace) for part in (_refinement, _without_vectors, _transformer))

@@ -1,8 +1,6 @@
 """Convert a corpus to `train.spacy`, `dev.spacy` and `test.spacy`."""
 
 import argparse
-import csv
-import io
 import json
 import random
 import sys
@@ -13,11 +11,21 @@ from pathlib import Path
 
 import spacy
 from spacy.language import Language
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc
+
+from spacy_uq.commands.conversion import to_docbin
+from spacy_uq.data import delimited
+from spacy_uq.data.conll import to_row
+from spacy_uq.data.dataset import Loaded, TaskName
+from spacy_uq.data.docs import reference_doc
+from spacy_uq.data.output import Output
+from spacy_uq.data.reader import Format
+from spacy_uq.data.rows import DataError
+from spacy_uq.data.table import Cells
 
 from . import formats
 from .downloads import download
-from .formats import CorpusError, read_text, to_docs
+from .formats import open_text, plain_or_gzipped, read_text
 
 Splits = dict[str, list[Doc]]
 SPLITS = ("train", "dev", "test")
@@ -50,20 +58,23 @@ def _categorised(nlp: Language, text: str, true: Iterable[str], labels: Iterable
     return doc
 
 
-def _rows(path: Path, delimiter: str, width: int) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader(io.StringIO(read_text(path)), delimiter=delimiter)
-    for row in reader:
-        place = f"{path}, line {reader.line_num}"
-        if any(row) and len(row) != width:
-            raise CorpusError(f"{place}: expected {width} columns, found {len(row)}")
-        if any(row):
-            yield place, row
+def _rows(path: Path, delimiter: str, width: int) -> Iterator[Cells]:
+    with open_text(path) as text:
+        for row in delimited.cells(text, delimited.Dialect(delimiter, width, padded=False)):
+            if row.filled and len(row.values) != width:
+                raise DataError(f"{row.place}: expected {width} columns, found {len(row.values)}")
+            if row.filled:
+                yield row
+
+
+def _read(nlp: Language, path: Path, form: Format, task: TaskName) -> list[Doc]:
+    return Loaded(plain_or_gzipped(path), {"format": form}).dataset(task).references(nlp)
 
 
 def _label(number: str, labels: Sequence[str], first: int, place: str) -> str:
     if not number.isdecimal() or not 0 <= int(number) - first < len(labels):
         last = first + len(labels) - 1
-        raise CorpusError(f"{place}: the class {number!r} is not a number from {first} to {last}")
+        raise DataError(f"{place}: the class {number!r} is not a number from {first} to {last}")
     return labels[int(number) - first]
 
 
@@ -88,7 +99,7 @@ def _clinc(nlp: Language, folder: Path) -> Splits:
     try:
         data = json.loads(read_text(path))
     except json.JSONDecodeError as error:
-        raise CorpusError(f"{path}: {error}") from None
+        raise DataError(f"{path}: {error}") from None
     labels = sorted({label for _, label in data["train"]})
     out_of_scope = [nlp.make_doc(text) for text, _ in data.get("oos_test", ())]
     return ({"out_of_scope": out_of_scope} if out_of_scope else {}) | {
@@ -108,31 +119,22 @@ def _goemotions(nlp: Language, folder: Path) -> Splits:
     }
 
 
-def _conll(nlp: Language, folder: Path, *, by_sentence: bool) -> Splits:
-    splits = {}
-    for split in SPLITS:
-        articles = formats.read_conll(folder / f"{split}.conll")
-        if by_sentence:
-            articles = [[sentence] for article in articles for sentence in article]
-        splits[split] = to_docs(nlp.vocab, articles, entities=True)
-    return splits
+def _conll(nlp: Language, folder: Path) -> Splits:
+    return {split: _read(nlp, folder / f"{split}.conll", "conll", "ner") for split in SPLITS}
 
 
 def _wikigold(nlp: Language, folder: Path) -> Splits:
-    return {"test": to_docs(nlp.vocab, formats.read_conll(folder / "all.conll"), entities=True)}
+    return {"test": _read(nlp, folder / "all.conll", "conll", "ner")}
 
 
 def _ewt(nlp: Language, folder: Path) -> Splits:
-    return {
-        split: to_docs(nlp.vocab, formats.read_conllu(folder / f"{split}.conllu"), entities=False)
-        for split in SPLITS
-    }
+    return {split: _read(nlp, folder / f"{split}.conllu", "conllu", "tagger") for split in SPLITS}
 
 
 def _files(folder: Path, patterns: Iterable[str]) -> list[Path]:
     paths = sorted(path for pattern in patterns for path in folder.glob(pattern))
     if not paths:
-        raise CorpusError(f"{folder}: no file matches {' or '.join(patterns)}")
+        raise DataError(f"{folder}: no file matches {' or '.join(patterns)}")
     return paths
 
 
@@ -143,7 +145,7 @@ def _ontonotes(nlp: Language, folder: Path) -> Splits:
         # The New Testament part has no entity annotation, so it would teach false negatives.
         paths = [path for path in paths if "pt" not in path.relative_to(folder).parts]
         articles = (article for path in paths for article in formats.read_ontonotes(path))
-        splits[split] = to_docs(nlp.vocab, articles, entities=True)
+        splits[split] = [reference_doc(nlp, to_row(a, entities=True)) for a in articles]
     return splits
 
 
@@ -152,30 +154,13 @@ def _wsj(nlp: Language, folder: Path) -> Splits:
     for split, sections in zip(SPLITS, (range(19), range(19, 22), range(22, 25)), strict=True):
         paths = _files(folder, [f"{section:02}/*.mrg" for section in sections])
         articles = (article for path in paths for article in formats.read_treebank(path))
-        splits[split] = to_docs(nlp.vocab, articles, entities=False)
+        splits[split] = [reference_doc(nlp, to_row(a, entities=False)) for a in articles]
     return splits
 
 
 def _support(nlp: Language, folder: Path) -> Splits:
-    path, docs = folder / "support.jsonl", []
-    for number, line in formats.numbered_lines(path):
-        if not line.strip():
-            continue
-        try:
-            row = json.loads(line)
-            doc = _categorised(nlp, row["text"], [row["label"]], [])
-            spans = [doc.char_span(s["start"], s["end"], s["label"]) for s in row.get("spans", [])]
-            if any(span is None for span in spans):
-                raise ValueError("a span starts or ends inside a token")
-            doc.set_ents([span for span in spans if span is not None])
-        except KeyError as error:
-            raise CorpusError(f"{path}, line {number}: the key {error} is missing") from None
-        except (ValueError, TypeError) as error:
-            raise CorpusError(f"{path}, line {number}: {error}") from None
-        docs.append(doc)
-    absent = dict.fromkeys(sorted({top_label(doc) for doc in docs}), 0.0)
-    for doc in docs:
-        doc.cats = absent | doc.cats
+    data = Loaded(folder / "support.jsonl", {}).dataset("textcat")
+    docs = [reference_doc(nlp, row, data.labels) for row in data.rows]
     rest, test = hold_out(docs, 0.12)
     train, dev = hold_out(rest, 0.15)
     return {"train": train, "dev": dev, "test": test}
@@ -188,8 +173,8 @@ CORPORA: dict[str, Callable[[Language, Path], Splits]] = {
     "yelp_polarity": partial(_zhang, labels=YELP, columns=[1]),
     "clinc150": _clinc,
     "goemotions": _goemotions,
-    "conll2003": partial(_conll, by_sentence=False),
-    "wnut17": partial(_conll, by_sentence=True),
+    "conll2003": _conll,
+    "wnut17": _conll,
     "wikigold": _wikigold,
     "ud_english_ewt": _ewt,
     "ontonotes": _ontonotes,
@@ -198,11 +183,9 @@ CORPORA: dict[str, Callable[[Language, Path], Splits]] = {
 
 
 def write_splits(splits: Splits, output: Path) -> None:
-    output.mkdir(parents=True, exist_ok=True)
     for split, docs in splits.items():
-        unfinished = output / f"{split}.part"
-        DocBin(["ORTH", "TAG", "SENT_START", "ENT_IOB", "ENT_TYPE"], docs=docs).to_disk(unfinished)
-        unfinished.replace(output / f"{split}.spacy")
+        with Output(output / f"{split}.spacy", force=True, source="-").file("wb") as stream:
+            stream.write(to_docbin(docs))
         print(f"{output / split}.spacy: {len(docs):,} Docs", file=sys.stderr)
 
 
@@ -214,7 +197,7 @@ def convert(corpus: str, data_dir: str, output: Path) -> None:
     splits = CORPORA[corpus](spacy.blank("en"), folder)
     for split, docs in splits.items():
         if not docs:
-            raise CorpusError(f"The {split} split of {folder} is empty")
+            raise DataError(f"The {split} split of {folder} is empty")
     write_splits(splits, output)
 
 
@@ -226,7 +209,7 @@ def main() -> None:
     args = parser.parse_args()
     try:
         convert(args.corpus, args.data_dir, args.output)
-    except CorpusError as error:
+    except DataError as error:
         sys.exit(str(error))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.error import URLError
 from urllib.request import urlopen
 
-from .formats import CorpusError
+from spacy_uq.data.rows import DataError
 
 _GITHUB = "https://raw.githubusercontent.com"
 _CLINC = f"{_GITHUB}/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data"
@@ -56,18 +56,18 @@ def fetch(url: str, md5: str, target: Path) -> None:
         with urlopen(url, timeout=60) as response:
             content = response.read()
     except (URLError, TimeoutError) as error:
-        raise CorpusError(
+        raise DataError(
             f"{url}: the download failed ({error}). With a copy of your own, set data_dir."
         ) from None
     if _md5(content) != md5:
-        raise CorpusError(f"{url}: its MD5 is {_md5(content)}, but {md5} was expected")
+        raise DataError(f"{url}: its MD5 is {_md5(content)}, but {md5} was expected")
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(content)
 
 
 def download(corpus: str, folder: Path) -> None:
     if corpus not in SOURCES:
-        raise CorpusError(
+        raise DataError(
             f"{corpus} has no public download. Set data_dir to a folder that holds your copy in "
             f"{corpus}/; docs/workflows.md lists the files."
         )

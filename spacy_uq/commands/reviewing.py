@@ -16,8 +16,8 @@ from ..data.split import distinct_texts, split
 from ..pipeline.confidence import StockConfidence
 from .evaluation import check_labels
 from .fitting import fit
+from .picking import worth_labelling
 from .pipelines import ModelLike, Scorer, load_for, open_pipeline, scorers
-from .queue import worth_labelling
 from .recipes import fit_length
 from .suspects import suspects
 

@@ -87,6 +87,12 @@ def read_entities(row: Row, value: Any) -> None:
             raise DataError(f"{row.place}: the entities {both} overlap. Keep one.")
 
 
+def _offset(value: Any) -> int | None:
+    """Programs also write 23 as 23.0 or "23"."""
+    digits = str(value).removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 20 else None
+
+
 def _entities(row: Row, span: Any) -> Iterable[Entity]:
     start = end = label = shown = None
     if isinstance(span, dict):
@@ -97,7 +103,8 @@ def _entities(row: Row, span: Any) -> Iterable[Entity]:
         label, shown = span.get("label", span.get("labels", span.get("type"))), span.get("text")
     elif isinstance(span, list | tuple) and len(span) == 3:
         start, end, label = span
-    if type(start) is not int or type(end) is not int or is_blank(label) or label == []:
+    start, end = _offset(start), _offset(end)
+    if start is None or end is None or is_blank(label) or label == []:
         raise DataError(
             f"{row.place}: an entity needs a start, an end and a label: {quoted(span)}."
         )

@@ -17,7 +17,18 @@ LABEL_NAMES = (
 ENTITY_NAMES = ("spans", "entities", "ents")
 SUGGESTION = "suggestion"  # a model's guess in a review queue, never to be taken for a label
 CHOICES = "choices."  # begins the name of an annotation tool's answer
-_BOOKKEEPING = (SUGGESTION, "score", "row", "place", "meta", "input", "answer", "options", "tokens")
+_BOOKKEEPING = (
+    SUGGESTION,
+    "score",
+    "row",
+    "place",
+    "meta",
+    "input",
+    "answer",
+    "options",
+    "tokens",
+    "predictions",
+)
 _IDENTIFIER = re.compile(r"[!-~]*[\d@/][!-~]*")
 YES_OR_NO = {"1": True, "1.0": True, "true": True, "yes": True, "x": True}
 YES_OR_NO |= dict.fromkeys(["0", "0.0", "false", "no"], False)
@@ -132,6 +143,7 @@ class Columns:
         if not guess:
             return []
         repeating = [n for n in filled if 1 < len(distinct[n]) <= 0.7 * len(self._values[n])]
+        repeating = [name for name in repeating if not isinstance(self._values[name][0], dict)]
         if len(flags) > 1 and set(repeating) <= set(flags):
             return flags
         if len(repeating) > 1:

@@ -55,6 +55,12 @@ def sniff(head: str, headings: Headings, delimiter: str | None, *, surely: bool)
         width = len(header) if header else Counter(map(len, rows)).most_common(1)[0][0]
         fitting = sum(len(row) == width for row in rows)
         padded = head.count(f"{candidate} ") >= 0.9 * head.count(candidate) > 0
+        if header:  # its own line shows, whatever the texts hold
+            padded = (
+                re.search(f'{re.escape(header[0])}"?{re.escape(candidate)} ', head[:5000])
+                is not None
+            )
+            padded &= bool(header[0])
         # Prose has commas too, but with a space after them and not as many on every line.
         regular = width > 1 and fitting >= max(0.7 * len(rows), 2) and not padded
         named = header is not None and (fitting >= len(rows) / 2 or not padded)

@@ -9,10 +9,16 @@ from .limits import MAX_DEPTH, MAX_ROW
 from .rows import DataError, Record, quoted
 from .text import Text, row_too_long
 
+_SPACE = re.compile(r"(?:[\s\ufeff]+|(?://|#|```).*)*+")  # with comments and Markdown's fences
 # A bracket alone is no sign: a plain text may begin "[urgent]" or "{name}".
-JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*(\{|\[\s*"|"|\]\s*$))""")
-_SPACE = re.compile(r"[\s\ufeff]*")
+_START = re.compile(_SPACE.pattern + r"""(\{\s*["'}]|\[\s*(\{|\[\s*"|"|\]\s*$))""")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for a gap
+
+
+def is_json(head: str) -> bool:
+    """JSON lines whose first is damaged count too, so that the damage is reported."""
+    lines = head.split("\n", 20)[:20]
+    return bool(_START.match(head)) or sum(x.startswith('{"') for x in lines) >= len(lines) / 2
 
 
 def _too_deep(place: str) -> DataError:
@@ -94,7 +100,7 @@ def _record(value: Any, place: str) -> Record:
 def _is_array(head: str) -> bool:
     """As against lines that are each a [text, annotation] pair."""
     pair = re.match(r'\s*\[\s*"(?:[^"\\\n]|\\.)*"\s*,.*\]\s*\n\s*\[', head)
-    return head.lstrip().startswith("[") and not pair
+    return head.startswith("[", _SPACE.match(head).end()) and not pair  # type: ignore[union-attr]
 
 
 def records(text: Text) -> Iterator[Record]:

@@ -1,10 +1,10 @@
 """Tidying a file's labels: several in a cell, stray spaces, and near twins."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from ..pipeline.fingerprints import essence
 from .rows import Row, counted, log
 
 _SEPARATORS = "|;,#"
@@ -57,7 +57,7 @@ def twins(
     """A message for each set of labels that differ only in case or spacing."""
     alike = defaultdict(list)
     for label in dict.fromkeys([*counts, *known]):
-        alike[re.sub(r"[\s_]", "", label).casefold()].append(label)
+        alike[essence(label).replace("_", "")].append(label)
     for labels in alike.values():
         if len(labels) > 1 and any(label in counts for label in labels):
             listed = " and ".join(

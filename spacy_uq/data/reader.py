@@ -103,7 +103,7 @@ class Reader:
         delimiter = self.options.get("delimiter") or ("\t" if form == "tsv" else None)
         form = form or ("csv" if delimiter else None)
         name, head = text.name, text.head
-        if form in ("json", "jsonl") or (form is None and json_records.JSON_START.match(head)):
+        if form in ("json", "jsonl") or (form is None and json_records.is_json(head)):
             return self._from_records(name, "JSON", json_records.records(text))
         if form == "conllu" or (form is None and conll.is_conllu(head)):
             universal = "upos" in map(str.lower, self._label_columns) or not conll.has_xpos(head)

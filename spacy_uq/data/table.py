@@ -35,30 +35,32 @@ class Headings:
         return len(names & self._given | (usual if len(values) > 1 else usual & {*TEXT_NAMES}))
 
 
-def _could_be_header(row: Cells, below: Sequence[Cells]) -> bool:
-    """A column's name is short, and is not among its values as a label would be."""
-    columns = zip_longest(*(other.values for other in below if other.values != row.values))
-    recurs = any(value and value in column for value, column in zip(row.values, columns))  # noqa: B905
-    return not recurs and all(len(value) < 200 for value in row.values)
+def _recurs(row: Cells, sample: Sequence[Cells]) -> bool:
+    """Whether any of its values is found again in that column."""
+    others = (other.values for other in sample if other.values != row.values and other.filled > 1)
+    columns = zip(row.values, zip_longest(*others), strict=False)
+    return any(value and value in column for value, column in columns)
+
+
+def _is_terse(row: Cells) -> bool:
+    return not any(len(value.split()) > 4 or _NUMERIC.fullmatch(value) for value in row.values)
 
 
 def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool]:
     """The first row of the table itself, and whether it is a header."""
     widest = max(row.filled for row in sample)
-    top = [
-        (i, row) for i, row in enumerate(sample[:_MAX_TITLE_ROWS]) if row.filled >= min(widest, 2)
-    ]
+    top = {i: row for i, row in enumerate(sample[:_MAX_TITLE_ROWS]) if row.filled >= min(widest, 2)}
     # A header may leave one name out, as pandas does for its index.
-    first = next((i for i, row in top if row.filled + (not row.values[0]) >= widest), 0)
-    named = [(headings.found_in(row.values), -i) for i, row in top if i <= first or not first]
-    count, place = max(named, default=(0, 0))
-    if count > 1 or (count and -place <= first and _could_be_header(sample[-place], sample)):
-        return -place, True
-    row, below = sample[first], sample[first + 1 :]
-    wordy = any(len(value.split()) > 4 or _NUMERIC.fullmatch(value) for value in row.values)
-    if widest > 1 and not wordy and _could_be_header(row, below):
+    full = [i for i, row in top.items() if row.filled + (not row.values[0]) >= widest]
+    first = (full or [*top] or [0])[0]
+    for i, row in islice(top.items(), 1 if widest == 1 else None):
+        names = headings.found_in(row.values)
+        # One name alone could be a label, such as "question", which would recur.
+        if names > 1 or (names and not _recurs(row, sample) and (i <= first or _is_terse(row))):
+            return i, True
+    if widest > 1 and _is_terse(sample[first]) and not _recurs(sample[first], sample):
         return first, True
-    return (top[0][0] if top else 0), False
+    return next(iter(top), 0), False
 
 
 def _names(header: Cells) -> list[str]:

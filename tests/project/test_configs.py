@@ -79,17 +79,30 @@ LAYERS = {
     "nn": {"thinc", "spacy", "numpy"},
     "models": set(),
     "pipeline": set(),
+    "integrations": set(),
+    "data": {"report"},
+    "report": {"data", "integrations"},
+    "commands": {"typer"},
+    "cli": {"spacy", "torch"},
 }
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_go_one_way(layer):
-    above = set(list(LAYERS)[list(LAYERS).index(layer) + 1 :]) | {"integrations"}
+    above = set(list(LAYERS)[list(LAYERS).index(layer) + 1 :])
     imported = set()
-    for path in (ROOT / "spacy_uq" / layer).glob("*.py"):
+    for path in (ROOT / "spacy_uq" / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):
                 imported |= {alias.name.split(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and node.level != 1:
+            elif isinstance(node, ast.ImportFrom) and node.module:
                 imported.add(node.module.split(".")[0])
     assert imported and not imported & (above | LAYERS[layer])
+
+
+def test_every_folder_is_packaged():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    folders = {path.parent.relative_to(ROOT) for path in ROOT.glob("spacy_uq/**/*.py")}
+    folders |= {"spacy_uq" / p.parent.relative_to(ROOT) for p in ROOT.glob("configs/**/*.cfg")}
+    assert set(setup["options"]["packages"].split()) == {".".join(f.parts) for f in folders}

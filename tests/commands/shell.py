@@ -1,0 +1,30 @@
+"""Running `spacy-uq` as a user does, but in this process."""
+
+import json
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from spacy_uq.cli import app
+
+from ..data.files import lines
+
+
+def run(*arguments, status=0, stdin=None):
+    result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def records(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def saved_model(nlp, name="model"):
+    nlp.to_disk(name)
+    return name
+
+
+def saved_rows(rows, name="rows.jsonl"):
+    Path(name).write_text(lines(rows), "utf-8")
+    return name

@@ -1,0 +1,154 @@
+"""`train`, `calibrate` and `convert`."""
+
+from pathlib import Path
+
+import pytest
+import spacy
+from spacy.tokens import DocBin
+from spacy.util import load_config
+
+from spacy_uq.commands.recipes import FACTORIES, choose_config, shipped
+from spacy_uq.pipeline.fingerprints import trained_on
+
+from ..data.files import table
+from ..support import HELD_OUT, INTENTS, NER, ROOT, ROWS, STOCK_NER, TEXTCAT, clone, trained
+from .shell import run, saved_model, saved_rows
+
+
+def spreadsheet(rows):
+    Path("t.csv").write_text(
+        table([("Message", "Team"), *((r["text"], r["label"]) for r in rows)], ";"), "utf-8"
+    )
+    return "t.csv"
+
+
+def test_from_a_spreadsheet_to_a_calibrated_pipeline():
+    done = run(
+        "train",
+        spreadsheet(ROWS),
+        "-o",
+        "model",
+        "--steps",
+        64,
+        "--precision",
+        0.4,
+        "--mode",
+        "aleatoric",
+        "--seed",
+        3,
+    )
+    assert "text from 'Message', labels from 'Team'" in done.stderr
+    assert "Precision of the answers (promised: 40.0%)" in done.stdout
+    nlp = spacy.load("model")
+    doc = nlp("Please refund my order, I want my money back.")
+    assert max(doc.cats, key=doc.cats.get) == "refund"
+    assert doc._.abstain is False and doc._.uq["uq_textcat"]["label_set"]
+    config = load_config("model/config.cfg")
+    assert (config["components"]["uq_textcat"]["mode"], config["system"]["seed"]) == (
+        "aleatoric",
+        3,
+    )
+    assert config["paths"]["train"] is None
+    seen = trained_on(nlp.get_pipe("uq_textcat"), (row["text"] for row in ROWS))
+    assert seen.mean() == pytest.approx(0.7, abs=0.01)
+    assert "<h1>The model answers" in Path("model/report.html").read_text("utf-8")
+    assert "Pass --force" in run("train", "t.csv", "-o", "model", status=1).stderr
+
+
+def test_a_hundred_rows_give_a_model_and_say_what_they_cannot_promise():
+    done = run("train", spreadsheet(ROWS[:100]), "-o", "model", "--steps", 8)
+    for promise in ("precision", "coverage"):
+        assert f"cannot support a promise of 0.95 {promise}" in done.stderr
+    doc = spacy.load("model")("Where is it?")
+    assert doc._.uq["uq_textcat"]["calibrated"] and doc._.abstain is None
+
+
+def test_entities_with_a_config_of_ones_own():
+    config = shipped("ner")
+    config["components"]["uanet_ner"]["model"] = NER.config()["model"]
+    config["training"]["optimizer"]["learn_rate"] = 0.02
+    config.to_disk("small.cfg")
+    options = ("--task", "ner", "--config", "small.cfg", "--steps", 120, "--recall", 0.5)
+    run("train", saved_rows(ROWS), "-o", "model", *options)
+    doc = spacy.load("model")("Order ORD-12345 cost $49 on Friday.")
+    assert doc.ents and doc._.candidates
+    assert "draft " in Path("model/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("task", FACTORIES)
+def test_each_task_has_a_config_with_and_without_an_encoder(task):
+    options = {"mode": None, "lang": "de", "vectors": None, "seed": 0}
+    assert choose_config(task, None, encoder=None, **options)["nlp"]["pipeline"] == [
+        FACTORIES[task]
+    ]
+    config = choose_config(task, None, encoder="some/model", **options).interpolate()
+    assert config["components"][FACTORIES[task]]["factory"] == FACTORIES[task]
+    assert config["components"]["transformer"]["model"]["name"] == "some/model"
+    assert config["nlp"]["lang"] == "de"
+    assert shipped(task) == load_config(ROOT / f"configs/{task}.cfg")
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (ROWS[:5], (), "needs 20 different labelled texts or more, and there are 5"),
+        (
+            [row | {"label": "x"} for row in ROWS],
+            ("--label-column", "team"),
+            "every row has the label 'x'",
+        ),
+        (ROWS, ("--precision", 97), "precision must lie between 0 and 1"),
+        (ROWS, ("--recall", 0.9), "recall is a promise of entity recognisers"),
+        (ROWS, ("--lang", "qq"), "no language 'qq'"),
+        (ROWS, ("--gpu", 99), "GPU 99 was asked for"),
+        (ROWS, ("--config", "nothing"), "is not a file, nor one of"),
+        (ROWS, ("--task", "ner"), "found no entities"),
+    ],
+)
+def test_a_refusal_is_one_message_and_leaves_nothing(rows, options, message):
+    assert message in run("train", spreadsheet(rows), "-o", "model", *options, status=1).stderr
+    assert [path.name for path in Path().iterdir()] == ["t.csv"]
+
+
+def test_a_stock_pipeline_gets_confidence_and_keeps_its_label_map():
+    stock = clone(trained(STOCK_NER))
+    stock.remove_pipe("uq_confidence")
+    rows = [
+        row | {"spans": [s | {"label": s["label"].replace("DATE", "WHEN")} for s in row["spans"]]}
+        for row in HELD_OUT
+    ]
+    arguments = (
+        "calibrate",
+        saved_model(stock),
+        saved_rows(rows),
+        "-o",
+        "out",
+        "--label-map",
+        "DATE=WHEN",
+    )
+    assert (
+        "precision=0.999 at risk=0.1 needs"
+        in run(*arguments, "--precision", 0.999, status=1).stderr
+    )
+    assert not Path("out").exists()
+    assert "ner: Calibrated on 97 examples" in run(*arguments, "--precision", 0.6).stdout
+    (ent,) = spacy.load("out")("I paid on Friday.").ents
+    assert ent.label_ == "DATE" and ent._.abstain is not None
+    table = run("evaluate", "out", "rows.jsonl").stdout
+    assert "WHEN" in table and "DATE" not in table
+
+
+def test_calibrating_on_the_training_data_is_pointed_out():
+    done = run("calibrate", saved_model(trained(TEXTCAT)), saved_rows(ROWS), "-o", "out")
+    assert "was trained on 320 of these 417 texts" in done.stderr
+
+
+def test_convert_keeps_every_row_and_annotation():
+    run("convert", saved_rows([*ROWS, {"text": "bare"}]), "-o", "out.spacy")
+    *docs, bare = DocBin().from_disk("out.spacy").get_docs(spacy.blank("en").vocab)
+    for doc, row in zip(docs, ROWS, strict=True):
+        assert doc.cats == {intent: intent == row["label"] for intent in INTENTS}
+        assert [
+            {"start": e.start_char, "end": e.end_char, "label": e.label_} for e in doc.ents
+        ] == row["spans"]
+    assert (bare.text, bare.cats, bare.has_annotation("ENT_IOB")) == ("bare", {}, False)
