@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,17 +37,12 @@ def kept(path: Path, compute: Callable[[], Any]) -> Any:
 def measured(command: list[str], log_path: Path) -> dict[str, float]:
     """What a command costs, on one thread."""
     environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
-    started = time.monotonic()
     with log_path.open("w") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        launcher = [sys.executable, str(Path(__file__).with_name("cost.py")), *command]
+        done = subprocess.run(launcher, stdout=subprocess.PIPE, stderr=log, env=environment)
+    if done.returncode:
         raise SystemExit(f"A run failed: see {log_path}")
-    return {
-        "minutes": (time.monotonic() - started) / 60,
-        "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60,
-        "peak_gb": usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20),
-    }
+    return json.loads(done.stdout)
 
 
 @functools.cache
