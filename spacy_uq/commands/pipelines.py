@@ -13,9 +13,10 @@ from tqdm import tqdm
 from ..data.dataset import Dataset, Loaded, TaskName
 from ..data.reader import Annotation, Reading
 from ..data.rows import log
-from ..pipeline.calibration.state import Calibratable, Task
+from ..pipeline.calibration.state import Calibratable
 from ..pipeline.confidence import StockConfidence, task_of
 from ..pipeline.fingerprints import trained_on
+from ..pipeline.gold import Task
 
 ModelLike = str | Path | Language
 Item = TypeVar("Item")

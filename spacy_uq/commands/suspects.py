@@ -30,7 +30,7 @@ class _Judge:
         return probs
 
     def textcat(self, row: Row, example: Example) -> Item | None:
-        probs, (given,) = self._probs(example.predicted), row.labels or ()
+        probs, given = self._probs(example.predicted), (row.labels or [""])[0]
         best = max(probs, key=probs.__getitem__)
         if best == given or given not in probs:
             return None

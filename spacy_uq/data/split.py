@@ -68,7 +68,8 @@ def split(
     rarest = [min(((counts[x], x) for x in some), default=(len(groups), "")) for some in labels]
     order = sorted(range(len(groups)), key=lambda i: (rarest[i], rng.random()))
     parts: list[list[Row]] = [[] for _ in shares]
-    dealt, seen = [0] * len(shares), set()
+    dealt = [0] * len(shares)
+    seen: set[str] = set()
     for turn, i in enumerate(order, start=1):
         # Dealt in label order, each to the part that is furthest behind its share.
         part = max(range(len(shares)), key=lambda p: shares[p] * turn - dealt[p])

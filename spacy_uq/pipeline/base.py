@@ -18,6 +18,7 @@ from ..nn.sampling import MAX_SAMPLES
 from .calibration.state import Calibration
 from .extensions import register_extensions
 from .fingerprints import remember
+from .gold import Task, labels_in
 from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
 
 _TOKENS_A_CALL = 8192  # enough to amortise a call, few enough to stay in the CPU's cache
@@ -40,6 +41,8 @@ def by_token_count(docs: Iterable[Doc]) -> Iterator[list[Doc]]:
 
 class UncertainPipe(TrainablePipe):
     """Learned state is in `cfg` and saved. Run-time settings are attributes, so overrides hold."""
+
+    task: Task
 
     def __init__(
         self, nlp: Language, model: Model, name: str, *, n_samples: int, scorer: Callable | None
@@ -113,7 +116,7 @@ class UncertainPipe(TrainablePipe):
         validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         examples = list(get_examples())
         task.network_of(self.model).clear()
-        for label in sorted(self._labels_in(examples)) if labels is None else labels:
+        for label in sorted(labels_in(examples, self.task)) if labels is None else labels:
             self.add_label(label)
         if not self.labels:
             raise ValueError(
@@ -125,9 +128,6 @@ class UncertainPipe(TrainablePipe):
         sizes = self._prepare(examples)
         task.initialize(self.model, [example.predicted for example in examples], **sizes)
         remember(self.model, (example.predicted.text for example in examples))
-
-    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
-        raise NotImplementedError
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
         """Check the training data, and return the sizes of the network."""

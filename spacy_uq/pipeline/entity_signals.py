@@ -7,7 +7,7 @@ from spacy.attrs import IS_SPACE, LOWER
 from ..models.layout import number_words
 from ..stats import biluo
 from ..stats.calibrators import logit
-from .scores import TokenScores, column
+from .scores import TokenScores, at_tags, column
 
 
 def _reduce(operation: np.ufunc, values: NDArray, ents: biluo.Entities) -> NDArray:
@@ -16,10 +16,6 @@ def _reduce(operation: np.ufunc, values: NDArray, ents: biluo.Entities) -> NDArr
         return values[:0]
     bounds = np.column_stack([ents.start, ents.end]).ravel()
     return operation.reduceat(np.append(values, 0), bounds)[::2]
-
-
-def _chosen(probs: NDArray, tags: NDArray) -> NDArray:
-    return probs[np.arange(len(tags)), np.maximum(tags, 0)]
 
 
 def raw_confidence(scores: TokenScores, ents: biluo.Entities) -> NDArray:
@@ -40,7 +36,7 @@ def _other_mentions(scores: TokenScores) -> tuple[NDArray, NDArray]:
 
 def entity_signals(scores: TokenScores, ents: biluo.Entities) -> NDArray:
     """(entities, signals). Saved weights depend on these columns: add only at a new format."""
-    chosen = _chosen(scores.probs, scores.tags)
+    chosen = at_tags(scores.probs, scores.tags)
     rivals = scores.probs.copy()
     rivals[np.arange(len(chosen)), np.maximum(scores.tags, 0)] = 0
     beside = np.append(np.where(scores.tags < 0, 1, chosen), 1)
@@ -50,7 +46,7 @@ def entity_signals(scores: TokenScores, ents: biluo.Entities) -> NDArray:
     signals = [
         logit(raw_confidence(scores, ents)),
         _reduce(np.minimum, chosen - rivals.max(axis=1), ents),  # margin
-        logit(_reduce(np.minimum, _chosen(scores.draft.probs, scores.tags), ents)),
+        logit(_reduce(np.minimum, at_tags(scores.draft.probs, scores.tags), ents)),
         _reduce(np.maximum, scores.draft.entropy, ents),
         np.log(np.maximum(np.minimum(before, after), 1e-3)),  # a doubtful neighbour moves a bound
         _reduce(np.maximum, recurs.astype(float), ents),

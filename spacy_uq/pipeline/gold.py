@@ -1,7 +1,7 @@
 """Reference annotation, moved onto the predicted tokens, which may be cut differently."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,16 @@ from spacy.training import Example
 from ..stats import biluo
 
 MISSING = -1
+Task = Literal["exclusive", "multilabel", "entity", "tag"]
+
+
+def labels_in(examples: Iterable[Example], task: Task) -> set[str]:
+    docs = (example.reference for example in examples)
+    if task == "entity":
+        return {ent.label_ for doc in docs for ent in doc.ents}
+    if task == "tag":
+        return {token.tag_ for doc in docs for token in doc if token.tag}
+    return {label for doc in docs for label in doc.cats}
 
 
 class Gold(NamedTuple):

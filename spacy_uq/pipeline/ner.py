@@ -8,14 +8,12 @@ from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, IS_SPACE
 from spacy.language import Language
 from spacy.tokens import Doc, Span
-from spacy.training import Example
 from thinc.api import Model
 
 from ..stats import biluo
 from .annotate_tokens import annotate_empty, annotate_entities
-from .calibration.state import Task
 from .extensions import Writer, record_of
-from .gold import MISSING
+from .gold import MISSING, Task
 from .scores import TokenScores, column
 from .sequence import DEFAULT_MODEL, SequencePipe
 
@@ -34,9 +32,6 @@ class UANetEntityRecognizer(SequencePipe):
     @property
     def tags(self) -> Sequence[str]:
         return biluo.tag_names(self.labels)
-
-    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
-        return {ent.label_ for example in examples for ent in example.reference.ents}
 
     def _set_by_others(self, doc: Doc) -> tuple[list[Span], list[Span]]:
         """The entities, and the tokens blocked from entities, that are not this component's."""

@@ -10,6 +10,7 @@ from spacy.training import Example
 from spacy.util import registry
 
 from ..stats.metrics import calibration_error, error_auroc
+from .gold import labels_in
 from .outcomes import Outcome, entity_outcomes, tag_outcomes, text_outcomes
 
 
@@ -63,7 +64,7 @@ def score_entities(
     examples: Iterable[Example], *, component: str, labels: Sequence[str], **_: Any
 ) -> dict[str, Any]:
     examples = list(examples)
-    _warn_of_unseen(component, labels, {ent.label_ for eg in examples for ent in eg.reference.ents})
+    _warn_of_unseen(component, labels, labels_in(examples, "entity"))
     return get_ner_prf(examples) | entity_honesty(examples, component)
 
 
@@ -71,7 +72,7 @@ def score_tags(
     examples: Iterable[Example], *, component: str, labels: Sequence[str], **_: Any
 ) -> dict[str, Any]:
     examples = list(examples)
-    _warn_of_unseen(component, labels, {t.tag_ for eg in examples for t in eg.reference if t.tag})
+    _warn_of_unseen(component, labels, labels_in(examples, "tag"))
     outcomes = tag_outcomes(examples, component, labels)
     return Scorer.score_token_attr(examples, "tag") | _honesty("tag", outcomes, by_entropy=False)
 

@@ -24,6 +24,11 @@ def column(docs: list[Doc], attribute: int) -> NDArray:
     return np.concatenate([doc.to_array(attribute) for doc in docs])
 
 
+def at_tags(values: NDArray, tags: NDArray) -> NDArray:
+    """Each token's value for its own tag, or for the first where it has none."""
+    return values[np.arange(len(tags)), np.maximum(tags, 0)]
+
+
 def breaks_of(docs: list[Doc]) -> NDArray:
     """True at each token that starts a Doc or a known sentence."""
     breaks = column(docs, SENT_START) == 1

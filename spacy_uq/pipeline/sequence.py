@@ -16,7 +16,6 @@ from thinc.api import Model
 from ..models import task
 from ..stats.entropy import measure
 from .base import UncertainPipe, by_token_count
-from .calibration.state import Task
 from .gold import MISSING, Gold, read_gold
 from .scores import TokenScores, breaks_of
 
@@ -33,8 +32,6 @@ _UNTUNED_THRESHOLD = 0.15
 
 
 class SequencePipe(UncertainPipe):
-    task: Task
-
     def __init__(
         self,
         nlp: Language,

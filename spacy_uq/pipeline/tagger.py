@@ -9,14 +9,12 @@ from spacy.attrs import TAG
 from spacy.language import Language
 from spacy.strings import get_string_id
 from spacy.tokens import Doc
-from spacy.training import Example
 from thinc.api import Model
 
 from . import columns
 from .annotate_tokens import annotate_empty, annotate_tags
-from .calibration.state import Task
 from .extensions import Writer
-from .gold import MISSING
+from .gold import MISSING, Task
 from .scores import TokenScores, column
 from .sequence import DEFAULT_MODEL, SequencePipe
 
@@ -29,9 +27,6 @@ class UANetTagger(SequencePipe):
     @property
     def tags(self) -> Sequence[str]:
         return self.labels
-
-    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
-        return {token.tag_ for example in examples for token in example.reference if token.tag}
 
     def decode(self, scores: TokenScores) -> NDArray:
         tags = scores.probs.argmax(axis=1)

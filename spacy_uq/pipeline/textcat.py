@@ -18,7 +18,6 @@ from ..nn.classifier import Mode
 from ..stats.entropy import measure
 from .annotate_texts import annotate_texts
 from .base import UncertainPipe, by_token_count
-from .calibration.state import Task
 from .scores import TextScores
 
 DEFAULT_MODEL = {
@@ -48,14 +47,11 @@ class UQTextCategorizer(UncertainPipe):
     ) -> None:
         super().__init__(nlp, model, name, n_samples=n_samples, scorer=scorer)
         self.mode, self.exclusive = mode, exclusive
+        self.task = "exclusive" if exclusive else "multilabel"
         self.cfg.update(corpus_size=0, texts_seen=0)
         self.n_truncated = 0  # texts that `max_length` has cut at prediction, since loading
         self._recent_losses: list[tuple[float, float]] = []
         self._warned_of_collapse = False
-
-    @property
-    def task(self) -> Task:
-        return "exclusive" if self.exclusive else "multilabel"
 
     @property
     def _max_length(self) -> int | None:
@@ -102,9 +98,6 @@ class UQTextCategorizer(UncertainPipe):
             f"(max_length), which cuts {which}. Its n_truncated attribute counts such predictions.",
             stacklevel=2,
         )
-
-    def _labels_in(self, examples: Sequence[Example]) -> set[str]:
-        return {label for example in examples for label in example.reference.cats}
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
         if self.exclusive and len(self.labels) < 2:

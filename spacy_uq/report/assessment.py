@@ -11,8 +11,8 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from ..pipeline import columns, outcomes
-from ..pipeline.calibration.state import Task
 from ..pipeline.extensions import Record, record_of
+from ..pipeline.gold import Task
 from ..stats.metrics import calibration_error, error_auroc
 
 _UNITS = {"exclusive": "texts", "multilabel": "texts", "entity": "entities", "tag": "tokens"}

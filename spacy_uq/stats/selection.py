@@ -16,7 +16,8 @@ def diverse(doubt: NDArray, features: NDArray, count: int) -> list[int]:
     """Greedily, the item whose doubt times its cosine distance from all chosen is greatest."""
     centred = features - features.mean(axis=0)
     unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
-    distance, chosen = np.ones(len(doubt)), []
+    distance = np.ones(len(doubt))
+    chosen: list[int] = []
     for _ in range(min(count, len(doubt))):
         gain = doubt * distance
         gain[chosen] = -np.inf

@@ -9,12 +9,13 @@ from spacy.training import Example, validate_examples
 
 from ...stats import biluo
 from ...stats.novelty import fit_novelty
+from ..gold import Task, labels_in
 from ..scores import TextScores, TokenScores
 from ..upstream import run_before
 from . import drift
 from .entities import entity_evidence, fit_entities
 from .request import MIN_PREDICTIONS, CalibrationError, Fit, Request, Summary, require
-from .state import Calibratable, Task
+from .state import Calibratable
 from .tags import fit_entity_tags, fit_tags, tag_evidence
 from .texts import fit_texts, text_evidence
 
@@ -116,14 +117,6 @@ def _is_annotated(doc: Doc, task: Task) -> bool:
     return any(doc.cats.values()) if task == "exclusive" else bool(doc.cats)
 
 
-def labels_in(docs: Iterable[Doc], task: Task) -> set[str]:
-    if task == "entity":
-        return {ent.label_ for doc in docs for ent in doc.ents}
-    if task == "tag":
-        return {token.tag_ for doc in docs for token in doc if token.tag}
-    return {label for doc in docs for label in doc.cats}
-
-
 def predict_examples(
     nlp: Language, name: str, pipe: Calibratable, examples: Sequence[Example]
 ) -> tuple[list, list[Example]]:
@@ -150,7 +143,7 @@ def _fit(
         "annotated examples",
         "Calibration",
     )
-    found = labels_in((example.reference for example in usable), pipe.task)
+    found = labels_in(usable, pipe.task)
     covered = request.covered(pipe.labels, found)
     if pipe.task in ("entity", "tag"):
         fit, summary = _fit_tokens(pipe, scores, usable, found, covered, request)

@@ -4,7 +4,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import srsly
@@ -12,9 +12,9 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from thinc.api import Model, PyTorchShim, to_numpy
 
+from ..gold import Task
 from .request import Fit
 
-Task = Literal["exclusive", "multilabel", "entity", "tag"]
 _WITNESSES = 6
 
 

@@ -10,7 +10,7 @@ from spacy.training import Example
 
 from ...stats.calibrators import cross_fit, fit_logistic, fit_temperature, logistic, logit, tempered
 from ..gold import MISSING, read_gold
-from ..scores import TokenScores
+from ..scores import TokenScores, at_tags
 from .request import MIN_PREDICTIONS, Fit, Request, Summary, require
 
 
@@ -48,10 +48,6 @@ def tag_evidence(
     )
 
 
-def _chosen(probs: NDArray, tags: NDArray) -> NDArray:
-    return probs[np.arange(len(tags)), tags]
-
-
 def _signals(confidence: NDArray, tags: NDArray) -> NDArray:
     odds, in_entity = logit(confidence), tags > 0
     return np.column_stack([odds, in_entity, odds * in_entity])
@@ -61,7 +57,7 @@ def tag_confidence(fit: Fit | None, scores: TokenScores) -> NDArray:
     if fit is None:
         return scores.confidence
     if "temperature" in fit:
-        fitted = _chosen(tempered(scores.probs, fit["temperature"]), scores.tags)
+        fitted = at_tags(tempered(scores.probs, fit["temperature"]), scores.tags)
     else:
         fitted = logistic(_signals(scores.confidence, scores.tags), fit["tag_weights"])
     return np.where(fit["covered_tags"][scores.tags], fitted, scores.confidence)
@@ -73,7 +69,7 @@ def fit_entity_tags(evidence: TagEvidence, covered: NDArray) -> Fit:
     rows = covered_tags[evidence.tags]
     signals, correct = (
         _signals(evidence.confidence, evidence.tags),
-        _chosen(evidence.truth, evidence.tags),
+        at_tags(evidence.truth, evidence.tags),
     )
     return {"covered_tags": covered_tags, "tag_weights": fit_logistic(signals[rows], correct[rows])}
 
@@ -84,10 +80,10 @@ def fit_tags(evidence: TagEvidence, covered: NDArray, request: Request) -> tuple
 
     def held_out(fit_rows: NDArray, rows: NDArray) -> NDArray:
         temperature = fit_temperature(probs[fit_rows], truth[fit_rows])
-        return _chosen(tempered(probs[rows], temperature), tags[rows])
+        return at_tags(tempered(probs[rows], temperature), tags[rows])
 
-    confidence, correct = cross_fit(doc, held_out), _chosen(truth, tags)
-    summary = Summary.of("tokens", _chosen(probs, tags), confidence, correct)
+    confidence, correct = cross_fit(doc, held_out), at_tags(truth, tags)
+    summary = Summary.of("tokens", at_tags(probs, tags), confidence, correct)
     summary["unjudged"] = len(evidence.tags) - len(tags)
     fit = {"covered_tags": covered, "temperature": fit_temperature(probs, truth)}
     threshold = request.promise_precision(confidence, correct, doc, summary)
