@@ -21,12 +21,12 @@ from spacy_uq.commands.recipes import shipped
 from spacy_uq.data.dataset import Dataset
 from spacy_uq.data.rows import Row
 
-from .headline import TEXTCAT
-from .runs import Workspace, kept
+from .runs import Run, Workspace, kept
 from .scoring import load
 from .tables import figure, table
 
 CORPORA = ("ag_news", "clinc150")
+TEXTCAT = Run("short-ag_news", "textcat.cfg", "ag_news", {"training.max_steps": 2000})
 _SEEDS, _FLIPPED = range(3), 0.05
 _ROUND, _EPOCHS = 750, 15
 _REVIEWED = range(_ROUND, 4501, _ROUND)

@@ -30,6 +30,7 @@ CRF = [
 ]
 # Each checkpoint reads dev twice, which at this size takes longer than many steps.
 TRANSFORMER = Run("trf-conll2003", "ner_trf.cfg", "conll2003", {"corpora.dev.limit": 20})
+_STOCK_TAGGER = {"training.max_steps": 4200, "training.eval_frequency": 600}
 _CONLL = (
     Run("ner-conll2003", "ner.cfg", "conll2003"),
     Run("stock-ner-conll2003", "stock:ner", "conll2003"),
@@ -47,8 +48,9 @@ WITHOUT_VECTORS = [
     (
         "UD English EWT, XPOS accuracy",
         "ud_english_ewt",
-        Run("tagger-ewt", "tagger.cfg", "ud_english_ewt"),
-        Run("stock-tagger-ewt", "stock:tagger", "ud_english_ewt"),
+        # Stock's batches grow more slowly, so it needs more steps to read as many words.
+        Run("tagger-ewt", "tagger.cfg", "ud_english_ewt", {"training.max_steps": 3000}),
+        Run("stock-tagger-ewt", "stock:tagger", "ud_english_ewt", _STOCK_TAGGER),
     ),
 ]
 

@@ -21,7 +21,6 @@ from spacy_uq.data.docs import reference_doc
 from spacy_uq.data.output import Output
 from spacy_uq.data.reader import Format
 from spacy_uq.data.rows import DataError
-from spacy_uq.data.table import Cells
 
 from . import formats
 from .downloads import download
@@ -58,13 +57,13 @@ def _categorised(nlp: Language, text: str, true: Iterable[str], labels: Iterable
     return doc
 
 
-def _rows(path: Path, delimiter: str, width: int) -> Iterator[Cells]:
+def _rows(path: Path, delimiter: str, width: int) -> Iterator[tuple[str, list[str]]]:
     with open_text(path) as text:
         for row in delimited.cells(text, delimited.Dialect(delimiter, width, padded=False)):
             if row.filled and len(row.values) != width:
                 raise DataError(f"{row.place}: expected {width} columns, found {len(row.values)}")
             if row.filled:
-                yield row
+                yield row.place, row.values
 
 
 def _read(nlp: Language, path: Path, form: Format, task: TaskName) -> list[Doc]:

@@ -138,8 +138,7 @@ def predict(
     Example: spacy-uq predict model new.csv -o routed.csv
     """
     with as_a_command():
-        path = None if output == "-" else output
-        commands.predict(model, data, path, gpu=gpu, force=force, **reading)
+        commands.predict(model, data, output, gpu=gpu, force=force, **reading)
 
 
 @app.command()
@@ -169,7 +168,8 @@ def evaluate(
             force=force,
             **reading,
         )
-        print_figures(figures, labels=True)
+        if Path("-") not in (json, html):
+            print_figures(figures, labels=True)
 
 
 @app.command()
@@ -203,7 +203,7 @@ def review(
         commands.review(
             model,
             data,
-            None if output == "-" else output,
+            output,
             top=top,
             labelled=labelled,
             folds=folds,

@@ -41,6 +41,7 @@ def convert(
     """Write every row of `data` to a DocBin, with whatever annotation it has. Returns how many."""
     target, nlp = Output(output, force=force, source=data), blank_pipeline(lang)
     loaded = Loaded.for_task(data, reading, task)
+    loaded.check_entities()
     annotated = 0
     if task or loaded.tasks:
         annotated = len(loaded.dataset(task or loaded.infer_task(), report_skipped=False).rows)

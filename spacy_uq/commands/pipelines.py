@@ -68,15 +68,19 @@ def scorers(nlp: Language) -> list[Scorer]:
     return [Scorer(name, pipe) for name, pipe in pipes if isinstance(pipe, Calibratable)]
 
 
+def _load(model: str | Path) -> Language:
+    if (Path(model) / "config.cfg").is_file():
+        return spacy.load(Path(model))
+    if str(model) in spacy.util.get_installed_models():
+        return spacy.load(model)
+    raise FileNotFoundError(f"{model} is not a pipeline's folder, or an installed pipeline.")
+
+
 def open_pipeline(model: ModelLike, gpu: int = -1) -> Language:
     """A stock `ner` or `textcat` that has no `uq_confidence` gets one, in place."""
     use_device(gpu)
     if not isinstance(model, Language):
-        if not (Path(model) / "config.cfg").is_file() and not spacy.util.is_package(str(model)):
-            raise FileNotFoundError(
-                f"{model} is not a pipeline's folder, or an installed pipeline."
-            )
-        model = spacy.load(model if spacy.util.is_package(str(model)) else Path(model))
+        model = _load(model)
     scored = {scorer.filed_under for scorer in scorers(model)}
     for name, pipe in model.pipeline:
         if task_of(pipe) and name not in scored:

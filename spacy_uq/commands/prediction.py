@@ -48,7 +48,7 @@ def predict(
     `output`'s suffix picks JSON lines, JSON, CSV or TSV. With none, lines go to standard output.
     """
     form_of(output)
-    target = None if output is None else Output(output, force=force, source=data)
+    target = Output(output or "-", force=force, source=data)
     nlp = open_pipeline(model, gpu)
     count = write_records(_predictions(nlp, progress(Reader(data, reading), "Predicting")), target)
     log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")

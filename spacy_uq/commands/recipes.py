@@ -64,6 +64,11 @@ def choose_config(
     default = f"{_SIBLINGS.get(task, task)}_trf" if encoder else task
     is_file = name is not None and Path(name).is_file()
     config = load_config(Path(name or "")) if is_file else shipped(str(name or default))
+    needed = ["nlp.pipeline", "components", "paths.train", "system", "training.batcher"]
+    for key in [*needed, "training.optimizer"]:
+        section, _, inner = key.partition(".")
+        if section not in config or (inner and inner not in config[section]):
+            raise ValueError(f"{name} lacks {key}. Complete it with `spacy init fill-config`.")
     _adapt(config, task)
     settings = config["components"][component_in(config, task)]
     if mode and not task.startswith("textcat"):

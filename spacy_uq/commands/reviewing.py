@@ -11,7 +11,7 @@ from ..data.dataset import Dataset, labels_of
 from ..data.output import Output, form_of, write_records
 from ..data.reader import Reading
 from ..data.review_file import Item, review_records
-from ..data.rows import counted, log
+from ..data.rows import Row, counted, log
 from ..data.split import distinct_texts, split
 from ..pipeline.confidence import StockConfidence
 from .evaluation import check_labels
@@ -92,21 +92,25 @@ def review(
     if top is not None and top < 1:
         raise ValueError(f"top must be at least 1: got {top}.")
     form = form_of(output)
-    target = None if output is None else Output(output, force=force, source=data)
+    target = Output(output or "-", force=force, source=data)
     nlp = open_pipeline(model, gpu)
     labelled = True if folds is not None and labelled is None else labelled
     loaded = load_for(nlp, data, reading, label_map, "required" if labelled else "optional")
     # The component that the file is annotated for; else a classifier before any other.
     scorer = max(scorers(nlp), key=lambda s: (loaded.has(s.task), s.task.startswith("textcat")))
-    bare = [
-        r for r in loaded.rows if not loaded.has(scorer.task) or labels_of(r, scorer.task) is None
-    ]
-    if labelled or (labelled is None and len(bare) < len(loaded.rows) / 2):
+    annotation = [labels_of(row, scorer.task) for row in loaded.rows]
+    if labelled is None:
+        # Some tools export a text that nobody has looked at yet as having no entities.
+        annotated = len(annotation) - annotation.count(None)
+        labelled = annotated > len(annotation) / 2 and sum(map(bool, annotation)) > annotated / 5
+    if labelled:
         log.info("The rows are labelled, so looking for wrong labels (see --unlabelled).")
         items = _wrong_labels(nlp, scorer, loaded.dataset(scorer.task), label_map, folds, gpu)[:top]
     elif folds is not None:
         raise ValueError("folds is for labelled rows.")
     else:
+        bare = [row for row, own in zip(loaded.rows, annotation, strict=True) if not own]
+        bare = [Row(row.place, row.text, other=row.other) for row in bare or loaded.rows]
         log.info(f"Choosing what to label among {counted(len(bare), 'unlabelled row')}.")
         items = worth_labelling(nlp, scorer, bare, top or _USUAL_QUEUE)
     count = write_records(review_records(items, scorer.task, form), target)

@@ -32,13 +32,14 @@ class _Judge:
     def textcat(self, row: Row, example: Example) -> Item | None:
         probs, given = self._probs(example.predicted), (row.labels or [""])[0]
         best = max(probs, key=probs.__getitem__)
-        if best == given or given not in probs:
+        if best == given:
             return None
-        return Item(row, probs[best] / (probs[best] + probs[given]), best)
+        return Item(row, probs[best] / (probs[best] + probs.get(given, 0)), best)
 
     def textcat_multilabel(self, row: Row, example: Example) -> Item | None:
         probs, cats = self._probs(example.predicted), example.reference.cats
         against = {x: abs(cats[x] - min(p, 1)) for x, p in probs.items() if x in cats}
+        against |= {label: 1.0 for label in row.labels or () if label not in probs}
         if (score := max(against.values(), default=0)) <= 0.5:
             return None
         return Item(row, score, [x for x in cats if bool(cats[x]) != (against.get(x, 0) > 0.5)])

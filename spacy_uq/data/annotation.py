@@ -70,7 +70,7 @@ def read_labels(row: Row, value: Any) -> None:
         if not value and row.entities is None:
             row.entities = []
     elif not is_blank(value):
-        row.labels = [as_text(value, "the label", row.place)]
+        row.labels, row.in_one_cell = [as_text(value, "the label", row.place)], True
 
 
 def read_entities(row: Row, value: Any) -> None:

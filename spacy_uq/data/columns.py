@@ -45,8 +45,8 @@ def is_blank(value: Any) -> bool:
 class Columns:
     """What a sample of records shows about its columns."""
 
-    def __init__(self, file: str, sample: Sequence[Record]) -> None:
-        self._file, self._first = file, sample[0].place
+    def __init__(self, sample: Sequence[Record]) -> None:
+        self._first = sample[0].place
         self._values: dict[str, list[Any]] = {}
         for record in sample:
             for name, value in record.fields.items():
@@ -106,7 +106,12 @@ class Columns:
         return names
 
     def entities(self) -> str | None:
-        return next(iter(self._called(ENTITY_NAMES)), None)
+        """Not a column of that name which holds something else, such as companies' names."""
+        for name in self._called(ENTITY_NAMES):
+            values = self._values[name]
+            if not values or any(str(value).lstrip().startswith("[") for value in values):
+                return name
+        return None
 
     def _distinct(self, name: str) -> set[str]:
         lists = (v if isinstance(v, list) else [v] for v in self._values[name])
@@ -117,7 +122,7 @@ class Columns:
     ) -> list[str]:
         """One column of labels, or a yes-or-no column for each label.
 
-        `known` is a model's labels. Unless `guess`, it takes them or a name to mark a column.
+        `known` is a model's labels. Unless `guess`, a column must hold some or be called label.
         """
         if wanted:
             return [self._given(name) for name in wanted]
@@ -131,7 +136,7 @@ class Columns:
             [name for name in filled if name.startswith(CHOICES)],
             [name for name in free if plain_name(name) in ("label", "labels")],
             [n for n in filled if len(distinct[n].intersection(known)) > len(distinct[n]) / 2],
-            named,
+            [name for name in named if guess or distinct[name].intersection(known)],
         ):
             names = [name for name in names if name in filled] or names[:1]
             if len(names) > 1:

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate
-from typing import Literal
+from itertools import accumulate, pairwise
+from typing import Literal, NamedTuple
 
 from .limits import MAX_TEXT
 from .rows import DataError, Entity, Row, Tokens, quoted
@@ -17,6 +17,17 @@ _CONLLU_ID = re.compile(r"\d{1,6}([-.]\d{1,6})?")
 _ARTICLE_MARK = "-DOCSTART-"
 _LONGEST_ARTICLE = 1000  # sentences
 _SAMPLED_LINES = 5000
+
+
+class Layout(NamedTuple):
+    scheme: Scheme
+    token: int  # columns
+    tag: int
+
+    def __str__(self) -> str:
+        tags = f"{'' if self.scheme == 'tags' else 'entity '}tags"
+        last = "last" if self.tag == -1 else "last but one"
+        return f"CoNLL, with tokens in column {self.token + 1} and {tags} {last}"
 
 
 @dataclass
@@ -46,7 +57,7 @@ def _columns(line: str) -> list[str]:
 def _is_comment(columns: list[str], line: str, scheme: Scheme = "prefixed") -> bool:
     """`#` is also a token, but then it has a tag."""
     tagged = columns[-1] == "O" or _PREFIXED.fullmatch(columns[-1])
-    return line.startswith("# ") and (len(columns) > 2 if scheme == "tags" else not tagged)
+    return line.startswith(("# ", "#\t")) and (len(columns) > 2 if scheme == "tags" else not tagged)
 
 
 def is_conllu(head: str) -> bool:
@@ -56,48 +67,68 @@ def is_conllu(head: str) -> bool:
     return first_word and len(columns) >= 10 and "_" in columns
 
 
-def scheme_of(head: str, *, surely: bool = False) -> Scheme | None:
-    """How the last column is to be read, or None if this is not CoNLL."""
-    lines = head.split("\n")[:_SAMPLED_LINES]
-    split = [(_columns(line), line) for line in lines]
-    rows = [c for c, line in split if c and c[0] != _ARTICLE_MARK and not _is_comment(c, line)]
-    tags = Counter(row[-1] for row in rows if len(row) > 1)
+def _scheme(rows: list[list[str]], column: int) -> Scheme:
+    tags = Counter(row[column] for row in rows if len(row) > max(1, -column))
     prefixed = sum(count for tag, count in tags.items() if _PREFIXED.fullmatch(tag))
-    scheme: Scheme = "tags"
     if prefixed + tags["O"] >= 0.7 * len(rows) and (prefixed or len(tags) == 1):
-        scheme = "prefixed"
-    elif tags["O"] > len(rows) / 2:
-        scheme = "prefixed" if prefixed else "bare"
-    if surely or not rows:
-        return scheme if surely else None
-    if sum(" " in row[0] for row in rows) > len(rows) / 10:
-        return None  # texts, not tokens
-    if scheme != "tags":
-        return scheme
-    sentences = sum(bool(a) and not b for (a, _), (b, _) in zip(split, split[1:], strict=False))
+        return "prefixed"
+    if tags["O"] > len(rows) / 2:
+        return "prefixed" if prefixed else "bare"
+    return "tags"
+
+
+def _layout(rows: list[list[str]]) -> Layout:
+    numbers = [int(row[0]) for row in rows if len(row) > 2 and re.fullmatch(r"\d{1,6}", row[0])]
+    counting = sum(b == a + 1 or b < 2 for a, b in pairwise([0, *numbers])) > 0.9 * len(rows)
+    outside = [sum(len(row) > 2 and row[column] == "O" for row in rows) for column in (-2, -1)]
+    # Of two columns of entity tags, the last holds the few that are nested in others.
+    nested = {len(row) for row in rows} == {4} and _scheme(rows, -2) == "prefixed"
+    nested &= 0 < outside[0] < outside[1]
+    tag = -2 if nested and counting else -1
+    return Layout(_scheme(rows, tag), int(counting), tag)
+
+
+def sniff(head: str, *, surely: bool) -> Layout | None:
+    """None if this is not CoNLL, unless it `surely` is."""
+    lines = head.split("\n")[:_SAMPLED_LINES]
+    split = [_columns(line) for line in lines]
+    rows = [
+        columns
+        for columns, line in zip(split, lines, strict=True)
+        if columns and columns[0] != _ARTICLE_MARK and not _is_comment(columns, line)
+    ]
+    layout = _layout(rows)
+    if surely or len(rows) < 2:
+        return layout if surely else None
     width, fitting = Counter(map(len, rows)).most_common(1)[0]
-    regular = 1 < width < 5 and fitting >= 0.95 * len(rows) and 2 <= sentences <= len(rows) / 3
-    capitals = sum(count for tag, count in tags.items() if tag == tag.upper() and not tag.isdigit())
-    return scheme if regular and capitals > 0.9 * len(rows) else None
+    if width < 2 or fitting < 0.8 * len(rows) or sum(" " in r[0] for r in rows) > len(rows) / 10:
+        return None  # texts, not tokens
+    tags = [row[layout.tag] for row in rows if len(row) == width]
+    if layout.scheme != "tags":  # a few sentences could all end in "E-mail" or the like
+        return layout if "O" in tags or width == 2 else None
+    sentences = sum(bool(first) and not second for first, second in pairwise(split))
+    capitals = sum(tag == tag.upper() and not tag.isdigit() for tag in tags)
+    regular = width < 5 and 2 <= sentences <= len(rows) / 3
+    return layout if regular and capitals > 0.9 * len(rows) else None
 
 
-def conll_sentences(text: Text, scheme: Scheme) -> Iterator[Sentence | None]:
-    """The token first and its tag last. None stands between articles."""
-    sentence = None
+def conll_sentences(text: Text, layout: Layout) -> Iterator[Sentence | None]:
+    """None stands between articles."""
+    sentence, scheme = None, layout.scheme
     for number, line in text.lines():
         columns, place = _columns(line), f"{text.name}, line {number}"
-        if not columns or columns[0] == _ARTICLE_MARK:
+        if not columns or _ARTICLE_MARK in columns[:2]:
             yield from [sentence] if sentence else ()
             yield from [None] if columns else ()
             sentence = None
         elif sentence or not _is_comment(columns, line, scheme):
-            tag = columns[-1]
-            valid = scheme != "prefixed" or tag == "O" or _PREFIXED.fullmatch(tag)
-            if len(columns) < 2 or not valid:
+            tag = columns[layout.tag] if len(columns) > layout.token - layout.tag else ""
+            if not tag or (scheme == "prefixed" and tag != "O" and not _PREFIXED.fullmatch(tag)):
                 example = "such as O or B-PER" if scheme == "prefixed" else "after it"
                 raise DataError(f"{place}: expected a token and a tag {example}: {quoted(line)}.")
             sentence = sentence or Sentence(place)
-            sentence.add(columns[0], f"I-{tag}" if scheme == "bare" and tag != "O" else tag)
+            tag = f"I-{tag}" if scheme == "bare" and tag != "O" else tag
+            sentence.add(columns[layout.token], tag)
     yield from [sentence] if sentence else ()
 
 

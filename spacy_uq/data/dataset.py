@@ -88,7 +88,14 @@ class Loaded:
         return [t for t in get_args(TaskName) if t != "textcat_multilabel" and self.has(t)]
 
     def has(self, task: TaskName) -> bool:
+        if task == "ner" and any(row.entity_fault for row in self.rows):
+            return True
         return any(labels_of(row, task) for row in self.rows)
+
+    def check_entities(self) -> None:
+        for row in self.rows:
+            if row.entity_fault:
+                raise row.entity_fault
 
     def infer_task(self) -> TaskName:
         if not (found := self.tasks):
@@ -99,8 +106,8 @@ class Loaded:
             true = {label for row in self.rows for label in row.labels or ()}
             if several:
                 task, why = "textcat_multilabel", f"{several.place} has several labels"
-            elif len(true) == 1 and any(row.labels == [] for row in self.rows):
-                task, why = "textcat_multilabel", "the rows say yes or no to one label"
+            elif any(r.labels == [] and 1 in (len(true), len(r.denied or ())) for r in self.rows):
+                task, why = "textcat_multilabel", "rows say yes or no to a single label"
         others = "".join(f" It could also serve --task {other}." for other in found[1:])
         log.info(f"The task is {task}, as {why}.{others}")
         return task
@@ -116,6 +123,8 @@ class Loaded:
     def dataset(self, task: TaskName, *, report_skipped: bool = True) -> Dataset:
         if not self.has(task):
             raise self.nothing_for(_WANTED.get(task, "labels"))
+        if task == "ner":
+            self.check_entities()
         skipped, rows = Skipped(), []
         counts: Counter[str] = Counter()
         first_place: dict[str, str] = {}
@@ -147,6 +156,11 @@ class Loaded:
             raise DataError(f"{self.name}: no row has both a text and its annotation.")
         if task == "textcat":
             _refuse_token_table(rows, counts)
+        if task == "ner" and (bare := sum(not row.entities for row in rows)) > 0.8 * len(rows):
+            log.warning(
+                f"{bare:,} of {len(rows):,} texts are marked as having no entity. If they are "
+                "just not annotated yet, leave them out."
+            )
         for message in tidying.twins(counts, first_place, self.known):
             log.warning(message)
         log.info(f"Read {counted(len(rows), 'text')} with {counted(len(first_place), 'label')}.")

@@ -15,6 +15,7 @@ from .text import Text
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _ONE_COLUMN = "\x1f"  # a separator that no text has
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 _SAMPLED_ROWS = 200
 
 
@@ -48,28 +49,57 @@ def sniff(head: str, headings: Headings, delimiter: str | None, *, surely: bool)
             raise DataError(f"The delimiter must be one character, or 'tab': got {delimiter!r}.")
     elif hint := _EXCEL_HINT.match(head.partition("\n")[0]):
         delimiter = hint[1].strip('"') or None
-    ranked = []
-    for candidate in delimiter or DELIMITERS:
-        rows = _sample(head, candidate) or [[]]
-        header = next((row for row in rows[:20] if len(row) > 1 and headings.found_in(row)), None)
-        width = len(header) if header else Counter(map(len, rows)).most_common(1)[0][0]
-        fitting = sum(len(row) == width for row in rows)
-        padded = head.count(f"{candidate} ") >= 0.9 * head.count(candidate) > 0
-        if header:  # its own line shows, whatever the texts hold
-            padded = (
-                re.search(f'{re.escape(header[0])}"?{re.escape(candidate)} ', head[:5000])
-                is not None
-            )
-            padded &= bool(header[0])
-        # Prose has commas too, but with a space after them and not as many on every line.
-        regular = width > 1 and fitting >= max(0.7 * len(rows), 2) and not padded
-        named = header is not None and (fitting >= len(rows) / 2 or not padded)
-        if named or regular or delimiter:
-            ranked.append((named, fitting / len(rows), Dialect(candidate, width, padded)))
-    if ranked:
-        return max(ranked, key=lambda entry: entry[:2])[2]
-    titled = any(headings.found_in(row) for row in _sample(head, _ONE_COLUMN)[:1])
-    return Dialect(_ONE_COLUMN, 1, False) if titled or surely else None
+    fits = [_fit(head, headings, candidate) for candidate in delimiter or DELIMITERS]
+    best = max(fits, key=lambda fit: fit[:3])
+    if (
+        best.named
+        or best.regular
+        or delimiter
+        or (surely and best.dialect.width > 1 and best.share == 1)
+    ):
+        return best.dialect
+    return Dialect(_ONE_COLUMN, 1, False) if surely or _is_one_column(head, headings) else None
+
+
+class _Fit(NamedTuple):
+    named: bool
+    regular: bool
+    share: float  # of the rows that have the table's width
+    dialect: Dialect
+
+
+def _fit(head: str, headings: Headings, delimiter: str) -> _Fit:
+    rows = _sample(head, delimiter) or [[]]
+    tops = [row for row in rows[:20] if len(row) > 1]
+    header = max(tops, key=headings.found_in, default=[])
+    names = headings.found_in(header)
+    width = len(header) if names else Counter(map(len, rows)).most_common(1)[0][0]
+    fitting = sum(len(row) == width for row in rows)
+    bare = _QUOTED.sub('""', head[:50_000])
+    padded = bare.count(f"{delimiter} ") >= 0.9 * bare.count(delimiter) > 0
+    if names and header[0]:  # its own line shows, whatever the texts hold
+        line = f'^"?{re.escape(header[0])}"?{re.escape(delimiter)} '
+        padded = re.search(line, head[:50_000], re.MULTILINE) is not None
+    # Prose has commas too, but with a space after them or inside a number.
+    prose = padded or len(re.findall(r"\d,\d{3}\b", bare)) == bare.count(delimiter)
+    regular = width > 1 and fitting >= max(0.7 * len(rows), 3) and not prose
+    named = names > 0 and (not prose or (names > 1 and fitting >= len(rows) / 2))
+    return _Fit(
+        named, regular, fitting / len(rows) * (width > 1), Dialect(delimiter, width, padded)
+    )
+
+
+def _is_one_column(head: str, headings: Headings) -> bool:
+    """It has a header, or has its commas in quotes as a spreadsheet writes them."""
+    rows = _sample(head, _ONE_COLUMN)
+    if len(rows) > 1 and (
+        headings.found_in(rows[0]) or any(headings.found_in(r) > 1 for r in rows[:5])
+    ):
+        return True
+    cells = re.compile(f"^{_QUOTED.pattern}$", re.MULTILINE)
+    start = "\n".join(head.split("\n")[: 10 * _SAMPLED_ROWS])
+    escaped = any(re.search(r'[,;\n]|""', cell) for cell in cells.findall(start))
+    return escaped and not re.search('[,"]', cells.sub("", start))
 
 
 class _Lines:
@@ -89,12 +119,16 @@ class _Lines:
 
     def keep_first(self) -> str:
         self._again.extendleft(reversed(self.taken[1:]))
-        return self.taken[0][1]
+        return self.taken[0][1].removesuffix("\r")
 
 
 def cells(text: Text, dialect: Dialect) -> Iterator[Cells]:
     _allow_long_cells()
-    lines = _Lines(line for line in text.lines() if line[0] > 1 or not _EXCEL_HINT.match(line[1]))
+    lines = _Lines(
+        line
+        for line in text.lines(keep_returns=True)
+        if line[0] > 1 or not _EXCEL_HINT.match(line[1])
+    )
     reader = csv.reader(
         lines, delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=True
     )

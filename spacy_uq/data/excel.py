@@ -29,7 +29,7 @@ def _shown(cell: Any, written: Any) -> str:
         return str(int(value)).zfill(len(padded[0]) if padded else 0)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
-    return re.sub(r"(_x000D_|\r)\n?", "\n", str(value))
+    return str(value).replace("_x000D_", "\r")
 
 
 def _rows(name: str, books: list[Any], title: str) -> Iterator[Cells]:

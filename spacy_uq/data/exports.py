@@ -9,10 +9,12 @@ from .rows import DataError, Record, Skipped, quoted
 
 SUGGESTED_BY = "spacy-uq"  # the `source` of a span in a review queue
 INCOMPLETE = "_incomplete"  # marks a record whose spans may not be all of its entities
+_TASK_KEYS = {"id", "data", "meta", "predictions"}
 
 
 def _is_label_studio(fields: dict[str, Any]) -> bool:
-    return isinstance(fields.get("data"), dict) and "text" not in fields
+    marked = fields.keys() & {"annotations", "completions"} or fields.keys() <= _TASK_KEYS
+    return isinstance(fields.get("data"), dict) and bool(marked) and "answer" not in fields
 
 
 def tool_of(fields: dict[str, Any]) -> str | None:
@@ -59,7 +61,7 @@ def _prodigy(record: Record, skipped: Skipped) -> Record | None:
         fields["label"] = {fields["label"]: answer == "accept"}
     elif "accept" in fields:
         fields[f"{CHOICES}accept"] = fields.pop("accept")
-    if answer == "accept":
+    else:
         fields.setdefault("spans", [])
     if fields.get("_view_id") == "ner":  # one span was judged, not the whole text
         fields[INCOMPLETE] = True

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from .columns import ENTITY_NAMES, TEXT_NAMES, plain_name
+from .exports import tool_of
 from .limits import MAX_DEPTH, MAX_ROW
 from .rows import DataError, Record, quoted
 from .text import Text, row_too_long
@@ -97,6 +99,20 @@ def _record(value: Any, place: str) -> Record:
     raise DataError(f'{place}: expected an object such as {{"text": …}}, not {quoted(value)}.')
 
 
+def _wrapped(value: Any) -> list[dict[str, Any]] | None:
+    """The records of a file such as {"name": "export", "rows": [{"text": …}, …]}."""
+
+    def has_text(item: Any) -> bool:
+        return isinstance(item, dict) and any(
+            plain_name(key) in TEXT_NAMES and isinstance(item[key], str) for key in item
+        )
+
+    if not isinstance(value, dict) or "text" in value or tool_of(value):
+        return None
+    lists = [v for v in value.values() if isinstance(v, list) and v and all(map(has_text, v))]
+    return lists[0] if len(lists) == 1 and not value.keys() & {*ENTITY_NAMES, "label"} else None
+
+
 def _is_array(head: str) -> bool:
     """As against lines that are each a [text, annotation] pair."""
     pair = re.match(r'\s*\[\s*"(?:[^"\\\n]|\\.)*"\s*,.*\]\s*\n\s*\[', head)
@@ -106,10 +122,17 @@ def _is_array(head: str) -> bool:
 def records(text: Text) -> Iterator[Record]:
     scanner = _Scanner(text)
     if not _is_array(text.head):
+        first = True
         while scanner.peek():
             place = f"{text.name}, line {scanner.line}"
-            yield _record(scanner.value(place), place)
+            value = scanner.value(place)
             scanner.skip(",")
+            if first and not scanner.peek() and (items := _wrapped(value)):
+                for number, item in enumerate(items, start=1):
+                    yield Record(f"{text.name}, item {number}", item)
+            else:
+                yield _record(value, place)
+            first = False
         return
     scanner.skip("[")
     number = 0

@@ -12,7 +12,7 @@ _SEPARATORS = "|;,#"
 
 def split_cells(rows: Sequence[Row], known: Collection[str], *, surely: bool) -> None:
     """Split "billing|refund" where its parts are labels, which "Food, drink"'s are not."""
-    single = [row for row in rows if row.labels and len(row.labels) == 1 and row.denied is None]
+    single = [row for row in rows if row.in_one_cell]
     cells = {label.strip() for row in single for label in row.labels or ()}
     for separator in _SEPARATORS:
         joined = {c: _parts(c, separator) for c in cells.difference(known) if separator in c}
@@ -25,6 +25,11 @@ def split_cells(rows: Sequence[Row], known: Collection[str], *, surely: bool) ->
             for row in single:
                 row.labels = joined.get((row.labels or [""])[0].strip(), row.labels)
             return
+        if suspect := [cell for cell, some in joined.items() if alone.intersection(some)]:
+            log.warning(
+                f"{min(suspect)!r} is read as one label. If it is several, pass --task "
+                "textcat_multilabel."
+            )
 
 
 def _parts(cell: str, separator: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/commands.md states them."""
+"""The sizes past which input is refused. docs/files.md states them."""
 
 MAX_TEXT = 1_000_000  # characters, as spaCy's own limit
 MAX_ROW = 16_000_000  # characters, with the row's annotation and other columns

@@ -34,11 +34,15 @@ class Output:
     ) -> None:
         self.path = Path(path).resolve()
         self._device = Path(path) if _is_device(Path(path)) else None
+        if self._device and folder:
+            raise ValueError(f"A pipeline is a folder, and cannot be written to {path}.")
         if self._device:
             return
-        if str(source) != "-" and Path(source).resolve().is_relative_to(self.path):
-            raise ValueError(f"Writing {path} would destroy the input {source}. Name another.")
         if self.path.exists():
+            origin = Path(source).resolve()
+            nested = origin.is_relative_to(self.path) or self.path.is_relative_to(origin)
+            if nested and str(source) != "-":
+                raise ValueError(f"Writing {path} would destroy the input {source}. Name another.")
             self._check_replaceable(path, force, folder)
         parent = next(parent for parent in self.path.parents if parent.exists())
         if not parent.is_dir() or not os.access(parent, os.W_OK):
@@ -50,7 +54,7 @@ class Output:
             raise FileExistsError("{} is a {}, but the output is a {}.".format(path, *kinds))
         if folder and not any(self.path.iterdir()):
             return
-        if folder and not (self.path / "meta.json").is_file():
+        if folder and not all((self.path / name).is_file() for name in ("meta.json", "config.cfg")):
             raise FileExistsError(
                 f"{path} exists and is not a pipeline, so not even --force replaces it."
             )
@@ -66,6 +70,9 @@ class Output:
         # Half of a surrogate pair cannot be encoded; written as an escape, it is valid JSON.
         options: Any = {"encoding": encoding, "newline": "", "errors": "backslashreplace"}
         options = {} if "b" in mode else options
+        if self._device == Path("-"):
+            yield sys.stdout.buffer if "b" in mode else sys.stdout
+            return
         if self._device:
             with self._device.open(mode, **options) as stream:
                 yield stream
@@ -98,7 +105,8 @@ class Output:
 
 def _is_device(path: Path) -> bool:
     """Such as /dev/stdout or a named pipe, which must not be replaced by a file."""
-    return path.is_char_device() or path.is_fifo() or path.parent in (Path("/dev"), Path("/dev/fd"))
+    special = str(path) == "-" or path.is_char_device() or path.is_fifo()
+    return special or path.parent in (Path("/dev"), Path("/dev/fd"))
 
 
 def _json(value: Any) -> str:
@@ -114,15 +122,13 @@ def json_line(value: Any) -> str:
 
 def form_of(path: str | Path | None) -> str:
     suffix = Path(path or "").suffix.lower().lstrip(".")
-    if suffix in ("xlsx", "xls", "parquet", "gz", "spacy"):
+    if suffix in ("xlsx", "xls", "parquet", "gz", "spacy", "html", "xml", "pdf"):
         raise ValueError(f"Cannot write {path}: name a .jsonl, .json, .csv or .tsv file.")
     return suffix if suffix in ("csv", "tsv", "json") else "jsonl"
 
 
-def write_records(records: Iterable[Mapping[str, Any]], output: Output | None) -> int:
-    """As the output's suffix says; with no output, as JSON lines on standard output."""
-    if output is None:
-        return _write_lines(records, sys.stdout)
+def write_records(records: Iterable[Mapping[str, Any]], output: Output) -> int:
+    """As the output's suffix says, and by default as JSON lines."""
     form = form_of(output.path)
     # Excel reads UTF-8 only after a byte-order mark.
     with output.file(encoding="utf-8-sig" if form in ("csv", "tsv") else "utf-8") as stream:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
 from . import conll, delimited, docbin, excel, exports, json_records, table
-from .annotation import as_text, read_entities, read_flags, read_labels
 from .columns import Columns
 from .limits import MAX_LOADED_ROWS, MAX_TEXT
+from .meaning import Meaning
 from .rows import DataError, Record, Row, Skipped, log
 from .source import Source, sources
 from .text import Text
@@ -22,7 +22,7 @@ _SAMPLED_RECORDS = 1000
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old .xls file, or one with a password. Save it as .xlsx or CSV",
     b"%PDF-": "a PDF. Extract its text first",
-    b"PAR1\x15": "Parquet, which only `predict --ray` reads",
+    b"PAR1\x15": "Parquet. Export it as CSV or JSON lines",
     b"BZh91AY": "packed with bzip2. Unpack it, or use gzip",
     b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
     b"{\\rtf": "rich text. Save it as plain text",
@@ -104,16 +104,16 @@ class Reader:
         form = form or ("csv" if delimiter else None)
         name, head = text.name, text.head
         if form in ("json", "jsonl") or (form is None and json_records.is_json(head)):
-            return self._from_records(name, "JSON", json_records.records(text))
+            return self._from_json(text)
         if form == "conllu" or (form is None and conll.is_conllu(head)):
             universal = "upos" in map(str.lower, self._label_columns) or not conll.has_xpos(head)
             self._say(name, f"CoNLL-U, with {'UPOS' if universal else 'XPOS'} tags")
             found = conll.articles(conll.conllu_sentences(text, universal=universal))
             return (conll.to_row(article, entities=False) for article in found)
-        if form in ("conll", None) and (scheme := conll.scheme_of(head, surely=bool(form))):
-            self._say(name, f"CoNLL, with {'' if scheme == 'tags' else 'entity '}tags last")
-            found = conll.articles(conll.conll_sentences(text, scheme))
-            return (conll.to_row(article, entities=scheme != "tags") for article in found)
+        if form in ("conll", None) and (layout := conll.sniff(head, surely=bool(form))):
+            self._say(name, str(layout))
+            found = conll.articles(conll.conll_sentences(text, layout))
+            return (conll.to_row(article, entities=layout.scheme != "tags") for article in found)
         if form != "text":
             surely = bool(form or self._text_columns or self._label_columns)
             if dialect := delimited.sniff(head, self._headings, delimiter, surely=surely):
@@ -136,71 +136,41 @@ class Reader:
         found = table.records(
             cells, self._headings, self.skipped, header=header, separated=separated
         )
-        return self._from_records(name, kind, found)
+        return self._from_records(name, kind, found, tabular=True)
 
-    def _from_records(self, name: str, kind: str, records: Iterator[Record]) -> Iterator[Row]:
-        first = next(records, None)
-        if first is None:
+    def _from_json(self, text: Text) -> Iterator[Row]:
+        records = json_records.records(text)
+        if (first := next(records, None)) is None:
             return
-        records = chain([first], records)
-        if kind == "JSON" and (tool := exports.tool_of(first.fields)):
-            kind = f"an export from {tool}"
+        tool, records = exports.tool_of(first.fields), chain([first], records)
         if self.annotation == "ignored":
             records = map(exports.without_annotation, records)
-            sample = list(islice(records, _SAMPLED_RECORDS))
-        else:  # all of them, since a file may be sorted by label
-            kept = (exports.with_annotation(record, self.skipped) for record in records)
-            sample = list(islice(filter(None, kept), MAX_LOADED_ROWS + 1))
-            if len(sample) > MAX_LOADED_ROWS:
-                raise _too_many(sample[-1].place)
-        if sample:
-            meaning = self._meaning(Columns(name, sample))
-            self._say(name, f"{kind}; {meaning}")
-            yield from map(meaning.row, chain(sample, records))
+        elif "answer" not in self._label_columns:
+            records = filter(None, (exports.with_annotation(r, self.skipped) for r in records))
+        kind = f"an export from {tool}" if tool else "JSON"
+        yield from self._from_records(text.name, kind, records, tabular=False)
 
-    def _meaning(self, columns: Columns) -> "_Meaning":
-        text = columns.text(self._text_columns, self._label_columns)
-        if self.annotation == "ignored":
-            return _Meaning(text, [], None)
-        entities = columns.entities()
-        guess = self.annotation == "required" and entities is None
-        labels = columns.labels(self._label_columns, text, self.known_labels, guess=guess)
-        return _Meaning(text, labels, entities)
+    def _from_records(
+        self, name: str, kind: str, records: Iterator[Record], *, tabular: bool
+    ) -> Iterator[Row]:
+        ignored = self.annotation == "ignored"
+        # Labels are looked for in all the records, since a file may be sorted by label.
+        sample = list(islice(records, _SAMPLED_RECORDS if ignored else MAX_LOADED_ROWS + 1))
+        if len(sample) > MAX_LOADED_ROWS:
+            raise _too_many(sample[-1].place)
+        if not sample:
+            return
+        columns = Columns(sample)
+        meaning = Meaning(columns.text(self._text_columns, self._label_columns), [], None, tabular)
+        if not ignored:
+            meaning.entities = columns.entities()
+            guess = self.annotation == "required" and meaning.entities is None
+            meaning.labels = columns.labels(
+                self._label_columns, meaning.text, self.known_labels, guess=guess
+            )
+        self._say(name, f"{kind}; {meaning}")
+        yield from map(meaning.row, chain(sample, records))
 
 
 def _too_many(place: str) -> DataError:
     return DataError(f"{place}: over the limit of {MAX_LOADED_ROWS:,} rows. Use a part of them.")
-
-
-@dataclass
-class _Meaning:
-    text: list[str]
-    labels: list[str]
-    entities: str | None
-
-    def __str__(self) -> str:
-        parts = {"text": self.text, "labels": self.labels, "entities": _listed(self.entities)}
-        return ", ".join(
-            f"{what} from {' + '.join(map(repr, names))}" for what, names in parts.items() if names
-        )
-
-    def row(self, record: Record) -> Row:
-        place, fields = record.place, dict(record.fields)
-        if not any(name in fields for name in self.text):
-            raise DataError(f"{place}: the key {self.text[0]!r}, which holds the text, is missing.")
-        parts = [fields.pop(name, None) for name in self.text]
-        text = "\n".join(
-            as_text(part, "the text", place) for part in parts if part not in (None, "")
-        )
-        row = Row(place, text, other=fields)
-        if self.entities is not None:
-            read_entities(row, fields.pop(self.entities, None))
-            if fields.pop(exports.INCOMPLETE, False):
-                row.gaps = [(0, len(text))]
-        if len(self.labels) > 1:
-            read_flags(
-                row, {name: fields.pop(name, None) for name in self.labels}, blank_is_no=True
-            )
-        elif self.labels:
-            read_labels(row, fields.pop(self.labels[0], None))
-        return row

@@ -72,6 +72,8 @@ def review_records(items: Sequence[Item], task: TaskName, form: str) -> Iterator
             yield {"text": row.text, **given, **about, "input": row.other}
             continue
         meta = about | {SUGGESTION: _in_words(suggestion, ", ")}  # which Prodigy shows
+        if own := next(iter(given.values()), None):
+            meta["labelled"] = _in_words(own, ", ")
         if task == "ner" and row.entities is None:
             given["spans"] = [span | {"source": SUGGESTED_BY} for span in suggestion] or None
         given = {key: value for key, value in given.items() if value is not None}

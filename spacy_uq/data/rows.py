@@ -47,6 +47,8 @@ class Row:
     entities: list[Entity] | None = None
     gaps: list[tuple[int, int]] | None = None  # characters that nobody looked for entities in
     tokens: Tokens | None = None
+    in_one_cell: bool = False  # so the one label may be several, joined
+    entity_fault: DataError | None = None  # raised only if the entities are wanted
     other: dict[str, Any] = field(default_factory=dict)
 
 

@@ -50,6 +50,7 @@ def warn_of_conflicts(data: Dataset) -> None:
         group
         for group in _duplicates(data)
         if len({frozenset(labels_of(row, data.task) or ()) for row in group}) > 1
+        and all(row.denied == group[0].denied or row.labels and row.denied for row in group)
     ]
     if conflicts:
         places = " and ".join(row.place for row in conflicts[0][:3])

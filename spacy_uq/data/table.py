@@ -17,6 +17,7 @@ _NUMERIC = re.compile(r"[\d\s.,:/+-]+")
 class Cells(NamedTuple):
     place: str
     values: list[str]
+    after_gap: bool = False
 
     @property
     def filled(self) -> int:
@@ -30,16 +31,17 @@ class Headings:
         self._given = {plain_name(name) for name in given if not name.isdecimal()}
 
     def found_in(self, values: Sequence[str]) -> int:
+        """A point for each usual name, two for "text" itself, and four for each that was given."""
         names = {plain_name(value) for value in values if len(value) < 200}
-        usual = names & {*TEXT_NAMES, *LABEL_NAMES}
-        return len(names & self._given | (usual if len(values) > 1 else usual & {*TEXT_NAMES}))
+        usual = names & {*TEXT_NAMES, *(LABEL_NAMES if len(values) > 1 else ())}
+        return len(usual) + ("text" in names) + 4 * len(names & self._given)
 
 
-def _recurs(row: Cells, sample: Sequence[Cells]) -> bool:
-    """Whether any of its values is found again in that column."""
+def _recurring(row: Cells, sample: Sequence[Cells]) -> list[str]:
+    """Those of its values that are found again in their columns, as labels are."""
     others = (other.values for other in sample if other.values != row.values and other.filled > 1)
     columns = zip(row.values, zip_longest(*others), strict=False)
-    return any(value and value in column for value, column in columns)
+    return [value for value, column in columns if value and value in column]
 
 
 def _is_terse(row: Cells) -> bool:
@@ -53,14 +55,30 @@ def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool
     # A header may leave one name out, as pandas does for its index.
     full = [i for i, row in top.items() if row.filled + (not row.values[0]) >= widest]
     first = (full or [*top] or [0])[0]
-    for i, row in islice(top.items(), 1 if widest == 1 else None):
-        names = headings.found_in(row.values)
-        # One name alone could be a label, such as "question", which would recur.
-        if names > 1 or (names and not _recurs(row, sample) and (i <= first or _is_terse(row))):
+
+    def points(i: int) -> int:
+        recurring = _recurring(top[i], sample)
+        found = headings.found_in([v * (v not in recurring) for v in top[i].values])
+        plausible = i <= first or (widest > 1 and not recurring and _is_terse(top[i]))
+        return found if found > 1 or plausible else 0
+
+    if top and points(best := max(top, key=points)):
+        return best, True
+    if widest == 1:
+        return 0, len(sample) > 1 and "".join(sample[0].values).strip().isalpha()
+
+    def could_head(i: int) -> bool:
+        return i in full and _is_terse(top[i]) and not _recurring(top[i], sample)
+
+    # A line such as "Exported by, Ann" is as wide as a narrow table, but stands apart from it.
+    for i in full[:3]:
+        if sample[i].after_gap and could_head(i) and all(map(_is_title, sample[:i])):
             return i, True
-    if widest > 1 and _is_terse(sample[first]) and not _recurs(sample[first], sample):
-        return first, True
-    return next(iter(top), 0), False
+    return (first, True) if could_head(first) else (next(iter(top), 0), False)
+
+
+def _is_title(row: Cells) -> bool:
+    return row.filled <= 2 and all(len(value) < 80 for value in row.values)
 
 
 def _names(header: Cells) -> list[str]:
@@ -76,12 +94,15 @@ def _names(header: Cells) -> list[str]:
 
 
 def _filled(rows: Iterable[Cells], skipped: Skipped) -> Iterator[Cells]:
+    gap = False
     for row in rows:
         if len(row.values) > MAX_COLUMNS:
             raise DataError(f"{row.place}: over the limit of {MAX_COLUMNS:,} columns.")
         if "".join(row.values).strip():
-            yield row
+            yield row._replace(after_gap=True) if gap else row
+            gap = False
         else:
+            gap = True
             skipped.add("with nothing in them", row.place)
 
 
@@ -99,18 +120,19 @@ def records(
     if not sample:
         return
     first, found = _find_header(sample, headings)
-    if header is not None and header != found:
-        first, found = 0, header
+    if header is not None:
+        first, found = first * header, header
     for title in sample[:first]:
         skipped.add("above the table", title.place)
     top = sample[first]
-    if not found:
+    if header is None and not found:
         log.info(f"{top.place} is read as data, not as a header (see --header).")
+    elif header is None and not headings.found_in(top.values):
+        log.info(f"{top.place} is read as the header: {quoted(top.values)} (see --no-header).")
     heading = top if found else Cells(top.place, [""] * len(top.values))
     names = _names(heading)
-    unnamed = {name for name, value in zip(names, heading.values, strict=True) if not value.strip()}
     ours = SUGGESTION in names  # a review queue, whose cells were escaped
-    for place, values in chain(sample[first + found :], rest):
+    for place, values, _ in chain(sample[first + found :], rest):
         if found and values == top.values and len(values) > 1:
             skipped.add("repeating the header", place)
             continue
@@ -123,7 +145,4 @@ def records(
         fields = dict(
             zip_longest(keys, map(unescape_cell, values) if ours else values, fillvalue="")
         )
-        for key in (*unnamed, *list(fields)[len(names) :]) if found else ():
-            if not fields[key].strip():
-                del fields[key]
         yield Record(place, fields)

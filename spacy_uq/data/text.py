@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from .limits import MAX_ROW
 from .rows import DataError, log
@@ -20,7 +20,7 @@ _MARKS = (
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 # What Western text hardly has, but other code pages show when they are read as Windows-1252.
 _NOT_WESTERN = re.compile(
-    r"[a-z][À-ÞŠŽŒŸ]|[a-zA-Z][¡-¬¯-³¶¸-º¼-¿ˆ˜‡†‰‹›ƒ‚„×÷][a-z]|[À-ÿ]{4}|[ŠŽšžƒ‡ˆ˜‰Ÿ\ufffd]"
+    r"[a-z][À-ÞŠŽŒŸ]|[a-zA-Z][¡-¬¯-³¶¸-º¼-¿ˆ˜‡†‰‹›ƒ‚„×÷][a-z]|[À-ÿ]{4}|[ÐÝÞðýþŽšžƒ‡ˆ˜‰Ÿ\ufffd]"
 )
 
 
@@ -45,6 +45,15 @@ def _guess(block: bytes) -> str:
     return "cp1252" if len(_NOT_WESTERN.findall(western)) <= unusual / 20 else "utf-8"
 
 
+def _western(name: str, block: bytes) -> str:
+    found = islice(re.finditer(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}", block), 5)
+    words = list(dict.fromkeys(word[0].decode("cp1252", "replace") for word in found))
+    return (
+        f"{name}: not UTF-8, so read as Windows-1252, which gives {words}. If that is garbled, "
+        "name the encoding with --encoding."
+    )
+
+
 class Text:
     """Can be read once. Every line ending becomes a newline; `head` is the start of the text."""
 
@@ -60,17 +69,18 @@ class Text:
         if len(_CONTROLS.findall(start)) > 1 + len(start) / 50:
             raise DataError(f"{self.name}: a binary file, in no format that can be read.")
         self._rest = self._decode(source, encoding)
-        self.head = next(self._rest, "").lstrip("\ufeff")
+        self._first = next(self._rest, "").lstrip("\ufeff")
+        self.head = self._first.replace("\r", "")
 
     def _decode(self, source: Source, encoding: str | None) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder(encoding or "ascii")()
-        newlines, line = io.IncrementalNewlineDecoder(None, translate=True), 1
+        newlines, line = io.IncrementalNewlineDecoder(None, translate=False), 1
         for block in chain(source.blocks(), [b""]):
             if encoding is None and not block.isascii():
                 encoding = _guess(block)
                 decoder = codecs.getincrementaldecoder(encoding)()
                 if encoding != "utf-8":
-                    log.info(f"{self.name}: not UTF-8, so read as Windows-1252 (see --encoding).")
+                    log.warning(_western(self.name, block))
             try:
                 chunk = newlines.decode(decoder.decode(block, not block), not block)
             except UnicodeError as error:
@@ -80,16 +90,17 @@ class Text:
                     f"{self.name}, line {line}: not valid {encoding}. Save the file as UTF-8, or "
                     "name its encoding with --encoding (such as cp1252, cp1251 or mac-roman)."
                 ) from None
+            chunk = re.sub("\r(?!\n)", "\n", chunk.replace("\r\r\n", "\r\n"))
             line += chunk.count("\n")
             yield chunk
 
     def chunks(self) -> Iterator[str]:
-        return chain([self.head], self._rest)
+        return (chunk.replace("\r", "") for chunk in chain([self._first], self._rest))
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Numbered from 1, without their endings."""
+    def lines(self, *, keep_returns: bool = False) -> Iterator[tuple[int, str]]:
+        """Numbered from 1, without their endings. Offsets into a cell count Windows's returns."""
         number, unfinished = 0, ""
-        for chunk in self.chunks():
+        for chunk in chain([self._first], self._rest) if keep_returns else self.chunks():
             *finished, unfinished = (unfinished + chunk).split("\n")
             for line in finished:
                 number += 1

@@ -208,6 +208,20 @@ def test_a_queue_holds_uncertain_texts_once():
     assert np.mean([confidence[text] for text in chosen]) < np.quantile([*confidence.values()], 0.3)
 
 
+@pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
+def test_rows_that_only_look_labelled_are_queued(case):
+    rows = [{"text": text, "category": "web", "spans": []} for text in TEXTS]
+    rows[0]["spans"] = [(0, 1, "DATE")]
+    commands.review(calibrated(case), saved_rows(rows), "queue", top=5)
+    assert Loaded("queue", {}).tasks == [] and len(Path("queue").read_bytes().splitlines()) == 5
+
+
+def test_a_misspelt_label_comes_first():
+    rows = [*HELD_OUT[:9], HELD_OUT[9] | {"label": "refnud"}]
+    first, *_ = records(run("review", saved_model(calibrated(TEXTCAT)), saved_rows(rows)))
+    assert first["label"] == first["meta"]["labelled"] == "refnud"
+
+
 def test_a_queue_prefers_a_different_text_to_a_near_copy():
     features = np.array([[1, 0, 0], [1, 0.01, 0], [0, 1, 0], [0, 0, 1]])
     assert diverse(np.array([1, 0.99, 0.6, 0.1]), features, 2) == [0, 2]

@@ -73,9 +73,12 @@ def test_a_line_of_json_is_one_line_for_every_reader(tmp_path):
 
 def test_force_replaces_only_a_pipeline_and_never_the_input(tmp_path):
     (tmp_path / "thesis.txt").write_text("years of work")
+    (tmp_path / "meta.json").write_text("{}")
     with pytest.raises(FileExistsError, match="not a pipeline"):
         Output(tmp_path, force=True, source="-", folder=True)
-    (tmp_path / "meta.json").write_text("{}")
+    with pytest.raises(ValueError, match="would destroy the input"):
+        Output(tmp_path / "thesis.txt", force=True, source=tmp_path)
+    (tmp_path / "config.cfg").write_text("")
     with pytest.raises(FileExistsError, match="Pass --force"):
         Output(tmp_path, force=False, source="-", folder=True)
     with pytest.raises(ValueError, match="would destroy the input"):

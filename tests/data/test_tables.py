@@ -40,6 +40,15 @@ SAME = {
     "header's case": table([(" TEXT", "Label "), *PAIRS]),
     "title": "Tickets\nExported:,2026-01-05\n\n" + CLEAN,
     "title over other names": "Exported:,2026-01-05\n" + table([("Message", "Team"), *PAIRS]),
+    "title with a column's name": "Description,March export\n\n" + CLEAN,
+    "title over unknown names": "Exported by,Desk\n\n" + table([("Complaint", "Team"), *PAIRS]),
+    "a label for a name": table([("text", "refund"), *PAIRS]),
+    "another kind of entities": table([(*HEADER, "Entities"), *((*p, "Acme") for p in PAIRS)]),
+    "broken entities": lines(record | {"spans": [[0, 999, "X"]]} for record in RECORDS),
+    "json with other data": lines(
+        {"message": t, "label": x, "data": {"a": "b c"}} for t, x in PAIRS
+    ),
+    "json in a wrapper": json.dumps({"name": "export", "rows": RECORDS}),
     "padded title": "Text,\n,\n" + CLEAN,
     "empty rows": table([HEADER, (), *PAIRS[:3], ("", ""), *PAIRS[3:], ()]),
     "empty columns": table([("", *row, "") for row in (HEADER, *PAIRS)]),
@@ -100,15 +109,38 @@ def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):
         ["Hello, world", "Yes, please", "No, thanks"],
         ["[urgent] call me", "{name} is missing"],
         ["a;b", "nothing else here", "nor here", "or here"],
-        ["one"],
+        ["review"],
+        ["I never got the confirmation E-mail"],
+        ["I rent U-Haul", "Jam on I-95", "My lost E-ticket"],
+        ["I was charged $1,200 twice", "Refund $2,500 today", "It was 3,000"],
+        ["Hi, question", "Where is my order, please"],
+        ['"Fine", she said', "Yes, it is"],
     ],
 )
 def test_prose_is_not_taken_for_a_table(texts, tmp_path):
     assert [row.text for row in Reader(saved(tmp_path, "\n".join(texts)), {})] == texts
 
 
-def test_one_column_keeps_its_commas_and_loses_its_header(tmp_path):
-    path = saved(tmp_path, 'Text\n"a\nb"\none, two\n')
+def test_long_quoted_texts_under_unknown_names(tmp_path):
+    rows = [(f"{'well, ' * 20}number {i}", "ab"[i % 2]) for i in range(6)]
+    assert pairs(dataset(tmp_path, table([("Complaint", "Product"), *rows]))) == rows
+
+
+def test_positions_count_an_empty_column(tmp_path):
+    content = table([("", "note", "team", "desk"), *(("", *pair, "x") for pair in PAIRS)])
+    assert pairs(dataset(tmp_path, content, text_column="2", label_column="3")) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'Text\n"a\nb"\none, two\n',
+        'Our mail\ntext\n"a\nb"\none, two',
+        'Complaint\n"a\nb"\n"one, two"',
+    ],
+)
+def test_one_column_keeps_its_commas_and_loses_its_header(content, tmp_path):
+    path = saved(tmp_path, content)
     assert [row.text for row in Reader(path, {})] == ["a\nb", "one, two"]
 
 
@@ -131,6 +163,8 @@ def test_several_labels_a_text(content, tmp_path):
 def test_a_label_may_hold_a_comma(tmp_path):
     rows = [("t1", "Food, drink"), ("t2", "Travel")]
     assert pairs(dataset(tmp_path, table([HEADER, *rows]))) == rows
+    listed = lines({"text": text, "labels": [label]} for text, label in rows)
+    assert pairs(dataset(tmp_path, listed, "textcat_multilabel")) == rows
 
 
 def test_overrides(tmp_path):
@@ -172,6 +206,7 @@ BROKEN = [
     ("text,label\na,x\nпривет,y\n".encode("cp1251"), "line 3: not valid utf-8.*--encoding"),
     ("text,label\nCafé crème,y\n".encode("mac-roman"), "line 2: not valid utf-8.*--encoding"),
     ("text,label\né,x\n".encode() + "é,y\n".encode("cp1252"), "line 3: not valid utf-8"),
+    ("text,label\nSiparişim nerede,y\n".encode("cp1254"), "line 2: not valid utf-8"),
     ("word,tag\nAl,B-PER\nleft,O\n", "row 2: .*Save it as CoNLL"),
     ('{"text": "a", "label": "x"}\n{"text": "b\n', "line 2: not valid JSON"),
     ('xt": "a"}\n{"text": "b"}\n{"text": "c"}\n', "line 1: not valid JSON"),

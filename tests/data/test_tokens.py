@@ -28,6 +28,9 @@ SAME = {
     "iob2": "-DOCSTART- -X- O\n\n# id = 1\n" + conll(IOB2, "\t") + "\t\n",
     "bioes": conll("S-PER B-PER E-PER O B-LOC E-LOC O"),
     "biluo": conll("U-PER B-PER L-PER O B-LOC L-LOC O").replace("\n", "\r\n").encode("utf-16"),
+    "numbered, with nested tags": "".join(
+        f"{i}\t{line}\tO\n" for i, line in enumerate(conll(IOB2, "\t").splitlines(), start=1)
+    ),
     "prodigy": lines([{"text": TEXT, "spans": DICTS, "answer": "accept"}]),
     "doccano": lines([{"id": 1, "text": TEXT, "label": SPANS}]),
     "doccano with relations": lines(
@@ -81,6 +84,13 @@ def test_a_browsers_offsets_count_an_emoji_twice(tmp_path):
     ]
 
 
+def test_offsets_into_a_cell_count_its_carriage_returns(tmp_path):
+    content = table(
+        [("text", "spans"), ("Hi\r\nfrom Paris now", '[[9, 14, "LOC"]]')], ending="\r\n"
+    )
+    assert entities(dataset(tmp_path, content)) == [[("Paris", "LOC")]]
+
+
 def test_an_entity_inside_a_token_is_not_lost(tmp_path):
     data = dataset(tmp_path, lines([{"text": "ask AlBo now", "spans": [(4, 6, "PER")]}]))
     (doc,) = data.references(spacy.blank("en"))
@@ -100,7 +110,7 @@ def test_unannotated_is_not_the_same_as_none(tmp_path):
 def test_a_yes_or_no_answer_says_nothing_of_other_labels(tmp_path):
     answers = [("a", "accept"), ("b", "reject"), ("b", "accept")]
     content = lines({"text": "t", "label": x, "answer": answer} for x, answer in answers)
-    docs = dataset(tmp_path, content, "textcat_multilabel").references(spacy.blank("en"))
+    docs = dataset(tmp_path, content).references(spacy.blank("en"))
     assert [doc.cats for doc in docs] == [{"a": 1}, {"b": 0}, {"b": 1}]
 
 
