@@ -14,8 +14,9 @@ from spacy.training import Example
 
 from spacy_uq import CalibrationError
 from spacy_uq.pipeline.calibration import entities, texts
-from spacy_uq.pipeline.calibration.calibrate import labels_in, predict_examples
+from spacy_uq.pipeline.calibration.calibrate import predict_examples
 from spacy_uq.pipeline.calibration.request import Request
+from spacy_uq.pipeline.gold import labels_in
 from spacy_uq.stats.calibrators import logistic
 from spacy_uq.stats.metrics import calibration_error, error_auroc
 
@@ -99,7 +100,7 @@ def _text_splits(nlp: Language, examples: Sequence[Example]) -> Iterator[dict]:
 
 def _entity_evidence(nlp: Language, examples: Sequence[Example], request: Request) -> tuple:
     pipe, scores, examples = _predict(nlp, examples)
-    covered = request.covered(pipe.labels, labels_in((eg.reference for eg in examples), "entity"))
+    covered = request.covered(pipe.labels, labels_in(examples, "entity"))
     return entities.entity_evidence(scores, examples, pipe.labels, request), covered
 
 

@@ -18,7 +18,7 @@ _MARK = Markup(
     'box-decoration-break:clone">{text}<small style="font-size:.72em;margin-left:.4em">'
     "<b>{label}</b> {detail}</small></mark>"
 )
-_CHANGED = Markup('<u title="{}" style="text-decoration-style:dotted">{}</u>')
+_DOTTED = Markup('<u title="{}" style="text-decoration-style:dotted">{}</u>')
 _BLOCK = Markup(
     '<div dir="auto" style="line-height:2;margin:.5em 0;white-space:pre-wrap;'
     'overflow-wrap:anywhere">{}</div>'
@@ -63,6 +63,10 @@ def _is_changed(record: Record) -> bool:
     return bool(record) and record["refined"] not in (None, record["draft"])
 
 
+def _is_unsure(record: Record) -> bool:
+    return (record.get("confidence") or 1) < 0.8
+
+
 def _entity(ent: Span) -> Markup:
     tokens = [_token_record(ent.doc, token.i, False) for token in ent]
     title = "; ".join(f"{t.text}: {_stages(r)}" for t, r in zip(ent, tokens, strict=True) if r)
@@ -81,8 +85,8 @@ def _pieces(doc: Doc, start: int, end: int) -> Iterator[str]:
         elif tag := _token_record(doc, i, True):
             more = f" refined from {tag['draft']}" if _is_changed(tag) else ""
             yield _mark(doc[i].text, doc[i].tag_, tag, _stages(tag), more)
-        elif _is_changed(record := _token_record(doc, i, False)):
-            yield _CHANGED.format(_stages(record), doc[i].text)
+        elif _is_changed(record := _token_record(doc, i, False)) or _is_unsure(record):
+            yield _DOTTED.format(_stages(record), doc[i].text)
         else:
             yield doc[i].text
         yield doc[i].whitespace_
@@ -92,7 +96,7 @@ def _pieces(doc: Doc, start: int, end: int) -> Iterator[str]:
 def shade(doc: Doc, start: int = 0, end: int | None = None) -> Markup:
     """The tokens from `start` to `end`."""
     start, end = max(start, 0), len(doc) if end is None else min(end, len(doc))
-    parts = ["… " * (start > 0), *_pieces(doc, start, end), " …" * (end < len(doc))]
+    parts = ["… " * (start > 0), *_pieces(doc, start, end), "…" * (end < len(doc))]
     return _BLOCK.format(Markup().join(parts))
 
 
@@ -102,7 +106,7 @@ def legend() -> Markup:
     swatches = (swatch.format(s, name) for (_, s), name in zip(_SHADES, names, strict=True))
     return Markup(
         '<p style="font-size:.85em;line-height:2">Confidence: {} A dashed border: it abstains. '
-        "A dotted word: refinement took it out of an entity.</p>"
+        "A dotted word: nearly an entity, or one in the draft.</p>"
     ).format(Markup().join(swatches))
 
 

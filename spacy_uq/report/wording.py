@@ -4,11 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 Figures = Mapping[str, Any]
-_PROMISED = {
-    "precision": "Precision of the answers",
-    "coverage": "Coverage of the label sets",
-    "recall": "Recall of the candidates",
-}
+_PROMISED = {"precision": "Answers right", "coverage": "Set coverage", "recall": "Candidate recall"}
 
 
 def percent(share: Any, digits: int = 1) -> str:
@@ -43,6 +39,8 @@ def remarks(figures: Figures) -> list[str]:
             f"It was calibrated to a precision of {percent(promise['promised'])} or more, and "
             "abstains on the rest, for a person to look at."
         )
+        if promise["measured"] is not None and promise["measured"] < promise["promised"]:
+            found.append("On these texts it falls short of that.")
     elif figures["calibrated"]:
         found.append("No precision is promised, so it never abstains.")
     else:
@@ -78,7 +76,7 @@ def measures(figures: Figures) -> list[tuple[str, str]]:
     rows += [("Calibration error", number(figures["ece"]))]
     rows += [("Error AUROC", number(figures["error_auroc"]))]
     for name, promise in figures["promises"].items():
-        title = f"{_PROMISED[name]} (promised: {percent(promise['promised'])})"
+        title = f"{_PROMISED[name]} ({percent(promise['promised'])} promised)"
         rows.append((title, percent(promise["measured"])))
     return rows
 

@@ -38,7 +38,7 @@ def test_from_a_spreadsheet_to_a_calibrated_pipeline():
         3,
     )
     assert "text from 'Message', labels from 'Team'" in done.stderr
-    assert "Precision of the answers (promised: 40.0%)" in done.stdout
+    assert "Answers right (40.0% promised)" in done.stdout
     nlp = spacy.load("model")
     doc = nlp("Please refund my order, I want my money back.")
     assert max(doc.cats, key=doc.cats.get) == "refund"
