@@ -6,11 +6,10 @@ import sys
 import warnings
 from pathlib import Path
 
-import spacy
 import torch
 
-from scripts.check_device import check_device
 from scripts.corpora import convert
+from spacy_uq.commands.pipelines import use_device
 from spacy_uq.data.rows import DataError
 
 from .runs import Workspace, write_whole
@@ -38,9 +37,7 @@ def main() -> None:
     parser.add_argument("--vectors", default="en_core_web_lg", help="a pipeline's name or path")
     parser.add_argument("--gpu", type=int, default=-1)
     args = parser.parse_args()
-    check_device(args.gpu)
-    if args.gpu >= 0:
-        spacy.require_gpu(args.gpu)
+    use_device(args.gpu)
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", ".*max_length")  # the tables count the texts that are cut
 

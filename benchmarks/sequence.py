@@ -1,18 +1,21 @@
 """The sequence models: what refinement gains, against a CRF, and on other text than news."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import spacy
+from spacy.language import Language
 
 from spacy_uq.pipeline import columns
 
-from .headline import NER, words_per_second
+from .headline import NER
 from .runs import Run, Workspace, kept
-from .scoring import load, predicted, score, test_scores
+from .scoring import load, predicted, score, test_scores, unannotated
 from .tables import figure, table
+from .timing import median_seconds
 
 CORPORA = ("conll2003", "wikigold", "wnut17", "ud_english_ewt")
 MODEL = "components.uanet_ner.model"
@@ -83,32 +86,54 @@ def against_draft(workspace: Workspace, run: Run) -> dict[str, float]:
     return kept(workspace.models / run.name / "draft.json", compute)
 
 
-def _refinement(workspace: Workspace) -> str:
-    def f1(runs: Sequence[Run], raw: bool) -> str:
-        return figure([test_scores(workspace, run, raw=raw)["ents_f"] for run in runs], 2, 100)
+def _with(workspace: Workspace, run: Run, settings: Mapping[str, Any]) -> Language:
+    """The trained model under other run-time settings, sharing the vectors that are loaded."""
+    overrides = {f"components.uanet_ner.{key}": value for key, value in settings.items()}
+    vocab = load(workspace.best(NER)).vocab
+    return spacy.load(workspace.best(run), vocab=vocab, exclude=["vocab"], config=overrides)
 
-    drafts, rows = [], []
-    for seed, run in enumerate(FULL):
-        drafts.append(against_draft(workspace, run))
-        gain = test_scores(workspace, run)["ents_f"] - drafts[-1]["draft_f1"]
-        test_scores(workspace, run, raw=True)  # while this model is loaded
-        rows.append([seed, figure(gain, 2, 100), drafts[-1]["fixed"], drafts[-1]["broken"]])
-    for run in CRF:
-        for raw in (False, True):
-            test_scores(workspace, run, raw=raw)
-    speeds = [
-        f"{round(s, -2):,.0f}"
-        for s in words_per_second(workspace, [NER, CRF[0]], raw=False).values()
-    ]
+
+def _f1(workspace: Workspace, run: Run, settings: Mapping[str, Any], raw: bool) -> float:
+    def compute() -> float:
+        nlp = _with(workspace, run, settings)
+        return score(nlp, predicted(nlp, workspace.docs(run.corpus, "test"), raw=raw))["ents_f"]
+
+    name = "-".join(["f1", *(f"{k}={v}" for k, v in settings.items()), *["raw"] * raw])
+    return kept(workspace.models / run.name / f"{name}.json", compute)
+
+
+def _refinement(workspace: Workspace) -> str:
+    models: dict[str, tuple[list[Run], dict[str, Any]]] = {
+        "Draft and refiner": (FULL, {}),
+        "with `threshold` 0.5": (FULL, {"threshold": 0.5}),
+        "with that and `n_samples` 0": (FULL, {"threshold": 0.5, "n_samples": 0}),
+        "Its draft alone": (FULL, {"threshold": 99.0}),
+        "Draft with a CRF": (CRF, {}),
+    }
+    test = workspace.docs("conll2003", "test")
+    seconds = median_seconds(
+        {title: _with(workspace, runs[0], settings) for title, (runs, settings) in models.items()},
+        lambda nlp: [unannotated(nlp, doc, raw=False) for doc in test],
+        rounds=3,
+    )
     summary = [
-        ["Draft and refiner", f1(FULL, False), f1(FULL, True), speeds[0]],
-        ["Its draft alone", figure([draft["draft_f1"] for draft in drafts], 2, 100), "–", "–"],
-        ["Draft with a CRF", f1(CRF, False), f1(CRF, True), speeds[1]],
+        [
+            title,
+            figure([_f1(workspace, run, settings, False) for run in runs], 2, 100),
+            figure(None if settings else [_f1(workspace, run, {}, True) for run in runs], 2, 100),
+            f"{round(sum(map(len, test)) / seconds[title], -2):,.0f}",
+        ]
+        for title, (runs, settings) in models.items()
     ]
+    rows = []
+    for seed, run in enumerate(FULL):
+        draft, f1 = against_draft(workspace, run), _f1(workspace, run, {}, False)
+        gain = figure(f1 - draft["draft_f1"], 2, 100)
+        rows.append([seed, figure(f1, 2, 100), gain, draft["fixed"], draft["broken"]])
     return "\n".join(
         [
             table(["Model", "F1", "F1 on raw text", "Words a second"], summary),
-            table(["Seed", "F1 gained over the draft", "Tokens fixed", "Tokens broken"], rows),
+            table(["Seed", "F1", "Gain over the draft", "Tokens fixed", "Tokens broken"], rows),
         ]
     )
 

@@ -22,8 +22,8 @@ from .pipelines import scorers, use_device
 from .recipes import choose_config, component_in, fit_length
 
 _FEWEST_TEXTS = 20
-# Dev, calibration and test: each one's share, and the most texts that are of use to it.
-_HELD_OUT = ((0.08, 2000), (0.12, 5000), (0.10, 5000))
+# Dev, calibration and test: each one's share, and the fewest and most texts that it gets.
+_HELD_OUT = ((0.08, 2, 2000), (0.12, 12, 5000), (0.10, 2, 5000))
 _USUAL_PROMISES = {"precision": 0.95, "coverage": 0.95}
 
 
@@ -38,7 +38,9 @@ def _divide(data: Dataset, seed: int) -> list[Dataset]:
     if data.task == "textcat" and len(data.labels) < 2:
         raise DataError(f"{data.name}: every row has the label {data.labels[0]!r}. Add another.")
     warn_of_conflicts(data)
-    shares = [min(share, most / count) for share, most in _HELD_OUT]
+    shares = [
+        min(max(share, fewest / count), most / count, 0.3) for share, fewest, most in _HELD_OUT
+    ]
     parts = split(data, [1 - sum(shares), *shares], seed, first_sees_all=True)
     if not all(part.rows for part in parts):
         raise DataError(

@@ -64,7 +64,9 @@ def is_conllu(head: str) -> bool:
     lines = (line for line in head.split("\n", _SAMPLED_LINES) if line.strip())
     columns = next((line for line in lines if line[0] != "#"), "").split("\t")
     first_word = columns[0] == "1" or columns[0].startswith("1-")
-    return first_word and len(columns) >= 10 and "_" in columns
+    return (
+        first_word and len(columns) >= 10 and "\t_" in head and bool(re.match(r"\d|_", columns[6]))
+    )
 
 
 def _scheme(rows: list[list[str]], column: int) -> Scheme:

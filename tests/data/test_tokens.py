@@ -73,6 +73,8 @@ def test_tags(tmp_path):
     assert (data.task, data.labels) == ("tagger", ["NNP", "SYM", "VBD"])
     conllu = "# text = Go\n1\tGo\tgo\tVERB\tVB\t_\t0\troot\t_\t_\n"
     assert dataset(tmp_path, conllu).labels == ["VB"]
+    full = conllu.replace("_", "Mood=Imp") + "2\t!\t!\tPUNCT\t.\t_\t1\tpunct\t_\t_\n"
+    assert dataset(tmp_path, full).labels == [".", "VB"]
     assert dataset(tmp_path, conllu, label_column="UPOS").labels == ["VERB"]
     assert dataset(tmp_path, conllu.replace("VB", "_")).labels == ["VERB"]
 
