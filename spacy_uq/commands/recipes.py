@@ -66,8 +66,8 @@ def choose_config(
     config = load_config(Path(name or "")) if is_file else shipped(str(name or default))
     needed = ["nlp.pipeline", "components", "paths.train", "system", "training.batcher"]
     for key in [*needed, "training.optimizer"]:
-        section, _, inner = key.partition(".")
-        if section not in config or (inner and inner not in config[section]):
+        outer, _, inner = key.partition(".")
+        if outer not in config or (inner and inner not in config[outer]):
             raise ValueError(f"{name} lacks {key}. Complete it with `spacy init fill-config`.")
     _adapt(config, task)
     settings = config["components"][component_in(config, task)]

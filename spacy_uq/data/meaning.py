@@ -34,7 +34,7 @@ class Meaning:
     tabular: bool
 
     def __str__(self) -> str:
-        parts = {"text": self.text, "labels": self.labels, "entities": [self.entities]}
+        parts = {"text": self.text, "labels": self.labels, "entities": [self.entities or ""]}
         return ", ".join(
             f"{what} from {' + '.join(map(repr, names))}"
             for what, names in parts.items()

@@ -50,7 +50,7 @@ class Request:
         if not covered.any():
             raise CalibrationError(
                 f"None of its labels {sorted(labels)} is among the examples' {sorted(found)}. Pass "
-                "annotated examples, and a label map from its names to theirs if the names differ."
+                "annotated examples, and label_map (--label-map) from its names to theirs if they differ."
             )
         return covered
 
