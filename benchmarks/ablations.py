@@ -55,7 +55,7 @@ VARIANTS = {
 _SAMPLE_COUNTS = (0, 2, 4, 8, 16, 32)
 _SENTENCE_LENGTHS = (5, 10, 20, 40, 80, 160)
 _TIMED_WORDS = 16_000
-PLOT = Path("metrics/sequence_sweeps.svg")
+PLOT = Path("metrics/sequence_sweeps.png")
 
 
 def train(workspace: Workspace) -> None:
@@ -110,8 +110,8 @@ def _plot(workspace: Workspace) -> None:
         "CRF": spacy.load(workspace.best(CRF[0])),
     }
     nlp, dev = pipelines["refiner"], workspace.docs("conll2003", "dev")
-    plot = Figure(figsize=(11, 3.2), layout="constrained")
-    by_threshold, by_samples, by_length = plot.subplots(1, 3)
+    chart = Figure(figsize=(11, 3.2), layout="constrained")
+    by_threshold, by_samples, by_length = chart.subplots(1, 3)
 
     *f1, draft = (100 * s["ents_f"] for s in _sweep(nlp, dev, "threshold", (*THRESHOLDS, math.inf)))
     by_threshold.plot(THRESHOLDS, f1, "o-", label="refined")
@@ -129,10 +129,10 @@ def _plot(workspace: Workspace) -> None:
         by_length.plot(places, [speed[name] / 1000 for speed in speeds], "o-", label=name)
     by_length.set(xlabel="tokens a sentence", ylabel="thousand words a second", ylim=0)
     by_length.set(xticks=places, xticklabels=_SENTENCE_LENGTHS)
-    for axes in plot.axes:
+    for axes in chart.axes:
         axes.legend(frameon=False)
     PLOT.parent.mkdir(exist_ok=True)
-    plot.savefig(PLOT, metadata={"Date": None})
+    chart.savefig(PLOT, dpi=100)
 
 
 def report(workspace: Workspace) -> str:

@@ -50,7 +50,7 @@ class Request:
         if not covered.any():
             raise CalibrationError(
                 f"None of its labels {sorted(labels)} is among the examples' {sorted(found)}. Pass "
-                "annotated examples, and label_map (--label-map) from its names to theirs if they differ."
+                "annotated examples, and label_map (--label-map) if the names differ."
             )
         return covered
 
