@@ -1,6 +1,5 @@
 """The arguments that several commands share."""
 
-import functools
 import inspect
 import json
 from collections.abc import Callable
@@ -58,14 +57,9 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         for name, kind in _READING.items()
     ]
-
-    @functools.wraps(command)
-    def with_options(**arguments: Any) -> None:
-        command(**arguments)
-
-    with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    with_options.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
-    return with_options
+    command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+    return command
 
 
 def parse_label_map(values: list[str] | None) -> dict[str, str] | None:

@@ -28,8 +28,7 @@ def assess(
     labels = list(scorer.pipe.labels)
     docs = progress(nlp.pipe(texts), "Scoring", len(texts))
     # A label that only the model has is false, in a file that lists each text's true labels.
-    in_data = [names.get(label, label) for label in labels]
-    references = data.with_labels(in_data).references(nlp)
+    references = data.with_labels(scorer.labels_in_data(label_map)).references(nlp)
     examples = [Example(doc, gold) for doc, gold in zip(docs, references, strict=True)]
     unjudged = []
     if scorer.task == "ner" and isinstance(scorer.pipe, StockConfidence):
@@ -46,8 +45,7 @@ def assess(
 
 
 def check_labels(scorer: Scorer, data: Dataset, label_map: Mapping[str, str] | None) -> None:
-    names = scorer.label_map(label_map)
-    ours = sorted(names.get(label, label) for label in scorer.pipe.labels)
+    ours = sorted(scorer.labels_in_data(label_map))
     unknown = sorted(set(data.labels).difference(ours))
     if unknown == data.labels:
         raise DataError(

@@ -49,6 +49,11 @@ class Scorer(NamedTuple):
         whole = self.fit.get("label_map", {}) if given is None else given
         return {label: name for label, name in whole.items() if label in self.pipe.labels}
 
+    def labels_in_data(self, given: Mapping[str, str] | None) -> list[str]:
+        """What the data calls each of its labels."""
+        names = self.label_map(given)
+        return [names.get(label, label) for label in self.pipe.labels]
+
     def count_seen(self, data: Dataset) -> int:
         return int(trained_on(self.pipe, (row.text for row in data.rows)).sum())
 
@@ -107,7 +112,7 @@ def load_for(
             f"The label map takes the model's labels to the data's, but {unknown} are not among "
             f"the model's {sorted(labels)}."
         )
-    known = {s.label_map(label_map).get(label, label) for s in found for label in s.pipe.labels}
+    known = {name for scorer in found for name in scorer.labels_in_data(label_map)}
     multilabel = any(scorer.task == "textcat_multilabel" for scorer in found) or None
     return Loaded(data, reading, annotation=annotation, known=known, multilabel=multilabel)
 

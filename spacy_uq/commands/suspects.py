@@ -21,10 +21,10 @@ class _Judge:
     def __init__(self, scorer: Scorer, data: Dataset, names: Mapping[str, str]) -> None:
         self.component, self.labels, self.names = scorer.filed_under, scorer.pipe.labels, names
         self.in_data = set(data.labels)
-        self.known = {names.get(label, label) for label in self.labels}
+        self.known = sorted(set(scorer.labels_in_data(names)))
 
     def _probs(self, doc: Doc) -> dict[str, float]:
-        probs = dict.fromkeys(sorted(self.known), 0.0)
+        probs = dict.fromkeys(self.known, 0.0)
         for label in self.labels:
             probs[self.names.get(label, label)] += doc.cats[label]
         return probs

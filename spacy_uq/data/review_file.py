@@ -40,10 +40,10 @@ def _given(row: Row, task: TaskName) -> dict[str, Any]:
     return {"label": row.labels or None} if task == "textcat_multilabel" else {}
 
 
-def _in_words(suggestion: Any, separator: str) -> str:
+def _in_words(suggestion: Any) -> str:
     if isinstance(suggestion, str):
         return suggestion
-    return separator.join(
+    return ", ".join(
         f"{part['text']} ({part['label']})" if isinstance(part, dict) else part
         for part in suggestion
     )
@@ -71,9 +71,9 @@ def review_records(items: Sequence[Item], task: TaskName, form: str) -> Iterator
                 given["label"], about[SUGGESTION] = "|".join(row.labels or ()), "|".join(suggestion)
             yield {"text": row.text, **given, **about, "input": row.other}
             continue
-        meta = about | {SUGGESTION: _in_words(suggestion, ", ")}  # which Prodigy shows
+        meta = about | {SUGGESTION: _in_words(suggestion)}  # which Prodigy shows
         if own := next(iter(given.values()), None):
-            meta["labelled"] = _in_words(own, ", ")
+            meta["labelled"] = _in_words(own)
         if task == "ner" and row.entities is None:
             given["spans"] = [span | {"source": SUGGESTED_BY} for span in suggestion] or None
         given = {key: value for key, value in given.items() if value is not None}
