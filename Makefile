@@ -23,5 +23,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: setup.cfg constraints.txt | $(BIN)/python
-	$(PIP_INSTALL) -e ".[dev,transformers,presidio]"
+	$(PIP_INSTALL) -e ".[dev,transformers,presidio,ray]"
 	touch $@ .venv/.base

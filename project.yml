@@ -10,6 +10,10 @@ vars:
   data_dir: ""
   # A spaCy pipeline whose static vectors to use, such as en_core_web_lg
   vectors: "null"
+  # For the `gpu` workflow. A training batch counts texts for a classifier, and else words.
+  gpu_training_batch: 256
+  gpu_prediction_batch: 1024
+  mixed_precision: "true"
   # For the benchmarks that use static vectors
   benchmark_vectors: "en_core_web_lg"
   version: "0.1.0"
@@ -19,6 +23,7 @@ directories: ["corpus", "training", "metrics", "packages"]
 workflows:
   all: [check-device, convert, train-textcat, train-ner, evaluate, show]
   public: [check-device, convert-public, train-public, evaluate-public]
+  gpu: [check-device, convert-public, train-gpu]
   comparison: [check-device, compare-modes, uncertainty-sources]
   ablations: [check-device, ablate]
 
@@ -54,9 +59,9 @@ commands:
   - name: evaluate
     help: "Score both models on the held-out messages"
     script:
-      - "python -m scripts.evaluate training/textcat/model-best corpus/assets/test.spacy metrics/textcat.json --gpu ${vars.gpu}"
-      - "python -m scripts.evaluate training/ner/model-best corpus/assets/test.spacy metrics/ner.json --gpu ${vars.gpu}"
-    deps: ["training/textcat/model-best", "training/ner/model-best", "corpus/assets", "scripts/evaluate.py"]
+      - "python -m spacy_uq evaluate training/textcat/model-best corpus/assets/test.spacy --json metrics/textcat.json --force --gpu ${vars.gpu}"
+      - "python -m spacy_uq evaluate training/ner/model-best corpus/assets/test.spacy --json metrics/ner.json --force --gpu ${vars.gpu}"
+    deps: ["training/textcat/model-best", "training/ner/model-best", "corpus/assets"]
     outputs: ["metrics/textcat.json", "metrics/ner.json"]
 
   - name: show
@@ -92,9 +97,17 @@ commands:
   - name: evaluate-public
     help: "Score that model on the corpus's test split"
     script:
-      - "python -m scripts.evaluate training/${vars.corpus}/${vars.config}/model-best corpus/${vars.corpus}/test.spacy metrics/${vars.corpus}/${vars.config}.json --gpu ${vars.gpu}"
-    deps: ["training/${vars.corpus}/${vars.config}/model-best", "corpus/${vars.corpus}", "scripts/evaluate.py"]
+      - "python -m spacy_uq evaluate training/${vars.corpus}/${vars.config}/model-best corpus/${vars.corpus}/test.spacy --json metrics/${vars.corpus}/${vars.config}.json --force --gpu ${vars.gpu}"
+    deps: ["training/${vars.corpus}/${vars.config}/model-best", "corpus/${vars.corpus}"]
     outputs: ["metrics/${vars.corpus}/${vars.config}.json"]
+
+  - name: train-gpu
+    help: "Train and score the config on the public corpus, with a GPU's batch sizes and mixed precision"
+    script:
+      - "python -m spacy train configs/${vars.config}.cfg -o training/${vars.corpus}/${vars.config}-gpu --gpu-id ${vars.gpu} --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy --paths.vectors ${vars.vectors} --training.batcher.size ${vars.gpu_training_batch} --nlp.batch_size ${vars.gpu_prediction_batch} --system.mixed_precision ${vars.mixed_precision}"
+      - "python -m spacy_uq evaluate training/${vars.corpus}/${vars.config}-gpu/model-best corpus/${vars.corpus}/test.spacy --gpu ${vars.gpu}"
+    deps: ["configs/${vars.config}.cfg", "corpus/${vars.corpus}"]
+    outputs: ["training/${vars.corpus}/${vars.config}-gpu/model-best"]
 
   # The benchmarks keep each finished run, so running one again carries on where it stopped.
   - name: compare-modes

@@ -9,15 +9,18 @@ from pathlib import Path
 import torch
 
 from scripts.corpora import convert
-from spacy_uq.commands.pipelines import use_device
 from spacy_uq.data.rows import DataError
+from spacy_uq.pipeline.loading import use_device
 
 from .runs import Workspace, write_whole
-from .timing import hardware
+from .timing import hardware, threads
 
 # Each is a module with CORPORA, train(workspace) and report(workspace).
 BENCHMARKS = (
     "headline",
+    "speed",
+    "stages",
+    "scale",
     "classifiers",
     "comparison",
     "uncertainty_sources",
@@ -38,7 +41,6 @@ def main() -> None:
     parser.add_argument("--gpu", type=int, default=-1)
     args = parser.parse_args()
     use_device(args.gpu)
-    torch.set_num_threads(1)
     warnings.filterwarnings("ignore", ".*max_length")  # the tables count the texts that are cut
 
     benchmark = importlib.import_module(f"benchmarks.{args.benchmark}")
@@ -49,11 +51,13 @@ def main() -> None:
                 convert(corpus, args.data_dir, workspace.corpora / corpus)
             except DataError as error:
                 sys.exit(str(error))
-    benchmark.train(workspace)
+    with threads(1):
+        benchmark.train(workspace)
     device = (
         torch.cuda.get_device_name(args.gpu) if args.gpu >= 0 else f"one thread of {hardware()}"
     )
-    text = f"{benchmark.report(workspace)}\nMeasured on {device}.\n"
+    with threads(1):
+        text = f"{benchmark.report(workspace)}\nMeasured on {device}.\n"
     write_whole(Path("metrics") / f"{args.benchmark}.md", text)
     print(text)
 

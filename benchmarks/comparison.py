@@ -8,18 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import spacy
 from numpy.typing import NDArray
 from scipy.stats import wilcoxon
 from sklearn.metrics import f1_score
-from spacy.language import Language
 
 from spacy_uq.stats.metrics import calibration_error, error_auroc
 
 from .epochs import fit, predict, truth_of
 from .runs import Workspace, write_whole
 from .tables import figure, table
-from .timing import median_seconds
 
 CORPORA = ("ag_news", "dbpedia", "yelp_polarity")
 ENCODERS = ("cnn", "lstm", "transformer")
@@ -35,7 +32,6 @@ SCHEDULES: dict[str, dict[str, Any]] = {
     "cvae, β = 0.2": {"model.beta": 0.2, "model.beta_warmup_epochs": 0.0},
     "cvae, β = 1": {"model.beta": 1.0, "model.beta_warmup_epochs": 0.0},
 }
-_TIMED_TEXTS = 300
 
 
 class Trial(NamedTuple):
@@ -117,22 +113,6 @@ def signed_rank(brier: NDArray, plain: NDArray) -> str:
     return f"{'lower' if lower < higher else 'higher'}, {'< 0.001' if p < 0.001 else f'{p:.3f}'}"
 
 
-def _relative_times(workspace: Workspace, first_seeds: Sequence[Trial]) -> dict[tuple, float]:
-    texts = [doc.text for doc in workspace.docs(first_seeds[0].corpus, "test")[:_TIMED_TEXTS]]
-    vocab, pipelines = spacy.blank("en").vocab, {}
-    for trial in first_seeds:
-        for count in trial.sample_counts():
-            config = {"components.uq_textcat.n_samples": count}
-            model = trial.folder(workspace) / "model"
-            pipelines[trial.variant, count] = spacy.load(model, vocab=vocab, config=config)
-
-    def make_docs(nlp: Language) -> list:
-        return [nlp.make_doc(text) for text in texts]
-
-    seconds = median_seconds(pipelines, make_docs, rounds=5)
-    return {key: value / seconds["plain", 0] for key, value in seconds.items()}
-
-
 def _rows(workspace: Workspace, group: Sequence[Trial]) -> Iterator[list[object]]:
     def load(variant: str, count: int) -> list[Any]:
         folders = (trial.folder(workspace) for trial in group if trial.variant == variant)
@@ -142,13 +122,12 @@ def _rows(workspace: Workspace, group: Sequence[Trial]) -> Iterator[list[object]
         return np.mean([_brier(result) for result in results], axis=0)
 
     first_seeds = [trial for trial in group if trial.seed == SEEDS[0]]
-    times, plain = _relative_times(workspace, first_seeds), mean_brier(load("plain", 0))
+    plain = mean_brier(load("plain", 0))
     for trial in first_seeds:
         for count in trial.sample_counts():
             results = load(trial.variant, count)
             test = "–" if trial.variant == "plain" else signed_rank(mean_brier(results), plain)
-            time = figure(times[trial.variant, count], 2)
-            yield [*trial[:3], count, *_quality(results), time, test]
+            yield [*trial[:3], count, *_quality(results), test]
 
 
 def _extremes(workspace: Workspace) -> str:
@@ -176,7 +155,7 @@ def report(workspace: Workspace) -> str:
     for trial in trials():
         groups[trial.corpus, trial.encoder].append(trial)
     header = ["Corpus", "Encoder", "Mode", "Samples", "Macro-F1", "Entropy", "ECE", "Brier"]
-    header += ["Error AUROC", "Time", "Brier against plain, p"]
+    header += ["Error AUROC", "Brier against plain, p"]
     rows = [row for group in groups.values() for row in _rows(workspace, group)]
     notes = _training_notes(workspace, list(groups.values()))
     return "\n".join([table(header, rows), notes, _extremes(workspace)])

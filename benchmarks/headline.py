@@ -1,15 +1,10 @@
-"""Both default configs beside stock spaCy: accuracy, honesty, speed and training cost."""
+"""Both default configs beside stock spaCy: accuracy, honesty and training cost."""
 
-from collections.abc import Iterator, Sequence
-
-import spacy
-from spacy.language import Language
-from spacy.tokens import Doc
+from collections.abc import Iterator
 
 from .runs import Run, Workspace
-from .scoring import test_scores, unannotated
+from .scoring import test_scores
 from .tables import figure, table
-from .timing import median_seconds
 
 CORPORA = ("ag_news", "conll2003")
 TEXTCAT = Run("textcat-ag_news", "textcat.cfg", "ag_news")
@@ -31,20 +26,7 @@ def train(workspace: Workspace) -> None:
         workspace.train(run)
 
 
-def words_per_second(workspace: Workspace, runs: Sequence[Run], *, raw: bool) -> dict[str, float]:
-    """Through `nlp.pipe` on the test split, with tokenising left out."""
-    pipelines = {run.name: spacy.load(workspace.best(run)) for run in runs}
-    test = workspace.docs(runs[0].corpus, "test")[:2000]
-
-    def make_docs(nlp: Language) -> list[Doc]:
-        return [unannotated(nlp, doc, raw=raw) for doc in test]
-
-    words = sum(map(len, make_docs(pipelines[runs[0].name])))
-    return {name: words / s for name, s in median_seconds(pipelines, make_docs, rounds=3).items()}
-
-
 def _rows(workspace: Workspace, titles: dict[str, Run], prefix: str, raw: bool) -> Iterator[list]:
-    speeds = words_per_second(workspace, list(titles.values()), raw=raw)
     for title, run in titles.items():
         scores, cost = test_scores(workspace, run, raw=raw), workspace.cost(run) or {}
         yield [
@@ -52,7 +34,6 @@ def _rows(workspace: Workspace, titles: dict[str, Run], prefix: str, raw: bool) 
             figure(scores["cats_macro_f" if prefix == "cats" else "ents_f"], 1, 100),
             figure(scores.get(f"{prefix}_ece"), 3),
             figure(scores.get(f"{prefix}_error_auroc"), 3),
-            f"{round(speeds[run.name], -2):,.0f}",
             f"{cost['cpu_minutes']:.1f} min, {cost['peak_gb']:.1f} GB",
         ]
 
@@ -67,5 +48,5 @@ def report(workspace: Workspace) -> str:
         ("CoNLL-2003, raw text", recognisers, "ents", True),
     ):
         rows += [[corpus, *row] for row in _rows(workspace, titles, prefix, raw)]
-    header = ["Test set", "Component", "F1", "ECE", "Error AUROC", "Words a second", "Training"]
+    header = ["Test set", "Component", "F1", "ECE", "Error AUROC", "Training"]
     return table(header, rows)

@@ -78,6 +78,10 @@ class Workspace:
     vectors: str = "en_core_web_lg"
     gpu: int = -1
 
+    @property
+    def timings(self) -> Path:
+        return self.models / ("timings" if self.gpu < 0 else "timings-gpu")
+
     def split(self, corpus: str, split: str) -> Path:
         return self.corpora / corpus / f"{split}.spacy"
 

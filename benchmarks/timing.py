@@ -4,16 +4,22 @@ import gc
 import platform
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import torch
 from spacy.language import Language
 from spacy.tokens import Doc
+from threadpoolctl import threadpool_limits
 
-from spacy_uq.models import words
+from spacy_uq.models import task, words
+from spacy_uq.models.folded.classifier import FoldedClassifier
 
 Key = TypeVar("Key")
+Result = TypeVar("Result")
+MakeDocs = Callable[[Language], Sequence[Doc]]
 
 
 def hardware() -> str:
@@ -23,31 +29,60 @@ def hardware() -> str:
     return names[0] if names else platform.processor()
 
 
-def _forget_words(nlp: Language) -> None:
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with threadpool_limits(count):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def forget_words(nlp: Language) -> None:
     """Timing the same texts again must not profit from having seen their words."""
-    words._spell.cache_clear()
+    words._subwords_of.cache_clear()
+    words._shape_of.cache_clear()
     for _, pipe in nlp.pipeline:
         for node in pipe.model.walk() if hasattr(pipe, "model") else ():
             if node.name == "word_embed":
                 node.attrs["state"].cache.clear()
+            if node.name == "text_classifier" and (network := task.folded(node, FoldedClassifier)):
+                network.cache.clear()
 
 
-def median_seconds(
-    pipelines: Mapping[Key, Language], make_docs: Callable[[Language], Sequence[Doc]], rounds: int
-) -> dict[Key, float]:
-    """The time of `nlp.pipe` over fresh, tokenised Docs, starting with empty caches."""
-    times: dict[Key, list[float]] = {key: [] for key in pipelines}
+def alternating(
+    pipelines: Mapping[Key, Language],
+    make_docs: MakeDocs,
+    rounds: int,
+    run: Callable[[Language, Sequence[Doc]], Result],
+) -> dict[Key, list[Result]]:
+    """What `run` gives in each round, on fresh, tokenised Docs and with empty caches."""
+    results: dict[Key, list[Result]] = {key: [] for key in pipelines}
     for nlp in pipelines.values():
         nlp("The first call sets things up.")
+    gc.collect()
     gc.freeze()  # or each collection would walk the benchmark's own corpora and models
     for _ in range(rounds):
         for key, nlp in pipelines.items():
             docs = make_docs(nlp)
-            _forget_words(nlp)
+            forget_words(nlp)
             gc.collect()
-            started = time.perf_counter()
-            for _ in nlp.pipe(docs):
-                pass
-            times[key].append(time.perf_counter() - started)
+            results[key].append(run(nlp, docs))
     gc.unfreeze()
+    return results
+
+
+def pipe_seconds(nlp: Language, docs: Sequence[Doc]) -> float:
+    started = time.perf_counter()
+    for _ in nlp.pipe(docs):
+        pass
+    return time.perf_counter() - started
+
+
+def median_seconds(
+    pipelines: Mapping[Key, Language], make_docs: MakeDocs, rounds: int
+) -> dict[Key, float]:
+    times = alternating(pipelines, make_docs, rounds, pipe_seconds)
     return {key: statistics.median(seconds) for key, seconds in times.items()}

@@ -129,6 +129,9 @@ def predict(
     model: o.Model,
     data: o.Input,
     output: o.Results = None,
+    ray: Annotated[bool, Option("--ray", help="Share the work among Ray workers.")] = False,
+    address: Annotated[str | None, Option(help="A Ray cluster's. Default: a local Ray.")] = None,
+    workers: Annotated[int | None, Option(help="Default: one for each CPU, or each GPU.")] = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -138,7 +141,17 @@ def predict(
     Example: spacy-uq predict model new.csv -o routed.csv
     """
     with as_a_command():
-        commands.predict(model, data, output, gpu=gpu, force=force, **reading)
+        commands.predict(
+            model,
+            data,
+            output,
+            ray=ray,
+            address=address,
+            workers=workers,
+            gpu=gpu,
+            force=force,
+            **reading,
+        )
 
 
 @app.command()

@@ -17,7 +17,7 @@ Input = Annotated[str, Argument(metavar="INPUT", help="A file, a folder, or - fo
 Folder = Annotated[Path, Option("--output", "-o", help="The folder for the pipeline.")]
 Results = Annotated[
     str | None,
-    Option("--output", "-o", help="A .jsonl, .json, .csv or .tsv file. Default: stdout."),
+    Option("--output", "-o", help="A file, whose suffix picks the format. Default: stdout."),
 ]
 Force = Annotated[bool, Option("--force", "-f", help="Replace the output if it exists.")]
 Gpu = Annotated[int, Option(help="A GPU's number, or -1 for the CPU.")]

@@ -10,7 +10,8 @@ from ..data.reader import Reading
 from ..data.rows import log
 from ..pipeline.calibration.calibrate import calibrate as calibrate_in_place
 from ..pipeline.calibration.request import Request, Summary
-from .pipelines import ModelLike, load_for, open_pipeline, served_by
+from ..pipeline.loading import ModelLike, open_pipeline
+from .pipelines import load_for, served_by
 
 PROMISES: dict[TaskName, tuple[str, ...]] = {
     "textcat": ("precision", "coverage"),

@@ -16,9 +16,10 @@ from ..data.rows import DataError, log, quoted
 from ..pipeline.calibration.drift import check_drift
 from ..pipeline.calibration.request import CalibrationError
 from ..pipeline.confidence import StockConfidence
+from ..pipeline.loading import ModelLike, open_pipeline
 from ..report.assessment import Assessment
 from ..report.page import report_page
-from .pipelines import ModelLike, Scorer, load_for, open_pipeline, progress, served_by
+from .pipelines import Scorer, load_for, progress, served_by
 
 
 def assess(

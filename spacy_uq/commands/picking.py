@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.language import Language
 
-from ..data.results import results
 from ..data.review_file import Item
 from ..data.rows import Row, Skipped
 from ..pipeline.confidence import word_features
 from ..pipeline.fingerprints import essence, trained_on
+from ..pipeline.results import results
 from ..pipeline.scores import TextScores, TokenScores
 from ..pipeline.upstream import run_before
 from ..stats.selection import closeness, diverse
@@ -40,8 +40,8 @@ def _doubt_and_features(scores: TextScores | TokenScores, exclusive: bool) -> tu
     if isinstance(scores, TextScores):
         return closeness(scores.measures.probs, exclusive=exclusive), scores.features
     # A long text has more doubts but takes longer to label, so the sum is only partly evened out.
-    total = np.add.reduceat(closeness(scores.probs, exclusive=True), scores.doc_starts)
-    return total / np.sqrt([len(doc) for doc in scores.docs]), word_features(scores.docs)
+    total = np.add.reduceat(closeness(scores.probs, exclusive=True), scores.tokens.bounds[:-1])
+    return total / np.sqrt(np.diff(scores.tokens.bounds)), word_features(scores.tokens.docs)
 
 
 def _candidates(

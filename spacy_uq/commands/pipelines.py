@@ -1,12 +1,9 @@
-"""Opening a pipeline for a command, and finding the components that give scores."""
+"""The components of a pipeline that give scores, and the data that each is served."""
 
-import importlib.util
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import spacy
-import torch
 from spacy.language import Language
 from tqdm import tqdm
 
@@ -14,11 +11,10 @@ from ..data.dataset import Dataset, Loaded, TaskName
 from ..data.reader import Annotation, Reading
 from ..data.rows import log
 from ..pipeline.calibration.state import Calibratable
-from ..pipeline.confidence import StockConfidence, task_of
+from ..pipeline.confidence import StockConfidence
 from ..pipeline.fingerprints import trained_on
 from ..pipeline.gold import Task
 
-ModelLike = str | Path | Language
 Item = TypeVar("Item")
 _TASK_NAMES: dict[Task, TaskName] = {
     "exclusive": "textcat",
@@ -58,43 +54,9 @@ class Scorer(NamedTuple):
         return int(trained_on(self.pipe, (row.text for row in data.rows)).sum())
 
 
-def use_device(gpu: int) -> None:
-    if gpu < 0:
-        return
-    if gpu >= (count := torch.cuda.device_count()):
-        raise ValueError(f"GPU {gpu} was asked for, but torch finds {count} CUDA devices.")
-    if importlib.util.find_spec("cupy") is None:
-        raise ImportError("spaCy needs CuPy to use a GPU: install spacy-uq with its 'gpu' extra.")
-    spacy.require_gpu(gpu)
-
-
 def scorers(nlp: Language) -> list[Scorer]:
     pipes: list[tuple[str, object]] = list(nlp.pipeline)
     return [Scorer(name, pipe) for name, pipe in pipes if isinstance(pipe, Calibratable)]
-
-
-def _load(model: str | Path) -> Language:
-    if (Path(model) / "config.cfg").is_file():
-        return spacy.load(Path(model))
-    if str(model) in spacy.util.get_installed_models():
-        return spacy.load(model)
-    raise FileNotFoundError(f"{model} is not a pipeline's folder, or an installed pipeline.")
-
-
-def open_pipeline(model: ModelLike, gpu: int = -1) -> Language:
-    """A stock `ner` or `textcat` that has no `uq_confidence` gets one, in place."""
-    use_device(gpu)
-    if not isinstance(model, Language):
-        model = _load(model)
-    scored = {scorer.filed_under for scorer in scorers(model)}
-    for name, pipe in model.pipeline:
-        if task_of(pipe) and name not in scored:
-            ours = f"uq_confidence_{name}" if model.has_pipe("uq_confidence") else "uq_confidence"
-            model.add_pipe("uq_confidence", ours, after=name, config={"component": name})
-            log.info(f"Added {ours}, to score the stock component {name}.")
-    if not scorers(model):
-        raise ValueError(f"None of {model.pipe_names} is a classifier, recogniser or uanet_tagger.")
-    return model
 
 
 def load_for(

@@ -1,21 +1,23 @@
 """`spacy-uq predict`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Unpack
 
-from spacy.language import Language
-
-from ..data.output import Output, form_of, write_records
+from ..data.output import Output
 from ..data.reader import Reader, Reading
-from ..data.results import results
 from ..data.rows import Row, counted, log
-from .pipelines import ModelLike, open_pipeline, progress
+from ..data.writers import form_of, write_records
+from ..integrations.workers import predict_on_ray
+from ..pipeline.loading import ModelLike, open_pipeline
+from ..pipeline.results import results
+from .pipelines import progress
 
-_BATCH_ROWS, _BATCH_CHARACTERS = 512, 200_000
+_BATCH_ROWS, _BATCH_CHARACTERS = 1024, 200_000
 
 
-def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def batches_of(rows: Iterable[Row]) -> Iterator[list[Row]]:
     batch: list[Row] = []
     size = 0
     for row in rows:
@@ -28,10 +30,17 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield batch
 
 
-def _predictions(nlp: Language, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
-    for batch in _batches(rows):
-        for row, result in zip(batch, results(nlp, [row.text for row in batch]), strict=True):
-            yield result | {"input": row.other}
+def texts_of(rows: list[Row]) -> list[str]:
+    return [row.text for row in rows]
+
+
+def _records(
+    scored: Iterable[tuple[list[Row], list[dict[str, Any]]]], *, with_id: bool
+) -> Iterator[dict[str, Any]]:
+    for rows, found in scored:
+        for row, result in zip(rows, found, strict=True):
+            result["input"] = row.other
+            yield {"id": row.place, **result} if with_id else result
 
 
 def predict(
@@ -39,17 +48,34 @@ def predict(
     data: str | Path,
     output: str | Path | None = None,
     *,
+    ray: bool = False,
+    address: str | None = None,
+    workers: int | None = None,
     gpu: int = -1,
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> int:
     """Write a result for each text, in order and in constant memory. Returns how many.
 
-    `output`'s suffix picks JSON lines, JSON, CSV or TSV. With none, lines go to standard output.
+    `output`'s suffix picks JSON lines, JSON, CSV, TSV or Parquet. With none, lines go to standard
+    output. With `ray`, `workers` at `address` do the work, and each result has an `id`.
     """
+    if not ray and (address, workers) != (None, None):
+        raise ValueError("address and workers are settings of Ray: pass --ray as well.")
+    if workers is not None and workers < 1:
+        raise ValueError(f"workers must be at least 1: got {workers}.")
     form_of(output)
     target = Output(output or "-", force=force, source=data)
-    nlp = open_pipeline(model, gpu)
-    count = write_records(_predictions(nlp, progress(Reader(data, reading), "Predicting")), target)
+    nlp = open_pipeline(model, -1 if ray else gpu)
+    batches = batches_of(progress(Reader(data, reading), "Predicting"))
+    scored: Generator
+    if ray:
+        scored = predict_on_ray(
+            nlp, batches, texts_of, address=address, workers=workers, gpu=gpu >= 0
+        )
+    else:
+        scored = ((rows, results(nlp, texts_of(rows))) for rows in batches)
+    with closing(scored):
+        count = write_records(_records(scored, with_id=ray), target)
     log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")
     return count

@@ -8,16 +8,18 @@ from typing import Unpack
 from spacy.language import Language
 
 from ..data.dataset import Dataset, labels_of
-from ..data.output import Output, form_of, write_records
+from ..data.output import Output
 from ..data.reader import Reading
 from ..data.review_file import Item, review_records
 from ..data.rows import Row, counted, log
 from ..data.split import distinct_texts, split
+from ..data.writers import form_of, write_records
 from ..pipeline.confidence import StockConfidence
+from ..pipeline.loading import ModelLike, open_pipeline
 from .evaluation import check_labels
 from .fitting import fit
 from .picking import worth_labelling
-from .pipelines import ModelLike, Scorer, load_for, open_pipeline, scorers
+from .pipelines import Scorer, load_for, scorers
 from .recipes import fit_length
 from .suspects import suspects
 
@@ -91,7 +93,8 @@ def review(
     """
     if top is not None and top < 1:
         raise ValueError(f"top must be at least 1: got {top}.")
-    form = form_of(output)
+    if (form := form_of(output)) == "parquet":
+        raise ValueError(f"Cannot write {output}: a queue is a .jsonl, .json, .csv or .tsv file.")
     target = Output(output or "-", force=force, source=data)
     nlp = open_pipeline(model, gpu)
     labelled = True if folds is not None and labelled is None else labelled

@@ -14,11 +14,12 @@ from ..data.split import by_sentence, distinct_texts, split, warn_of_conflicts
 from ..nn.classifier import Mode
 from ..pipeline.calibration.calibrate import calibrate
 from ..pipeline.calibration.request import CalibrationError
+from ..pipeline.loading import use_device
 from ..report.page import report_page
 from .calibration import PROMISES, check_promises
 from .evaluation import assess
 from .fitting import fit
-from .pipelines import scorers, use_device
+from .pipelines import scorers
 from .recipes import choose_config, component_in, fit_length
 
 _FEWEST_TEXTS = 20

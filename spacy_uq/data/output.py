@@ -1,29 +1,13 @@
 """Outputs that are written whole or not at all, and replace nothing unasked."""
 
-import csv
-import json
 import os
-import re
 import secrets
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-
-_FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
-
-
-def escape_cell(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def unescape_cell(text: str) -> str:
-    return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
 
 
 class Output:
@@ -107,80 +91,3 @@ def _is_device(path: Path) -> bool:
     """Such as /dev/stdout or a named pipe, which must not be replaced by a file."""
     special = str(path) == "-" or path.is_char_device() or path.is_fifo()
     return special or path.parent in (Path("/dev"), Path("/dev/fd"))
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def json_line(value: Any) -> str:
-    line = _json(value)
-    if not line.isascii():  # some readers take these for line endings
-        line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
-    return f"{line}\n"
-
-
-def form_of(path: str | Path | None) -> str:
-    suffix = Path(path or "").suffix.lower().lstrip(".")
-    if suffix in ("xlsx", "xls", "parquet", "gz", "spacy", "html", "xml", "pdf"):
-        raise ValueError(f"Cannot write {path}: name a .jsonl, .json, .csv or .tsv file.")
-    return suffix if suffix in ("csv", "tsv", "json") else "jsonl"
-
-
-def write_records(records: Iterable[Mapping[str, Any]], output: Output) -> int:
-    """As the output's suffix says, and by default as JSON lines."""
-    form = form_of(output.path)
-    # Excel reads UTF-8 only after a byte-order mark.
-    with output.file(encoding="utf-8-sig" if form in ("csv", "tsv") else "utf-8") as stream:
-        if form == "jsonl":
-            return _write_lines(records, stream)
-        if form == "json":
-            return _write_array(records, stream)
-        return _write_table(records, stream, "\t" if form == "tsv" else ",", output.path.parent)
-
-
-def _write_lines(records: Iterable[Mapping[str, Any]], stream: IO[str]) -> int:
-    count = 0
-    for record in records:
-        count += 1
-        stream.write(json_line(record))
-    stream.flush()
-    return count
-
-
-def _write_array(records: Iterable[Mapping[str, Any]], stream: IO[str]) -> int:
-    count = 0
-    stream.write("[")
-    for count, record in enumerate(records, start=1):
-        stream.write(f"{',' * (count > 1)}\n{_json(record)}")
-    stream.write("\n]\n")
-    return count
-
-
-def _cell(value: Any) -> str:
-    if value is None:
-        return ""
-    return escape_cell(value) if isinstance(value, str) else _json(value)
-
-
-def _write_table(
-    records: Iterable[Mapping[str, Any]], stream: IO[str], delimiter: str, scratch: Path
-) -> int:
-    """A late row may bring a new column, so the rows wait on disk until the header is known."""
-    names: dict[str, None] = {}
-    count = 0
-    with tempfile.TemporaryFile("w+", encoding="ascii", dir=scratch) as waiting:
-        for count, record in enumerate(records, start=1):
-            cells = {"row": count} | {key: record[key] for key in record if key != "input"}
-            for name, value in record.get("input", {}).items():
-                while name in cells:
-                    name = f"input.{name}"
-                cells[name] = value
-            names.update(dict.fromkeys(cells))
-            waiting.write(f"{json.dumps(cells)}\n")
-        waiting.seek(0)
-        writer = csv.writer(stream, delimiter=delimiter)
-        writer.writerow(map(escape_cell, names or ["row", "text"]))
-        for cells in map(json.loads, waiting):
-            writer.writerow(_cell(cells.get(name)) for name in names)
-    return count

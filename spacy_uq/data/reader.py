@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
-from . import conll, delimited, docbin, excel, exports, json_records, table
+from . import conll, delimited, docbin, excel, exports, json_records, parquet, table
 from .columns import Columns
 from .limits import MAX_LOADED_ROWS, MAX_TEXT
 from .meaning import Meaning
@@ -14,7 +14,9 @@ from .rows import DataError, Record, Row, Skipped, log
 from .source import Source, sources
 from .text import Text
 
-Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "conll", "conllu", "spacy", "text"]
+Format = Literal[
+    "csv", "tsv", "xlsx", "json", "jsonl", "conll", "conllu", "spacy", "parquet", "text"
+]
 # What to make of annotation: leave it among the other columns, take what is plainly there, or
 # find it.
 Annotation = Literal["ignored", "optional", "required"]
@@ -22,7 +24,6 @@ _SAMPLED_RECORDS = 1000
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old .xls file, or one with a password. Save it as .xlsx or CSV",
     b"%PDF-": "a PDF. Extract its text first",
-    b"PAR1\x15": "Parquet. Export it as CSV or JSON lines",
     b"BZh91AY": "packed with bzip2. Unpack it, or use gzip",
     b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
     b"{\\rtf": "rich text. Save it as plain text",
@@ -94,6 +95,8 @@ class Reader:
         if form == "xlsx" or (form is None and source.head.startswith(b"PK\x03\x04")):
             cells = excel.cells(source, self._headings, self.options.get("sheet"))
             return self._from_cells(name, "an Excel workbook", cells, separated=False)
+        if form == "parquet" or (form is None and source.head.startswith(parquet.MAGIC)):
+            return self._from_records(name, "Parquet", parquet.records(source), tabular=False)
         if form == "spacy" or (form is None and docbin.is_docbin(source.head)):
             self._say(name, "a spaCy DocBin")
             return docbin.rows(source, annotated=self.annotation != "ignored")

@@ -24,11 +24,14 @@ def too_large(name: str) -> DataError:
 class Source:
     """Can be read once. `head` is its first block, for telling the format."""
 
-    def __init__(self, name: str, stream: Any, *, bounded: bool = False) -> None:
-        self.name, self._bounded = name, bounded
+    def __init__(
+        self, name: str, stream: Any, *, bounded: bool = False, path: Path | None = None
+    ) -> None:
+        self.name, self.bounded = name, bounded
         stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
         packed = stream.peek(2)[:2] == b"\x1f\x8b"
         self._stream: IO[bytes] | gzip.GzipFile = gzip.open(stream) if packed else stream  # noqa: SIM115
+        self.path = None if packed else path  # for a format that is not read from its start
         self.head = self._read()
 
     def _read(self) -> bytes:
@@ -41,19 +44,19 @@ class Source:
         block, size = self.head, 0
         while block:
             size += len(block)
-            if self._bounded and size > MAX_LOADED_BYTES:
+            if self.bounded and size > MAX_LOADED_BYTES:
                 raise too_large(self.name)
             yield block
             block = self._read()
 
     def whole(self) -> bytes:
-        self._bounded = True
+        self.bounded = True
         return b"".join(self.blocks())
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Without hidden files, and the files that Office, Windows and macOS leave beside others."""
-    ignored = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
+    """Without hidden files, and the files that Office, Spark and the system leave."""
+    ignored = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
     files = [
         path
         for path in sorted(folder.rglob("*"))
@@ -74,4 +77,4 @@ def sources(location: str | Path, *, bounded: bool = False) -> Iterator[Source]:
         raise DataError(f"{path}: no such file or folder.")
     for file in _files_in(path) if path.is_dir() else [path]:
         with file.open("rb") as stream:
-            yield Source(str(file), stream, bounded=bounded)
+            yield Source(str(file), stream, bounded=bounded, path=file if file.is_file() else None)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
 from .limits import MAX_COLUMNS
-from .output import unescape_cell
 from .rows import DataError, Record, Skipped, log, quoted
+from .writers import unescape_cell
 
 _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
 _NUMERIC = re.compile(r"[\d\s.,:/+-]+")

@@ -5,7 +5,7 @@ import functools
 import io
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import srsly
@@ -13,27 +13,39 @@ import torch
 from thinc.api import Model, Optimizer, PyTorchShim, PyTorchWrapper_v3, torch2xp, xp2torch
 from thinc.types import ArgsKwargs
 from thinc.util import get_torch_default_device
+from threadpoolctl import threadpool_limits
 
 from .optimizer import FusedAdam
+
+
+def _use_one_thread() -> None:
+    torch.set_num_threads(1)
+    threadpool_limits(1, "blas")  # or numpy's threads would fight the other workers for the cores
 
 
 @functools.cache
 def _keep_forks_from_hanging() -> None:
     """OpenMP's threads do not survive a fork, and a child that waits for them never returns."""
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+        os.register_at_fork(after_in_child=_use_one_thread)
+
+
+class Training(NamedTuple):
+    learn_rate_factor: float = 1.0
+    mixed_precision: bool = False
 
 
 class LateShim(PyTorchShim):
     """Holds a module whose sizes come from the training data, and are saved with its weights."""
 
-    def __init__(self, build: Callable[..., torch.nn.Module], learn_rate_factor: float) -> None:
+    def __init__(self, build: Callable[..., torch.nn.Module], training: Training) -> None:
         super().__init__(None)
         _keep_forks_from_hanging()
-        self.build, self.learn_rate_factor = build, learn_rate_factor
+        self.build, self.training = build, training
         self.sizes: dict[str, Any] | None = None
         self.version = 0  # rises whenever the weights change
         self._adam: FusedAdam | None = None
+        self._folded: tuple[int, Any] = (-1, None)
 
     @property
     def module(self) -> Any:
@@ -46,6 +58,19 @@ class LateShim(PyTorchShim):
 
     def clear(self) -> None:
         self._model = self.sizes = self._adam = None
+        self._folded = (-1, None)
+
+    def folded(self, kind: Any) -> Any:
+        """The current weights as a class of `models.folded`, or None if that cannot serve."""
+        version, folded = self._folded
+        if version != self.version and self._model is not None:
+            on_cpu = next(self._model.parameters()).is_cpu
+            with torch.inference_mode():
+                folded = kind(self._model) if on_cpu and kind.fits(self._model) else None
+            self._folded = self.version, folded
+        if folded is not None and self._model.training:
+            self._model.eval()
+        return folded
 
     def predict(self, inputs: ArgsKwargs) -> Any:
         # The parent switches modes twice a call, which is felt on one short text.
@@ -54,6 +79,17 @@ class LateShim(PyTorchShim):
         with torch.inference_mode():
             return self._model(*inputs.args, **inputs.kwargs)
 
+    def begin_update(self, inputs: ArgsKwargs) -> tuple[Any, Callable]:
+        # bfloat16 has the range of float32, so unlike thinc's float16 it needs no loss scaling.
+        self._model.train()
+        with torch.autocast(self.device.type, torch.bfloat16, self.training.mixed_precision):
+            output = self._model(*inputs.args, **inputs.kwargs)
+
+        def backprop(gradients: ArgsKwargs) -> None:
+            torch.autograd.backward(*gradients.args, **gradients.kwargs)
+
+        return output, backprop
+
     def finish_update(self, optimizer: Optimizer) -> None:
         if self._model is None or all(p.grad is None for p in self._model.parameters()):
             return
@@ -61,9 +97,9 @@ class LateShim(PyTorchShim):
         if FusedAdam.can_replace(optimizer):
             if self._adam is None or self._adam.optimizer is not optimizer:
                 self._adam = FusedAdam(optimizer, self._model, self.id)
-            self._adam.step(self.learn_rate_factor)
+            self._adam.step(self.training.learn_rate_factor)
         else:
-            scaled: Any = functools.partial(optimizer, lr_scale=self.learn_rate_factor)
+            scaled: Any = functools.partial(optimizer, lr_scale=self.training.learn_rate_factor)
             super().finish_update(scaled)
         # Cleared, not zeroed: a part that the next batch does not use must stand still.
         self._model.zero_grad(set_to_none=True)
@@ -99,10 +135,10 @@ class LateShim(PyTorchShim):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_adam": None}
+        return self.__dict__ | {"_adam": None, "_folded": (-1, None)}
 
 
-def torch_layer(build: Callable[..., torch.nn.Module], learn_rate_factor: float = 1.0) -> Model:
+def torch_layer(build: Callable[..., torch.nn.Module], training: Training) -> Model:
     """A layer from a dict of keyword arguments to a tensor, or to a named tuple of them.
 
     Arrays become tensors on the module's device and back; other values pass as they are. In
@@ -110,7 +146,7 @@ def torch_layer(build: Callable[..., torch.nn.Module], learn_rate_factor: float 
     whose names end in `tokens`.
     """
     layer = PyTorchWrapper_v3(None, _convert_inputs, _convert_outputs)  # type: ignore[arg-type]
-    layer.shims[0] = LateShim(build, learn_rate_factor)
+    layer.shims[0] = LateShim(build, training)
     return layer
 
 

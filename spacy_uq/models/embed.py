@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,12 +17,19 @@ from thinc.api import Model
 from thinc.types import Floats2d
 
 from ..nn import embeddings
-from .border import shim_of, torch_layer
-from .words import spellings, static_vectors
+from .border import Training, shim_of, torch_layer
+from .cache import WordCache
+from .folded.embeddings import FoldedEmbedding
+from .words import spell, static_vectors
 
 Tok2Vec = Model[list[Doc], list[Floats2d]]
 _CACHED_WORDS = 2**16
 _CASE_NOISE_RUN = 12  # tokens that change case together, as in a headline
+
+
+class WordVectors(NamedTuple):
+    vectors: NDArray  # (words, width), of which the tokens may use few
+    of_token: NDArray
 
 
 @dataclass
@@ -30,8 +37,7 @@ class _State:
     """A class, not a dict, so that thinc does not save it with the layer."""
 
     case_noise: float = 0.0
-    stamp: tuple = ()
-    cache: dict[int, bytes] = field(default_factory=dict)
+    cache: WordCache = field(default_factory=lambda: WordCache(_CACHED_WORDS))
 
 
 def _word_layer(build: Callable, state: _State, width: int | None, init: Callable) -> Tok2Vec:
@@ -39,7 +45,7 @@ def _word_layer(build: Callable, state: _State, width: int | None, init: Callabl
         "word_embed",
         _forward,
         init=init,
-        layers=[torch_layer(build)],
+        layers=[torch_layer(build, Training())],
         dims={"nO": width},
         attrs={"state": state},
     )
@@ -110,8 +116,8 @@ def _init(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
 
 
 def _count_words(model: Model, docs: Sequence[Doc], *, max_words: int, min_count: int) -> None:
-    orths, counts = np.unique(_orths(docs), return_counts=True)
-    forms = spellings(_words(docs[0].vocab, orths.tolist()))[:, embeddings.FORM]
+    orths, counts = np.unique(orths_of(docs), return_counts=True)
+    forms = spell(_words(docs[0].vocab, orths.tolist()), ["form"])["form"]
     totals: Counter[int] = Counter()
     for form, count in zip(forms.tolist(), counts.tolist(), strict=True):
         totals[form] += count
@@ -132,8 +138,9 @@ def _init_vocabulary(model: Model, X: list[Doc] | None = None, Y: Any = None) ->
         )
 
 
-def _orths(docs: Sequence[Doc]) -> NDArray:
-    return np.concatenate([doc.to_array(ORTH) for doc in docs])
+def orths_of(docs: Sequence[Doc], max_length: int | None = None) -> NDArray:
+    arrays = [doc.to_array(ORTH) for doc in docs]
+    return np.concatenate(arrays if max_length is None else [a[:max_length] for a in arrays])
 
 
 def _words(vocab: Vocab, orths: Iterable[int]) -> list[str]:
@@ -145,12 +152,13 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
     lengths = [len(doc) for doc in docs]
     if not any(lengths):
         return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
-    orths, vocab = _orths(docs), docs[0].vocab
     if is_train or model.ops.device_type != "cpu":
         noise = model.attrs["state"].case_noise if is_train else 0.0
-        flat, backprop_flat = _embed(model, vocab, *_distinct_words(vocab, orths, noise), is_train)
+        words, word_of_token = _distinct_words(docs[0].vocab, orths_of(docs), noise)
+        flat, backprop_flat = _embed(model, docs[0].vocab, words, word_of_token, is_train)
     else:
-        flat = _embed_from_cache(model, vocab, orths.tolist())
+        vectors, of_token = word_vectors(model, docs)
+        flat = vectors.take(of_token, axis=0)
 
     def backprop(gradients: list[Floats2d]) -> list[Doc]:
         backprop_flat(model.ops.xp.concatenate(gradients))
@@ -176,31 +184,42 @@ def _distinct_words(vocab: Vocab, orths: NDArray, case_noise: float) -> tuple[li
     return words, word_of_token
 
 
+def _features(model: Model, vocab: Vocab, words: list[str]) -> tuple[dict[str, NDArray], NDArray]:
+    shim = shim_of(model.layers[0])
+    if shim.sizes is None:
+        raise ValueError("The word embedding is not initialized: call nlp.initialize() or train.")
+    static = static_vectors(words, vocab, shim.sizes["static_width"])
+    return spell(words, shim.module.reads), static
+
+
 def _embed(
     model: Model, vocab: Vocab, words: list[str], word_of_token: NDArray, is_train: bool
 ) -> tuple[Any, Callable]:
-    layer = model.layers[0]
-    sizes = shim_of(layer).sizes
-    if sizes is None:
-        raise ValueError("The word embedding is not initialized: call nlp.initialize() or train.")
-    static = static_vectors(words, vocab, sizes["static_width"])
-    inputs = {"spelling": spellings(words), "static": static, "word_of_token": word_of_token}
-    return layer(inputs, is_train)
+    spelling, static = _features(model, vocab, words)
+    return model.layers[0]({"static": static, "word_of_token": word_of_token, **spelling}, is_train)
 
 
-def _embed_from_cache(model: Model, vocab: Vocab, orths: list[int]) -> NDArray:
+def sees_no_context(layer: Model) -> bool:
+    """Whether the layer is one of this module's, for which the functions below serve on a CPU."""
+    return layer.name == "word_embed"
+
+
+def embed_words(model: Model, vocab: Vocab, orths: list[int]) -> NDArray:
+    words = _words(vocab, orths)
+    if folded := shim_of(model.layers[0]).folded(FoldedEmbedding):
+        with torch.inference_mode():
+            return folded(*_features(model, vocab, words))
+    return _embed(model, vocab, words, np.arange(len(words)), False)[0]
+
+
+def stamp_of(model: Model, vocab: Vocab) -> tuple:
     """A word's vector stands until the weights or the static vectors change."""
-    state = model.attrs["state"]
-    stamp = shim_of(model.layers[0]).version, id(vocab.vectors), vocab.vectors.n_keys
-    cache = state.cache
-    if stamp != state.stamp or len(cache) > _CACHED_WORDS:
-        # Replaced, not emptied: another thread may be reading the old one.
-        cache = state.cache = {}
-        state.stamp = stamp
-    if new := list(set(orths).difference(cache)):
-        for start in range(0, len(new), 2048):
-            some = new[start : start + 2048]
-            vectors, _ = _embed(model, vocab, _words(vocab, some), np.arange(len(some)), False)
-            cache.update(zip(some, [vector.tobytes() for vector in vectors], strict=True))
-    rows = bytearray().join([cache[orth] for orth in orths])
-    return np.frombuffer(rows, dtype=np.float32).reshape(len(orths), -1)
+    return model.id, shim_of(model.layers[0]).version, id(vocab.vectors), vocab.vectors.n_keys
+
+
+def word_vectors(model: Model, docs: Sequence[Doc]) -> WordVectors:
+    vocab, cache = docs[0].vocab, model.attrs["state"].cache
+    (vectors,), rows = cache.rows(
+        orths_of(docs), stamp_of(model, vocab), lambda new: [embed_words(model, vocab, new)]
+    )
+    return WordVectors(vectors, rows)

@@ -1,6 +1,7 @@
 """How the flat tokens of a batch divide into the windows that the sequence model reads."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,10 +12,23 @@ from ..nn.ragged import Windows
 _MARGIN = 8  # tokens of context on each side of a cut that is not a known boundary
 
 
-def windows_between(breaks: NDArray, max_length: int) -> Windows:
+class Layout(NamedTuple):
+    """Each window's length and first token, and the window that answers for each token."""
+
+    length: NDArray
+    start: NDArray
+    owner: NDArray
+
+    def as_windows(self) -> Windows:
+        return Windows(*map(torch.from_numpy, self))
+
+
+def lay_out(breaks: NDArray, max_length: int) -> Layout:
     """A window a sentence; a longer run is cut evenly into windows that overlap at their ends."""
-    run_start = np.flatnonzero(breaks)
-    run_length = np.diff(run_start, append=len(breaks))
+    run_start, run_of_token = breaks.nonzero()[0], breaks.cumsum() - 1
+    run_length = np.bincount(run_of_token)
+    if run_length.max() <= max_length:
+        return Layout(run_length, run_start, run_of_token)
     pieces = -(-run_length // max_length)
     run = np.repeat(np.arange(len(run_start)), pieces)
     piece = np.arange(len(run)) - (np.cumsum(pieces) - pieces)[run]
@@ -22,8 +36,7 @@ def windows_between(breaks: NDArray, max_length: int) -> Windows:
     own_end = np.append(own_start[1:], len(breaks))
     start = np.maximum(own_start - _MARGIN, run_start[run])
     end = np.minimum(own_end + _MARGIN, (run_start + run_length)[run])
-    owner = np.repeat(np.arange(len(run)), own_end - own_start)
-    return Windows(*map(torch.from_numpy, (end - start, start, owner)))
+    return Layout(end - start, start, np.repeat(np.arange(len(run)), own_end - own_start))
 
 
 def hide_breaks(breaks: NDArray, lengths: Sequence[int], rate: float) -> NDArray:
@@ -33,12 +46,3 @@ def hide_breaks(breaks: NDArray, lengths: Sequence[int], rate: float) -> NDArray
     """
     hidden = np.repeat(np.random.random(len(lengths)) < rate, lengths)
     return np.append(True, breaks[1:] & ~(hidden[1:] & hidden[:-1]))
-
-
-def number_words(lower: NDArray, lengths: Sequence[int]) -> torch.Tensor:
-    """A number for each token, shared only with the same word in the same Doc."""
-    distinct, word = np.unique(lower, return_inverse=True)
-    if len(lengths) > 1:
-        doc = np.repeat(np.arange(len(lengths)), lengths)
-        word = np.unique(doc * len(distinct) + word, return_inverse=True)[1]
-    return torch.from_numpy(word)

@@ -4,16 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-from spacy.attrs import LOWER
+import torch
 from spacy.util import registry
 from thinc.api import Model
 
 from ..nn import token_encoders
 from ..nn.refiner import Refiner
 from ..nn.sequence import SequenceLabeller
-from .layout import hide_breaks, number_words, windows_between
-from .task import Batch, Scoring, embed, task_model
+from ..stats.entropy import measure
+from .border import Training
+from .embed import word_vectors
+from .folded.sequence import FoldedLabeller, Labelled
+from .layout import hide_breaks, lay_out
+from .task import Batch, Scoring, embed, folded, task_model
 
 
 @registry.architectures("spacy-uq.UANet.v1")
@@ -28,6 +31,7 @@ def uanet(
     window: int = 64,
     boundary_dropout: float = 0.3,
     learn_rate_factor: float = 1.0,
+    mixed_precision: bool = False,
 ) -> Model:
     """A draft tagger over `encoder`'s states, and a `refiner` for its uncertain tokens."""
     if window < 1:
@@ -42,7 +46,12 @@ def uanet(
     )
     forward = partial(_forward, window=window, boundary_dropout=boundary_dropout)
     model = task_model(
-        "uanet", forward, build, learn_rate_factor, tok2vec=tok2vec, refiner_tok2vec=refiner_tok2vec
+        "uanet",
+        forward,
+        build,
+        Training(learn_rate_factor, mixed_precision),
+        tok2vec=tok2vec,
+        refiner_tok2vec=refiner_tok2vec,
     )
     memory_size = getattr(refiner, "keywords", {}).get("memory_size")
     model.attrs["scoring"] = Scoring(window=window, dropout=dropout, memory_size=memory_size)
@@ -52,21 +61,26 @@ def uanet(
 def _forward(
     model: Model, batch: Batch, is_train: bool, *, window: int, boundary_dropout: float
 ) -> tuple[Any, Callable]:
-    """The argument `breaks` is True at each token that begins a Doc or a known sentence."""
+    """A `Loss` in training, and else `Labelled`.
+
+    The argument `breaks` is True at each token that begins a Doc or a known sentence.
+    """
     inputs = dict(batch.arguments)
+    breaks = inputs.pop("breaks")
+    if not is_train and (network := folded(model, FoldedLabeller)):
+        words = word_vectors(model.get_ref("tok2vec"), batch.docs)
+        return network(words, lay_out(breaks, window), **inputs), lambda _: None
     inputs["tokens"], lengths, backprop_tokens = embed(model, "tok2vec", batch.docs, is_train)
     backprops = [backprop_tokens]
     if "refiner_tok2vec" in model.ref_names:
         inputs["refiner_tokens"], _, second = embed(model, "refiner_tok2vec", batch.docs, is_train)
         backprops.append(second)
-    breaks = inputs.pop("breaks")
     if len(breaks) != len(inputs["tokens"]):
         raise ValueError("spacy-uq.UANet.v1 needs a tok2vec layer that gives one row a token.")
     if is_train:
         breaks = hide_breaks(breaks, lengths, boundary_dropout)
-    inputs["windows"] = windows_between(breaks, window)
-    lower = np.concatenate([doc.to_array(LOWER) for doc in batch.docs])
-    inputs["word"] = number_words(lower, lengths)
+    inputs["windows"] = lay_out(breaks, window).as_windows()
+    inputs["word"] = torch.from_numpy(inputs["word"])  # a tensor, so that it stays on the CPU
     output, backprop_network = model.get_ref("network")(inputs, is_train)
 
     def backprop(gradient: Any) -> None:
@@ -74,7 +88,7 @@ def _forward(
         for backprop_embedding in backprops:
             backprop_embedding(gradients)
 
-    return output, backprop
+    return output if is_train else Labelled(measure(output.draft), *output[1:]), backprop
 
 
 @registry.architectures("spacy-uq.BiLSTM.v1")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from spacy.tokens import Doc
 from thinc.api import Model
 
-from .border import LateShim, shim_of, torch_layer
-from .embed import split
+from .border import LateShim, Training, shim_of, torch_layer
+from .embed import sees_no_context, split
 
 # The network's argument for each layer's output.
 _ARGUMENTS = {"tok2vec": "tokens", "refiner_tok2vec": "refiner_tokens"}
@@ -32,17 +32,24 @@ def task_model(
     name: str,
     forward: Callable,
     build: Callable,
-    learn_rate_factor: float,
+    training: Training,
     **embedders: Model | None,
 ) -> Model:
     # The references' names matter: `replace_listeners` looks for "tok2vec".
     refs = {key: layer for key, layer in embedders.items() if layer is not None}
-    refs["network"] = torch_layer(build, learn_rate_factor)
+    refs["network"] = torch_layer(build, training)
     return Model(name, forward, layers=list(refs.values()), refs=dict(refs))
 
 
 def network_of(model: Model) -> LateShim:
     return shim_of(model.get_ref("network"))
+
+
+def folded(model: Model, kind: Any) -> Any:
+    """The network as a class of `models.folded`, or None if that cannot serve."""
+    if "refiner_tok2vec" in model.ref_names or not sees_no_context(model.get_ref("tok2vec")):
+        return None
+    return network_of(model).folded(kind)
 
 
 def initialize(model: Model, docs: Sequence[Doc], **sizes: Any) -> None:

@@ -11,7 +11,9 @@ from thinc.api import Model
 from ..nn import text_encoders
 from ..nn.classifier import Classifier
 from ..nn.heads import CVAESettings
-from .task import Batch, Scoring, embed, task_model
+from .border import Training
+from .folded.classifier import FoldedClassifier
+from .task import Batch, Scoring, embed, folded, task_model
 
 
 @registry.architectures("spacy-uq.TextClassifier.v1")
@@ -28,6 +30,7 @@ def text_classifier(
     prior_weight: float = 0.5,
     max_length: int | None = None,
     learn_rate_factor: float = 1.0,
+    mixed_precision: bool = False,
 ) -> Model:
     """Token vectors, an encoder, and the head that the component's `mode` picks."""
     if max_length is not None and max_length < 1:
@@ -40,13 +43,22 @@ def text_classifier(
         dropout=dropout,
         mc_dropout=mc_dropout,
     )
-    model = task_model("text_classifier", _forward, build, learn_rate_factor, tok2vec=tok2vec)
+    model = task_model(
+        "text_classifier",
+        _forward,
+        build,
+        Training(learn_rate_factor, mixed_precision),
+        tok2vec=tok2vec,
+    )
     model.attrs["scoring"] = Scoring(max_length=max_length, mc_dropout=mc_dropout)
     return model
 
 
 def _forward(model: Model, batch: Batch, is_train: bool) -> tuple[Any, Callable]:
     limit = model.attrs["scoring"].settings["max_length"]
+    if not is_train and (network := folded(model, FoldedClassifier)):
+        tok2vec = model.get_ref("tok2vec")
+        return network(tok2vec, batch.docs, limit, **batch.arguments), lambda _: None
     tokens, lengths, backprop_tokens = embed(model, "tok2vec", batch.docs, is_train, limit)
     inputs = {"tokens": tokens, "lengths": torch.tensor(lengths), **batch.arguments}
     output, backprop = model.get_ref("network")(inputs, is_train)

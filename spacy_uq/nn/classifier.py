@@ -13,6 +13,7 @@ from .sampling import SampledDropout
 from .text_encoders import TextEncoder
 
 Mode = Literal["cvae", "aleatoric", "mc", "plain"]
+_FEW_LABELS = 32  # too few to fill a vector register, so the texts take the last axis
 
 
 class TextSamples(NamedTuple):
@@ -71,4 +72,11 @@ class Classifier(Network):
         else:
             features = self.encoder(tokens, texts)
             logits = self.head.logits(features, n_samples)
-        return TextSamples(logits.softmax(dim=2) if self.exclusive else logits.sigmoid(), features)
+        return TextSamples(self.probabilities(logits), features)
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        if not self.exclusive:
+            return logits.sigmoid()
+        if logits.shape[2] > _FEW_LABELS:
+            return logits.softmax(dim=2)
+        return logits.permute(1, 2, 0).contiguous().softmax(dim=1).permute(2, 0, 1)

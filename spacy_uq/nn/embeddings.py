@@ -1,6 +1,6 @@
 """Word vectors, computed once for each distinct word of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -9,11 +9,6 @@ from torch.nn import functional as F
 from .ragged import take
 from .sampling import Dropout, drop
 
-# Columns of a word's spelling: hashes, with 0 for "nothing here".
-N_SUBWORDS, N_CHARACTERS = 16, 16
-FORM, SHAPE = 0, 1
-SUBWORDS = slice(2, 2 + N_SUBWORDS)
-CHARACTERS = slice(SUBWORDS.stop, SUBWORDS.stop + N_CHARACTERS)
 _CHARACTER_ROWS, _SHAPE_ROWS, _SHAPE_WIDTH = 1021, 509, 32
 
 
@@ -105,9 +100,14 @@ class SubwordBag(nn.Module):
 
 
 class WordEmbedding(nn.Module):
-    """Spellings (words, columns) and static vectors (words, any) -> (tokens, width)."""
+    """Static vectors (words, any) and the features of spelling that it `reads` -> (tokens, width).
 
-    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
+    Those are hashes or code points, with 0 for "nothing here".
+    """
+
+    reads: tuple[str, ...]
+
+    def embed(self, spelling: Mapping[str, Tensor], static: Tensor) -> Tensor:
         raise NotImplementedError
 
     def forget(self, x: Tensor, rate: float) -> Tensor:
@@ -117,12 +117,14 @@ class WordEmbedding(nn.Module):
         """
         return drop(x, rate, (len(x), 1)) if self.training else x
 
-    def forward(self, spelling: Tensor, static: Tensor, word_of_token: Tensor) -> Tensor:
+    def forward(self, static: Tensor, word_of_token: Tensor, **spelling: Tensor) -> Tensor:
         return take(self.embed(spelling, static), word_of_token)
 
 
 class SubwordEmbedding(WordEmbedding):
     """What a word means, whatever its case."""
+
+    reads = ("subwords",)
 
     def __init__(self, *, width: int, rows: int, word_dropout: float, static_width: int) -> None:
         super().__init__()
@@ -130,8 +132,8 @@ class SubwordEmbedding(WordEmbedding):
         self.static = nn.Linear(static_width, width, bias=False) if static_width else None
         self.word_dropout = word_dropout
 
-    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
-        x = self.forget(self.subwords(spelling[:, SUBWORDS]), self.word_dropout)
+    def embed(self, spelling: Mapping[str, Tensor], static: Tensor) -> Tensor:
+        x = self.forget(self.subwords(spelling["subwords"]), self.word_dropout)
         if self.static is not None:
             x = x + self.forget(self.static(F.normalize(static)), self.word_dropout)
         return x
@@ -139,6 +141,8 @@ class SubwordEmbedding(WordEmbedding):
 
 class TokenEmbedding(WordEmbedding):
     """What a word means and how it is written: subwords, characters, shape and static vector."""
+
+    reads = ("subwords", "characters", "shape")
 
     def __init__(
         self,
@@ -164,13 +168,17 @@ class TokenEmbedding(WordEmbedding):
         self.norm = nn.LayerNorm(width)
         self.word_dropout, self.vector_dropout = word_dropout, vector_dropout
 
-    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
-        # Vector tables differ in scale; bring each row to about that of the learned parts.
-        static = F.normalize(static) * (0.4 * static.shape[1] ** 0.5)
+    @staticmethod
+    def static_length(width: int) -> float:
+        """Vector tables differ in scale, so each row is brought to that of the learned parts."""
+        return 0.4 * width**0.5
+
+    def embed(self, spelling: Mapping[str, Tensor], static: Tensor) -> Tensor:
+        static = F.normalize(static) * self.static_length(static.shape[1])
         parts = [
-            self.forget(self.subwords(spelling[:, SUBWORDS]), self.word_dropout),
-            self.characters(spelling[:, CHARACTERS]),
-            self.shapes(spelling[:, SHAPE] % _SHAPE_ROWS),
+            self.forget(self.subwords(spelling["subwords"]), self.word_dropout),
+            self.characters(spelling["characters"]),
+            self.shapes(spelling["shape"] % _SHAPE_ROWS),
             self.forget(static, self.vector_dropout),
         ]
         return self.norm(self.mix(self.dropout(torch.cat(parts, dim=1))))
@@ -183,6 +191,7 @@ class VocabularyEmbedding(WordEmbedding):
     word that training never saw still has its own vector.
     """
 
+    reads = ("form", "characters")
     forms: Tensor
 
     def __init__(
@@ -200,12 +209,12 @@ class VocabularyEmbedding(WordEmbedding):
         self.characters = characters() if characters else None
         self.width = (static_width or width) + (self.characters.width if self.characters else 0)
 
-    def embed(self, spelling: Tensor, static: Tensor) -> Tensor:
-        form = spelling[:, FORM].contiguous()
+    def embed(self, spelling: Mapping[str, Tensor], static: Tensor) -> Tensor:
+        form = spelling["form"]
         row = torch.searchsorted(self.forms, form).clamp(max=len(self.forms) - 1)
         x = self.table(torch.where(self.forms[row] == form, row, len(self.forms)))
         if static.shape[1]:
             x = x + F.layer_norm(static, static.shape[1:])
         if self.characters is not None:
-            x = torch.cat([x, self.characters(spelling[:, CHARACTERS])], dim=1)
+            x = torch.cat([x, self.characters(spelling["characters"])], dim=1)
         return x

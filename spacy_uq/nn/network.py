@@ -18,4 +18,7 @@ class Network(nn.Module):
     predict: Callable[..., tuple]
 
     def forward(self, **inputs: Any) -> tuple:
-        return self.loss(**inputs) if self.training else self.predict(**inputs)
+        if not self.training:
+            return self.predict(**inputs)
+        # Under mixed precision a loss may have a type that numpy lacks.
+        return Loss(*(None if part is None else part.float() for part in self.loss(**inputs)))

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 _MAX_PADDING = 192  # padded cells that cost about as much as one more call into the network
 _MAX_CELLS = 4096
@@ -17,6 +17,12 @@ _MAX_CELLS = 4096
 def take(x: Tensor, index: Tensor) -> Tensor:
     """`x[index]` along the first axis, with a much faster backward pass."""
     return x.index_select(0, index.flatten().to(x.device)).unflatten(0, index.shape)
+
+
+def run_lstm(lstm: nn.LSTM, x: Tensor, rows: Tensor) -> Tensor:
+    """The states over a block. Never in mixed precision, whose errors add up along a sequence."""
+    with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
+        return lstm(take(x, rows).float())[0]
 
 
 def group_by_length(length: Tensor) -> list[Tensor]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -67,7 +68,8 @@ class SequenceLabeller(Network):
         if self.crf is None:
             total = F.cross_entropy(logits, targets, ignore_index=-1, reduction="sum")
         else:
-            total = self.crf.nll(logits, targets, windows)
+            with torch.autocast(logits.device.type, enabled=False):  # as in `run_lstm`
+                total = self.crf.nll(logits.float(), targets, windows)
         if self.refiner is not None:
             draft = Draft(states.detach(), logits.detach().softmax(dim=1))
             uncertain = _above(draft.probs, self.refiner.min_training_entropy)
@@ -78,18 +80,20 @@ class SequenceLabeller(Network):
                 total = total + F.cross_entropy(refined, take(targets, asking), reduction="sum")
         return Loss(total / int(annotated.sum()))
 
-    def _sample(self, states: Tensor, windows: Windows, n_samples: int) -> Tensor:
+    def sampled_output(self, n_samples: int) -> tuple[Tensor, Tensor]:
+        """Masking the weights in place of the states gives every sample from one product."""
+        if not n_samples:
+            return self.output.weight, self.output.bias
+        weight = self.dropout.masks(slice(n_samples))[:, None] * self.output.weight
+        return weight.flatten(0, 1), self.output.bias.repeat(n_samples)
+
+    def sample(self, states: Tensor, windows: Windows, n_samples: int) -> Tensor:
         if self.crf is not None:
             return self.crf.marginals(self.output(states.mean(dim=1)), windows)[:, None]
-        if not n_samples:
-            return self.output(states).softmax(dim=2)
-        masks = self.dropout.masks(slice(n_samples))
         if states.shape[1] > 1:
-            return self.output(states * masks).softmax(dim=2)
-        # Masking the weights in place of the states gives every sample from one product.
-        weights = (masks[:, None] * self.output.weight).flatten(0, 1)
-        logits = F.linear(states[:, 0], weights, self.output.bias.repeat(n_samples))
-        return logits.unflatten(1, (n_samples, -1)).softmax(dim=2)
+            return self.output(states * self.dropout.masks(slice(n_samples))).softmax(dim=2)
+        logits = F.linear(states[:, 0], *self.sampled_output(n_samples))
+        return logits.unflatten(1, (max(n_samples, 1), -1)).softmax(dim=2)
 
     def predict(
         self,
@@ -102,7 +106,7 @@ class SequenceLabeller(Network):
         refiner_tokens: Tensor | None = None,
     ) -> TokenSamples:
         states = self.encoder(tokens, windows, n_samples)
-        samples = self._sample(states, windows, n_samples)
+        samples = self.sample(states, windows, n_samples)
         probs = samples.mean(dim=1)
         asking = _above(probs, threshold).nonzero()[:, 0]
         if self.refiner is None or not len(asking):

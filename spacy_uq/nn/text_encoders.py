@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .ragged import Ragged, take
+from .ragged import Ragged, run_lstm, take
 from .sampling import SampledDropout
 
 
@@ -92,8 +92,8 @@ class LSTMEncoder(TextEncoder):
         for block in texts.blocks:
             count, steps = block.real.shape
             last = torch.arange(count) * steps + block.real.sum(dim=1) - 1
-            passes = self.rightward(take(x, block.rows)), self.leftward(take(x, block.reverse))
-            finals.append(torch.cat([take(h.flatten(0, 1), last) for h, _ in passes], dim=1))
+            passes = run_lstm(self.rightward, x, block.rows), run_lstm(self.leftward, x, block.reverse)
+            finals.append(torch.cat([take(h.flatten(0, 1), last) for h in passes], dim=1))
         return texts.restore_order(torch.cat(finals))
 
 

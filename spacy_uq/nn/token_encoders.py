@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .attention import RelativeLayer, self_attend
-from .ragged import Ragged, Windows, join_blocks, take
+from .ragged import Ragged, Windows, join_blocks, run_lstm, take
 from .sampling import SampledDropout, drop
 
 
@@ -38,8 +38,8 @@ class BiLSTM(TokenEncoder):
         self.width = 2 * hidden_width
 
     def forward(self, x: Tensor, windows: Windows, n_samples: int) -> Tensor:
-        right = [self.rightward(take(x, block.rows))[0] for block in windows.blocks]
-        left = [self.leftward(take(x, block.reverse))[0] for block in windows.blocks]
+        right = [run_lstm(self.rightward, x, block.rows) for block in windows.blocks]
+        left = [run_lstm(self.leftward, x, block.reverse) for block in windows.blocks]
         both = join_blocks(right, windows.cells), join_blocks(left, windows.reverse_cells)
         return torch.cat(both, dim=1)[:, None]
 

@@ -72,10 +72,11 @@ def _records(
         columns["label_entropy"] = [
             dict(zip(labels, row, strict=True)) for row in binary_entropy(probs).tolist()
         ]
-    for row, *values in zip(probs.tolist(), *columns.values(), strict=True):
-        record = _BLANK_TEXT.copy()
-        record.update(zip(columns, values, strict=True))
-        yield row, record
+    records = [_BLANK_TEXT.copy() for _ in probs]
+    for key, values in columns.items():
+        for record, value in zip(records, values, strict=True):
+            record[key] = value
+    return zip(probs.tolist(), records, strict=True)
 
 
 def annotate_texts(

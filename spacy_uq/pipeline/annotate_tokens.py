@@ -1,11 +1,9 @@
 """From a sequence model's scores to the records of tokens, entities and the Doc."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import ORTH
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ..stats import biluo
@@ -15,7 +13,7 @@ from .calibration.request import Fit
 from .calibration.tags import tag_confidence
 from .extensions import BLANK, Record, Writer
 from .gold import MISSING
-from .scores import TokenScores, column
+from .scores import TokenScores
 
 
 def _write_rows(
@@ -23,7 +21,7 @@ def _write_rows(
 ) -> NDArray:
     draft = scores.draft
     rows = np.empty(len(scores.tags), columns.ROW)
-    rows["start_char"], rows["orth"] = scores.start_chars, column(scores.docs, ORTH)
+    rows["start_char"], rows["orth"] = scores.tokens.start_char, scores.tokens.orth
     rows["entropy"] = draft.entropy
     rows["aleatoric"] = np.nan if draft.aleatoric is None else draft.aleatoric
     rows["epistemic"] = np.nan if draft.epistemic is None else draft.epistemic
@@ -37,40 +35,53 @@ def _write_rows(
         "calibrated": None if fit is None else fit["covered_tags"].tolist(),
         "answer_above": fit["answer_above"] if fit and kind == "tag" else None,
     }
-    for doc, start, end in scores.ranges():
+    for doc, start, end in scores.tokens.ranges():
         columns.write(doc, component, rows[start:end], about)
     return rows
 
 
-def _most_uncertain(rows: NDArray, start: int, end: int) -> Record:
-    """A record with the entropies of the most uncertain token in a range."""
-    at = start if end == start + 1 else start + int(rows["entropy"][start:end].argmax())
-    entropy, aleatoric, epistemic = rows[at].item()[2:5]
-    record = BLANK | {"entropy": entropy}
-    if aleatoric == aleatoric:  # not NaN
-        record.update(aleatoric=aleatoric, epistemic=epistemic)
-    return record
+def _most_uncertain(scores: TokenScores, start: NDArray, end: NDArray) -> list[Record]:
+    """For each range of tokens, a record with the entropies of its most uncertain one."""
+    _, entropy, aleatoric, epistemic = scores.draft
+    at = start.copy()
+    longer = (end - start > 1).nonzero()[0]
+    ranges = zip(start[longer].tolist(), end[longer].tolist(), strict=True)
+    at[longer] += np.array([entropy[a:b].argmax() for a, b in ranges], int)
+    if aleatoric is None or epistemic is None:
+        return [{**BLANK, "entropy": total} for total in entropy[at].tolist()]
+    parts = zip(entropy[at].tolist(), aleatoric[at].tolist(), epistemic[at].tolist(), strict=True)
+    return [{**BLANK, "entropy": t, "aleatoric": a, "epistemic": e} for t, a, e in parts]
+
+
+def _doc_records(scores: TokenScores, fit: Fit | None, doubtful: NDArray | None) -> list[Record]:
+    """`doubtful` are the tokens where a person should look, if a precision is promised."""
+    bounds = scores.tokens.bounds
+    records = _most_uncertain(scores, bounds[:-1], bounds[1:])
+    for record in records:
+        record.update(calibrated=fit is not None, abstain=None if doubtful is None else False)
+    for i in () if doubtful is None else set(scores.tokens.doc[doubtful].tolist()):
+        records[i]["abstain"] = True
+    return records
 
 
 def annotate_tags(
     scores: TokenScores, writer: Writer, labels: Sequence[str], fit: Fit | None
 ) -> None:
-    rows = _write_rows(scores, writer.component, labels, "tag", fit)
-    for doc, start, end in scores.ranges():
-        record = _most_uncertain(rows, start, end) | {"calibrated": fit is not None}
-        if fit is not None and fit["answer_above"] is not None:
-            own = rows[start:end]
-            doubtful = fit["covered_tags"][own["label"]] & (own["confidence"] < fit["answer_above"])
-            record["abstain"] = bool(doubtful.any())
+    rows, doubtful = _write_rows(scores, writer.component, labels, "tag", fit), None
+    if fit is not None and fit["answer_above"] is not None:
+        # In double precision, as `columns` compares them.
+        below = rows["confidence"].astype(float) < fit["answer_above"]
+        doubtful = fit["covered_tags"][rows["label"]] & below
+    for doc, record in zip(scores.tokens.docs, _doc_records(scores, fit, doubtful), strict=True):
         writer.doc(doc, record)
 
 
-def _by_doc(scores: TokenScores, spans: biluo.Entities, confidence: NDArray) -> list[list[tuple]]:
-    """For each Doc: (start, end, type, start_char, end_char, confidence)."""
-    grouped: list[list[tuple]] = [[] for _ in scores.docs]
-    parts = (scores.doc_of(spans.start), *spans, *scores.characters(spans), confidence)
-    for row in zip(*(part.tolist() for part in parts), strict=True):
-        grouped[row[0]].append(row[1:])
+def _by_doc(scores: TokenScores, spans: biluo.Entities, values: Sequence) -> list[list[tuple]]:
+    """For each Doc: (start_char, end_char, type, value)."""
+    grouped: list[list[tuple]] = [[] for _ in scores.tokens.docs]
+    parts = (scores.tokens.doc[spans.start], *scores.tokens.characters(spans), spans.type)
+    for doc, start, end, kind, value in zip(*(p.tolist() for p in parts), values, strict=True):
+        grouped[doc].append((start, end, kind, value))
     return grouped
 
 
@@ -78,11 +89,26 @@ def _candidates(
     found: Sequence[tuple], labels: Sequence[str], others: Sequence[Span]
 ) -> list[Record]:
     best: dict[tuple, float | None] = {
-        (start, end, labels[kind]): p for _, _, kind, start, end, p in found
+        (start, end, labels[kind]): p for start, end, kind, p in found
     }
     best |= {(ent.start_char, ent.end_char, ent.label_): None for ent in others}
     keys = ("start_char", "end_char", "label", "confidence")
     return [dict(zip(keys, (*span, best[span]), strict=True)) for span in sorted(best)]
+
+
+def _entity_records(
+    scores: TokenScores, ents: biluo.Entities, labels: Sequence[str], fit: Fit | None
+) -> list[Record]:
+    records = _most_uncertain(scores, ents.start, ents.end)
+    confidences = entity_confidence(fit, scores, ents).tolist()
+    covered = [False] * len(labels) if fit is None else fit["covered"].tolist()
+    threshold = None if fit is None else fit["answer_above"]
+    for record, kind, confidence in zip(records, ents.type.tolist(), confidences, strict=True):
+        record["confidence"], record["label"] = confidence, labels[kind]
+        if covered[kind]:
+            record["calibrated"] = True
+            record["abstain"] = None if threshold is None else confidence < threshold
+    return records
 
 
 def annotate_entities(
@@ -91,43 +117,32 @@ def annotate_entities(
     labels: Sequence[str],
     fit: Fit | None,
     spans_key: str | None,
-) -> list[list[Span]]:
-    """File the records, and return each Doc's entities. `doc.ents` is read but not changed."""
-    rows = _write_rows(scores, writer.component, biluo.tag_names(labels), "entity", fit)
+) -> None:
+    """File the records of Docs whose entities are set."""
+    _write_rows(scores, writer.component, biluo.tag_names(labels), "entity", fit)
     ents = biluo.entities(scores.tags)
-    found = _by_doc(scores, ents, entity_confidence(fit, scores, ents))
-    covered = [False] * len(labels) if fit is None else fit["covered"].tolist()
-    threshold = None if fit is None else fit["answer_above"]
-    near = None
+    records, doubtful, near = _entity_records(scores, ents, labels, fit), None, None
+    if fit is not None and fit["answer_above"] is not None:
+        doubtful = ents.start[np.array([record["abstain"] for record in records], bool)]
     if fit is not None and fit["candidate_above"] is not None:
-        near = _by_doc(scores, *candidate_near_misses(fit, scores))
-    all_spans = []
-    for i, (doc, offset, doc_end) in enumerate(scores.ranges()):
-        writer.forget_entities(doc)
-        summary: dict[str, Any] = _most_uncertain(rows, offset, doc_end)
-        summary.update(calibrated=fit is not None, abstain=None if threshold is None else False)
-        spans = []
-        for start, end, kind, start_char, end_char, confidence in found[i]:
-            record = _most_uncertain(rows, start, end)
-            record.update(confidence=confidence, label=labels[kind], calibrated=covered[kind])
-            if threshold is not None and covered[kind]:
-                record["abstain"] = confidence < threshold
-                summary["abstain"] |= record["abstain"]
-            writer.entity(doc, start_char, end_char, record)
-            spans.append(Span(doc, start - offset, end - offset, labels[kind]))
+        spans, confidence = candidate_near_misses(fit, scores)
+        near = _by_doc(scores, spans, confidence.tolist())
+    summaries, by_doc = _doc_records(scores, fit, doubtful), _by_doc(scores, ents, records)
+    for i, (doc, offset, _) in enumerate(scores.tokens.ranges()):
+        writer.entities(doc, [(start, end, record) for start, end, _, record in by_doc[i]])
         if near is not None:
+            found = [(*place, record["confidence"]) for *place, record in by_doc[i]]
             others = [ent for ent in doc.ents if scores.tags[offset + ent.start] == MISSING]
-            summary["candidates"] = _candidates(found[i] + near[i], labels, others)
-        writer.doc(doc, summary)
-        set_span_group(doc, spans_key, spans, [row[-1] for row in found[i]])
-        all_spans.append(spans)
-    return all_spans
+            summaries[i]["candidates"] = _candidates(found + near[i], labels, others)
+        if spans_key is not None:
+            ours = [ent for ent in doc.ents if scores.tags[offset + ent.start] != MISSING]
+            _set_span_group(doc, spans_key, ours, [row[-1]["confidence"] for row in by_doc[i]])
+        writer.doc(doc, summaries[i])
 
 
-def set_span_group(doc: Doc, key: str | None, spans: list[Span], confidences: list[float]) -> None:
-    if key is not None:
-        attrs = {"scores": np.array(confidences, dtype=np.float32)}
-        doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
+def _set_span_group(doc: Doc, key: str, spans: list[Span], confidences: list[float]) -> None:
+    attrs = {"scores": np.array(confidences, dtype=np.float32)}
+    doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
 
 
 def annotate_empty(
@@ -138,4 +153,5 @@ def annotate_empty(
             # There is nothing to redact in it, which is not the same as not knowing.
             promised = fit is not None and fit.get("candidate_above") is not None
             writer.doc(doc, BLANK | ({"candidates": []} if promised else {}))
-            set_span_group(doc, spans_key, [], [])
+            if spans_key is not None:
+                _set_span_group(doc, spans_key, [], [])

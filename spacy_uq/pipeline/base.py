@@ -21,7 +21,7 @@ from .fingerprints import remember
 from .gold import Task, labels_in
 from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
 
-_TOKENS_A_CALL = 8192  # enough to amortise a call, few enough to stay in the CPU's cache
+_TOKENS_A_CALL = 16384  # enough to amortise a call, few enough to stay in the CPU's cache
 
 
 def by_token_count(docs: Iterable[Doc]) -> Iterator[list[Doc]]:

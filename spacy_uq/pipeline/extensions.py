@@ -107,9 +107,9 @@ class Writer:
     def _file(self, data: dict, start: int | None, end: int | None, record: Record) -> dict:
         # A new dict, since copies of a Doc may share the old one. The latest record goes last.
         key = ("._.", "uq", start, end)
-        records = {k: v for k, v in data.get(key, {}).items() if k != self.component}
+        records = data[key] = dict(data.get(key, ()))
+        records.pop(self.component, None)
         records[self.component] = record
-        data[key] = records
         return records
 
     def doc(self, doc: Doc, record: Record) -> None:
@@ -125,15 +125,16 @@ class Writer:
         for name, key in self._doc_names:
             data["._.", name, None, None] = record[key]
 
-    def entity(self, doc: Doc, start_char: int, end_char: int, record: Record) -> None:
+    def entities(self, doc: Doc, found: Iterable[tuple[int, int, Record]]) -> None:
+        """Records by start and end character, in place of this component's earlier ones."""
         data: dict = doc.user_data
-        self._file(data, start_char, end_char, record)
-        for name, key in self._span_names:
-            data["._.", name, start_char, end_char] = record[key]
+        self._forget_entities(data)
+        for start, end, record in found:
+            self._file(data, start, end, record)
+            for name, key in self._span_names:
+                data["._.", name, start, end] = record[key]
 
-    def forget_entities(self, doc: Doc) -> None:
-        """Remove this component's entity records, before it scores the Doc again."""
-        data: dict = doc.user_data
+    def _forget_entities(self, data: dict) -> None:
         for key in list(_entity_keys(data)):
             if self.component in data[key]:
                 others = {k: v for k, v in data[key].items() if k != self.component}

@@ -1,23 +1,36 @@
 """`uanet_ner`."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import ENT_IOB, IS_SPACE
+from spacy.attrs import ENT_IOB, ENT_KB_ID, ENT_TYPE
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.strings import get_string_id
+from spacy.tokens import Doc
 from thinc.api import Model
 
 from ..stats import biluo
 from .annotate_tokens import annotate_empty, annotate_entities
 from .extensions import Writer, record_of
 from .gold import MISSING, Task
-from .scores import TokenScores, column
+from .scores import TokenScores
 from .sequence import DEFAULT_MODEL, SequencePipe
+from .tokens import Tokens, column
 
-_BEGINS = 3  # spaCy's ENT_IOB code; with no type it blocks the token from any entity
+# spaCy's ENT_IOB codes. A beginning with no type blocks the token from any entity.
+_INSIDE, _OUTSIDE, _BEGINS = 1, 2, 3
+_ATTRIBUTES = [ENT_IOB, ENT_TYPE, ENT_KB_ID]
+
+
+@lru_cache(maxsize=16)
+def _token_values(labels: tuple[str, ...]) -> NDArray:
+    """Each tag's values of `_ATTRIBUTES`."""
+    codes = (_BEGINS, _INSIDE, _INSIDE, _BEGINS)
+    inside = [(code, get_string_id(label), 0) for label in labels for code in codes]
+    return np.array([(_OUTSIDE, 0, 0), *inside], dtype=np.uint64)
 
 
 class UANetEntityRecognizer(SequencePipe):
@@ -33,28 +46,26 @@ class UANetEntityRecognizer(SequencePipe):
     def tags(self) -> Sequence[str]:
         return biluo.tag_names(self.labels)
 
-    def _set_by_others(self, doc: Doc) -> tuple[list[Span], list[Span]]:
-        """The entities, and the tokens blocked from entities, that are not this component's."""
-        begins = np.flatnonzero(doc.to_array(ENT_IOB) == _BEGINS)
-        if not len(begins):
-            return [], []
-        ents = [ent for ent in doc.ents if not record_of(ent, self.name)]
-        return ents, [doc[i : i + 1] for i in begins.tolist() if not doc[i].ent_type]
+    def _set_by_others(self, tokens: Tokens) -> NDArray:
+        """The tokens in an entity that is not this component's, or blocked from entities."""
+        taken = (tokens.ent_iob == _BEGINS) | (tokens.ent_iob == _INSIDE)
+        if taken.any():
+            for doc, offset, _ in tokens.ranges():
+                for ent in doc.ents:
+                    if record_of(ent, self.name):
+                        taken[offset + ent.start : offset + ent.end] = False
+        return taken
 
     def decode(self, scores: TokenScores) -> NDArray:
-        log_probs = np.log(np.maximum(scores.probs, 1e-30))
-        # Whitespace may lie inside an entity, but not at its edge.
-        spaces = np.flatnonzero(column(scores.docs, IS_SPACE))
-        for part in (biluo.BEGIN, biluo.LAST, biluo.UNIT):
-            log_probs[spaces, 1 + part :: 4] = biluo.FORBIDDEN
-        taken = np.zeros(len(log_probs), dtype=bool)
-        if (column(scores.docs, ENT_IOB) == _BEGINS).any():
-            for doc, offset, _ in scores.ranges():
-                ents, blocked = self._set_by_others(doc)
-                for span in (*ents, *blocked):
-                    taken[offset + span.start : offset + span.end] = True
-            log_probs[taken, 0], log_probs[taken, 1:] = 0, biluo.FORBIDDEN
-        return np.where(taken, MISSING, biluo.best_valid_path(log_probs, scores.breaks))
+        tokens, log_probs = scores.tokens, np.log(np.maximum(scores.probs, 1e-30))
+        if tokens.is_space.any():  # whitespace may lie inside an entity, but not at its edge
+            for part in (biluo.BEGIN, biluo.LAST, biluo.UNIT):
+                log_probs[tokens.is_space, 1 + part :: 4] = biluo.FORBIDDEN
+        if not tokens.ent_iob.any():
+            return biluo.best_valid_path(log_probs, tokens.breaks)
+        taken = self._set_by_others(tokens)
+        log_probs[taken, 0], log_probs[taken, 1:] = 0, biluo.FORBIDDEN
+        return np.where(taken, MISSING, biluo.best_valid_path(log_probs, tokens.breaks))
 
     def count_matches(self, tags: NDArray, targets: NDArray) -> tuple[int, int, int]:
         start, end, _ = biluo.entities(tags)
@@ -67,10 +78,12 @@ class UANetEntityRecognizer(SequencePipe):
     def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
         writer, fit = Writer(self.name), self.calibration.current(self)
         for part in scores:
-            others = [self._set_by_others(doc) for doc in part.docs]
-            found = annotate_entities(part, writer, self.labels, fit, self.spans_key)
-            for doc, spans, (kept, blocked) in zip(part.docs, found, others, strict=True):
-                doc.set_ents(kept + spans, blocked=blocked, default="outside")
+            values = _token_values(self.labels)[part.tags]
+            if (taken := part.tags == MISSING).any():
+                values[taken] = column(part.tokens.docs, _ATTRIBUTES)[taken]
+            for doc, start, end in part.tokens.ranges():
+                doc.from_array(_ATTRIBUTES, values[start:end])  # type: ignore[arg-type]
+            annotate_entities(part, writer, self.labels, fit, self.spans_key)
         annotate_empty(list(docs), writer, fit, self.spans_key)
 
 

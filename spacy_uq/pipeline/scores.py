@@ -1,17 +1,16 @@
 """What a component predicts for a run of non-empty Docs, before calibration."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import IDX, LENGTH, SENT_START
 from spacy.tokens import Doc
 
 from ..stats import biluo
 from ..stats.entropy import Measures
+from .tokens import Tokens
 
 
 class TextScores(NamedTuple):
@@ -20,28 +19,16 @@ class TextScores(NamedTuple):
     features: NDArray
 
 
-def column(docs: list[Doc], attribute: int) -> NDArray:
-    return np.concatenate([doc.to_array(attribute) for doc in docs])
-
-
 def at_tags(values: NDArray, tags: NDArray) -> NDArray:
     """Each token's value for its own tag, or for the first where it has none."""
     return values[np.arange(len(tags)), np.maximum(tags, 0)]
-
-
-def breaks_of(docs: list[Doc]) -> NDArray:
-    """True at each token that starts a Doc or a known sentence."""
-    breaks = column(docs, SENT_START) == 1
-    breaks[np.cumsum([0, *map(len, docs[:-1])])] = True
-    return breaks
 
 
 @dataclass
 class TokenScores:
     """Flat over the Docs' tokens."""
 
-    docs: list[Doc]
-    breaks: NDArray
+    tokens: Tokens
     draft: Measures
     refined_tokens: NDArray
     refined: NDArray
@@ -56,9 +43,13 @@ class TokenScores:
         return probs
 
     @cached_property
+    def chosen(self) -> NDArray:
+        return at_tags(self.probs, self.tags)
+
+    @cached_property
     def confidence(self) -> NDArray:
         """Each tag's probability. A step inside an entity is only as sure as the steps before."""
-        chosen = self.probs[np.arange(len(self.tags)), np.maximum(self.tags, 0)]
+        chosen = self.chosen
         if self.transitions is None:
             return chosen
         continues = (self.tags > 0) & np.isin((self.tags - 1) % 4, (biluo.INSIDE, biluo.LAST))
@@ -66,29 +57,7 @@ class TokenScores:
         log_total = np.append(0, np.log(np.maximum(chosen, 1e-30), dtype=float).cumsum())
         return np.exp(log_total[1:] - log_total[first])
 
-    @cached_property
-    def doc_starts(self) -> NDArray:
-        return np.cumsum([0, *map(len, self.docs[:-1])])
-
-    @cached_property
-    def start_chars(self) -> NDArray:
-        return column(self.docs, IDX).astype(int)
-
-    def characters(self, spans: biluo.Entities) -> tuple[NDArray, NDArray]:
-        last = spans.end - 1
-        lengths = column(self.docs, LENGTH)[last].astype(int)
-        return self.start_chars[spans.start], self.start_chars[last] + lengths
-
-    def doc_of(self, tokens: NDArray) -> NDArray:
-        return np.searchsorted(self.doc_starts, tokens, side="right") - 1
-
     def gated(self, threshold: float) -> "TokenScores":
         """As if predicted with a higher threshold. Its tags are still to be decoded."""
         kept = self.draft.entropy[self.refined_tokens] > threshold
         return replace(self, refined_tokens=self.refined_tokens[kept], refined=self.refined[kept])
-
-    def ranges(self) -> Iterator[tuple[Doc, int, int]]:
-        """Each Doc, with where its tokens start and end."""
-        end = 0
-        for doc in self.docs:
-            yield doc, end, (end := end + len(doc))

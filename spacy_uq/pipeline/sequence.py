@@ -14,10 +14,10 @@ from spacy.training import Example
 from thinc.api import Model
 
 from ..models import task
-from ..stats.entropy import measure
 from .base import UncertainPipe, by_token_count
 from .gold import MISSING, Gold, read_gold
-from .scores import TokenScores, breaks_of
+from .scores import TokenScores
+from .tokens import Tokens
 
 DEFAULT_MODEL = {
     "@architectures": "spacy-uq.UANet.v1",
@@ -79,10 +79,11 @@ class SequencePipe(UncertainPipe):
         return [self.score_tokens(batch, self.threshold) for batch in by_token_count(docs)]
 
     def score_tokens(self, docs: list[Doc], threshold: float) -> TokenScores:
-        breaks = breaks_of(docs)
-        arguments = {"breaks": breaks, "n_samples": self.n_samples, "threshold": threshold}
+        tokens = Tokens(docs)
+        arguments: dict[str, Any] = {"breaks": tokens.breaks, "word": tokens.word}
+        arguments |= {"n_samples": self.n_samples, "threshold": threshold}
         draft, refined_tokens, refined = self.model.predict(task.Batch(docs, arguments))
-        scores = TokenScores(docs, breaks, measure(draft), refined_tokens, refined, np.empty(0))
+        scores = TokenScores(tokens, draft, refined_tokens, refined, np.empty(0))
         scores.tags = self.decode(scores)
         return scores
 
@@ -125,4 +126,5 @@ class SequencePipe(UncertainPipe):
         if (targets == MISSING).all():
             return None
         breaks = np.concatenate([gold.breaks for gold in golds])
-        return {"targets": torch.from_numpy(targets), "breaks": breaks}
+        word = Tokens([example.predicted for example in examples]).word
+        return {"targets": torch.from_numpy(targets), "breaks": breaks, "word": word}

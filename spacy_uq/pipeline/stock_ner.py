@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import IS_SPACE
 from spacy.tokens import Doc
 from thinc.api import Model, to_numpy
 
 from ..stats import biluo
 from ..stats.entropy import measure
 from .gold import MISSING
-from .scores import TokenScores, breaks_of, column
+from .scores import TokenScores
+from .tokens import Tokens
 
 
 def trained_labels(ner: Any) -> list[str]:
@@ -39,14 +39,14 @@ def _softmax(logits: NDArray) -> NDArray:
 
 
 class _Steps:
-    def __init__(self, ner: Any, docs: list[Doc], labels: Sequence[str], breaks: NDArray) -> None:
-        self.model = ner.model.predict(docs)
+    def __init__(self, ner: Any, tokens: Tokens, labels: Sequence[str]) -> None:
+        self.model = ner.model.predict(tokens.docs)
         if self.model.state2vec.nF != 3:
             raise ValueError(f"uq_confidence cannot score {ner.name}: it uses extra_state_tokens.")
         moves = {ner.moves.get_class_name(i): i for i in range(ner.moves.n_moves)}
         self.move_of_tag = np.array([moves[tag] for tag in biluo.tag_names(labels)])
-        self.ends_sentence = np.append(breaks[1:], True)
-        self.is_space = column(docs, IS_SPACE) > 0
+        self.ends_sentence = np.append(tokens.breaks[1:], True)
+        self.is_space = tokens.is_space
 
     def _logits(self, current: NDArray, first: NDArray, previous: NDArray) -> NDArray:
         tokens = np.ascontiguousarray(np.column_stack([current, first, previous]), dtype="i")
@@ -101,13 +101,13 @@ def _greedy(steps: _Steps, opening: NDArray) -> tuple[NDArray, NDArray]:
 
 def score_stock_ner(ner: Any, docs: list[Doc], labels: Sequence[str]) -> TokenScores:
     """Scores for `docs`, whose entities are set. Those that `ner` would not choose are MISSING."""
-    breaks = breaks_of(docs)
-    steps = _Steps(ner, docs, labels, breaks)
+    tokens = Tokens(docs)
+    steps = _Steps(ner, tokens, labels)
     opening = steps.opening()
     tags, probs = _greedy(steps, opening)
     none = np.zeros(0, dtype=int)
     scores = TokenScores(
-        docs, breaks, measure(probs[:, None]), none, probs[:0], tags, (opening, steps.continuation)
+        tokens, measure(probs[:, None]), none, probs[:0], tags, (opening, steps.continuation)
     )
     chosen = {
         (start, end, labels[kind])
@@ -115,7 +115,7 @@ def score_stock_ner(ner: Any, docs: list[Doc], labels: Sequence[str]) -> TokenSc
     }
     shown = {
         (offset + ent.start, offset + ent.end, ent.label_)
-        for doc, offset, _ in scores.ranges()
+        for doc, offset, _ in tokens.ranges()
         for ent in doc.ents
     }
     for start, end, _ in chosen ^ shown:

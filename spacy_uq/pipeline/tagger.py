@@ -15,8 +15,9 @@ from . import columns
 from .annotate_tokens import annotate_empty, annotate_tags
 from .extensions import Writer
 from .gold import MISSING, Task
-from .scores import TokenScores, column
+from .scores import TokenScores
 from .sequence import DEFAULT_MODEL, SequencePipe
+from .tokens import column
 
 
 class UANetTagger(SequencePipe):
@@ -30,9 +31,9 @@ class UANetTagger(SequencePipe):
 
     def decode(self, scores: TokenScores) -> NDArray:
         tags = scores.probs.argmax(axis=1)
-        taken = column(scores.docs, TAG) != 0
+        taken = column(scores.tokens.docs, TAG) != 0
         if taken.any():
-            for doc, offset, end in scores.ranges():
+            for doc, offset, end in scores.tokens.ranges():
                 for i in np.flatnonzero(taken[offset:end]).tolist():
                     ours = columns.read(doc[i]).get(self.name)
                     if ours is None or ours["label"] != doc[i].tag_:
@@ -48,8 +49,10 @@ class UANetTagger(SequencePipe):
         hashes = np.array([get_string_id(label) for label in self.labels], dtype=np.uint64)
         for part in scores:
             annotate_tags(part, writer, self.labels, fit)
-            tags: Any = np.where(part.tags == MISSING, column(part.docs, TAG), hashes[part.tags])
-            for doc, start, end in part.ranges():
+            tags: Any = np.where(
+                part.tags == MISSING, column(part.tokens.docs, TAG), hashes[part.tags]
+            )
+            for doc, start, end in part.tokens.ranges():
                 doc.from_array([TAG], tags[start:end, None])
         annotate_empty(list(docs), writer, fit, None)
 

@@ -3,6 +3,7 @@
 Tag 0 is O. Entity type k has tags 1 + 4k + BEGIN, INSIDE, LAST and UNIT.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BEGIN, INSIDE, LAST, UNIT = range(4)
+_STARTS = np.array([True, False, False, True])
 FORBIDDEN = -1e9
 _LONGEST_SPAN = 64  # tokens, for near misses
 # A token this sure of O is fixed as O, which cuts a long text into short independent stretches.
@@ -36,9 +38,9 @@ def encode(entity: NDArray, types: NDArray) -> NDArray:
 
 def entities(tags: NDArray) -> Entities:
     """The entities of a valid path."""
-    part = np.where(tags > 0, (tags - 1) % 4, -1)
-    start = np.flatnonzero((part == BEGIN) | (part == UNIT))
-    end = np.flatnonzero((part == LAST) | (part == UNIT)) + 1
+    inside = (tags > 0).nonzero()[0]
+    part = (tags[inside] - 1) % 4
+    start, end = inside[_STARTS[part]], inside[part >= LAST] + 1
     return Entities(start, end, (tags[start] - 1) // 4)
 
 
@@ -70,6 +72,13 @@ def likely_spans(
     return Entities(start[kept], end[kept], kind[kept]), product[kept]
 
 
+@functools.cache
+def _open_types(n_tags: int) -> NDArray:
+    """The type that each tag needs to find open, and the type that it leaves open, or -1."""
+    kind, part = np.divmod(np.arange(n_tags) - 1, 4)
+    return np.where([(part == INSIDE) | (part == LAST), part <= INSIDE], kind, -1)
+
+
 def best_valid_path(log_probs: NDArray, breaks: NDArray) -> NDArray:
     """The likeliest valid tags. No entity continues into a token where `breaks` is True.
 
@@ -78,13 +87,12 @@ def best_valid_path(log_probs: NDArray, breaks: NDArray) -> NDArray:
     """
     tags = log_probs.argmax(axis=1)
     outside = log_probs[:, 0] > _SURELY_OUTSIDE
-    opens_stretch = breaks | outside | np.append(True, outside[:-1])
-    kind, part = np.divmod(tags - 1, 4)
-    leaves_open = np.where((tags > 0) & (part <= INSIDE), kind, -1)
-    needs_open = np.where((tags > 0) & ((part == INSIDE) | (part == LAST)), kind, -1)
-    finds_open = np.where(opens_stretch, -1, np.append(-1, leaves_open[:-1]))
-    closes_stretch = np.append(opens_stretch[1:], True)
-    invalid = (finds_open != needs_open) | (closes_stretch & (leaves_open >= 0))
+    edges = np.ones(len(tags) + 1, bool)
+    edges[1:-1] = breaks[1:] | outside[1:] | outside[:-1]
+    opens_stretch, closes_stretch = edges[:-1], edges[1:]
+    needs_open, leaves_open = _open_types(log_probs.shape[1])[:, tags]
+    invalid = (opens_stretch & (needs_open >= 0)) | (closes_stretch & (leaves_open >= 0))
+    invalid[1:] |= ~opens_stretch[1:] & (needs_open[1:] != leaves_open[:-1])
     if invalid.any():
         start = np.flatnonzero(opens_stretch)
         length = np.diff(start, append=len(tags))

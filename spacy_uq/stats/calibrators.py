@@ -11,7 +11,7 @@ _LOG_TEMPERATURE_STD, _WEIGHT_STD = 1.0, 2.0
 
 
 def logit(probs: NDArray) -> NDArray:
-    clipped = np.clip(np.asarray(probs, dtype=float), 1e-12, 1 - 1e-7)  # float32 ends near there
+    clipped = np.minimum(np.maximum(probs, 1e-12, dtype=float), 1 - 1e-7)  # about float32's limit
     return np.log(clipped / (1 - clipped))
 
 

@@ -1,6 +1,7 @@
 """Entropies, in nats, of sampled predictions."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,10 +43,17 @@ def measure(samples: NDArray, *, exclusive: bool = True) -> Measures:
         return entropy(probs) if exclusive else binary_entropy(probs).sum(axis=-1)
 
     count = samples.shape[1]
-    probs = np.minimum(np.einsum("nsc->nc", samples) / count, 1)
+    probs = np.minimum(np.einsum("nsc->nc", samples) / count, 1, order="C")
     total = total_entropy(probs)
     if count == 1:
         return Measures(probs, total, None, None)
     # Jensen's inequality holds exactly; rounding does not.
     aleatoric = np.minimum(total_entropy(samples).mean(axis=1), total)
     return Measures(probs, total, aleatoric, total - aleatoric)
+
+
+def joined(parts: Sequence[Measures]) -> Measures:
+    if len(parts) == 1:
+        return parts[0]
+    fields: Any = (None if f[0] is None else np.concatenate(f) for f in zip(*parts, strict=True))
+    return Measures(*fields)

@@ -10,6 +10,7 @@ from spacy_uq.models.task import network_of
 
 from ..support import (
     CNN,
+    FACTORIES,
     HELD_OUT,
     LISTENER,
     MULTILABEL,
@@ -18,6 +19,7 @@ from ..support import (
     TEXTCAT,
     TEXTS,
     TRAIN,
+    Case,
     assert_same,
     blank,
     clone,
@@ -201,3 +203,16 @@ def test_a_nan_loss_stops_training(case):
         parameter.data.fill_(torch.nan)
     with pytest.raises(ValueError, match="loss became nan"):
         nlp.update(examples_for(nlp, TRAIN[:4]))
+
+
+@pytest.mark.parametrize("case", [*FACTORIES, Case("uq_textcat", "aleatoric")], ids=str)
+def test_mixed_precision_learns_as_full_precision_does(case):
+    def losses(mixed_precision):
+        nlp = blank(case, mixed_precision=mixed_precision)
+        examples = examples_for(nlp, TRAIN[:8])
+        optimizer = train(nlp, examples, epochs=0).create_optimizer()
+        return [nlp.update(examples, sgd=optimizer)[case.factory] for _ in range(4)]
+
+    mixed, full = losses(True), losses(False)
+    assert mixed != full
+    assert mixed == pytest.approx(full, rel=0.1)

@@ -7,9 +7,10 @@ from collections import Counter
 import pytest
 
 from spacy_uq.data.dataset import Dataset
-from spacy_uq.data.output import Output, escape_cell, unescape_cell, write_records
+from spacy_uq.data.output import Output
 from spacy_uq.data.rows import Row
 from spacy_uq.data.split import by_sentence, split
+from spacy_uq.data.writers import escape_cell, unescape_cell, write_records
 
 from .files import dataset, entities
 

@@ -5,11 +5,13 @@ import math
 
 import numpy as np
 import pytest
+import spacy
 import torch
+from spacy.tokens import Doc
 from torch import nn
 
-from spacy_uq.models.layout import number_words, windows_between
-from spacy_uq.models.words import spellings
+from spacy_uq.models.layout import lay_out
+from spacy_uq.models.words import spell
 from spacy_uq.nn import embeddings
 from spacy_uq.nn.attention import Queries, RelativeAttention
 from spacy_uq.nn.crf import CRF
@@ -23,10 +25,11 @@ from spacy_uq.nn.token_encoders import (
     VariationalBiLSTM,
     VariationalLSTM,
 )
+from spacy_uq.pipeline.tokens import Tokens
 
 
 def windows_of(lengths, max_length=1000):
-    return windows_between(np.concatenate([np.arange(n) == 0 for n in lengths]), max_length)
+    return lay_out(np.concatenate([np.arange(n) == 0 for n in lengths]), max_length).as_windows()
 
 
 def make_refiner(width_in=6, state_width=4, n_labels=5):
@@ -120,7 +123,9 @@ def test_memory_offers_the_first_other_mentions_of_the_same_doc():
     lengths, lower = [40, 25], np.random.default_rng(0).integers(8, size=65)
     lower[7] = 99
     doc = np.repeat([0, 1], lengths)
-    mentions, found = other_mentions(number_words(lower, lengths), torch.arange(65), 3)
+    vocab = spacy.blank("en").vocab
+    docs = [Doc(vocab, [f"w{n}" for n in lower[doc == i]]) for i in range(2)]
+    mentions, found = other_mentions(torch.from_numpy(Tokens(docs).word), torch.arange(65), 3)
     for i in range(65):
         expected = [j for j in range(65) if j != i and lower[j] == lower[i] and doc[j] == doc[i]]
         assert mentions[i][found[i]].tolist() == expected[:3]
@@ -199,8 +204,8 @@ def test_no_part_makes_a_tensor_on_a_fixed_device():
         dropout=0.1,
         static_width=3,
     ).to("meta")
-    spelling = torch.from_numpy(spellings(["a", "b"])).to("meta")
-    x = embedding(spelling, torch.zeros(2, 3, device="meta"), torch.tensor([0, 1, 0, 1, 1]))
+    spelling = {k: torch.from_numpy(v).to("meta") for k, v in spell("ab", embedding.reads).items()}
+    x = embedding(torch.zeros(2, 3, device="meta"), torch.tensor([0, 1, 0, 1, 1]), **spelling)
     windows = windows_of([3, 2])
     for encoder in (
         BiLSTM(6, hidden_width=2),

@@ -45,9 +45,9 @@ def run(project, *arguments):
 def test_the_default_workflow(project):
     done = run(project, "all")
     assert done.returncode == 0, done.stdout + done.stderr
-    for expected in ("CATS_ECE", "ENTS_ERROR", "Sure intents", "Unsure entities"):
+    for expected in ("CATS_ECE", "ENTS_ERROR", "uanet_ner, on", "Sure intents", "Unsure entities"):
         assert expected in done.stdout
-    assert srsly.read_json(project / "metrics/textcat.json")["cats_ece"] > 0
+    assert srsly.read_json(project / "metrics/textcat.json")["uq_textcat"]["ece"] > 0
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")

@@ -30,7 +30,7 @@ def text_signals(scores: Sequence[TextScores], novelty: Fit) -> dict[str, NDArra
 
 def token_signals(scores: Sequence[TokenScores]) -> dict[str, NDArray]:
     """Means over each Doc, since tokens of one Doc are not independent."""
-    length = np.array([len(doc) for part in scores for doc in part.docs])
+    length = np.concatenate([np.diff(part.tokens.bounds) for part in scores])
     entropy = np.concatenate([part.draft.entropy for part in scores]).astype(float)
     # For entities this is the share of text inside one; for tags, the share of all but the first.
     marked = 1 - np.concatenate([part.probs[:, 0] for part in scores]).astype(float)

@@ -75,8 +75,8 @@ def _judge(
     first_doc: int,
     names: Sequence[str],
 ) -> Judged:
-    doc = scores.doc_of(spans.start) + first_doc
-    columns = (doc, *scores.characters(spans), spans.type, offered)
+    doc = scores.tokens.doc[spans.start] + first_doc
+    columns = (doc, *scores.tokens.characters(spans), spans.type, offered)
     annotated, correct = np.zeros((2, len(doc)), dtype=bool)
     for i, (d, start, end, kind, score) in enumerate(
         zip(*(c.tolist() for c in columns), strict=True)
@@ -103,14 +103,14 @@ def entity_evidence(
         spans, product = near_misses(part, np.inf if request.recall is None else FAINTEST)
         near.append(_judge(part, spans, logit(product)[:, None], product, truths, first, names))
         for truth, doc, (_, offset, _) in zip(
-            truths[first:], part.docs, part.ranges(), strict=False
+            truths[first:], part.tokens.docs, part.tokens.ranges(), strict=False
         ):
             for ent in doc.ents:  # another component's entities are candidates too
                 if part.tags[offset + ent.start] < 0:
                     truth.offer(
                         (ent.start_char, ent.end_char, request.in_data([ent.label_])[0]), _ALWAYS
                     )
-        first += len(part.docs)
+        first += len(part.tokens.docs)
     wanted = np.array(list(_wanted(truths, set(names)))).reshape(-1, 2)
     return EntityEvidence(
         _joined(predicted), _joined(near), Wanted(wanted[:, 0].astype(int), wanted[:, 1])

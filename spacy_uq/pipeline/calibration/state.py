@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
 import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
 from thinc.api import Model, PyTorchShim, to_numpy
 
+from ...models.border import LateShim
 from ..gold import Task
 from .request import Fit
 
 _WITNESSES = 6
+Read = Callable[[int | None], bytes]  # the first values of a weight, or all
 
 
 @runtime_checkable
@@ -48,15 +49,15 @@ def _read_thinc(node: Model, name: str, count: int | None) -> bytes:
     return to_numpy(node.get_param(name).ravel()[:count]).tobytes()
 
 
-def _weights(model: Model, nlp: Language) -> Iterator[Callable[[int | None], bytes]]:
-    """A reader for each weight that the scores depend on, a shared encoder's too."""
+def _weights(model: Model, nlp: Language) -> Iterator[tuple[object, Read]]:
+    """The owner and a reader of each weight that the scores depend on, a shared encoder's too."""
     for node in model.walk():
-        yield from (partial(_read_thinc, node, n) for n in node.param_names if node.has_param(n))
+        for name in filter(node.has_param, node.param_names):
+            yield node, partial(_read_thinc, node, name)
         for shim in node.shims:
             if isinstance(shim, PyTorchShim) and shim._model is not None:
-                yield from (
-                    partial(_read_torch, shim, n) for n, _ in shim._model.named_parameters()
-                )
+                for name, _ in shim._model.named_parameters():
+                    yield shim, partial(_read_torch, shim, name)
         if hasattr(node, "upstream_name"):
             # By name and kind: spaCy does not link the listeners of a disabled component.
             for encoder_name, encoder in nlp.components:
@@ -73,7 +74,8 @@ class Calibration:
 
     def replace(self, fit: Fit | None) -> None:
         self.fit = fit
-        self._witnesses: list[Callable[[int | None], bytes]] = []
+        self._witnesses: list[Read] = []
+        self._ours: list[LateShim] = []
         self._seen: tuple | None = None
         self._holds = self._warned = False
 
@@ -82,22 +84,24 @@ class Calibration:
         self.fit = fit | {"weights_hash": self._hash(pipe), "settings": pipe.scoring_settings()}
 
     def _hash(self, pipe: Calibratable) -> int:
-        readers = [read for model in pipe.scored_models for read in _weights(model, self.nlp)]
-        chosen = np.unique(np.linspace(0, len(readers) - 1, _WITNESSES).astype(int))
-        self._witnesses = [readers[i] for i in chosen]
+        weights = [weight for model in pipe.scored_models for weight in _weights(model, self.nlp)]
+        self._ours = list({owner: None for owner, _ in weights if isinstance(owner, LateShim)})
+        others = [read for owner, read in weights if not isinstance(owner, LateShim)]
+        self._witnesses = others[:: len(others) // _WITNESSES + 1] + others[-1:]
         # A sum, so that moving an encoder into the component changes nothing.
-        return sum(zlib.crc32(read(None)) for read in readers)
+        return sum(zlib.crc32(read(None)) for _, read in weights)
 
     def current(self, pipe: Calibratable) -> Fit | None:
         """The fit, unless the model has changed since."""
         if self.fit is None:
             return None
 
-        # Hashing every weight is too slow for each call. Training moves the first values of
-        # nearly all of them, so a few stand witness, and only a change there costs a hash.
+        # Hashing every weight is too slow for each call. Our layers count their changes. Of the
+        # others, training moves the first values of nearly all, so a few stand witness.
         def glance() -> tuple:
             models = [model.id for model in pipe.scored_models]
-            return pipe.scoring_settings(), models, [read(32) for read in self._witnesses]
+            versions = [shim.version for shim in self._ours]
+            return pipe.scoring_settings(), models, versions, [read(32) for read in self._witnesses]
 
         if glance() != self._seen:
             self._holds = self._hash(pipe) == self.fit["weights_hash"]

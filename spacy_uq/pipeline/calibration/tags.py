@@ -50,7 +50,7 @@ def tag_evidence(
 
 def _signals(confidence: NDArray, tags: NDArray) -> NDArray:
     odds, in_entity = logit(confidence), tags > 0
-    return np.column_stack([odds, in_entity, odds * in_entity])
+    return np.array([odds, in_entity, odds * in_entity]).T
 
 
 def tag_confidence(fit: Fit | None, scores: TokenScores) -> NDArray:

@@ -6,8 +6,8 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from ..pipeline import columns
-from ..pipeline.extensions import BLANK, Record, records_of
+from . import columns
+from .extensions import BLANK, Record, records_of
 
 
 def _entity(ent: Span) -> dict[str, Any]:
@@ -61,3 +61,8 @@ def results(nlp: Language, texts: Sequence[str]) -> list[dict[str, Any]]:
     with nlp.memory_zone():
         docs = nlp.pipe(texts)
         return [_result(text, doc, with_tags) for text, doc in zip(texts, docs, strict=True)]
+
+
+def result_keys(nlp: Language) -> list[str]:
+    """They are the same for every text."""
+    return list(results(nlp, [""])[0])

@@ -1,0 +1,28 @@
+"""Results as Arrow columns, for Parquet files and Ray Data."""
+
+from typing import Any
+
+try:
+    import pyarrow as pa
+    from pyarrow import parquet
+except ImportError:
+    raise ImportError("Parquet needs pyarrow: install spacy-uq with its 'ray' extra.") from None
+
+__all__ = ["RESULT_TYPES", "pa", "parquet"]
+_TEXT, _NUMBER, _OFFSET, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+_SPAN = {"start_char": _OFFSET, "end_char": _OFFSET, "label": _TEXT, "confidence": _NUMBER}
+_TAG = {"text": _TEXT, "start_char": _OFFSET, "tag": _TEXT, "confidence": _NUMBER}
+# Declared, because a batch may show a column only as nulls or empty lists.
+RESULT_TYPES: dict[str, Any] = {
+    "text": _TEXT,
+    "label": _TEXT,
+    "labels": pa.list_(_TEXT),
+    "uncertainty": _NUMBER,
+    "confidence": _NUMBER,
+    "abstain": _FLAG,
+    "ents": pa.list_(pa.struct({"text": _TEXT, **_SPAN, "abstain": _FLAG})),
+    "label_set": pa.list_(_TEXT),
+    "novelty": _NUMBER,
+    "candidates": pa.list_(pa.struct(_SPAN)),
+    "tags": pa.list_(pa.struct({**_TAG, "abstain": _FLAG})),
+}

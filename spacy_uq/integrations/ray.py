@@ -1,0 +1,49 @@
+"""A callable for Ray Data's `map_batches`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..pipeline.loading import ModelLike, open_pipeline
+from ..pipeline.results import result_keys, results
+from .arrow import RESULT_TYPES, pa
+
+
+class Predictor:
+    """Gives what `spacy-uq predict` does, as columns. Ray makes one for each actor.
+
+    `model` must be readable on every worker. `id_column` is kept beside the results, since Ray
+    does not keep the order of rows; the other columns go under `input`.
+    """
+
+    def __init__(
+        self, model: ModelLike, *, id_column: str = "id", text_column: str = "text", gpu: int = -1
+    ) -> None:
+        self._nlp = open_pipeline(model, gpu)
+        self._id, self._text = id_column, text_column
+        self._schema = pa.schema({key: RESULT_TYPES[key] for key in result_keys(self._nlp)})
+        if id_column in (*self._schema.names, "input", text_column):
+            raise ValueError(f"id_column cannot be {id_column!r}, which the results use.")
+
+    def _texts(self, table: pa.Table) -> list[str]:
+        for setting, name in (("id_column", self._id), ("text_column", self._text)):
+            if name not in table.column_names:
+                raise ValueError(
+                    f"There is no column {name!r}. Set {setting} to one of {table.column_names}."
+                )
+        texts = ["" if text is None else text for text in table[self._text].to_pylist()]
+        for i, text in enumerate(texts):
+            if not isinstance(text, str) or len(text) > self._nlp.max_length:
+                raise ValueError(
+                    f"Row {table[self._id][i]}: {self._text!r} must be a text of up to "
+                    f"{self._nlp.max_length:,} characters."
+                )
+        return texts
+
+    def __call__(self, batch: pa.Table | Mapping[str, Any]) -> pa.Table:
+        """Takes any of Ray's batch formats."""
+        table = pa.table(batch)
+        scored = pa.Table.from_pylist(results(self._nlp, self._texts(table)), self._schema)
+        others = table.drop_columns([self._id, self._text])
+        if others.num_columns:
+            scored = scored.append_column("input", others.to_struct_array())
+        return scored.add_column(0, self._id, table[self._id])

@@ -1,0 +1,110 @@
+"""One pipeline on many Ray actors, for a stream of texts that keeps its order."""
+
+import importlib.util
+import logging
+import os
+import pickle
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any, TypeVar
+from unittest import mock
+
+import spacy
+import torch
+from spacy.language import Language
+from thinc.api import Config
+
+from ..pipeline.loading import use_device
+from ..pipeline.results import results
+
+Batch = TypeVar("Batch")
+_BATCHES_AHEAD = 3  # for each worker
+_RETRIES = 3  # a batch that kills its worker this often is the cause
+_LOCAL_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, keeps Ray to the loopback address
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Even so, Ray asks the cloud metadata services where it runs. With no valid proxy it cannot.
+    "http_proxy": "http://",
+    "no_proxy": "",
+}
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """The `ray` module, connected. A connection that the caller has made is used, and left open."""
+    if importlib.util.find_spec("ray") is None:
+        raise ImportError("Ray is not installed: install spacy-uq with its 'ray' extra.")
+    with mock.patch.dict(os.environ, {} if address else _LOCAL_RAY):
+        import ray
+
+        if ours := not ray.is_initialized():
+            local = {} if address else {"include_dashboard": False}
+            ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
+    try:
+        yield ray
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+class Worker:
+    def __init__(self, config: str, weights: bytes, max_length: int, gpu: int) -> None:
+        torch.set_num_threads(1)
+        use_device(gpu)
+        self.nlp = spacy.util.load_model_from_config(Config().from_str(config, interpolate=False))
+        self.nlp.from_bytes(weights)
+        self.nlp.max_length = max_length
+
+    def predict(self, texts: list[str]) -> bytes:
+        # Ray's own serialiser is several times slower on many small objects.
+        return pickle.dumps(results(self.nlp, texts))
+
+
+def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: bool) -> int:
+    available = int(ray.cluster_resources().get(resource, 0))
+    count = wanted or available
+    if not count or (count > available and not can_grow):
+        raise ValueError(f"Each worker needs a {resource}, and Ray has {available}.")
+    return count
+
+
+def predict_on_ray(
+    nlp: Language,
+    batches: Iterable[Batch],
+    texts_of: Callable[[Batch], list[str]],
+    *,
+    address: str | None,
+    workers: int | None,
+    gpu: bool,
+) -> Generator[tuple[Batch, list[dict[str, Any]]], None, None]:
+    """Each batch with its results, once and in order. A worker that dies is started again."""
+    with connected(address) as ray:
+        count = _count_workers(ray, workers, "GPU" if gpu else "CPU", can_grow=bool(address))
+        options = {"num_cpus": 1, "num_gpus": int(gpu), "max_task_retries": _RETRIES}
+        actor = ray.remote(max_restarts=-1, **options)(Worker)
+        # The pipeline travels through Ray, so the workers need no shared disk.
+        arguments = nlp.config.to_str(), ray.put(nlp.to_bytes()), nlp.max_length, 0 if gpu else -1
+        actors = [actor.remote(*arguments) for _ in range(count)]
+        waiting: deque[tuple[Batch, Any]] = deque()
+
+        def oldest() -> tuple[Batch, list[dict[str, Any]]]:
+            batch, future = waiting.popleft()
+            try:
+                return batch, pickle.loads(ray.get(future))
+            except ray.exceptions.RayError as error:
+                raise OSError(
+                    f"A Ray worker failed: {getattr(error, 'cause', None) or error}"
+                ) from None
+
+        try:
+            for batch, worker in zip(batches, cycle(actors)):
+                waiting.append((batch, worker.predict.remote(texts_of(batch))))
+                if len(waiting) > _BATCHES_AHEAD * count:
+                    yield oldest()
+            while waiting:
+                yield oldest()
+        finally:
+            for worker in actors:
+                ray.kill(worker)

@@ -1,0 +1,65 @@
+"""What was computed for each word, kept for its next mention."""
+
+import threading
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WORDS_A_CALL = 1024
+
+
+class WordCache:
+    """Tables with a row for each word. Row 0 is zeros, and stands for no word.
+
+    When the tables are full, or `stamp` changes, new ones take their place. Rows are never
+    overwritten, so another thread can go on reading those that it was given.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._lock = threading.Lock()
+        self.clear()
+
+    def clear(self, stamp: object = None, room: int = 0) -> None:
+        self._stamp, self._room = stamp, max(room, self.capacity)
+        self._row_of: dict[int, int] = {}
+        self._tables: Sequence[NDArray] = ()
+
+    def __len__(self) -> int:
+        return len(self._row_of)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordCache, (self.capacity,)
+
+    def rows(
+        self, words: NDArray, stamp: object, compute: Callable[[list[int]], Sequence[NDArray]]
+    ) -> tuple[Sequence[NDArray], NDArray]:
+        """The tables, and each word's row. `compute` gives each table's rows for new words."""
+        with self._lock:
+            if stamp != self._stamp or self._room > self.capacity:
+                self.clear(stamp)
+            rows = self._find(words)
+            unknown = (rows == 0).nonzero()[0]
+            new = list(dict.fromkeys(words[unknown].tolist()))
+            if len(self) + len(new) > self._room:
+                unknown, new = np.arange(len(words)), list(dict.fromkeys(words.tolist()))
+                self.clear(stamp, len(new))
+            for start in range(0, len(new), _WORDS_A_CALL):
+                some = new[start : start + _WORDS_A_CALL]
+                self._add(some, compute(some))
+            rows[unknown] = self._find(words[unknown])
+            return self._tables, rows
+
+    def _find(self, words: NDArray) -> NDArray:
+        return np.fromiter(map(self._row_of.get, words.tolist(), repeat(0)), int, len(words))
+
+    def _add(self, words: list[int], parts: Sequence[NDArray]) -> None:
+        if not self._tables:  # the system gives memory only as rows are written
+            self._tables = [np.zeros((self._room + 1, p.shape[1]), np.float32) for p in parts]
+        start, end = len(self) + 1, len(self) + 1 + len(words)
+        for table, part in zip(self._tables, parts, strict=True):
+            table[start:end] = part
+        self._row_of.update(zip(words, range(start, end), strict=True))

@@ -1,0 +1,58 @@
+"""The attributes of a batch's tokens, read from each Doc in one call."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, count
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, LOWER, ORTH, SENT_START
+from spacy.tokens import Doc
+
+from ..stats import biluo
+
+_ATTRIBUTES = [ORTH, LOWER, IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB]
+_DOC_STRIDE = np.uint64(0x9E3779B97F4A7C15)  # moves each Doc's hashes to a place of their own
+
+
+def column(docs: list[Doc], attribute: int | list[int]) -> NDArray:
+    return np.concatenate([doc.to_array(attribute) for doc in docs])  # type: ignore[arg-type]
+
+
+class Tokens:
+    """Flat over the Docs, as they were when this was made."""
+
+    def __init__(self, docs: list[Doc]) -> None:
+        self.docs = docs
+        self._lengths = list(map(len, docs))
+        self.bounds = np.array([0, *accumulate(self._lengths)])
+        table = np.ascontiguousarray(column(docs, _ATTRIBUTES).T)
+        self.orth, self._lower = table[:2]
+        self.start_char, self._length, space, sent_start, self.ent_iob = table[2:].view(np.int64)
+        self.is_space = space > 0
+        self.breaks = sent_start == 1  # where a Doc or a known sentence begins
+        self.breaks[self.bounds[self.bounds < len(self.breaks)]] = True
+
+    def __len__(self) -> int:
+        return len(self.breaks)
+
+    @cached_property
+    def doc(self) -> NDArray:
+        """The number of each token's Doc."""
+        return np.arange(len(self.docs)).repeat(self._lengths)
+
+    @cached_property
+    def word(self) -> NDArray:
+        """A number for each token, shared only with the same word in the same Doc."""
+        keys = self._lower + self.doc.astype(np.uint64) * _DOC_STRIDE
+        first_mention: dict[int, int] = {}
+        return np.fromiter(map(first_mention.setdefault, keys.tolist(), count()), int, len(keys))
+
+    def characters(self, spans: biluo.Entities) -> tuple[NDArray, NDArray]:
+        last = spans.end - 1
+        return self.start_char[spans.start], self.start_char[last] + self._length[last]
+
+    def ranges(self) -> Iterator[tuple[Doc, int, int]]:
+        """Each Doc, with where its tokens start and end."""
+        bounds = self.bounds.tolist()
+        return zip(self.docs, bounds, bounds[1:], strict=False)

@@ -1,0 +1,113 @@
+"""Many workers, on a real local Ray."""
+
+import json
+from itertools import islice
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from spacy_uq.integrations.ray import Predictor
+from spacy_uq.integrations.workers import connected, predict_on_ray
+from spacy_uq.pipeline.results import results
+
+from ..support import NER, ROWS, TEXTS, calibrated, every_kind, leaves
+from .shell import records, run, saved_model, saved_rows
+
+
+@pytest.fixture(scope="module")
+def ray():
+    with connected(None) as module:
+        yield module
+
+
+def assert_close(got, expected):
+    assert dict(leaves(got)) == pytest.approx(dict(leaves(expected)), abs=1e-4)
+
+
+def busy_workers():
+    children = psutil.Process().children(recursive=True)
+    return [child for child in children if child.name().startswith("ray::Worker")]
+
+
+def test_killing_a_worker_loses_and_repeats_no_row(ray):
+    nlp, texts = calibrated(NER), [row["text"] for row in ROWS]
+    batches = [texts[i : i + 10] for i in range(0, len(texts), 10)]
+    stream = predict_on_ray(nlp, batches, list, address=None, workers=2, gpu=False)
+    done = list(islice(stream, 4))
+    victim, _ = busy_workers()
+    victim.kill()
+    done += stream
+    assert [batch for batch, _ in done] == batches
+    assert_close([result for _, found in done for result in found], results(nlp, texts))
+
+
+def test_the_command_gives_what_one_process_gives(ray):
+    model = saved_model(calibrated(NER))
+    parquet.write_table(pa.table({"n": range(len(TEXTS)), "text": TEXTS}), "in.parquet")
+    found = records(run("predict", model, "in.parquet", "--ray", "--workers", 1))
+    assert [row.pop("id") for row in found] == [
+        f"in.parquet, row {i + 1}" for i in range(len(TEXTS))
+    ]
+    assert_close(found, records(run("predict", model, "in.parquet")))
+    assert (
+        "Ray has" in run("predict", model, "in.parquet", "--ray", "--workers", 999, status=1).stderr
+    )
+    assert "pass --ray" in run("predict", model, "in.parquet", "--workers", 2, status=1).stderr
+
+
+def test_ray_data(ray):
+    import ray.data
+
+    model, rows = Path(saved_model(calibrated(NER))).resolve(), list(enumerate(TEXTS))
+    data = ray.data.from_arrow(pa.Table.from_pylist([{"id": i, "text": text} for i, text in rows]))
+    found = data.map_batches(
+        Predictor,
+        fn_constructor_args=[model],
+        batch_size=5,
+        compute=ray.data.ActorPoolStrategy(size=1),
+    ).take_all()
+    found.sort(key=lambda row: row.pop("id"))
+    assert_close(found, results(calibrated(NER), TEXTS))
+
+
+@every_kind
+def test_columns_have_one_type_whatever_the_batch_holds(case):
+    predict, texts = Predictor(calibrated(case), text_column="body"), [None, *TEXTS]
+    batch = {"id": list(range(len(texts))), "body": texts, "label": ["x"] * len(texts)}
+    table = predict(batch)
+    assert predict(pa.table(batch)[:1]).schema == table.schema
+    expected = results(calibrated(case), ["", *TEXTS])
+    expected = [{"id": i, **row, "input": {"label": "x"}} for i, row in enumerate(expected)]
+    assert_close(table.to_pylist(), expected)
+    with pytest.raises(ValueError, match="no column 'id'. Set id_column"):
+        predict({"body": ["a"]})
+    with pytest.raises(ValueError, match="Row 7: 'body' must be a text"):
+        predict({"id": [7], "body": [3]})
+
+
+def test_parquet_out_keeps_every_column():
+    others = [
+        {"n": 1, "mixed": 1, "ents": "x", "big": 2**70},
+        {"n": 2.5, "mixed": "a", "late": [1]},
+    ]
+    model = saved_model(calibrated(NER))
+    data = saved_rows({"text": text, **other} for text, other in zip(TEXTS, others, strict=False))
+    run("predict", model, data, "-o", "out.parquet")
+    first, second = parquet.read_table("out.parquet").to_pylist()
+    assert_close(first["ents"], records(run("predict", model, data))[0]["ents"])
+    assert (first["row"], first["n"], first["input.ents"], first["late"]) == (1, 1.0, "x", None)
+    assert [json.loads(x) for x in (first["big"], second["mixed"], second["late"])] == [
+        2**70,
+        "a",
+        [1],
+    ]
+
+
+def test_a_cut_off_parquet_file_is_named():
+    parquet.write_table(pa.table({"text": TEXTS}), "in.parquet")
+    Path("in.parquet").write_bytes(Path("in.parquet").read_bytes()[:-20])
+    error = run("predict", saved_model(calibrated(NER)), "in.parquet", status=1).stderr
+    assert "in.parquet: a damaged or cut-off Parquet file" in error
