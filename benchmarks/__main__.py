@@ -21,6 +21,7 @@ BENCHMARKS = (
     "speed",
     "stages",
     "scale",
+    "limits",
     "classifiers",
     "comparison",
     "uncertainty_sources",

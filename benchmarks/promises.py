@@ -100,7 +100,7 @@ def _text_splits(nlp: Language, examples: Sequence[Example]) -> Iterator[dict]:
 
 def _entity_evidence(nlp: Language, examples: Sequence[Example], request: Request) -> tuple:
     pipe, scores, examples = _predict(nlp, examples)
-    covered = request.covered(pipe.labels, labels_in(examples, "entity"))
+    covered = request.covered(pipe.labels, labels_in(examples, "ner"))
     return entities.entity_evidence(scores, examples, pipe.labels, request), covered
 
 

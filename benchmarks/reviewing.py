@@ -11,17 +11,17 @@ import numpy as np
 from cleanlab.rank import get_label_quality_scores
 from sklearn.metrics import f1_score
 from spacy.language import Language
+from spacy.util import load_config
 
 from scripts.corpora import top_label
 from spacy_uq import commands
 from spacy_uq.commands.fitting import fit
 from spacy_uq.commands.picking import worth_labelling
 from spacy_uq.commands.pipelines import scorers
-from spacy_uq.commands.recipes import shipped
 from spacy_uq.data.dataset import Dataset
 from spacy_uq.data.rows import Row
 
-from .runs import Run, Workspace, kept
+from .runs import ROOT, Run, Workspace, kept
 from .scoring import load
 from .tables import figure, table
 
@@ -64,7 +64,7 @@ def _rows(workspace: Workspace, split: str) -> list[Row]:
 
 def _trained(rows: Sequence[Row], seed: int) -> Language:
     """For a fixed number of epochs, so that no further labels are spent on a dev set."""
-    config, steps = shipped("textcat"), max(300, _EPOCHS * len(rows) // 64)
+    config, steps = load_config(ROOT / "configs/textcat.cfg"), max(300, _EPOCHS * len(rows) // 64)
     config["system"]["seed"] = seed
     config["training"].update(max_steps=steps, eval_frequency=steps)
     data = Dataset("", "textcat", list(rows), [])

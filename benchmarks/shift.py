@@ -13,7 +13,7 @@ from spacy_uq import calibrate, check_drift
 from spacy_uq.pipeline.calibration import drift
 from spacy_uq.pipeline.calibration.calibrate import predict_examples
 from spacy_uq.stats.drift import drift_test
-from spacy_uq.stats.novelty import fit_novelty
+from spacy_uq.stats.novelty import drift_distance, fit_novelty
 
 from .classifiers import DEFAULT, FROZEN
 from .headline import NER, STOCK_NER, TEXTCAT
@@ -60,13 +60,16 @@ def _false_alarms(nlp: Language, workspace: Workspace, corpus: str) -> str:
     )
     alarms = 0
     for half in halves(len(examples)):
-        if pipe.task == "entity":
+        if pipe.task == "ner":
             signals, baseline = drift.token_signals(scores), {}
         else:
             features = np.concatenate([part.features for part in scores])
             entropy = np.concatenate([part.measures.entropy for part in scores])
             fit, distances = fit_novelty(features[half], entropy[half], None)
-            signals, baseline = drift.text_signals(scores, fit), {"distance": distances}
+            signals, baseline = (
+                drift.text_signals(scores, drift_distance(fit, features)),
+                {"distance": distances},
+            )
         before, after = ({name: v[side] for name, v in signals.items()} for side in (half, ~half))
         alarms += drift_test(before | baseline, after)[0] < 0.01
     return f"{alarms} of {SPLITS}"

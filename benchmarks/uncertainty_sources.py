@@ -1,6 +1,5 @@
 """Does each part of the entropy rise with its own cause: noisy labels, or little data?"""
 
-import json
 import random
 from collections.abc import Sequence
 
@@ -10,7 +9,7 @@ from scripts.corpora import hold_out, top_label
 
 from .comparison import MODES, N_SAMPLES
 from .epochs import fit, predict
-from .runs import Workspace, write_whole
+from .runs import Workspace, kept
 from .tables import figure, table
 
 CORPORA = ("dbpedia",)
@@ -29,8 +28,7 @@ def _flip_a_fifth(docs: Sequence[Doc]) -> list[Doc]:
 
 
 def _measure(workspace: Workspace, mode: str, condition: str) -> dict[str, dict[str, float]]:
-    path = workspace.models / "uncertainty_sources" / f"{mode}-{condition}.json"
-    if not path.exists():
+    def compute() -> dict[str, dict[str, float]]:
         train, dev, test = (
             [doc for doc in workspace.docs(CORPORA[0], split) if top_label(doc) in _CLASSES]
             for split in ("train", "dev", "test")
@@ -43,12 +41,12 @@ def _measure(workspace: Workspace, mode: str, condition: str) -> dict[str, dict[
         measures = predict(nlp.get_pipe("uq_textcat"), test, N_SAMPLES)
         del measures["probs"]
         noisy = [top_label(doc) == _NOISY for doc in test]
-        means = {
+        return {
             "class": {key: float(values[noisy].mean()) for key, values in measures.items()},
             "all": {key: float(values.mean()) for key, values in measures.items()},
         }
-        write_whole(path, json.dumps(means))
-    return json.loads(path.read_text())
+
+    return kept(workspace.models / "uncertainty_sources" / f"{mode}-{condition}.json", compute)
 
 
 def train(workspace: Workspace) -> None:

@@ -16,11 +16,12 @@ from spacy.tokens import Doc
 from spacy_uq.commands.conversion import to_docbin
 from spacy_uq.data import delimited
 from spacy_uq.data.conll import to_row
-from spacy_uq.data.dataset import Loaded, TaskName
+from spacy_uq.data.dataset import Loaded
 from spacy_uq.data.docs import reference_doc
 from spacy_uq.data.output import Output
 from spacy_uq.data.reader import Format
 from spacy_uq.data.rows import DataError
+from spacy_uq.pipeline.gold import Task
 
 from . import formats
 from .downloads import download
@@ -66,7 +67,7 @@ def _rows(path: Path, delimiter: str, width: int) -> Iterator[tuple[str, list[st
                 yield row.place, row.values
 
 
-def _read(nlp: Language, path: Path, form: Format, task: TaskName) -> list[Doc]:
+def _read(nlp: Language, path: Path, form: Format, task: Task) -> list[Doc]:
     return Loaded(plain_or_gzipped(path), {"format": form}).dataset(task).references(nlp)
 
 

@@ -1,7 +1,19 @@
+import gc
+from pathlib import Path
+
 import pytest
 import torch
+from spacy.lang.en import English
 
 pytest.register_assert_rewrite("tests.support")
+
+# Loading the tokenizer's special cases is most of the time that making a pipeline takes.
+_MESSAGES = (Path(__file__).parent.parent / "assets/support.jsonl").read_text("utf-8")
+English.Defaults.tokenizer_exceptions = {
+    text: tokens
+    for text, tokens in English.Defaults.tokenizer_exceptions.items()
+    if text in _MESSAGES or text.isspace()
+}
 
 
 @pytest.fixture(autouse=True)
@@ -12,4 +24,5 @@ def _one_seeded_thread():
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that two workers finish together."""
-    items.sort(key=lambda item: item.path.name not in ("test_workflows.py", "test_saving.py"))
+    items.sort(key=lambda item: item.path.name not in ("test_ray.py", "test_saving.py"))
+    gc.freeze()  # or each collection would walk all that was imported

@@ -1,4 +1,4 @@
-"""The six commands."""
+"""The commands."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,7 +42,7 @@ def _root(
 def train(
     data: o.Data,
     output: o.Folder,
-    task: o.Task = None,
+    task: o.TaskOption = None,
     mode: Annotated[Mode | None, Option(help="A classifier's method. Default: cvae.")] = None,
     lang: Annotated[str | None, Option(help="The language's code. Default: en.")] = None,
     vectors: Annotated[str | None, Option(help="A pipeline with static vectors.")] = None,
@@ -232,7 +232,7 @@ def review(
 def convert(
     data: o.Input,
     output: Annotated[Path, Option("--output", "-o", help="The .spacy file to write.")],
-    task: o.Task = None,
+    task: o.TaskOption = None,
     lang: Annotated[str, Option(help="The language whose tokenizer to use.")] = "en",
     force: o.Force = False,
     **reading: Any,
@@ -243,6 +243,19 @@ def convert(
     """
     with as_a_command():
         commands.convert(data, output, task=task, lang=lang, force=force, **reading)
+
+
+@app.command()
+def configs(
+    output: Annotated[Path, Option("--output", "-o", help="The folder.")] = Path("configs"),
+    force: o.Force = False,
+) -> None:
+    """Write the configs for `spacy train` to a folder.
+
+    Example: spacy-uq configs -o configs
+    """
+    with as_a_command():
+        commands.configs(output, force=force)
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from ..data.dataset import TaskName
 from ..data.reader import Format
+from ..pipeline.gold import Task
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or installed name.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A labelled file, a folder, or - for stdin.")]
@@ -21,7 +21,7 @@ Results = Annotated[
 ]
 Force = Annotated[bool, Option("--force", "-f", help="Replace the output if it exists.")]
 Gpu = Annotated[int, Option(help="A GPU's number, or -1 for the CPU.")]
-Task = Annotated[TaskName | None, Option(help="Default: inferred from the annotation.")]
+TaskOption = Annotated[Task | None, Option(help="Default: inferred from the annotation.")]
 Precision = Annotated[float | None, Option(help="The share of answers that must be right.")]
 Coverage = Annotated[float | None, Option(help="The share of label sets with the true label.")]
 Recall = Annotated[float | None, Option(help="The share of true entities among the candidates.")]

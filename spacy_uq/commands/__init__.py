@@ -9,6 +9,7 @@ from .conversion import convert
 from .evaluation import evaluate
 from .prediction import predict
 from .reviewing import review
+from .shipped import configs
 from .training import train
 
-__all__ = ["DataError", "calibrate", "convert", "evaluate", "predict", "review", "train"]
+__all__ = ["DataError", "calibrate", "configs", "convert", "evaluate", "predict", "review", "train"]

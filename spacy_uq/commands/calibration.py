@@ -4,31 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from ..data.dataset import TaskName
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import log
 from ..pipeline.calibration.calibrate import calibrate as calibrate_in_place
-from ..pipeline.calibration.request import Request, Summary
+from ..pipeline.calibration.request import PROMISES, Request, Summary
 from ..pipeline.loading import ModelLike, open_pipeline
 from .pipelines import load_for, served_by
-
-PROMISES: dict[TaskName, tuple[str, ...]] = {
-    "textcat": ("precision", "coverage"),
-    "textcat_multilabel": ("precision", "coverage"),
-    "ner": ("precision", "recall"),
-    "tagger": ("precision",),
-}
-
-
-def check_promises(asked: Mapping[str, Any], tasks: list[TaskName], risk: float) -> None:
-    Request(**asked, risk=risk)  # raises if a rate is out of range
-    for name, level in asked.items():
-        if level is not None and not any(name in PROMISES[task] for task in tasks):
-            kind = "classifiers" if name == "coverage" else "entity recognisers"
-            raise ValueError(
-                f"{name} is a promise of {kind}, and the task is {' and '.join(tasks)}."
-            )
 
 
 def calibrate(
@@ -50,7 +32,7 @@ def calibrate(
     nlp = open_pipeline(model, gpu)
     served = list(served_by(nlp, load_for(nlp, data, reading, label_map)))
     asked = {"coverage": coverage, "precision": precision, "recall": recall}
-    check_promises(asked, [scorer.task for scorer, _ in served], risk)
+    Request(coverage, precision, recall, risk).check_tasks([scorer.task for scorer, _ in served])
     summaries = {}
     for scorer, dataset in served:
         if (seen := scorer.count_seen(dataset)) > len(dataset.rows) / 20:

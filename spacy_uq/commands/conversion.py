@@ -8,11 +8,12 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.util import get_lang_class
 
-from ..data.dataset import Loaded, TaskName
+from ..data.dataset import Loaded
 from ..data.docs import reference_doc
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import counted, log
+from ..pipeline.gold import Task
 from .pipelines import progress
 
 
@@ -33,7 +34,7 @@ def convert(
     data: str | Path,
     output: str | Path,
     *,
-    task: TaskName | None = None,
+    task: Task | None = None,
     lang: str = "en",
     force: bool = False,
     **reading: Unpack[Reading],

@@ -12,6 +12,7 @@ from spacy.util import registry, resolve_dot_names
 from thinc.api import Config
 
 from ..data.dataset import Dataset
+from ..data.output import Output
 from .conversion import blank_pipeline, to_docbin
 from .pipelines import progress
 
@@ -24,7 +25,8 @@ def fit(
     with tempfile.TemporaryDirectory(prefix="spacy-uq-") as folder:
         for name, data in (("train", train), ("dev", dev)):
             path = Path(folder) / f"{name}.spacy"
-            path.write_bytes(to_docbin(data.references(tokenising)))
+            with Output(path, force=True, source="-").file("wb") as stream:
+                stream.write(to_docbin(data.references(tokenising)))
             config["paths"][name] = str(path)
         nlp = init_nlp(config, use_gpu=gpu)
         _keep_best(nlp, title)

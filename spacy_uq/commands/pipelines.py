@@ -7,21 +7,16 @@ from typing import Any, NamedTuple, TypeVar
 from spacy.language import Language
 from tqdm import tqdm
 
-from ..data.dataset import Dataset, Loaded, TaskName
+from ..data.dataset import Dataset, Loaded
 from ..data.reader import Annotation, Reading
 from ..data.rows import log
+from ..pipeline.calibration.request import Request
 from ..pipeline.calibration.state import Calibratable
 from ..pipeline.confidence import StockConfidence
 from ..pipeline.fingerprints import trained_on
 from ..pipeline.gold import Task
 
 Item = TypeVar("Item")
-_TASK_NAMES: dict[Task, TaskName] = {
-    "exclusive": "textcat",
-    "multilabel": "textcat_multilabel",
-    "entity": "ner",
-    "tag": "tagger",
-}
 
 
 class Scorer(NamedTuple):
@@ -33,8 +28,8 @@ class Scorer(NamedTuple):
         return self.pipe.component if isinstance(self.pipe, StockConfidence) else self.name
 
     @property
-    def task(self) -> TaskName:
-        return _TASK_NAMES[self.pipe.task]
+    def task(self) -> Task:
+        return self.pipe.task
 
     @property
     def fit(self) -> Mapping[str, Any]:
@@ -68,12 +63,7 @@ def load_for(
 ) -> Loaded:
     """The file, read with what the pipeline shows of its labels."""
     found = scorers(nlp)
-    labels = {label for scorer in found for label in scorer.pipe.labels}
-    if unknown := sorted((label_map or {}).keys() - labels):
-        raise ValueError(
-            f"The label map takes the model's labels to the data's, but {unknown} are not among "
-            f"the model's {sorted(labels)}."
-        )
+    Request(label_map=label_map or {}).check_labels({x for s in found for x in s.pipe.labels})
     known = {name for scorer in found for name in scorer.labels_in_data(label_map)}
     multilabel = any(scorer.task == "textcat_multilabel" for scorer in found) or None
     return Loaded(data, reading, annotation=annotation, known=known, multilabel=multilabel)

@@ -22,7 +22,7 @@ def batches_of(rows: Iterable[Row]) -> Iterator[list[Row]]:
     size = 0
     for row in rows:
         batch.append(row)
-        size += len(row.text)
+        size += len(row.text) + len(str(row.other)) // 50  # other columns cost only memory
         if len(batch) == _BATCH_ROWS or size > _BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0

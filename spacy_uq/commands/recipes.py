@@ -1,37 +1,35 @@
 """Choosing a config for a dataset, and fitting the length of training to its size."""
 
 import math
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from spacy.util import load_config, load_config_from_str
 from thinc.api import Config
 
-from ..data.dataset import Dataset, TaskName
+from ..data.dataset import Dataset
 from ..nn.classifier import Mode
+from ..pipeline.gold import Task
+from .shipped import shipped_configs
 
-FACTORIES: dict[TaskName, str] = {
+FACTORIES: dict[Task, str] = {
     "textcat": "uq_textcat",
     "textcat_multilabel": "uq_textcat_multilabel",
     "ner": "uanet_ner",
     "tagger": "uanet_tagger",
 }
-_SIBLINGS: dict[TaskName, TaskName] = {"textcat_multilabel": "textcat", "tagger": "ner"}
+_SIBLINGS: dict[Task, Task] = {"textcat_multilabel": "textcat", "tagger": "ner"}
 _EPOCHS, _FINE_TUNING_EPOCHS, _FEWEST_STEPS, _EVALUATIONS = 30, 5, 300, 8
 
 
-def shipped(name: str) -> Config:
-    """A config from the package, such as `ner` or `paper/uanet`."""
-    folder = resources.files("spacy_uq.configs")
-    file = folder.joinpath(f"{name.removesuffix('.cfg')}.cfg")
-    if not file.is_file():
-        names = sorted(f.name.removesuffix(".cfg") for f in folder.iterdir() if ".cfg" in f.name)
-        raise FileNotFoundError(f"The config {name} is not a file, nor one of {names}.")
-    return load_config_from_str(file.read_text("utf-8"))
+def _shipped(name: str | Path) -> Config:
+    shipped = shipped_configs()
+    if (text := shipped.get(str(name).removesuffix(".cfg"))) is None:
+        raise FileNotFoundError(f"The config {name} is not a file, nor one of {list(shipped)}.")
+    return load_config_from_str(text)
 
 
-def component_in(config: Config, task: TaskName) -> str:
+def component_in(config: Config, task: Task) -> str:
     names = [
         name
         for name in config["nlp"]["pipeline"]
@@ -42,7 +40,7 @@ def component_in(config: Config, task: TaskName) -> str:
     return names[0]
 
 
-def _adapt(config: Config, task: TaskName) -> None:
+def _adapt(config: Config, task: Task) -> None:
     """The two classifiers share their architectures, and so do the two sequence components."""
     ours, sibling = FACTORIES[task], FACTORIES[_SIBLINGS.get(task, task)]
     if sibling in config["components"] and ours not in config["components"]:
@@ -52,7 +50,7 @@ def _adapt(config: Config, task: TaskName) -> None:
 
 
 def choose_config(
-    task: TaskName,
+    task: Task,
     name: str | Path | None,
     *,
     mode: Mode | None,
@@ -62,8 +60,7 @@ def choose_config(
     seed: int,
 ) -> Config:
     default = f"{_SIBLINGS.get(task, task)}_trf" if encoder else task
-    is_file = name is not None and Path(name).is_file()
-    config = load_config(Path(name or "")) if is_file else shipped(str(name or default))
+    config = load_config(Path(name)) if name and Path(name).is_file() else _shipped(name or default)
     needed = ["nlp.pipeline", "components", "paths.train", "system", "training.batcher"]
     for key in [*needed, "training.optimizer"]:
         outer, _, inner = key.partition(".")

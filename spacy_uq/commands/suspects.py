@@ -51,10 +51,11 @@ class _Judge:
             (e, name) for e, name in named if name in self.in_data and record_of(e, self.component)
         ]
         found = [(ent.start_char, ent.end_char, name) for ent, name in scored]
+        starts = {ent.start for ent, _ in scored}
         scores = [
             outcome.confidence
             for outcome in entity_outcomes([example], self.component, self.names)
-            if not outcome.correct and any(outcome.item == ent for ent, _ in scored)
+            if not outcome.correct and outcome.item.start in starts  # type: ignore[union-attr]
         ]
         for start, end, label in row.entities or ():
             tokens = doc.char_span(start, end, alignment_mode="expand") or ()

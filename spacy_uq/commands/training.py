@@ -6,17 +6,17 @@ from typing import Any, Unpack
 
 from spacy.language import Language
 
-from ..data.dataset import Dataset, Loaded, TaskName
+from ..data.dataset import Dataset, Loaded
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import DataError, log
 from ..data.split import by_sentence, distinct_texts, split, warn_of_conflicts
 from ..nn.classifier import Mode
 from ..pipeline.calibration.calibrate import calibrate
-from ..pipeline.calibration.request import CalibrationError
+from ..pipeline.calibration.request import PROMISES, CalibrationError, Request
+from ..pipeline.gold import Task
 from ..pipeline.loading import use_device
 from ..report.page import report_page
-from .calibration import PROMISES, check_promises
 from .evaluation import assess
 from .fitting import fit
 from .pipelines import scorers
@@ -86,7 +86,7 @@ def train(
     data: str | Path,
     output: str | Path,
     *,
-    task: TaskName | None = None,
+    task: Task | None = None,
     mode: Mode | None = None,
     lang: str | None = None,
     vectors: str | None = None,
@@ -112,7 +112,7 @@ def train(
     loaded = Loaded.for_task(data, reading, task)
     dataset = loaded.dataset(task or loaded.infer_task())
     asked = {"coverage": coverage, "precision": precision, "recall": recall}
-    check_promises(asked, [dataset.task], risk)
+    Request(coverage, precision, recall, risk).check_tasks([dataset.task])
     levels = {name: asked[name] or _USUAL_PROMISES.get(name) for name in PROMISES[dataset.task]}
     settings = choose_config(
         dataset.task, config, mode=mode, lang=lang, vectors=vectors, encoder=encoder, seed=seed

@@ -44,7 +44,10 @@ class Sentence:
         self.spaces.append(space)
         self.length += len(word) + 1
         if self.length > MAX_TEXT:
-            raise DataError(f"{self.place}: the sentence is over {MAX_TEXT:,} characters long.")
+            raise DataError(
+                f"{self.place}: the sentence is over the limit of {MAX_TEXT:,} characters. Put an "
+                "empty line between sentences."
+            )
 
 
 def _columns(line: str) -> list[str]:

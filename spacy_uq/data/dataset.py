@@ -5,23 +5,23 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from ..pipeline.gold import Task
 from . import labels as tidying
 from .docs import reference_doc
 from .limits import MAX_LABELS
 from .reader import Annotation, Reader, Reading
 from .rows import DataError, Row, Skipped, counted, log, quoted
 
-TaskName = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
 _WANTED = {"ner": "entities", "tagger": "tags"}
 
 
-def labels_of(row: Row, task: TaskName) -> list[str] | None:
+def labels_of(row: Row, task: Task) -> list[str] | None:
     """The row's true labels, or None if it is not annotated for the task."""
     if task == "ner":
         return None if row.entities is None else [entity.label for entity in row.entities]
@@ -35,7 +35,7 @@ class Dataset:
     """Rows that are all annotated for `task`."""
 
     name: str
-    task: TaskName
+    task: Task
     rows: list[Row]
     labels: list[str]
 
@@ -78,16 +78,16 @@ class Loaded:
         tidying.trim(self.rows)
 
     @classmethod
-    def for_task(cls, location: str | Path, reading: Reading, task: TaskName | None) -> "Loaded":
-        if task not in (None, *get_args(TaskName)):
-            raise ValueError(f"task must be one of {get_args(TaskName)}: got {task!r}.")
+    def for_task(cls, location: str | Path, reading: Reading, task: Task | None) -> "Loaded":
+        if task not in (None, *get_args(Task)):
+            raise ValueError(f"task must be one of {get_args(Task)}: got {task!r}.")
         return cls(location, reading, multilabel=task and task == "textcat_multilabel")
 
     @property
-    def tasks(self) -> list[TaskName]:
-        return [t for t in get_args(TaskName) if t != "textcat_multilabel" and self.has(t)]
+    def tasks(self) -> list[Task]:
+        return [t for t in get_args(Task) if t != "textcat_multilabel" and self.has(t)]
 
-    def has(self, task: TaskName) -> bool:
+    def has(self, task: Task) -> bool:
         if task == "ner" and any(row.entity_fault for row in self.rows):
             return True
         return any(labels_of(row, task) for row in self.rows)
@@ -97,7 +97,7 @@ class Loaded:
             if row.entity_fault:
                 raise row.entity_fault
 
-    def infer_task(self) -> TaskName:
+    def infer_task(self) -> Task:
         if not (found := self.tasks):
             raise self.nothing_for("labels, entities or tags")
         task, why = found[0], f"the rows have {_WANTED.get(found[0], 'one label each')}"
@@ -120,7 +120,7 @@ class Loaded:
             "the format with --format."
         )
 
-    def dataset(self, task: TaskName, *, report_skipped: bool = True) -> Dataset:
+    def dataset(self, task: Task, *, report_skipped: bool = True) -> Dataset:
         if not self.has(task):
             raise self.nothing_for(_WANTED.get(task, "labels"))
         if task == "ner":

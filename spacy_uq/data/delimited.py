@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .limits import MAX_ROW
 from .rows import DataError, quoted
 from .table import Cells, Headings
-from .text import Text
+from .text import Text, row_too_long
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _ONE_COLUMN = "\x1f"  # a separator that no text has
@@ -106,7 +106,7 @@ class _Lines:
     """Remembers the lines of the row being read, so that they can be read again another way."""
 
     def __init__(self, lines: Iterable[tuple[int, str]]) -> None:
-        self._lines = iter(lines)
+        self._lines, self._size = iter(lines), 0
         self._again: deque[tuple[int, str]] = deque()
         self.taken: list[tuple[int, str]] = []
 
@@ -114,8 +114,17 @@ class _Lines:
         return self
 
     def __next__(self) -> str:
+        if not self.taken:
+            self._size = 0
         self.taken.append(self._again.popleft() if self._again else next(self._lines))
+        self._size += len(self.taken[-1][1]) + 1
+        if self._size > MAX_ROW:
+            raise csv.Error
         return f"{self.taken[-1][1]}\n"
+
+    @property
+    def too_long(self) -> bool:
+        return self._size > MAX_ROW
 
     def keep_first(self) -> str:
         self._again.extendleft(reversed(self.taken[1:]))
@@ -146,6 +155,8 @@ def cells(text: Text, dialect: Dialect) -> Iterator[Cells]:
         place = f"{text.name}, row {number}" + (f" (line {line})" if line != number else "")
         if dialect.delimiter == "\t" and _is_unquoted_tsv(row, lines.taken, dialect.width):
             row = lines.keep_first().split("\t")
+        if row is None and lines.too_long:
+            raise DataError(f"{row_too_long(place)} Is a quote in it never closed?")
         if row is None:
             raise DataError(
                 f"{place}: a quoted cell is never closed, or text follows its closing quote: "

@@ -1,13 +1,14 @@
 """Outputs that are written whole or not at all, and replace nothing unasked."""
 
+import errno
 import os
-import secrets
-import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+from .atomic import replacing
 
 
 class Output:
@@ -45,9 +46,17 @@ class Output:
         if not force:
             raise FileExistsError(f"{path} exists. Pass --force to replace it.")
 
-    def _beside(self, state: str) -> Path:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        return self.path.with_name(f".{self.path.name[:100]}.{secrets.token_hex(4)}.{state}")
+    @contextmanager
+    def _replacing(self, *, folder: bool) -> Iterator[Path]:
+        try:
+            with replacing(self.path, folder=folder) as unfinished:
+                yield unfinished
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise OSError(
+                f"Cannot write {self.path}: {error.strerror}. Nothing was replaced."
+            ) from None
 
     @contextmanager
     def file(self, mode: str = "w", encoding: str = "utf-8") -> Iterator[IO[Any]]:
@@ -61,30 +70,11 @@ class Output:
             with self._device.open(mode, **options) as stream:
                 yield stream
             return
-        unfinished = self._beside("part")
-        try:
-            with unfinished.open(mode, **options) as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            unfinished.replace(self.path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with self._replacing(folder=False) as path, path.open(mode, **options) as stream:
+            yield stream
 
-    @contextmanager
-    def folder(self) -> Iterator[Path]:
-        unfinished, old = self._beside("part"), self._beside("old")
-        try:
-            unfinished.mkdir()
-            yield unfinished
-            if self.path.exists():
-                self.path.rename(old)
-            unfinished.rename(self.path)
-        finally:
-            if old.exists() and not self.path.exists():
-                old.rename(self.path)
-            for leftover in (unfinished, old):
-                shutil.rmtree(leftover, ignore_errors=True)
+    def folder(self) -> AbstractContextManager[Path]:
+        return self._replacing(folder=True)
 
 
 def _is_device(path: Path) -> bool:

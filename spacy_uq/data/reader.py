@@ -8,10 +8,10 @@ from typing import Literal, TypedDict, get_args
 
 from . import conll, delimited, docbin, excel, exports, json_records, parquet, table
 from .columns import Columns
-from .limits import MAX_LOADED_ROWS, MAX_TEXT
+from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, sample_of
 from .meaning import Meaning
 from .rows import DataError, Record, Row, Skipped, log
-from .source import Source, sources
+from .source import Source, sources, too_large
 from .text import Text
 
 Format = Literal[
@@ -67,10 +67,10 @@ class Reader:
 
     def __iter__(self) -> Iterator[Row]:
         """In constant memory, if annotation is ignored."""
-        held, count = self.annotation != "ignored", 0
+        held, count, characters = self.annotation != "ignored", 0, 0
         for source in sources(self.location, bounded=held):
             for row in self._rows(source):
-                count += 1
+                count, characters = count + 1, characters + len(row.text)
                 if len(row.text) > MAX_TEXT:
                     raise DataError(
                         f"{row.place}: the text has {len(row.text):,} characters, and the limit "
@@ -78,6 +78,8 @@ class Reader:
                     )
                 if held and count > MAX_LOADED_ROWS:
                     raise _too_many(row.place)
+                if held and characters > MAX_LOADED_BYTES:  # some formats store a text only once
+                    raise too_large(row.place)
                 yield row
         self.skipped.report()
 
@@ -158,7 +160,11 @@ class Reader:
     ) -> Iterator[Row]:
         ignored = self.annotation == "ignored"
         # Labels are looked for in all the records, since a file may be sorted by label.
-        sample = list(islice(records, _SAMPLED_RECORDS if ignored else MAX_LOADED_ROWS + 1))
+        sample = (
+            sample_of(records, _SAMPLED_RECORDS)
+            if ignored
+            else list(islice(records, MAX_LOADED_ROWS + 1))
+        )
         if len(sample) > MAX_LOADED_ROWS:
             raise _too_many(sample[-1].place)
         if not sample:

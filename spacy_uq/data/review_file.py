@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .columns import SUGGESTION
-from .dataset import TaskName
+from .dataset import Task
 from .exports import SUGGESTED_BY
 from .rows import Row
 
@@ -31,7 +31,7 @@ class Item(NamedTuple):
         return cls(row, score, _spans(row.text, entities))
 
 
-def _given(row: Row, task: TaskName) -> dict[str, Any]:
+def _given(row: Row, task: Task) -> dict[str, Any]:
     """The row's own annotation, or an empty place for it."""
     if task == "ner":
         return {"spans": None if row.entities is None else _spans(row.text, row.entities)}
@@ -49,7 +49,7 @@ def _in_words(suggestion: Any) -> str:
     )
 
 
-def _label_studio_results(suggestion: Any, task: TaskName) -> list[dict[str, Any]]:
+def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
     """Named as in Label Studio's own templates, and in the one that the manual gives."""
     if task == "ner":
         kind = "labels"
@@ -62,7 +62,7 @@ def _label_studio_results(suggestion: Any, task: TaskName) -> list[dict[str, Any
     return [{"from_name": "label", "to_name": "text", "type": kind, "value": v} for v in values]
 
 
-def review_records(items: Sequence[Item], task: TaskName, form: str) -> Iterator[dict[str, Any]]:
+def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dict[str, Any]]:
     for row, score, suggestion in items:
         given = _given(row, task)
         about = {SUGGESTION: suggestion, "score": score, "place": row.place}

@@ -4,6 +4,7 @@ import gzip
 import io
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -28,6 +29,7 @@ class Source:
         self, name: str, stream: Any, *, bounded: bool = False, path: Path | None = None
     ) -> None:
         self.name, self.bounded = name, bounded
+        self.size = 0  # read so far, with that of earlier files that are still held
         stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
         packed = stream.peek(2)[:2] == b"\x1f\x8b"
         self._stream: IO[bytes] | gzip.GzipFile = gzip.open(stream) if packed else stream  # noqa: SIM115
@@ -40,18 +42,28 @@ class Source:
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise DataError(f"{self.name}: a damaged or cut-off gzip file ({error}).") from None
 
-    def blocks(self) -> Iterator[bytes]:
-        block, size = self.head, 0
+    def _stream_blocks(self) -> Iterator[bytes]:
+        block = self.head
         while block:
-            size += len(block)
-            if self.bounded and size > MAX_LOADED_BYTES:
-                raise too_large(self.name)
+            self.size += len(block)
             yield block
             block = self._read()
 
+    def _held_blocks(self) -> Iterator[bytes]:
+        """All is read first, so that too much is refused before any of it is parsed."""
+        blocks: deque[bytes] = deque()
+        for block in self._stream_blocks():
+            if self.size > MAX_LOADED_BYTES:
+                raise too_large(self.name)
+            blocks.append(block)
+        while blocks:
+            yield blocks.popleft()
+
+    def blocks(self) -> Iterator[bytes]:
+        return self._held_blocks() if self.bounded else self._stream_blocks()
+
     def whole(self) -> bytes:
-        self.bounded = True
-        return b"".join(self.blocks())
+        return b"".join(self._held_blocks())
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -68,13 +80,21 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def sources(location: str | Path, *, bounded: bool = False) -> Iterator[Source]:
-    """`-` is standard input. `bounded` refuses a file that is too large to hold."""
+    """`-` is standard input. `bounded` refuses what is too large to hold."""
     if str(location) == "-":
         yield Source("standard input", sys.stdin.buffer, bounded=bounded)
         return
     path = Path(location)
     if not path.exists():
         raise DataError(f"{path}: no such file or folder.")
-    for file in _files_in(path) if path.is_dir() else [path]:
+    files, held = _files_in(path) if path.is_dir() else [path], 0
+    if bounded and sum(file.stat().st_size for file in files) > MAX_LOADED_BYTES:
+        raise too_large(str(path))
+    for file in files:
         with file.open("rb") as stream:
-            yield Source(str(file), stream, bounded=bounded, path=file if file.is_file() else None)
+            source = Source(
+                str(file), stream, bounded=bounded, path=file if file.is_file() else None
+            )
+            source.size = held
+            yield source
+            held = source.size * bounded

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
-from .limits import MAX_COLUMNS
+from .limits import MAX_COLUMNS, sample_of
 from .rows import DataError, Record, Skipped, log, quoted
 from .writers import unescape_cell
 
@@ -116,7 +116,7 @@ def records(
 ) -> Iterator[Record]:
     """In a `separated` file, a row with too many cells shows a separator that wanted quotes."""
     rest = _filled(rows, skipped)
-    sample = list(islice(rest, _SAMPLED_ROWS))
+    sample = sample_of(rest, _SAMPLED_ROWS)
     if not sample:
         return
     first, found = _find_header(sample, headings)

@@ -91,7 +91,8 @@ def _flat(number: int, record: Mapping[str, Any]) -> dict[str, Any]:
 def _write_table(records: Iterable[Mapping[str, Any]], stream: IO, form: str, scratch: Path) -> int:
     """A late row may bring a new column, so the rows wait on disk until the header is known."""
     names: dict[str, None] = {}
-    count, ours, types = 0, set(), parquet.ColumnTypes()
+    ours: set[str] = set()
+    count, types = 0, parquet.ColumnTypes()
     with tempfile.TemporaryFile("w+", encoding="ascii", dir=scratch) as waiting:
         for count, record in enumerate(records, start=1):
             cells = _flat(count, record)

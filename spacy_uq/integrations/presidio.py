@@ -37,7 +37,7 @@ class UQNlpEngine(SpacyNlpEngine):
         ]
         super().__init__(models, ner_model_configuration)
         for nlp in loaded.values():
-            if not any(isinstance(p, Calibratable) and p.task == "entity" for _, p in nlp.pipeline):
+            if not any(isinstance(p, Calibratable) and p.task == "ner" for _, p in nlp.pipeline):
                 nlp.add_pipe("uq_confidence", "uq_confidence_ner", after="ner")
         self.nlp = dict(loaded)  # type: ignore[assignment]
         self.use_candidates = use_candidates

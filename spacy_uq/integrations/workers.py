@@ -40,7 +40,7 @@ def connected(address: str | None) -> Iterator[Any]:
         import ray
 
         if ours := not ray.is_initialized():
-            local = {} if address else {"include_dashboard": False}
+            local: dict[str, Any] = {} if address else {"include_dashboard": False}
             ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
     try:
         yield ray

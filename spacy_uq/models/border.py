@@ -13,21 +13,20 @@ import torch
 from thinc.api import Model, Optimizer, PyTorchShim, PyTorchWrapper_v3, torch2xp, xp2torch
 from thinc.types import ArgsKwargs
 from thinc.util import get_torch_default_device
-from threadpoolctl import threadpool_limits
 
 from .optimizer import FusedAdam
 
 
-def _use_one_thread() -> None:
-    torch.set_num_threads(1)
-    threadpool_limits(1, "blas")  # or numpy's threads would fight the other workers for the cores
+def product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """On torch's threads. If numpy woke its own, the two pools would fight for the cores."""
+    return torch.from_numpy(first).mm(torch.from_numpy(second)).numpy()
 
 
 @functools.cache
 def _keep_forks_from_hanging() -> None:
     """OpenMP's threads do not survive a fork, and a child that waits for them never returns."""
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_use_one_thread)
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 class Training(NamedTuple):

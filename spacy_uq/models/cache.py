@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 _WORDS_A_CALL = 1024
+_SLOTS = 2**17
 
 
 class WordCache:
@@ -27,6 +27,8 @@ class WordCache:
         self._stamp, self._room = stamp, max(room, self.capacity)
         self._row_of: dict[int, int] = {}
         self._tables: Sequence[NDArray] = ()
+        # In front of the dict: the last word seen with each hash's low bits, and its row.
+        self._recent = np.zeros((_SLOTS, 2), np.uint64)
 
     def __len__(self) -> int:
         return len(self._row_of)
@@ -37,24 +39,31 @@ class WordCache:
     def rows(
         self, words: NDArray, stamp: object, compute: Callable[[list[int]], Sequence[NDArray]]
     ) -> tuple[Sequence[NDArray], NDArray]:
-        """The tables, and each word's row. `compute` gives each table's rows for new words."""
+        """The tables, and the row of each of `words`, which are spaCy's hashes.
+
+        `compute` gives each table's rows for new words.
+        """
         with self._lock:
             if stamp != self._stamp or self._room > self.capacity:
                 self.clear(stamp)
-            rows = self._find(words)
-            unknown = (rows == 0).nonzero()[0]
-            new = list(dict.fromkeys(words[unknown].tolist()))
+            recent = self._recent.take((words % _SLOTS).view(np.int64), axis=0)
+            rows, missed = recent[:, 1].astype(int), (recent[:, 0] != words).nonzero()[0]
+            if not len(missed):
+                return self._tables, rows
+            wanted = words[missed].tolist()
+            new = [word for word in dict.fromkeys(wanted) if word not in self._row_of]
             if len(self) + len(new) > self._room:
-                unknown, new = np.arange(len(words)), list(dict.fromkeys(words.tolist()))
+                missed, wanted = np.arange(len(words)), words.tolist()
+                new = list(dict.fromkeys(wanted))
                 self.clear(stamp, len(new))
             for start in range(0, len(new), _WORDS_A_CALL):
                 some = new[start : start + _WORDS_A_CALL]
                 self._add(some, compute(some))
-            rows[unknown] = self._find(words[unknown])
+            found = np.empty((len(missed), 2), np.uint64)
+            found[:, 0], found[:, 1] = words[missed], list(map(self._row_of.__getitem__, wanted))
+            rows[missed] = found[:, 1]
+            self._recent[found[:, 0] % _SLOTS] = found
             return self._tables, rows
-
-    def _find(self, words: NDArray) -> NDArray:
-        return np.fromiter(map(self._row_of.get, words.tolist(), repeat(0)), int, len(words))
 
     def _add(self, words: list[int], parts: Sequence[NDArray]) -> None:
         if not self._tables:  # the system gives memory only as rows are written

@@ -21,4 +21,5 @@ class Network(nn.Module):
         if not self.training:
             return self.predict(**inputs)
         # Under mixed precision a loss may have a type that numpy lacks.
-        return Loss(*(None if part is None else part.float() for part in self.loss(**inputs)))
+        total, kl = self.loss(**inputs)
+        return Loss(total.float(), None if kl is None else kl.float())

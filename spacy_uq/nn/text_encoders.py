@@ -92,7 +92,10 @@ class LSTMEncoder(TextEncoder):
         for block in texts.blocks:
             count, steps = block.real.shape
             last = torch.arange(count) * steps + block.real.sum(dim=1) - 1
-            passes = run_lstm(self.rightward, x, block.rows), run_lstm(self.leftward, x, block.reverse)
+            passes = (
+                run_lstm(self.rightward, x, block.rows),
+                run_lstm(self.leftward, x, block.reverse),
+            )
             finals.append(torch.cat([take(h.flatten(0, 1), last) for h in passes], dim=1))
         return texts.restore_order(torch.cat(finals))
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
+from ..models.border import product
 from ..stats.entropy import binary_entropy, entropy
 from ..stats.novelty import novelty
 from .calibration import texts
@@ -41,7 +42,9 @@ def _promised(
     calibrated = verdicts.calibrated.tolist()
     return {
         "calibrated": calibrated,
-        "novelty": novelty(fit["novelty"], scores.features, scores.measures.entropy).tolist(),
+        "novelty": novelty(
+            fit["novelty"], scores.features, scores.measures.entropy, product
+        ).tolist(),
     } | {
         key: [value if holds else None for value, holds in zip(values, calibrated, strict=True)]
         for key, values in promises.items()
@@ -96,5 +99,7 @@ def annotate_texts(
         # An empty Doc's cats are zeros, as from stock `textcat`, so that looking one up works.
         probs, record = next(results) if len(doc) else ([0.0] * len(labels), dict(blank))
         if set_cats:
-            doc.cats.update(zip(labels, probs, strict=True))
-        writer.doc(doc, record)
+            doc.cats.update(cats := dict(zip(labels, probs, strict=True)))
+        else:
+            cats = {label: doc.cats[label] for label in labels if len(doc)}
+        writer.doc(doc, record, cats)

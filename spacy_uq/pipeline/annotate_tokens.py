@@ -1,6 +1,7 @@
 """From a sequence model's scores to the records of tokens, entities and the Doc."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from . import columns
 from .calibration.entities import candidate_near_misses, entity_confidence
 from .calibration.request import Fit
 from .calibration.tags import tag_confidence
-from .extensions import BLANK, Record, Writer
+from .extensions import BLANK, Record, Writer, text_check
 from .gold import MISSING
 from .scores import TokenScores
 
@@ -111,6 +112,12 @@ def _entity_records(
     return records
 
 
+def _text_checks(scores: TokenScores, ents: biluo.Entities) -> list[int]:
+    strings = scores.tokens.docs[0].vocab.strings
+    words = iter([strings[orth] for orth in scores.tokens.orth[scores.tags > 0].tolist()])
+    return [text_check(islice(words, length)) for length in (ents.end - ents.start).tolist()]
+
+
 def annotate_entities(
     scores: TokenScores,
     writer: Writer,
@@ -127,16 +134,17 @@ def annotate_entities(
     if fit is not None and fit["candidate_above"] is not None:
         spans, confidence = candidate_near_misses(fit, scores)
         near = _by_doc(scores, spans, confidence.tolist())
-    summaries, by_doc = _doc_records(scores, fit, doubtful), _by_doc(scores, ents, records)
+    summaries = _doc_records(scores, fit, doubtful)
+    by_doc = _by_doc(scores, ents, list(zip(_text_checks(scores, ents), records, strict=True)))
     for i, (doc, offset, _) in enumerate(scores.tokens.ranges()):
-        writer.entities(doc, [(start, end, record) for start, end, _, record in by_doc[i]])
+        writer.entities(doc, [(start, end, *scored) for start, end, _, scored in by_doc[i]])
         if near is not None:
-            found = [(*place, record["confidence"]) for *place, record in by_doc[i]]
+            found = [(*place, record["confidence"]) for *place, (_, record) in by_doc[i]]
             others = [ent for ent in doc.ents if scores.tags[offset + ent.start] == MISSING]
             summaries[i]["candidates"] = _candidates(found + near[i], labels, others)
         if spans_key is not None:
             ours = [ent for ent in doc.ents if scores.tags[offset + ent.start] != MISSING]
-            _set_span_group(doc, spans_key, ours, [row[-1]["confidence"] for row in by_doc[i]])
+            _set_span_group(doc, spans_key, ours, [row[-1][1]["confidence"] for row in by_doc[i]])
         writer.doc(doc, summaries[i])
 
 

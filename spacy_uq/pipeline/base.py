@@ -15,21 +15,24 @@ from thinc.api import Model, Optimizer, set_dropout_rate
 
 from ..models import task
 from ..nn.sampling import MAX_SAMPLES
+from ..stats.entropy import Measures
 from .calibration.state import Calibration
 from .extensions import register_extensions
 from .fingerprints import remember
 from .gold import Task, labels_in
 from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
 
-_TOKENS_A_CALL = 16384  # enough to amortise a call, few enough to stay in the CPU's cache
+_TOKENS_A_CALL = 16384  # enough to amortise a call
+_SCORES_A_CALL = 2**19
 
 
-def by_token_count(docs: Iterable[Doc]) -> Iterator[list[Doc]]:
+def by_token_count(docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]]:
     """The non-empty Docs, in order, in batches of bounded size."""
+    limit = min(_TOKENS_A_CALL, _SCORES_A_CALL // n_labels)
     batch: list[Doc] = []
     count = 0
     for doc in docs:
-        if batch and count + len(doc) > _TOKENS_A_CALL:
+        if batch and count + len(doc) > limit:
             yield batch
             batch, count = [], 0
         if len(doc):
@@ -105,6 +108,17 @@ class UncertainPipe(TrainablePipe):
                 "nlp.initialize() with examples and then nlp.update()."
             )
 
+    def _checked(self, measures: Measures) -> Measures:
+        if math.isnan(measures.entropy.sum()):
+            raise ValueError(f"{self.name}: the scores are NaN after {self._what_to_check()}")
+        return measures
+
+    def _what_to_check(self) -> str:
+        return (
+            f"step {self.cfg['steps']}. Lower the learning rate, and check the static vectors or "
+            "shared encoder for NaN."
+        )
+
     def initialize(
         self,
         get_examples: Callable[[], Iterable[Example]],
@@ -165,8 +179,7 @@ class UncertainPipe(TrainablePipe):
         loss, backprop = self.model.begin_update(task.Batch(docs, arguments))
         if not math.isfinite(loss.total):
             raise ValueError(
-                f"{self.name}: the loss became {loss.total} at step {self.cfg['steps']}. Lower the "
-                "learning rate, and check the static vectors or shared encoder for NaN."
+                f"{self.name}: the loss became {loss.total} at {self._what_to_check()}"
             )
         backprop(None)
         self._learnt = True

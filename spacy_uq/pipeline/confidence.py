@@ -33,10 +33,10 @@ _WORD_FEATURES = 512
 
 def task_of(pipe: object) -> Task | None:
     if isinstance(pipe, EntityRecognizer) and pipe.cfg.get("beam_width", 1) <= 1:
-        return "entity"
+        return "ner"
     if isinstance(pipe, MultiLabel_TextCategorizer):
-        return "multilabel"
-    return "exclusive" if isinstance(pipe, TextCategorizer) else None
+        return "textcat_multilabel"
+    return "textcat" if isinstance(pipe, TextCategorizer) else None
 
 
 def word_features(docs: Sequence[Doc]) -> NDArray:
@@ -73,7 +73,7 @@ class StockConfidence(Pipe):
 
     @property
     def task(self) -> Task:
-        return task_of(self._scored) or "exclusive"
+        return task_of(self._scored) or "textcat"
 
     @property
     def labels(self) -> Sequence[str]:  # type: ignore[override]
@@ -81,7 +81,7 @@ class StockConfidence(Pipe):
             return ()  # spaCy asks while a pipeline is being rearranged
         if fit := self.calibration.current(self):
             return fit["labels"]
-        return trained_labels(self._scored) if self.task == "entity" else self._scored.labels
+        return trained_labels(self._scored) if self.task == "ner" else self._scored.labels
 
     @property
     def label_data(self) -> None:
@@ -89,7 +89,7 @@ class StockConfidence(Pipe):
 
     @property
     def scored_models(self) -> Sequence[Model]:
-        return stable_layers(self._scored) if self.task == "entity" else [self._scored.model]
+        return stable_layers(self._scored) if self.task == "ner" else [self._scored.model]
 
     def scoring_settings(self) -> dict[str, Any]:
         return {}
@@ -109,7 +109,13 @@ class StockConfidence(Pipe):
 
     def _annotated(self, docs: Sequence[Doc]) -> list[Doc]:
         """There is nothing to score where the stock component was switched off."""
-        if self.task == "entity":
+        if not self._scored.labels:
+            raise ValueError(
+                f"{self.name} has nothing to score: train or initialize {self.component} first."
+            )
+        if self.component in self.calibration.nlp.disabled:
+            return []
+        if self.task == "ner":
             return [doc for doc in docs if not len(doc) or doc.has_annotation("ENT_IOB")]
         labels = set(self.labels)
         return [doc for doc in docs if not len(doc) or doc.cats.keys() >= labels]
@@ -131,31 +137,32 @@ class StockConfidence(Pipe):
 
     def predict(self, docs: Iterable[Doc]) -> list[Any]:
         scored, labels = self._scored, self.labels
-        if self.task == "entity":
+        if self.task == "ner":
             self._warn_of_retokenising()
-            return [score_stock_ner(scored, batch, labels) for batch in by_token_count(docs)]
+            batches = by_token_count(docs, len(labels))
+            return [score_stock_ner(scored, batch, labels) for batch in batches]
         return [self._score_texts(batch, labels) for batch in by_token_count(docs)]
 
     def _score_texts(self, docs: list[Doc], labels: Sequence[str]) -> TextScores:
         probs = np.array([[doc.cats[label] for label in labels] for doc in docs])
-        measures = measure(probs[:, None], exclusive=self.task == "exclusive")
+        measures = measure(probs[:, None], exclusive=self.task == "textcat")
         return TextScores(docs, measures, word_features(docs))
 
     def set_annotations(self, docs: Sequence[Doc], scores: list[Any]) -> None:
         fit, labels = self.calibration.current(self), self.labels
-        if self.task == "entity":
+        if self.task == "ner":
             writer = Writer(self.component)
             for part in scores:
                 annotate_entities(part, writer, labels, fit, self.spans_key)
             annotate_empty(docs, writer, fit, self.spans_key)
         else:
-            exclusive = self.task == "exclusive"
+            exclusive = self.task == "textcat"
             annotate_texts(
                 docs, scores, self.component, labels, fit, exclusive=exclusive, set_cats=False
             )
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
-        judge = scorers.entity_honesty if self.task == "entity" else scorers.text_honesty
+        judge = scorers.entity_honesty if self.task == "ner" else scorers.text_honesty
         return judge(examples, self.component)
 
     def _parts(self) -> dict[str, bytes]:

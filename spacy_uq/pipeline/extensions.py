@@ -6,6 +6,7 @@ Doc and entity values are stored under spaCy's own extension keys. Token values 
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
+from zlib import crc32
 
 from spacy.tokens import Doc, Span, Token
 
@@ -26,6 +27,16 @@ BLANK: Record = {
 }
 
 
+# Stored beside the values, to tell whether the Doc still says what was scored.
+_SCORED_CATS: Any = ("._.", "uq_cats", None, None)
+_SCORED_TEXT = "uq_text"
+
+
+def text_check(words: Iterable[str]) -> int:
+    """The same for an entity's text however it is cut into tokens."""
+    return crc32("".join("".join(words).split()).encode())
+
+
 def _key(name: str, owner: Doc | Span) -> Any:
     if isinstance(owner, Doc):
         return "._.", name, None, None
@@ -41,7 +52,17 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def shown(records: dict[str, Record]) -> Record:
+    """The record behind the short attributes: the last, except that a classifier's always wins."""
+    latest = [*reversed(records.values()), BLANK]
+    return next((record for record in latest if "label_set" in record), latest[0])
+
+
 def _get_doc(name: str, doc: Doc) -> Any:
+    if name in ("confidence", "abstain"):  # they say nothing of cats that were set since
+        scored = doc.user_data.get(_SCORED_CATS, {})
+        if not scored.items() <= doc.cats.items():
+            return None
     return _plain(doc.user_data.get(_key(name, doc), {} if name == "uq" else None))
 
 
@@ -49,16 +70,18 @@ def _get_span(name: str, span: Span) -> Any:
     records = records_of(span)
     if name == "uq":
         return _plain(records)
-    if len(records) == len(span.doc.user_data.get(_key("uq", span), ())):
+    if records and len(records) == len(span.doc.user_data.get(_key("uq", span), ())):
         return span.doc.user_data.get(_key(name, span))
-    return list(records.values())[-1][_SHORT[name]] if records else None
+    if not records and _key("uq", span) not in span.doc.user_data:
+        return span.doc.user_data.get(_key(name, span))  # set by the application, or from JSON
+    return shown(records)[_SHORT[name]]
 
 
 def _get_token(name: str, token: Token) -> Any:
     records = columns.read(token)
     if name == "uq":
         return records
-    return list(records.values())[-1][_SHORT[name]] if records else None
+    return shown(records)[_SHORT[name]]
 
 
 def _set(name: str, owner: Doc | Span, value: Any) -> None:
@@ -112,24 +135,30 @@ class Writer:
         records[self.component] = record
         return records
 
-    def doc(self, doc: Doc, record: Record) -> None:
+    def doc(self, doc: Doc, record: Record, cats: dict[str, float] | None = None) -> None:
+        """`cats` are those that a classifier's record describes."""
         data: dict = doc.user_data
         records = self._file(data, None, None, record)
-        if self._owns_candidates:
+        if cats is not None:
+            data[_SCORED_CATS] = cats
+        elif self._owns_candidates:
             data.pop(_key("candidates", doc), None)
             for other in records.values():
                 if "candidates" in other:
                     data[_key("candidates", doc)] = other["candidates"]
-        if len(records) > 1 and "label_set" not in record:  # a classifier's record always wins
-            record = next((r for r in reversed(records.values()) if "label_set" in r), record)
+        if len(records) > 1:
+            record = shown(records)
         for name, key in self._doc_names:
             data["._.", name, None, None] = record[key]
 
-    def entities(self, doc: Doc, found: Iterable[tuple[int, int, Record]]) -> None:
-        """Records by start and end character, in place of this component's earlier ones."""
+    def entities(self, doc: Doc, found: Iterable[tuple[int, int, int, Record]]) -> None:
+        """Each start, end, `text_check` and record, in place of this component's earlier ones."""
         data: dict = doc.user_data
         self._forget_entities(data)
-        for start, end, record in found:
+        for start, end, check, record in found:
+            place = "._.", _SCORED_TEXT, start, end
+            if data.setdefault(place, check) != check:  # what is filed here is another text's
+                data[place], data["._.", "uq", start, end] = check, {}
             self._file(data, start, end, record)
             for name, key in self._span_names:
                 data["._.", name, start, end] = record[key]
@@ -141,10 +170,11 @@ class Writer:
                 for name, field in self._span_names:
                     data.pop(("._.", name, *key[2:]), None)
                     if others:
-                        data["._.", name, key[2], key[3]] = list(others.values())[-1][field]
+                        data["._.", name, key[2], key[3]] = shown(others)[field]
                 data[key] = others
                 if not others:
                     del data[key]
+                    data.pop(("._.", _SCORED_TEXT, *key[2:]), None)
 
 
 def _entity_keys(data: dict) -> Iterable[tuple]:
@@ -158,7 +188,11 @@ def records_of(owner: Doc | Span) -> dict[str, Record]:
     stored = owner.doc.user_data.get(_key("uq", owner), {})
     if isinstance(owner, Doc):
         return stored
-    # spaCy keys a span's values by its bounds alone, so a record may be another label's.
+    # spaCy keys a span's values by its bounds alone, so a record may be another label's or,
+    # after slices of Docs are joined, another text's.
+    check = owner.doc.user_data.get(_key(_SCORED_TEXT, owner)) if stored else None
+    if check is not None and check != text_check(token.text for token in owner):
+        return {}
     return {name: record for name, record in stored.items() if record["label"] == owner.label_}
 
 

@@ -11,14 +11,14 @@ from spacy.training import Example
 from ..stats import biluo
 
 MISSING = -1
-Task = Literal["exclusive", "multilabel", "entity", "tag"]
+Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
 
 
 def labels_in(examples: Iterable[Example], task: Task) -> set[str]:
     docs = (example.reference for example in examples)
-    if task == "entity":
+    if task == "ner":
         return {ent.label_ for doc in docs for ent in doc.ents}
-    if task == "tag":
+    if task == "tagger":
         return {token.tag_ for doc in docs for token in doc if token.tag}
     return {label for doc in docs for label in doc.cats}
 

@@ -34,7 +34,7 @@ def _token_values(labels: tuple[str, ...]) -> NDArray:
 
 
 class UANetEntityRecognizer(SequencePipe):
-    task: Task = "entity"
+    task: Task = "ner"
 
     def __init__(
         self, nlp: Language, model: Model, name: str, *, spans_key: str | None, **settings: Any

@@ -7,11 +7,11 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from . import columns
-from .extensions import BLANK, Record, records_of
+from .extensions import records_of, shown
 
 
 def _entity(ent: Span) -> dict[str, Any]:
-    record = next(reversed(records_of(ent).values()), BLANK)
+    record = shown(records_of(ent))
     return {
         "text": ent.text,
         "start_char": ent.start_char,
@@ -23,7 +23,7 @@ def _entity(ent: Span) -> dict[str, Any]:
 
 
 def _tags(doc: Doc) -> list[dict[str, Any]]:
-    records = (next(reversed(columns.read(token, "tag").values()), BLANK) for token in doc)
+    records = (shown(columns.read(token, "tag")) for token in doc)
     return [
         {"text": token.text, "start_char": token.idx, "tag": token.tag_}
         | {key: record[key] for key in ("confidence", "abstain")}
@@ -32,11 +32,10 @@ def _tags(doc: Doc) -> list[dict[str, Any]]:
 
 
 def _result(text: str, doc: Doc, with_tags: bool) -> dict[str, Any]:
-    records = list(records_of(doc).values())
-    classifiers = [record for record in records if "label_set" in record]
-    record: Record = (classifiers or records or [BLANK])[-1]
+    record = shown(records := records_of(doc))
+    classified = "label_set" in record
     result: dict[str, Any] = {"text": text}
-    if classifiers:
+    if classified:
         key = "labels" if "labels" in record else "label"
         result[key] = record[key]
     result |= {
@@ -45,9 +44,9 @@ def _result(text: str, doc: Doc, with_tags: bool) -> dict[str, Any]:
         "abstain": record["abstain"],
         "ents": [_entity(ent) for ent in doc.ents],
     }
-    if classifiers:
+    if classified:
         result |= {key: record[key] for key in ("label_set", "novelty")}
-    for other in records:
+    for other in records.values():
         if "candidates" in other:
             result["candidates"] = other["candidates"]
     if with_tags:

@@ -64,7 +64,7 @@ def score_entities(
     examples: Iterable[Example], *, component: str, labels: Sequence[str], **_: Any
 ) -> dict[str, Any]:
     examples = list(examples)
-    _warn_of_unseen(component, labels, labels_in(examples, "entity"))
+    _warn_of_unseen(component, labels, labels_in(examples, "ner"))
     return get_ner_prf(examples) | entity_honesty(examples, component)
 
 
@@ -72,7 +72,7 @@ def score_tags(
     examples: Iterable[Example], *, component: str, labels: Sequence[str], **_: Any
 ) -> dict[str, Any]:
     examples = list(examples)
-    _warn_of_unseen(component, labels, labels_in(examples, "tag"))
+    _warn_of_unseen(component, labels, labels_in(examples, "tagger"))
     outcomes = tag_outcomes(examples, component, labels)
     return Scorer.score_token_attr(examples, "tag") | _honesty("tag", outcomes, by_entropy=False)
 

@@ -76,20 +76,21 @@ class SequencePipe(UncertainPipe):
 
     def predict(self, docs: Iterable[Doc]) -> list[TokenScores]:
         self._require_initialized()
-        return [self.score_tokens(batch, self.threshold) for batch in by_token_count(docs)]
+        batches = by_token_count(docs, len(self.labels))
+        return [self.score_tokens(batch, self.threshold) for batch in batches]
 
     def score_tokens(self, docs: list[Doc], threshold: float) -> TokenScores:
         tokens = Tokens(docs)
         arguments: dict[str, Any] = {"breaks": tokens.breaks, "word": tokens.word}
         arguments |= {"n_samples": self.n_samples, "threshold": threshold}
         draft, refined_tokens, refined = self.model.predict(task.Batch(docs, arguments))
-        scores = TokenScores(tokens, draft, refined_tokens, refined, np.empty(0))
+        scores = TokenScores(tokens, self._checked(draft), refined_tokens, refined, np.empty(0))
         scores.tags = self.decode(scores)
         return scores
 
     def gold(self, examples: Iterable[Example]) -> list[Gold]:
         numbers = {get_string_id(label): i for i, label in enumerate(self.labels)}
-        return [read_gold(eg, numbers, entities=self.task == "entity") for eg in examples]
+        return [read_gold(eg, numbers, entities=self.task == "ner") for eg in examples]
 
     def _checked_gold(self, examples: Sequence[Example]) -> list[Gold]:
         golds = self.gold(examples)

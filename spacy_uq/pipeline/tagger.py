@@ -23,7 +23,7 @@ from .tokens import column
 class UANetTagger(SequencePipe):
     """Like stock `tagger`, it keeps the tags that something else has set."""
 
-    task: Task = "tag"
+    task: Task = "tagger"
 
     @property
     def tags(self) -> Sequence[str]:

@@ -47,7 +47,7 @@ class UQTextCategorizer(UncertainPipe):
     ) -> None:
         super().__init__(nlp, model, name, n_samples=n_samples, scorer=scorer)
         self.mode, self.exclusive = mode, exclusive
-        self.task = "exclusive" if exclusive else "multilabel"
+        self.task = "textcat" if exclusive else "textcat_multilabel"
         self.cfg.update(corpus_size=0, texts_seen=0)
         self.n_truncated = 0  # texts that `max_length` has cut at prediction, since loading
         self._recent_losses: list[tuple[float, float]] = []
@@ -66,9 +66,8 @@ class UQTextCategorizer(UncertainPipe):
         results = []
         for batch in by_token_count(docs):
             output = self.model.predict(task.Batch(batch, {"n_samples": self.n_samples}))
-            results.append(
-                TextScores(batch, measure(output.probs, exclusive=self.exclusive), output.features)
-            )
+            measures = self._checked(measure(output.probs, exclusive=self.exclusive))
+            results.append(TextScores(batch, measures, output.features))
             if cut := self._count_truncated(batch):
                 if not self.n_truncated:
                     self._warn_of_truncation(f"{cut} of {len(batch)} texts in this batch")

@@ -15,7 +15,7 @@ from ..pipeline.extensions import Record, record_of
 from ..pipeline.gold import Task
 from ..stats.metrics import calibration_error, error_auroc
 
-_UNITS = {"exclusive": "texts", "multilabel": "texts", "entity": "entities", "tag": "tokens"}
+_UNITS = {"textcat": "texts", "textcat_multilabel": "texts", "ner": "entities", "tagger": "tokens"}
 
 
 class Verdict(NamedTuple):
@@ -73,7 +73,7 @@ class Assessment:
         if isinstance(item, Doc):
             record = record_of(item, self.component) or {}
             predicted = self._named(record.get("labels", [record["label"]]))
-            if self.task == "multilabel":
+            if self.task == "textcat_multilabel":
                 predicted = [label for label in predicted if label in reference.cats]
             return Verdict(outcome, record, predicted, [x for x, v in reference.cats.items() if v])
         if isinstance(item, Span):
@@ -87,9 +87,9 @@ class Assessment:
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        if self.task == "entity":
+        if self.task == "ner":
             found = outcomes.entity_outcomes(self.examples, self.component, self.label_map)
-        elif self.task == "tag":
+        elif self.task == "tagger":
             found = outcomes.tag_outcomes(
                 self.examples, self.component, self.labels, self.label_map
             )
@@ -108,7 +108,7 @@ class Assessment:
 
     def _by_label(self) -> dict[str, Any]:
         predicted = Counter(label for v in self.verdicts for label in v.predicted)
-        if self.task == "entity":
+        if self.task == "ner":
             true = Counter(ent.label_ for eg in self.examples for ent in eg.reference.ents)
             right = Counter(v.predicted[0] for v in self.verdicts if v.outcome.correct)
         else:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from spacy.tokens import Doc, Span
 
 from ..pipeline import columns
-from ..pipeline.extensions import Record, records_of
+from ..pipeline.extensions import Record, records_of, shown
 from .wording import percent
 
 # Blue to orange, which colour-blind readers can tell apart.
@@ -49,7 +49,7 @@ def _mark(text: str, label: str, record: Record, title: str = "", more: str = ""
 def _token_record(doc: Doc, i: int, tags: bool) -> Record:
     """An entity recogniser's labels are BILUO tags, which a tagger's are not."""
     records = columns.read(doc[i], "tag" if tags else "entity")
-    return next(reversed(records.values()), {})
+    return shown(records) if records else {}
 
 
 def _stages(record: Record) -> str:
@@ -72,7 +72,7 @@ def _entity(ent: Span) -> Markup:
     title = "; ".join(f"{t.text}: {_stages(r)}" for t, r in zip(ent, tokens, strict=True) if r)
     drafts = " ".join(record["draft"] for record in tokens if record)
     more = f" refined from {drafts}" if any(map(_is_changed, tokens)) else ""
-    return _mark(ent.text, ent.label_, next(reversed(records_of(ent).values()), {}), title, more)
+    return _mark(ent.text, ent.label_, shown(records_of(ent)), title, more)
 
 
 def _pieces(doc: Doc, start: int, end: int) -> Iterator[str]:

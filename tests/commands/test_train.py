@@ -7,7 +7,7 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.util import load_config
 
-from spacy_uq.commands.recipes import FACTORIES, choose_config, shipped
+from spacy_uq.commands.recipes import FACTORIES, choose_config
 from spacy_uq.pipeline.fingerprints import trained_on
 
 from ..data.files import table
@@ -64,7 +64,7 @@ def test_a_hundred_rows_give_a_model_and_say_what_they_cannot_promise():
 
 
 def test_entities_with_a_config_of_ones_own():
-    config = shipped("ner")
+    config = load_config(ROOT / "configs/ner.cfg")
     config["components"]["uanet_ner"]["model"] = NER.config()["model"]
     config["training"]["optimizer"]["learn_rate"] = 0.02
     config.to_disk("small.cfg")
@@ -85,7 +85,15 @@ def test_each_task_has_a_config_with_and_without_an_encoder(task):
     assert config["components"][FACTORIES[task]]["factory"] == FACTORIES[task]
     assert config["components"]["transformer"]["model"]["name"] == "some/model"
     assert config["nlp"]["lang"] == "de"
-    assert shipped(task) == load_config(ROOT / f"configs/{task}.cfg")
+
+
+def test_the_configs_can_be_written_out():
+    run("configs", "-o", "mine")
+
+    def texts(folder):
+        return {path.relative_to(folder): path.read_text("utf-8") for path in folder.rglob("*.cfg")}
+
+    assert texts(Path("mine")) == texts(ROOT / "configs")
 
 
 @pytest.mark.parametrize(

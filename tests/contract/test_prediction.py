@@ -12,6 +12,7 @@ from spacy.tokens import Doc, DocBin, Span, Token
 from ..support import (
     HELD_OUT,
     NER,
+    STOCK,
     TAGGER,
     TEXTCAT,
     TEXTS,
@@ -60,12 +61,12 @@ def test_tiny_input(case):
     assert [len(doc) for doc in nlp.pipe(["", ""])] == [0, 0]
 
 
-@every_case
+@every_scorer
 def test_tiny_input_in_training(case):
     nlp = clone(trained(case))
     tiny = examples_for(nlp, [{"text": text, "label": "other", "spans": []} for text in TINY])
     for batch in [*([example] for example in tiny), tiny + examples_for(nlp, HELD_OUT[:2])]:
-        assert math.isfinite(nlp.update(batch)[case.factory])
+        assert math.isfinite(nlp.update(batch)[case.filed_under])
     assert math.isfinite(nlp(TEXTS[0])._.uncertainty)
 
 
@@ -143,10 +144,10 @@ def test_records_hold_plain_values_in_range(case):
                 )
 
 
-@every_factory
+@every_kind
 def test_used_untrained(case):
-    with pytest.raises(ValueError, match="Train it .* nlp.initialize"):
-        blank(case)("x")
+    with pytest.raises(ValueError, match="[Tt]rain .*initialize"):
+        blank(case).get_pipe(case.factory)(trained(case).make_doc("x"))
 
 
 @every_kind
@@ -182,6 +183,15 @@ def test_two_instances_keep_their_records(case):
     assert doc._.uq["first"] == alone._.uq[case.filed_under]
     assert doc._.uq["second"]["epistemic"] is None
     assert doc._.uncertainty == doc._.uq["second"]["entropy"]
+
+
+@pytest.mark.parametrize("case", STOCK, ids=str)
+def test_two_stock_components_keep_their_records(case):
+    nlp = clone(trained(case))
+    nlp.add_pipe(case.scores, "second", source=clone(trained(case)))
+    nlp.add_pipe("uq_confidence", "second_confidence", config={"component": "second"})
+    record = trained(case)(TEXTS[0])._.uq[case.scores]
+    assert nlp(TEXTS[0])._.uq == {case.scores: record, "second": record}
 
 
 @pytest.mark.parametrize("order", [(TEXTCAT, NER, TAGGER), (NER, TAGGER, TEXTCAT)])

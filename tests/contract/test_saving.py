@@ -9,9 +9,11 @@ import sys
 import pytest
 import spacy
 import srsly
+import torch
 
 from ..support import (
     FACTORIES,
+    NER,
     STOCK_NER,
     TEXTCAT,
     TEXTS,
@@ -61,14 +63,33 @@ def test_mode_cannot_be_overridden():
         clone(trained(TEXTCAT), mode="mc")
 
 
-@every_factory
-@pytest.mark.parametrize("part", ["model", "cfg", "calibration"])
-def test_a_cut_off_file_is_named(case, part, tmp_path):
+@every_kind
+def test_a_cut_off_file_is_named(case, tmp_path):
     calibrated(case).to_disk(tmp_path)
-    path = tmp_path / case.factory / part
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(ValueError, match=f"{path}.*cut off"):
-        spacy.load(tmp_path)
+    for part in ("calibration", *["model"] * (not case.scores), "cfg"):  # the last read comes first
+        path = tmp_path / case.factory / part
+        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+        with pytest.raises(ValueError, match=f"{path}.*cut off"):
+            spacy.load(tmp_path)
+
+
+@pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)
+def test_spans_key_can_be_overridden(case, tmp_path):
+    trained(case).to_disk(tmp_path)
+    nlp = spacy.load(tmp_path, config={f"components.{case.factory}.spans_key": "sure"})
+    doc = nlp(" ".join(TEXTS))
+    assert list(doc.spans["sure"]) == list(doc.ents) != []
+    scores = doc.spans["sure"].attrs["scores"]
+    assert scores == pytest.approx([ent._.confidence for ent in doc.ents], abs=1e-6)
+
+
+@every_factory
+def test_weights_saved_on_a_gpu_load_on_the_cpu(case, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:0")
+        saved = trained(case).to_bytes()
+    assert b"cuda:0" in saved
+    assert_same(blank(case).from_bytes(saved).pipe(TEXTS), trained(case).pipe(TEXTS))
 
 
 @every_kind

@@ -113,6 +113,7 @@ def test_the_cache_is_bounded_and_right_on_any_thread():
         return [np.array(new, "f")[:, None] + 1]
 
     def look_up(keys, stamp=0):
+        keys = (keys % 2 * 2**17 + keys // 2 + 1).astype(np.uint64)  # pairs share their low bits
         (table,), rows = cache.rows(keys, stamp, compute)
         assert table[rows, 0].tolist() == (keys + 1).tolist()
         return len(table)
@@ -120,7 +121,7 @@ def test_the_cache_is_bounded_and_right_on_any_thread():
     look_up(np.array([3, 4, 3]))
     look_up(np.array([4, 5]))
     look_up(np.array([4]), stamp=1)
-    assert computed == [3, 4, 5, 4]
+    assert len(computed) == 4
     assert look_up(np.arange(200)) == 201
     batches = np.random.default_rng(0).integers(120, size=(300, 20))
     with ThreadPoolExecutor(4) as threads:

@@ -19,6 +19,7 @@ from ..support import (
     TAGGER,
     TEXTS,
     TRAIN,
+    assert_same,
     blank,
     clone,
     examples_for,
@@ -159,7 +160,8 @@ def test_a_high_threshold_gives_the_draft_alone(case):
     gated = nlp(ARTICLE)
     pipe = nlp.get_pipe(case.factory)
     network_of(pipe.model).module.refiner, pipe.threshold = None, 0
-    assert [token._.uq for token in gated] == [token._.uq for token in nlp(ARTICLE)]
+    network_of(pipe.model).version += 1
+    assert_same([gated], [nlp(ARTICLE)])
     with pytest.raises(ValueError, match="threshold must be 0 or more"):
         pipe.threshold = -1
 

@@ -25,7 +25,9 @@ def blocks(section):
 
 @pytest.mark.parametrize("name", DEFAULTS)
 def test_add_pipe_gives_the_model_of_the_shipped_config(name):
-    nlp = load_model_from_config(load_config(ROOT / f"configs/{name}.cfg"), auto_fill=True)
+    nlp = load_model_from_config(
+        load_config(ROOT / f"configs/{name}.cfg", interpolate=True), auto_fill=True
+    )
     (factory,) = nlp.pipe_names
     default = spacy.blank("en")
     default.add_pipe(factory)

@@ -7,7 +7,18 @@ import torch
 from spacy.util import load_config, load_model_from_config
 from thinc.api import Adam
 
-from ..support import HELD_OUT, ROOT, TEXTS, TRAIN, assert_same, examples_for, train
+import spacy_uq
+
+from ..support import (
+    HELD_OUT,
+    ROOT,
+    STOCK_NER_MODEL,
+    TEXTS,
+    TRAIN,
+    assert_same,
+    examples_for,
+    train,
+)
 
 transformers = pytest.importorskip("transformers")
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -43,6 +54,26 @@ def test_fine_tuning(name, tmp_path):
     nlp.remove_pipe("transformer")
     nlp.to_disk(tmp_path)
     assert_same(spacy.load(tmp_path).pipe(texts), expected)
+
+
+def test_a_stock_recogniser_on_a_transformer():
+    nlp = from_config("ner_trf")
+    listener = nlp.config["components"]["uanet_ner"]["model"]["tok2vec"]
+    nlp.remove_pipe("uanet_ner")
+    nlp.add_pipe("ner", config={"model": STOCK_NER_MODEL | {"tok2vec": listener}})
+    nlp.add_pipe("uq_confidence")
+    train(
+        nlp,
+        examples_for(nlp, TRAIN[:48]),
+        epochs=12,
+        rate=0.02,
+        exclude=["transformer"],
+        annotates=["transformer"],
+    )
+    spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT[:40]))
+    docs = list(nlp.pipe(["", *TEXTS[:8]]))
+    assert {ent._.uq["ner"]["calibrated"] for doc in docs for ent in doc.ents} == {True}
+    assert_same(docs, map(nlp, ["", *TEXTS[:8]]))
 
 
 def test_a_frozen_encoder_learns_from_few_examples(tmp_path):

@@ -1,7 +1,6 @@
-"""project.yml and `spacy train`, as a user runs them."""
+"""project.yml and `spacy train`, as a user runs them. `make examples` runs the default workflow."""
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -27,10 +26,7 @@ from ..support import ROOT, SEQUENCE_MODEL
 def project(tmp_path):
     for folder in ("assets", "configs", "scripts"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    shorter = re.sub(
-        r"(max_steps|eval_frequency) \d+", r"\1 20", (ROOT / "project.yml").read_text("utf-8")
-    )
-    (tmp_path / "project.yml").write_text(shorter, "utf-8")
+    shutil.copy(ROOT / "project.yml", tmp_path)
     return tmp_path
 
 
@@ -40,14 +36,6 @@ def run(project, *arguments):
     }
     command = [sys.executable, "-m", "weasel", "run", arguments[0], ".", *arguments[1:]]
     return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
-
-
-def test_the_default_workflow(project):
-    done = run(project, "all")
-    assert done.returncode == 0, done.stdout + done.stderr
-    for expected in ("CATS_ECE", "ENTS_ERROR", "uanet_ner, on", "Sure intents", "Unsure entities"):
-        assert expected in done.stdout
-    assert srsly.read_json(project / "metrics/textcat.json")["uq_textcat"]["ece"] > 0
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")

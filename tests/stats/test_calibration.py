@@ -199,3 +199,15 @@ def test_drift_fires_on_a_shift_and_seldom_otherwise(rng):
     for other, expected in ((sample(shift=0.6), "x"), (sample(labels=20), "label")):
         p_value, signal = drift_test(sample(), other)
         assert p_value < 0.001 and signal == expected
+
+
+def test_a_full_bank_keeps_its_main_axes_and_its_distances(rng):
+    def texts(n):
+        return (rng.normal(size=(n, 40)) * 0.8 ** np.arange(40)).astype("f"), rng.random(n)
+
+    known, fresh = texts(BANK_SIZE), texts(1500)
+    fit, baseline = fit_novelty(*known, None)
+    assert fit["bank"].shape[1] < 12
+    assert stats.kstest(novelty(fit, *fresh), "uniform").statistic < 0.06
+    assert stats.ks_2samp(baseline, drift_distance(fit, fresh[0])).pvalue > 0.001
+    assert novelty(fit, np.eye(40, dtype="f")[20:], np.full(20, 0.95)).min() > 0.95

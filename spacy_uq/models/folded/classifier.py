@@ -11,7 +11,7 @@ from ...nn.classifier import Classifier, TextSamples
 from ...nn.text_encoders import CNNEncoder
 from ..cache import WordCache
 from ..embed import embed_words, orths_of, stamp_of
-from .affine import sum_rows
+from .layers import sum_rows
 
 _CACHED_VALUES = 2**25  # 128 MB
 
@@ -65,12 +65,14 @@ class FoldedClassifier:
         self, tok2vec: Model, docs: list[Doc], max_length: int | None, n_samples: int
     ) -> TextSamples:
         vocab, lengths = docs[0].vocab, np.array([len(doc) for doc in docs])
+        if max_length is not None:
+            lengths = np.minimum(lengths, max_length)
         with torch.inference_mode():
             tables, words = self.cache.rows(
                 orths_of(docs, max_length),
                 stamp_of(tok2vec, vocab),
                 lambda new: self._terms(embed_words(tok2vec, vocab, new)),
             )
-            features = self._encode(list(tables), words, lengths.clip(max=max_length))
+            features = self._encode(list(tables), words, lengths)
             logits = self.network.head.logits(from_numpy(features), n_samples)
             return TextSamples(self.network.probabilities(logits).numpy(), features)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, from_numpy
 
 from ...nn.embeddings import CharacterCNN, SubwordEmbedding, TokenEmbedding, WordEmbedding
-from .affine import Affine, sum_rows
+from .layers import Affine, Norm, sum_rows
 
 
 def _subwords(table: Tensor, subwords: NDArray) -> Tensor:
@@ -59,7 +59,7 @@ class FoldedEmbedding:
             assert isinstance(module.characters, CharacterCNN)
             self.characters = _Characters(module.characters)
             self.shapes, self.mix = module.shapes.weight.detach().numpy(), Affine.of(module.mix)
-            self.norm = module.norm.normalized_shape, *module.norm.parameters()
+            self.norm = Norm(module.norm)
         elif module.static is not None:
             self.static = module.static.weight.T
 
@@ -76,4 +76,4 @@ class FoldedEmbedding:
             _unit(static, TokenEmbedding.static_length(static.shape[1])),
         ]
         mixed = self.mix(from_numpy(np.concatenate(parts, axis=1)))
-        return torch.layer_norm(mixed, *self.norm).numpy()
+        return self.norm(mixed).numpy()

@@ -8,7 +8,7 @@ from torch import from_numpy
 from ...nn.token_encoders import BiLSTM
 from ..embed import WordVectors
 from ..layout import Layout
-from .affine import Affine
+from .layers import Affine
 
 
 class FoldedBiLSTM:
@@ -91,19 +91,21 @@ class FoldedBiLSTM:
         inputs[:, 1] = inputs[::-1, 1].copy()
         states = np.empty((len(inputs), 2, width), np.float32)
         gates = np.empty((2, 4 * width), np.float32)
-        cell, state, change = np.zeros((3, 2, width), np.float32)
-        admit, keep, candidate, show = gates.reshape(2, 4, width).transpose(1, 0, 2)
+        cell, state = np.zeros((2, 2, width), np.float32)
+        by_gate = gates.reshape(2, 4, width).transpose(1, 0, 2)
+        admit, keep, candidate, show = contiguous = by_gate.copy()
         shared_gates, shared_state = from_numpy(gates[:, None]), from_numpy(state[:, None])
-        half = np.float32(0.5)
+        half = np.full_like(cell, 0.5)  # numpy takes longer over a scalar
         for step, given in enumerate(inputs):
             gates[:] = given
-            shared_gates.baddbmm_(shared_state, self.from_state).sigmoid_()
-            np.subtract(candidate, half, out=change)
-            change *= admit
+            if step:
+                shared_gates.baddbmm_(shared_state, self.from_state)
+            shared_gates.sigmoid_()
+            contiguous[:] = by_gate
+            candidate -= half
+            candidate *= admit
             cell *= keep
-            cell += change
-            np.tanh(cell + cell, out=change)
-            change *= show
-            states[step] = change
-            np.multiply(change, half, out=state)
+            cell += candidate
+            np.multiply(np.tanh(cell + cell), show, out=states[step])
+            np.multiply(states[step], half, out=state)
         return np.concatenate([states[:, 0], states[::-1, 1]], axis=1)

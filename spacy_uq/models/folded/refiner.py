@@ -12,7 +12,7 @@ from ...nn.refiner import Refiner
 from ...nn.text_encoders import sinusoids
 from ..embed import WordVectors
 from ..layout import Layout
-from .affine import Affine
+from .layers import Affine, Norm
 
 _QUERIES_A_CALL = 128  # so that their windows stay in the CPU's cache
 
@@ -108,7 +108,7 @@ class FoldedRefiner:
         labels = refiner.labels.weight + refiner.labels.bias[:, None]
         self.label_stream = _Attention(refiner.label_stream, labels)
         self.expand, self.contract = (Affine.of(layer.feed_forward[i]) for i in (0, 3))
-        self.norms = [(norm.normalized_shape, *norm.parameters()) for norm in layer.norms]
+        self.norms = [Norm(norm) for norm in layer.norms]
         self._sinusoids = np.zeros((0, layer.attention.head_width), np.float32)
 
     def _offsets(self, distance: NDArray, reach: int) -> Tensor:
@@ -164,9 +164,7 @@ class FoldedRefiner:
         asked += self.memory(asked, np.concatenate([states[others], probs[others]], axis=1), found)
 
         source = from_numpy(rows.take(first_row[:, None] + clipped, 0))
-        x = torch.layer_norm(
-            self.word_stream(asked, source, offsets, padding).add_(asked), *self.norms[0]
-        )
-        x = torch.layer_norm(self.contract(self.expand(x).relu_()).add_(x), *self.norms[1])
+        x = self.norms[0](self.word_stream(asked, source, offsets, padding).add_(asked))
+        x = self.norms[1](self.contract(self.expand(x).relu_()).add_(x))
         labels = self.label_stream(asked, from_numpy(probs.take(keys, 0)), offsets, padding)
         return self.output(torch.cat([x, labels], 1))

@@ -17,6 +17,7 @@ from .lstm import FoldedBiLSTM
 from .refiner import FoldedRefiner
 
 _TOKENS_A_PASS = 4096  # larger arrays leave the CPU's cache, and cost page faults
+_SCORES_A_PASS = 2**22
 
 
 class Labelled(NamedTuple):
@@ -25,10 +26,10 @@ class Labelled(NamedTuple):
     refined: NDArray  # (refined tokens, labels) probabilities
 
 
-def _passes(layout: Layout) -> list[slice]:
+def _passes(layout: Layout, scores_a_token: int) -> list[slice]:
     """Runs of tokens of about equal length, cut between windows."""
     count = len(layout.owner)
-    passes = round(count / _TOKENS_A_PASS)
+    passes = round(count / min(_TOKENS_A_PASS, _SCORES_A_PASS / scores_a_token))
     if passes < 2:
         return [slice(0, count)]
     windows = np.unique(layout.owner[np.arange(passes) * count // passes])
@@ -46,6 +47,7 @@ class FoldedLabeller:
     def __init__(self, network: SequenceLabeller) -> None:
         assert isinstance(network.encoder, BiLSTM)
         self.network, self.has_crf = network, network.crf is not None
+        self.n_tags = network.output.out_features
         self.encoder = FoldedBiLSTM(network.encoder)
         self.refiner = None if network.refiner is None else FoldedRefiner(network.refiner)
         self._outputs: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
@@ -64,7 +66,7 @@ class FoldedLabeller:
     ) -> Labelled:
         states, drafts = np.empty((len(word), 2 * self.encoder.width), np.float32), []
         with torch.inference_mode():
-            for tokens in _passes(layout):
+            for tokens in _passes(layout, self.n_tags * (n_samples or 1)):
                 states[tokens] = self.encoder(words, layout, tokens)
                 if not self.has_crf:
                     drafts.append(self._sample(states[tokens], n_samples))

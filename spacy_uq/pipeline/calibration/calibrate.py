@@ -19,7 +19,6 @@ from .state import Calibratable
 from .tags import fit_entity_tags, fit_tags, tag_evidence
 from .texts import fit_texts, text_evidence
 
-_PROMISES = {"coverage": ("exclusive", "multilabel"), "recall": ("entity",)}
 _REFERENCE_TEXTS = 50_000
 
 
@@ -53,7 +52,8 @@ def calibrate(
     pipes = _choose(nlp, components)
     for pipe in pipes.values():
         pipe.calibration.nlp = nlp  # a sourced component still knows its old pipeline
-    _check(request, pipes.values())
+    request.check_tasks([pipe.task for pipe in pipes.values()])
+    request.check_labels({label for pipe in pipes.values() for label in pipe.labels})
     known_texts = None if reference is None else _reference_docs(nlp, reference)
     results = {}
     for name, pipe in pipes.items():
@@ -87,20 +87,6 @@ def _choose(nlp: Language, names: Iterable[str] | None) -> dict[str, Calibratabl
     return {name: pipes[name] for name in chosen}
 
 
-def _check(request: Request, pipes: Iterable[Calibratable]) -> None:
-    pipes = list(pipes)
-    for promise, tasks in _PROMISES.items():
-        if getattr(request, promise) is not None and not any(pipe.task in tasks for pipe in pipes):
-            kind = "classifiers" if promise == "coverage" else "entity recognisers"
-            raise ValueError(f"{promise} is a promise of {kind}, and none is being calibrated.")
-    labels = {label for pipe in pipes for label in pipe.labels}
-    if unknown := sorted(request.label_map.keys() - labels):
-        raise ValueError(
-            f"label_map takes the model's labels to the data's, but {unknown} are not among the "
-            f"model's {sorted(labels)}."
-        )
-
-
 def _reference_docs(nlp: Language, reference: Iterable[str | Doc | Example]) -> list[Doc]:
     if isinstance(reference, str | Doc):
         raise TypeError("reference takes many texts, not one.")
@@ -112,9 +98,9 @@ def _reference_docs(nlp: Language, reference: Iterable[str | Doc | Example]) -> 
 
 
 def _is_annotated(doc: Doc, task: Task) -> bool:
-    if task in ("entity", "tag"):
-        return doc.has_annotation("ENT_IOB" if task == "entity" else "TAG")
-    return any(doc.cats.values()) if task == "exclusive" else bool(doc.cats)
+    if task in ("ner", "tagger"):
+        return doc.has_annotation("ENT_IOB" if task == "ner" else "TAG")
+    return any(doc.cats.values()) if task == "textcat" else bool(doc.cats)
 
 
 def predict_examples(
@@ -123,7 +109,7 @@ def predict_examples(
     """Raw scores for the examples that are annotated for the component, and those examples."""
     usable = [eg for eg in examples if len(eg.x) and len(eg.y) and _is_annotated(eg.y, pipe.task)]
     # Entities are compared by character offset, so both sides need the same text.
-    same = (eg.x if pipe.task != "entity" or eg.x.text == eg.y.text else eg.y for eg in usable)
+    same = (eg.x if pipe.task != "ner" or eg.x.text == eg.y.text else eg.y for eg in usable)
     docs = run_before(nlp, name, same)
     return pipe.predict(docs), [Example(doc, eg.y) for doc, eg in zip(docs, usable, strict=True)]
 
@@ -137,15 +123,11 @@ def _fit(
     reference: Sequence[Doc] | None,
 ) -> tuple[Fit, Summary]:
     scores, usable = predict_examples(nlp, name, pipe, examples)
-    require(
-        len(usable),
-        1 if pipe.task in ("entity", "tag") else MIN_PREDICTIONS,
-        "annotated examples",
-        "Calibration",
-    )
+    by_token = pipe.task in ("ner", "tagger")
+    require(len(usable), 1 if by_token else MIN_PREDICTIONS, "annotated examples", "Calibration")
     found = labels_in(usable, pipe.task)
     covered = request.covered(pipe.labels, found)
-    if pipe.task in ("entity", "tag"):
+    if by_token:
         fit, summary = _fit_tokens(pipe, scores, usable, found, covered, request)
     else:
         known = None if reference is None else pipe.predict(run_before(nlp, name, reference))
@@ -168,7 +150,7 @@ def _fit_classifier(
     request: Request,
     reference: Sequence[TextScores] | None,
 ) -> tuple[Fit, Summary]:
-    exclusive, names = pipe.task == "exclusive", request.in_data(pipe.labels)
+    exclusive, names = pipe.task == "textcat", request.in_data(pipe.labels)
     probs = np.concatenate([part.measures.probs for part in scores])
     evidence = text_evidence(probs, [example.reference for example in examples], names, exclusive)
     fit, summary = fit_texts(evidence, pipe.labels, covered, request, exclusive)
@@ -177,9 +159,7 @@ def _fit_classifier(
         np.concatenate([part.measures.entropy for part in scores]),
         None if reference is None else np.concatenate([part.features for part in reference]),
     )
-    fit["drift"] = drift.bounded(
-        drift.text_signals(scores, fit["novelty"]) | {"distance": baseline}
-    )
+    fit["drift"] = drift.bounded(drift.text_signals(scores, baseline))
     return fit, summary
 
 
@@ -191,7 +171,7 @@ def _fit_tokens(
     covered: np.ndarray,
     request: Request,
 ) -> tuple[Fit, Summary]:
-    entities = pipe.task == "entity"
+    entities = pipe.task == "ner"
     tags = tag_evidence(scores, examples, request.in_data(pipe.labels), found, entities=entities)
     if entities:
         evidence = entity_evidence(scores, examples, pipe.labels, request)

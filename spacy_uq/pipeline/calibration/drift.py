@@ -12,19 +12,19 @@ from ...stats.drift import drift_test
 from ...stats.novelty import drift_distance
 from ..scores import TextScores, TokenScores
 from ..upstream import run_before
-from .request import Fit, require
+from .request import require
 from .state import Calibratable
 
 _KEPT_TEXTS = 5000
 _MIN_TEXTS = 20
 
 
-def text_signals(scores: Sequence[TextScores], novelty: Fit) -> dict[str, NDArray]:
+def text_signals(scores: Sequence[TextScores], distance: NDArray) -> dict[str, NDArray]:
     return {
         "length": np.array([len(doc) for part in scores for doc in part.docs]),
         "entropy": np.concatenate([part.measures.entropy for part in scores]),
         "label": np.concatenate([part.measures.probs.argmax(axis=1) for part in scores]),
-        "distance": np.concatenate([drift_distance(novelty, part.features) for part in scores]),
+        "distance": distance,
     }
 
 
@@ -70,9 +70,11 @@ def check_drift(
     for name, pipe in nlp.pipeline:
         if isinstance(pipe, Calibratable) and (fit := pipe.calibration.current(pipe)):
             scores = pipe.predict(run_before(nlp, name, docs))
-            signals = (
-                text_signals(scores, fit["novelty"]) if "novelty" in fit else token_signals(scores)
-            )
+            if "novelty" in fit:
+                features = np.concatenate([part.features for part in scores])
+                signals = text_signals(scores, drift_distance(fit["novelty"], features))
+            else:
+                signals = token_signals(scores)
             p_value, signal = drift_test(fit["drift"], signals)
             results[name] = {"drifted": p_value < alpha, "p_value": p_value, "signal": signal}
     if not results:

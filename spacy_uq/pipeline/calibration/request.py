@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 
 from ...stats.guarantees import needed_for_promise, precision_threshold
 from ...stats.metrics import calibration_error
+from ..gold import Task
 
 # Plain values and arrays, saved as they are.
 Fit = dict[str, Any]
 MIN_PREDICTIONS = 10
 MIN_DOCS_TO_RESAMPLE = 20
+PROMISES: dict[Task, tuple[str, ...]] = {
+    "textcat": ("precision", "coverage"),
+    "textcat_multilabel": ("precision", "coverage"),
+    "ner": ("precision", "recall"),
+    "tagger": ("precision",),
+}
 
 
 class CalibrationError(ValueError):
@@ -40,6 +47,20 @@ class Request:
         for name, value in rates:
             if value is not None and not 0 < value < 1:
                 raise ValueError(f"{name} must lie between 0 and 1, such as 0.95: got {value}.")
+
+    def check_tasks(self, tasks: Collection[Task]) -> None:
+        for name, kind in (("coverage", "classifiers"), ("recall", "entity recognisers")):
+            if getattr(self, name) is not None and not any(name in PROMISES[t] for t in tasks):
+                raise ValueError(
+                    f"{name} is a promise of {kind}, and the task is {' and '.join(tasks)}."
+                )
+
+    def check_labels(self, labels: Collection[str]) -> None:
+        if unknown := sorted(self.label_map.keys() - labels):
+            raise ValueError(
+                f"The label map takes the model's labels to the data's, but {unknown} are not "
+                f"among the model's {sorted(labels)}."
+            )
 
     def in_data(self, labels: Sequence[str]) -> list[str]:
         """What the data calls each of the model's labels."""

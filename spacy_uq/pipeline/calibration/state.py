@@ -1,5 +1,6 @@
 """A component's calibration, which holds only for the weights and settings of its fit."""
 
+import copy
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.vocab import Vocab
 from thinc.api import Model, PyTorchShim, to_numpy
 
 from ...models.border import LateShim
@@ -49,9 +51,22 @@ def _read_thinc(node: Model, name: str, count: int | None) -> bytes:
     return to_numpy(node.get_param(name).ravel()[:count]).tobytes()
 
 
+def _read_vectors(vocab: Vocab, count: int | None) -> bytes:
+    vectors = vocab.vectors
+    size = repr((vectors.shape, vectors.n_keys)).encode()
+    return size + to_numpy(vectors.data[:count, :1]).tobytes()
+
+
+def _reads_vectors(node: Model) -> bool:
+    ours = (shim.sizes or {} for shim in node.shims if isinstance(shim, LateShim))
+    return node.name == "static_vectors" or any(sizes.get("static_width") for sizes in ours)
+
+
 def _weights(model: Model, nlp: Language) -> Iterator[tuple[object, Read]]:
     """The owner and a reader of each weight that the scores depend on, a shared encoder's too."""
     for node in model.walk():
+        if _reads_vectors(node):
+            yield nlp.vocab, partial(_read_vectors, nlp.vocab)
         for name in filter(node.has_param, node.param_names):
             yield node, partial(_read_thinc, node, name)
         for shim in node.shims:
@@ -88,6 +103,7 @@ class Calibration:
         self._ours = list({owner: None for owner, _ in weights if isinstance(owner, LateShim)})
         others = [read for owner, read in weights if not isinstance(owner, LateShim)]
         self._witnesses = others[:: len(others) // _WITNESSES + 1] + others[-1:]
+        self._witnesses += [read for owner, read in weights if owner is self.nlp.vocab][:1]
         # A sum, so that moving an encoder into the component changes nothing.
         return sum(zlib.crc32(read(None)) for _, read in weights)
 
@@ -110,7 +126,7 @@ class Calibration:
         if not self._holds and not self._warned:
             self._warned = True
             warnings.warn(
-                f"{pipe.name} has other weights or settings than it was calibrated with "
+                f"{pipe.name} has other weights, vectors or settings than it was calibrated with "
                 f"({self.fit['settings']}), so its scores are uncalibrated and its promises are "
                 "withdrawn. Call spacy_uq.calibrate again.",
                 stacklevel=2,
@@ -121,4 +137,4 @@ class Calibration:
         return srsly.msgpack_dumps(self.fit)
 
     def from_bytes(self, data: bytes) -> None:
-        self.replace(srsly.msgpack_loads(data))
+        self.replace(copy.deepcopy(srsly.msgpack_loads(data)))  # torch wants writable arrays

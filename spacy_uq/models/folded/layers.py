@@ -1,4 +1,6 @@
-"""A linear layer without the cost of calling a module."""
+"""Torch's layers without the cost of calling a module, which is felt on one short text."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +16,14 @@ class Affine:
 
     def __call__(self, x: Tensor) -> Tensor:
         return torch.addmm(self.bias, x, self.weight)
+
+
+class Norm:
+    def __init__(self, norm: Any) -> None:
+        self.settings = norm.normalized_shape, norm.weight.detach(), norm.bias.detach(), norm.eps
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return torch.layer_norm(x, *self.settings)
 
 
 def sum_rows(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor | None = None) -> Tensor:

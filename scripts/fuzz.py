@@ -1,0 +1,91 @@
+"""Fuzz the file readers: any bytes must give rows or a DataError. Needs `pip install atheris`.
+
+python -m scripts.fuzz FOLDER -max_total_time=600
+"""
+
+import json
+import logging
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
+
+import atheris
+import spacy
+
+from spacy_uq.data.dataset import Loaded
+from spacy_uq.data.reader import Format, Reader
+from spacy_uq.data.rows import DataError
+from spacy_uq.data.writers import json_line
+
+_NLP = spacy.blank("en")
+_SPAN = {"start": 0, "end": 3, "label": "PER"}
+_RESULTS = [
+    {"type": "choices", "from_name": "label", "value": {"choices": ["x"]}},
+    {"type": "labels", "from_name": "ner", "value": {"start": 0, "end": 3, "labels": ["PER"]}},
+]
+_RECORDS = [
+    {"text": "Ann sang", "label": "x", "spans": [_SPAN], "meta": {"n": 1.5}},
+    {"text": "Ann sang", "cats": {"x": 1, "y": 0}, "entities": [[0, 3, "PER"]]},
+    {"text": "Ann", "answer": "accept", "accept": ["x"], "options": [{"id": "x"}], "_task_hash": 1},
+    {"text": "Ann", "answer": "reject", "label": "x", "spans": [_SPAN], "_view_id": "ner"},
+    {"id": 1, "text": "Ann sang", "label": [[0, 3, "PER"]], "Comments": []},
+    [
+        {
+            "id": 1,
+            "data": {"text": "Ann"},
+            "annotations": [{"result": _RESULTS, "ground_truth": True}],
+        }
+    ],
+    ["Ann sang", {"entities": [[0, 3, "PER"]]}],
+    {"rows": [{"text": "a", "labels": ["x", "y"]}]},
+]
+_SEEDS = [
+    'text,label\n"a, ""b""",x\nc,y|z\n',
+    'sep=;\r\nTitle\r\n\r\nText;x;y;spans\r\n"a\r\nb";1;0;"[[0,1,""P""]]"\r\n',
+    "one two\tx\nthree\ty\nfour\tx\n",
+    "-DOCSTART- O\n\nAnn B-PER\nsang O\n\n# note\nBo S-PER\n",
+    "# newdoc\n1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta\t_\tX\tNN\t_\t0\t_\t_\tSpaceAfter=No\n",
+    *(json.dumps(record) for record in _RECORDS),
+]
+
+
+def read(path: Path, choice: int) -> None:
+    forms = [None] * 10 + list(get_args(Format))
+    reading: Any = {"format": forms[choice % len(forms)]}
+    with suppress(DataError):
+        for row in Reader(path, reading):
+            json.loads(json_line([row.text, row.other]), parse_constant=int)
+            _NLP.make_doc(row.text)
+    with suppress(DataError), _NLP.memory_zone():
+        loaded = Loaded.for_task(path, reading, None)
+        for task in (loaded.infer_task(), *loaded.tasks):
+            loaded.dataset(task).examples(_NLP)
+
+
+def main() -> None:
+    corpus = Path(sys.argv[1])
+    corpus.mkdir(parents=True, exist_ok=True)
+    for i, seed in enumerate(_SEEDS):
+        (corpus / f"seed-{i}").write_bytes(b"\0" + seed.encode())
+    for name, module in list(sys.modules.items()):
+        if name.startswith("spacy_uq.data."):
+            owners = [module, *(x for x in vars(module).values() if isinstance(x, type))]
+            for function in (x for owner in owners for x in list(vars(owner).values())):
+                if hasattr(function, "__code__") and function.__module__ == name:
+                    atheris.instrument_func(function)
+    logging.disable()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "data"
+
+        def one_input(data: bytes) -> None:
+            path.write_bytes(data[1:])
+            read(path, data[0] if data else 0)
+
+        atheris.Setup(sys.argv, one_input)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

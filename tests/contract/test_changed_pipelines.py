@@ -1,0 +1,149 @@
+"""What spaCy lets an application do to a pipeline."""
+
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import spacy
+
+import spacy_uq
+
+from ..support import (
+    CNN,
+    HELD_OUT,
+    NER,
+    STOCK,
+    STOCK_NER,
+    STOCK_NER_MODEL,
+    TEXTCAT,
+    TEXTS,
+    assert_same,
+    blank,
+    calibrated,
+    clone,
+    every_factory,
+    every_kind,
+    examples_for,
+    snapshot,
+    train,
+    trained,
+)
+
+every_stock = pytest.mark.parametrize("case", STOCK, ids=str)
+
+
+@every_kind
+def test_copied_and_sourced(case):
+    nlp, sourced = calibrated(case), spacy.blank("en")
+    source = clone(nlp)
+    for name in nlp.pipe_names:
+        sourced.add_pipe(name, source=source)
+    for other in (copy.deepcopy(nlp), pickle.loads(pickle.dumps(nlp)), sourced, clone(sourced)):
+        assert_same(other.pipe(TEXTS[:6]), nlp.pipe(TEXTS[:6]))
+
+
+@every_kind
+def test_switched_off_removed_or_excluded(case, tmp_path):
+    nlp = clone(calibrated(case))
+    for name in nlp.pipe_names:
+        with nlp.select_pipes(disable=name):
+            assert nlp(TEXTS[0])._.uq == {}
+        assert nlp(TEXTS[0], disable=[name])._.uq == {}
+    nlp.to_disk(tmp_path)
+    assert spacy.load(tmp_path, exclude=[case.factory])(TEXTS[0])._.uq == {}
+    later = spacy.load(tmp_path, disable=[case.factory])
+    later.enable_pipe(case.factory)
+    assert_same(later.pipe(TEXTS[:6]), nlp.pipe(TEXTS[:6]))
+
+
+@every_factory
+def test_renamed(case):
+    nlp = clone(calibrated(case))
+    nlp.rename_pipe(case.factory, "mine")
+    expected = calibrated(case)(TEXTS[0])._.uq[case.factory]
+    assert nlp(TEXTS[0])._.uq == clone(nlp)(TEXTS[0])._.uq == {"mine": expected}
+
+
+@every_stock
+@pytest.mark.parametrize("change", ["rename", "remove"])
+def test_a_lost_stock_component_is_named(case, change):
+    nlp = clone(calibrated(case))
+    nlp.rename_pipe(case.scores, "mine") if change == "rename" else nlp.remove_pipe(case.scores)
+    with pytest.raises(ValueError, match=f"after a stock component named '{case.scores}'"):
+        nlp(TEXTS[0])
+
+
+@every_stock
+def test_annotation_from_elsewhere_is_not_scored_for_a_disabled_component(case):
+    nlp = clone(calibrated(case))
+    doc = nlp(TEXTS[0], disable=["uq_confidence"])
+    with nlp.select_pipes(disable=case.scores):
+        assert nlp(doc)._.uq == {}
+
+
+@every_kind
+def test_threads_share_a_pipeline(case):
+    nlp = clone(calibrated(case))
+    with ThreadPoolExecutor(4) as threads:
+        docs = list(threads.map(nlp, map(nlp.make_doc, TEXTS * 3)))
+    assert_same(docs, calibrated(case).pipe(TEXTS * 3))
+
+
+@every_kind
+def test_memory_zones_and_contexts(case):
+    nlp, texts = clone(calibrated(case)), [f"{text} Zq{i}x" for i, text in enumerate(TEXTS[:6])]
+    expected, strings = list(calibrated(case).pipe(texts)), len(nlp.vocab.strings)
+    for _ in range(2):
+        with nlp.memory_zone():
+            pairs = nlp.pipe(zip(texts, range(6), strict=True), as_tuples=True)
+            assert_same([doc for doc, _ in pairs], expected)
+        assert len(nlp.vocab.strings) == strings
+
+
+@every_kind
+def test_an_error_handler_gets_the_error(case, monkeypatch):
+    nlp, errors = clone(trained(case)), []
+    nlp.get_pipe(case.factory).set_error_handler(
+        lambda name, pipe, docs, error: errors.append((name, type(error)))
+    )
+    monkeypatch.setattr(nlp.get_pipe(case.factory), "predict", lambda docs: 1 / 0)
+    assert list(nlp.pipe(TEXTS)) == []
+    assert errors == [(case.factory, ZeroDivisionError)]
+
+
+@every_kind
+def test_analysis_rehearsal_and_evaluation_change_nothing(case):
+    nlp = clone(calibrated(case))
+    assert not any(nlp.analyze_pipes()["problems"].values())
+    examples = examples_for(nlp, HELD_OUT[:8])
+    nlp.evaluate(examples)
+    nlp.rehearse(examples, sgd=nlp.resume_training(), exclude=[case.scores])
+    assert_same(nlp.pipe(TEXTS[:6]), calibrated(case).pipe(TEXTS[:6]))
+
+
+@every_kind
+def test_other_weights_loaded_in_place_are_used(case):
+    nlp, other = clone(calibrated(case)), train(blank(case), epochs=1)
+    before = snapshot(nlp(TEXTS[0]))
+    nlp.from_bytes(other.to_bytes())
+    assert snapshot(nlp(TEXTS[0])) != before
+    assert_same(nlp.pipe(TEXTS[:6]), other.pipe(TEXTS[:6]))
+
+
+@pytest.mark.parametrize("case", [TEXTCAT, NER, STOCK_NER], ids=str)
+def test_other_static_vectors_are_used_and_withdraw_a_calibration(case):
+    nlp, rng = blank(case), np.random.default_rng(0)
+    if case.scores:
+        model = STOCK_NER_MODEL | {"tok2vec": CNN | {"pretrained_vectors": True}}
+        nlp.replace_pipe("ner", "ner", config={"model": model})
+    for word in sorted(set(" ".join(TEXTS).split())):
+        nlp.vocab.set_vector(word, rng.normal(size=4).astype("f"))
+    spacy_uq.calibrate(train(nlp, epochs=4), examples_for(nlp, HELD_OUT))
+    assert clone(nlp)(TEXTS[0])._.uq[case.filed_under]["calibrated"]
+    nlp("unheardof")
+    nlp.vocab.set_vector("unheardof", rng.normal(size=4).astype("f"))
+    with pytest.warns(UserWarning, match="other weights, vectors or settings"):
+        assert not nlp("unheardof")._.uq[case.filed_under]["calibrated"]
+        assert_same([nlp("unheardof")], [clone(nlp)("unheardof")])

@@ -1,0 +1,92 @@
+"""Tiny saved pipelines and Docs. Once a format is released, its folder never changes.
+
+`python -m tests.release.fixtures` adds the folder of a new format.
+"""
+
+import json
+from pathlib import Path
+
+import spacy
+from spacy.tokens import DocBin
+
+import spacy_uq
+from spacy_uq.pipeline.saving import FORMAT_VERSION
+
+from ..support import (
+    HELD_OUT,
+    MULTILABEL,
+    NER,
+    STOCK,
+    TAGGER,
+    TEXTCAT,
+    TRAIN,
+    Case,
+    blank,
+    examples_for,
+    promises,
+    snapshot,
+    train,
+)
+
+SAVED = Path(__file__).parent / "saved"
+TEXTS = [
+    "I was charged $40 twice on Monday, please refund order 88213.",
+    "Wo ist mein Päckchen? 日本 It should be in Leeds by 3 March.",
+    "",
+]
+
+
+def block(name, **settings):
+    return {"@architectures": f"spacy-uq.{name}.v1", **settings}
+
+
+def pipelines():
+    """Between them, each component and each architecture that needs no download."""
+    subwords = block("SubwordEmbed", width=8, rows=500)
+    words = block("VocabularyEmbed", width=8, max_words=300, min_count=1)
+    characters = block("CharacterCNN", embedding_width=4, channels=8)
+    tokens = block("TokenEmbed", width=16, rows=300, subword_width=8, characters=characters)
+    cnn = block("TextCNN", sizes=[3], channels=16, with_mean=True)
+    attention = {"width": 8, "heads": 2, "depth": 1}
+    yield "uq_textcat", TEXTCAT, {"tok2vec": subwords, "encoder": cnn}
+    yield "uq_textcat_multilabel", MULTILABEL, {"tok2vec": subwords, "encoder": cnn}
+    yield "uanet_ner", NER, {"tok2vec": tokens, "encoder": block("BiLSTM", hidden_width=16)}
+    yield "uanet_tagger", TAGGER, {"tok2vec": tokens, "encoder": block("BiLSTM", hidden_width=8)}
+    yield from ((str(case), case, {}) for case in STOCK)
+    for mode, encoder in (
+        ("aleatoric", block("TextLSTM", hidden_width=8)),
+        ("mc", block("TextTransformer", heads=2, inner_width=8)),
+        ("plain", block("TextMean")),
+    ):
+        yield mode, Case("uq_textcat", mode), {"tok2vec": words, "encoder": encoder}
+    variational = {
+        "tok2vec": words | {"characters": block("IntNet", blocks=1)},
+        "refiner_tok2vec": words,
+        "encoder": block("VariationalBiLSTM", hidden_width=8),
+    }
+    yield "variational", TAGGER, variational
+    crf = {"encoder": block("RelativeTransformer", **attention), "crf": True, "refiner": None}
+    yield "crf", TAGGER, {"tok2vec": words, **crf}
+
+
+def write(folder):
+    folder.mkdir(parents=True)  # never over a released one
+    docs, expected = DocBin(store_user_data=True), {}
+    for name, case, model in pipelines():
+        nlp = blank(case, **model)
+        train(nlp, epochs=6 if case.scores else 15)
+        asked = promises(case) if name in (case.factory, str(case)) else {}
+        if name == "plain":  # enough known texts to fill the bank of `novelty`
+            asked["reference"] = [f"{a['text']} {b['text']}" for a in TRAIN for b in TRAIN[:7]]
+        spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), **asked)
+        nlp.to_disk(folder / name)
+        scored = list(spacy.load(folder / name).pipe(TEXTS))
+        expected[name] = [snapshot(doc) for doc in scored]
+        for doc in scored:
+            docs.add(doc)
+    docs.to_disk(folder / "docs.spacy")
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    write(SAVED / f"format_{FORMAT_VERSION}")

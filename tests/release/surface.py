@@ -1,0 +1,93 @@
+"""Every name that programs may rely on. `python -m tests.release.surface` prints them."""
+
+import inspect
+import json
+from typing import get_args
+
+import spacy
+import typer
+from spacy.language import Language
+from spacy.util import registry
+
+import spacy_uq
+from spacy_uq import commands
+from spacy_uq.cli import app
+from spacy_uq.commands.shipped import shipped_configs
+from spacy_uq.data.reader import Format, Reading
+from spacy_uq.integrations.presidio import UQNlpEngine
+from spacy_uq.integrations.ray import Predictor
+from spacy_uq.nn.classifier import Mode
+from spacy_uq.pipeline import extensions
+from spacy_uq.pipeline.gold import Task
+from spacy_uq.pipeline.results import results
+
+from .fixtures import SAVED, TEXTS
+
+FACTORIES = ("uq_textcat", "uq_textcat_multilabel", "uanet_ner", "uanet_tagger", "uq_confidence")
+
+
+def arguments(name, function):
+    yield name
+    if inspect.isclass(function) and issubclass(function, Exception):
+        return
+    for position, p in enumerate(inspect.signature(function).parameters.values()):
+        place = f" at {position}" if p.kind == p.POSITIONAL_OR_KEYWORD else ""
+        yield f"{name}({p.name}{'' if p.default is p.empty else f'={p.default!r}'}){place}"
+
+
+def _python():
+    for module in (spacy_uq, commands):
+        for name in module.__all__:
+            yield from arguments(f"{module.__name__}.{name}", getattr(module, name))
+    for kind in (UQNlpEngine, Predictor):
+        yield from arguments(f"{kind.__module__}.{kind.__name__}", kind)
+    yield from (f"reading {key}" for key in Reading.__annotations__)
+
+
+def _spacy():
+    spacy.blank("en")
+    for name in FACTORIES:
+        meta = Language.get_factory_meta(name)
+        for key, value in meta.default_config.items():
+            yield f"factory {name} {key}={json.dumps(value, sort_keys=True)}"
+        yield from (f"factory {name} scores {key}" for key in meta.default_score_weights)
+    for kind in ("architectures", "scorers", "callbacks", "augmenters"):
+        for name, function in getattr(registry, kind).get_all().items():
+            if name.startswith("spacy-uq."):
+                yield from (
+                    line.partition(" at ")[0] for line in arguments(f"{kind} {name}", function)
+                )
+    for kind, _, names in extensions._EXTENSIONS:
+        yield from (f"extension {kind.__name__}._.{name}" for name in names)
+    yield from (f"config {name}" for name in shipped_configs())
+
+
+def _records():
+    for path in (SAVED / "format_1").glob("*/config.cfg"):
+        nlp = spacy.load(path.parent)
+        for doc in nlp.pipe(TEXTS):
+            for owner in (doc, *doc.ents, *doc):
+                keys = {key for record in owner._.uq.values() for key in record}
+                yield from (f"record {type(owner).__name__} {key}" for key in keys)
+        for result in results(nlp, TEXTS):
+            yield from (f"result {key}" for key in result)
+            for part in ("ents", "tags", "candidates"):
+                yield from (f"result {part} {key}" for item in result.get(part, ()) for key in item)
+
+
+def _flags():
+    root = typer.main.get_command(app)
+    for name, command in {"": root, **root.commands}.items():
+        for p in command.params:
+            for flag in (*p.opts, *p.secondary_opts):
+                yield " ".join(filter(None, ("spacy-uq", name, flag)))
+    for setting, choices in {"format": Format, "mode": Mode, "task": Task}.items():
+        yield from (f"{setting} {choice}" for choice in get_args(choices))
+
+
+def surface():
+    return sorted({*_python(), *_spacy(), *_records(), *_flags()})
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")

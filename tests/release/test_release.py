@@ -1,0 +1,57 @@
+"""What a release has fixed for good: its saved format and its public names."""
+
+import json
+from pathlib import Path
+
+import pytest
+import spacy
+from spacy.tokens import DocBin
+
+import spacy_uq
+from spacy_uq.pipeline.saving import FORMAT_VERSION
+
+from ..support import HELD_OUT, examples_for, leaves, snapshot
+from .fixtures import SAVED, TEXTS
+from .surface import surface
+
+FORMATS = [SAVED / f"format_{version}" for version in range(1, FORMAT_VERSION + 1)]
+PIPELINES = sorted(path.parent for folder in FORMATS for path in folder.glob("*/config.cfg"))
+
+
+def expected_in(folder):
+    return json.loads((folder / "expected.json").read_text("utf-8"))
+
+
+def assert_holds(docs, expected):
+    """A later version may add to a record, and nothing else."""
+    got, wanted = dict(leaves([snapshot(doc) for doc in docs])), dict(leaves(expected))
+    assert {path: got.get(path, "gone") for path in wanted} == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*W095")  # saved by an earlier spaCy
+@pytest.mark.filterwarnings("error:.*calibrated with")
+@pytest.mark.parametrize("path", PIPELINES, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_saved_pipeline_opens_whole(path, tmp_path):
+    nlp, expected = spacy.load(path), expected_in(path.parent)[path.name]
+    assert_holds(nlp.pipe(TEXTS), expected)
+    (drift,) = spacy_uq.check_drift(nlp, [row["text"] for row in HELD_OUT]).values()
+    assert not drift["drifted"]
+    nlp.to_disk(tmp_path)
+    assert_holds(spacy.load(tmp_path).pipe(TEXTS), expected)
+    assert nlp.update(examples_for(nlp, HELD_OUT[:4]))[nlp.pipe_names[0]] > 0
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_saved_docs_open_whole(folder):
+    spacy_uq.register_extensions()
+    docs = DocBin().from_disk(folder / "docs.spacy").get_docs(spacy.blank("en").vocab)
+    expected = expected_in(folder)
+    assert_holds(docs, [one for some in expected.values() for one in some])
+    assert {path.name for path in PIPELINES if path.parent == folder} == expected.keys()
+
+
+def test_the_public_surface():
+    released = set(Path(__file__).with_name("surface.txt").read_text("utf-8").splitlines())
+    now = set(surface())
+    assert not released - now, "Programs rely on these. Put them back."
+    assert not now - released, "If these are to be public for good, add them to surface.txt."
