@@ -5,6 +5,8 @@ python -m scripts.fuzz FOLDER -max_total_time=600
 
 import json
 import logging
+import random
+import re
 import sys
 import tempfile
 from contextlib import suppress
@@ -51,6 +53,22 @@ _SEEDS = [
 ]
 
 
+_VALUE = re.compile(rb'"[^"]*"(?!:)|-?\d+|true|\[[^][]*\]|\{[^{}]*\}')
+_ODD_VALUES = (
+    rb'null true -1 0.5 1e999 1e20 "" "\ud800" "\u0020" [] {} [null] [[]] [{}] {"":[]}'.split()
+)
+
+
+def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+    """Changing bytes alone seldom gives valid JSON that has a value of another type."""
+    rng, values = random.Random(seed), list(_VALUE.finditer(data, 1))
+    if not values or rng.random() < 0.6:
+        return atheris.Mutate(data, max_size)
+    start, end = rng.choice(values).span()
+    other = rng.choice([*_ODD_VALUES, rng.choice(values)[0]])
+    return (data[:start] + other + data[end:])[:max_size]
+
+
 def read(path: Path, choice: int) -> None:
     forms = [None] * 10 + list(get_args(Format))
     reading: Any = {"format": forms[choice % len(forms)]}
@@ -83,7 +101,7 @@ def main() -> None:
             path.write_bytes(data[1:])
             read(path, data[0] if data else 0)
 
-        atheris.Setup(sys.argv, one_input)
+        atheris.Setup(sys.argv, one_input, custom_mutator=mutate)
         atheris.Fuzz()
 
 

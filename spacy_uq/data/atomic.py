@@ -43,7 +43,7 @@ def _exchange(first: Path, second: Path) -> bool:
 
 
 def _put_in_place(unfinished: Path, path: Path) -> None:
-    if not path.is_dir():
+    if not (path.is_dir() and unfinished.is_dir()):
         unfinished.replace(path)
     elif not _exchange(unfinished, path):
         old = unfinished.with_suffix(".old")
@@ -68,6 +68,8 @@ def replacing(path: Path, *, folder: bool) -> Iterator[Path]:
     with ExitStack() as cleanup:
         cleanup.callback(_remove, unfinished)
         (unfinished.mkdir if folder else unfinished.touch)()
+        with suppress(OSError):  # what was private stays so
+            unfinished.chmod(path.stat().st_mode & 0o777 | 0o600)
         with suppress(OSError):
             cleanup.enter_context(_locked(unfinished))
         yield unfinished

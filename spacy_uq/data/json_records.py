@@ -1,6 +1,7 @@
 """JSON lines, and JSON arrays of any size, a record at a time."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +15,14 @@ from .text import Text, row_too_long
 _SPACE = re.compile(r"(?:[\s\ufeff]+|(?://|#|```).*)*+")  # with comments and Markdown's fences
 # A bracket alone is no sign: a plain text may begin "[urgent]" or "{name}".
 _START = re.compile(_SPACE.pattern + r"""(\{\s*["'}]|\[\s*(\{|\[\s*"|"|\]\s*$))""")
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for a gap
+
+
+def _finite(digits: str) -> float | None:
+    """pandas writes NaN for a gap, and neither that nor infinity can be written back as JSON."""
+    return number if math.isfinite(number := float(digits)) else None
+
+
+_DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
 
 
 def is_json(head: str) -> bool:

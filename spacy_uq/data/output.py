@@ -17,7 +17,7 @@ class Output:
     def __init__(
         self, path: str | Path, *, force: bool, source: str | Path, folder: bool = False
     ) -> None:
-        self.path = Path(path).resolve()
+        self.name, self.path, self._force = path, Path(path).resolve(), force
         self._device = Path(path) if _is_device(Path(path)) else None
         if self._device and folder:
             raise ValueError(f"A pipeline is a folder, and cannot be written to {path}.")
@@ -28,12 +28,13 @@ class Output:
             nested = origin.is_relative_to(self.path) or self.path.is_relative_to(origin)
             if nested and str(source) != "-":
                 raise ValueError(f"Writing {path} would destroy the input {source}. Name another.")
-            self._check_replaceable(path, force, folder)
+            self._check_replaceable(folder)
         parent = next(parent for parent in self.path.parents if parent.exists())
         if not parent.is_dir() or not os.access(parent, os.W_OK):
             raise PermissionError(f"Cannot write {path}: {parent} is not a writable folder.")
 
-    def _check_replaceable(self, path: str | Path, force: bool, folder: bool) -> None:
+    def _check_replaceable(self, folder: bool) -> None:
+        path = self.name
         if self.path.is_dir() != folder:
             kinds = ("file", "folder") if folder else ("folder", "file")
             raise FileExistsError("{} is a {}, but the output is a {}.".format(path, *kinds))
@@ -43,14 +44,24 @@ class Output:
             raise FileExistsError(
                 f"{path} exists and is not a pipeline, so not even --force replaces it."
             )
-        if not force:
+        if not self._force:
             raise FileExistsError(f"{path} exists. Pass --force to replace it.")
+
+    def _check_again(self, finished: Path, folder: bool) -> None:
+        """Something may have taken the name during a long run."""
+        try:
+            if self.path.exists():
+                self._check_replaceable(folder)
+        except FileExistsError as error:
+            kept = finished.rename(finished.with_name(finished.stem.lstrip(".")))
+            raise FileExistsError(f"{error} The finished output is in {kept}.") from None
 
     @contextmanager
     def _replacing(self, *, folder: bool) -> Iterator[Path]:
         try:
             with replacing(self.path, folder=folder) as unfinished:
                 yield unfinished
+                self._check_again(unfinished, folder)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

@@ -4,8 +4,8 @@ import base64
 import io
 import json
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import islice
+import re
+from collections.abc import Collection, Iterator, Mapping
 from typing import IO, Any
 
 from .limits import MAX_LOADED_BYTES
@@ -13,7 +13,8 @@ from .rows import DataError, Record
 from .source import Source, too_large
 
 MAGIC = b"PAR1\x15"
-_ROWS_READ, _ROWS_WRITTEN = 256, 16_384
+_ROWS_READ, _CHARACTERS_WRITTEN = 256, 2**23
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
 def _plain(value: Any) -> Any:
@@ -54,8 +55,14 @@ def records(source: Source) -> Iterator[Record]:
         raise DataError(f"{source.name}: a damaged or cut-off Parquet file ({error}).") from None
 
 
-def _fits_a_column(value: Any) -> bool:
-    return not isinstance(value, int) or abs(value) < 2**63
+class _Long:
+    """An integer that a float cannot hold."""
+
+
+def _kind(value: Any) -> type:
+    if type(value) is int and abs(value) > 2**53:
+        return _Long if abs(value) < 2**63 else object
+    return object if type(value) is str and _HALF_A_PAIR.search(value) else type(value)
 
 
 class ColumnTypes:
@@ -68,16 +75,19 @@ class ColumnTypes:
         for name, value in cells.items():
             kinds = self._kinds.setdefault(name, set())
             if value is not None:
-                kinds.add(type(value) if _fits_a_column(value) else object)
+                kinds.add(_kind(value))
 
-    def write(self, rows: Iterable[dict[str, Any]], results: Collection[str], stream: IO) -> None:
-        """`results` names the columns that are ours, and have declared types."""
+    def write(self, rows: IO[str], results: Collection[str], stream: IO) -> None:
+        """`rows` holds JSON lines. `results` names our own columns, whose types are declared."""
         from ..integrations.arrow import RESULT_TYPES, pa, parquet
 
         simple = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+        simple[_Long] = pa.int64()
         types, as_json = {}, []
         for name, kinds in self._kinds.items():
-            first, *others = {float} if kinds == {int, float} else kinds or {str}
+            if kinds in ({int, float}, {int, _Long}):
+                kinds = kinds - {int}
+            first, *others = kinds or {str}
             if name in results and name in RESULT_TYPES:
                 types[name] = RESULT_TYPES[name]
             elif first in simple and not others:
@@ -85,9 +95,12 @@ class ColumnTypes:
             else:
                 types[name] = pa.string()
                 as_json.append(name)
-        schema, rows = pa.schema(types or {"row": pa.int64(), "text": pa.string()}), iter(rows)
+        types = types or {"row": pa.int64(), "text": pa.string()}
+        names = [name.encode(errors="backslashreplace").decode() for name in types]
+        schema = pa.schema(zip(names, types.values(), strict=True))
         with parquet.ParquetWriter(stream, schema) as writer:
-            while some := list(islice(rows, _ROWS_WRITTEN)):
+            while some := list(map(json.loads, rows.readlines(_CHARACTERS_WRITTEN))):
                 for row in some:
                     row |= {x: json.dumps(row[x]) for x in as_json if row.get(x) is not None}
-                writer.write_table(pa.Table.from_pylist(some, schema))
+                columns = [[row.get(name) for row in some] for name in types]
+                writer.write_table(pa.table(columns, schema=schema))

@@ -44,7 +44,7 @@ def form_of(path: str | Path | None) -> str:
 
 def write_records(records: Iterable[Mapping[str, Any]], output: Output) -> int:
     """As the output's suffix says, and by default as JSON lines."""
-    form = form_of(output.path)
+    form = form_of(output.name)
     # Excel reads UTF-8 only after a byte-order mark.
     encoding = "utf-8-sig" if form in ("csv", "tsv") else "utf-8"
     with output.file("wb" if form == "parquet" else "w", encoding) as stream:
@@ -103,7 +103,7 @@ def _write_table(records: Iterable[Mapping[str, Any]], stream: IO, form: str, sc
             waiting.write(f"{json.dumps(cells)}\n")
         waiting.seek(0)
         if form == "parquet":
-            types.write(map(json.loads, waiting), ours, stream)
+            types.write(waiting, ours, stream)
             return count
         writer = csv.writer(stream, delimiter="\t" if form == "tsv" else ",")
         writer.writerow(map(escape_cell, names or ["row", "text"]))

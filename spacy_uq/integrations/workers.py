@@ -7,7 +7,6 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import cycle
 from typing import Any, TypeVar
 from unittest import mock
 
@@ -21,6 +20,7 @@ from ..pipeline.results import results
 
 Batch = TypeVar("Batch")
 _BATCHES_AHEAD = 3  # for each worker
+_PATIENCE = 60  # seconds
 _RETRIES = 3  # a batch that kills its worker this often is the cause
 _LOCAL_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, keeps Ray to the loopback address
@@ -57,6 +57,9 @@ class Worker:
         self.nlp.from_bytes(weights)
         self.nlp.max_length = max_length
 
+    def ready(self) -> None:
+        """Returns once the pipeline is loaded."""
+
     def predict(self, texts: list[str]) -> bytes:
         # Ray's own serialiser is several times slower on many small objects.
         return pickle.dumps(results(self.nlp, texts))
@@ -68,6 +71,25 @@ def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: boo
     if not count or (count > available and not can_grow):
         raise ValueError(f"Each worker needs a {resource}, and Ray has {available}.")
     return count
+
+
+class _Pool:
+    """Takes turns among the workers that have started. Others may wait for a CPU for ever."""
+
+    def __init__(self, ray: Any, actors: list[Any]) -> None:
+        self._ray, self._starting = ray, {actor.ready.remote(): actor for actor in actors}
+        self.started: deque[Any] = deque()
+
+    def next(self) -> Any:
+        while self._starting:
+            patience = 0 if self.started else _PATIENCE
+            done, _ = self._ray.wait(list(self._starting), timeout=patience)
+            self.started.extend(map(self._starting.pop, done))
+            if self.started:
+                break
+            logging.getLogger("spacy_uq").warning("No Ray worker has started yet. Is a CPU free?")
+        self.started.rotate()
+        return self.started[0]
 
 
 def predict_on_ray(
@@ -99,9 +121,10 @@ def predict_on_ray(
                 ) from None
 
         try:
-            for batch, worker in zip(batches, cycle(actors)):
-                waiting.append((batch, worker.predict.remote(texts_of(batch))))
-                if len(waiting) > _BATCHES_AHEAD * count:
+            pool = _Pool(ray, actors)
+            for batch in batches:
+                waiting.append((batch, pool.next().predict.remote(texts_of(batch))))
+                if len(waiting) > _BATCHES_AHEAD * len(pool.started):
                     yield oldest()
             while waiting:
                 yield oldest()

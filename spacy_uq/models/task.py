@@ -70,10 +70,23 @@ def initialize(model: Model, docs: Sequence[Doc], **sizes: Any) -> None:
     network_of(model).create(**sizes)
 
 
+def misses_its_encoder(model: Model, doc: Doc) -> bool:
+    """Whether `model` has a listener, which gives zeros in silence if its encoder has not run."""
+    for node in model.walk():
+        if hasattr(node, "upstream_name"):
+            return doc._.trf_data is None if "transformer" in node.name else not doc.tensor.size
+    return False
+
+
 def embed(
     model: Model, ref: str, docs: list[Doc], is_train: bool, max_length: int | None = None
 ) -> tuple[Any, list[int], Callable]:
     """The Docs' token vectors as one array, how many each Doc has, and the way back."""
+    if not is_train and misses_its_encoder(model.get_ref(ref), docs[0]):
+        raise ValueError(
+            "A spacy-uq component listens to a tok2vec or transformer component that has not run. "
+            "Enable that too, or copy it in with nlp.replace_listeners."
+        )
     arrays, backprop_arrays = model.get_ref(ref)(docs, is_train)
     kept = arrays if max_length is None else [array[:max_length] for array in arrays]
     lengths = [len(array) for array in kept]

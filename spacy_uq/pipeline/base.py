@@ -32,7 +32,7 @@ def by_token_count(docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]
     batch: list[Doc] = []
     count = 0
     for doc in docs:
-        if batch and count + len(doc) > limit:
+        if batch and (count + len(doc) > limit or doc.vocab is not batch[0].vocab):
             yield batch
             batch, count = [], 0
         if len(doc):
@@ -52,8 +52,8 @@ class UncertainPipe(TrainablePipe):
     ) -> None:
         self.vocab, self.model, self.name, self.scorer = nlp.vocab, model, name, scorer
         self.cfg: dict[str, Any] = {"format_version": FORMAT_VERSION, "labels": [], "steps": 0}
-        self.n_samples = n_samples
         self.calibration = Calibration(nlp)
+        self.n_samples = n_samples
         self._learnt = False
         register_extensions()
 
@@ -68,6 +68,13 @@ class UncertainPipe(TrainablePipe):
                 f"{self.name}: n_samples must be from 0 to {MAX_SAMPLES}, not {value}."
             )
         self._n_samples = value
+        self._keep_in_config("n_samples", value)
+
+    def _keep_in_config(self, setting: str, value: Any) -> None:
+        """So that a setting made by attribute is saved with the pipeline."""
+        nlp = self.calibration.nlp
+        if (self.name, self) in nlp.components:
+            nlp.get_pipe_config(self.name)[setting] = value
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -107,6 +114,15 @@ class UncertainPipe(TrainablePipe):
                 f"{self.name} has no weights yet. Train it with `spacy train`, or call "
                 "nlp.initialize() with examples and then nlp.update()."
             )
+
+    def _batches(self, docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]]:
+        self._require_initialized()
+        for batch in by_token_count(docs, n_labels):
+            self.calibration.vocab = vocab = batch[0].vocab
+            if vocab is not self.vocab:
+                for label in self.labels:
+                    vocab.strings.add(label)
+            yield batch
 
     def _checked(self, measures: Measures) -> Measures:
         if math.isnan(measures.entropy.sum()):

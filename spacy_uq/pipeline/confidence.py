@@ -14,8 +14,9 @@ from spacy.pipeline import EntityRecognizer, MultiLabel_TextCategorizer, Pipe, T
 from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import minibatch
-from thinc.api import Model
+from thinc.api import Model, to_numpy
 
+from ..models.task import misses_its_encoder
 from ..stats.entropy import measure
 from . import scorers
 from .annotate_texts import annotate_texts
@@ -108,17 +109,32 @@ class StockConfidence(Pipe):
                 yield from docs
 
     def _annotated(self, docs: Sequence[Doc]) -> list[Doc]:
-        """There is nothing to score where the stock component was switched off."""
-        if not self._scored.labels:
+        """There is nothing to score where the stock component or its encoder was switched off."""
+        scored, nlp = self._scored, self.calibration.nlp
+        if not scored.labels:
             raise ValueError(
                 f"{self.name} has nothing to score: train or initialize {self.component} first."
             )
-        if self.component in self.calibration.nlp.disabled:
+        first = next(filter(len, docs), None)
+        if self.component in nlp.disabled or (first and misses_its_encoder(scored.model, first)):
             return []
+        self.calibration.vocab = docs[0].vocab
         if self.task == "ner":
             return [doc for doc in docs if not len(doc) or doc.has_annotation("ENT_IOB")]
         labels = set(self.labels)
-        return [doc for doc in docs if not len(doc) or doc.cats.keys() >= labels]
+        ready = [doc for doc in docs if not len(doc) or doc.cats.keys() >= labels]
+        if first and first.vocab is not nlp.vocab and first.cats.keys() >= labels:
+            self._require_its_own_cats(first)
+        return ready
+
+    def _require_its_own_cats(self, doc: Doc) -> None:
+        """Sourced into another pipeline, it cannot see which component stands before it."""
+        own = to_numpy(self._scored.predict([doc]))[0]
+        if not np.allclose(own, [doc.cats[label] for label in self._scored.labels], atol=1e-4):
+            raise ValueError(
+                f"{self.name} was made for another pipeline's {self.component}. Source that too, "
+                "or add a new uq_confidence."
+            )
 
     def _warn_of_retokenising(self) -> None:
         nlp = self.calibration.nlp

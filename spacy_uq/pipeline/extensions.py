@@ -63,17 +63,17 @@ def _get_doc(name: str, doc: Doc) -> Any:
         scored = doc.user_data.get(_SCORED_CATS, {})
         if not scored.items() <= doc.cats.items():
             return None
+    if name in _SHORT and _key(name, doc) not in doc.user_data:  # JSON may have brought `uq` alone
+        return shown(records_of(doc))[_SHORT[name]]
     return _plain(doc.user_data.get(_key(name, doc), {} if name == "uq" else None))
 
 
 def _get_span(name: str, span: Span) -> Any:
-    records = records_of(span)
+    data, records = span.doc.user_data, records_of(span)
     if name == "uq":
         return _plain(records)
-    if records and len(records) == len(span.doc.user_data.get(_key("uq", span), ())):
-        return span.doc.user_data.get(_key(name, span))
-    if not records and _key("uq", span) not in span.doc.user_data:
-        return span.doc.user_data.get(_key(name, span))  # set by the application, or from JSON
+    if len(records) == len(data.get(_key("uq", span), ())) and _key(name, span) in data:
+        return data[_key(name, span)]  # no record is stale
     return shown(records)[_SHORT[name]]
 
 

@@ -14,7 +14,7 @@ from spacy.training import Example
 from thinc.api import Model
 
 from ..models import task
-from .base import UncertainPipe, by_token_count
+from .base import UncertainPipe
 from .gold import MISSING, Gold, read_gold
 from .scores import TokenScores
 from .tokens import Tokens
@@ -56,7 +56,9 @@ class SequencePipe(UncertainPipe):
     def threshold(self, value: float | None) -> None:
         if value is not None and not value >= 0:
             raise ValueError(f"{self.name}: threshold must be 0 or more, or null, not {value}.")
-        self._threshold = value
+        # A config cannot hold infinity, and no entropy comes near this.
+        self._threshold = None if value is None else min(value, 1000.0)
+        self._keep_in_config("threshold", self._threshold)
 
     @property
     def tags(self) -> Sequence[str]:
@@ -75,8 +77,7 @@ class SequencePipe(UncertainPipe):
         return super().scoring_settings() | {"threshold": self.threshold}
 
     def predict(self, docs: Iterable[Doc]) -> list[TokenScores]:
-        self._require_initialized()
-        batches = by_token_count(docs, len(self.labels))
+        batches = self._batches(docs, len(self.labels))
         return [self.score_tokens(batch, self.threshold) for batch in batches]
 
     def score_tokens(self, docs: list[Doc], threshold: float) -> TokenScores:

@@ -17,7 +17,7 @@ from ..models import task
 from ..nn.classifier import Mode
 from ..stats.entropy import measure
 from .annotate_texts import annotate_texts
-from .base import UncertainPipe, by_token_count
+from .base import UncertainPipe
 from .scores import TextScores
 
 DEFAULT_MODEL = {
@@ -62,9 +62,8 @@ class UQTextCategorizer(UncertainPipe):
         return {k: v for k, v in super().scoring_settings().items() if k not in unused}
 
     def predict(self, docs: Iterable[Doc]) -> list[TextScores]:
-        self._require_initialized()
         results = []
-        for batch in by_token_count(docs):
+        for batch in self._batches(docs):
             output = self.model.predict(task.Batch(batch, {"n_samples": self.n_samples}))
             measures = self._checked(measure(output.probs, exclusive=self.exclusive))
             results.append(TextScores(batch, measures, output.features))

@@ -32,13 +32,15 @@ def busy_workers():
     return [child for child in children if child.name().startswith("ray::Worker")]
 
 
-def test_killing_a_worker_loses_and_repeats_no_row(ray):
+def test_killing_workers_loses_and_repeats_no_row(ray):
     nlp, texts = calibrated(NER), [row["text"] for row in ROWS]
     batches = [texts[i : i + 10] for i in range(0, len(texts), 10)]
     stream = predict_on_ray(nlp, batches, list, address=None, workers=2, gpu=False)
     done = list(islice(stream, 4))
-    victim, _ = busy_workers()
-    victim.kill()
+    victims = busy_workers()
+    assert victims
+    for victim in victims:
+        victim.kill()
     done += stream
     assert [batch for batch, _ in done] == batches
     assert_close([result for _, found in done for result in found], results(nlp, texts))
@@ -104,6 +106,18 @@ def test_parquet_out_keeps_every_column():
         "a",
         [1],
     ]
+
+
+def test_parquet_out_takes_values_that_no_column_type_holds():
+    odd = [{"n": 2**60, "long": 2**60, "s": "x\ud83d", "\ud83d": 1}, {"n": 1.5, "long": 1}]
+    data = saved_rows({"text": "a", **other} for other in odd)
+    run("predict", saved_model(calibrated(NER)), data, "-o", "out.parquet")
+    first, _ = parquet.read_table("out.parquet").to_pylist()
+    assert (json.loads(first["n"]), first["long"], json.loads(first["s"])) == (
+        2**60,
+        2**60,
+        "x\ud83d",
+    )
 
 
 def test_a_cut_off_parquet_file_is_named():

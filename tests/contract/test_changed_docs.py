@@ -163,3 +163,10 @@ def test_changing_a_record_does_not_change_the_doc(case):
     doc = scored(case)
     doc._.uq[case.filed_under]["entropy"] = -1
     assert doc._.uq[case.filed_under]["entropy"] >= 0
+
+
+@every_kind
+def test_uq_alone_is_enough_to_export(case):
+    doc = scored(case)
+    restored = Doc(doc.vocab).from_json(doc.to_json(["uq"]))
+    assert (confidences(restored), restored._.uncertainty) == (confidences(doc), doc._.uncertainty)

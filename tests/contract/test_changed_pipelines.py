@@ -13,6 +13,7 @@ import spacy_uq
 from ..support import (
     CNN,
     HELD_OUT,
+    LISTENER,
     NER,
     STOCK,
     STOCK_NER,
@@ -147,3 +148,57 @@ def test_other_static_vectors_are_used_and_withdraw_a_calibration(case):
     with pytest.warns(UserWarning, match="other weights, vectors or settings"):
         assert not nlp("unheardof")._.uq[case.filed_under]["calibrated"]
         assert_same([nlp("unheardof")], [clone(nlp)("unheardof")])
+
+
+def test_sourcing_among_other_vectors_withdraws_a_calibration():
+    nlp, other = blank(TEXTCAT), spacy.blank("en")
+    for pipeline, value in ((nlp, 1), (other, -1)):
+        pipeline.vocab.set_vector("refund", np.full(4, value, "f"))
+    spacy_uq.calibrate(train(nlp, epochs=1), examples_for(nlp, HELD_OUT))
+    assert nlp("refund")._.uq["uq_textcat"]["calibrated"]
+    with pytest.warns(UserWarning) as caught:
+        other.add_pipe("uq_textcat", source=nlp)
+        assert not other("refund")._.uq["uq_textcat"]["calibrated"]
+    assert "other weights, vectors" in str(caught[-1].message)
+
+
+def test_a_confidence_sourced_behind_another_classifier_is_refused():
+    other = train(blank(STOCK[1]), epochs=1)
+    other.remove_pipe("uq_confidence")
+    other.add_pipe("uq_confidence", source=clone(calibrated(STOCK[1])))
+    with pytest.raises(ValueError, match="made for another pipeline's textcat"):
+        other(TEXTS[0])
+
+
+@pytest.mark.parametrize("case", [TEXTCAT, STOCK_NER], ids=str)
+def test_a_shared_encoder_that_is_off_or_replaced(case):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("tok2vec", config={"model": CNN})
+    if case.scores:
+        nlp.add_pipe("ner", config={"model": STOCK_NER_MODEL | {"tok2vec": LISTENER}})
+    nlp.add_pipe(case.factory, config={} if case.scores else case.config(tok2vec=LISTENER))
+    spacy_uq.calibrate(train(nlp, epochs=4), examples_for(nlp, HELD_OUT))
+    assert nlp(TEXTS[0])._.uq[case.filed_under]["calibrated"]
+    if case.scores:
+        assert nlp(TEXTS[0], disable=["tok2vec"])._.uq == {}
+    else:
+        with pytest.raises(ValueError, match="tok2vec or transformer component that has not run"):
+            nlp(TEXTS[0], disable=["tok2vec"])
+    with pytest.warns(UserWarning, match="other weights"):
+        nlp.replace_pipe("tok2vec", "tok2vec", config={"model": CNN}).model.initialize()
+        assert not nlp(TEXTS[0])._.uq[case.filed_under]["calibrated"]
+
+
+def test_a_setting_made_by_attribute_is_saved():
+    nlp = clone(trained(NER))
+    pipe = nlp.get_pipe("uanet_ner")
+    pipe.n_samples, pipe.threshold = 3, float("inf")
+    spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT))
+    assert_same(clone(nlp).pipe(TEXTS[:6]), nlp.pipe(TEXTS[:6]))
+
+
+@every_factory
+def test_docs_of_several_vocabularies(case):
+    nlp, texts = clone(calibrated(case)), [f"{text} zzqy{i}" for i, text in enumerate(TEXTS[:4])]
+    docs = [(spacy.blank("en") if i % 2 else nlp).make_doc(text) for i, text in enumerate(texts)]
+    assert_same(nlp.pipe(docs), calibrated(case).pipe(texts))

@@ -93,3 +93,8 @@ def test_large_rows_are_not_all_held_to_find_the_columns(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROW", 10_000)
     content = lines([{"text": "a b", "other": [1] * 3000}] * 20) + "{broken"
     assert next(iter(Reader(saved(tmp_path, content), {}))).text == "a b"
+
+
+def test_a_number_too_large_for_a_float_is_a_gap(tmp_path):
+    (row,) = Reader(saved(tmp_path, '{"text": "a", "n": 1e999, "m": [NaN, 1.5]}'), {})
+    assert row.other == {"n": None, "m": [None, 1.5]}

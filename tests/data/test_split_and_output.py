@@ -90,3 +90,23 @@ def test_force_replaces_only_a_pipeline_and_never_the_input(tmp_path):
     ):
         raise KeyboardInterrupt
     assert (tmp_path / "thesis.txt").exists() and not list(tmp_path.parent.glob(".*.part"))
+
+
+@pytest.mark.parametrize("folder", [False, True])
+def test_what_takes_the_name_during_a_run_is_kept_and_so_is_the_output(folder, tmp_path):
+    output = Output(tmp_path / "out", force=False, source="-", folder=folder)
+    with (
+        pytest.raises(FileExistsError, match="finished output is in"),
+        (output.folder if folder else output.file)(),
+    ):
+        (tmp_path / "out").mkdir()
+        (tmp_path / "out/notes").touch()
+    assert (tmp_path / "out/notes").exists() and len(list(tmp_path.glob("out.*"))) == 1
+
+
+def test_a_replaced_file_keeps_its_permissions_and_a_link_picks_the_format(tmp_path):
+    (tmp_path / "private").touch(0o600)
+    (tmp_path / "out.csv").symlink_to("private")
+    write_records([{"text": "a"}], Output(tmp_path / "out.csv", force=True, source="-"))
+    assert (tmp_path / "private").read_text("utf-8-sig") == "row,text\n1,a\n"
+    assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600

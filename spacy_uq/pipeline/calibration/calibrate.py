@@ -51,7 +51,8 @@ def calibrate(
     validate_examples(examples, "spacy_uq.calibrate")
     pipes = _choose(nlp, components)
     for pipe in pipes.values():
-        pipe.calibration.nlp = nlp  # a sourced component still knows its old pipeline
+        # A sourced component still knows its old pipeline.
+        pipe.calibration.nlp, pipe.calibration.vocab = nlp, nlp.vocab
     request.check_tasks([pipe.task for pipe in pipes.values()])
     request.check_labels({label for pipe in pipes.values() for label in pipe.labels})
     known_texts = None if reference is None else _reference_docs(nlp, reference)

@@ -62,11 +62,15 @@ def _reads_vectors(node: Model) -> bool:
     return node.name == "static_vectors" or any(sizes.get("static_width") for sizes in ours)
 
 
-def _weights(model: Model, nlp: Language) -> Iterator[tuple[object, Read]]:
+def _encoders(nlp: Language) -> list[tuple[str, Any]]:
+    return [(name, pipe) for name, pipe in nlp.components if hasattr(pipe, "listener_map")]
+
+
+def _weights(model: Model, nlp: Language, vocab: Vocab) -> Iterator[tuple[object, Read]]:
     """The owner and a reader of each weight that the scores depend on, a shared encoder's too."""
     for node in model.walk():
         if _reads_vectors(node):
-            yield nlp.vocab, partial(_read_vectors, nlp.vocab)
+            yield vocab, partial(_read_vectors, vocab)
         for name in filter(node.has_param, node.param_names):
             yield node, partial(_read_thinc, node, name)
         for shim in node.shims:
@@ -75,16 +79,16 @@ def _weights(model: Model, nlp: Language) -> Iterator[tuple[object, Read]]:
                     yield shim, partial(_read_torch, shim, name)
         if hasattr(node, "upstream_name"):
             # By name and kind: spaCy does not link the listeners of a disabled component.
-            for encoder_name, encoder in nlp.components:
+            for encoder_name, encoder in _encoders(nlp):
                 kind = "Transformer" if "transformer" in node.name else "Tok2Vec"
-                is_encoder = hasattr(encoder, "listener_map") and kind in type(encoder).__name__
-                if is_encoder and node.upstream_name in ("*", encoder_name):
-                    yield from _weights(encoder.model, nlp)  # type: ignore[attr-defined]
+                if kind in type(encoder).__name__ and node.upstream_name in ("*", encoder_name):
+                    yield from _weights(encoder.model, nlp, vocab)
 
 
 class Calibration:
     def __init__(self, nlp: Language) -> None:
         self.nlp = nlp
+        self.vocab = nlp.vocab  # that of the latest Docs: a sourced component meets another
         self.replace(None)
 
     def replace(self, fit: Fit | None) -> None:
@@ -99,11 +103,11 @@ class Calibration:
         self.fit = fit | {"weights_hash": self._hash(pipe), "settings": pipe.scoring_settings()}
 
     def _hash(self, pipe: Calibratable) -> int:
-        weights = [weight for model in pipe.scored_models for weight in _weights(model, self.nlp)]
+        weights = [w for model in pipe.scored_models for w in _weights(model, self.nlp, self.vocab)]
         self._ours = list({owner: None for owner, _ in weights if isinstance(owner, LateShim)})
         others = [read for owner, read in weights if not isinstance(owner, LateShim)]
         self._witnesses = others[:: len(others) // _WITNESSES + 1] + others[-1:]
-        self._witnesses += [read for owner, read in weights if owner is self.nlp.vocab][:1]
+        self._witnesses += [read for owner, read in weights if owner is self.vocab][:1]
         # A sum, so that moving an encoder into the component changes nothing.
         return sum(zlib.crc32(read(None)) for _, read in weights)
 
@@ -116,6 +120,7 @@ class Calibration:
         # others, training moves the first values of nearly all, so a few stand witness.
         def glance() -> tuple:
             models = [model.id for model in pipe.scored_models]
+            models += [encoder.model.id for _, encoder in _encoders(self.nlp)] + [id(self.vocab)]
             versions = [shim.version for shim in self._ours]
             return pipe.scoring_settings(), models, versions, [read(32) for read in self._witnesses]
 
