@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from spacy_uq.integrations.workers import LOCAL_RAY
+
 ROOT = Path(__file__).parent.parent
 _BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These install, run the checks themselves, or need a corpus, a GPU or a cluster.
@@ -17,6 +19,7 @@ _NOT_RUN = re.compile(r"^(pip install|make (?!demo)).*|.*\b(DATA|ADDRESS|--gpu)\
 
 def run_page(page: Path, folder: Path) -> int:
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {"OMP_NUM_THREADS": "1"} | os.environ | LOCAL_RAY | {"PATH": path}
     count = 0
     for language, code in _BLOCK.findall(page.read_text("utf-8")):
         command = [sys.executable, "-c"]
@@ -26,9 +29,7 @@ def run_page(page: Path, folder: Path) -> int:
             code = _NOT_RUN.sub("", code).replace("make demo", "python -m spacy project run all")
         if code.strip():
             print(f"\n=== {page.name}\n{code.strip()}\n---", flush=True)
-            if subprocess.run(
-                [*command, code], cwd=folder, env=os.environ | {"PATH": path}
-            ).returncode:
+            if subprocess.run([*command, code], cwd=folder, env=environment).returncode:
                 sys.exit(f"An example of {page} failed.")
             count += 1
     return count

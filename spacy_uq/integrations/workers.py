@@ -22,7 +22,7 @@ Batch = TypeVar("Batch")
 _BATCHES_AHEAD = 3  # for each worker
 _PATIENCE = 60  # seconds
 _RETRIES = 3  # a batch that kills its worker this often is the cause
-_LOCAL_RAY = {
+LOCAL_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, keeps Ray to the loopback address
     "RAY_USAGE_STATS_ENABLED": "0",
     # Even so, Ray asks the cloud metadata services where it runs. With no valid proxy it cannot.
@@ -36,7 +36,7 @@ def connected(address: str | None) -> Iterator[Any]:
     """The `ray` module, connected. A connection that the caller has made is used, and left open."""
     if importlib.util.find_spec("ray") is None:
         raise ImportError("Ray is not installed: install spacy-uq with its 'ray' extra.")
-    with mock.patch.dict(os.environ, {} if address else _LOCAL_RAY):
+    with mock.patch.dict(os.environ, {} if address else LOCAL_RAY):
         import ray
 
         if ours := not ray.is_initialized():
@@ -50,19 +50,27 @@ def connected(address: str | None) -> Iterator[Any]:
 
 
 class Worker:
-    def __init__(self, config: str, weights: bytes, max_length: int, gpu: int) -> None:
+    """Each call names the pipeline, so that a worker that was started again can fetch it."""
+
+    _nlp: Language | None = None
+
+    def load(self, stored: list[Any]) -> None:
+        """`stored` holds a reference to the object store, which Ray leaves alone inside a list."""
+        import ray
+
         torch.set_num_threads(1)
-        use_device(gpu)
-        self.nlp = spacy.util.load_model_from_config(Config().from_str(config, interpolate=False))
-        self.nlp.from_bytes(weights)
-        self.nlp.max_length = max_length
+        config, weights, max_length, gpu = ray.get(stored[0])
+        use_device(0 if gpu else -1)
+        nlp = spacy.util.load_model_from_config(Config().from_str(config, interpolate=False))
+        nlp.max_length = max_length
+        self._nlp = nlp.from_bytes(weights)
 
-    def ready(self) -> None:
-        """Returns once the pipeline is loaded."""
-
-    def predict(self, texts: list[str]) -> bytes:
+    def predict(self, stored: list[Any], texts: list[str]) -> bytes:
+        if self._nlp is None:
+            self.load(stored)
+        assert self._nlp is not None
         # Ray's own serialiser is several times slower on many small objects.
-        return pickle.dumps(results(self.nlp, texts))
+        return pickle.dumps(results(self._nlp, texts))
 
 
 def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: bool) -> int:
@@ -76,8 +84,8 @@ def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: boo
 class _Pool:
     """Takes turns among the workers that have started. Others may wait for a CPU for ever."""
 
-    def __init__(self, ray: Any, actors: list[Any]) -> None:
-        self._ray, self._starting = ray, {actor.ready.remote(): actor for actor in actors}
+    def __init__(self, ray: Any, actors: list[Any], stored: list[Any]) -> None:
+        self._ray, self._starting = ray, {actor.load.remote(stored): actor for actor in actors}
         self.started: deque[Any] = deque()
 
     def next(self) -> Any:
@@ -107,8 +115,8 @@ def predict_on_ray(
         options = {"num_cpus": 1, "num_gpus": int(gpu), "max_task_retries": _RETRIES}
         actor = ray.remote(max_restarts=-1, **options)(Worker)
         # The pipeline travels through Ray, so the workers need no shared disk.
-        arguments = nlp.config.to_str(), ray.put(nlp.to_bytes()), nlp.max_length, 0 if gpu else -1
-        actors = [actor.remote(*arguments) for _ in range(count)]
+        stored = [ray.put((nlp.config.to_str(), nlp.to_bytes(), nlp.max_length, gpu))]
+        actors = [actor.remote() for _ in range(count)]
         waiting: deque[tuple[Batch, Any]] = deque()
 
         def oldest() -> tuple[Batch, list[dict[str, Any]]]:
@@ -121,9 +129,9 @@ def predict_on_ray(
                 ) from None
 
         try:
-            pool = _Pool(ray, actors)
+            pool = _Pool(ray, actors, stored)
             for batch in batches:
-                waiting.append((batch, pool.next().predict.remote(texts_of(batch))))
+                waiting.append((batch, pool.next().predict.remote(stored, texts_of(batch))))
                 if len(waiting) > _BATCHES_AHEAD * len(pool.started):
                     yield oldest()
             while waiting:
