@@ -4,7 +4,9 @@ import json
 import statistics
 import sys
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from spacy.tokens import DocBin
 from spacy_uq.commands.prediction import batches_of, texts_of
 from spacy_uq.data.rows import Row
 from spacy_uq.data.writers import json_line
-from spacy_uq.integrations.workers import connected, predict_on_ray
+from spacy_uq.integrations.workers import predict_on_ray
 from spacy_uq.pipeline.loading import use_device
 from spacy_uq.pipeline.results import results
 
@@ -81,48 +83,51 @@ def stream(model: str, texts: list[str]) -> dict:
     return {"megabytes": sizes}
 
 
-def _steady_rate(sizes: Iterable[int], warm_up: int) -> float:
-    """Characters a second, once the first `warm_up` have come."""
-    done, started, counted = 0, 0.0, 0
-    for size in sizes:
-        counted += size if started else 0
-        if (done := done + size) >= warm_up and not started:
-            started = time.perf_counter()
-    return counted / (time.perf_counter() - started)
+def _rate(sizes: Iterator[int], seconds: float) -> float:
+    """Of the next stretch of a stream that does not end."""
+    next(sizes)
+    started, total = time.perf_counter(), 0
+    while (taken := time.perf_counter() - started) < seconds:
+        total += next(sizes)
+    return total / taken
 
 
 def _written(scored: Iterable[tuple[list[Row], list[dict]]]) -> Iterator[int]:
-    for _, found in scored:
-        "".join(map(json_line, found))
-        yield sum(len(result["text"]) for result in found)
+    """Two batches at a time, since two workers finish together."""
+    stream = iter(scored)
+    for (_, first), (_, second) in zip(stream, stream, strict=False):
+        "".join(map(json_line, first + second))
+        yield sum(len(result["text"]) for result in first + second)
 
 
 def processes(model: str, texts: list[str]) -> dict:
     """Words a second from raw text, after start-up."""
-    nlp, bare, total = spacy.load(model), spacy.blank("en"), 6_000_000
-    total *= 1 if "uanet_ner" in nlp.pipe_names else 3
-    many = list(islice(cycle(texts), total * len(texts) // sum(map(len, texts))))
-    batches = list(batches_of(Row("", text) for text in many))
+    nlp, bare = spacy.load(model), spacy.blank("en")
+    batches = list(batches_of(Row("", text) for text in texts))[:-1]
+    size = len(batches[0]) // 4
 
-    def piped(pipeline: Language, count: int) -> Iterator[int]:
-        size, docs = len(batches[0]), many[: len(many) // 3]
-        stream = pipeline.pipe(docs, n_process=count, batch_size=size // 2)
-        return (len(text) for text, _ in zip(docs, stream, strict=True))
+    def piped(pipeline: Language, count: int) -> float:
+        some = list(islice(cycle(texts), 16 * size))
+        docs = zip(some, pipeline.pipe(some, n_process=count, batch_size=size), strict=True)
+        deque(islice(docs, 4 * size), 0)
+        started = time.perf_counter()
+        return sum(len(text) for text, _ in docs) / (time.perf_counter() - started)
 
-    ways: dict[str, Callable[[], Iterable[int]]] = {
-        "pipe": lambda: piped(nlp, 1),
-        "pipe_2": lambda: piped(nlp, 2),
-        "tokenizer_2": lambda: piped(bare, 2),
-    }
-    rates: dict[str, list[float]] = {}
-    for name, way in list(ways.items()) * 3:
-        rates.setdefault(name, []).append(_steady_rate(way(), total // 10))
-    with connected(None):
+    rates = defaultdict(list)
+    for _ in range(3):
+        for name, way in (("pipe", (nlp, 1)), ("pipe_2", (nlp, 2)), ("tokenizer_2", (bare, 2))):
+            rates[name].append(piped(*way))
+    nlp = spacy.load(model)  # as the workers have it, without the words that it has just met
+    alone = _written((rows, results(nlp, texts_of(rows))) for rows in cycle(batches))
+    workers = predict_on_ray(nlp, cycle(batches), texts_of, address=None, workers=2, gpu=False)
+    with closing(workers):
+        shared = _written(workers)
+        _rate(shared, 12)  # until both have started
         for _ in range(3):
-            alone = ((rows, results(nlp, texts_of(rows))) for rows in batches)
-            shared = predict_on_ray(nlp, batches, texts_of, address=None, workers=2, gpu=False)
-            for name, scored in (("predict", alone), ("predict_ray", shared)):
-                rates.setdefault(name, []).append(_steady_rate(_written(scored), total // 3))
+            time.sleep(6)  # the workers finish what they were given,
+            rates["predict"].append(_rate(alone, 5))
+            deque(islice(shared, 4), 0)  # which is then not counted
+            rates["predict_ray"].append(_rate(shared, 8))
     words = sum(map(len, bare.pipe(texts))) / sum(map(len, texts))
     return {name: statistics.median(values) * words for name, values in rates.items()}
 

@@ -16,7 +16,7 @@ import torch
 from spacy.language import Language
 from spacy.util import load_config, load_model_from_config, registry
 
-from spacy_uq.models import embed
+from spacy_uq.models import word_layer
 from spacy_uq.models.folded import classifier, embeddings, lstm, refiner, sequence
 from spacy_uq.models.optimizer import FusedAdam
 from spacy_uq.nn.heads import CVAEHead
@@ -43,7 +43,7 @@ _STAGES: dict[str, list[tuple[Any, str]]] = {
     ],
     "Network: sampled head": [(sequence.FoldedLabeller, "_sample"), (CVAEHead, "logits")],
     "Network: refiner": [(refiner.FoldedRefiner, "__call__")],
-    "New words' spelling and static vectors": [(embed, "_features")],
+    "New words' spelling and static vectors": [(word_layer, "_features")],
     "Entropies and decoding": [
         (sequence, "measure"),
         (textcat, "measure"),

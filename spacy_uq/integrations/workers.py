@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from unittest import mock
 
 import spacy
 import torch
@@ -32,11 +31,23 @@ LOCAL_RAY = {
 
 
 @contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
 def connected(address: str | None) -> Iterator[Any]:
     """The `ray` module, connected. A connection that the caller has made is used, and left open."""
     if importlib.util.find_spec("ray") is None:
         raise ImportError("Ray is not installed: install spacy-uq with its 'ray' extra.")
-    with mock.patch.dict(os.environ, {} if address else LOCAL_RAY):
+    with _environment({} if address else LOCAL_RAY):
         import ray
 
         if ours := not ray.is_initialized():

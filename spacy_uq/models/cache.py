@@ -1,5 +1,6 @@
 """What was computed for each word, kept for its next mention."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +21,7 @@ class WordCache:
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self._lock = threading.Lock()
+        self._lock, self._process = threading.Lock(), os.getpid()
         self.clear()
 
     def clear(self, stamp: object = None, room: int = 0) -> None:
@@ -43,6 +44,9 @@ class WordCache:
 
         `compute` gives each table's rows for new words.
         """
+        if self._process != os.getpid():  # a fork may have come while another thread had the lock
+            self._lock, self._process = threading.Lock(), os.getpid()
+            self.clear()
         with self._lock:
             if stamp != self._stamp or self._room > self.capacity:
                 self.clear(stamp)

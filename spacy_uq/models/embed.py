@@ -1,61 +1,27 @@
 """Word embeddings as spaCy `tok2vec` layers. They see no context: the encoders add that."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from spacy.attrs import ORTH
 from spacy.tokens import Doc
 from spacy.util import registry
-from spacy.vocab import Vocab
 from thinc.api import Model
-from thinc.types import Floats2d
 
 from ..nn import embeddings
-from .border import Training, shim_of, torch_layer
-from .cache import WordCache
-from .folded.embeddings import FoldedEmbedding
-from .words import spell, static_vectors
-
-Tok2Vec = Model[list[Doc], list[Floats2d]]
-_CACHED_WORDS = 2**16
-_CASE_NOISE_RUN = 12  # tokens that change case together, as in a headline
-
-
-class WordVectors(NamedTuple):
-    vectors: NDArray  # (words, width), of which the tokens may use few
-    of_token: NDArray
-
-
-@dataclass
-class _State:
-    """A class, not a dict, so that thinc does not save it with the layer."""
-
-    case_noise: float = 0.0
-    cache: WordCache = field(default_factory=lambda: WordCache(_CACHED_WORDS))
-
-
-def _word_layer(build: Callable, state: _State, width: int | None, init: Callable) -> Tok2Vec:
-    return Model(
-        "word_embed",
-        _forward,
-        init=init,
-        layers=[torch_layer(build, Training())],
-        dims={"nO": width},
-        attrs={"state": state},
-    )
+from .border import shim_of
+from .word_layer import Tok2Vec, orths_of, word_layer, words_of
+from .words import spell
 
 
 @registry.architectures("spacy-uq.SubwordEmbed.v1")
 def subword_embed(width: int = 96, rows: int = 20000, word_dropout: float = 0.2) -> Tok2Vec:
     """Hashed words and character n-grams, and the pipeline's static vectors if it has any."""
     build = partial(embeddings.SubwordEmbedding, width=width, rows=rows, word_dropout=word_dropout)
-    return _word_layer(build, _State(), width, _init)
+    return word_layer(build, width, _init)
 
 
 @registry.architectures("spacy-uq.TokenEmbed.v1")
@@ -80,7 +46,7 @@ def token_embed(
         vector_dropout=vector_dropout,
         dropout=dropout,
     )
-    return _word_layer(build, _State(case_noise=case_noise), width, _init)
+    return word_layer(build, width, _init, case_noise)
 
 
 @registry.architectures("spacy-uq.VocabularyEmbed.v1")
@@ -89,7 +55,7 @@ def vocabulary_embed(
 ) -> Tok2Vec:
     """A row for each of the training data's commonest words, as in the papers."""
     build = partial(embeddings.VocabularyEmbedding, width=width, characters=characters)
-    layer = _word_layer(build, _State(), None, _init_vocabulary)
+    layer = word_layer(build, None, _init_vocabulary)
     layer.attrs["count_words"] = partial(_count_words, max_words=max_words, min_count=min_count)
     return layer
 
@@ -117,7 +83,7 @@ def _init(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
 
 def _count_words(model: Model, docs: Sequence[Doc], *, max_words: int, min_count: int) -> None:
     orths, counts = np.unique(orths_of(docs), return_counts=True)
-    forms = spell(_words(docs[0].vocab, orths.tolist()), ["form"])["form"]
+    forms = spell(words_of(docs[0].vocab, orths.tolist()), ["form"])["form"]
     totals: Counter[int] = Counter()
     for form, count in zip(forms.tolist(), counts.tolist(), strict=True):
         totals[form] += count
@@ -136,90 +102,3 @@ def _init_vocabulary(model: Model, X: list[Doc] | None = None, Y: Any = None) ->
             "spacy-uq.VocabularyEmbed.v1 counts the words of the whole training set, which only a "
             "spacy-uq component shows it. Put it in that component's own model."
         )
-
-
-def orths_of(docs: Sequence[Doc], max_length: int | None = None) -> NDArray:
-    arrays = [doc.to_array(ORTH) for doc in docs]
-    return np.concatenate(arrays if max_length is None else [a[:max_length] for a in arrays])
-
-
-def _words(vocab: Vocab, orths: Iterable[int]) -> list[str]:
-    strings = vocab.strings
-    return [strings[orth] for orth in orths]
-
-
-def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
-    lengths = [len(doc) for doc in docs]
-    if not any(lengths):
-        return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
-    if is_train or model.ops.device_type != "cpu":
-        noise = model.attrs["state"].case_noise if is_train else 0.0
-        words, word_of_token = _distinct_words(docs[0].vocab, orths_of(docs), noise)
-        flat, backprop_flat = _embed(model, docs[0].vocab, words, word_of_token, is_train)
-    else:
-        vectors, of_token = word_vectors(model, docs)
-        flat = vectors.take(of_token, axis=0)
-
-    def backprop(gradients: list[Floats2d]) -> list[Doc]:
-        backprop_flat(model.ops.xp.concatenate(gradients))
-        return []
-
-    return split(flat, lengths), backprop
-
-
-def split(flat: Any, lengths: Iterable[int]) -> list[Floats2d]:
-    end = 0
-    return [flat[end : (end := end + length)] for length in lengths]
-
-
-def _distinct_words(vocab: Vocab, orths: NDArray, case_noise: float) -> tuple[list[str], NDArray]:
-    distinct, word_of_token = np.unique(orths, return_inverse=True)
-    words = _words(vocab, distinct.tolist())
-    if case_noise:
-        luck = np.random.random(len(orths) // _CASE_NOISE_RUN + 1).repeat(_CASE_NOISE_RUN)
-        for token in np.flatnonzero(luck[: len(orths)] < case_noise):
-            word = words[word_of_token[token]]
-            word_of_token[token] = len(words)
-            words.append(word.upper() if luck[token] < case_noise / 2 else word.lower())
-    return words, word_of_token
-
-
-def _features(model: Model, vocab: Vocab, words: list[str]) -> tuple[dict[str, NDArray], NDArray]:
-    shim = shim_of(model.layers[0])
-    if shim.sizes is None:
-        raise ValueError("The word embedding is not initialized: call nlp.initialize() or train.")
-    static = static_vectors(words, vocab, shim.sizes["static_width"])
-    return spell(words, shim.module.reads), static
-
-
-def _embed(
-    model: Model, vocab: Vocab, words: list[str], word_of_token: NDArray, is_train: bool
-) -> tuple[Any, Callable]:
-    spelling, static = _features(model, vocab, words)
-    return model.layers[0]({"static": static, "word_of_token": word_of_token, **spelling}, is_train)
-
-
-def sees_no_context(layer: Model) -> bool:
-    """Whether the layer is one of this module's, for which the functions below serve on a CPU."""
-    return layer.name == "word_embed"
-
-
-def embed_words(model: Model, vocab: Vocab, orths: list[int]) -> NDArray:
-    words = _words(vocab, orths)
-    if folded := shim_of(model.layers[0]).folded(FoldedEmbedding):
-        with torch.inference_mode():
-            return folded(*_features(model, vocab, words))
-    return _embed(model, vocab, words, np.arange(len(words)), False)[0]
-
-
-def stamp_of(model: Model, vocab: Vocab) -> tuple:
-    """A word's vector stands until the weights or the static vectors change."""
-    return model.id, shim_of(model.layers[0]).version, id(vocab.vectors), vocab.vectors.n_keys
-
-
-def word_vectors(model: Model, docs: Sequence[Doc]) -> WordVectors:
-    vocab, cache = docs[0].vocab, model.attrs["state"].cache
-    (vectors,), rows = cache.rows(
-        orths_of(docs), stamp_of(model, vocab), lambda new: [embed_words(model, vocab, new)]
-    )
-    return WordVectors(vectors, rows)

@@ -10,7 +10,7 @@ from spacy.util import minibatch, registry
 from thinc.api import Model, torch2xp
 from thinc.types import Floats2d
 
-from .embed import Tok2Vec
+from .word_layer import Tok2Vec
 
 _WINDOW = 96  # tokens, so that a window's word pieces fit the encoder
 _TOKENS_A_CALL = 512

@@ -13,10 +13,10 @@ from ..nn.refiner import Refiner
 from ..nn.sequence import SequenceLabeller
 from ..stats.entropy import measure
 from .border import Training
-from .embed import word_vectors
 from .folded.sequence import FoldedLabeller, Labelled
 from .layout import hide_breaks, lay_out
 from .task import Batch, Scoring, embed, folded, task_model
+from .word_layer import word_vectors
 
 
 @registry.architectures("spacy-uq.UANet.v1")

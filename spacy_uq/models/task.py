@@ -7,7 +7,7 @@ from spacy.tokens import Doc
 from thinc.api import Model
 
 from .border import LateShim, Training, shim_of, torch_layer
-from .embed import sees_no_context, split
+from .word_layer import sees_no_context, split
 
 # The network's argument for each layer's output.
 _ARGUMENTS = {"tok2vec": "tokens", "refiner_tok2vec": "refiner_tokens"}

@@ -124,7 +124,14 @@ class CVAEHead(Head):
         return self.decode_latent(z).add_(text_logits[:, None])
 
     def logits(self, x: Tensor, n_samples: int) -> Tensor:
-        return self._decode(self.decode_text(x), self.prior(x), n_samples)
+        prior = self.prior(x)
+        centre = self._decode(self.decode_text(x), prior, 0)
+        if not n_samples:
+            return centre
+        # The decoder is linear, so the fixed draws can go through it once for all the texts.
+        draws = self.normals.bank[:n_samples, None] * self.decode_latent.weight
+        spread = F.linear(prior.log_std.exp(), draws.flatten(0, 1))
+        return spread.unflatten(1, (n_samples, -1)).add_(centre)
 
     def loss(self, x: Tensor, targets: Targets, epoch: float) -> Loss:
         settings, text_logits, prior = self.settings, self.decode_text(x), self.prior(x)

@@ -21,25 +21,7 @@ from .extensions import register_extensions
 from .fingerprints import remember
 from .gold import Task, labels_in
 from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
-
-_TOKENS_A_CALL = 16384  # enough to amortise a call
-_SCORES_A_CALL = 2**19
-
-
-def by_token_count(docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]]:
-    """The non-empty Docs, in order, in batches of bounded size."""
-    limit = min(_TOKENS_A_CALL, _SCORES_A_CALL // n_labels)
-    batch: list[Doc] = []
-    count = 0
-    for doc in docs:
-        if batch and (count + len(doc) > limit or doc.vocab is not batch[0].vocab):
-            yield batch
-            batch, count = [], 0
-        if len(doc):
-            batch.append(doc)
-            count += len(doc)
-    if batch:
-        yield batch
+from .tokens import by_token_count
 
 
 class UncertainPipe(TrainablePipe):

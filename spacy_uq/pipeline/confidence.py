@@ -21,13 +21,13 @@ from ..stats.entropy import measure
 from . import scorers
 from .annotate_texts import annotate_texts
 from .annotate_tokens import annotate_empty, annotate_entities
-from .base import by_token_count
 from .calibration.state import Calibration
 from .extensions import Writer, register_extensions
 from .gold import Task
 from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
 from .scores import TextScores
 from .stock_ner import score_stock_ner, stable_layers, trained_labels
+from .tokens import by_token_count
 
 _WORD_FEATURES = 512
 

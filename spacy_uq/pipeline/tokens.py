@@ -1,6 +1,6 @@
-"""The attributes of a batch's tokens, read from each Doc in one call."""
+"""Batches of Docs, and their tokens' attributes, read from each Doc in one call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, count
 
@@ -13,6 +13,24 @@ from ..stats import biluo
 
 _ATTRIBUTES = [ORTH, LOWER, IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB]
 _DOC_STRIDE = np.uint64(0x9E3779B97F4A7C15)  # moves each Doc's hashes to a place of their own
+_TOKENS_A_CALL = 16384  # enough to amortise a call
+_SCORES_A_CALL = 2**19
+
+
+def by_token_count(docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]]:
+    """The non-empty Docs, in order, in batches of bounded size."""
+    limit = min(_TOKENS_A_CALL, _SCORES_A_CALL // n_labels)
+    batch: list[Doc] = []
+    count = 0
+    for doc in docs:
+        if batch and (count + len(doc) > limit or doc.vocab is not batch[0].vocab):
+            yield batch
+            batch, count = [], 0
+        if len(doc):
+            batch.append(doc)
+            count += len(doc)
+    if batch:
+        yield batch
 
 
 def column(docs: list[Doc], attribute: int | list[int]) -> NDArray:

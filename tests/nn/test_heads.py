@@ -85,3 +85,5 @@ def test_unsampled_cvae_decodes_the_prior_mean():
     decoder = torch.cat([head.decode_latent.weight, head.decode_text.weight], dim=1)
     expected = torch.cat([head.prior(x).mean, x], dim=1) @ decoder.T + head.decode_text.bias
     torch.testing.assert_close(head.logits(x, 0)[:, 0], expected)
+    drawn = head._decode(head.decode_text(x), head.prior(x), 6)
+    torch.testing.assert_close(head.logits(x, 6), drawn)

@@ -10,7 +10,7 @@ from torch import from_numpy
 from ...nn.classifier import Classifier, TextSamples
 from ...nn.text_encoders import CNNEncoder
 from ..cache import WordCache
-from ..embed import embed_words, orths_of, stamp_of
+from ..word_layer import embed_words, orths_of, stamp_of
 from .layers import sum_rows
 
 _CACHED_VALUES = 2**25  # 128 MB

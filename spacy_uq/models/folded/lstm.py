@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from torch import from_numpy
 
 from ...nn.token_encoders import BiLSTM
-from ..embed import WordVectors
 from ..layout import Layout
+from ..word_layer import WordVectors
 from .layers import Affine
 
 

@@ -10,8 +10,8 @@ from ...nn.attention import RelativeAttention
 from ...nn.memory import DocumentMemory
 from ...nn.refiner import Refiner
 from ...nn.text_encoders import sinusoids
-from ..embed import WordVectors
 from ..layout import Layout
+from ..word_layer import WordVectors
 from .layers import Affine, Norm
 
 _QUERIES_A_CALL = 128  # so that their windows stay in the CPU's cache

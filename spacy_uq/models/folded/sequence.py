@@ -11,8 +11,8 @@ from torch import from_numpy
 from ...nn.sequence import SequenceLabeller
 from ...nn.token_encoders import BiLSTM
 from ...stats.entropy import Measures, joined, measure
-from ..embed import WordVectors
 from ..layout import Layout
+from ..word_layer import WordVectors
 from .lstm import FoldedBiLSTM
 from .refiner import FoldedRefiner
 
