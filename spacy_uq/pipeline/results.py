@@ -1,6 +1,7 @@
 """A scored Doc as a plain record."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from spacy.language import Language
@@ -8,6 +9,8 @@ from spacy.tokens import Doc, Span
 
 from . import columns
 from .extensions import records_of, shown
+
+_KEPT_WORDS = 50_000  # making each word's lexeme anew for every batch takes as long as the model
 
 
 def _entity(ent: Span) -> dict[str, Any]:
@@ -55,9 +58,9 @@ def _result(text: str, doc: Doc, with_tags: bool) -> dict[str, Any]:
 
 
 def results(nlp: Language, texts: Sequence[str]) -> list[dict[str, Any]]:
-    """The new words of `texts` leave the vocabulary again, so that memory stays flat."""
+    """Once the vocabulary holds the common words, new ones leave it again: memory stays flat."""
     with_tags = "uanet_tagger" in nlp.pipe_factories.values()
-    with nlp.memory_zone():
+    with nlp.memory_zone() if len(nlp.vocab) > _KEPT_WORDS else nullcontext():
         docs = nlp.pipe(texts)
         return [_result(text, doc, with_tags) for text, doc in zip(texts, docs, strict=True)]
 
