@@ -13,9 +13,8 @@ from spacy_uq.pipeline import columns
 
 from .headline import NER
 from .runs import Run, Workspace, kept
-from .scoring import load, predicted, score, test_scores, unannotated
+from .scoring import load, predicted, score, test_scores
 from .tables import figure, table
-from .timing import median_seconds
 
 CORPORA = ("conll2003", "wikigold", "wnut17", "ud_english_ewt")
 MODEL = "components.uanet_ner.model"
@@ -110,18 +109,11 @@ def _refinement(workspace: Workspace) -> str:
         "Its draft alone": (FULL, {"threshold": 99.0}),
         "Draft with a CRF": (CRF, {}),
     }
-    test = workspace.docs("conll2003", "test")
-    seconds = median_seconds(
-        {title: _with(workspace, runs[0], settings) for title, (runs, settings) in models.items()},
-        lambda nlp: [unannotated(nlp, doc, raw=False) for doc in test],
-        rounds=3,
-    )
     summary = [
         [
             title,
             figure([_f1(workspace, run, settings, False) for run in runs], 2, 100),
             figure(None if settings else [_f1(workspace, run, {}, True) for run in runs], 2, 100),
-            f"{round(sum(map(len, test)) / seconds[title], -2):,.0f}",
         ]
         for title, (runs, settings) in models.items()
     ]
@@ -132,7 +124,7 @@ def _refinement(workspace: Workspace) -> str:
         rows.append([seed, figure(f1, 2, 100), gain, draft["fixed"], draft["broken"]])
     return "\n".join(
         [
-            table(["Model", "F1", "F1 on raw text", "Words a second"], summary),
+            table(["Model", "F1", "F1 on raw text"], summary),
             table(["Seed", "F1", "Gain over the draft", "Tokens fixed", "Tokens broken"], rows),
         ]
     )

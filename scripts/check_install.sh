@@ -7,7 +7,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 git clone -q "$root" clone
 python3 -m venv env
-export PATH="$scratch/env/bin:$PATH"
+export PATH="$scratch/env/bin:$PATH" OMP_NUM_THREADS=1
 pip wheel -q --no-deps -w wheels ./clone
 cp clone/assets/support.jsonl clone/constraints.txt .
 rm -rf clone

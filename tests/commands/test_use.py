@@ -68,8 +68,9 @@ def test_predict_gives_what_the_pipeline_gives(case, capsys):
             assert list(found.values()) == pytest.approx(expected, abs=1e-4)
 
 
-def test_predict_keeps_no_words():
+def test_predict_keeps_no_words(monkeypatch):
     nlp = calibrated(NER)
+    monkeypatch.setattr("spacy_uq.pipeline.results._KEPT_WORDS", 10)
     before = len(nlp.vocab.strings)
     commands.predict(nlp, saved_rows({"text": f"a new w{i}rd"} for i in range(600)), "out.csv")
     assert len(nlp.vocab.strings) == before
