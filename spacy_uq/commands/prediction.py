@@ -1,7 +1,8 @@
 """`spacy-uq predict`."""
 
+import sys
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -32,6 +33,12 @@ def batches_of(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 def texts_of(rows: list[Row]) -> list[str]:
     return [row.text for row in rows]
+
+
+def _quietly(scored: Generator) -> Generator:
+    """Ray prints its notices to standard output, which the writer has taken by then."""
+    with redirect_stdout(sys.stderr):
+        yield from scored
 
 
 def _records(
@@ -73,6 +80,7 @@ def predict(
         scored = predict_on_ray(
             nlp, batches, texts_of, address=address, workers=workers, gpu=gpu >= 0
         )
+        scored = _quietly(scored)
     else:
         scored = ((rows, results(nlp, texts_of(rows))) for rows in batches)
     with closing(scored):
