@@ -28,7 +28,8 @@ def _in_mode(mode: str) -> Run:
     return replace(TEXTCAT, name=f"textcat-{mode}-ag_news", overrides=overrides)
 
 
-# In each, ours comes first and the peer that it is measured against second.
+OURS = {"`uanet_ner`": NER, "`uq_textcat`": TEXTCAT}
+# In each of these two, ours comes first and the peer that it is measured against second.
 RECOGNISERS = {
     "`uanet_ner`": NER,
     "stock `ner`": STOCK_NER,

@@ -1,13 +1,11 @@
 """Long Docs, long streams, and more than one process."""
 
-from .headline import NER, TEXTCAT
-from .peers import ready
+from .peers import OURS, ready
 from .probe import probe
 from .runs import Workspace
 from .tables import figure, table
 
 CORPORA = ("ag_news", "conll2003")
-_OURS = {"`uanet_ner`": NER, "`uq_textcat`": TEXTCAT}
 _WAYS = {
     "pipe": ("`nlp.pipe`", "pipe"),
     "pipe_2": ("`nlp.pipe(n_process=2)`", "pipe"),
@@ -18,13 +16,13 @@ _WAYS = {
 
 
 def train(workspace: Workspace) -> None:
-    for run in _OURS.values():
+    for run in OURS.values():
         workspace.train(run)
 
 
 def report(workspace: Workspace) -> str:
     sizes, rates = [], []
-    for title, run in _OURS.items():
+    for title, run in OURS.items():
         model, corpus = ready(workspace, run), workspace.split(run.corpus, "train")
         long = probe(workspace, "long_document", model, corpus)
         memory = probe(workspace, "stream", model, corpus)["megabytes"]
@@ -38,4 +36,4 @@ def report(workspace: Workspace) -> str:
         [way, *(f"{round(rate[key], -2):,.0f} ({rate[key] / rate[base]:.2f})" for rate in rates)]
         for key, (way, base) in _WAYS.items()
     ]
-    return "\n".join([table(header, sizes), table(["Words a second", *_OURS], rows)])
+    return "\n".join([table(header, sizes), table(["Words a second", *OURS], rows)])

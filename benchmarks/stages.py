@@ -22,8 +22,8 @@ from spacy_uq.models.optimizer import FusedAdam
 from spacy_uq.nn.heads import CVAEHead
 from spacy_uq.pipeline import annotate_texts, ner, textcat
 
-from .headline import NER, TEXTCAT
-from .peers import ready
+from .headline import NER
+from .peers import OURS, ready
 from .promises import examples_of
 from .runs import ROOT, Run, Workspace, kept
 from .scoring import unannotated
@@ -31,7 +31,6 @@ from .tables import figure, table
 from .timing import alternating, forget_words, pipe_seconds
 
 CORPORA = ("ag_news", "conll2003")
-_OURS = {"`uanet_ner`": NER, "`uq_textcat`": TEXTCAT}
 _REST = "Reading Docs, cache look-ups and spaCy's own loop"
 # Each stage's functions, as (owner, name). Time in an inner one is not counted twice.
 _STAGES: dict[str, list[tuple[Any, str]]] = {
@@ -56,7 +55,7 @@ _PRODUCTS = ("aten::addmm", "aten::mm", "aten::bmm", "aten::baddbmm")
 
 
 def train(workspace: Workspace) -> None:
-    for run in _OURS.values():
+    for run in OURS.values():
         workspace.train(run)
 
 
@@ -153,9 +152,9 @@ def report(workspace: Workspace) -> str:
     def each(measure: Callable) -> list:
         paths = {
             run.name: workspace.timings / f"{measure.__name__}-{run.name}.json"
-            for run in _OURS.values()
+            for run in OURS.values()
         }
-        return [kept(paths[run.name], partial(measure, workspace, run)) for run in _OURS.values()]
+        return [kept(paths[run.name], partial(measure, workspace, run)) for run in OURS.values()]
 
     shares, gains = each(_prediction), kept(workspace.timings / "products.json", _product_gains)
     stages = [
@@ -173,15 +172,13 @@ def report(workspace: Workspace) -> str:
     ]
     steps = [
         [title, adam, f"{round(speed, -2):,.0f}", figure(share, 0, 100)]
-        for title, found in zip(_OURS, each(_training), strict=True)
+        for title, found in zip(OURS, each(_training), strict=True)
         for adam, (speed, share) in found.items()
     ]
     return "\n".join(
         [
-            table(["Share of prediction, %", *_OURS], stages),
-            table(
-                ["Type", "Gain on one product", *(f"Implied for {x}" for x in _OURS)], precisions
-            ),
+            table(["Share of prediction, %", *OURS], stages),
+            table(["Type", "Gain on one product", *(f"Implied for {x}" for x in OURS)], precisions),
             table(["Training", "Adam", "Words a second", "In the optimizer, %"], steps),
         ]
     )

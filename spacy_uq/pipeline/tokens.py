@@ -51,9 +51,6 @@ class Tokens:
         self.breaks = sent_start == 1  # where a Doc or a known sentence begins
         self.breaks[self.bounds[self.bounds < len(self.breaks)]] = True
 
-    def __len__(self) -> int:
-        return len(self.breaks)
-
     @cached_property
     def doc(self) -> NDArray:
         """The number of each token's Doc."""
