@@ -23,7 +23,7 @@ def product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _keep_forks_from_hanging() -> None:
+def keep_forks_from_hanging() -> None:
     """OpenMP's threads do not survive a fork, and a child that waits for them never returns."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
@@ -39,7 +39,7 @@ class LateShim(PyTorchShim):
 
     def __init__(self, build: Callable[..., torch.nn.Module], training: Training) -> None:
         super().__init__(None)
-        _keep_forks_from_hanging()
+        keep_forks_from_hanging()
         self.build, self.training = build, training
         self.sizes: dict[str, Any] | None = None
         self.version = 0  # rises whenever the weights change

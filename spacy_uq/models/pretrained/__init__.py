@@ -1,0 +1,1 @@
+"""Hugging Face models, read through `transformers`, which is imported only to load one."""
