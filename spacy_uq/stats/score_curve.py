@@ -1,0 +1,89 @@
+"""From the one score that comes with an answer, on any scale, to its chance of being right.
+
+Such scores are often coarse (70, 80, 90, 95), and need not rise with accuracy all the way. The
+curve keeps their order, except at a level where the evidence against it is strong. So the sets
+of answers above each threshold hardly depend on the labels, and a promise can be tested on the
+rows that the curve was fitted to. Out-of-fold values would not do: they split a level of tied
+scores between folds, and so test a rule that is never used.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .calibrators import fit_logistic, logistic
+
+_LEVELS, _ROWS_A_LEVEL = 20, 40
+_PRIOR_ROWS = 10  # the weight of the smooth trend in each level's rate
+_SIGNIFICANCE = 0.005
+_TREND_SHARE = 0.02  # keeps the scores' order where the fitted rates are flat
+
+
+@dataclass(frozen=True)
+class Curve:
+    scores: NDArray  # rising
+    chances: NDArray
+
+    def __call__(self, scores: NDArray) -> NDArray:
+        return np.interp(scores, self.scores, self.chances)
+
+    def misfits(self, scores: NDArray) -> NDArray:
+        """Scores so far past the confident end that they must be on another scale."""
+        low, high = self.scores[[0, -1]]
+        reach = 3 * (high - low or abs(high))
+        if self.chances[-1] >= self.chances[0]:
+            return scores > high + reach
+        return scores < low - reach
+
+
+def _levels(scores: NDArray) -> NDArray:
+    """Each row's level: its score's, if those are few, or else a quantile's. Ties share one."""
+    distinct, index, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    if len(distinct) <= _LEVELS:
+        return index
+    bins = np.clip(len(scores) // _ROWS_A_LEVEL, 2, _LEVELS)
+    middle = (counts.cumsum() - counts / 2) / len(scores)
+    return np.unique((middle * bins).astype(int), return_inverse=True)[1][index]
+
+
+def _ordered_rates(right: NDArray, total: NDArray, trend: NDArray, rising: bool) -> NDArray:
+    """Isotonic regression, from which levels that clearly break the order are let out."""
+    from scipy.optimize import isotonic_regression
+    from scipy.stats import binom
+
+    weight = total + _PRIOR_ROWS
+    own = (right + _PRIOR_ROWS * trend) / weight
+    rates, ordered = own.copy(), np.ones(len(own), bool)
+    while True:
+        fit = isotonic_regression(own[ordered], weights=weight[ordered], increasing=rising)
+        rates[ordered] = fit.x
+        surprise = np.minimum(binom.cdf(right, total, rates), binom.sf(right - 1, total, rates))
+        surprise[~ordered | np.isclose(rates, own)] = 1
+        worst = surprise.argmin()
+        if surprise[worst] > _SIGNIFICANCE:
+            return rates
+        ordered[worst], rates[worst] = False, own[worst]
+
+
+def fit_curve(scores: NDArray, correct: NDArray) -> Curve:
+    """A higher score is taken to be surer, unless it clearly is not, as with a loss."""
+    from scipy.stats import norm, rankdata
+
+    rank = rankdata(scores) / (len(scores) + 1) - 0.5
+    z = rank @ (correct - correct.mean()) / max(np.sqrt(rank @ rank) * correct.std(), 1e-12)
+    rising = bool(norm.cdf(z) > _SIGNIFICANCE)
+    signals = np.column_stack([np.zeros(len(rank)), rank])
+    trend = logistic(signals, fit_logistic(signals, correct))
+    level = _levels(scores)
+    total = np.bincount(level)
+    trend = np.bincount(level, trend) / total
+    rates = _ordered_rates(np.bincount(level, correct), total, trend, rising)
+
+    middles = np.array([np.median(scores[level == i]) for i in range(len(total))])
+    knots = np.unique([scores.min(), *middles, scores.max()])
+    place = np.linspace(0, 1, len(knots))
+    chances = np.interp(knots, middles, rates)
+    # Scaled by the room that there is, so that a rate near 0 or 1 is hardly moved.
+    tilt = _TREND_SHARE * (place - 0.5) * (1 if rising else -1)
+    return Curve(knots, chances + tilt * chances * (1 - chances))
