@@ -1,0 +1,40 @@
+"""Hugging Face models whose answers are kept on disk, so that each text is run through once."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import srsly
+from spacy.util import minibatch
+
+from spacy_uq.models.pretrained.checkpoint import Checkpoint
+from spacy_uq.models.pretrained.classifier import Classifier, Output
+from spacy_uq.models.pretrained.windows import Window
+
+BERT_NER = "dslim/bert-base-NER"
+SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+_WINDOWS_A_FILE = 512
+
+
+class KeptClassifier(Classifier):
+    """Runs the model only on windows that it has not met. Never time this."""
+
+    def __init__(self, checkpoint: Checkpoint, models: Path) -> None:
+        super().__init__(checkpoint)
+        self.folder = models / "outputs" / checkpoint.fingerprint()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.known: dict[bytes, Output] = {
+            ids: Output(*output)
+            for path in self.folder.glob("*.msgpack")
+            for ids, output in srsly.read_msgpack(path)
+        }
+
+    def run(self, windows: Sequence[Window]) -> list[Output]:
+        new = {key: w for w in windows if (key := w.ids.tobytes()) not in self.known}
+        for keys in minibatch(sorted(new, key=len), _WINDOWS_A_FILE):
+            found = list(zip(keys, super().run([new[key] for key in keys]), strict=True))
+            self.known.update(found)
+            with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as partial:
+                partial.write(srsly.msgpack_dumps([(key, list(output)) for key, output in found]))
+            Path(partial.name).rename(f"{partial.name}.msgpack")
+        return [self.known[window.ids.tobytes()] for window in windows]

@@ -1,0 +1,88 @@
+"""What a Hugging Face classifier says of whole texts, or of their word pieces."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .checkpoint import Checkpoint
+from .windows import Window
+
+_CONTEXT_SHARE = 8  # of a window, on each side: a word at a cut still has its neighbours
+
+
+class Output(NamedTuple):
+    """The model's answer for one window."""
+
+    logits: NDArray  # (labels,), or for a token classifier (pieces, labels)
+    features: NDArray  # the mean of the last layer; empty for a token classifier
+
+
+class Pieces(NamedTuple):
+    """One text's word pieces, in order."""
+
+    offsets: NDArray  # (pieces, 2), in characters
+    logits: NDArray  # (pieces, labels)
+
+
+class Classifier:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+
+    @property
+    def multilabel(self) -> bool:
+        return self.checkpoint.model.config.problem_type == "multi_label_classification"
+
+    def run(self, windows: Sequence[Window]) -> list[Output]:
+        pooled = self.checkpoint.head == "sequence"
+        outputs = {}
+        for batch in self.checkpoint.batches(windows):
+            with torch.inference_mode():
+                result = self.checkpoint.model(
+                    **batch.inputs, output_hidden_states=pooled, return_dict=True
+                )
+            logits = result.logits.cpu().numpy()
+            if pooled:
+                layers = result.get("hidden_states") or result["encoder_hidden_states"]
+                states = layers[-1].cpu().numpy()
+            for row, number in enumerate(batch.windows):
+                length = len(windows[number].ids)
+                outputs[number] = (
+                    Output(logits[row], states[row, :length].mean(axis=0))
+                    if pooled
+                    else Output(logits[row, :length], np.zeros(0, np.float32))
+                )
+        return [outputs[number] for number in range(len(windows))]
+
+    def _by_text(self, windows: list[Window]) -> list[list[tuple[Window, Output]]]:
+        pairs = zip(windows, self.run(windows), strict=True)
+        return [list(parts) for _, parts in groupby(pairs, lambda pair: pair[0].text)]
+
+    def classify(self, texts: Sequence[str]) -> tuple[NDArray, NDArray]:
+        """Each text's label probabilities, and its features.
+
+        A long text's one label follows its windows' mean logits. Where labels are independent,
+        a text has each one that any window has.
+        """
+        logits, features = [], []
+        for parts in self._by_text(self.checkpoint.windows(texts)):
+            sizes = [len(window.ids) for window, _ in parts]
+            each = np.array([output.logits for _, output in parts], dtype=float)
+            logits.append(each.max(axis=0) if self.multilabel else np.average(each, 0, sizes))
+            features.append(np.average([output.features for _, output in parts], 0, sizes))
+        scores = torch.from_numpy(np.array(logits))
+        probs = scores.sigmoid() if self.multilabel else scores.softmax(dim=1)
+        return probs.numpy(), np.array(features, dtype=np.float32)
+
+    def pieces(self, texts: Sequence[str]) -> list[Pieces]:
+        windows = self.checkpoint.windows(texts, context=self.checkpoint.window // _CONTEXT_SHARE)
+        return [
+            Pieces(
+                np.concatenate([window.offsets for window, _ in parts]),
+                np.concatenate([output.logits[window.own] for window, output in parts]),
+            )
+            for parts in self._by_text(windows)
+        ]

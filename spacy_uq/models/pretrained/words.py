@@ -1,0 +1,36 @@
+"""A token classifier's answers for word pieces, mapped by offset onto somebody else's words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .classifier import Pieces
+
+
+class Words(NamedTuple):
+    probs: NDArray  # (words, the model's labels)
+    shared: NDArray  # the word's piece is also that of the word before
+    skipped: NDArray  # the word has no piece, and its probabilities mean nothing
+
+
+def on_words(pieces: Pieces, start: NDArray, end: NDArray) -> Words:
+    """Each word takes its first piece's answer, which is the one that such models are trained on.
+
+    `start` and `end` are the words' characters in the text that `pieces` come from.
+    """
+    filled = pieces.offsets[:, 1] > pieces.offsets[:, 0]
+    offsets, logits = pieces.offsets[filled], pieces.logits[filled]
+    first = offsets[:, 1].searchsorted(start, "right")
+    skipped = np.append(offsets[:, 0], np.iinfo(int).max)[first] >= end
+    chosen = np.zeros((len(start), logits.shape[1]), np.float32)
+    chosen[~skipped] = logits[first[~skipped]]
+    shared = np.zeros(len(start), bool)
+    shared[~skipped] = np.diff(first[~skipped], prepend=-1) == 0
+    return Words(torch.from_numpy(chosen).double().softmax(dim=1).numpy(), shared, skipped)
+
+
+def joined(parts: Sequence[Words]) -> Words:
+    return Words(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,85 @@
+"""Another tagger's distributions (IO, IOB1, IOB2, BIOES or BILUO) as ones over our BILUO tags.
+
+Two neighbours are in one entity when they have one type, the first's tag lets an entity go on,
+and the second's lets one be continued. That reading is the same in every scheme, and it is how
+CoNLL's scorer reads a stray I.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .biluo import BEGIN, INSIDE, LAST, UNIT
+
+_PARTS = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "L": LAST, "E": LAST, "U": UNIT, "S": UNIT}
+
+
+@dataclass(frozen=True)
+class Scheme:
+    types: list[str]
+    column: NDArray  # for each of the tagger's labels, the BILUO tag with the same letter
+
+    @classmethod
+    def of(cls, labels: Sequence[str]) -> "Scheme | None":
+        """None for labels that mark no entities, such as parts of speech."""
+        if "O" not in labels:
+            return None
+        parsed = {label: _parse(label) for label in labels if label != "O"}
+        types = sorted({kind for _, kind in parsed.values()})
+        tags = {label: 1 + 4 * types.index(kind) + part for label, (part, kind) in parsed.items()}
+        return cls(types, np.array([tags.get(label, 0) for label in labels]))
+
+    def letters(self, probs: NDArray) -> NDArray:
+        """(words, labels) as (words, BILUO tags), with each letter taken as it stands."""
+        return probs @ np.eye(1 + 4 * len(self.types), dtype=probs.dtype)[self.column]
+
+
+def _parse(label: str) -> tuple[int, str]:
+    if len(label) > 2 and label[0] in _PARTS and label[1] in "-_":
+        return _PARTS[label[0]], label[2:]
+    return INSIDE, label
+
+
+def _by_part(letters: NDArray) -> NDArray:
+    """A view, as (parts, words, types)."""
+    return letters[:, 1:].reshape(len(letters), letters.shape[1] // 4, 4).transpose(2, 0, 1)
+
+
+def as_biluo(letters: NDArray, breaks: NDArray, shared: NDArray, skipped: NDArray) -> NDArray:
+    """Each word's chance of each BILUO tag, if the words' letters are drawn independently.
+
+    No entity continues into a word in `breaks`. A word in `shared` was read as one piece with
+    the word before, so it joins that word's entity. A word in `skipped` was not read (it is
+    white space): it is inside an entity that runs across it, and otherwise outside.
+    """
+    read = np.flatnonzero(~skipped)
+    sentence = breaks.cumsum()[read]
+    own = letters[read]
+    begin, inside, last, unit = _by_part(own)
+    joined = (sentence[1:] == sentence[:-1])[:, None]
+    # The chance that the neighbour on each side would join an entity of each type.
+    before, after = np.zeros((2, *begin.shape), letters.dtype)
+    before[1:], after[:-1] = (begin + inside)[:-1] * joined, (inside + last)[1:] * joined
+    # Words of one piece have one letter between them, and act as one word towards the others.
+    tied = shared[read] & np.append(False, joined[:, 0])[: len(read)]
+    tied_on = np.append(tied[1:], False)[: len(read)]
+    before[tied] = after[tied_on] = 1
+    result = np.zeros_like(own)
+    result[:, 0] = own[:, 0]
+    parts = _by_part(result)
+    for chance, continues, goes_on in (begin, 0, 1), (inside, 1, 1), (last, 1, 0), (unit, 0, 0):
+        left = before * (tied | continues)[:, None]
+        right = after * (tied_on | goes_on)[:, None]
+        parts[BEGIN] += chance * (1 - left) * right
+        parts[INSIDE] += chance * left * right
+        parts[LAST] += chance * left * (1 - right)
+        parts[UNIT] += chance * (1 - left) * (1 - right)
+    probs = np.zeros_like(letters)
+    probs[read] = result
+    gaps = np.flatnonzero(skipped)
+    across = np.concatenate([np.zeros((1, begin.shape[1])), parts[BEGIN] + parts[INSIDE]])
+    probs[gaps, 1 + INSIDE :: 4] = across[read.searchsorted(gaps)]
+    probs[gaps, 0] = 1 - probs[gaps].sum(axis=1)
+    return probs.clip(0, 1)
