@@ -10,7 +10,7 @@ import torch
 
 from scripts.corpora import convert
 from spacy_uq.data.rows import DataError
-from spacy_uq.pipeline.loading import use_device
+from spacy_uq.pipeline.storage.loading import use_device
 
 from .runs import Workspace, write_whole
 from .timing import hardware, threads

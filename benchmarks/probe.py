@@ -20,8 +20,8 @@ from spacy_uq.commands.prediction import batches_of, texts_of
 from spacy_uq.data.rows import Row
 from spacy_uq.data.writers import json_line
 from spacy_uq.integrations.workers import predict_on_ray
-from spacy_uq.pipeline.loading import use_device
-from spacy_uq.pipeline.results import results
+from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.storage.loading import use_device
 
 from .runs import Workspace, kept, measured
 from .timing import forget_words

@@ -16,7 +16,7 @@ from spacy_uq import CalibrationError
 from spacy_uq.pipeline.calibration import entities, texts
 from spacy_uq.pipeline.calibration.calibrate import predict_examples
 from spacy_uq.pipeline.calibration.request import Request
-from spacy_uq.pipeline.gold import labels_in
+from spacy_uq.pipeline.training.targets import labels_in
 from spacy_uq.stats.calibrators import logistic
 from spacy_uq.stats.metrics import calibration_error, error_auroc
 

@@ -15,9 +15,9 @@ from spacy.util import load_config
 
 from scripts.corpora import top_label
 from spacy_uq import commands
-from spacy_uq.commands.fitting import fit
-from spacy_uq.commands.picking import worth_labelling
 from spacy_uq.commands.pipelines import scorers
+from spacy_uq.commands.training_loop import fit
+from spacy_uq.commands.worth_labelling import worth_labelling
 from spacy_uq.data.dataset import Dataset
 from spacy_uq.data.rows import Row
 

@@ -9,7 +9,7 @@ import numpy as np
 import spacy
 from spacy.language import Language
 
-from spacy_uq.pipeline import columns
+from spacy_uq.pipeline.extensions import token_table
 
 from .headline import NER
 from .runs import Run, Workspace, kept
@@ -72,7 +72,7 @@ def against_draft(workspace: Workspace, run: Run) -> dict[str, float]:
         for threshold in (None, math.inf):
             pipe.threshold = threshold
             examples = predicted(nlp, workspace.docs(run.corpus, "test"), raw=False)
-            tables: list[Any] = [columns.rows_of(eg.predicted, pipe.name) for eg in examples]
+            tables: list[Any] = [token_table.rows_of(eg.predicted, pipe.name) for eg in examples]
             tags = np.concatenate([rows["label"] for rows in tables])
             right.append(tags == np.concatenate([gold.targets for gold in pipe.gold(examples)]))
         pipe.threshold = None

@@ -20,7 +20,8 @@ from spacy_uq.models import word_layer
 from spacy_uq.models.folded import classifier, embeddings, lstm, refiner, sequence
 from spacy_uq.models.optimizer import FusedAdam
 from spacy_uq.nn.heads import CVAEHead
-from spacy_uq.pipeline import annotate_texts, ner, textcat
+from spacy_uq.pipeline.components import ner, textcat
+from spacy_uq.pipeline.extensions import write_texts
 
 from .headline import NER
 from .peers import OURS, ready
@@ -48,7 +49,7 @@ _STAGES: dict[str, list[tuple[Any, str]]] = {
         (textcat, "measure"),
         (ner.UANetEntityRecognizer, "decode"),
     ],
-    "Novelty": [(annotate_texts, "novelty")],
+    "Novelty": [(write_texts, "novelty")],
     "Calibration and writing to Docs": [(ner, "annotate_entities"), (textcat, "annotate_texts")],
 }
 _PRODUCTS = ("aten::addmm", "aten::mm", "aten::bmm", "aten::baddbmm")

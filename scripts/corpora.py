@@ -16,12 +16,12 @@ from spacy.tokens import Doc
 from spacy_uq.commands.conversion import to_docbin
 from spacy_uq.data import delimited
 from spacy_uq.data.conll import to_row
-from spacy_uq.data.dataset import Loaded
+from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.data.docs import reference_doc
 from spacy_uq.data.output import Output
 from spacy_uq.data.reader import Format
 from spacy_uq.data.rows import DataError
-from spacy_uq.pipeline.gold import Task
+from spacy_uq.pipeline.training.targets import Task
 
 from . import formats
 from .downloads import download
@@ -68,7 +68,7 @@ def _rows(path: Path, delimiter: str, width: int) -> Iterator[tuple[str, list[st
 
 
 def _read(nlp: Language, path: Path, form: Format, task: Task) -> list[Doc]:
-    return Loaded(plain_or_gzipped(path), {"format": form}).dataset(task).references(nlp)
+    return LabelledFile(plain_or_gzipped(path), {"format": form}).dataset(task).references(nlp)
 
 
 def _label(number: str, labels: Sequence[str], first: int, place: str) -> str:
@@ -159,7 +159,7 @@ def _wsj(nlp: Language, folder: Path) -> Splits:
 
 
 def _support(nlp: Language, folder: Path) -> Splits:
-    data = Loaded(folder / "support.jsonl", {}).dataset("textcat")
+    data = LabelledFile(folder / "support.jsonl", {}).dataset("textcat")
     docs = [reference_doc(nlp, row, data.labels) for row in data.rows]
     rest, test = hold_out(docs, 0.12)
     train, dev = hold_out(rest, 0.15)

@@ -16,7 +16,7 @@ from typing import Any, get_args
 import atheris
 import spacy
 
-from spacy_uq.data.dataset import Loaded
+from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.data.reader import Format, Reader
 from spacy_uq.data.rows import DataError
 from spacy_uq.data.writers import json_line
@@ -77,7 +77,7 @@ def read(path: Path, choice: int) -> None:
             json.loads(json_line([row.text, row.other]), parse_constant=int)
             _NLP.make_doc(row.text)
     with suppress(DataError), _NLP.memory_zone():
-        loaded = Loaded.for_task(path, reading, None)
+        loaded = LabelledFile.for_task(path, reading, None)
         for task in (loaded.infer_task(), *loaded.tasks):
             loaded.dataset(task).examples(_NLP)
 

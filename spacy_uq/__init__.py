@@ -3,7 +3,7 @@
 from .pipeline.calibration.calibrate import calibrate
 from .pipeline.calibration.drift import check_drift
 from .pipeline.calibration.request import CalibrationError
-from .pipeline.extensions import register_extensions
+from .pipeline.extensions.attributes import register_extensions
 from .report.shading import render
 
 __version__ = "0.1.0"

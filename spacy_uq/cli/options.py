@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from ..data.reader import Format
-from ..pipeline.gold import Task
+from ..pipeline.training.targets import Task
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or installed name.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A labelled file, a folder, or - for stdin.")]

@@ -9,7 +9,7 @@ from ..data.reader import Reading
 from ..data.rows import log
 from ..pipeline.calibration.calibrate import calibrate as calibrate_in_place
 from ..pipeline.calibration.request import PROMISES, Request, Summary
-from ..pipeline.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import ModelLike, open_pipeline
 from .pipelines import load_for, served_by
 
 

@@ -8,12 +8,12 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.util import get_lang_class
 
-from ..data.dataset import Loaded
+from ..data.dataset import LabelledFile
 from ..data.docs import reference_doc
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import counted, log
-from ..pipeline.gold import Task
+from ..pipeline.training.targets import Task
 from .pipelines import progress
 
 
@@ -41,7 +41,7 @@ def convert(
 ) -> int:
     """Write every row of `data` to a DocBin, with whatever annotation it has. Returns how many."""
     target, nlp = Output(output, force=force, source=data), blank_pipeline(lang)
-    loaded = Loaded.for_task(data, reading, task)
+    loaded = LabelledFile.for_task(data, reading, task)
     loaded.check_entities()
     annotated = 0
     if task or loaded.tasks:

@@ -15,8 +15,8 @@ from ..data.reader import Reading
 from ..data.rows import DataError, log, quoted
 from ..pipeline.calibration.drift import check_drift
 from ..pipeline.calibration.request import CalibrationError
-from ..pipeline.confidence import StockConfidence
-from ..pipeline.loading import ModelLike, open_pipeline
+from ..pipeline.components.confidence import StockConfidence
+from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.assessment import Assessment
 from ..report.page import report_page
 from .pipelines import Scorer, load_for, progress, served_by

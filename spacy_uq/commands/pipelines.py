@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 from spacy.language import Language
 from tqdm import tqdm
 
-from ..data.dataset import Dataset, Loaded
+from ..data.dataset import Dataset, LabelledFile
 from ..data.reader import Annotation, Reading
 from ..data.rows import log
 from ..pipeline.calibration.request import Request
 from ..pipeline.calibration.state import Calibratable
-from ..pipeline.confidence import StockConfidence
-from ..pipeline.fingerprints import trained_on
-from ..pipeline.gold import Task
+from ..pipeline.components.confidence import StockConfidence
+from ..pipeline.storage.training_texts import trained_on
+from ..pipeline.training.targets import Task
 
 Item = TypeVar("Item")
 
@@ -60,16 +60,16 @@ def load_for(
     reading: Reading,
     label_map: Mapping[str, str] | None = None,
     annotation: Annotation = "required",
-) -> Loaded:
+) -> LabelledFile:
     """The file, read with what the pipeline shows of its labels."""
     found = scorers(nlp)
     Request(label_map=label_map or {}).check_labels({x for s in found for x in s.pipe.labels})
     known = {name for scorer in found for name in scorer.labels_in_data(label_map)}
     multilabel = any(scorer.task == "textcat_multilabel" for scorer in found) or None
-    return Loaded(data, reading, annotation=annotation, known=known, multilabel=multilabel)
+    return LabelledFile(data, reading, annotation=annotation, known=known, multilabel=multilabel)
 
 
-def served_by(nlp: Language, loaded: Loaded) -> Iterator[tuple[Scorer, Dataset]]:
+def served_by(nlp: Language, loaded: LabelledFile) -> Iterator[tuple[Scorer, Dataset]]:
     """Each component that the file has annotation for, with that annotation."""
     found = scorers(nlp)
     served = [scorer for scorer in found if loaded.has(scorer.task)]

@@ -11,8 +11,8 @@ from ..data.reader import Reader, Reading
 from ..data.rows import Row, counted, log
 from ..data.writers import form_of, write_records
 from ..integrations.workers import predict_on_ray
-from ..pipeline.loading import ModelLike, open_pipeline
-from ..pipeline.results import results
+from ..pipeline.extensions.export import results
+from ..pipeline.storage.loading import ModelLike, open_pipeline
 from .pipelines import progress
 
 _BATCH_ROWS, _BATCH_CHARACTERS = 1024, 200_000

@@ -14,14 +14,14 @@ from ..data.review_file import Item, review_records
 from ..data.rows import Row, counted, log
 from ..data.split import distinct_texts, split
 from ..data.writers import form_of, write_records
-from ..pipeline.confidence import StockConfidence
-from ..pipeline.loading import ModelLike, open_pipeline
+from ..pipeline.components.confidence import StockConfidence
+from ..pipeline.storage.loading import ModelLike, open_pipeline
 from .evaluation import check_labels
-from .fitting import fit
-from .picking import worth_labelling
 from .pipelines import Scorer, load_for, scorers
-from .recipes import fit_length
-from .suspects import suspects
+from .training_config import fit_length
+from .training_loop import fit
+from .worth_labelling import worth_labelling
+from .wrong_labels import suspects
 
 _USUAL_QUEUE = 100
 

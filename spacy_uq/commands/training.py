@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from spacy.language import Language
 
-from ..data.dataset import Dataset, Loaded
+from ..data.dataset import Dataset, LabelledFile
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import DataError, log
@@ -14,13 +14,13 @@ from ..data.split import by_sentence, distinct_texts, split, warn_of_conflicts
 from ..nn.classifier import Mode
 from ..pipeline.calibration.calibrate import calibrate
 from ..pipeline.calibration.request import PROMISES, CalibrationError, Request
-from ..pipeline.gold import Task
-from ..pipeline.loading import use_device
+from ..pipeline.storage.loading import use_device
+from ..pipeline.training.targets import Task
 from ..report.page import report_page
 from .evaluation import assess
-from .fitting import fit
 from .pipelines import scorers
-from .recipes import choose_config, component_in, fit_length
+from .training_config import choose_config, component_in, fit_length
+from .training_loop import fit
 
 _FEWEST_TEXTS = 20
 # Dev, calibration and test: each one's share, and the fewest and most texts that it gets.
@@ -109,7 +109,7 @@ def train(
     """
     target = Output(output, force=force, source=data, folder=True)
     use_device(gpu)
-    loaded = Loaded.for_task(data, reading, task)
+    loaded = LabelledFile.for_task(data, reading, task)
     dataset = loaded.dataset(task or loaded.infer_task())
     asked = {"coverage": coverage, "precision": precision, "recall": recall}
     Request(coverage, precision, recall, risk).check_tasks([dataset.task])

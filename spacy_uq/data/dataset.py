@@ -11,7 +11,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..pipeline.gold import Task
+from ..pipeline.training.targets import Task
 from . import labels as tidying
 from .docs import reference_doc
 from .limits import MAX_LABELS
@@ -56,7 +56,7 @@ class Dataset:
         return Dataset(self.name, self.task, self.rows, sorted({*self.labels, *labels}))
 
 
-class Loaded:
+class LabelledFile:
     """Everything in a file. `known` is a model's labels, and `multilabel` whether it takes many."""
 
     def __init__(
@@ -78,7 +78,7 @@ class Loaded:
         tidying.trim(self.rows)
 
     @classmethod
-    def for_task(cls, location: str | Path, reading: Reading, task: Task | None) -> "Loaded":
+    def for_task(cls, location: str | Path, reading: Reading, task: Task | None) -> "LabelledFile":
         if task not in (None, *get_args(Task)):
             raise ValueError(f"task must be one of {get_args(Task)}: got {task!r}.")
         return cls(location, reading, multilabel=task and task == "textcat_multilabel")

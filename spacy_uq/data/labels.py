@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ..pipeline.fingerprints import essence
+from ..pipeline.storage.training_texts import normalised
 from .rows import Row, counted, log
 
 _SEPARATORS = "|;,#"
@@ -62,7 +62,7 @@ def twins(
     """A message for each set of labels that differ only in case or spacing."""
     alike = defaultdict(list)
     for label in dict.fromkeys([*counts, *known]):
-        alike[essence(label).replace("_", "")].append(label)
+        alike[normalised(label).replace("_", "")].append(label)
     for labels in alike.values():
         if len(labels) > 1 and any(label in counts for label in labels):
             listed = " and ".join(

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
 from . import conll, delimited, docbin, excel, exports, json_records, parquet, table
+from .column_roles import ColumnRoles
 from .columns import Columns
 from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, sample_of
-from .meaning import Meaning
 from .rows import DataError, Record, Row, Skipped, log
 from .source import Source, sources, too_large
 from .text import Text
@@ -170,15 +170,17 @@ class Reader:
         if not sample:
             return
         columns = Columns(sample)
-        meaning = Meaning(columns.text(self._text_columns, self._label_columns), [], None, tabular)
+        roles = ColumnRoles(
+            columns.text(self._text_columns, self._label_columns), [], None, tabular
+        )
         if not ignored:
-            meaning.entities = columns.entities()
-            guess = self.annotation == "required" and meaning.entities is None
-            meaning.labels = columns.labels(
-                self._label_columns, meaning.text, self.known_labels, guess=guess
+            roles.entities = columns.entities()
+            guess = self.annotation == "required" and roles.entities is None
+            roles.labels = columns.labels(
+                self._label_columns, roles.text, self.known_labels, guess=guess
             )
-        self._say(name, f"{kind}; {meaning}")
-        yield from map(meaning.row, chain(sample, records))
+        self._say(name, f"{kind}; {roles}")
+        yield from map(roles.row, chain(sample, records))
 
 
 def _too_many(place: str) -> DataError:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from ..pipeline.fingerprints import essence
+from ..pipeline.storage.training_texts import normalised
 from .dataset import Dataset, labels_of
 from .rows import Entity, Row, Tokens, counted, log
 
@@ -13,7 +13,7 @@ from .rows import Entity, Row, Tokens, counted, log
 def _duplicates(data: Dataset) -> list[list[Row]]:
     groups = defaultdict(list)
     for row in data.rows:
-        groups[essence(row.text)].append(row)
+        groups[normalised(row.text)].append(row)
     return list(groups.values())
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..pipeline.loading import ModelLike, open_pipeline
-from ..pipeline.results import result_keys, results
+from ..pipeline.extensions.export import result_keys, results
+from ..pipeline.storage.loading import ModelLike, open_pipeline
 from .arrow import RESULT_TYPES, pa
 
 

@@ -14,8 +14,8 @@ import torch
 from spacy.language import Language
 from thinc.api import Config
 
-from ..pipeline.loading import use_device
-from ..pipeline.results import results
+from ..pipeline.extensions.export import results
+from ..pipeline.storage.loading import use_device
 
 Batch = TypeVar("Batch")
 _BATCHES_AHEAD = 3  # for each worker

@@ -34,7 +34,7 @@ class Training(NamedTuple):
     mixed_precision: bool = False
 
 
-class LateShim(PyTorchShim):
+class LazyModuleShim(PyTorchShim):
     """Holds a module whose sizes come from the training data, and are saved with its weights."""
 
     def __init__(self, build: Callable[..., torch.nn.Module], training: Training) -> None:
@@ -124,7 +124,7 @@ class LateShim(PyTorchShim):
             torch.save({k: v.cpu() for k, v in self._model.state_dict().items()}, weights)
         return srsly.msgpack_dumps({"sizes": self.sizes, "weights": weights.getvalue()})
 
-    def from_bytes(self, bytes_data: bytes) -> "LateShim":
+    def from_bytes(self, bytes_data: bytes) -> "LazyModuleShim":
         saved = srsly.msgpack_loads(bytes_data)
         if saved["sizes"] is not None:
             weights = torch.load(io.BytesIO(saved["weights"]), "cpu", weights_only=True)
@@ -145,13 +145,13 @@ def torch_layer(build: Callable[..., torch.nn.Module], training: Training) -> Mo
     whose names end in `tokens`.
     """
     layer = PyTorchWrapper_v3(None, _convert_inputs, _convert_outputs)  # type: ignore[arg-type]
-    layer.shims[0] = LateShim(build, training)
+    layer.shims[0] = LazyModuleShim(build, training)
     return layer
 
 
-def shim_of(layer: Model) -> LateShim:
+def shim_of(layer: Model) -> LazyModuleShim:
     shim = layer.shims[0]
-    assert isinstance(shim, LateShim)
+    assert isinstance(shim, LazyModuleShim)
     return shim
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from spacy.tokens import Doc
 from thinc.api import Model
 
-from .border import LateShim, Training, shim_of, torch_layer
+from .border import LazyModuleShim, Training, shim_of, torch_layer
 from .word_layer import sees_no_context, split
 
 # The network's argument for each layer's output.
@@ -41,7 +41,7 @@ def task_model(
     return Model(name, forward, layers=list(refs.values()), refs=dict(refs))
 
 
-def network_of(model: Model) -> LateShim:
+def network_of(model: Model) -> LazyModuleShim:
     return shim_of(model.get_ref("network"))
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from ..pipeline import columns, outcomes
-from ..pipeline.extensions import Record, record_of
-from ..pipeline.gold import Task
+from ..pipeline.extensions import token_table
+from ..pipeline.extensions.attributes import Record, record_of
+from ..pipeline.judging import outcomes
+from ..pipeline.training.targets import Task
 from ..stats.metrics import calibration_error, error_auroc
 
 _UNITS = {"textcat": "texts", "textcat_multilabel": "texts", "ner": "entities", "tagger": "tokens"}
@@ -81,7 +82,7 @@ class Assessment:
             under = _overlapping(reference, item.start_char, item.end_char)
             true = [token.ent_type_ for token in under if token.ent_type]
         else:
-            record = columns.read(item)[self.component]
+            record = token_table.read(item)[self.component]
             true = [token.tag_ for token in _overlapping(reference, item.idx, item.idx + len(item))]
         return Verdict(outcome, record, self._named([record["label"]]), list(dict.fromkeys(true)))
 

@@ -11,7 +11,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 from spacy.tokens import Doc, Span
 
-from ..pipeline.extensions import record_of
+from ..pipeline.extensions.attributes import record_of
 from . import shading, wording
 from .assessment import Assessment, Verdict
 

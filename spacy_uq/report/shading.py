@@ -6,8 +6,8 @@ from typing import Any
 from markupsafe import Markup
 from spacy.tokens import Doc, Span
 
-from ..pipeline import columns
-from ..pipeline.extensions import Record, records_of, shown
+from ..pipeline.extensions import token_table
+from ..pipeline.extensions.attributes import Record, records_of, shown
 from .wording import percent
 
 # Blue to orange, which colour-blind readers can tell apart.
@@ -48,7 +48,7 @@ def _mark(text: str, label: str, record: Record, title: str = "", more: str = ""
 
 def _token_record(doc: Doc, i: int, tags: bool) -> Record:
     """An entity recogniser's labels are BILUO tags, which a tagger's are not."""
-    records = columns.read(doc[i], "tag" if tags else "entity")
+    records = token_table.read(doc[i], "tag" if tags else "entity")
     return shown(records) if records else {}
 
 

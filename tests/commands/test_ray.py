@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.integrations.workers import connected, predict_on_ray
-from spacy_uq.pipeline.results import results
+from spacy_uq.pipeline.extensions.export import results
 
 from ..support import NER, ROWS, TEXTS, calibrated, every_kind, leaves
 from .shell import records, run, saved_model, saved_rows

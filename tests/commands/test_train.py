@@ -7,8 +7,8 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.util import load_config
 
-from spacy_uq.commands.recipes import FACTORIES, choose_config
-from spacy_uq.pipeline.fingerprints import trained_on
+from spacy_uq.commands.training_config import FACTORIES, choose_config
+from spacy_uq.pipeline.storage.training_texts import trained_on
 
 from ..data.files import table
 from ..support import HELD_OUT, INTENTS, NER, ROOT, ROWS, STOCK_NER, TEXTCAT, clone, trained

@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 
 import spacy_uq
 from spacy_uq import commands
-from spacy_uq.data.dataset import Loaded
+from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.report.page import trade_off
 from spacy_uq.stats.selection import diverse
 
@@ -70,7 +70,7 @@ def test_predict_gives_what_the_pipeline_gives(case, capsys):
 
 def test_predict_keeps_no_words(monkeypatch):
     nlp = calibrated(NER)
-    monkeypatch.setattr("spacy_uq.pipeline.results._KEPT_WORDS", 10)
+    monkeypatch.setattr("spacy_uq.pipeline.extensions.export._KEPT_WORDS", 10)
     before = len(nlp.vocab.strings)
     commands.predict(nlp, saved_rows({"text": f"a new w{i}rd"} for i in range(600)), "out.csv")
     assert len(nlp.vocab.strings) == before
@@ -214,7 +214,9 @@ def test_rows_that_only_look_labelled_are_queued(case):
     rows = [{"text": text, "category": "web", "spans": []} for text in TEXTS]
     rows[0]["spans"] = [(0, 1, "DATE")]
     commands.review(calibrated(case), saved_rows(rows), "queue", top=5)
-    assert Loaded("queue", {}).tasks == [] and len(Path("queue").read_bytes().splitlines()) == 5
+    assert (
+        LabelledFile("queue", {}).tasks == [] and len(Path("queue").read_bytes().splitlines()) == 5
+    )
 
 
 def test_a_misspelt_label_comes_first():
@@ -233,7 +235,7 @@ def test_a_queue_prefers_a_different_text_to_a_near_copy():
 def test_a_suggestion_is_read_back_only_once_it_is_accepted(case, name):
     texts = [f"={text}" for text in TEXTS]
     commands.review(calibrated(case), saved_rows({"text": text} for text in texts), name)
-    assert Loaded(name, {}).tasks == []
+    assert LabelledFile(name, {}).tasks == []
     content = Path(name).read_text("utf-8-sig")
     if name == "q.csv":  # a person copies the suggestion across
         header, *rows = csv.reader(content.splitlines())
@@ -248,7 +250,9 @@ def test_a_suggestion_is_read_back_only_once_it_is_accepted(case, name):
             task["accept"] = [task["suggestion"]] if case == TEXTCAT else task["suggestion"]
         content = json.dumps(tasks)
     Path("done").write_text(content, "utf-8")
-    rows = Loaded.for_task("done", {}, "textcat_multilabel" if case == MULTILABEL else None).rows
+    rows = LabelledFile.for_task(
+        "done", {}, "textcat_multilabel" if case == MULTILABEL else None
+    ).rows
     assert sorted(row.text for row in rows) == sorted(texts)
     for row in rows:
         doc = calibrated(case)(row.text)

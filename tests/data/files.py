@@ -6,7 +6,7 @@ import json
 
 import openpyxl
 
-from spacy_uq.data.dataset import Loaded
+from spacy_uq.data.dataset import LabelledFile
 
 PAIRS = [
     ("NA", "other"),
@@ -48,7 +48,7 @@ def saved(folder, content, name="data"):
 
 
 def dataset(folder, content, task=None, **reading):
-    loaded = Loaded.for_task(saved(folder, content), reading, task)
+    loaded = LabelledFile.for_task(saved(folder, content), reading, task)
     return loaded.dataset(task or loaded.infer_task())
 
 

@@ -8,7 +8,7 @@ import logging
 import pytest
 
 from spacy_uq.data import limits, source
-from spacy_uq.data.dataset import Loaded
+from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.data.reader import Reader
 from spacy_uq.data.rows import DataError
 
@@ -93,9 +93,9 @@ def test_a_folder_and_standard_input(tmp_path, monkeypatch):
     saved(tmp_path, table([HEADER, *PAIRS[:3]]), "a")
     saved(tmp_path, lines(RECORDS[3:]), "b")
     saved(tmp_path, b"\0\0\0\1Bud1", ".DS_Store")
-    assert pairs(Loaded(tmp_path, {})) == PAIRS
+    assert pairs(LabelledFile(tmp_path, {})) == PAIRS
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(SAME["gzip"])))
-    assert pairs(Loaded("-", {})) == PAIRS
+    assert pairs(LabelledFile("-", {})) == PAIRS
 
 
 def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from spacy.lang.lex_attrs import word_shape
 
 from spacy_uq.models import task, words
-from spacy_uq.models.border import LateShim
+from spacy_uq.models.border import LazyModuleShim
 from spacy_uq.models.cache import WordCache
 from spacy_uq.models.folded import sequence
 from spacy_uq.models.folded.classifier import FoldedClassifier
@@ -41,7 +41,7 @@ def assert_as_the_modules(nlp, monkeypatch):
     )
     monkeypatch.setattr(sequence, "_TOKENS_A_PASS", 70)
     together, alone = list(nlp.pipe(texts)), [nlp(text) for text in texts]
-    monkeypatch.setattr(LateShim, "folded", lambda *_: None)
+    monkeypatch.setattr(LazyModuleShim, "folded", lambda *_: None)
     expected = list(clone(nlp).pipe(texts))
     assert_same(together, expected)
     assert_same(alone, expected)

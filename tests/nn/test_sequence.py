@@ -25,7 +25,7 @@ from spacy_uq.nn.token_encoders import (
     VariationalBiLSTM,
     VariationalLSTM,
 )
-from spacy_uq.pipeline.tokens import Tokens
+from spacy_uq.pipeline.sources.tokens import Tokens
 
 
 def windows_of(lengths, max_length=1000):

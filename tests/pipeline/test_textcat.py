@@ -8,7 +8,7 @@ from spacy.training import Example
 from spacy.vectors import Vectors
 
 from spacy_uq.models.task import network_of
-from spacy_uq.pipeline import textcat
+from spacy_uq.pipeline.components import textcat
 
 from ..support import (
     CLASSIFIERS,

@@ -17,9 +17,9 @@ from spacy_uq.data.reader import Format, Reading
 from spacy_uq.integrations.presidio import UQNlpEngine
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.nn.classifier import Mode
-from spacy_uq.pipeline import extensions
-from spacy_uq.pipeline.gold import Task
-from spacy_uq.pipeline.results import results
+from spacy_uq.pipeline.extensions import attributes
+from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.training.targets import Task
 
 from .fixtures import SAVED, TEXTS
 
@@ -57,7 +57,7 @@ def _spacy():
                 yield from (
                     line.partition(" at ")[0] for line in arguments(f"{kind} {name}", function)
                 )
-    for kind, _, names in extensions._EXTENSIONS:
+    for kind, _, names in attributes._EXTENSIONS:
         yield from (f"extension {kind.__name__}._.{name}" for name in names)
     yield from (f"config {name}" for name in shipped_configs())
 

@@ -9,9 +9,9 @@ from spacy.training import Example, validate_examples
 
 from ...stats import biluo
 from ...stats.novelty import fit_novelty
-from ..gold import Task, labels_in
-from ..scores import TextScores, TokenScores
-from ..upstream import run_before
+from ..sources.token_scores import TextScores, TokenScores
+from ..sources.upstream import run_before
+from ..training.targets import Task, labels_in
 from . import drift
 from .entities import entity_evidence, fit_entities
 from .request import MIN_PREDICTIONS, CalibrationError, Fit, Request, Summary, require

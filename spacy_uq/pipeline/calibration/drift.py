@@ -10,8 +10,8 @@ from spacy.tokens import Doc
 
 from ...stats.drift import drift_test
 from ...stats.novelty import drift_distance
-from ..scores import TextScores, TokenScores
-from ..upstream import run_before
+from ..sources.token_scores import TextScores, TokenScores
+from ..sources.upstream import run_before
 from .request import require
 from .state import Calibratable
 

@@ -11,8 +11,8 @@ from spacy.training import Example
 from ...stats import biluo
 from ...stats.calibrators import cross_fit, fit_logistic, logistic, logit, sigmoid
 from ...stats.guarantees import needed_for_promise, recall_threshold
-from ..entity_signals import entity_signals, near_misses, raw_confidence
-from ..scores import TokenScores
+from ..sources.entity_signals import entity_signals, near_misses, raw_confidence
+from ..sources.token_scores import TokenScores
 from .request import (
     MIN_DOCS_TO_RESAMPLE,
     MIN_PREDICTIONS,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...stats.guarantees import needed_for_promise, precision_threshold
 from ...stats.metrics import calibration_error
-from ..gold import Task
+from ..training.targets import Task
 
 # Plain values and arrays, saved as they are.
 Fit = dict[str, Any]

@@ -13,8 +13,8 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from thinc.api import Model, PyTorchShim, to_numpy
 
-from ...models.border import LateShim
-from ..gold import Task
+from ...models.border import LazyModuleShim
+from ..training.targets import Task
 from .request import Fit
 
 _WITNESSES = 6
@@ -58,7 +58,7 @@ def _read_vectors(vocab: Vocab, count: int | None) -> bytes:
 
 
 def _reads_vectors(node: Model) -> bool:
-    ours = (shim.sizes or {} for shim in node.shims if isinstance(shim, LateShim))
+    ours = (shim.sizes or {} for shim in node.shims if isinstance(shim, LazyModuleShim))
     return node.name == "static_vectors" or any(sizes.get("static_width") for sizes in ours)
 
 
@@ -94,7 +94,7 @@ class Calibration:
     def replace(self, fit: Fit | None) -> None:
         self.fit = fit
         self._witnesses: list[Read] = []
-        self._ours: list[LateShim] = []
+        self._ours: list[LazyModuleShim] = []
         self._seen: tuple | None = None
         self._holds = self._warned = False
 
@@ -104,8 +104,10 @@ class Calibration:
 
     def _hash(self, pipe: Calibratable) -> int:
         weights = [w for model in pipe.scored_models for w in _weights(model, self.nlp, self.vocab)]
-        self._ours = list({owner: None for owner, _ in weights if isinstance(owner, LateShim)})
-        others = [read for owner, read in weights if not isinstance(owner, LateShim)]
+        self._ours = list(
+            {owner: None for owner, _ in weights if isinstance(owner, LazyModuleShim)}
+        )
+        others = [read for owner, read in weights if not isinstance(owner, LazyModuleShim)]
         self._witnesses = others[:: len(others) // _WITNESSES + 1] + others[-1:]
         self._witnesses += [read for owner, read in weights if owner is self.vocab][:1]
         # A sum, so that moving an encoder into the component changes nothing.

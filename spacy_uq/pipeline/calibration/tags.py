@@ -9,8 +9,8 @@ from spacy.strings import get_string_id
 from spacy.training import Example
 
 from ...stats.calibrators import cross_fit, fit_logistic, fit_temperature, logistic, logit, tempered
-from ..gold import MISSING, read_gold
-from ..scores import TokenScores, at_tags
+from ..sources.token_scores import TokenScores, at_tags
+from ..training.targets import MISSING, read_gold
 from .request import MIN_PREDICTIONS, Fit, Request, Summary, require
 
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 from thinc.api import Model, to_numpy
 
-from ..stats import biluo
-from ..stats.entropy import measure
-from .gold import MISSING
-from .scores import TokenScores
+from ...stats import biluo
+from ...stats.entropy import measure
+from ..training.targets import MISSING
+from .token_scores import TokenScores
 from .tokens import Tokens
 
 

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from spacy.tokens import Doc, Span, Token
 
-from . import columns
+from . import token_table
 
 Record = dict[str, Any]
 
@@ -78,7 +78,7 @@ def _get_span(name: str, span: Span) -> Any:
 
 
 def _get_token(name: str, token: Token) -> Any:
-    records = columns.read(token)
+    records = token_table.read(token)
     if name == "uq":
         return records
     return shown(records)[_SHORT[name]]

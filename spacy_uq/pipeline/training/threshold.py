@@ -8,10 +8,10 @@ from spacy.language import Language
 from spacy.training import Example
 from spacy.util import registry, resolve_dot_names
 
-from ..models import task
-from .sequence import SequencePipe
-from .tokens import by_token_count
-from .upstream import run_before
+from ...models import task
+from ..components.sequence import SequencePipe
+from ..sources.tokens import by_token_count
+from ..sources.upstream import run_before
 
 THRESHOLDS = (0.02, 0.05, 0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0)
 _MAX_TOKENS = 100_000

@@ -27,7 +27,7 @@ def _tidy_cells(row: Row) -> None:
 
 
 @dataclass
-class Meaning:
+class ColumnRoles:
     text: list[str]
     labels: list[str]
     entities: str | None

@@ -13,18 +13,18 @@ from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
 from thinc.api import Model, Optimizer, set_dropout_rate
 
-from ..models import task
-from ..nn.sampling import MAX_SAMPLES
-from ..stats.entropy import Measures
-from .calibration.state import Calibration
-from .extensions import register_extensions
-from .fingerprints import remember
-from .gold import Task, labels_in
-from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
-from .tokens import by_token_count
+from ...models import task
+from ...nn.sampling import MAX_SAMPLES
+from ...stats.entropy import Measures
+from ..calibration.state import Calibration
+from ..extensions.attributes import register_extensions
+from ..sources.tokens import by_token_count
+from ..storage.parts import FORMAT_VERSION, Parts, bytes_parts, disk_parts
+from ..storage.training_texts import remember
+from ..training.targets import Task, labels_in
 
 
-class UncertainPipe(TrainablePipe):
+class TrainableSource(TrainablePipe):
     """Learned state is in `cfg` and saved. Run-time settings are attributes, so overrides hold."""
 
     task: Task
@@ -204,19 +204,19 @@ class UncertainPipe(TrainablePipe):
         parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
         return srsly.msgpack_dumps(parts | {"calibration": self.calibration.to_bytes()})
 
-    def from_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> "UncertainPipe":
+    def from_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> "TrainableSource":
         if "vocab" not in exclude:
             self.vocab.from_disk(Path(path) / "vocab", exclude=exclude)
         return self._restore(disk_parts(Path(path)), exclude)
 
-    def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "UncertainPipe":
+    def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "TrainableSource":
         parts = bytes_parts(bytes_data, self.name)
         if "vocab" not in exclude:
             with suppress(KeyError):  # a pipeline saves its components without the vocab
                 self.vocab.from_bytes(parts.read("vocab"), exclude=exclude)
         return self._restore(parts, exclude)
 
-    def _restore(self, parts: Parts, exclude: Sequence[str]) -> "UncertainPipe":
+    def _restore(self, parts: Parts, exclude: Sequence[str]) -> "TrainableSource":
         if "cfg" not in exclude:
             self.cfg.update(parts.cfg())
             for label in self.labels:

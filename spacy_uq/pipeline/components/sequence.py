@@ -13,11 +13,11 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from thinc.api import Model
 
-from ..models import task
-from .base import UncertainPipe
-from .gold import MISSING, Gold, read_gold
-from .scores import TokenScores
-from .tokens import Tokens
+from ...models import task
+from ..sources.token_scores import TokenScores
+from ..sources.tokens import Tokens
+from ..training.targets import MISSING, Gold, read_gold
+from .trainable import TrainableSource
 
 DEFAULT_MODEL = {
     "@architectures": "spacy-uq.UANet.v1",
@@ -31,7 +31,7 @@ DEFAULT_MODEL = {
 _UNTUNED_THRESHOLD = 0.15
 
 
-class SequencePipe(UncertainPipe):
+class SequencePipe(TrainableSource):
     def __init__(
         self,
         nlp: Language,

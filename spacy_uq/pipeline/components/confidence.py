@@ -16,18 +16,18 @@ from spacy.training import Example
 from spacy.util import minibatch
 from thinc.api import Model, to_numpy
 
-from ..models.task import misses_its_encoder
-from ..stats.entropy import measure
-from . import scorers
-from .annotate_texts import annotate_texts
-from .annotate_tokens import annotate_empty, annotate_entities
-from .calibration.state import Calibration
-from .extensions import Writer, register_extensions
-from .gold import Task
-from .saving import FORMAT_VERSION, Parts, bytes_parts, disk_parts
-from .scores import TextScores
-from .stock_ner import score_stock_ner, stable_layers, trained_labels
-from .tokens import by_token_count
+from ...models.task import misses_its_encoder
+from ...stats.entropy import measure
+from ..calibration.state import Calibration
+from ..extensions.attributes import Writer, register_extensions
+from ..extensions.write_texts import annotate_texts
+from ..extensions.write_tokens import annotate_empty, annotate_entities
+from ..judging import scorers
+from ..sources.stock_ner import score_stock_ner, stable_layers, trained_labels
+from ..sources.token_scores import TextScores
+from ..sources.tokens import by_token_count
+from ..storage.parts import FORMAT_VERSION, Parts, bytes_parts, disk_parts
+from ..training.targets import Task
 
 _WORD_FEATURES = 512
 

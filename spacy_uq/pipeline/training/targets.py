@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH, SENT_START, TAG
 from spacy.training import Example
 
-from ..stats import biluo
+from ...stats import biluo
 
 MISSING = -1
 Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]

@@ -11,13 +11,13 @@ from thinc.api import Model
 _KEPT = 1_000_000
 
 
-def essence(text: str) -> str:
+def normalised(text: str) -> str:
     """What two copies of a text share, whatever their case and spacing."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _hashes(texts: Iterable[str]) -> NDArray:
-    return np.array([crc32(essence(text).encode()) for text in texts], dtype="<u4")
+    return np.array([crc32(normalised(text).encode()) for text in texts], dtype="<u4")
 
 
 def remember(model: Model, texts: Iterable[str]) -> None:

@@ -13,12 +13,12 @@ from spacy.training import Example
 from spacy.util import logger
 from thinc.api import Model
 
-from ..models import task
-from ..nn.classifier import Mode
-from ..stats.entropy import measure
-from .annotate_texts import annotate_texts
-from .base import UncertainPipe
-from .scores import TextScores
+from ...models import task
+from ...nn.classifier import Mode
+from ...stats.entropy import measure
+from ..extensions.write_texts import annotate_texts
+from ..sources.token_scores import TextScores
+from .trainable import TrainableSource
 
 DEFAULT_MODEL = {
     "@architectures": "spacy-uq.TextClassifier.v1",
@@ -33,7 +33,7 @@ DEFAULT_MODEL = {
 _KL_REPORT_STEPS = 500
 
 
-class UQTextCategorizer(UncertainPipe):
+class UQTextCategorizer(TrainableSource):
     def __init__(
         self,
         nlp: Language,
@@ -177,7 +177,7 @@ class UQTextCategorizer(UncertainPipe):
                 stacklevel=2,
             )
 
-    def _restore(self, *args: Any) -> UncertainPipe:
+    def _restore(self, *args: Any) -> TrainableSource:
         super()._restore(*args)
         sizes = task.network_of(self.model).sizes
         if sizes and (sizes["mode"], sizes["exclusive"]) != (self.mode, self.exclusive):

@@ -12,9 +12,9 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc, Span, Token
 from spacy.training import Example
 
-from . import columns
-from .extensions import record_of
-from .gold import MISSING, read_gold
+from ..extensions import token_table
+from ..extensions.attributes import record_of
+from ..training.targets import MISSING, read_gold
 
 _SAME: Mapping[str, str] = MappingProxyType({})
 
@@ -73,7 +73,7 @@ def tag_outcomes(
     numbers = {key: i for i, key in enumerate(hashes)}
     in_data = np.array([numbers[key] for key in hashes])
     for example in examples:
-        rows = columns.rows_of(example.predicted, component)
+        rows = token_table.rows_of(example.predicted, component)
         if rows is None or len(rows) != len(example.predicted):
             continue
         gold = read_gold(example, numbers, entities=False)

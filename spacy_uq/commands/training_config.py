@@ -9,7 +9,7 @@ from thinc.api import Config
 
 from ..data.dataset import Dataset
 from ..nn.classifier import Mode
-from ..pipeline.gold import Task
+from ..pipeline.training.targets import Task
 from .shipped import shipped_configs
 
 FACTORIES: dict[Task, str] = {

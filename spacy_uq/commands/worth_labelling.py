@@ -9,11 +9,11 @@ from spacy.language import Language
 
 from ..data.review_file import Item
 from ..data.rows import Row, Skipped
-from ..pipeline.confidence import word_features
-from ..pipeline.fingerprints import essence, trained_on
-from ..pipeline.results import results
-from ..pipeline.scores import TextScores, TokenScores
-from ..pipeline.upstream import run_before
+from ..pipeline.components.confidence import word_features
+from ..pipeline.extensions.export import results
+from ..pipeline.sources.token_scores import TextScores, TokenScores
+from ..pipeline.sources.upstream import run_before
+from ..pipeline.storage.training_texts import normalised, trained_on
 from ..stats.selection import closeness, diverse
 from .pipelines import Scorer, progress
 
@@ -24,7 +24,7 @@ _BATCH = 1024
 def _new_rows(scorer: Scorer, rows: Sequence[Row]) -> list[Row]:
     skipped, new = Skipped(), {}
     for row, seen in zip(rows, trained_on(scorer.pipe, (r.text for r in rows)), strict=True):
-        if not (key := essence(row.text)):
+        if not (key := normalised(row.text)):
             skipped.add("with no text", row.place)
         elif seen:
             skipped.add("that the model was trained on", row.place)

@@ -9,9 +9,9 @@ from spacy.training import Example
 from ..data.dataset import Dataset
 from ..data.review_file import Item
 from ..data.rows import Row
-from ..pipeline import columns
-from ..pipeline.extensions import record_of
-from ..pipeline.outcomes import entity_outcomes, tag_outcomes
+from ..pipeline.extensions import token_table
+from ..pipeline.extensions.attributes import record_of
+from ..pipeline.judging.outcomes import entity_outcomes, tag_outcomes
 from .pipelines import Scorer, progress
 
 
@@ -60,7 +60,7 @@ class _Judge:
         for start, end, label in row.entities or ():
             tokens = doc.char_span(start, end, alignment_mode="expand") or ()
             if label in self.known and not any(token.ent_type for token in tokens):
-                records = (columns.read(token).get(self.component, {}) for token in tokens)
+                records = (token_table.read(token).get(self.component, {}) for token in tokens)
                 # Models miss real entities far more often than they invent them.
                 scores.append(min(record.get("confidence") or 0 for record in records) / 2)
         return Item.of_entities(row, max(scores), found) if scores else None

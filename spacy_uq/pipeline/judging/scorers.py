@@ -9,8 +9,8 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.training import Example
 from spacy.util import registry
 
-from ..stats.metrics import calibration_error, error_auroc
-from .gold import labels_in
+from ...stats.metrics import calibration_error, error_auroc
+from ..training.targets import labels_in
 from .outcomes import Outcome, entity_outcomes, tag_outcomes, text_outcomes
 
 

@@ -11,13 +11,13 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from thinc.api import Model
 
-from . import columns
-from .annotate_tokens import annotate_empty, annotate_tags
-from .extensions import Writer
-from .gold import MISSING, Task
-from .scores import TokenScores
+from ..extensions import token_table
+from ..extensions.attributes import Writer
+from ..extensions.write_tokens import annotate_empty, annotate_tags
+from ..sources.token_scores import TokenScores
+from ..sources.tokens import column
+from ..training.targets import MISSING, Task
 from .sequence import DEFAULT_MODEL, SequencePipe
-from .tokens import column
 
 
 class UANetTagger(SequencePipe):
@@ -35,7 +35,7 @@ class UANetTagger(SequencePipe):
         if taken.any():
             for doc, offset, end in scores.tokens.ranges():
                 for i in np.flatnonzero(taken[offset:end]).tolist():
-                    ours = columns.read(doc[i]).get(self.name)
+                    ours = token_table.read(doc[i]).get(self.name)
                     if ours is None or ours["label"] != doc[i].tag_:
                         tags[offset + i] = MISSING
         return tags

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
-from ..models.border import product
-from ..stats.entropy import binary_entropy, entropy
-from ..stats.novelty import novelty
-from .calibration import texts
-from .calibration.request import Fit
-from .extensions import BLANK, Record, Writer
-from .scores import TextScores
+from ...models.border import product
+from ...stats.entropy import binary_entropy, entropy
+from ...stats.novelty import novelty
+from ..calibration import texts
+from ..calibration.request import Fit
+from ..sources.token_scores import TextScores
+from .attributes import BLANK, Record, Writer
 
 _BLANK_TEXT: Record = BLANK | {"label_set": None, "novelty": None}
 

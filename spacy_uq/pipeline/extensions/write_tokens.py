@@ -7,21 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..stats import biluo
-from . import columns
-from .calibration.entities import candidate_near_misses, entity_confidence
-from .calibration.request import Fit
-from .calibration.tags import tag_confidence
-from .extensions import BLANK, Record, Writer, text_check
-from .gold import MISSING
-from .scores import TokenScores
+from ...stats import biluo
+from ..calibration.entities import candidate_near_misses, entity_confidence
+from ..calibration.request import Fit
+from ..calibration.tags import tag_confidence
+from ..sources.token_scores import TokenScores
+from ..training.targets import MISSING
+from . import token_table
+from .attributes import BLANK, Record, Writer, text_check
 
 
 def _write_rows(
-    scores: TokenScores, component: str, tags: Sequence[str], kind: columns.Kind, fit: Fit | None
+    scores: TokenScores,
+    component: str,
+    tags: Sequence[str],
+    kind: token_table.Kind,
+    fit: Fit | None,
 ) -> NDArray:
     draft = scores.draft
-    rows = np.empty(len(scores.tags), columns.ROW)
+    rows = np.empty(len(scores.tags), token_table.ROW)
     rows["start_char"], rows["orth"] = scores.tokens.start_char, scores.tokens.orth
     rows["entropy"] = draft.entropy
     rows["aleatoric"] = np.nan if draft.aleatoric is None else draft.aleatoric
@@ -37,7 +41,7 @@ def _write_rows(
         "answer_above": fit["answer_above"] if fit and kind == "tag" else None,
     }
     for doc, start, end in scores.tokens.ranges():
-        columns.write(doc, component, rows[start:end], about)
+        token_table.write(doc, component, rows[start:end], about)
     return rows
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import srsly
 
 FORMAT_VERSION = 1
-Loaded = TypeVar("Loaded")
+Parsed = TypeVar("Parsed")
 
 
 class Parts(NamedTuple):
@@ -16,7 +16,7 @@ class Parts(NamedTuple):
     read: Callable[[str], bytes]
     describe: Callable[[str], object]
 
-    def load(self, part: str, parse: Callable[[bytes], Loaded]) -> Loaded:
+    def load(self, part: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         try:
             return parse(self.read(part))
         except Exception as error:  # msgpack, JSON, torch and thinc each raise their own kinds

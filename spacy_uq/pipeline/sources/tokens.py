@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, LOWER, ORTH, SENT_START
 from spacy.tokens import Doc
 
-from ..stats import biluo
+from ...stats import biluo
 
 _ATTRIBUTES = [ORTH, LOWER, IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB]
 _DOC_STRIDE = np.uint64(0x9E3779B97F4A7C15)  # moves each Doc's hashes to a place of their own

@@ -12,13 +12,13 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from thinc.api import Model
 
-from ..stats import biluo
-from .annotate_tokens import annotate_empty, annotate_entities
-from .extensions import Writer, record_of
-from .gold import MISSING, Task
-from .scores import TokenScores
+from ...stats import biluo
+from ..extensions.attributes import Writer, record_of
+from ..extensions.write_tokens import annotate_empty, annotate_entities
+from ..sources.token_scores import TokenScores
+from ..sources.tokens import Tokens, column
+from ..training.targets import MISSING, Task
 from .sequence import DEFAULT_MODEL, SequencePipe
-from .tokens import Tokens, column
 
 # spaCy's ENT_IOB codes. A beginning with no type blocks the token from any entity.
 _INSIDE, _OUTSIDE, _BEGINS = 1, 2, 3

@@ -8,8 +8,8 @@ import spacy
 import torch
 from spacy.language import Language
 
-from .calibration.state import Calibratable
-from .confidence import StockConfidence, task_of
+from ..calibration.state import Calibratable
+from ..components.confidence import StockConfidence, task_of
 
 ModelLike = str | Path | Language
 

@@ -7,8 +7,8 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from . import columns
-from .extensions import records_of, shown
+from . import token_table
+from .attributes import records_of, shown
 
 _KEPT_WORDS = 50_000  # making each word's lexeme anew for every batch takes as long as the model
 
@@ -26,7 +26,7 @@ def _entity(ent: Span) -> dict[str, Any]:
 
 
 def _tags(doc: Doc) -> list[dict[str, Any]]:
-    records = (shown(columns.read(token, "tag")) for token in doc)
+    records = (shown(token_table.read(token, "tag")) for token in doc)
     return [
         {"text": token.text, "start_char": token.idx, "tag": token.tag_}
         | {key: record[key] for key in ("confidence", "abstain")}

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
-from ..stats import biluo
-from ..stats.entropy import Measures
+from ...stats import biluo
+from ...stats.entropy import Measures
 from .tokens import Tokens
 
 

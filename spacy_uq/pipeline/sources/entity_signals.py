@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stats import biluo
-from ..stats.calibrators import logit
-from .scores import TokenScores
+from ...stats import biluo
+from ...stats.calibrators import logit
+from .token_scores import TokenScores
 
 
 def _lowest(values: NDArray, ents: biluo.Entities) -> NDArray:

@@ -1,0 +1,1 @@
+"""The factories: what `nlp.add_pipe` makes."""

@@ -1,0 +1,1 @@
+"""The `._.` attributes: writing them to Docs, and reading them back."""

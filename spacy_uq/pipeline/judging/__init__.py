@@ -1,0 +1,1 @@
+"""Annotated Docs as input for the judge, and the scorers of `nlp.evaluate`."""

@@ -1,0 +1,1 @@
+"""Saving and opening pipelines, and what they remember of their training."""

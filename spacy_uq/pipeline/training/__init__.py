@@ -1,0 +1,1 @@
+"""What `spacy train` needs: targets, an augmenter and a callback."""
