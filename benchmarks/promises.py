@@ -1,235 +1,126 @@
-"""Calibrate on a random half of each test set, judge on the rest, and count the promises kept."""
+"""Calibrate on a random part of each test set, judge on the rest, and count the promises kept."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
-import numpy as np
 import spacy
-from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.training import Example
 
-from spacy_uq import CalibrationError
-from spacy_uq.pipeline.calibration import entities, texts
-from spacy_uq.pipeline.calibration.calibrate import predict_examples
-from spacy_uq.pipeline.calibration.request import Request
-from spacy_uq.pipeline.training.targets import labels_in
-from spacy_uq.stats.calibrators import logistic
-from spacy_uq.stats.metrics import calibration_error, error_auroc
+from spacy_uq.core.evidence import Evidence
+from spacy_uq.core.request import Request
+from spacy_uq.pipeline.storage.loading import open_pipeline
 
+from . import splits
 from .classifiers import DEFAULT
-from .headline import NER, STOCK_NER, STOCK_TEXTCAT, TEXTCAT
+from .headline import NER, STOCK_TEXTCAT, TEXTCAT
 from .runs import Run, Workspace, kept
 from .scoring import unannotated
-from .tables import figure, table
+from .splits import evidence_of, judged_run, judged_runs, mean_of, outcomes, without_features
+from .tables import table
 
 CORPORA = ("ag_news", "clinc150", "conll2003", "wikigold")
-SPLITS = 200
-TEXT_REQUEST = Request(coverage=0.95, precision=0.97)
-ENTITY_REQUEST = Request(precision=0.95, recall=0.97)
+TEXT_REQUEST = Request({"coverage": 0.95, "precision": 0.97})
+FEW_ROWS, FEW_ROWS_REQUEST = 100, Request({"coverage": 0.9, "precision": 0.9})
+ENTITY_REQUEST = Request({"precision": 0.95, "recall": 0.97})
 ONTONOTES_TO_CONLL = {"PERSON": "PER", "GPE": "LOC", "NORP": "MISC"}
-Rows = TypeVar("Rows", entities.Judged, entities.Wanted)
+_COMMON = ["ECE", "Error AUROC", "Precision: made / short / broken", "Answered, %"]
 
 
 def train(workspace: Workspace) -> None:
-    for run in (TEXTCAT, STOCK_TEXTCAT, DEFAULT, NER, STOCK_NER):
+    for run in (TEXTCAT, STOCK_TEXTCAT, DEFAULT, NER):
         workspace.train(run)
 
 
 def load_scored(model: Path | str) -> Language:
     """With `uq_confidence` added, if it is a stock pipeline."""
-    nlp = spacy.load(model)
-    if not nlp.pipe_names[-1].startswith(("uq_", "uanet_")):
-        nlp.add_pipe("uq_confidence", config={"component": nlp.pipe_names[-1]})
-    return nlp
+    return open_pipeline(spacy.load(model))
 
 
 def examples_of(nlp: Language, workspace: Workspace, corpus: str, split: str) -> list[Example]:
     return [Example(unannotated(nlp, doc, raw=False), doc) for doc in workspace.docs(corpus, split)]
 
 
-def _predict(nlp: Language, examples: Sequence[Example]) -> tuple[Any, list, list[Example]]:
-    pipe: Any = nlp.pipeline[-1][1]
-    return pipe, *predict_examples(nlp, pipe.name, pipe, examples)
+def _evidence(
+    nlp: Language, workspace: Workspace, corpus: str, request: Request, split: str = "test"
+) -> Evidence:
+    evidence = evidence_of(nlp, examples_of(nlp, workspace, corpus, split), request)
+    return without_features(evidence.of_docs(~evidence.docs.trained_on))
 
 
-def halves(n: int) -> Iterator[NDArray]:
-    for seed in range(SPLITS):
-        yield np.random.default_rng(seed).permutation(n) < n // 2
+def _runs(
+    workspace: Workspace, run: Run | None, request: Request, rows: int | None = None
+) -> list[splits.Run]:
+    """With no `run`, for the pipeline that has the vectors. By default on half of the rows."""
+
+    def compute() -> list[splits.Run]:
+        nlp = load_scored(workspace.best(run) if run else workspace.vectors)
+        evidence = _evidence(nlp, workspace, run.corpus if run else "conll2003", request)
+        count = len(evidence.docs)
+        return judged_runs(evidence, request, splits.draws(count, rows or count // 2))
+
+    folder = workspace.models / (run.name if run else "pretrained")
+    return kept(folder / f"promises-{rows or 'half'}.json", compute)
 
 
-def _judge(confidence: NDArray, correct: NDArray, other: NDArray, threshold: float | None) -> dict:
-    result = {
-        "ece": calibration_error(confidence[other], correct[other]),
-        "auroc": error_auroc(-confidence[other], correct[other]),
-    }
-    if threshold is None:
-        return result
-    answered = confidence >= threshold
-    return result | {
-        "answered": answered[other].mean(),
-        "precision": correct[answered].mean(),  # on the whole test set, to cut noise
-        "precision_on_other": correct[answered & other].mean(),
-    }
-
-
-def _text_splits(nlp: Language, examples: Sequence[Example]) -> Iterator[dict]:
-    pipe, scores, examples = _predict(nlp, examples)
-    probs = np.concatenate([part.measures.probs for part in scores])
-    evidence = texts.text_evidence(probs, [eg.reference for eg in examples], pipe.labels, True)
-    correct = evidence.truth[np.arange(len(probs)), probs.argmax(axis=1)]
-    covered = np.ones(len(pipe.labels), dtype=bool)
-    for half in halves(len(probs)):
-        some = texts.TextEvidence(*(values[half] for values in evidence))
-        try:
-            fit, _ = texts.fit_texts(some, pipe.labels, covered, TEXT_REQUEST, True)
-        except CalibrationError:  # this half cannot support the precision
-            request = replace(TEXT_REQUEST, precision=None)
-            fit, _ = texts.fit_texts(some, pipe.labels, covered, request, True)
-        verdicts = texts.apply(fit, probs)
-        in_set = (verdicts.probs >= fit["in_set_above"])[~half]
-        yield _judge(verdicts.confidence, correct, ~half, fit["answer_above"]) | {
-            "raw_ece": calibration_error(probs.max(axis=1)[~half], correct[~half]),
-            "coverage": in_set[evidence.truth[~half]].mean(),
-            "set_size": in_set.sum(axis=1).mean(),
-        }
-
-
-def _entity_evidence(nlp: Language, examples: Sequence[Example], request: Request) -> tuple:
-    pipe, scores, examples = _predict(nlp, examples)
-    covered = request.covered(pipe.labels, labels_in(examples, "ner"))
-    return entities.entity_evidence(scores, examples, pipe.labels, request), covered
-
-
-def _in_docs(rows: Rows, docs: NDArray) -> Rows:
-    return type(rows)(*(values[docs[rows.doc]] for values in rows))
-
-
-def _entity_result(
-    fitted_on: entities.EntityEvidence,
-    judged_on: entities.EntityEvidence,
-    other_docs: NDArray,
-    covered: NDArray,
-    request: Request,
-) -> dict:
-    doc, _, correct, signals = (v[covered[judged_on.predicted.type]] for v in judged_on.predicted)
-    other = other_docs[doc]
-    fit, _ = entities.fit_entities(fitted_on, covered, Request())
-    confidence = logistic(signals, fit["entity_weights"])
-    result = {
-        "raw_ece": calibration_error(1 / (1 + np.exp(-signals[other, 0])), correct[other]),
-        "ece": calibration_error(confidence[other], correct[other]),
-        "auroc": error_auroc(-confidence[other], correct[other]),
-    }
-    # Each promise apart, since the data may support one and refuse the other.
-    with suppress(CalibrationError):
-        fit, _ = entities.fit_entities(fitted_on, covered, Request(precision=request.precision))
-        result |= _judge(confidence, correct, other, fit["answer_above"])
-    with suppress(CalibrationError):
-        fit, summary = entities.fit_entities(fitted_on, covered, Request(recall=request.recall))
-        result["recall"] = (judged_on.wanted.score >= fit["candidate_above"]).mean()
-        result["candidates"] = summary["candidates_per_entity"]
-    return result
-
-
-def _entity_splits(nlp: Language, examples: Sequence[Example], request: Request) -> Iterator[dict]:
-    evidence, covered = _entity_evidence(nlp, examples, request)
-    for half in halves(len(examples)):
-        some = entities.EntityEvidence(*(_in_docs(rows, half) for rows in evidence))
-        yield _entity_result(some, evidence, ~half, covered, request)
-
-
-def _under_drift(nlp: Language, workspace: Workspace) -> Iterator[dict]:
+def _under_drift(workspace: Workspace) -> list[splits.Run]:
     """Calibrated on CoNLL-2003's dev set; judged on later news (its test set) and Wikipedia."""
-    dev, covered = _entity_evidence(
-        nlp, examples_of(nlp, workspace, "conll2003", "dev"), ENTITY_REQUEST
-    )
-    for corpus in ("conll2003", "wikigold"):
-        examples = examples_of(nlp, workspace, corpus, "test")
-        test, _ = _entity_evidence(nlp, examples, ENTITY_REQUEST)
-        yield _entity_result(dev, test, np.ones(len(examples), dtype=bool), covered, ENTITY_REQUEST)
-
-
-def run_splits(workspace: Workspace, run: Run | str) -> list[dict]:
-    """`run` may also be a pipeline that was trained on OntoNotes."""
-
-    def compute() -> Iterator[dict]:
-        if isinstance(run, str):
-            nlp = load_scored(run)
-            request = replace(ENTITY_REQUEST, label_map=ONTONOTES_TO_CONLL)
-            return _entity_splits(nlp, examples_of(nlp, workspace, "conll2003", "test"), request)
-        nlp = load_scored(workspace.best(run))
-        examples = examples_of(nlp, workspace, run.corpus, "test")
-        if run.corpus == "conll2003":
-            return _entity_splits(nlp, examples, ENTITY_REQUEST)
-        return _text_splits(nlp, examples)
-
-    name = "pretrained" if isinstance(run, str) else run.name
-    return kept(workspace.models / name / "promises.json", lambda: list(compute()))
-
-
-def _mean(results: Sequence[dict], key: str, digits: int, scale: float = 1) -> str:
-    values = [result[key] for result in results if key in result]
-    return figure(float(np.mean(values)) if values else None, digits, scale)
-
-
-def _times_kept(results: Sequence[dict], key: str, target: float | None) -> str:
-    held = [result[key] >= target for result in results if key in result]
-    return f"{sum(held)} of {len(held)}" if held else "refused"
-
-
-def _common(results: Sequence[dict], request: Request) -> list[str]:
+    nlp = load_scored(workspace.best(NER))
+    dev = _evidence(nlp, workspace, "conll2003", ENTITY_REQUEST, "dev")
     return [
-        f"{_mean(results, 'raw_ece', 3)} → {_mean(results, 'ece', 3)}",
-        _mean(results, "auroc", 3),
-        _times_kept(results, "precision", request.precision),
-        _times_kept(results, "precision_on_other", request.precision),
-        _mean(results, "answered", 1, 100),
+        judged_run(dev, _evidence(nlp, workspace, corpus, ENTITY_REQUEST), ENTITY_REQUEST)
+        for corpus in ("conll2003", "wikigold")
     ]
+
+
+def _common(runs: Sequence[splits.Run]) -> list[str]:
+    return [
+        f"{mean_of(runs, 'raw_ece')} → {mean_of(runs, 'ece')}",
+        mean_of(runs, "auroc"),
+        outcomes(runs, "precision"),
+        mean_of(runs, "precision", "answered", digits=1, scale=100),
+    ]
+
+
+def _texts(workspace: Workspace) -> str:
+    rows = []
+    for title, run, request, size in (
+        ("AG News", TEXTCAT, TEXT_REQUEST, None),
+        ("AG News", STOCK_TEXTCAT, TEXT_REQUEST, None),
+        ("CLINC150", DEFAULT, TEXT_REQUEST, None),
+        (f"CLINC150, {FEW_ROWS} rows", DEFAULT, FEW_ROWS_REQUEST, FEW_ROWS),
+    ):
+        runs = _runs(workspace, run, request, size)
+        size_of_set = mean_of(runs, "coverage", "mean_set_size", digits=2)
+        rows.append(
+            [title, run.title, *_common(runs), mean_of(runs, "coverage", "measured"), size_of_set]
+        )
+    return table(["Corpus", "Model", *_COMMON, "Coverage", "Set size"], rows)
+
+
+def _entities(workspace: Workspace) -> str:
+    mapped, rows = replace(ENTITY_REQUEST, label_map=ONTONOTES_TO_CONLL), []
+    for title, run, request in (
+        (NER.title, NER, ENTITY_REQUEST),
+        ("`en_core_web_lg`", None, mapped),
+    ):
+        runs = _runs(workspace, run, request)
+        candidates = mean_of(runs, "summary", "candidates_per_entity", digits=2)
+        rows.append([title, *_common(runs), outcomes(runs, "recall"), candidates])
+    return table(["Model", *_COMMON, "Recall: made / short / broken", "Candidates an entity"], rows)
+
+
+def _shifted(workspace: Workspace) -> str:
+    runs = kept(workspace.models / NER.name / "shifted.json", lambda: _under_drift(workspace))
+    paths = (("precision", "measured"), ("precision", "answered"), ("recall", "measured"))
+    rows = [
+        [title, *(mean_of([run], *path, digits=1, scale=100) for path in paths)]
+        for title, run in zip(("CoNLL-2003 test", "WikiGold"), runs, strict=True)
+    ]
+    first = "Calibrated on CoNLL-2003 dev, used on"
+    return table([first, "Precision, %", "Answered, %", "Recall, %"], rows)
 
 
 def report(workspace: Workspace) -> str:
-    common = ["ECE", "Error AUROC", "Precision kept", "On the other half alone", "Answered, %"]
-    text_rows, entity_rows = [], []
-    for title, run in (("AG News", TEXTCAT), ("AG News", STOCK_TEXTCAT), ("CLINC150", DEFAULT)):
-        results = run_splits(workspace, run)
-        sets = [_mean(results, "coverage", 3), _mean(results, "set_size", 2)]
-        text_rows.append([title, run.title, *_common(results, TEXT_REQUEST), *sets])
-    recognisers: dict[str, Run | str] = {
-        NER.title: NER,
-        STOCK_NER.title: STOCK_NER,
-        "`en_core_web_lg`": workspace.vectors,
-    }
-    for title, model in recognisers.items():
-        results = run_splits(workspace, model)
-        recall = [
-            _times_kept(results, "recall", ENTITY_REQUEST.recall),
-            _mean(results, "candidates", 2),
-        ]
-        entity_rows.append([title, *_common(results, ENTITY_REQUEST), *recall])
-    shifted = kept(
-        workspace.models / NER.name / "under_drift.json",
-        lambda: list(_under_drift(load_scored(workspace.best(NER)), workspace)),
-    )
-    drift_rows = [
-        [title, *(_mean([result], key, 1, 100) for key in ("precision", "answered", "recall"))]
-        for title, result in zip(("CoNLL-2003 test", "WikiGold"), shifted, strict=True)
-    ]
-    return "\n".join(
-        [
-            table(["Corpus", "Model", *common, "Coverage", "Set size"], text_rows),
-            table(["Model", *common, "Recall kept", "Candidates an entity"], entity_rows),
-            table(
-                [
-                    "Calibrated on CoNLL-2003 dev, used on",
-                    "Precision, %",
-                    "Answered, %",
-                    "Recall, %",
-                ],
-                drift_rows,
-            ),
-        ]
-    )
+    return "\n".join([_texts(workspace), _entities(workspace), _shifted(workspace)])

@@ -15,11 +15,11 @@ from spacy.util import load_config
 
 from scripts.corpora import top_label
 from spacy_uq import commands
-from spacy_uq.commands.pipelines import scorers
 from spacy_uq.commands.training_loop import fit
 from spacy_uq.commands.worth_labelling import worth_labelling
 from spacy_uq.data.dataset import Dataset
 from spacy_uq.data.rows import Row
+from spacy_uq.pipeline.sources.protocol import sources_of
 
 from .runs import ROOT, Run, Workspace, kept
 from .scoring import load
@@ -85,7 +85,10 @@ def _loop(workspace: Workspace, seed: int) -> dict[str, list[float]]:
         nlp = _trained(labelled, seed)
         reviewed.append(f1(nlp))
         if count < _REVIEWED[-1]:
-            labelled += [item.row for item in worth_labelling(nlp, scorers(nlp)[0], pool, _ROUND)]
+            labelled += [
+                item.row
+                for item in worth_labelling(nlp, sources_of(nlp)["uq_textcat"], pool, _ROUND)
+            ]
     return {"review": reviewed, "random": [f1(_trained(pool[:n], seed)) for n in _RANDOM]}
 
 

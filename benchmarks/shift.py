@@ -1,7 +1,6 @@
 """Novelty on out-of-scope texts, the drift check, and what scoring a stock `ner` costs."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import spacy
@@ -10,16 +9,15 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_uq import calibrate, check_drift
-from spacy_uq.pipeline.calibration import drift
-from spacy_uq.pipeline.calibration.calibrate import predict_examples
-from spacy_uq.stats.drift import drift_test
-from spacy_uq.stats.novelty import drift_distance, fit_novelty
+from spacy_uq.core.fitting import fit_calibration
+from spacy_uq.core.request import Request
 
 from .classifiers import DEFAULT, FROZEN
 from .headline import NER, STOCK_NER, TEXTCAT
-from .promises import SPLITS, examples_of, halves, load_scored
+from .promises import examples_of, load_scored
 from .runs import Run, Workspace, kept
 from .scoring import unannotated
+from .splits import SPLITS, evidence_of, halves
 from .tables import figure, table
 from .timing import median_seconds
 
@@ -54,24 +52,12 @@ def novelty_row(workspace: Workspace, run: Run) -> list[str]:
 
 def _false_alarms(nlp: Language, workspace: Workspace, corpus: str) -> str:
     """How often one random half of the test set is called drifted from the other."""
-    pipe: Any = nlp.pipeline[-1][1]
-    scores, examples = predict_examples(
-        nlp, pipe.name, pipe, examples_of(nlp, workspace, corpus, "test")
-    )
-    alarms = 0
-    for half in halves(len(examples)):
-        if pipe.task == "ner":
-            signals, baseline = drift.token_signals(scores), {}
-        else:
-            features = np.concatenate([part.features for part in scores])
-            entropy = np.concatenate([part.measures.entropy for part in scores])
-            fit, distances = fit_novelty(features[half], entropy[half], None)
-            signals, baseline = (
-                drift.text_signals(scores, drift_distance(fit, features)),
-                {"distance": distances},
-            )
-        before, after = ({name: v[side] for name, v in signals.items()} for side in (half, ~half))
-        alarms += drift_test(before | baseline, after)[0] < 0.01
+    evidence, alarms = evidence_of(nlp, examples_of(nlp, workspace, corpus, "test"), Request()), 0
+    for half in halves(len(evidence.docs)):
+        calibration = fit_calibration(evidence.of_docs(half), Request())
+        other = evidence.of_docs(~half)
+        profile = calibration.drift_profile(other.docs.profile, other.predictions)
+        alarms += calibration.drift.test(profile, 0.01)["drifted"]
     return f"{alarms} of {SPLITS}"
 
 

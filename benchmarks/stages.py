@@ -16,12 +16,12 @@ import torch
 from spacy.language import Language
 from spacy.util import load_config, load_model_from_config, registry
 
+from spacy_uq.core.novelty import Novelty
 from spacy_uq.models import word_layer
 from spacy_uq.models.folded import classifier, embeddings, lstm, refiner, sequence
 from spacy_uq.models.optimizer import FusedAdam
 from spacy_uq.nn.heads import CVAEHead
 from spacy_uq.pipeline.components import ner, textcat
-from spacy_uq.pipeline.extensions import write_texts
 
 from .headline import NER
 from .peers import OURS, ready
@@ -49,8 +49,8 @@ _STAGES: dict[str, list[tuple[Any, str]]] = {
         (textcat, "measure"),
         (ner.UANetEntityRecognizer, "decode"),
     ],
-    "Novelty": [(write_texts, "novelty")],
-    "Calibration and writing to Docs": [(ner, "annotate_entities"), (textcat, "annotate_texts")],
+    "Novelty": [(Novelty, "score")],
+    "Calibration and writing to Docs": [(ner, "write_scores"), (textcat, "write_scores")],
 }
 _PRODUCTS = ("aten::addmm", "aten::mm", "aten::bmm", "aten::baddbmm")
 

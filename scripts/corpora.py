@@ -14,6 +14,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_uq.commands.conversion import to_docbin
+from spacy_uq.core.predictions import Task
 from spacy_uq.data import delimited
 from spacy_uq.data.conll import to_row
 from spacy_uq.data.dataset import LabelledFile
@@ -21,7 +22,6 @@ from spacy_uq.data.docs import reference_doc
 from spacy_uq.data.output import Output
 from spacy_uq.data.reader import Format
 from spacy_uq.data.rows import DataError
-from spacy_uq.pipeline.training.targets import Task
 
 from . import formats
 from .downloads import download
@@ -68,7 +68,8 @@ def _rows(path: Path, delimiter: str, width: int) -> Iterator[tuple[str, list[st
 
 
 def _read(nlp: Language, path: Path, form: Format, task: Task) -> list[Doc]:
-    return LabelledFile(plain_or_gzipped(path), {"format": form}).dataset(task).references(nlp)
+    data = LabelledFile(plain_or_gzipped(path), {"format": form}).dataset(task)
+    return list(data.references(nlp))
 
 
 def _label(number: str, labels: Sequence[str], first: int, place: str) -> str:

@@ -79,7 +79,7 @@ def read(path: Path, choice: int) -> None:
     with suppress(DataError), _NLP.memory_zone():
         loaded = LabelledFile.for_task(path, reading, None)
         for task in (loaded.infer_task(), *loaded.tasks):
-            loaded.dataset(task).examples(_NLP)
+            list(loaded.dataset(task).examples(_NLP))
 
 
 def main() -> None:

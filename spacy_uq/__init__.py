@@ -1,8 +1,8 @@
 """Tells a spaCy application how far to trust each prediction."""
 
+from .core.promises.refusal import CalibrationError
 from .pipeline.calibration.calibrate import calibrate
 from .pipeline.calibration.drift import check_drift
-from .pipeline.calibration.request import CalibrationError
 from .pipeline.extensions.attributes import register_extensions
 from .report.shading import render
 

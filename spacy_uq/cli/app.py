@@ -98,6 +98,7 @@ def calibrate(
     recall: o.Recall = None,
     risk: o.Risk = 0.1,
     label_map: o.LabelMap = None,
+    component: o.Component = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -116,6 +117,7 @@ def calibrate(
             recall=recall,
             risk=risk,
             label_map=o.parse_label_map(label_map),
+            component=component,
             gpu=gpu,
             force=force,
             **reading,
@@ -132,6 +134,7 @@ def predict(
     ray: Annotated[bool, Option("--ray", help="Share the work among Ray workers.")] = False,
     address: Annotated[str | None, Option(help="A Ray cluster's. Default: a local Ray.")] = None,
     workers: Annotated[int | None, Option(help="Default: one for each CPU, or each GPU.")] = None,
+    component: o.Component = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -148,6 +151,7 @@ def predict(
             ray=ray,
             address=address,
             workers=workers,
+            component=component,
             gpu=gpu,
             force=force,
             **reading,
@@ -161,7 +165,11 @@ def evaluate(
     data: o.Data,
     json: Annotated[Path | None, Option(help="Also write the figures to this file.")] = None,
     html: Annotated[Path | None, Option(help="Also write the report to this file.")] = None,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit with status 3 if a promise is broken.")
+    ] = False,
     label_map: o.LabelMap = None,
+    component: o.Component = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -171,18 +179,26 @@ def evaluate(
     Example: spacy-uq evaluate model last_week.csv --html report.html
     """
     with as_a_command():
-        figures = commands.evaluate(
-            model,
-            data,
-            json_path=json,
-            html_path=html,
-            label_map=o.parse_label_map(label_map),
-            gpu=gpu,
-            force=force,
-            **reading,
-        )
+        broken = None
+        try:
+            figures = commands.evaluate(
+                model,
+                data,
+                json_path=json,
+                html_path=html,
+                label_map=o.parse_label_map(label_map),
+                component=component,
+                strict=strict,
+                gpu=gpu,
+                force=force,
+                **reading,
+            )
+        except commands.BrokenPromise as error:
+            broken, figures = error, error.figures
         if Path("-") not in (json, html):
             print_figures(figures, labels=True)
+        if broken:
+            raise broken
 
 
 @app.command()
@@ -202,6 +218,7 @@ def review(
         int | None, Option(help="Score out of fold, for rows that trained the model.")
     ] = None,
     label_map: o.LabelMap = None,
+    component: o.Component = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -221,6 +238,7 @@ def review(
             labelled=labelled,
             folds=folds,
             label_map=o.parse_label_map(label_map),
+            component=component,
             gpu=gpu,
             force=force,
             **reading,

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from ..core.predictions import Task
 from ..data.reader import Format
-from ..pipeline.training.targets import Task
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or installed name.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A labelled file, a folder, or - for stdin.")]
@@ -20,6 +20,7 @@ Results = Annotated[
     Option("--output", "-o", help="A file, whose suffix picks the format. Default: stdout."),
 ]
 Force = Annotated[bool, Option("--force", "-f", help="Replace the output if it exists.")]
+Component = Annotated[str | None, Option(help="Which one, in a pipeline with several.")]
 Gpu = Annotated[int, Option(help="A GPU's number, or -1 for the CPU.")]
 TaskOption = Annotated[Task | None, Option(help="Default: inferred from the annotation.")]
 Precision = Annotated[float | None, Option(help="The share of answers that must be right.")]

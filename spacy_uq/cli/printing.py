@@ -13,6 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..commands import BrokenPromise
 from ..data.rows import log
 from ..report import wording
 
@@ -46,6 +47,9 @@ def as_a_command() -> Iterator[None]:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush it
+    except BrokenPromise as error:
+        log.error(str(error))
+        raise SystemExit(3) from None
     except (ValueError, OSError, ImportError, MemoryError) as error:
         log.error(str(error).strip() or "Out of memory.")
         raise SystemExit(1) from None
@@ -75,6 +79,8 @@ def print_figures(by_component: Mapping[str, wording.Figures], *, labels: bool) 
             f"{name}, on {figures['texts']:,} texts",
             "\n".join([wording.headline(figures), *wording.remarks(figures)]),
             _table(wording.measures(figures)),
+            "\n".join(wording.GLOSSARY),
+            "\n".join(wording.verdicts(figures).values()),
             _table([wording.LABEL_HEADINGS, *wording.label_rows(figures)]) if labels else "",
             wording.drift(figures) if labels else "",
         ]

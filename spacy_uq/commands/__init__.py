@@ -6,10 +6,20 @@ Each takes the keywords of `spacy_uq.data.reader.Reading` to override what is in
 from ..data.rows import DataError
 from .calibration import calibrate
 from .conversion import convert
-from .evaluation import evaluate
+from .evaluation import BrokenPromise, evaluate
 from .prediction import predict
 from .reviewing import review
 from .shipped import configs
 from .training import train
 
-__all__ = ["DataError", "calibrate", "configs", "convert", "evaluate", "predict", "review", "train"]
+__all__ = [
+    "BrokenPromise",
+    "DataError",
+    "calibrate",
+    "configs",
+    "convert",
+    "evaluate",
+    "predict",
+    "review",
+    "train",
+]

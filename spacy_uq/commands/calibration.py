@@ -1,16 +1,19 @@
 """`spacy-uq calibrate`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
+from ..core.request import Request
+from ..core.summary import Summary
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import log
-from ..pipeline.calibration.calibrate import calibrate as calibrate_in_place
-from ..pipeline.calibration.request import PROMISES, Request, Summary
+from ..pipeline.calibration.calibrate import collector_for, fit_or_refuse, install
+from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .pipelines import load_for, served_by
+from .matching import matches, read_for
 
 
 def calibrate(
@@ -23,32 +26,30 @@ def calibrate(
     recall: float | None = None,
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
+    component: str | None = None,
     gpu: int = -1,
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> dict[str, Summary]:
     """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`."""
+    request = Request.of(risk, coverage=coverage, precision=precision, recall=recall)
     target = Output(output, force=force, source=data, folder=True)
     nlp = open_pipeline(model, gpu)
-    served = list(served_by(nlp, load_for(nlp, data, reading, label_map)))
-    asked = {"coverage": coverage, "precision": precision, "recall": recall}
-    Request(coverage, precision, recall, risk).check_tasks([scorer.task for scorer, _ in served])
-    summaries = {}
-    for scorer, dataset in served:
-        if (seen := scorer.count_seen(dataset)) > len(dataset.rows) / 20:
+    sources = list(choose_sources(nlp, component).values())
+    found = list(matches(sources, read_for(nlp, sources, data, reading, label_map), label_map))
+    request.check_tasks([match.source.task for match in found])
+    fitted = []
+    for match in found:
+        own = replace(request, label_map=match.label_map)
+        collector = collector_for(nlp, match.source, own).add_all(match.examples(nlp))
+        fitted.append((match.source, fit_or_refuse(collector, own)))
+    summaries = {source.filed_under: install(source, calibration) for source, calibration in fitted}
+    for name, summary in summaries.items():
+        if seen := summary["trained_on"]:
+            total = seen + summary["examples"]
             log.warning(
-                f"{scorer.name} was trained on {seen:,} of these {len(dataset.rows):,} texts, so "
-                "it will seem surer than it should. Calibrate on texts that it has not seen."
+                f"{name} was trained on {seen:,} of these {total:,} texts: they are left out."
             )
-        promises: dict[str, Any] = {name: asked[name] for name in PROMISES[scorer.task]}
-        summaries[scorer.filed_under] = calibrate_in_place(
-            nlp,
-            dataset.examples(nlp),
-            components=[scorer.name],
-            risk=risk,
-            label_map=scorer.label_map(label_map),
-            **promises,
-        )[scorer.name]
     with target.folder() as folder:
         nlp.to_disk(folder)
     log.info(f"Wrote {output}.")

@@ -8,13 +8,13 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.util import get_lang_class
 
+from ..core.predictions import Task
 from ..data.dataset import LabelledFile
 from ..data.docs import reference_doc
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import counted, log
-from ..pipeline.training.targets import Task
-from .pipelines import progress
+from .progress import progress
 
 
 def blank_pipeline(lang: str) -> Language:

@@ -2,60 +2,74 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Unpack
 
 from spacy.language import Language
-from spacy.training import Example
 
-from ..data.dataset import Dataset
+from ..core.calibration import answers_for
+from ..core.drift import MIN_TEXTS
+from ..core.predictions import Detail
 from ..data.output import Output
 from ..data.reader import Reading
-from ..data.rows import DataError, log, quoted
-from ..pipeline.calibration.drift import check_drift
-from ..pipeline.calibration.request import CalibrationError
-from ..pipeline.components.confidence import StockConfidence
+from ..data.rows import DataError, log
+from ..pipeline.judging.collect import Collector
+from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.assessment import Assessment
 from ..report.page import report_page
-from .pipelines import Scorer, load_for, progress, served_by
+from .matching import Match, matches, read_for
+
+Figures = dict[str, dict[str, Any]]
+_DRIFT_ALPHA = 0.01
 
 
-def assess(
-    nlp: Language, scorer: Scorer, data: Dataset, label_map: Mapping[str, str] | None = None
-) -> Assessment:
-    texts, names = [row.text for row in data.rows], scorer.label_map(label_map)
-    labels = list(scorer.pipe.labels)
-    docs = progress(nlp.pipe(texts), "Scoring", len(texts))
-    # A label that only the model has is false, in a file that lists each text's true labels.
-    references = data.with_labels(scorer.labels_in_data(label_map)).references(nlp)
-    examples = [Example(doc, gold) for doc, gold in zip(docs, references, strict=True)]
-    unjudged = []
-    if scorer.task == "ner" and isinstance(scorer.pipe, StockConfidence):
-        # A stock pipeline knows many kinds of entity that a user's data never marks.
-        unjudged = [label for label in labels if names.get(label, label) not in data.labels]
+class BrokenPromise(Exception):
+    """Raised by `evaluate(strict=True)`, once its files are written. It has the `figures`."""
+
+    def __init__(self, message: str, figures: Figures | None = None) -> None:
+        super().__init__(message)
+        self.figures = figures or {}
+
+
+def assess(nlp: Language, match: Match) -> Assessment:
+    """From one pass of the model over the rows."""
+    source, data = match.source, match.data
+    calibration = source.calibration.current()
+    detail = Detail() if calibration is None else calibration.detail
+    collector = Collector(nlp, source, detail, match.label_map)
+    if (evidence := collector.add_all(match.examples(nlp)).evidence()) is None:
+        raise DataError(f"{data.name}: no row has annotation that {source.filed_under} can use.")
     drift = None
-    if scorer.fit:
-        with suppress(CalibrationError):  # too few texts
-            drift = check_drift(nlp, texts)[scorer.name]
-    summary = scorer.fit.get("summary", {})
+    if calibration is not None and len(evidence.docs) >= MIN_TEXTS:
+        profile = calibration.drift_profile(evidence.docs.profile, evidence.predictions)
+        drift = calibration.drift.test(profile, _DRIFT_ALPHA)
+    # Another's recogniser knows many kinds of entity that a user's data never marks.
+    unjudged = ~evidence.covered & source.has_foreign_labels
     return Assessment(
-        scorer.filed_under, scorer.pipe.task, labels, examples, summary, names, unjudged, drift
+        source.filed_under,
+        evidence,
+        answers_for(evidence.predictions, calibration),
+        calibration,
+        texts=[row.text for row in data.rows],
+        annotate=nlp,
+        unjudged=unjudged,
+        drift=drift,
     )
 
 
-def check_labels(scorer: Scorer, data: Dataset, label_map: Mapping[str, str] | None) -> None:
-    ours = sorted(scorer.labels_in_data(label_map))
-    unknown = sorted(set(data.labels).difference(ours))
-    if unknown == data.labels:
-        raise DataError(
-            f"{data.name}: none of its labels {quoted(unknown, 200)} is among the model's "
-            f"{quoted(ours, 200)}. If only the names differ, pass --label-map."
-        )
-    if unknown:
-        log.warning(
-            f"The model cannot predict the data's {quoted(unknown, 200)} (see --label-map)."
+def _require_kept(figures: Figures) -> None:
+    verdicts = {
+        f"{component}'s {name}": promise["verdict"]
+        for component, each in figures.items()
+        for name, promise in each["promises"].items()
+    }
+    if broken := [promise for promise, verdict in verdicts.items() if verdict == "broken"]:
+        raise BrokenPromise(f"Broken on these texts: {', '.join(broken)}.", figures)
+    if not any(verdicts.values()):  # or a withdrawn calibration would pass
+        raise ValueError(
+            "strict has nothing to check: no promise could be measured on these texts."
         )
 
 
@@ -66,11 +80,16 @@ def evaluate(
     json_path: str | Path | None = None,
     html_path: str | Path | None = None,
     label_map: Mapping[str, str] | None = None,
+    component: str | None = None,
+    strict: bool = False,
     gpu: int = -1,
     force: bool = False,
     **reading: Unpack[Reading],
-) -> dict[str, dict[str, Any]]:
-    """Score a pipeline on labelled `data`, and test for drift. Returns figures by component."""
+) -> Figures:
+    """Score a pipeline on labelled `data`, and test for drift. Returns figures by component.
+
+    With `strict`, a broken promise raises BrokenPromise.
+    """
     json_file, html_file = (
         None if path is None else Output(path, force=force, source=data)
         for path in (json_path, html_path)
@@ -78,21 +97,24 @@ def evaluate(
     if json_file and html_file and json_file.path == html_file.path:
         raise ValueError(f"The JSON and the HTML cannot both be written to {json_path}.")
     nlp = open_pipeline(model, gpu)
+    sources = list(choose_sources(nlp, component).values())
     assessments, notes = [], []
-    for scorer, dataset in served_by(nlp, load_for(nlp, data, reading, label_map)):
-        check_labels(scorer, dataset, label_map)
-        if (seen := scorer.count_seen(dataset)) > len(dataset.rows) / 20:
+    for match in matches(sources, read_for(nlp, sources, data, reading, label_map), label_map):
+        match.check_labels()
+        assessments.append(assessment := assess(nlp, match))
+        if (seen := assessment.figures["trained_on"]) > len(match.data.rows) / 20:
             notes.append(
-                f"{scorer.name} was trained on {seen:,} of these {len(dataset.rows):,} texts, so "
-                "the figures flatter it."
+                f"{match.source.name} was trained on {seen:,} of these {len(match.data.rows):,} "
+                "texts, so the figures flatter it. Its promises are judged on the others alone."
             )
             log.warning(notes[-1])
-        assessments.append(assess(nlp, scorer, dataset, label_map))
     figures = {assessment.component: assessment.figures for assessment in assessments}
     with ExitStack() as outputs:
         if json_file:
             outputs.enter_context(json_file.file()).write(f"{json.dumps(figures, indent=2)}\n")
         if html_file:
-            page = report_page(assessments, f"texts of {Path(dataset.name).name}.", notes)
+            page = report_page(assessments, f"texts of {Path(match.data.name).name}.", notes)
             outputs.enter_context(html_file.file()).write(page)
+    if strict:
+        _require_kept(figures)
     return figures

@@ -12,8 +12,9 @@ from ..data.rows import Row, counted, log
 from ..data.writers import form_of, write_records
 from ..integrations.workers import predict_on_ray
 from ..pipeline.extensions.export import results
+from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .pipelines import progress
+from .progress import progress
 
 _BATCH_ROWS, _BATCH_CHARACTERS = 1024, 200_000
 
@@ -58,6 +59,7 @@ def predict(
     ray: bool = False,
     address: str | None = None,
     workers: int | None = None,
+    component: str | None = None,
     gpu: int = -1,
     force: bool = False,
     **reading: Unpack[Reading],
@@ -66,6 +68,7 @@ def predict(
 
     `output`'s suffix picks JSON lines, JSON, CSV, TSV or Parquet. With none, lines go to standard
     output. With `ray`, `workers` at `address` do the work, and each result has an `id`.
+    `component` is the one whose label and confidence come first, if there are several.
     """
     if not ray and (address, workers) != (None, None):
         raise ValueError("address and workers are settings of Ray: pass --ray as well.")
@@ -74,15 +77,22 @@ def predict(
     form_of(output)
     target = Output(output or "-", force=force, source=data)
     nlp = open_pipeline(model, -1 if ray else gpu)
+    component = component and filed_under(nlp, component)
     batches = batches_of(progress(Reader(data, reading), "Predicting"))
     scored: Generator
     if ray:
         scored = predict_on_ray(
-            nlp, batches, texts_of, address=address, workers=workers, gpu=gpu >= 0
+            nlp,
+            batches,
+            texts_of,
+            address=address,
+            workers=workers,
+            gpu=gpu >= 0,
+            component=component,
         )
         scored = _quietly(scored)
     else:
-        scored = ((rows, results(nlp, texts_of(rows))) for rows in batches)
+        scored = ((rows, results(nlp, texts_of(rows), component)) for rows in batches)
     with closing(scored):
         count = write_records(_records(scored, with_id=ray), target)
     log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")

@@ -1,37 +1,37 @@
 """`spacy-uq review`."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
 from spacy.language import Language
 
-from ..data.dataset import Dataset, labels_of
+from ..core.predictions import KINDS
+from ..data.dataset import LabelledFile, labels_of
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.review_file import Item, review_records
 from ..data.rows import Row, counted, log
 from ..data.split import distinct_texts, split
 from ..data.writers import form_of, write_records
-from ..pipeline.components.confidence import StockConfidence
+from ..pipeline.components.trainable import TrainableSource
+from ..pipeline.sources.protocol import Source, choose_sources, sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .evaluation import check_labels
-from .pipelines import Scorer, load_for, scorers
+from .matching import Match, annotated_for, label_map_of, read_for
 from .training_config import fit_length
 from .training_loop import fit
 from .worth_labelling import worth_labelling
-from .wrong_labels import suspects
+from .wrong_labels import wrong_labels
 
 _USUAL_QUEUE = 100
 
 
-def _out_of_fold(
-    nlp: Language, scorer: Scorer, data: Dataset, folds: int, gpu: int
-) -> Iterator[Item]:
+def _out_of_fold(nlp: Language, match: Match, folds: int, gpu: int) -> Iterator[Item]:
     """Each row is judged by a model with the same config, trained on the other folds."""
-    if isinstance(scorer.pipe, StockConfidence):
-        raise ValueError(f"Folds train the model anew, which {scorer.name} cannot do.")
+    source, data = match.source, match.data
+    if not isinstance(source, TrainableSource):
+        raise ValueError(f"Folds train the model anew, which {source.name} cannot do.")
     if not 2 <= folds <= (most := distinct_texts(data) // 10):
         raise ValueError(f"folds must be 2 or more, with 10 texts each: at most {most} here.")
     parts = split(data, [1 / folds] * folds, 0, first_sees_all=False)
@@ -47,30 +47,34 @@ def _out_of_fold(
             fit_length(settings, training, None)
             log.info(f"Training fold {number} of {folds}.")
             trained = fit(settings, training, dev if dev.rows else training, gpu)
-            same = next(other for other in scorers(trained) if other.name == scorer.name)
-            yield from suspects(trained, same, held_out, {})
+            yield from wrong_labels(trained, Match(sources_of(trained)[source.name], held_out, {}))
 
 
-def _wrong_labels(
-    nlp: Language,
-    scorer: Scorer,
-    data: Dataset,
-    label_map: Mapping[str, str] | None,
-    folds: int | None,
-    gpu: int,
-) -> list[Item]:
+def _doubted_labels(nlp: Language, match: Match, folds: int | None, gpu: int) -> list[Item]:
     if folds is not None:
-        found = _out_of_fold(nlp, scorer, data, folds, gpu)
+        found = _out_of_fold(nlp, match, folds, gpu)
     else:
-        check_labels(scorer, data, label_map)
-        if seen := scorer.count_seen(data):
+        match.check_labels()
+        rows = match.data.rows
+        if seen := int(match.source.trained_on([row.text for row in rows]).sum()):
             log.warning(
-                f"The model was trained on {seen:,} of these {len(data.rows):,} rows, and will "
+                f"The model was trained on {seen:,} of these {len(rows):,} rows, and will "
                 "tend to agree with their labels, right or wrong. Pass --folds 5 for out-of-fold "
                 "scoring, which trains five models."
             )
-        found = suspects(nlp, scorer, data, scorer.label_map(label_map))
+        found = wrong_labels(nlp, match)
     return sorted(found, key=lambda item: -item.score)
+
+
+def _one_source(
+    sources: Sequence[Source], file: LabelledFile, label_map: Mapping[str, str] | None
+) -> Source:
+    """Of those that the file is annotated for, the one that a Doc's short attributes show."""
+    fitting = annotated_for(sources, file, label_map) or sources
+    source = min(reversed(fitting), key=lambda source: KINDS[source.task].pooled)
+    if len(sources) > 1:
+        log.info(f"Reviewing for {source.filed_under} (see --component).")
+    return source
 
 
 def review(
@@ -82,6 +86,7 @@ def review(
     labelled: bool | None = None,
     folds: int | None = None,
     label_map: Mapping[str, str] | None = None,
+    component: str | None = None,
     gpu: int = -1,
     force: bool = False,
     **reading: Unpack[Reading],
@@ -98,24 +103,25 @@ def review(
     target = Output(output or "-", force=force, source=data)
     nlp = open_pipeline(model, gpu)
     labelled = True if folds is not None and labelled is None else labelled
-    loaded = load_for(nlp, data, reading, label_map, "required" if labelled else "optional")
-    # The component that the file is annotated for; else a classifier before any other.
-    scorer = max(scorers(nlp), key=lambda s: (loaded.has(s.task), s.task.startswith("textcat")))
-    annotation = [labels_of(row, scorer.task) for row in loaded.rows]
+    sources = list(choose_sources(nlp, component).values())
+    file = read_for(nlp, sources, data, reading, label_map, "required" if labelled else "optional")
+    source = _one_source(sources, file, label_map)
+    annotation = [labels_of(row, source.task) for row in file.rows]
     if labelled is None:
         # Some tools export a text that nobody has looked at yet as having no entities.
         annotated = len(annotation) - annotation.count(None)
         labelled = annotated > len(annotation) / 2 and sum(map(bool, annotation)) > annotated / 5
     if labelled:
         log.info("The rows are labelled, so looking for wrong labels (see --unlabelled).")
-        items = _wrong_labels(nlp, scorer, loaded.dataset(scorer.task), label_map, folds, gpu)[:top]
+        match = Match(source, file.dataset(source.task), label_map_of(source, label_map))
+        items = _doubted_labels(nlp, match, folds, gpu)[:top]
     elif folds is not None:
         raise ValueError("folds is for labelled rows.")
     else:
-        bare = [row for row, own in zip(loaded.rows, annotation, strict=True) if not own]
-        bare = [Row(row.place, row.text, other=row.other) for row in bare or loaded.rows]
+        bare = [row for row, own in zip(file.rows, annotation, strict=True) if not own]
+        bare = [Row(row.place, row.text, other=row.other) for row in bare or file.rows]
         log.info(f"Choosing what to label among {counted(len(bare), 'unlabelled row')}.")
-        items = worth_labelling(nlp, scorer, bare, top or _USUAL_QUEUE)
-    count = write_records(review_records(items, scorer.task, form), target)
+        items = worth_labelling(nlp, source, bare, top or _USUAL_QUEUE)
+    count = write_records(review_records(items, source.task, form), target)
     log.info(f"Wrote {counted(count, 'row')} to review{f' to {output}' if output else ''}.")
     return count

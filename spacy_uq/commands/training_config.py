@@ -7,9 +7,9 @@ from typing import Any
 from spacy.util import load_config, load_config_from_str
 from thinc.api import Config
 
+from ..core.predictions import Task
 from ..data.dataset import Dataset
 from ..nn.classifier import Mode
-from ..pipeline.training.targets import Task
 from .shipped import shipped_configs
 
 FACTORIES: dict[Task, str] = {

@@ -14,7 +14,7 @@ from thinc.api import Config
 from ..data.dataset import Dataset
 from ..data.output import Output
 from .conversion import blank_pipeline, to_docbin
-from .pipelines import progress
+from .progress import progress
 
 
 def fit(

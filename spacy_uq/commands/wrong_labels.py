@@ -1,85 +1,111 @@
-"""The labelled rows whose labels are probably wrong."""
+"""The labelled rows whose labels are probably wrong.
 
-from collections.abc import Iterator, Mapping
+A row's score is how sure the model is of what it says against the label, from 0 to 1.
+"""
 
+from collections.abc import Iterator, Sequence
+from functools import singledispatch
+
+import numpy as np
 from spacy.language import Language
-from spacy.tokens import Doc
-from spacy.training import Example
 
-from ..data.dataset import Dataset
+from ..core.calibration import answers_for
+from ..core.evidence import Evidence, LabelSetEvidence, SpanEvidence, TagEvidence, TextEvidence
+from ..core.predictions import Answers, Detail
 from ..data.review_file import Item
 from ..data.rows import Row
-from ..pipeline.extensions import token_table
-from ..pipeline.extensions.attributes import record_of
-from ..pipeline.judging.outcomes import entity_outcomes, tag_outcomes
-from .pipelines import Scorer, progress
+from ..pipeline.judging.collect import Collector, batches
+from .matching import Match
 
 
-class _Judge:
-    """A score is how sure the model is of what it says against the label, from 0 to 1."""
-
-    def __init__(self, scorer: Scorer, data: Dataset, names: Mapping[str, str]) -> None:
-        self.component, self.labels, self.names = scorer.filed_under, scorer.pipe.labels, names
-        self.in_data = set(data.labels)
-        self.known = sorted(set(scorer.labels_in_data(names)))
-
-    def _probs(self, doc: Doc) -> dict[str, float]:
-        probs = dict.fromkeys(self.known, 0.0)
-        for label in self.labels:
-            probs[self.names.get(label, label)] += doc.cats[label]
-        return probs
-
-    def textcat(self, row: Row, example: Example) -> Item | None:
-        probs, given = self._probs(example.predicted), (row.labels or [""])[0]
-        best = max(probs, key=probs.__getitem__)
-        if best == given:
-            return None
-        return Item(row, probs[best] / (probs[best] + probs.get(given, 0)), best)
-
-    def textcat_multilabel(self, row: Row, example: Example) -> Item | None:
-        probs, cats = self._probs(example.predicted), example.reference.cats
-        against = {x: abs(cats[x] - min(p, 1)) for x, p in probs.items() if x in cats}
-        against |= {label: 1.0 for label in row.labels or () if label not in probs}
-        if (score := max(against.values(), default=0)) <= 0.5:
-            return None
-        return Item(row, score, [x for x in cats if bool(cats[x]) != (against.get(x, 0) > 0.5)])
-
-    def ner(self, row: Row, example: Example) -> Item | None:
-        doc = example.predicted
-        named = [(ent, self.names.get(ent.label_, ent.label_)) for ent in doc.ents]
-        scored = [
-            (e, name) for e, name in named if name in self.in_data and record_of(e, self.component)
-        ]
-        found = [(ent.start_char, ent.end_char, name) for ent, name in scored]
-        starts = {ent.start for ent, _ in scored}
-        scores = [
-            outcome.confidence
-            for outcome in entity_outcomes([example], self.component, self.names)
-            if not outcome.correct and outcome.item.start in starts  # type: ignore[union-attr]
-        ]
-        for start, end, label in row.entities or ():
-            tokens = doc.char_span(start, end, alignment_mode="expand") or ()
-            if label in self.known and not any(token.ent_type for token in tokens):
-                records = (token_table.read(token).get(self.component, {}) for token in tokens)
-                # Models miss real entities far more often than they invent them.
-                scores.append(min(record.get("confidence") or 0 for record in records) / 2)
-        return Item.of_entities(row, max(scores), found) if scores else None
-
-    def tagger(self, row: Row, example: Example) -> Item | None:
-        outcomes = tag_outcomes([example], self.component, self.labels, self.names)
-        wrong = sorted((o for o in outcomes if not o.correct), key=lambda o: -o.confidence)
-        if not wrong:
-            return None
-        changes = [f"{o.item.text}/{self.names.get(o.item.tag_, o.item.tag_)}" for o in wrong]  # type: ignore[union-attr]
-        return Item(row, wrong[0].confidence, changes)
-
-
-def suspects(
-    nlp: Language, scorer: Scorer, data: Dataset, names: Mapping[str, str]
-) -> Iterator[Item]:
+def wrong_labels(nlp: Language, match: Match) -> Iterator[Item]:
     """Each row that the model disagrees with."""
-    judge = getattr(_Judge(scorer, data, names), data.task)
-    docs = progress(nlp.pipe(row.text for row in data.rows), "Scoring", len(data.rows))
-    for row, doc, reference in zip(data.rows, docs, data.references(nlp), strict=True):
-        if item := judge(row, Example(doc, reference)):
-            yield item
+    calibration = match.source.calibration.current()
+    detail = Detail(tokens=True) | (Detail() if calibration is None else calibration.detail)
+    collector = Collector(nlp, match.source, detail, match.label_map)
+    in_data = set(match.data.labels)  # of the whole file, which one batch does not show
+    for batch in batches(match.examples(nlp)):
+        for evidence in collector.judge(batch):
+            rows = [match.data.rows[i] for i in evidence.docs.position.tolist()]
+            answers = answers_for(evidence.predictions, calibration)
+            yield from _disputed(evidence, answers, rows, in_data)
+
+
+@singledispatch
+def _disputed(
+    evidence: Evidence, answers: Answers, rows: Sequence[Row], in_data: set[str]
+) -> Iterator[Item]:
+    raise TypeError(f"Cannot review {type(evidence).__name__}.")
+
+
+@_disputed.register
+def _texts(evidence: TextEvidence, answers: Answers, rows: Sequence, _: set) -> Iterator[Item]:
+    assert answers.probs is not None
+    names = np.array(evidence.names)
+    for i in np.flatnonzero(evidence.judged & ~evidence.right).tolist():
+        best = names[evidence.predictions.label[i]]
+        ours, given = (answers.probs[i, some].sum() for some in (names == best, evidence.truth[i]))
+        yield Item(rows[i], float(ours / (ours + given)), str(best))
+
+
+@_disputed.register
+def _label_sets(
+    evidence: LabelSetEvidence, answers: Answers, rows: Sequence, _: set
+) -> Iterator[Item]:
+    assert answers.probs is not None and answers.chosen is not None
+    names = np.array(evidence.names)
+    chosen = evidence.by_name(answers.chosen) & evidence.known
+    against = np.abs(evidence.truth - evidence.by_name(answers.probs)) * (chosen != evidence.truth)
+    for i, row in enumerate(rows):
+        unknown = not set(evidence.names).issuperset(row.labels or ())  # as a misspelling is
+        if unknown or (chosen[i] != evidence.truth[i]).any():
+            suggestion = names[chosen[i] & evidence.distinct_names].tolist()
+            yield Item(row, 1.0 if unknown else float(against[i].max()), suggestion)
+
+
+def _missed(evidence: SpanEvidence, answers: Answers) -> Iterator[tuple[int, float]]:
+    """The Doc and score of each marked entity where the model finds nothing at all."""
+    truths, spans, tokens = evidence.truths, evidence.predictions, evidence.predictions.tokens
+    for i in np.flatnonzero(~truths.found & np.isin(truths.name, evidence.names)).tolist():
+        doc, start, end = truths.doc[i], truths.start[i], truths.end[i]
+        if ((spans.doc == doc) & (spans.start < end) & (spans.end > start)).any():
+            continue
+        sure_of_nothing = 1.0
+        if tokens is not None:
+            under = (tokens.doc == doc) & (tokens.start < end) & (tokens.end > start)
+            if not under.any():  # another component's entity stands there
+                continue
+            confidence = tokens.confidence if answers.tokens is None else answers.tokens.confidence
+            sure_of_nothing = float(confidence[under].min())
+        # Models miss real entities far more often than they invent them.
+        yield int(doc), sure_of_nothing / 2
+
+
+@_disputed.register
+def _entities(
+    evidence: SpanEvidence, answers: Answers, rows: Sequence, in_data: set
+) -> Iterator[Item]:
+    spans = evidence.predictions
+    names = np.array(evidence.names, object)[spans.label]
+    marked = np.array([name in in_data for name in names], bool)
+    wrong, scores = evidence.judged & ~evidence.right & marked, np.full(len(rows), -1.0)
+    np.maximum.at(scores, spans.doc[wrong], answers.confidence[wrong])
+    for doc, score in _missed(evidence, answers):
+        scores[doc] = max(scores[doc], score)
+    for doc in np.flatnonzero(scores >= 0).tolist():
+        own = (spans.doc == doc) & marked
+        found = zip(spans.start[own].tolist(), spans.end[own].tolist(), names[own], strict=True)
+        yield Item.of_entities(rows[doc], float(scores[doc]), found)
+
+
+@_disputed.register
+def _tags(evidence: TagEvidence, answers: Answers, rows: Sequence, _: set) -> Iterator[Item]:
+    tokens, wrong = evidence.predictions, np.flatnonzero(evidence.judged & ~evidence.right)
+    wrong = wrong[np.argsort(-answers.confidence[wrong], kind="stable")]
+    for doc in np.unique(tokens.doc[wrong]).tolist():
+        own, text = wrong[tokens.doc[wrong] == doc].tolist(), rows[doc].text
+        changes = [
+            f"{text[tokens.start[i] : tokens.end[i]]}/{evidence.names[tokens.label[i]]}"
+            for i in own
+        ]
+        yield Item(rows[doc], float(answers.confidence[own[0]]), changes)

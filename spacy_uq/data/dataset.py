@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -11,7 +11,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..pipeline.training.targets import Task
+from ..core.predictions import Task
 from . import labels as tidying
 from .docs import reference_doc
 from .limits import MAX_LABELS
@@ -39,15 +39,15 @@ class Dataset:
     rows: list[Row]
     labels: list[str]
 
-    def references(self, nlp: Language) -> list[Doc]:
+    def references(self, nlp: Language) -> Iterator[Doc]:
         # An exclusive label implies the others' zeros, which would take much memory.
         absent = self.labels if self.task == "textcat_multilabel" else []
-        return [reference_doc(nlp, row, absent) for row in self.rows]
+        return (reference_doc(nlp, row, absent) for row in self.rows)
 
-    def examples(self, nlp: Language) -> list[Example]:
+    def examples(self, nlp: Language) -> Iterator[Example]:
         """Tokenised as the pipeline will tokenise in use, whatever tokens the file gave."""
         pairs = zip(self.rows, self.references(nlp), strict=True)
-        return [Example(nlp.make_doc(row.text), reference) for row, reference in pairs]
+        return (Example(nlp.make_doc(row.text), reference) for row, reference in pairs)
 
     def subset(self, rows: Iterable[Row]) -> "Dataset":
         return Dataset(self.name, self.task, list(rows), self.labels)
@@ -70,7 +70,8 @@ class LabelledFile:
     ) -> None:
         self.name = "standard input" if str(location) == "-" else str(location)
         self.known = known
-        self.rows = list(Reader(location, reading, annotation, known))
+        reader = Reader(location, reading, annotation, known)
+        self.rows, self._held_predictions = list(reader), reader.held_predictions
         if not self.rows:
             raise DataError(f"{self.name}: there are no rows of data in it.")
         if multilabel is not False:
@@ -113,6 +114,12 @@ class LabelledFile:
         return task
 
     def nothing_for(self, wanted: str) -> DataError:
+        if self._held_predictions:
+            return DataError(
+                f"{self.name}: this is the output of `spacy-uq predict`, and has no {wanted} but "
+                "the model's own, which never count as true. Have a person put the right ones in "
+                "a new column, and name that with --label-column."
+            )
         columns = list(self.rows[0].other)
         unused = f" Its other columns are {quoted(columns, 300)}." if columns else ""
         return DataError(

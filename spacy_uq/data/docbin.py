@@ -7,6 +7,8 @@ from itertools import groupby
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
+from ..pipeline.extensions.attributes import records_of
+from ..pipeline.judging.gold import GOLD
 from .annotation import read_flags
 from .limits import MAX_LOADED_BYTES
 from .rows import DataError, Entity, Row, Tokens
@@ -33,7 +35,14 @@ def _docs(source: Source) -> Iterator[Doc]:
 
 
 def rows(source: Source, *, annotated: bool) -> Iterator[Row]:
+    predicted = annotated  # so far, every Doc says just what one of our models said of it
+    number = 0
     for number, doc in enumerate(_docs(source), start=1):
+        predicted = (
+            predicted
+            and all(gold.is_predicted(doc) for gold in GOLD.values() if gold.is_annotated(doc))
+            and bool(records_of(doc))
+        )
         tokens = Tokens(
             [token.text for token in doc],
             [bool(token.whitespace_) for token in doc],
@@ -48,3 +57,8 @@ def rows(source: Source, *, annotated: bool) -> Iterator[Row]:
             runs = (list(run) for known, run in groupby(doc, lambda t: t.ent_iob > 0) if not known)
             row.gaps = [(run[0].idx, run[-1].idx + len(run[-1])) for run in runs]
         yield row
+    if predicted and number:
+        raise DataError(
+            f"{source.name}: every Doc's annotation is a spacy-uq model's own prediction, which "
+            "never counts as true. Use Docs that people have labelled or corrected."
+        )

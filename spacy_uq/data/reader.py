@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
-from . import conll, delimited, docbin, excel, exports, json_records, parquet, table
+from . import conll, delimited, docbin, excel, exports, json_records, own_output, parquet, table
 from .column_roles import ColumnRoles
 from .columns import Columns
 from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, sample_of
@@ -64,6 +64,7 @@ class Reader:
         self._label_columns = _listed(self.options.get("label_column"))
         self._headings = table.Headings([*self._text_columns, *self._label_columns])
         self._said: set[str] = set()
+        self.held_predictions = False
 
     def __iter__(self) -> Iterator[Row]:
         """In constant memory, if annotation is ignored."""
@@ -169,6 +170,14 @@ class Reader:
             raise _too_many(sample[-1].place)
         if not sample:
             return
+        if not ignored and any(own_output.is_own_output(record.fields) for record in sample):
+            self.held_predictions = True
+            log.warning(
+                f"{name}: written by `spacy-uq predict`. The model's own labels and entities never "
+                "count as true, so those columns are left out."
+            )
+            asked_for = [*self._text_columns, *self._label_columns]
+            sample = [own_output.without_predictions(record, asked_for) for record in sample]
         columns = Columns(sample)
         roles = ColumnRoles(
             columns.text(self._text_columns, self._label_columns), [], None, tabular

@@ -6,8 +6,8 @@ A suggestion is never written where a label belongs, so that nobody trains on it
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..core.predictions import Task
 from .columns import SUGGESTION
-from .dataset import Task
 from .exports import SUGGESTED_BY
 from .rows import Row
 

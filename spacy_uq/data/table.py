@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
 from .limits import MAX_COLUMNS, sample_of
+from .own_output import is_own_output
 from .rows import DataError, Record, Skipped, log, quoted
 from .writers import unescape_cell
 
@@ -131,7 +132,7 @@ def records(
         log.info(f"{top.place} is read as the header: {quoted(top.values)} (see --no-header).")
     heading = top if found else Cells(top.place, [""] * len(top.values))
     names = _names(heading)
-    ours = SUGGESTION in names  # a review queue, whose cells were escaped
+    ours = SUGGESTION in names or is_own_output(names)  # so its cells were escaped
     for place, values, _ in chain(sample[first + found :], rest):
         if found and values == top.values and len(values) > 1:
             skipped.add("repeating the header", place)

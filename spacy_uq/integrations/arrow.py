@@ -26,3 +26,15 @@ RESULT_TYPES: dict[str, Any] = {
     "candidates": pa.list_(pa.struct(_SPAN)),
     "tags": pa.list_(pa.struct({**_TAG, "abstain": _FLAG})),
 }
+_OF_A_COMPONENT = (
+    "label",
+    "labels",
+    "uncertainty",
+    "confidence",
+    "abstain",
+    "label_set",
+    "novelty",
+)
+RESULT_TYPES["components"] = pa.list_(
+    pa.struct({"component": _TEXT} | {key: RESULT_TYPES[key] for key in _OF_A_COMPONENT})
+)

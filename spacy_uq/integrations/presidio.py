@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from ..pipeline.calibration.state import Calibratable
+from ..pipeline.sources.protocol import sources_of
 
 try:
     from presidio_analyzer.nlp_engine import NerModelConfiguration, SpacyNlpEngine
@@ -37,7 +37,7 @@ class UQNlpEngine(SpacyNlpEngine):
         ]
         super().__init__(models, ner_model_configuration)
         for nlp in loaded.values():
-            if not any(isinstance(p, Calibratable) and p.task == "ner" for _, p in nlp.pipeline):
+            if not any(source.task == "ner" for source in sources_of(nlp).values()):
                 nlp.add_pipe("uq_confidence", "uq_confidence_ner", after="ner")
         self.nlp = dict(loaded)  # type: ignore[assignment]
         self.use_candidates = use_candidates

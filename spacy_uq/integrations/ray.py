@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..pipeline.extensions.export import result_keys, results
+from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from .arrow import RESULT_TYPES, pa
 
@@ -16,11 +17,20 @@ class Predictor:
     """
 
     def __init__(
-        self, model: ModelLike, *, id_column: str = "id", text_column: str = "text", gpu: int = -1
+        self,
+        model: ModelLike,
+        *,
+        id_column: str = "id",
+        text_column: str = "text",
+        gpu: int = -1,
+        component: str | None = None,
     ) -> None:
         self._nlp = open_pipeline(model, gpu)
+        self._component = component and filed_under(self._nlp, component)
         self._id, self._text = id_column, text_column
-        self._schema = pa.schema({key: RESULT_TYPES[key] for key in result_keys(self._nlp)})
+        self._schema = pa.schema(
+            {key: RESULT_TYPES[key] for key in result_keys(self._nlp, self._component)}
+        )
         if id_column in (*self._schema.names, "input", text_column):
             raise ValueError(f"id_column cannot be {id_column!r}, which the results use.")
 
@@ -42,7 +52,9 @@ class Predictor:
     def __call__(self, batch: pa.Table | Mapping[str, Any]) -> pa.Table:
         """Takes any of Ray's batch formats."""
         table = pa.table(batch)
-        scored = pa.Table.from_pylist(results(self._nlp, self._texts(table)), self._schema)
+        scored = pa.Table.from_pylist(
+            results(self._nlp, self._texts(table), self._component), self._schema
+        )
         others = table.drop_columns([self._id, self._text])
         if others.num_columns:
             scored = scored.append_column("input", others.to_struct_array())

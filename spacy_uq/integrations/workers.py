@@ -76,12 +76,12 @@ class Worker:
         nlp.max_length = max_length
         self._nlp = nlp.from_bytes(weights)
 
-    def predict(self, stored: list[Any], texts: list[str]) -> bytes:
+    def predict(self, stored: list[Any], texts: list[str], component: str | None) -> bytes:
         if self._nlp is None:
             self.load(stored)
         assert self._nlp is not None
         # Ray's own serialiser is several times slower on many small objects.
-        return pickle.dumps(results(self._nlp, texts))
+        return pickle.dumps(results(self._nlp, texts, component))
 
 
 def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: bool) -> int:
@@ -119,6 +119,7 @@ def predict_on_ray(
     address: str | None,
     workers: int | None,
     gpu: bool,
+    component: str | None = None,
 ) -> Generator[tuple[Batch, list[dict[str, Any]]], None, None]:
     """Each batch with its results, once and in order. A worker that dies is started again."""
     with connected(address) as ray:
@@ -142,7 +143,8 @@ def predict_on_ray(
         try:
             pool = _Pool(ray, actors, stored)
             for batch in batches:
-                waiting.append((batch, pool.next().predict.remote(stored, texts_of(batch))))
+                future = pool.next().predict.remote(stored, texts_of(batch), component)
+                waiting.append((batch, future))
                 if len(waiting) > _BATCHES_AHEAD * len(pool.started):
                     yield oldest()
             while waiting:

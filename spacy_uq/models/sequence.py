@@ -15,7 +15,7 @@ from ..stats.entropy import measure
 from .border import Training
 from .folded.sequence import FoldedLabeller, Labelled
 from .layout import hide_breaks, lay_out
-from .task import Batch, Scoring, embed, folded, task_model
+from .task import Batch, Scoring, embed, folded, part_settings, task_model
 from .word_layer import word_vectors
 
 
@@ -54,7 +54,9 @@ def uanet(
         refiner_tok2vec=refiner_tok2vec,
     )
     memory_size = getattr(refiner, "keywords", {}).get("memory_size")
-    model.attrs["scoring"] = Scoring(window=window, dropout=dropout, memory_size=memory_size)
+    model.attrs["scoring"] = Scoring(
+        window=window, dropout=dropout, memory_size=memory_size, **part_settings("encoder", encoder)
+    )
     return model
 
 

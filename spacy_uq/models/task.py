@@ -28,6 +28,12 @@ class Scoring:
         self.settings = settings
 
 
+def part_settings(name: str, builder: Callable | None) -> dict[str, Any]:
+    """Those settings of an encoder that change its scores but not the shape of any weight."""
+    listed = getattr(getattr(builder, "func", None), "scoring_settings", ())
+    return {f"{name}.{key}": builder.keywords[key] for key in listed}  # type: ignore[union-attr]
+
+
 def task_model(
     name: str,
     forward: Callable,

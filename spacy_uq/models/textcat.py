@@ -13,7 +13,7 @@ from ..nn.classifier import Classifier
 from ..nn.heads import CVAESettings
 from .border import Training
 from .folded.classifier import FoldedClassifier
-from .task import Batch, Scoring, embed, folded, task_model
+from .task import Batch, Scoring, embed, folded, part_settings, task_model
 
 
 @registry.architectures("spacy-uq.TextClassifier.v1")
@@ -50,7 +50,9 @@ def text_classifier(
         Training(learn_rate_factor, mixed_precision),
         tok2vec=tok2vec,
     )
-    model.attrs["scoring"] = Scoring(max_length=max_length, mc_dropout=mc_dropout)
+    model.attrs["scoring"] = Scoring(
+        max_length=max_length, mc_dropout=mc_dropout, **part_settings("encoder", encoder)
+    )
     return model
 
 

@@ -113,6 +113,8 @@ class TransformerEncoder(TextEncoder):
     full layer's, in time linear in the length.
     """
 
+    scoring_settings = ("heads",)
+
     def __init__(self, width_in: int, dropout: float, *, heads: int, inner_width: int) -> None:
         super().__init__(width_in, dropout)
         if width_in % heads or width_in % 2:

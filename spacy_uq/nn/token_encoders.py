@@ -78,6 +78,8 @@ class VariationalLSTM(nn.Module):
 
 
 class VariationalBiLSTM(TokenEncoder):
+    scoring_settings = ("dropout",)
+
     def __init__(self, width_in: int, *, hidden_width: int, dropout: float) -> None:
         super().__init__()
         self.rightward = VariationalLSTM(width_in, hidden_width, dropout)

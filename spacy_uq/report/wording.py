@@ -3,8 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.promises import PROMISES
+
 Figures = Mapping[str, Any]
-_PROMISED = {"precision": "Answers right", "coverage": "Set coverage", "recall": "Candidate recall"}
+GLOSSARY = (
+    "Calibration error is the usual gap between a confidence and how often it proves right; 0 is "
+    "best.",
+    "Error AUROC is the chance that a mistake has a lower confidence than a right answer: 1 is "
+    "perfect, and 0.5 is no better than guessing.",
+)
+_VERDICTS = {
+    "kept": "Kept.",
+    "within noise": "Within noise: it falls short, but by no more than chance can explain.",
+    "broken": "Broken: it falls short by more than chance can explain. Calibrate again, on more "
+    "texts like these, drawn at random.",
+}
 
 
 def percent(share: Any, digits: int = 1) -> str:
@@ -26,6 +39,8 @@ def headline(figures: Figures) -> str:
         return f"The model predicts no {unit} that these texts can judge."
     if promise is None:
         return f"The model answers all {unit}, at {percent(figures['accuracy'], 0)} precision."
+    if promise["answered"] is None:
+        return f"The model is right on {percent(figures['accuracy'], 0)} of {what}."
     if promise["measured"] is None:
         return f"The model answers none of {what}: all are too uncertain."
     answered, measured = percent(promise["answered"], 0), percent(promise["measured"], 0)
@@ -39,8 +54,6 @@ def remarks(figures: Figures) -> list[str]:
             f"It was calibrated to a precision of {percent(promise['promised'])} or more, and "
             "abstains on the rest, for a person to look at."
         )
-        if promise["measured"] is not None and promise["measured"] < promise["promised"]:
-            found.append("On these texts it falls short of that.")
     elif figures["calibrated"]:
         found.append("No precision is promised, so it never abstains.")
     else:
@@ -76,9 +89,27 @@ def measures(figures: Figures) -> list[tuple[str, str]]:
     rows += [("Calibration error", number(figures["ece"]))]
     rows += [("Error AUROC", number(figures["error_auroc"]))]
     for name, promise in figures["promises"].items():
-        title = f"{_PROMISED[name]} ({percent(promise['promised'])} promised)"
+        title = f"{PROMISES[name].title} ({percent(promise['promised'])} promised)"
         rows.append((title, percent(promise["measured"])))
     return rows
+
+
+def _verdict(name: str, promise: Figures) -> str:
+    if promise["verdict"] is None:
+        return f"Promised {name}: not measured, as none of these texts can test it."
+    short = [x for x, own in promise.get("per_label", {}).items() if own["verdict"] == "broken"]
+    return (
+        f"Promised {name}: {percent(promise['promised'])}. Measured: "
+        f"{percent(promise['measured'])}, so between {percent(promise['low'])} and "
+        f"{percent(promise['high'])} on such text (a 95% interval). "
+        f"{_VERDICTS[promise['verdict']]}"
+        + f" The labels at fault: {', '.join(short)}."
+        * bool(short)
+    )
+
+
+def verdicts(figures: Figures) -> dict[str, str]:
+    return {name: _verdict(name, promise) for name, promise in figures["promises"].items()}
 
 
 LABEL_HEADINGS = ("Label", "True", "Predicted", "Precision", "Recall", "F1", "Answered")

@@ -1,13 +1,11 @@
 """Maps from a model's scores to probabilities that can be taken at their word."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
-_FOLDS = 5
 # Both fits have a Gaussian prior on leaving the scores alone, which matters only with little data.
 _LOG_TEMPERATURE_STD, _WEIGHT_STD = 1.0, 2.0
+_MAX_CELLS = 2_000_000  # probabilities; one number is settled long before that
 
 
 def logit(probs: NDArray) -> NDArray:
@@ -29,7 +27,8 @@ def fit_temperature(probs: NDArray, truth: NDArray) -> float:
     """By likelihood (Guo et al. 2017). `truth` marks each row's right labels; it may have none."""
     from scipy.optimize import minimize_scalar
 
-    possible = truth.any(axis=1)
+    possible = np.flatnonzero(truth.any(axis=1))
+    possible = possible[:: possible.size * probs.shape[1] // _MAX_CELLS + 1]
     probs, truth = probs[possible], truth[possible]
 
     def loss(log_temperature: float) -> float:
@@ -72,14 +71,3 @@ def best_f1_threshold(probs: NDArray, truth: NDArray) -> float:
     f1 = 2 * np.cumsum(truth[order]) / (np.arange(1, len(probs) + 1) + truth.sum())
     best = np.where(ranked[:-1] > ranked[1:], f1, -1).argmax()
     return float(ranked[best : best + 2].mean())
-
-
-def cross_fit(group: NDArray, score: Callable[[NDArray, NDArray], NDArray]) -> NDArray:
-    """Each row's score from a fit that saw nothing of its group.
-
-    `score(fit_rows, scored_rows)` takes two masks, and returns the second's scores.
-    """
-    distinct, index = np.unique(group, return_inverse=True)
-    fold = (np.random.default_rng(0).permutation(len(distinct)) % _FOLDS)[index]
-    parts = [score(fold != held, fold == held) for held in np.unique(fold)]
-    return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]

@@ -12,19 +12,26 @@ def needed_for_coverage(coverage: float) -> int:
     return math.ceil(coverage / (1 - coverage) - _ROUNDING)
 
 
-def conformal_threshold(true_scores: NDArray, coverage: float) -> float:
-    """A new true label scores this or more with probability `coverage` (split conformal)."""
-    rank = math.floor((len(true_scores) + 1) * (1 - coverage) + _ROUNDING)
-    return float(np.sort(true_scores)[rank - 1]) if rank else -math.inf
-
-
-def risk_control_threshold(probs: NDArray, truth: NDArray, coverage: float) -> float:
+def conformal_threshold(
+    true_scores: NDArray, coverage: float, mass: NDArray | None = None, new_mass: float = 1
+) -> float:
     """On average, `coverage` of a new text's true labels score this or more.
 
-    Conformal risk control (Angelopoulos et al. 2022). Every row needs a true label.
+    `mass` is how much of a text each true label stands for, and `new_mass` the most that a new
+    text may count. With one label a text this is split conformal prediction, and else conformal
+    risk control (Angelopoulos et al. 2022).
     """
-    share = (truth / truth.sum(axis=1, keepdims=True))[truth]
-    order = np.argsort(probs[truth])
-    missed_below = np.cumsum(share[order]) - share[order]
-    allowed = np.flatnonzero(missed_below + 1 <= (len(truth) + 1) * (1 - coverage) + _ROUNDING)
-    return float(probs[truth][order][allowed[-1]]) if len(allowed) else -math.inf
+    order = np.argsort(true_scores)
+    mass = np.ones(len(order)) if mass is None else mass[order]
+    missed_below = np.cumsum(mass) - mass
+    may_miss = (mass.sum() + new_mass) * (1 - coverage) - new_mass
+    allowed = np.flatnonzero(missed_below <= may_miss + _ROUNDING)
+    return float(true_scores[order[allowed[-1]]]) if len(allowed) else -math.inf
+
+
+def unlucky_coverage(n: int, coverage: float, risk: float) -> float:
+    """A threshold from `n` texts delivers less than this with probability `risk` (Vovk 2012)."""
+    from scipy.special import betaincinv
+
+    rank = max(math.floor((n + 1) * (1 - coverage) + _ROUNDING), 1)
+    return float(betaincinv(n + 1 - rank, rank, risk))

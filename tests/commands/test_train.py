@@ -8,7 +8,6 @@ from spacy.tokens import DocBin
 from spacy.util import load_config
 
 from spacy_uq.commands.training_config import FACTORIES, choose_config
-from spacy_uq.pipeline.storage.training_texts import trained_on
 
 from ..data.files import table
 from ..support import HELD_OUT, INTENTS, NER, ROOT, ROWS, STOCK_NER, TEXTCAT, clone, trained
@@ -49,7 +48,7 @@ def test_from_a_spreadsheet_to_a_calibrated_pipeline():
         3,
     )
     assert config["paths"]["train"] is None
-    seen = trained_on(nlp.get_pipe("uq_textcat"), (row["text"] for row in ROWS))
+    seen = nlp.get_pipe("uq_textcat").trained_on([row["text"] for row in ROWS])
     assert seen.mean() == pytest.approx(0.7, abs=0.01)
     assert "<h1>The model answers" in Path("model/report.html").read_text("utf-8")
     assert "Pass --force" in run("train", "t.csv", "-o", "model", status=1).stderr

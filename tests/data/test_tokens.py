@@ -102,7 +102,7 @@ def test_an_entity_inside_a_token_is_not_lost(tmp_path):
 def test_unannotated_is_not_the_same_as_none(tmp_path):
     rows = [{"text": TEXT, "spans": SPANS}, {"text": "none", "spans": []}, {"text": "unknown"}]
     rows += [{"text": TEXT, "spans": DICTS[:1], "answer": "accept", "_view_id": "ner"}]
-    docs = dataset(tmp_path, lines(rows)).references(spacy.blank("en"))
+    docs = list(dataset(tmp_path, lines(rows)).references(spacy.blank("en")))
     expected = ["BBIOBIO", "O", "B"]
     assert ["".join(token.ent_iob_ for token in doc) for doc in docs] == expected
     again = dataset(tmp_path, DocBin(docs=docs).to_bytes()).references(spacy.blank("en"))
@@ -112,7 +112,7 @@ def test_unannotated_is_not_the_same_as_none(tmp_path):
 def test_a_yes_or_no_answer_says_nothing_of_other_labels(tmp_path):
     answers = [("a", "accept"), ("b", "reject"), ("b", "accept")]
     content = lines({"text": "t", "label": x, "answer": answer} for x, answer in answers)
-    docs = dataset(tmp_path, content).references(spacy.blank("en"))
+    docs = list(dataset(tmp_path, content).references(spacy.blank("en")))
     assert [doc.cats for doc in docs] == [{"a": 1}, {"b": 0}, {"b": 1}]
 
 

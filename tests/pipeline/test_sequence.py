@@ -9,7 +9,7 @@ from spacy.training import Example
 
 from spacy_uq.models.task import network_of
 from spacy_uq.pipeline.training.augment import add_reference_tokens
-from spacy_uq.pipeline.training.targets import read_gold
+from spacy_uq.pipeline.training.targets import read_targets
 from spacy_uq.pipeline.training.threshold import sweep
 from spacy_uq.stats.biluo import tag_names
 
@@ -32,7 +32,7 @@ ARTICLE = " ".join(TEXTS)
 
 
 def gold_tags(example):
-    gold = read_gold(example, {get_string_id("X"): 0}, entities=True)
+    gold = read_targets(example, {get_string_id("X"): 0}, entities=True)
     return [None if tag < 0 else tag_names(["X"])[tag] for tag in gold.targets], gold.misaligned
 
 
@@ -86,7 +86,7 @@ def test_training_sees_the_references_sentences_and_tokens():
     example = example_of(
         ["a", "b", "c"], ["a", "bc"], ["O", "O"], [True, False, True], sent_starts=[True, True]
     )
-    assert read_gold(example, {}, entities=True).breaks.tolist() == [True, True, False]
+    assert read_targets(example, {}, entities=True).breaks.tolist() == [True, True, False]
     both = list(add_reference_tokens(spacy.blank("en"), example))
     assert [[token.text for token in eg.predicted] for eg in both] == [["a", "b", "c"], ["a", "bc"]]
 

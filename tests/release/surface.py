@@ -2,25 +2,40 @@
 
 import inspect
 import json
+import tempfile
+from pathlib import Path
 from typing import get_args
 
 import spacy
 import typer
 from spacy.language import Language
+from spacy.tokens import DocBin
 from spacy.util import registry
 
 import spacy_uq
 from spacy_uq import commands
 from spacy_uq.cli import app
 from spacy_uq.commands.shipped import shipped_configs
+from spacy_uq.core.predictions import Task
+from spacy_uq.core.promises.refusal import Refusal
 from spacy_uq.data.reader import Format, Reading
 from spacy_uq.integrations.presidio import UQNlpEngine
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.nn.classifier import Mode
 from spacy_uq.pipeline.extensions import attributes
 from spacy_uq.pipeline.extensions.export import results
-from spacy_uq.pipeline.training.targets import Task
 
+from ..support import (
+    HELD_OUT,
+    INTENTS,
+    NER,
+    TAGGER,
+    TEXTCAT,
+    clone,
+    examples_for,
+    promises,
+    trained,
+)
 from .fixtures import SAVED, TEXTS
 
 FACTORIES = ("uq_textcat", "uq_textcat_multilabel", "uanet_ner", "uanet_tagger", "uq_confidence")
@@ -75,6 +90,34 @@ def _records():
                 yield from (f"result {part} {key}" for item in result.get(part, ()) for key in item)
 
 
+def _keys(prefix, value):
+    """Of nested dicts, leaving out the levels whose keys are labels."""
+    for key, item in value.items():
+        yield f"{prefix} {key}"
+        for inner in item.values() if key == "per_label" else [item]:
+            if isinstance(inner, dict) and inner.keys().isdisjoint(INTENTS):
+                yield from _keys(f"{prefix} {key}", inner)
+
+
+def _reports():
+    """The keys of `calibrate`'s summaries and of `evaluate`'s JSON."""
+    by_label = {"precision": 0.4, "coverage": dict.fromkeys(INTENTS, 0.5)}
+    asked = [(case, promises(case)) for case in (TEXTCAT, NER, TAGGER)] + [(TEXTCAT, by_label)]
+    with tempfile.TemporaryDirectory() as folder:
+        for case, levels in asked:
+            nlp, path = clone(trained(case)), Path(folder, "rows.spacy")
+            examples = examples_for(nlp, HELD_OUT)
+            DocBin(docs=[example.reference for example in examples]).to_disk(path)
+            (summary,) = spacy_uq.calibrate(nlp, examples, **levels).values()
+            yield from _keys("summary", summary)
+            (figures,) = commands.evaluate(nlp, path).values()
+            yield from _keys("evaluate", figures)
+    yield from (f"summary refused {key}" for key in ("asked", *Refusal("", None, None).figures))
+    nlp.add_pipe(NER.factory, source=clone(trained(NER)))
+    yield "result components"
+    yield from (f"result components {key}" for key in results(nlp, TEXTS)[0]["components"][0])
+
+
 def _flags():
     root = typer.main.get_command(app)
     for name, command in {"": root, **root.commands}.items():
@@ -86,7 +129,7 @@ def _flags():
 
 
 def surface():
-    return sorted({*_python(), *_spacy(), *_records(), *_flags()})
+    return sorted({*_python(), *_spacy(), *_records(), *_reports(), *_flags()})
 
 
 if __name__ == "__main__":

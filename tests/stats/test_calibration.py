@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from spacy_uq.stats import calibrators, conformal, guarantees
+from spacy_uq.core.novelty import BANK_SIZE, Bank, Novelty
+from spacy_uq.stats import calibrators, conformal
 from spacy_uq.stats.drift import drift_test
-from spacy_uq.stats.novelty import BANK_SIZE, drift_distance, fit_novelty, novelty
 
 
 @pytest.fixture
@@ -55,16 +55,6 @@ def test_the_decision_threshold_has_the_best_f1(rng):
     truth = rng.random(200) < probs**2
     best = max(f1_score(truth, probs >= t) for t in np.unique(probs))
     assert f1_score(truth, probs >= calibrators.best_f1_threshold(probs, truth)) == best
-
-
-def test_cross_fitting_holds_out_whole_groups(rng):
-    group = rng.integers(17, size=100)
-
-    def score(fit_rows, rows):
-        assert not set(group[fit_rows]) & set(group[rows])
-        return np.flatnonzero(rows)
-
-    assert calibrators.cross_fit(group, score).tolist() == list(range(100))
 
 
 class Given(ClassifierMixin, BaseEstimator):
@@ -114,58 +104,16 @@ def test_risk_control_matches_mapie(rng):
         lambda X: X, "recall", "crc", 0.9, predict_params=np.arange(0, 1, 0.004)
     )
     mapie.calibrate(probs, truth.astype(int))
-    ours = conformal.risk_control_threshold(probs, truth, 0.9)
+    share = truth / truth.sum(axis=1, keepdims=True)
+    ours = conformal.conformal_threshold(probs[truth], 0.9, share[truth])
     assert ours == pytest.approx(mapie.best_predict_param[0], abs=0.004)
 
 
-@pytest.mark.parametrize("clustered", [False, True])
-def test_the_precision_promise_fails_no_more_than_its_risk(rng, clustered):
-    """Confidence is uniform on (0.5, 1) and honest, so the precision above t is (1 + t) / 2."""
-    thresholds, blind = [], []
-    for _ in range(100):
-        confidence, luck = rng.uniform(0.5, 1, 1000), rng.random(1000)
-        doc = np.arange(1000) // 10 if clustered else None
-        if clustered:  # a Doc's ten mentions are one entity
-            confidence, luck = confidence[doc], luck[doc]
-        thresholds.append(
-            guarantees.precision_threshold(confidence, luck < confidence, 0.85, 0.1, doc) or 1
-        )
-        if clustered:
-            blind.append(
-                guarantees.precision_threshold(confidence, luck < confidence, 0.85, 0.1) or 1
-            )
-    # The bootstrap is approximate; taking the mentions as independent is far worse.
-    assert np.mean(np.array(thresholds) < 0.7) <= (0.2 if clustered else 0.15)
-    assert np.median(thresholds) < (0.9 if clustered else 0.77)
-    if clustered:
-        assert np.mean(np.array(blind) < 0.7) > 0.2
-
-
-def test_the_amount_needed_is_exact():
-    needed = guarantees.needed_for_promise(0.97, 0.1)
-    assert stats.binomtest(needed, needed, 0.97, "greater").pvalue <= 0.1
-    for n, expected in ((needed, 0.0), (needed - 1, None)):
-        assert (
-            guarantees.precision_threshold(
-                np.linspace(0.5, 1, n), np.ones(n, dtype=bool), 0.97, 0.1
-            )
-            == expected
-        )
-
-
-def test_confident_mistakes_do_not_end_the_search():
-    correct = np.arange(3000) >= 8
-    assert guarantees.precision_threshold(np.linspace(0.999, 0.5, 3000), correct, 0.97, 0.1) == 0
-
-
-def test_the_recall_promise(rng):
-    """Scores are uniform, so the recall at t is 1 - t."""
-    doc = np.arange(500) // 5
-    thresholds = np.array(
-        [guarantees.recall_threshold(rng.random(500), doc, 0.9, 0.1) for _ in range(60)]
+def test_the_coverage_of_an_unlucky_sample(rng):
+    delivered = [1 - conformal.conformal_threshold(rng.random(100), 0.9) for _ in range(2000)]
+    assert conformal.unlucky_coverage(100, 0.9, 0.1) == pytest.approx(
+        np.quantile(delivered, 0.1), abs=0.003
     )
-    assert (thresholds > 0.1).mean() <= 0.15 and np.median(thresholds) > 0.07
-    assert guarantees.recall_threshold(np.where(doc < 20, -1.0, 1.0), doc, 0.9, 0.1) is None
 
 
 @pytest.mark.parametrize("n_reference", [0, 300, BANK_SIZE + 200])
@@ -174,19 +122,20 @@ def test_novelty_is_a_share_of_the_calibration_texts(rng, n_reference):
         return (rng.normal(size=(n, 8)) * ([1] * 4 + [0.05] * 4)).astype("f"), rng.random(n)
 
     features, entropy = texts(1500)
-    fit, baseline = fit_novelty(features, entropy, texts(n_reference)[0] if n_reference else None)
-    assert len(fit["bank"]) <= BANK_SIZE
+    bank = Bank.of_reference(texts(n_reference)[0]) if n_reference else None
+    fit, _, baseline = Novelty.fit(features, entropy, bank)
+    assert len(fit.bank.vectors) <= BANK_SIZE
     fresh = texts(1500)
-    assert stats.kstest(novelty(fit, *fresh), "uniform").statistic < 0.06
-    assert stats.ks_2samp(baseline, drift_distance(fit, fresh[0])).pvalue > 0.001
-    assert novelty(fit, np.eye(8)[4:], np.full(4, 0.95)).min() > 0.95
+    assert stats.kstest(fit.score(*fresh), "uniform").statistic < 0.06
+    assert stats.ks_2samp(baseline, fit.bank.drift_distance(fresh[0])).pvalue > 0.001
+    assert fit.score(np.eye(8)[4:], np.full(4, 0.95)).min() > 0.95
 
 
 def test_few_texts_with_many_features_raise_few_false_alarms(rng):
     alarms = 0
     for _ in range(100):
-        fit, baseline = fit_novelty(rng.normal(size=(30, 256)), rng.random(30), None)
-        new = drift_distance(fit, rng.normal(size=(100, 256)))
+        fit, _, baseline = Novelty.fit(rng.normal(size=(30, 256)), rng.random(30), None)
+        new = fit.bank.drift_distance(rng.normal(size=(100, 256)))
         alarms += drift_test({"distance": baseline}, {"distance": new})[0] < 0.01
     assert alarms <= 3
 
@@ -206,8 +155,8 @@ def test_a_full_bank_keeps_its_main_axes_and_its_distances(rng):
         return (rng.normal(size=(n, 40)) * 0.8 ** np.arange(40)).astype("f"), rng.random(n)
 
     known, fresh = texts(BANK_SIZE), texts(1500)
-    fit, baseline = fit_novelty(*known, None)
-    assert fit["bank"].shape[1] < 12
-    assert stats.kstest(novelty(fit, *fresh), "uniform").statistic < 0.06
-    assert stats.ks_2samp(baseline, drift_distance(fit, fresh[0])).pvalue > 0.001
-    assert novelty(fit, np.eye(40, dtype="f")[20:], np.full(20, 0.95)).min() > 0.95
+    fit, _, baseline = Novelty.fit(*known, None)
+    assert fit.bank.vectors.shape[1] < 12
+    assert stats.kstest(fit.score(*fresh), "uniform").statistic < 0.06
+    assert stats.ks_2samp(baseline, fit.bank.drift_distance(fresh[0])).pvalue > 0.001
+    assert fit.score(np.eye(40, dtype="f")[20:], np.full(20, 0.95)).min() > 0.95

@@ -1,1 +1,1 @@
-"""Fitting calibrators and thresholds on held-out examples, and applying them."""
+"""The two functions that work on a whole pipeline: `calibrate` and `check_drift`."""

@@ -12,12 +12,13 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from thinc.api import Model
 
+from ...core.predictions import Task
 from ...stats import biluo
-from ..extensions.attributes import Writer, record_of
-from ..extensions.write_tokens import annotate_empty, annotate_entities
-from ..sources.token_scores import TokenScores
+from ..extensions.attributes import record_of
+from ..extensions.writing import Destination, write_scores
+from ..sources.entity_scores import EntityScores
+from ..sources.token_scores import MISSING, TokenScores
 from ..sources.tokens import Tokens, column
-from ..training.targets import MISSING, Task
 from .sequence import DEFAULT_MODEL, SequencePipe
 
 # spaCy's ENT_IOB codes. A beginning with no type blocks the token from any entity.
@@ -35,6 +36,7 @@ def _token_values(labels: tuple[str, ...]) -> NDArray:
 
 class UANetEntityRecognizer(SequencePipe):
     task: Task = "ner"
+    scores_class = EntityScores
 
     def __init__(
         self, nlp: Language, model: Model, name: str, *, spans_key: str | None, **settings: Any
@@ -76,15 +78,14 @@ class UANetEntityRecognizer(SequencePipe):
         return int(right.sum()), int(judged.sum()), len(biluo.entities(targets).start)
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
-        writer, fit = Writer(self.name), self.calibration.current(self)
         for part in scores:
             values = _token_values(self.labels)[part.tags]
             if (taken := part.tags == MISSING).any():
                 values[taken] = column(part.tokens.docs, _ATTRIBUTES)[taken]
             for doc, start, end in part.tokens.ranges():
                 doc.from_array(_ATTRIBUTES, values[start:end])  # type: ignore[arg-type]
-            annotate_entities(part, writer, self.labels, fit, self.spans_key)
-        annotate_empty(list(docs), writer, fit, self.spans_key)
+        where = Destination(self.name, self.task, self.labels, spans_key=self.spans_key)
+        write_scores(list(docs), scores, where, self.calibration.current())
 
 
 @Language.factory(

@@ -14,9 +14,9 @@ from spacy.training import Example
 from thinc.api import Model
 
 from ...models import task
-from ..sources.token_scores import TokenScores
+from ..sources.token_scores import MISSING, TokenScores
 from ..sources.tokens import Tokens
-from ..training.targets import MISSING, Gold, read_gold
+from ..training.targets import Targets, read_targets
 from .trainable import TrainableSource
 
 DEFAULT_MODEL = {
@@ -32,6 +32,8 @@ _UNTUNED_THRESHOLD = 0.15
 
 
 class SequencePipe(TrainableSource):
+    scores_class: type[TokenScores] = TokenScores
+
     def __init__(
         self,
         nlp: Language,
@@ -85,15 +87,16 @@ class SequencePipe(TrainableSource):
         arguments: dict[str, Any] = {"breaks": tokens.breaks, "word": tokens.word}
         arguments |= {"n_samples": self.n_samples, "threshold": threshold}
         draft, refined_tokens, refined = self.model.predict(task.Batch(docs, arguments))
-        scores = TokenScores(tokens, self._checked(draft), refined_tokens, refined, np.empty(0))
+        draft, undecoded = self._checked(draft), np.empty(0)
+        scores = self.scores_class(tokens, self.labels, draft, refined_tokens, refined, undecoded)
         scores.tags = self.decode(scores)
         return scores
 
-    def gold(self, examples: Iterable[Example]) -> list[Gold]:
+    def gold(self, examples: Iterable[Example]) -> list[Targets]:
         numbers = {get_string_id(label): i for i, label in enumerate(self.labels)}
-        return [read_gold(eg, numbers, entities=self.task == "ner") for eg in examples]
+        return [read_targets(eg, numbers, entities=self.task == "ner") for eg in examples]
 
-    def _checked_gold(self, examples: Sequence[Example]) -> list[Gold]:
+    def _checked_gold(self, examples: Sequence[Example]) -> list[Targets]:
         golds = self.gold(examples)
         for gold, example in zip(golds, examples, strict=True):
             if gold.unknown:
@@ -102,7 +105,7 @@ class SequencePipe(TrainableSource):
             self._warn_of_masking(golds)
         return golds
 
-    def _warn_of_masking(self, golds: Sequence[Gold]) -> None:
+    def _warn_of_masking(self, golds: Sequence[Targets]) -> None:
         misaligned = sum(gold.misaligned for gold in golds)
         masks = [gold.targets == MISSING for gold in golds]
         # An Example that was made from misaligned offsets has only a gap to show for them.

@@ -11,12 +11,11 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from thinc.api import Model
 
+from ...core.predictions import Task
 from ..extensions import token_table
-from ..extensions.attributes import Writer
-from ..extensions.write_tokens import annotate_empty, annotate_tags
-from ..sources.token_scores import TokenScores
+from ..extensions.writing import Destination, write_scores
+from ..sources.token_scores import MISSING, TokenScores
 from ..sources.tokens import column
-from ..training.targets import MISSING, Task
 from .sequence import DEFAULT_MODEL, SequencePipe
 
 
@@ -45,16 +44,15 @@ class UANetTagger(SequencePipe):
         return int((tags == targets)[known].sum()), int(known.sum()), int(known.sum())
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
-        writer, fit = Writer(self.name), self.calibration.current(self)
         hashes = np.array([get_string_id(label) for label in self.labels], dtype=np.uint64)
         for part in scores:
-            annotate_tags(part, writer, self.labels, fit)
             tags: Any = np.where(
                 part.tags == MISSING, column(part.tokens.docs, TAG), hashes[part.tags]
             )
             for doc, start, end in part.tokens.ranges():
                 doc.from_array([TAG], tags[start:end, None])
-        annotate_empty(list(docs), writer, fit, None)
+        where = Destination(self.name, self.task, self.labels)
+        write_scores(list(docs), scores, where, self.calibration.current())
 
 
 @Language.factory(

@@ -16,8 +16,8 @@ from thinc.api import Model
 from ...models import task
 from ...nn.classifier import Mode
 from ...stats.entropy import measure
-from ..extensions.write_texts import annotate_texts
-from ..sources.token_scores import TextScores
+from ..extensions.writing import Destination, write_scores
+from ..sources.text_scores import TextScores
 from .trainable import TrainableSource
 
 DEFAULT_MODEL = {
@@ -66,7 +66,9 @@ class UQTextCategorizer(TrainableSource):
         for batch in self._batches(docs):
             output = self.model.predict(task.Batch(batch, {"n_samples": self.n_samples}))
             measures = self._checked(measure(output.probs, exclusive=self.exclusive))
-            results.append(TextScores(batch, measures, output.features))
+            results.append(
+                TextScores(batch, self.labels, self.exclusive, measures, output.features)
+            )
             if cut := self._count_truncated(batch):
                 if not self.n_truncated:
                     self._warn_of_truncation(f"{cut} of {len(batch)} texts in this batch")
@@ -74,10 +76,8 @@ class UQTextCategorizer(TrainableSource):
         return results
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TextScores]) -> None:
-        fit = self.calibration.current(self)
-        annotate_texts(
-            list(docs), scores, self.name, self.labels, fit, exclusive=self.exclusive, set_cats=True
-        )
+        where = Destination(self.name, self.task, self.labels, sets_cats=True)
+        write_scores(list(docs), scores, where, self.calibration.current())
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         examples = list(examples)

@@ -7,34 +7,39 @@ from pathlib import Path
 from typing import Any
 
 import srsly
+from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
 from thinc.api import Model, Optimizer, set_dropout_rate
 
+from ...core.predictions import Task
 from ...models import task
 from ...nn.sampling import MAX_SAMPLES
 from ...stats.entropy import Measures
-from ..calibration.state import Calibration
 from ..extensions.attributes import register_extensions
+from ..sources.calibration_slot import CalibrationSlot
+from ..sources.fingerprint import Fingerprint, Host, WeightsChecksum
 from ..sources.tokens import by_token_count
+from ..storage import format_1, training_texts
 from ..storage.parts import FORMAT_VERSION, Parts, bytes_parts, disk_parts
-from ..storage.training_texts import remember
-from ..training.targets import Task, labels_in
+from ..training.targets import labels_in
 
 
 class TrainableSource(TrainablePipe):
     """Learned state is in `cfg` and saved. Run-time settings are attributes, so overrides hold."""
 
     task: Task
+    has_foreign_labels = False
 
     def __init__(
         self, nlp: Language, model: Model, name: str, *, n_samples: int, scorer: Callable | None
     ) -> None:
         self.vocab, self.model, self.name, self.scorer = nlp.vocab, model, name, scorer
         self.cfg: dict[str, Any] = {"format_version": FORMAT_VERSION, "labels": [], "steps": 0}
-        self.calibration = Calibration(nlp)
+        self.host, self.calibration = Host.of(nlp), CalibrationSlot(self)
+        self._checksum = WeightsChecksum(self.host)
         self.n_samples = n_samples
         self._learnt = False
         register_extensions()
@@ -54,7 +59,7 @@ class TrainableSource(TrainablePipe):
 
     def _keep_in_config(self, setting: str, value: Any) -> None:
         """So that a setting made by attribute is saved with the pipeline."""
-        nlp = self.calibration.nlp
+        nlp = self.host.nlp
         if (self.name, self) in nlp.components:
             nlp.get_pipe_config(self.name)[setting] = value
 
@@ -67,11 +72,18 @@ class TrainableSource(TrainablePipe):
         return self.labels
 
     @property
-    def scored_models(self) -> Sequence[Model]:
-        return [self.model]
+    def filed_under(self) -> str:
+        return self.name
 
     def scoring_settings(self) -> dict[str, Any]:
+        """Whatever changes the scores, beside the weights."""
         return {"n_samples": self.n_samples, **self.model.attrs["scoring"].settings}
+
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self._checksum.of([self.model]), self.scoring_settings())
+
+    def trained_on(self, texts: Sequence[str]) -> NDArray:
+        return training_texts.remembered(self.model, texts)
 
     def add_label(self, label: str) -> int:
         if not isinstance(label, str) or not label:
@@ -100,7 +112,7 @@ class TrainableSource(TrainablePipe):
     def _batches(self, docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]]:
         self._require_initialized()
         for batch in by_token_count(docs, n_labels):
-            self.calibration.vocab = vocab = batch[0].vocab
+            self.host.vocab = vocab = batch[0].vocab
             if vocab is not self.vocab:
                 for label in self.labels:
                     vocab.strings.add(label)
@@ -136,10 +148,11 @@ class TrainableSource(TrainablePipe):
                 "call add_label first."
             )
         self.cfg["steps"] = 0
-        self.calibration.replace(None)
+        self.calibration.clear()
+        self._checksum.forget()
+        training_texts.forget_all(self.model)
         sizes = self._prepare(examples)
         task.initialize(self.model, [example.predicted for example in examples], **sizes)
-        remember(self.model, (example.predicted.text for example in examples))
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
         """Check the training data, and return the sizes of the network."""
@@ -181,6 +194,7 @@ class TrainableSource(TrainablePipe):
             )
         backprop(None)
         self._learnt = True
+        training_texts.remember(self.model, (doc.text for doc in docs))
         self._note_loss(loss, losses)
         if sgd not in (None, False):
             self.finish_update(sgd)
@@ -217,11 +231,17 @@ class TrainableSource(TrainablePipe):
         return self._restore(parts, exclude)
 
     def _restore(self, parts: Parts, exclude: Sequence[str]) -> "TrainableSource":
+        version = FORMAT_VERSION
         if "cfg" not in exclude:
-            self.cfg.update(parts.cfg())
+            saved = parts.cfg()
+            version = saved["format_version"]
+            self.cfg.update(saved, format_version=FORMAT_VERSION)
             for label in self.labels:
                 self.vocab.strings.add(label)
         if "model" not in exclude:
             parts.load("model", self.model.from_bytes)
-        parts.load("calibration", self.calibration.from_bytes)
+        self._checksum.forget()
+        folder = parts.folder if version == 1 else None
+        settings = format_1.settings_as_saved(folder, self.scoring_settings())
+        parts.load("calibration", lambda data: self.calibration.from_bytes(data, settings))
         return self

@@ -58,11 +58,13 @@ def shown(records: dict[str, Record]) -> Record:
     return next((record for record in latest if "label_set" in record), latest[0])
 
 
+def cats_are_as_scored(doc: Doc) -> bool:
+    return doc.user_data.get(_SCORED_CATS, {}).items() <= doc.cats.items()
+
+
 def _get_doc(name: str, doc: Doc) -> Any:
-    if name in ("confidence", "abstain"):  # they say nothing of cats that were set since
-        scored = doc.user_data.get(_SCORED_CATS, {})
-        if not scored.items() <= doc.cats.items():
-            return None
+    if name in ("confidence", "abstain") and not cats_are_as_scored(doc):
+        return None  # they say nothing of cats that were set since
     if name in _SHORT and _key(name, doc) not in doc.user_data:  # JSON may have brought `uq` alone
         return shown(records_of(doc))[_SHORT[name]]
     return _plain(doc.user_data.get(_key(name, doc), {} if name == "uq" else None))

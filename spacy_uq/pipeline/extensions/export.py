@@ -7,8 +7,9 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
+from ..sources.protocol import sources_of
 from . import token_table
-from .attributes import records_of, shown
+from .attributes import Record, records_of, shown
 
 _KEPT_WORDS = 50_000  # making each word's lexeme anew for every batch takes as long as the model
 
@@ -34,8 +35,19 @@ def _tags(doc: Doc) -> list[dict[str, Any]]:
     ]
 
 
-def _result(text: str, doc: Doc, with_tags: bool) -> dict[str, Any]:
-    record = shown(records := records_of(doc))
+def _component(name: str, record: Record) -> dict[str, Any]:
+    shared = ("confidence", "abstain", "label_set", "novelty")
+    return {
+        "component": name,
+        "label": None if "labels" in record else record["label"],
+        "labels": record.get("labels"),
+        "uncertainty": record["entropy"],
+    } | {key: record.get(key) for key in shared}
+
+
+def _result(text: str, doc: Doc, with_tags: bool, component: str | None) -> dict[str, Any]:
+    records = records_of(doc)
+    record = shown(records) if component is None else records[component]
     classified = "label_set" in record
     result: dict[str, Any] = {"text": text}
     if classified:
@@ -49,22 +61,29 @@ def _result(text: str, doc: Doc, with_tags: bool) -> dict[str, Any]:
     }
     if classified:
         result |= {key: record[key] for key in ("label_set", "novelty")}
-    for other in records.values():
+    for other in (*records.values(), record):
         if "candidates" in other:
             result["candidates"] = other["candidates"]
     if with_tags:
         result["tags"] = _tags(doc)
+    if len(records) > 1:
+        result["components"] = [_component(*item) for item in records.items()]
     return result
 
 
-def results(nlp: Language, texts: Sequence[str]) -> list[dict[str, Any]]:
-    """Once the vocabulary holds the common words, new ones leave it again: memory stays flat."""
-    with_tags = "uanet_tagger" in nlp.pipe_factories.values()
+def results(
+    nlp: Language, texts: Sequence[str], component: str | None = None
+) -> list[dict[str, Any]]:
+    """`component` is the key in `._.uq` of the record to put first."""
+    with_tags = any(source.task == "tagger" for source in sources_of(nlp).values())
+    # Once the vocabulary holds the common words, new ones leave it again: memory stays flat.
     with nlp.memory_zone() if len(nlp.vocab) > _KEPT_WORDS else nullcontext():
         docs = nlp.pipe(texts)
-        return [_result(text, doc, with_tags) for text, doc in zip(texts, docs, strict=True)]
+        return [
+            _result(text, doc, with_tags, component) for text, doc in zip(texts, docs, strict=True)
+        ]
 
 
-def result_keys(nlp: Language) -> list[str]:
+def result_keys(nlp: Language, component: str | None = None) -> list[str]:
     """They are the same for every text."""
-    return list(results(nlp, [""])[0])
+    return list(results(nlp, [""], component)[0])

@@ -34,10 +34,10 @@ def write(doc: Doc, component: str, rows: NDArray, about: dict[str, Any]) -> Non
     doc.user_data[_KEY] = tables | {component: about | {"rows": rows.tobytes()}}
 
 
-def rows_of(doc: Doc, component: str) -> NDArray | None:
-    """The table as it was written, for the tokens that the Doc had then."""
+def rows_of(doc: Doc, component: str) -> NDArray:
+    """The table as it was written, for the tokens that the Doc had then. It may be empty."""
     table = doc.user_data.get(_KEY, {}).get(component)
-    return None if table is None else np.frombuffer(table["rows"], ROW)
+    return np.frombuffer(b"" if table is None else table["rows"], ROW)
 
 
 def read(token: Token, kind: Kind | None = None) -> dict[str, dict[str, Any]]:

@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
+from ...core.calibration import Calibration, answers_for
+from ...core.predictions import Answers, Detail
 from ...models.border import product
 from ...stats.entropy import binary_entropy, entropy
-from ...stats.novelty import novelty
-from ..calibration import texts
-from ..calibration.request import Fit
-from ..sources.token_scores import TextScores
+from ..sources.text_scores import TextScores
 from .attributes import BLANK, Record, Writer
+from .destination import Destination
 
 _BLANK_TEXT: Record = BLANK | {"label_set": None, "novelty": None}
+_BLANK_LABEL_SET: Record = _BLANK_TEXT | {"labels": None, "label_entropy": None}
 
 
 def _ranked(labels: Sequence[str], probs: NDArray, members: NDArray) -> list[list[str]]:
@@ -29,48 +30,43 @@ def _ranked(labels: Sequence[str], probs: NDArray, members: NDArray) -> list[lis
     return sets
 
 
-def _promised(
-    fit: Fit, scores: TextScores, verdicts: texts.Verdicts, labels: Sequence[str]
-) -> dict:
-    promises = {}
-    if fit["answer_above"] is not None:
-        promises["abstain"] = (verdicts.confidence < fit["answer_above"]).tolist()
-    if fit["in_set_above"] is not None:
-        promises["label_set"] = _ranked(
-            labels, verdicts.probs, verdicts.probs >= fit["in_set_above"]
-        )
-    calibrated = verdicts.calibrated.tolist()
-    return {
-        "calibrated": calibrated,
-        "novelty": novelty(
-            fit["novelty"], scores.features, scores.measures.entropy, product
-        ).tolist(),
-    } | {
+def _promised(answers: Answers, probs: NDArray, labels: Sequence[str]) -> dict[str, list]:
+    """None where the prediction is outside the promises."""
+    promised = {}
+    if answers.abstain is not None:
+        promised["abstain"] = answers.abstain.tolist()
+    if answers.label_set is not None:
+        promised["label_set"] = _ranked(labels, probs, answers.label_set)
+    calibrated = answers.calibrated.tolist()
+    return {"calibrated": calibrated} | {
         key: [value if holds else None for value, holds in zip(values, calibrated, strict=True)]
-        for key, values in promises.items()
+        for key, values in promised.items()
     }
 
 
 def _records(
-    scores: TextScores, labels: Sequence[str], exclusive: bool, fit: Fit | None
+    scores: TextScores, calibration: Calibration | None
 ) -> Iterator[tuple[list[float], Record]]:
     """Each text's probabilities and record."""
-    raw, total, aleatoric, epistemic = scores.measures
-    verdicts = texts.uncalibrated(raw, exclusive) if fit is None else texts.apply(fit, raw)
-    probs, scale = verdicts.probs, 1.0
-    columns: dict[str, Any] = {} if fit is None else _promised(fit, scores, verdicts, labels)
-    if fit is not None:
+    _, total, aleatoric, epistemic = scores.measures
+    predictions, labels = scores.predictions(Detail(signals=True)), scores.labels
+    answers, scale = answers_for(predictions, calibration, product), 1.0
+    probs = predictions.probs if answers.probs is None else answers.probs
+    columns: dict[str, Any] = _promised(answers, probs, labels)
+    if calibration is not None:
         # The entropy is that of the probabilities shown; its parts keep their shares.
-        total = entropy(probs) if exclusive else binary_entropy(probs).sum(axis=1)
+        total = entropy(probs) if scores.exclusive else binary_entropy(probs).sum(axis=1)
         scale = total / np.maximum(scores.measures.entropy, 1e-30)
-    columns["entropy"], columns["confidence"] = total.tolist(), verdicts.confidence.tolist()
-    columns["label"] = [labels[i] for i in raw.argmax(axis=1).tolist()]
+    columns["entropy"], columns["confidence"] = total.tolist(), answers.confidence.tolist()
+    columns["label"] = [labels[i] for i in predictions.label.tolist()]
+    if answers.novelty is not None:
+        columns["novelty"] = answers.novelty.tolist()
     if aleatoric is not None and epistemic is not None:
         columns["aleatoric"] = (aleatoric * scale).tolist()
         columns["epistemic"] = (epistemic * scale).tolist()
-    if verdicts.chosen is not None:
+    if answers.chosen is not None:
         columns["labels"] = [
-            [labels[i] for i in np.flatnonzero(row).tolist()] for row in verdicts.chosen
+            [labels[i] for i in np.flatnonzero(row).tolist()] for row in answers.chosen
         ]
         columns["label_entropy"] = [
             dict(zip(labels, row, strict=True)) for row in binary_entropy(probs).tolist()
@@ -82,23 +78,19 @@ def _records(
     return zip(probs.tolist(), records, strict=True)
 
 
-def annotate_texts(
+def write_texts(
     docs: Sequence[Doc],
     scores: Sequence[TextScores],
-    component: str,
-    labels: Sequence[str],
-    fit: Fit | None,
-    *,
-    exclusive: bool,
-    set_cats: bool,
+    where: Destination,
+    calibration: Calibration | None,
 ) -> None:
-    writer = Writer(component)
-    results = chain.from_iterable(_records(part, labels, exclusive, fit) for part in scores)
-    blank = _BLANK_TEXT | ({} if exclusive else {"labels": None, "label_entropy": None})
+    writer, labels = Writer(where.component), where.labels
+    results = chain.from_iterable(_records(part, calibration) for part in scores)
+    blank = _BLANK_TEXT if where.task == "textcat" else _BLANK_LABEL_SET
     for doc in docs:
         # An empty Doc's cats are zeros, as from stock `textcat`, so that looking one up works.
         probs, record = next(results) if len(doc) else ([0.0] * len(labels), dict(blank))
-        if set_cats:
+        if where.sets_cats:
             doc.cats.update(cats := dict(zip(labels, probs, strict=True)))
         else:
             cats = {label: doc.cats[label] for label in labels if len(doc)}

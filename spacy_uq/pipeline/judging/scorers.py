@@ -9,27 +9,41 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.training import Example
 from spacy.util import registry
 
+from ...core.evidence import Docs
+from ...core.judge import judge
+from ...core.predictions import ClassPredictions, Task
 from ...stats.metrics import calibration_error, error_auroc
+from ..extensions.attributes import record_of
 from ..training.targets import labels_in
-from .outcomes import Outcome, entity_outcomes, tag_outcomes, text_outcomes
+from .gold import GOLD, can_be_judged
+from .recorded import RECORDED
+
+_PREFIXES: dict[Task, str] = {
+    "textcat": "cats",
+    "textcat_multilabel": "cats",
+    "ner": "ents",
+    "tagger": "tag",
+}
 
 
-def _honesty(prefix: str, outcomes: Iterable[Outcome], *, by_entropy: bool) -> dict[str, Any]:
-    found = list(outcomes)
-    correct = [outcome.correct for outcome in found]
-    doubt = [outcome.entropy if by_entropy else -outcome.confidence for outcome in found]
-    return {
-        f"{prefix}_ece": calibration_error([outcome.confidence for outcome in found], correct),
-        f"{prefix}_error_auroc": error_auroc(doubt, correct),
-    }
-
-
-def text_honesty(examples: Iterable[Example], component: str) -> dict[str, Any]:
-    return _honesty("cats", text_outcomes(examples, component), by_entropy=True)
-
-
-def entity_honesty(examples: Iterable[Example], component: str) -> dict[str, Any]:
-    return _honesty("ents", entity_outcomes(examples, component), by_entropy=False)
+def honesty(
+    examples: Sequence[Example], component: str, task: Task, labels: Sequence[str]
+) -> dict[str, float | None]:
+    """Of the scores that `component` has left on the predicted Docs."""
+    keys = f"{_PREFIXES[task]}_ece", f"{_PREFIXES[task]}_error_auroc"
+    scored = [eg for eg in examples if can_be_judged(eg, task) and record_of(eg.x, component)]
+    if not scored:
+        return dict.fromkeys(keys)
+    predictions = RECORDED[task]([example.x for example in scored], component, tuple(labels))
+    evidence = judge(predictions, GOLD[task].read(scored), Docs.distinct(len(scored)))
+    doubt = (
+        predictions.entropy
+        if isinstance(predictions, ClassPredictions)
+        else -predictions.confidence
+    )
+    rows, right = evidence.judged, evidence.right[evidence.judged]
+    values = calibration_error(predictions.confidence[rows], right), error_auroc(doubt[rows], right)
+    return dict(zip(keys, values, strict=True))
 
 
 def _warn_of_unseen(component: str, labels: Sequence[str], found: set[str]) -> None:
@@ -57,7 +71,8 @@ def score_texts(
     scores = Scorer.score_cats(
         annotated, "cats", labels=labels, multi_label=not exclusive, threshold=cfg.get("threshold")
     )
-    return scores | text_honesty(annotated, component)
+    task: Task = "textcat" if exclusive else "textcat_multilabel"
+    return scores | honesty(annotated, component, task, labels)
 
 
 def score_entities(
@@ -65,7 +80,7 @@ def score_entities(
 ) -> dict[str, Any]:
     examples = list(examples)
     _warn_of_unseen(component, labels, labels_in(examples, "ner"))
-    return get_ner_prf(examples) | entity_honesty(examples, component)
+    return get_ner_prf(examples) | honesty(examples, component, "ner", labels)
 
 
 def score_tags(
@@ -73,8 +88,8 @@ def score_tags(
 ) -> dict[str, Any]:
     examples = list(examples)
     _warn_of_unseen(component, labels, labels_in(examples, "tagger"))
-    outcomes = tag_outcomes(examples, component, labels)
-    return Scorer.score_token_attr(examples, "tag") | _honesty("tag", outcomes, by_entropy=False)
+    scores = Scorer.score_token_attr(examples, "tag")
+    return scores | honesty(examples, component, "tagger", labels)
 
 
 @registry.scorers("spacy-uq.TextcatScorer.v1")

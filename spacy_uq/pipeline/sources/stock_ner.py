@@ -10,27 +10,49 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from spacy.pipeline import EntityRecognizer
 from spacy.tokens import Doc
 from thinc.api import Model, to_numpy
 
+from ...core.predictions import Task
 from ...stats import biluo
 from ...stats.entropy import measure
-from ..training.targets import MISSING
-from .token_scores import TokenScores
-from .tokens import Tokens
+from .entity_scores import EntityScores
+from .fingerprint import Host
+from .token_scores import MISSING
+from .tokens import Tokens, by_token_count
 
 
-def trained_labels(ner: Any) -> list[str]:
-    """`ner` adds the labels of a ruler before it to its own, as it meets them."""
-    seen = set(range(ner.moves.n_moves)) - ner.model.attrs["unseen_classes"]
-    return sorted({ner.moves.get_class_name(move)[2:] for move in seen} - {""})
+class StockNerReader:
+    task: Task = "ner"
 
+    def __init__(self, pipe: Any, host: Host) -> None:
+        self._ner = pipe
 
-def stable_layers(ner: Any) -> list[Model]:
-    """The layers that training changes, and that such an added label does not resize."""
-    if not ner.model.attrs["has_upper"]:
-        return [ner.model]
-    return [ner.model.get_ref("tok2vec"), ner.model.get_ref("lower")]
+    @classmethod
+    def accepts(cls, pipe: object) -> bool:
+        return isinstance(pipe, EntityRecognizer) and pipe.cfg.get("beam_width", 1) <= 1
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """Those that it was trained on: `ner` also adds a ruler's labels, as it meets them."""
+        moves = self._ner.moves
+        seen = set(range(moves.n_moves)) - self._ner.model.attrs["unseen_classes"]
+        return sorted({moves.get_class_name(move)[2:] for move in seen} - {""})
+
+    @property
+    def models(self) -> Sequence[Model]:
+        """The layers that training changes, and that such an added label does not resize."""
+        model = self._ner.model
+        if not model.attrs["has_upper"]:
+            return [model]
+        return [model.get_ref("tok2vec"), model.get_ref("lower")]
+
+    def annotated(self, docs: Sequence[Doc], labels: Sequence[str]) -> list[Doc]:
+        return [doc for doc in docs if not len(doc) or doc.has_annotation("ENT_IOB")]
+
+    def score(self, docs: Sequence[Doc], labels: tuple[str, ...]) -> list[EntityScores]:
+        return [_score(self._ner, batch, labels) for batch in by_token_count(docs, len(labels))]
 
 
 def _softmax(logits: NDArray) -> NDArray:
@@ -99,16 +121,12 @@ def _greedy(steps: _Steps, opening: NDArray) -> tuple[NDArray, NDArray]:
     return tags, probs
 
 
-def score_stock_ner(ner: Any, docs: list[Doc], labels: Sequence[str]) -> TokenScores:
+def _score(ner: Any, docs: list[Doc], labels: tuple[str, ...]) -> EntityScores:
     """Scores for `docs`, whose entities are set. Those that `ner` would not choose are MISSING."""
     tokens = Tokens(docs)
     steps = _Steps(ner, tokens, labels)
     opening = steps.opening()
     tags, probs = _greedy(steps, opening)
-    none = np.zeros(0, dtype=int)
-    scores = TokenScores(
-        tokens, measure(probs[:, None]), none, probs[:0], tags, (opening, steps.continuation)
-    )
     chosen = {
         (start, end, labels[kind])
         for start, end, kind in zip(*(part.tolist() for part in biluo.entities(tags)), strict=True)
@@ -120,4 +138,6 @@ def score_stock_ner(ner: Any, docs: list[Doc], labels: Sequence[str]) -> TokenSc
     }
     for start, end, _ in chosen ^ shown:
         tags[start:end] = MISSING
-    return scores
+    measures, none = measure(probs[:, None]), np.zeros(0, dtype=int)
+    transitions = opening, steps.continuation
+    return EntityScores(tokens, labels, measures, none, probs[:0], tags, transitions)

@@ -1,22 +1,23 @@
-"""What a component predicts for a run of non-empty Docs, before calibration."""
+"""A sequence model's scores: for each token, a distribution over tags."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
+from ...core.predictions import Detail, Predictions, TagPredictions
 from ...stats import biluo
 from ...stats.entropy import Measures
+from ...stats.selection import closeness
+from .text_scores import word_features
 from .tokens import Tokens
 
-
-class TextScores(NamedTuple):
-    docs: list[Doc]
-    measures: Measures
-    features: NDArray
+MISSING = -1  # in place of a tag's number
+Kind = TypeVar("Kind", bound="TokenScores")
 
 
 def at_tags(values: NDArray, tags: NDArray) -> NDArray:
@@ -26,15 +27,24 @@ def at_tags(values: NDArray, tags: NDArray) -> NDArray:
 
 @dataclass
 class TokenScores:
-    """Flat over the Docs' tokens."""
+    """Flat over the Docs' tokens. As it stands, this is a tagger's; see also `EntityScores`."""
 
     tokens: Tokens
+    labels: tuple[str, ...]
     draft: Measures
     refined_tokens: NDArray
     refined: NDArray
     tags: NDArray  # the prediction; MISSING where another component's annotation stands
     # For a model whose tags depend on the entity that is open; see `biluo.likely_spans`.
     transitions: tuple[NDArray, biluo.Continuation] | None = None
+
+    @property
+    def docs(self) -> list[Doc]:
+        return self.tokens.docs
+
+    @property
+    def tag_names(self) -> Sequence[str]:
+        return self.labels
 
     @cached_property
     def probs(self) -> NDArray:
@@ -57,7 +67,57 @@ class TokenScores:
         log_total = np.append(0, np.log(np.maximum(chosen, 1e-30), dtype=float).cumsum())
         return np.exp(log_total[1:] - log_total[first])
 
-    def gated(self, threshold: float) -> "TokenScores":
+    def gated(self: Kind, threshold: float) -> Kind:
         """As if predicted with a higher threshold. Its tags are still to be decoded."""
         kept = self.draft.entropy[self.refined_tokens] > threshold
         return replace(self, refined_tokens=self.refined_tokens[kept], refined=self.refined[kept])
+
+    def margin(self, at: NDArray) -> NDArray:
+        """For those tokens, how far the tag's probability is above its best rival's."""
+        rivals = self.probs[at]
+        rivals[np.arange(len(at)), self.tags[at]] = 0
+        return self.chosen[at] - rivals.max(axis=1)
+
+    def _tag_signals(self, at: NDArray) -> dict[str, NDArray]:
+        return {"margin": self.margin(at), "entropy": self.draft.entropy[at]}
+
+    def tag_predictions(self, detail: Detail) -> TagPredictions:
+        """For the tokens whose tags are not MISSING."""
+        at, tokens = (self.tags != MISSING).nonzero()[0], self.tokens
+        # In 32 bits, since evidence may hold millions of tokens.
+        doc, label, start, end = (
+            column[at].astype(np.int32)
+            for column in (tokens.doc, self.tags, tokens.start_char, tokens.end_char)
+        )
+        return TagPredictions(
+            doc=doc,
+            labels=tuple(self.tag_names),
+            label=label,
+            confidence=self.confidence[at],
+            signals=self._tag_signals(at) if detail.signals else {},
+            probs=self.probs[at] if detail.tag_probs else None,
+            start=start,
+            end=end,
+        )
+
+    def predictions(self, detail: Detail) -> Predictions:
+        return self.tag_predictions(detail)
+
+    def _sum_by_doc(self, values: NDArray) -> NDArray:
+        return np.add.reduceat(values.astype(float), self.tokens.bounds[:-1])
+
+    def profile(self) -> dict[str, NDArray]:
+        """Means over each Doc, since tokens of one Doc are not independent."""
+        length, entropy = np.diff(self.tokens.bounds), self.draft.entropy.astype(float)
+        by_token = {
+            "entropy": entropy,
+            "log_entropy": np.log(entropy + 1e-6),  # how sure it is of the easy tokens
+            # For entities, the share of text inside one; for tags, the share of all but the first.
+            "tags": 1 - self.probs[:, 0].astype(float),
+        }
+        return {"length": length} | {x: self._sum_by_doc(v) / length for x, v in by_token.items()}
+
+    def doubt_and_features(self) -> tuple[NDArray, NDArray]:
+        # A long text has more doubts but takes longer to label, so the sum is partly evened out.
+        total = self._sum_by_doc(closeness(self.probs, exclusive=True))
+        return total / np.sqrt(np.diff(self.tokens.bounds)), word_features(self.docs)

@@ -46,8 +46,8 @@ class Tokens:
         self.bounds = np.array([0, *accumulate(self._lengths)])
         table = np.ascontiguousarray(column(docs, _ATTRIBUTES).T)
         self.orth, self._lower = table[:2]
-        self.start_char, self._length, space, sent_start, self.ent_iob = table[2:].view(np.int64)
-        self.is_space = space > 0
+        self.start_char, length, space, sent_start, self.ent_iob = table[2:].view(np.int64)
+        self.end_char, self.is_space = self.start_char + length, space > 0
         self.breaks = sent_start == 1  # where a Doc or a known sentence begins
         self.breaks[self.bounds[self.bounds < len(self.breaks)]] = True
 
@@ -64,8 +64,7 @@ class Tokens:
         return np.fromiter(map(first_mention.setdefault, keys.tolist(), count()), int, len(keys))
 
     def characters(self, spans: biluo.Entities) -> tuple[NDArray, NDArray]:
-        last = spans.end - 1
-        return self.start_char[spans.start], self.start_char[last] + self._length[last]
+        return self.start_char[spans.start], self.end_char[spans.end - 1]
 
     def ranges(self) -> Iterator[tuple[Doc, int, int]]:
         """Each Doc, with where its tokens start and end."""

@@ -8,8 +8,8 @@ import spacy
 import torch
 from spacy.language import Language
 
-from ..calibration.state import Calibratable
-from ..components.confidence import StockConfidence, task_of
+from ..components.confidence import reader_for
+from ..sources.protocol import sources_of
 
 ModelLike = str | Path | Language
 
@@ -36,14 +36,14 @@ def open_pipeline(model: ModelLike, gpu: int = -1) -> Language:
     """A stock `ner` or `textcat` that has no `uq_confidence` gets one, in place."""
     use_device(gpu)
     nlp = model if isinstance(model, Language) else _load(model)
-    scored = {pipe.component for _, pipe in nlp.pipeline if isinstance(pipe, StockConfidence)}
+    scored = {source.filed_under for source in sources_of(nlp).values()}
     for name, pipe in nlp.pipeline:
-        if task_of(pipe) and name not in scored:
+        if reader_for(pipe) and name not in scored:
             ours = f"uq_confidence_{name}" if nlp.has_pipe("uq_confidence") else "uq_confidence"
             nlp.add_pipe("uq_confidence", ours, after=name, config={"component": name})
             logging.getLogger("spacy_uq").info(
                 f"Added {ours}, to score the stock component {name}."
             )
-    if not any(isinstance(pipe, Calibratable) for _, pipe in nlp.pipeline):
+    if not sources_of(nlp):
         raise ValueError(f"None of {nlp.pipe_names} is a classifier, recogniser or uanet_tagger.")
     return nlp

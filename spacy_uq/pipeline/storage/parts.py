@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import srsly
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Parsed = TypeVar("Parsed")
 
 
@@ -15,6 +15,7 @@ class Parts(NamedTuple):
 
     read: Callable[[str], bytes]
     describe: Callable[[str], object]
+    folder: Path | None = None
 
     def load(self, part: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         try:
@@ -39,7 +40,7 @@ class Parts(NamedTuple):
 
 
 def disk_parts(folder: Path) -> Parts:
-    return Parts(lambda part: (folder / part).read_bytes(), folder.joinpath)
+    return Parts(lambda part: (folder / part).read_bytes(), folder.joinpath, folder)
 
 
 def bytes_parts(data: bytes, component: str) -> Parts:

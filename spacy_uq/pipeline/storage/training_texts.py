@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from thinc.api import Model
 
 _KEPT = 1_000_000
+_ATTRIBUTE = "training_texts"  # sorted
 
 
 def normalised(text: str) -> str:
@@ -20,11 +21,23 @@ def _hashes(texts: Iterable[str]) -> NDArray:
     return np.array([crc32(normalised(text).encode()) for text in texts], dtype="<u4")
 
 
+def _stored(model: Model) -> NDArray:
+    return np.frombuffer(model.attrs.get(_ATTRIBUTE, b""), "<u4")
+
+
+def _among(stored: NDArray, hashes: NDArray) -> NDArray:
+    return stored.searchsorted(hashes, "right") > stored.searchsorted(hashes)
+
+
+def forget_all(model: Model) -> None:
+    model.attrs[_ATTRIBUTE] = b""
+
+
 def remember(model: Model, texts: Iterable[str]) -> None:
-    model.attrs["training_texts"] = np.unique(_hashes(texts))[:_KEPT].tobytes()
+    stored, hashes = _stored(model), np.unique(_hashes(texts))
+    if len(new := hashes[~_among(stored, hashes)][: _KEPT - len(stored)]):
+        model.attrs[_ATTRIBUTE] = np.insert(stored, stored.searchsorted(new), new).tobytes()
 
 
-def trained_on(pipe: object, texts: Iterable[str]) -> NDArray:
-    """Which of `texts` the component was initialized with. All False for a stock component."""
-    attrs = getattr(getattr(pipe, "model", None), "attrs", {})
-    return np.isin(_hashes(texts), np.frombuffer(attrs.get("training_texts", b""), "<u4"))
+def remembered(model: Model, texts: Iterable[str]) -> NDArray:
+    return _among(_stored(model), _hashes(texts))

@@ -1,17 +1,16 @@
-"""Reference annotation, moved onto the predicted tokens, which may be cut differently."""
+"""Training targets: the reference annotation, moved onto the predicted tokens."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH, SENT_START, TAG
 from spacy.training import Example
 
+from ...core.predictions import Task
 from ...stats import biluo
-
-MISSING = -1
-Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
+from ..sources.token_scores import MISSING
 
 
 def labels_in(examples: Iterable[Example], task: Task) -> set[str]:
@@ -23,7 +22,7 @@ def labels_in(examples: Iterable[Example], task: Task) -> set[str]:
     return {label for doc in docs for label in doc.cats}
 
 
-class Gold(NamedTuple):
+class Targets(NamedTuple):
     """One value a predicted token."""
 
     targets: NDArray  # label numbers, or MISSING
@@ -51,17 +50,17 @@ def _numbered(hashes: NDArray, numbers: Mapping[int, int]) -> tuple[NDArray, set
     return known[inverse], set(distinct.tolist()) - numbers.keys() - {0}
 
 
-def read_gold(example: Example, numbers: Mapping[int, int], *, entities: bool) -> Gold:
+def read_targets(example: Example, numbers: Mapping[int, int], *, entities: bool) -> Targets:
     """`numbers` takes each label's hash to its position among the component's labels."""
     targets = np.full(len(example.x), MISSING)
     breaks = example.x.to_array(SENT_START) == 1
     breaks[:1] = True
     if not len(example.x) or not len(example.y):
-        return Gold(targets, breaks, 0, set())
+        return Targets(targets, breaks, 0, set())
     first, last = _overlaps(example)
     covered = np.flatnonzero(first <= last)
     if not len(covered):
-        return Gold(targets, breaks, 0, set())
+        return Targets(targets, breaks, 0, set())
     first, last = first[covered], last[covered]
     if not breaks[1:].any():  # spaCy's corpus reader leaves the predicted Doc without sentences
         begins_token = first != np.append(-1, last[:-1])
@@ -74,7 +73,7 @@ def read_gold(example: Example, numbers: Mapping[int, int], *, entities: bool) -
     else:
         mixed = _changes_between(labels, first, last)
         targets[covered], misaligned = np.where(mixed, MISSING, labels[first]), int(mixed.sum())
-    return Gold(targets, breaks, misaligned, unknown)
+    return Targets(targets, breaks, misaligned, unknown)
 
 
 def _changes_between(values: NDArray, first: NDArray, last: NDArray) -> NDArray:

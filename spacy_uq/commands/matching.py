@@ -1,0 +1,96 @@
+"""Which of a pipeline's components a labelled file is for, and under which names."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from spacy.language import Language
+from spacy.training import Example
+
+from ..core.request import Request
+from ..data.dataset import Dataset, LabelledFile, labels_of
+from ..data.reader import Annotation, Reading
+from ..data.rows import DataError, log, quoted
+from ..pipeline.sources.protocol import Source, sources_of
+from .progress import progress
+
+
+def label_map_of(source: Source, given: Mapping[str, str] | None) -> dict[str, str]:
+    """Its part of `given`, or else the one that it was calibrated with."""
+    if given is None:
+        calibration = source.calibration.current()
+        given = {} if calibration is None else calibration.label_map
+    return {label: name for label, name in given.items() if label in source.labels}
+
+
+def names_of(source: Source, given: Mapping[str, str] | None) -> set[str]:
+    """What the data calls its labels."""
+    label_map = label_map_of(source, given)
+    return {label_map.get(label, label) for label in source.labels}
+
+
+@dataclass(frozen=True)
+class Match:
+    """A source, and the rows that are annotated for it."""
+
+    source: Source
+    data: Dataset
+    label_map: Mapping[str, str]
+
+    def examples(self, nlp: Language) -> Iterable[Example]:
+        # A label that only the model has is false, in a file that lists each text's true labels.
+        data = self.data.with_labels(names_of(self.source, self.label_map))
+        return progress(data.examples(nlp), "Scoring", len(data.rows))
+
+    def check_labels(self) -> None:
+        ours, data = sorted(names_of(self.source, self.label_map)), self.data
+        unknown = sorted(set(data.labels).difference(ours))
+        if unknown == data.labels:
+            raise DataError(
+                f"{data.name}: none of its labels {quoted(unknown, 200)} is among the model's "
+                f"{quoted(ours, 200)}. If only the names differ, pass --label-map."
+            )
+        if unknown:
+            log.warning(
+                f"The model cannot predict the data's {quoted(unknown, 200)} (see --label-map)."
+            )
+
+
+def read_for(
+    nlp: Language,
+    sources: Sequence[Source],
+    data: str | Path,
+    reading: Reading,
+    label_map: Mapping[str, str] | None,
+    annotation: Annotation = "required",
+) -> LabelledFile:
+    """The file, read with what the sources show of its labels."""
+    every_label = {label for source in sources_of(nlp).values() for label in source.labels}
+    Request.of(label_map=label_map).check_labels(every_label)
+    known = {name for source in sources for name in names_of(source, label_map)}
+    multilabel = any(source.task == "textcat_multilabel" for source in sources) or None
+    return LabelledFile(data, reading, annotation=annotation, known=known, multilabel=multilabel)
+
+
+def annotated_for(
+    sources: Sequence[Source], file: LabelledFile, label_map: Mapping[str, str] | None
+) -> list[Source]:
+    """Those that the file has their kind of annotation for and, if any has, some of its labels."""
+
+    def shares_labels(source: Source) -> bool:
+        names = names_of(source, label_map)
+        return any(names.intersection(labels_of(row, source.task) or ()) for row in file.rows)
+
+    of_its_kind = [source for source in sources if file.has(source.task)]
+    return list(filter(shares_labels, of_its_kind)) or of_its_kind
+
+
+def matches(
+    sources: Sequence[Source], file: LabelledFile, label_map: Mapping[str, str] | None
+) -> Iterator[Match]:
+    served = annotated_for(sources, file, label_map)
+    for source in sources:
+        if served and source not in served:
+            log.warning(f"{source.filed_under} is left out: {file.name} is not annotated for it.")
+    for source in served or sources[:1]:  # with none served, this raises what is missing
+        yield Match(source, file.dataset(source.task), label_map_of(source, label_map))

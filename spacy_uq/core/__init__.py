@@ -1,0 +1,1 @@
+"""Predictions, evidence, calibrations and promises: typed values on arrays, with no spaCy."""

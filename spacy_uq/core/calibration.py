@@ -1,0 +1,75 @@
+"""Everything that was fitted on evidence, as one value that turns predictions into answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..stats.neighbours import Product
+from .calibrators import Calibrator, Temperature
+from .drift import DriftBaseline
+from .evidence import Evidence
+from .novelty import Novelty
+from .predictions import Answers, ClassPredictions, Detail, Predictions
+from .promises.protocol import Check, Promise
+from .saving import saved_as
+
+
+def features_of(predictions: Predictions) -> NDArray | None:
+    return predictions.features if isinstance(predictions, ClassPredictions) else None
+
+
+@saved_as("calibration")
+@dataclass(frozen=True)
+class Calibration:
+    labels: Sequence[str]
+    label_map: Mapping[str, str]
+    covered: NDArray  # the labels that the data could judge
+    calibrator: Calibrator
+    promises: Mapping[str, Promise]
+    novelty: Novelty | None
+    drift: DriftBaseline
+    summary: Mapping[str, Any]
+
+    @cached_property
+    def detail(self) -> Detail:
+        """What `apply` needs from the source."""
+        detail = Detail(signals=True, tag_probs=isinstance(self.calibrator, Temperature))
+        for promise in self.promises.values():
+            detail |= promise.detail
+        return detail
+
+    def apply(self, predictions: Predictions, product: Product = np.matmul) -> Answers:
+        answers = self.calibrator.apply(predictions)
+        if self.novelty is not None and (features := features_of(predictions)) is not None:
+            assert isinstance(predictions, ClassPredictions)
+            novelty = self.novelty.score(features, predictions.entropy, product)
+            answers = replace(answers, novelty=novelty)
+        for promise in self.promises.values():
+            answers = promise.apply(predictions, answers)
+        return answers
+
+    def check(self, evidence: Evidence, answers: Answers) -> dict[str, Check]:
+        """Each promise, on those texts of `evidence` that the model was not trained on."""
+        fresh = ~evidence.docs.trained_on
+        evidence, answers = evidence.of_docs(fresh), answers.of_docs(fresh)
+        return {name: each.check(evidence, answers) for name, each in self.promises.items()}
+
+    def drift_profile(
+        self, profile: Mapping[str, NDArray], predictions: Predictions
+    ) -> dict[str, NDArray]:
+        """A source's profile of some texts, with the signals that take a calibration."""
+        if self.novelty is None or (features := features_of(predictions)) is None:
+            return dict(profile)
+        return {**profile, "distance": self.novelty.bank.drift_distance(features)}
+
+
+def answers_for(
+    predictions: Predictions, calibration: Calibration | None, product: Product = np.matmul
+) -> Answers:
+    if calibration is None:
+        return predictions.uncalibrated()
+    return calibration.apply(predictions, product)

@@ -1,0 +1,216 @@
+"""From a model's own scores to confidences that can be taken at their word."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..stats.calibrators import (
+    best_f1_threshold,
+    fit_logistic,
+    fit_temperature,
+    logistic,
+    logit,
+    sigmoid,
+    tempered,
+)
+from .evidence import Evidence, LabelSetEvidence, SpanEvidence, TextEvidence
+from .predictions import (
+    Answers,
+    LabelSetPredictions,
+    Predictions,
+    SpanPredictions,
+    TagPredictions,
+    TextPredictions,
+)
+from .saving import saved_as
+
+_MIN_POSITIVES = 10  # to move a label's decision threshold from one half
+
+
+class Calibrator(Protocol):
+    # Whether it has enough freedom to flatter the rows that it was fitted on. If so, promises are
+    # also tested on cross-fitted answers.
+    flexible: ClassVar[bool]
+
+    @classmethod
+    def fit(cls, evidence: Any, covered: NDArray) -> "Calibrator":
+        """`covered` marks the labels to calibrate; a fold of the evidence may lack some."""
+
+    def apply(self, predictions: Any) -> Answers: ...
+
+
+@saved_as("temperature")
+@dataclass(frozen=True)
+class Temperature:
+    """One number that sharpens or flattens each distribution."""
+
+    flexible: ClassVar[bool] = False
+
+    temperature: float
+    covered: NDArray
+    name_number: NDArray  # the same for labels that share a name in the data
+
+    @classmethod
+    def fit(cls, evidence: TextEvidence, covered: NDArray) -> "Temperature":
+        temperature = fit_temperature(evidence.predictions.probs, evidence.truth)
+        return cls(temperature, covered, np.unique(evidence.names, return_inverse=True)[1])
+
+    def apply(self, predictions: Predictions) -> Answers:
+        raw, label = predictions.probs, predictions.label
+        assert raw is not None
+        calibrated, probs = self.covered[label], tempered(raw, self.temperature)
+        probs[~calibrated] = raw[~calibrated]
+        # Labels that share a name are right together.
+        confidence = probs.sum(axis=1, where=self.name_number == self.name_number[label, None])
+        confidence = np.minimum(confidence, 1)
+        return Answers(
+            doc=predictions.doc, confidence=confidence, calibrated=calibrated, probs=probs
+        )
+
+
+@saved_as("each_label")
+@dataclass(frozen=True)
+class EachLabel:
+    """A logistic curve and a decision threshold for each label, and a curve for the whole set."""
+
+    flexible: ClassVar[bool] = True
+
+    covered: NDArray
+    curves: NDArray  # (labels, 2): slope and bias, on the log-odds
+    decide_above: NDArray
+    whole_set: NDArray
+
+    @classmethod
+    def fit(cls, evidence: LabelSetEvidence, covered: NDArray) -> "EachLabel":
+        raw, curves, decide_above = evidence.predictions.probs, [], []
+        for probs, true, known in zip(raw.T, evidence.truth.T, evidence.known.T, strict=True):
+            odds, true = logit(probs[known])[:, None], true[known]
+            curves.append(fit_logistic(odds, true))
+            enough = true.sum() >= _MIN_POSITIVES
+            fitted = logistic(odds, curves[-1])
+            decide_above.append(best_f1_threshold(fitted, true) if enough else 0.5)
+        partial = cls(covered, np.array(curves), np.array(decide_above), np.array([1.0, 0.0]))
+        _, chosen, product = partial._by_label(raw)
+        right = evidence.correct(replace(evidence.predictions.uncalibrated(), chosen=chosen))
+        rows = evidence.complete
+        return replace(partial, whole_set=fit_logistic(logit(product[rows])[:, None], right[rows]))
+
+    def _by_label(self, raw: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Probabilities, decisions, and the chance of all decisions being right if independent."""
+        fitted = sigmoid(logit(raw) * self.curves[:, 0] + self.curves[:, 1])
+        probs = np.where(self.covered, fitted, raw)
+        chosen = probs >= self.decide_above
+        return probs, chosen, np.where(chosen, probs, 1 - probs)[:, self.covered].prod(axis=1)
+
+    def apply(self, predictions: LabelSetPredictions) -> Answers:
+        probs, chosen, product = self._by_label(predictions.probs)
+        # The other labels count as they stand, and a text that gets one is outside any promise.
+        others = probs[:, ~self.covered]
+        confidence = logistic(logit(product)[:, None], self.whole_set)
+        return Answers(
+            doc=predictions.doc,
+            confidence=confidence * np.maximum(others, 1 - others).prod(axis=1),
+            calibrated=chosen[:, ~self.covered].sum(axis=1) == 0,
+            probs=probs,
+            chosen=chosen,
+        )
+
+
+@saved_as("signals")
+@dataclass(frozen=True)
+class SignalWeights:
+    """A logistic regression on the model's own log-odds, its named signals and its label."""
+
+    flexible: ClassVar[bool] = True
+
+    covered: NDArray
+    odds: float
+    weights: dict[str, float]
+    bias: NDArray  # for each label
+
+    @classmethod
+    def fit(cls, evidence: Evidence, covered: NDArray) -> "SignalWeights":
+        return cls.fit_rows(evidence.predictions, evidence.judged, evidence.right, covered)
+
+    @classmethod
+    def fit_rows(
+        cls,
+        predictions: Predictions,
+        judged: NDArray,
+        right: NDArray,
+        covered: NDArray,
+        *,
+        by_label: bool = False,
+    ) -> "SignalWeights":
+        rows, names = judged & covered[predictions.label], list(predictions.signals)
+        columns = [logit(predictions.confidence[rows])]
+        columns += [predictions.signals[name][rows] for name in names]
+        columns += [predictions.label[rows] == i for i in range(len(covered) * by_label)]
+        odds, *weights, bias = fit_logistic(np.column_stack(columns), right[rows]).tolist()
+        of_label = np.array(weights[len(names) :]) if by_label else np.zeros(len(covered))
+        return cls(covered, odds, dict(zip(names, weights, strict=False)), bias + of_label)
+
+    def apply(self, predictions: Predictions) -> Answers:
+        odds = self.odds * logit(predictions.confidence) + self.bias[predictions.label]
+        for name, weight in self.weights.items():
+            odds += weight * predictions.signals[name]
+        calibrated = self.covered[predictions.label]
+        return Answers(
+            doc=predictions.doc,
+            confidence=np.where(calibrated, sigmoid(odds), predictions.confidence),
+            calibrated=calibrated,
+            probs=predictions.probs,
+        )
+
+
+@saved_as("entities")
+@dataclass(frozen=True)
+class EntitiesAndTags:
+    """One regression for entities, and one for their tokens' tags.
+
+    Not a temperature for the tags: decoding rules some out, so the true one may have no
+    probability to raise.
+    """
+
+    flexible: ClassVar[bool] = True
+
+    entities: SignalWeights
+    tags: SignalWeights | None
+
+    @classmethod
+    def fit(cls, evidence: SpanEvidence, covered: NDArray) -> "EntitiesAndTags":
+        spans, marks = evidence.predictions, evidence.tokens
+        entities = SignalWeights.fit_rows(
+            spans, evidence.judged, evidence.right, covered, by_label=True
+        )
+        if spans.tokens is None or marks is None:
+            return cls(entities, None)
+        tags = SignalWeights.fit_rows(spans.tokens, marks.judged, marks.right, of_tags(covered))
+        return cls(entities, tags)
+
+    def apply(self, predictions: SpanPredictions) -> Answers:
+        answers = self.entities.apply(predictions)
+        if self.tags is None or predictions.tokens is None:
+            return answers
+        return replace(answers, tokens=self.tags.apply(predictions.tokens))
+
+
+def of_tags(covered: Sequence[bool] | NDArray) -> NDArray:
+    """For each BILUO tag, the value of its entity type. O is always covered."""
+    return np.append(True, np.repeat(covered, 4))
+
+
+# A subclass of predictions gets its parent's calibrator, unless it is listed here too.
+CALIBRATORS: dict[type[Predictions], type[Calibrator]] = {
+    TextPredictions: Temperature,
+    LabelSetPredictions: EachLabel,
+    TagPredictions: SignalWeights,
+    SpanPredictions: EntitiesAndTags,
+}
+
+
+def calibrator_for(predictions: Predictions) -> type[Calibrator]:
+    return next(CALIBRATORS[kind] for kind in type(predictions).__mro__ if kind in CALIBRATORS)

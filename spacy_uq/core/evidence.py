@@ -1,0 +1,203 @@
+"""Predictions beside the truth. It holds no text and no Doc, and can be sliced and joined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..stats.rates import Sampling
+from .predictions import (
+    Answers,
+    ClassPredictions,
+    Predictions,
+    SpanPredictions,
+    TagPredictions,
+)
+from .rows import Rows, joined
+
+Kind = TypeVar("Kind", bound="Evidence")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Docs(Rows):
+    """A row for each judged Doc."""
+
+    position: NDArray  # among the examples that were given, skipped ones included
+    group: NDArray  # the same for copies of a text
+    weight: NDArray  # the inverse of its chance of being in the sample
+    trained_on: NDArray
+    profile: dict[str, NDArray] = field(default_factory=dict)  # what drift is measured in
+
+    @classmethod
+    def distinct(cls, count: int) -> "Docs":
+        """Different texts, drawn at random, and new to the model."""
+        each = np.arange(count)
+        return cls(
+            doc=each,
+            position=each,
+            group=each,
+            weight=np.ones(count),
+            trained_on=np.zeros(count, bool),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Truths(Rows):
+    """A row for each true label, tag or entity, whether or not the model knows its label."""
+
+    name: NDArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrueSpans(Truths):
+    start: NDArray
+    end: NDArray
+    found: NDArray  # whether the model predicted it
+    candidate_score: NDArray  # 1 if it is among the Doc's entities, else its best near miss's
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Marks(Rows):
+    """The judge's marks for an inner table of predictions, row for row."""
+
+    judged: NDArray
+    right: NDArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evidence(Rows):
+    """A row for each prediction."""
+
+    predictions: Predictions
+    judged: NDArray  # False where the annotation says nothing of it
+    right: NDArray  # before calibration
+    names: tuple[str, ...]  # what the data calls each of the model's labels
+    truths: Truths
+    docs: Docs
+
+    @property
+    def group(self) -> NDArray:
+        return self.docs.group[self.doc]
+
+    @property
+    def weight(self) -> NDArray:
+        return self.docs.weight[self.doc]
+
+    def sampling(self, doc: NDArray) -> Sampling:
+        """For rows, of this table or an inner one, that belong to those Docs."""
+        return Sampling(doc, self.docs.group[doc], self.docs.weight[doc], self.predictions.pooled)
+
+    @cached_property
+    def in_data(self) -> frozenset[str]:
+        """The labels that the annotation uses."""
+        return frozenset(self.truths.name.tolist())
+
+    @property
+    def covered(self) -> NDArray:
+        """Which of the model's labels the annotation can judge.
+
+        Where one label is true, that is all of them: to predict another is a mistake.
+        """
+        return np.ones(len(self.names), bool)
+
+    def correct(self, answers: Answers) -> NDArray:
+        return self.right
+
+    def predicted_names(self, answers: Answers) -> tuple[NDArray, NDArray, NDArray]:
+        """For each label that was predicted: its row, its name, and whether it is true."""
+        return (
+            np.arange(len(self)),
+            np.array(self.names, object)[self.predictions.label],
+            self.right,
+        )
+
+    def judging_only(self: Kind, rows: NDArray) -> Kind:
+        return replace(self, judged=self.judged & rows)
+
+    def under_promise(self, answers: Answers) -> NDArray:
+        """The rows that a promise is made on, and checked on."""
+        return self.judged & answers.calibrated
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TextEvidence(Evidence):
+    predictions: ClassPredictions
+    truth: NDArray  # (texts, labels)
+
+    def by_name(self, values: NDArray) -> NDArray:
+        """(texts, labels), where labels that share a name in the data share their highest value."""
+        return highest_by_name(values, self.names)
+
+    @property
+    def distinct_names(self) -> NDArray:
+        """A mask with one label for each name."""
+        first = np.unique(self.names, return_index=True)[1]
+        return np.isin(np.arange(len(self.names)), first)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LabelSetEvidence(TextEvidence):
+    known: NDArray  # (texts, labels): whether the annotation says yes or no
+
+    @cached_property
+    def in_data(self) -> frozenset[str]:
+        denied = (name for name, known in zip(self.names, self.covered, strict=True) if known)
+        return frozenset([*self.truths.name.tolist(), *denied])
+
+    @property
+    def covered(self) -> NDArray:
+        return np.asarray(self.known.any(axis=0))
+
+    def correct(self, answers: Answers) -> NDArray:
+        assert answers.chosen is not None
+        return np.asarray(((self.by_name(answers.chosen) == self.truth) | ~self.known).all(axis=1))
+
+    def predicted_names(self, answers: Answers) -> tuple[NDArray, NDArray, NDArray]:
+        assert answers.chosen is not None
+        row, label = np.nonzero(self.by_name(answers.chosen) & self.known & self.distinct_names)
+        return row, np.array(self.names, object)[label], self.truth[row, label]
+
+    @property
+    def complete(self) -> NDArray:
+        """A set is known to be right only if every label that the data covers is annotated."""
+        return np.asarray(self.known[:, self.covered].all(axis=1))
+
+    def under_promise(self, answers: Answers) -> NDArray:
+        return super().under_promise(answers) & self.complete
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TagEvidence(Evidence):
+    predictions: TagPredictions
+    true_name: NDArray  # of each token
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SpanEvidence(Evidence):
+    predictions: SpanPredictions
+    truths: TrueSpans
+    near_misses: Marks | None = None
+    tokens: Marks | None = None
+
+    @property
+    def covered(self) -> NDArray:
+        """Data that marks only names says nothing of a model's dates."""
+        return np.array([name in self.in_data for name in self.names], bool)
+
+
+def highest_by_name(values: NDArray, names: Sequence[str]) -> NDArray:
+    distinct, index, counts = np.unique(names, return_inverse=True, return_counts=True)
+    if len(distinct) == len(names):
+        return values
+    merged = values.copy()
+    for shared in np.flatnonzero(counts > 1):
+        merged[:, index == shared] = values[:, index == shared].max(axis=1, keepdims=True)
+    return merged
+
+
+def joined_evidence(parts: Sequence[Kind]) -> Kind:
+    return joined(parts, [0, *accumulate(len(part.docs) for part in parts[:-1])])

@@ -1,0 +1,125 @@
+"""From evidence and a request to a calibration."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..stats.metrics import calibration_error
+from .calibration import Calibration, features_of
+from .calibrators import Calibrator, calibrator_for
+from .drift import DriftBaseline
+from .evidence import Evidence, SpanEvidence
+from .novelty import Bank, Novelty
+from .predictions import Answers, ClassPredictions
+from .promises import PROMISES
+from .promises.protocol import Trial
+from .promises.refusal import CalibrationError, Refusal, require
+from .request import Request
+from .rows import joined
+
+MIN_PREDICTIONS = 10
+_FOLDS = 5
+
+
+def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:
+    """Each row's answer from a calibrator that saw nothing of its text."""
+    # By first appearance, so that the folds do not depend on how groups are numbered.
+    _, first, group = np.unique(evidence.docs.group, return_index=True, return_inverse=True)
+    fold = (np.random.default_rng(0).permutation(len(first)) % _FOLDS)[first.argsort().argsort()]
+    fold, parts = fold[group], []
+    for held in (fold == number for number in np.unique(fold)):
+        calibrator = kind.fit(evidence.of_docs(~held), evidence.covered)
+        parts.append(replace(calibrator.apply(evidence.predictions.of_docs(held)), tokens=None))
+    back_in_order = np.argsort(np.argsort(fold[evidence.doc], kind="stable"))
+    return replace(joined(parts, [0] * len(parts)).take(back_in_order), doc=evidence.doc)
+
+
+def _without_training_texts(evidence: Evidence) -> Evidence:
+    seen = int(evidence.docs.trained_on.sum())
+    fresh = evidence.of_docs(~evidence.docs.trained_on)
+    if seen and len(fresh.docs) < MIN_PREDICTIONS:
+        raise CalibrationError(
+            f"It was trained on {seen:,} of these {len(evidence.docs):,} texts, and is surer of "
+            f"those than it should be. That leaves {len(fresh.docs)}, and calibration needs at "
+            f"least {MIN_PREDICTIONS}. Use texts that it has not seen."
+        )
+    return fresh
+
+
+def _require_shared_labels(evidence: Evidence) -> None:
+    if evidence.in_data.isdisjoint(evidence.names):
+        raise CalibrationError(
+            f"None of its labels {sorted(evidence.predictions.labels)} is among the examples' "
+            f"{sorted(evidence.in_data)}. Pass annotated examples, and label_map (--label-map) if "
+            "the names differ."
+        )
+
+
+def _figures(trial: Trial) -> dict[str, Any]:
+    evidence, answers = trial.evidence, trial.fairest
+    predictions, rows = evidence.predictions, evidence.under_promise(answers)
+    correct = evidence.correct(answers)[rows]
+    unknown = evidence.in_data.difference(evidence.names)
+    figures = {
+        "examples": len(evidence.docs),
+        "copies": len(evidence.docs) - len(np.unique(evidence.docs.group)),
+        "unit": predictions.unit,
+        "predictions": int(rows.sum()),
+        "unjudged": int((~rows).sum()),
+        "accuracy": float(correct.mean()),
+        "ece_before": calibration_error(predictions.confidence[rows], evidence.right[rows]),
+        "ece": calibration_error(answers.confidence[rows], correct),
+        "uncalibrated_labels": [predictions.labels[i] for i in np.flatnonzero(~evidence.covered)],
+        "unknown_labels": sorted(unknown),
+    }
+    if isinstance(evidence, SpanEvidence):
+        figures["unknown_entities"] = sum(name in unknown for name in evidence.truths.name)
+    return figures
+
+
+def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = None) -> Calibration:
+    """With the promises that the evidence can carry. The summary lists the others as `refused`.
+
+    `bank` holds the known texts for novelty; by default they are those of the evidence. Raises
+    CalibrationError if there is too little to calibrate on at all.
+    """
+    trained_on, evidence = int(evidence.docs.trained_on.sum()), _without_training_texts(evidence)
+    predictions = evidence.predictions
+    _require_shared_labels(evidence)
+    kind = calibrator_for(predictions)
+    calibrator = kind.fit(evidence, evidence.covered)
+    views = [calibrator.apply(predictions)]
+    judged = f"{predictions.unit} that the annotation can judge"
+    require(int(evidence.under_promise(views[0]).sum()), MIN_PREDICTIONS, judged, "Calibration")
+    if kind.flexible:
+        views.insert(0, cross_fitted(kind, evidence))
+        require(int(evidence.under_promise(views[0]).sum()), 1, judged, "Calibration")
+
+    novelty, profile = None, dict(evidence.docs.profile)
+    if (features := features_of(predictions)) is not None:
+        assert isinstance(predictions, ClassPredictions)
+        novelty, scores, profile["distance"] = Novelty.fit(features, predictions.entropy, bank)
+        views = [replace(answers, novelty=scores) for answers in views]
+
+    trial, promises, refused = Trial(evidence, tuple(views), request.risk), {}, {}
+    summary = _figures(trial) | {"trained_on": trained_on}
+    for name in filter(request.for_task(predictions.task).levels.__contains__, PROMISES):
+        try:
+            promises[name] = PROMISES[name].fit(request.levels[name], trial)
+        except Refusal as refusal:
+            refused[name] = {"asked": request.levels[name], **refusal.figures}
+        else:
+            trial = trial.after(promises[name])
+    for name, promise in promises.items():
+        summary |= {name: promise.level} | promise.figures(trial)
+    return Calibration(
+        labels=list(predictions.labels),
+        label_map=dict(request.label_map),
+        covered=evidence.covered,
+        calibrator=calibrator,
+        promises=promises,
+        novelty=novelty,
+        drift=DriftBaseline.of(profile),
+        summary=summary | {"promises": list(promises), "refused": refused},
+    )

@@ -1,0 +1,189 @@
+"""What a model says before calibration, and the answers that an application gets after it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..stats.entropy import binary_entropy, entropy
+from .rows import Rows
+
+Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
+
+
+@dataclass(frozen=True)
+class Detail:
+    """What a source should work out beside its predictions. Each part takes time or memory."""
+
+    signals: bool = False
+    tokens: bool = False  # an entity recogniser's tag for each token
+    tag_probs: bool = False  # each token's whole distribution
+    near_misses_from: float = math.inf  # the raw score from which a span is listed
+
+    def __or__(self, other: "Detail") -> "Detail":
+        return Detail(
+            signals=self.signals or other.signals,
+            tokens=self.tokens or other.tokens,
+            tag_probs=self.tag_probs or other.tag_probs,
+            near_misses_from=min(self.near_misses_from, other.near_misses_from),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Spans(Rows):
+    """Labelled stretches of text, by character offset."""
+
+    start: NDArray
+    end: NDArray
+    name: NDArray  # the label, as a string
+
+    @staticmethod
+    def of(rows: Iterable[tuple[int, int, int, str]]) -> "Spans":
+        """Each row is a Doc's number, a start, an end and a label."""
+        table = np.array(list(rows), object).reshape(-1, 4)
+        doc, start, end = table[:, :3].astype(int).T
+        return Spans(doc=doc, start=start, end=end, name=table[:, 3].copy())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Predictions(Rows):
+    """A row for each text, token or span that a model has labelled."""
+
+    task: ClassVar[Task]
+    unit: ClassVar[str]  # what the rows are, in words
+    pooled: ClassVar[bool] = False  # whether a Doc has several rows
+
+    labels: tuple[str, ...]
+    label: NDArray  # a position in `labels`
+    confidence: NDArray  # the model's own
+    signals: dict[str, NDArray] = field(default_factory=dict)  # more hints of being right
+    probs: NDArray | None = None  # (rows, labels)
+
+    def uncalibrated(self) -> "Answers":
+        no = np.zeros(len(self), bool)
+        return Answers(doc=self.doc, confidence=self.confidence, calibrated=no, probs=self.probs)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ClassPredictions(Predictions):
+    """A classifier's: a row for each Doc."""
+
+    unit = "texts"
+
+    probs: NDArray
+    entropy: NDArray
+    features: NDArray | None = None  # (texts, width), for novelty
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TextPredictions(ClassPredictions):
+    """One label of each text is true."""
+
+    task = "textcat"
+
+    @classmethod
+    def of(
+        cls,
+        labels: tuple[str, ...],
+        probs: NDArray,
+        features: NDArray | None = None,
+        entropies: NDArray | None = None,
+    ) -> "TextPredictions":
+        return cls(
+            doc=np.arange(len(probs)),
+            labels=labels,
+            label=probs.argmax(axis=1),
+            confidence=probs.max(axis=1),
+            probs=probs,
+            entropy=entropy(probs) if entropies is None else entropies,
+            features=features,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LabelSetPredictions(ClassPredictions):
+    """Any number of a text's labels are true. A prediction is the whole set."""
+
+    task = "textcat_multilabel"
+
+    @classmethod
+    def of(
+        cls,
+        labels: tuple[str, ...],
+        probs: NDArray,
+        features: NDArray | None = None,
+        entropies: NDArray | None = None,
+    ) -> "LabelSetPredictions":
+        return cls(
+            doc=np.arange(len(probs)),
+            labels=labels,
+            label=probs.argmax(axis=1),
+            confidence=np.maximum(probs, 1 - probs).prod(axis=1),
+            probs=probs,
+            entropy=binary_entropy(probs).sum(axis=1) if entropies is None else entropies,
+            features=features,
+        )
+
+    def uncalibrated(self) -> "Answers":
+        return Answers(
+            doc=self.doc,
+            confidence=self.confidence,
+            calibrated=np.zeros(len(self), bool),
+            probs=self.probs,
+            chosen=self.probs >= 0.5,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PlacedPredictions(Predictions):
+    """Each row has its place in the text, in characters."""
+
+    pooled = True
+
+    start: NDArray
+    end: NDArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TagPredictions(PlacedPredictions):
+    """A row for each token that the model tagged."""
+
+    task = "tagger"
+    unit = "tokens"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SpanPredictions(PlacedPredictions):
+    """A row for each entity. They may overlap."""
+
+    task = "ner"
+    unit = "entities"
+
+    near_misses: "SpanPredictions | None" = None  # spans that were nearly predicted
+    set_by_others: Spans | None = None  # such as a ruler's
+    tokens: TagPredictions | None = None  # with BILUO tags
+
+
+KINDS: dict[Task, type[Predictions]] = {
+    kind.task: kind
+    for kind in (TextPredictions, LabelSetPredictions, SpanPredictions, TagPredictions)
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Answers(Rows):
+    """A row for each prediction. A calibrator fills the first part, and promises the rest."""
+
+    confidence: NDArray
+    calibrated: NDArray  # False for a label that the calibration data lacked: no promise covers it
+    probs: NDArray | None = None  # (rows, labels)
+    chosen: NDArray | None = None  # for multi-label, (rows, labels)
+    tokens: "Answers | None" = None
+    novelty: NDArray | None = None
+
+    abstain: NDArray | None = None
+    label_set: NDArray | None = None  # (rows, labels)
+    near_misses: SpanPredictions | None = None  # those that are candidates, calibrated

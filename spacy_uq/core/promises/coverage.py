@@ -1,0 +1,176 @@
+"""On average, a text's label set holds this share of its true labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...stats.conformal import conformal_threshold, needed_for_coverage, unlucky_coverage
+from ...stats.guarantees import NEVER
+from ...stats.rates import Sampling, estimate
+from ..evidence import LabelSetEvidence, TextEvidence
+from ..predictions import Answers, ClassPredictions, Detail, Predictions
+from ..saving import saved_as
+from ..words import share
+from .protocol import Check, Level, Trial, Verdict
+from .refusal import CalibrationError, Refusal, shortage
+
+# A score that ties with the threshold must stay in the set, whatever batch it is computed in.
+_SLACK = 1 - 1e-4
+_WORST_FIRST: tuple[Verdict, ...] = ("broken", "within noise", "kept")
+
+
+@dataclass(frozen=True)
+class _TrueLabels:
+    """A row for each true label that a set should hold."""
+
+    text: NDArray
+    label: NDArray  # -1 for one that the model lacks
+    part: NDArray  # its share of its text's true labels
+
+    @classmethod
+    def of(cls, evidence: TextEvidence, answers: Answers) -> "_TrueLabels":
+        rows = evidence.under_promise(answers)
+        truth = evidence.truth & evidence.distinct_names & rows[:, None]
+        text, label = np.nonzero(truth)
+        part = 1 / truth.sum(axis=1)[text]
+        if isinstance(evidence, LabelSetEvidence):  # it is judged on its own labels alone
+            return cls(text, label, part)
+        lacking = np.flatnonzero(rows & ~truth.any(axis=1))
+        return cls(
+            np.append(text, lacking),
+            np.append(label, np.full(len(lacking), -1)),
+            np.append(part, np.ones(len(lacking))),
+        )
+
+    def only(self, evidence: TextEvidence, label: int) -> "_TrueLabels":
+        rows = self.label == evidence.names.index(evidence.names[label])
+        return _TrueLabels(self.text[rows], self.label[rows], np.ones(rows.sum()))
+
+    def values(self, evidence: TextEvidence, matrix: NDArray | None, lacking: float) -> NDArray:
+        assert matrix is not None
+        return np.where(self.label < 0, lacking, evidence.by_name(matrix)[self.text, self.label])
+
+
+def _lowest_threshold(
+    scores: NDArray, true: _TrueLabels, sampling: Sampling, level: float, growth: float
+) -> float:
+    heaviest = sampling.weight.max(initial=0) or 1
+    return min(
+        conformal_threshold(scores, level, true.part * sampling.weight * share * growth, heaviest)
+        for _, share in sampling.readings()
+    )
+
+
+def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
+    """For all labels, or for one."""
+    evidence, views = trial.evidence, []
+    assert isinstance(evidence, TextEvidence)
+    for answers in trial.answers:
+        true = _TrueLabels.of(evidence, answers)
+        true = true if label is None else true.only(evidence, label)
+        sampling = evidence.sampling(true.text)
+        views.append((true.values(evidence, answers.probs, NEVER), true, sampling))
+
+    def find(level: float, growth: float) -> float:
+        return min(_lowest_threshold(*view, level, growth) for view in views)
+
+    if (threshold := find(level, 1)) >= 0:
+        return threshold * _SLACK
+    what = "texts with a true label" if isinstance(evidence, LabelSetEvidence) else "texts"
+    what = what if label is None else f"texts labelled {evidence.predictions.labels[label]!r}"
+    if sampling.n_groups < needed_for_coverage(level):
+        cause = shortage(sampling.n_groups, needed_for_coverage(level), what, f"coverage={level}")
+    else:
+        cause = (
+            f"No label set can keep coverage={level}: {(true.label < 0).mean():.1%} of the texts "
+            "have a label that the model lacks."
+        )
+    n_texts = len(np.unique(evidence.docs.group))
+    raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) >= 0)
+
+
+@saved_as("coverage")
+@dataclass(frozen=True)
+class Coverage:
+    name: ClassVar[str] = "coverage"
+    title: ClassVar[str] = "Set coverage"
+    serves: ClassVar[tuple[type[Predictions], ...]] = (ClassPredictions,)
+    served_by: ClassVar[str] = "classifiers"
+    takes_levels_by_label: ClassVar[bool] = True
+    detail_to_fit: ClassVar[Detail] = Detail()
+
+    level: Level
+    thresholds: NDArray  # for each label, the lowest probability at which it is in the set
+
+    @property
+    def detail(self) -> Detail:
+        return Detail()
+
+    @classmethod
+    def fit(cls, level: Level, trial: Trial) -> "Coverage":
+        labels, names = trial.evidence.predictions.labels, trial.evidence.names
+        if not isinstance(level, Mapping):
+            return cls(level, np.full(len(labels), _threshold(level, trial)))
+        present = [i for i, name in enumerate(names) if name in trial.evidence.in_data]
+        wanted = {labels[i] for i in present}
+        if not wanted <= level.keys() <= set(labels):
+            raise CalibrationError(
+                f"coverage per class needs a level for each of {sorted(wanted)} and for no other "
+                f"label: got {sorted(level)}."
+            )
+        thresholds = np.zeros(len(labels))  # a label that the data lacks can never be ruled out
+        thresholds[present] = [_threshold(level[labels[i]], trial, i) for i in present]
+        return cls(dict(level), thresholds)
+
+    def apply(self, predictions: Predictions, answers: Answers) -> Answers:
+        assert answers.probs is not None
+        return replace(answers, label_set=answers.probs >= self.thresholds)
+
+    def check(self, evidence: TextEvidence, answers: Answers) -> Check:
+        def measure(true: _TrueLabels, error: float = 0.05) -> Any:
+            held = true.values(evidence, answers.label_set, 0) * true.part
+            texts, index = np.unique(true.text, return_inverse=True)
+            return estimate(np.bincount(index, held), evidence.sampling(texts), error)
+
+        assert answers.label_set is not None
+        true, rows = _TrueLabels.of(evidence, answers), evidence.under_promise(answers)
+        sizes = answers.label_set[rows].sum(axis=1)
+        size = float(np.average(sizes, weights=evidence.weight[rows])) if rows.any() else None
+        if not isinstance(self.level, Mapping):
+            return Check.of(self.level, measure(true), mean_set_size=size)
+        # Among many labels some fall short by chance, so each interval is wider (Bonferroni).
+        labels, error = evidence.predictions.labels, 0.05 / len(self.level)
+        checks = {
+            label: Check.of(level, measure(true.only(evidence, labels.index(label)), error))
+            for label, level in self.level.items()
+        }
+        verdicts = {check.verdict for check in checks.values()}
+        worst = next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None)
+        per_label = {label: check.figures for label, check in checks.items()}
+        details = {"mean_set_size": size, "per_label": per_label}
+        return Check(self.level, measure(true), worst, details)
+
+    def figures(self, trial: Trial) -> dict[str, Any]:
+        evidence = trial.evidence
+        assert isinstance(evidence, TextEvidence)
+        figures = {"mean_set_size": self.check(evidence, trial.fairest).details["mean_set_size"]}
+        if not isinstance(self.level, Mapping):
+            count = evidence.sampling(_TrueLabels.of(evidence, trial.fairest).text).n_groups
+            figures["coverage_at_worst"] = unlucky_coverage(count, self.level, trial.risk)
+        return figures
+
+    @classmethod
+    def describe(cls, summary: Mapping[str, Any]) -> str:
+        level, size = summary["coverage"], f"A set has {summary['mean_set_size']:.2f} labels"
+        if isinstance(level, Mapping):
+            return f"Label sets hold each label as often as asked, on average. {size} on average."
+        luck = ""
+        if (worst := summary.get("coverage_at_worst")) is not None:
+            luck = f"; an unlucky sample of this size delivers {worst:.1%}"
+        return (
+            f"Label sets hold the true label {share(level)} of the time on average{luck}. "
+            f"{size} on average."
+        )

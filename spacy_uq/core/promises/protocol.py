@@ -1,0 +1,100 @@
+"""What every promise provides, and what it is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Protocol
+
+from ...stats.rates import Estimate
+from ..evidence import Evidence
+from ..predictions import Answers, Detail, Predictions
+
+Level = float | Mapping[str, float]  # one for all, or one for each label
+Verdict = Literal["kept", "within noise", "broken"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The evidence that a promise is to be made on, and the calibrator's answers for it."""
+
+    evidence: Evidence
+    # The saved calibrator's answers come last. Before them come cross-fitted ones, if it is
+    # flexible. A promise must hold for each: the saved one may flatter these rows, and
+    # cross-fitting splits up ties that in use are answered together.
+    answers: tuple[Answers, ...]
+    risk: float
+
+    @property
+    def fairest(self) -> Answers:
+        """The best guide to how new texts will fare."""
+        return self.answers[0]
+
+    def after(self, promise: "Promise") -> "Trial":
+        predictions = self.evidence.predictions
+        return replace(self, answers=tuple(promise.apply(predictions, a) for a in self.answers))
+
+
+def verdict_on(promised: float, measured: Estimate | None) -> Verdict | None:
+    if measured is None:
+        return None
+    if measured.value >= promised - 1e-12:
+        return "kept"
+    return "within noise" if measured.high >= promised else "broken"
+
+
+@dataclass(frozen=True)
+class Check:
+    """How a promise did on new evidence."""
+
+    promised: Level
+    measured: Estimate | None  # None if no row fell under the promise
+    verdict: Verdict | None
+    details: Mapping[str, Any] = field(default_factory=dict)  # in JSON's types
+
+    @classmethod
+    def of(cls, promised: float, measured: Estimate | None, **details: Any) -> "Check":
+        return cls(promised, measured, verdict_on(promised, measured), details)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        values = self.measured or (None, None, None)
+        return {
+            "promised": self.promised,
+            **dict(zip(("measured", "low", "high"), values, strict=True)),
+            "verdict": self.verdict,
+            **self.details,
+        }
+
+
+class Promise(Protocol):
+    """A frozen dataclass, marked `saved_as`, that holds the rule which keeps the promise."""
+
+    name: ClassVar[str]  # its keyword in `calibrate`, and its key in summaries
+    title: ClassVar[str]  # what it measures, for a table
+    serves: ClassVar[tuple[type[Predictions], ...]]
+    served_by: ClassVar[str]  # the same, in words
+    takes_levels_by_label: ClassVar[bool]
+    detail_to_fit: ClassVar[Detail]
+
+    @property
+    def level(self) -> Level: ...
+
+    @property
+    def detail(self) -> Detail:
+        """What `apply` and `check` need from the source."""
+
+    @classmethod
+    def fit(cls, level: Any, trial: Trial) -> "Promise":
+        """Raises `Refusal` if the evidence cannot carry it."""
+
+    def apply(self, predictions: Any, answers: Answers) -> Answers:
+        """`answers`, with this promise's part filled in."""
+
+    def check(self, evidence: Any, answers: Answers) -> Check:
+        """`answers` have been through `apply`."""
+
+    def figures(self, trial: Trial) -> dict[str, Any]:
+        """Its keys of the summary, from a trial that it has been applied to."""
+
+    @classmethod
+    def describe(cls, summary: Mapping[str, Any]) -> str:
+        """The promise and its cost, for a reader who is no statistician."""

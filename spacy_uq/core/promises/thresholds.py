@@ -1,0 +1,44 @@
+"""The steps that promises with a `risk` share: enough evidence, a threshold, or a refusal."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ...stats.guarantees import needed_for_promise
+from ...stats.rates import Rates, Sampling
+from .protocol import Trial
+from .refusal import MIN_DOCS, Refusal, shortage
+
+Search = Callable[[Sequence[Rates], float, float, float], float | None]
+
+
+@dataclass(frozen=True)
+class RateAtRisk:
+    """A rate that is to be shown to reach a level, at some threshold."""
+
+    name: str
+    unit: str  # what it is a share of
+    search: Search  # from `stats.guarantees`
+    rates: Sequence[Rates]
+    sampling: Sampling
+
+    def threshold(self, level: float, risk: float, trial: Trial, best_seen: str) -> float:
+        """Raises Refusal, with `best_seen` if the model and not the count of rows is the cause."""
+        n_docs, min_docs = self.sampling.n_groups, MIN_DOCS * self.sampling.pooled
+
+        def find(level: float, growth: float) -> float | None:
+            enough = n_docs * growth >= max(min_docs, 1)
+            return self.search(self.rates, level, risk, growth) if enough else None
+
+        if (threshold := find(level, 1)) is not None:
+            return threshold
+        asked = f"{self.name}={level} at risk={risk}"
+        size, needed = min(r.size[-1] for r in self.rates), needed_for_promise(level, risk)
+        copies = " Copies of a text count once." * (len(set(self.sampling.doc.tolist())) > n_docs)
+        if round(size) < needed:
+            cause = shortage(round(size), needed, self.unit, asked) + copies
+        elif n_docs < min_docs:
+            cause = shortage(n_docs, min_docs, f"Docs with {self.unit}", asked) + copies
+        else:
+            cause = f"No threshold can be shown to keep {asked}: {best_seen}.{copies}"
+        n_texts = len(set(trial.evidence.docs.group.tolist()))
+        raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) is not None)

@@ -1,0 +1,67 @@
+"""What the caller asks of a calibration."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from .predictions import KINDS, Detail, Task
+from .promises import PROMISES
+from .promises.protocol import Level
+
+
+def serves(promise: str, task: Task) -> bool:
+    return issubclass(KINDS[task], PROMISES[promise].serves)
+
+
+def _check_share(name: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, such as 0.95: got {value}.")
+
+
+@dataclass(frozen=True)
+class Request:
+    levels: Mapping[str, Level] = field(default_factory=dict)  # by the promise's name
+    risk: float = 0.1
+    label_map: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, risk: float = 0.1, label_map: Mapping[str, str] | None = None, **levels: Level | None
+    ) -> "Request":
+        """From `calibrate`'s keywords, where None asks for nothing."""
+        asked = {name: level for name, level in levels.items() if level is not None}
+        return cls(asked, risk, dict(label_map or {}))
+
+    def __post_init__(self) -> None:
+        _check_share("risk", self.risk)
+        for name, level in self.levels.items():
+            if isinstance(level, Mapping) and not PROMISES[name].takes_levels_by_label:
+                raise TypeError(f"{name} takes one level for all labels, not a dict.")
+            for value in level.values() if isinstance(level, Mapping) else [level]:
+                _check_share(name, value)
+
+    def check_tasks(self, tasks: Collection[Task]) -> None:
+        for name in self.levels:
+            if not any(serves(name, task) for task in tasks):
+                raise ValueError(
+                    f"{name} is a promise of {PROMISES[name].served_by}, and the task is "
+                    f"{' and '.join(tasks)}."
+                )
+
+    def check_labels(self, labels: Collection[str]) -> None:
+        if unknown := sorted(self.label_map.keys() - labels):
+            raise ValueError(
+                f"The label map takes the model's labels to the data's, but {unknown} are not "
+                f"among the model's {sorted(labels)}."
+            )
+
+    def for_task(self, task: Task) -> "Request":
+        """Without the promises that are for the pipeline's other components."""
+        return replace(self, levels={x: v for x, v in self.levels.items() if serves(x, task)})
+
+    @property
+    def detail(self) -> Detail:
+        """What the evidence must hold."""
+        detail = Detail(signals=True)
+        for name in self.levels:
+            detail |= PROMISES[name].detail_to_fit
+        return detail

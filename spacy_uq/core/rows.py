@@ -1,0 +1,64 @@
+"""Tables of arrays whose rows belong to Docs, so that any of them can be sliced and joined."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Table = TypeVar("Table", bound="Rows")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rows:
+    """An array field is a column, and a dict of arrays is several, by name.
+
+    A field that is itself `Rows` has rows of its own, for the same Docs. Any other field is the
+    same for all rows.
+    """
+
+    doc: NDArray  # each row's Doc, numbered from 0
+
+    def __len__(self) -> int:
+        return len(self.doc)
+
+    def _mapped(self: Table, rows: NDArray, inner: Callable[["Rows"], "Rows"]) -> Table:
+        changes: dict[str, Any] = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray):
+                changes[field.name] = value[rows]
+            elif isinstance(value, dict):
+                changes[field.name] = {name: column[rows] for name, column in value.items()}
+            elif isinstance(value, Rows):
+                changes[field.name] = inner(value)
+        return replace(self, **changes)
+
+    def take(self: Table, rows: NDArray) -> Table:
+        """Some rows, by mask or position. Inner tables stay whole."""
+        return self._mapped(rows, lambda table: table)
+
+    def of_docs(self: Table, kept: NDArray) -> Table:
+        """Everything about the Docs where `kept` is True, which are numbered afresh."""
+        if kept.all():
+            return self
+        some = self._mapped(kept[self.doc], lambda table: table.of_docs(kept))
+        return replace(some, doc=(np.cumsum(kept) - 1)[some.doc].astype(self.doc.dtype))
+
+
+def joined(parts: Sequence[Table], first_docs: Sequence[int]) -> Table:
+    """`first_docs` is the new number of each part's first Doc."""
+    docs = [part.doc + first for part, first in zip(parts, first_docs, strict=True)]
+    changes: dict[str, Any] = {"doc": np.concatenate(docs)}
+    for field in fields(parts[0])[1:]:
+        values = [getattr(part, field.name) for part in parts]
+        if isinstance(values[0], np.ndarray):
+            changes[field.name] = np.concatenate(values)
+        elif isinstance(values[0], dict):
+            changes[field.name] = {x: np.concatenate([v[x] for v in values]) for x in values[0]}
+        elif isinstance(values[0], Rows):  # later parts may lack it
+            present = [i for i, value in enumerate(values) if value is not None]
+            inner = [values[i] for i in present]
+            changes[field.name] = joined(inner, [first_docs[i] for i in present])
+    return replace(parts[0], **changes)

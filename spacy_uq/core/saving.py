@@ -1,0 +1,50 @@
+"""Typed values as plain data and back, with no pickling: only classes marked here can be loaded."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+Saved = TypeVar("Saved", bound=type)
+_KIND = "@kind"
+_CLASSES: dict[str, type] = {}
+
+
+def saved_as(name: str) -> Callable[[Saved], Saved]:
+    """For a dataclass. `name` and its fields' names are part of the saved format."""
+
+    def register(kind: Saved) -> Saved:
+        _CLASSES[name] = kind
+        return kind
+
+    return register
+
+
+def to_plain(value: Any) -> Any:
+    """Dicts, lists, numbers, strings and arrays."""
+    for name, kind in _CLASSES.items():
+        if type(value) is kind:
+            parts = {field.name: to_plain(getattr(value, field.name)) for field in fields(kind)}
+            return {_KIND: [name], **parts}  # in a list, which no label's value is
+    if isinstance(value, dict):
+        return {key: to_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item) for item in value]
+    return value
+
+
+def from_plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.copy()  # what was unpacked is read-only, and torch warns of that
+    if isinstance(value, list | tuple):
+        return [from_plain(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    parts = {key: from_plain(item) for key, item in value.items()}
+    if not isinstance(parts.get(_KIND), list):
+        return parts
+    (name,) = parts.pop(_KIND)
+    if name not in _CLASSES:
+        raise ValueError(f"it holds a {name!r}, which this spacy-uq does not know")
+    return _CLASSES[name](**parts)

@@ -1,0 +1,51 @@
+"""What a calibration reports back."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .promises import PROMISES
+from .promises.protocol import Level
+
+# Each is said if its key has a value.
+_REMARKS = {
+    "trained_on": "Left out {trained_on:,} examples that the model was trained on.",
+    "copies": "{copies:,} examples repeat another's text, and add nothing to a promise.",
+    "skipped": "{skipped:,} examples were empty or not annotated for it.",
+    "unjudged": "{unjudged:,} {unit} were not judged: the data lacks their label, or has a gap or "
+    "a misaligned annotation there.",
+    "uncalibrated_labels": "{uncalibrated_labels} are not in the data, and stay uncalibrated.",
+    "unknown_labels": "The model cannot predict the data's {unknown_labels}.",
+    "unknown_entities": "No promise covers those {unknown_entities:,} entities.",
+}
+
+
+def _promise(name: str, level: Level) -> str:
+    by_label = isinstance(level, Mapping)
+    return f"a promise of {name} for each label" if by_label else f"a promise of {level} {name}"
+
+
+class Summary(dict[str, Any]):
+    """A dict of plain values that prints as sentences. docs/promises.md explains the keys."""
+
+    def refusals(self) -> Iterator[str]:
+        for name, refusal in self.get("refused", {}).items():
+            asked = _promise(name, refusal["asked"])
+            yield f"Refused: the data cannot support {asked}. {refusal['why']}"
+
+    def lines(self) -> Iterator[str]:
+        yield (
+            "Calibrated on {examples:,} examples: {predictions:,} {unit} were judged, "
+            "{accuracy:.1%} of them right. The gap between confidence and being right "
+            "(calibration error) went from {ece_before:.3f} to {ece:.3f}."
+        ).format_map(self)
+        yield from (text.format_map(self) for key, text in _REMARKS.items() if self.get(key))
+        for name in self["promises"]:
+            yield f"Made: {_promise(name, self[name])}. {PROMISES[name].describe(self)}"
+        yield from self.refusals()
+        for name, level in self.get("lost_promises", {}).items():
+            yield f"Ended: {_promise(name, level)}, which was not asked for again."
+        if made := " and ".join(self["promises"]):
+            yield f"What is promised of {made} is for text like these examples."
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines()) if "examples" in self else super().__repr__()

@@ -1,0 +1,10 @@
+"""Numbers as the summaries say them."""
+
+
+def share(level: float) -> str:
+    """A level that was asked for, with no rounding: 95%, 99.95%."""
+    return f"{level * 100:.6g}%"
+
+
+def chance(risk: float) -> str:
+    return f"unless these examples were a misleading sample (a {share(risk)} risk at most)"

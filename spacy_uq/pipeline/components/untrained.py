@@ -1,0 +1,98 @@
+"""What the sources that spaCy does not train have in common: batching, scoring and saving."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import srsly
+from numpy.typing import NDArray
+from spacy.language import Language
+from spacy.pipeline import Pipe
+from spacy.tokens import Doc
+from spacy.training import Example
+from spacy.util import minibatch
+
+from ...core.predictions import Task
+from ..extensions.attributes import register_extensions
+from ..judging.scorers import honesty
+from ..sources.calibration_slot import CalibrationSlot
+from ..sources.fingerprint import Fingerprint, Host
+from ..storage.parts import FORMAT_VERSION, Parts, bytes_parts, disk_parts
+
+Kind = TypeVar("Kind", bound="UntrainedSource")
+
+
+class UntrainedSource(Pipe):
+    """A subclass gives `task`, `labels`, `fingerprint`, `predict` and `annotate`."""
+
+    has_foreign_labels = True
+
+    def __init__(self, nlp: Language, name: str) -> None:
+        self.name, self.host, self.calibration = name, Host.of(nlp), CalibrationSlot(self)
+        register_extensions()
+
+    @property
+    def filed_under(self) -> str:
+        return self.name
+
+    @property
+    def task(self) -> Task:
+        raise NotImplementedError
+
+    @property
+    def label_data(self) -> None:
+        return None
+
+    def fingerprint(self) -> Fingerprint:
+        raise NotImplementedError
+
+    def trained_on(self, texts: Sequence[str]) -> NDArray:
+        """Nothing records what another's model was trained on."""
+        return np.zeros(len(texts), bool)
+
+    def annotate(self, docs: Sequence[Doc]) -> None:
+        raise NotImplementedError
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]), doc)
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        for docs in minibatch(stream, size=batch_size):
+            try:
+                self.annotate(docs)
+            except Exception as error:
+                self.get_error_handler()(self.name, self, docs, error)
+            else:
+                yield from docs
+
+    def initialize(self, get_examples: Callable, *, nlp: Language | None = None) -> None:
+        self.host.nlp = nlp or self.host.nlp
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        return honesty(list(examples), self.filed_under, self.task, self.labels)
+
+    def _parts(self) -> dict[str, bytes]:
+        """Each file of its folder."""
+        cfg = srsly.json_dumps({"format_version": FORMAT_VERSION}).encode()
+        return {"cfg": cfg, "calibration": self.calibration.to_bytes()}
+
+    def _restore(self, parts: Parts) -> None:
+        parts.cfg()
+        parts.load("calibration", self.calibration.from_bytes)
+
+    def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
+        return srsly.msgpack_dumps(self._parts())
+
+    def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
+        Path(path).mkdir(parents=True, exist_ok=True)
+        for part, content in self._parts().items():
+            (Path(path) / part).write_bytes(content)
+
+    def from_bytes(self: Kind, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> Kind:
+        self._restore(bytes_parts(bytes_data, self.name))
+        return self
+
+    def from_disk(self: Kind, path: str | Path, *, exclude: Sequence[str] = ()) -> Kind:
+        self._restore(disk_parts(Path(path)))
+        return self

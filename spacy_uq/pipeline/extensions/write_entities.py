@@ -1,0 +1,112 @@
+"""From an entity recogniser's scores to the records of entities, their tokens and the Doc."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+from spacy.tokens import Doc, Span, SpanGroup
+
+from ...core.calibration import Calibration, answers_for
+from ...core.calibrators import of_tags
+from ...core.predictions import Answers, Detail, SpanPredictions, Spans
+from ...core.promises import Recall
+from ..sources.entity_scores import EntityScores
+from ..sources.token_scores import MISSING
+from .attributes import BLANK, Record, Writer, text_check
+from .destination import Destination
+from .write_tokens import doc_records, most_uncertain, write_token_table
+
+
+def _by_doc(spans: SpanPredictions | Spans, n_docs: int, *values: Sequence) -> list[list[tuple]]:
+    """For each Doc: (start_char, end_char, *values)."""
+    grouped: list[list[tuple]] = [[] for _ in range(n_docs)]
+    places = zip(spans.start.tolist(), spans.end.tolist(), *values, strict=True)
+    for doc, row in zip(spans.doc.tolist(), places, strict=True):
+        grouped[doc].append(row)
+    return grouped
+
+
+def _candidates(spans: SpanPredictions, answers: Answers, n_docs: int) -> list[list[Record]]:
+    """Each Doc's entities, near misses and other components' entities, in order of place."""
+    near, others = answers.near_misses, spans.set_by_others
+    assert near is not None and others is not None
+    kinds = [
+        _by_doc(some, n_docs, [spans.labels[i] for i in some.label.tolist()], confidence.tolist())
+        for some, confidence in ((spans, answers.confidence), (near, near.confidence))
+    ]
+    kinds.append(_by_doc(others, n_docs, others.name.tolist(), [None] * len(others)))
+    keys, candidates = ("start_char", "end_char", "label", "confidence"), []
+    for of_one_doc in zip(*kinds, strict=True):
+        best = {row[:3]: row for rows in of_one_doc for row in rows}
+        candidates.append([dict(zip(keys, best[span], strict=True)) for span in sorted(best)])
+    return candidates
+
+
+def _entity_records(scores: EntityScores, spans: SpanPredictions, answers: Answers) -> list[Record]:
+    records = most_uncertain(scores, scores.entities.start, scores.entities.end)
+    abstains = [None] * len(records) if answers.abstain is None else answers.abstain.tolist()
+    columns = spans.label.tolist(), answers.confidence.tolist(), answers.calibrated.tolist()
+    for record, abstain, label, confidence, calibrated in zip(
+        records, abstains, *columns, strict=True
+    ):
+        record["confidence"], record["label"] = confidence, spans.labels[label]
+        if calibrated:
+            record["calibrated"], record["abstain"] = True, abstain
+    return records
+
+
+def _text_checks(scores: EntityScores) -> list[int]:
+    strings, ents = scores.docs[0].vocab.strings, scores.entities
+    words = iter([strings[orth] for orth in scores.tokens.orth[scores.tags > 0].tolist()])
+    return [text_check(islice(words, length)) for length in (ents.end - ents.start).tolist()]
+
+
+def _set_span_group(doc: Doc, key: str, spans: list[Span], confidences: list[float]) -> None:
+    attrs = {"scores": np.array(confidences, dtype=np.float32)}
+    doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
+
+
+def _write_batch(
+    scores: EntityScores, writer: Writer, spans_key: str | None, calibration: Calibration | None
+) -> None:
+    detail = Detail() if calibration is None else calibration.detail | Detail(tokens=True)
+    spans = scores.predictions(detail)
+    answers, n_docs = answers_for(spans, calibration), len(scores.docs)
+    if calibration is None or answers.tokens is None:
+        tags, covered = scores.confidence[scores.tags != MISSING], None
+    else:
+        tags, covered = answers.tokens.confidence, of_tags(calibration.covered)
+    write_token_table(scores, tags, writer.component, "entity", covered)
+    doubtful = None if answers.abstain is None else spans.doc[answers.abstain & answers.calibrated]
+    records = doc_records(scores, calibration is not None, doubtful)
+    if answers.near_misses is not None:
+        for record, candidates in zip(records, _candidates(spans, answers, n_docs), strict=True):
+            record["candidates"] = candidates
+    found = _by_doc(spans, n_docs, _text_checks(scores), _entity_records(scores, spans, answers))
+    for (doc, offset, _), entities, record in zip(
+        scores.tokens.ranges(), found, records, strict=True
+    ):
+        writer.entities(doc, entities)
+        if spans_key is not None:
+            ours = [ent for ent in doc.ents if scores.tags[offset + ent.start] != MISSING]
+            _set_span_group(doc, spans_key, ours, [row[-1]["confidence"] for row in entities])
+        writer.doc(doc, record)
+
+
+def write_entities(
+    docs: Sequence[Doc],
+    scores: Sequence[EntityScores],
+    where: Destination,
+    calibration: Calibration | None,
+) -> None:
+    """For Docs whose entities are set already."""
+    writer = Writer(where.component)
+    for part in scores:
+        _write_batch(part, writer, where.spans_key, calibration)
+    has_candidates = calibration is not None and Recall.name in calibration.promises
+    for doc in docs:
+        if not len(doc):
+            # There is no candidate in it, which is not the same as not knowing.
+            writer.doc(doc, BLANK | ({"candidates": []} if has_candidates else {}))
+            if where.spans_key is not None:
+                _set_span_group(doc, where.spans_key, [], [])

@@ -1,0 +1,112 @@
+"""Running a source over examples and judging it, a batch at a time, so that no Doc is kept."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from ...core.evidence import Docs, Evidence, joined_evidence
+from ...core.judge import judge
+from ...core.predictions import Detail
+from ..sources.protocol import Scores, Source
+from ..sources.upstream import run_before
+from ..storage.training_texts import normalised
+from .gold import GOLD, can_be_judged
+
+Item = TypeVar("Item", Doc, Example)
+_TOKENS_A_BATCH, _DOCS_A_BATCH = 16_384, 1000
+_TOKENS_KEPT = 1_000_000  # ample to calibrate the tags under entities, which carry no promise
+
+
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += len(item)
+        if size >= _TOKENS_A_BATCH or len(batch) == _DOCS_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def scores_of(nlp: Language, source: Source, docs: Iterable[Doc]) -> Iterator[Scores]:
+    """For copies of the Docs that are not empty, as the source would score them in `nlp`."""
+    name = next(name for name, pipe in nlp.pipeline if pipe is source)  # type: ignore[comparison-overlap]
+    for batch in batches(docs):
+        yield from source.predict(run_before(nlp, name, batch))
+
+
+def groups_of(texts: Iterable[str]) -> NDArray:
+    """A number for each text, shared only with its copies."""
+    digests = (blake2b(normalised(text).encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<i8")
+
+
+def _in_the_annotated_text(example: Example) -> Example:
+    """Offsets count characters of the annotated text, so that is the one to predict on."""
+    if example.predicted.text == example.reference.text:
+        return example
+    return Example(example.reference, example.reference)
+
+
+@dataclass
+class Collector:
+    """Gathers one source's evidence. Examples that are empty or not annotated are skipped."""
+
+    nlp: Language
+    source: Source
+    detail: Detail
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    n_examples: int = 0  # skipped ones included
+    n_tokens: int = 0
+    only_predictions: bool = True  # no annotation so far differs from a model's own on that Doc
+    _parts: list[Evidence] = field(default_factory=list)
+
+    def judge(self, examples: Sequence[Example]) -> Iterator[Evidence]:
+        """The evidence of the next batch, which is not kept."""
+        task, first = self.source.task, self.n_examples
+        self.n_examples += len(examples)
+        positions = [i for i, example in enumerate(examples) if can_be_judged(example, task)]
+        usable = [examples[i] for i in positions]
+        if self.only_predictions:
+            self.only_predictions = all(GOLD[task].is_predicted(eg.reference) for eg in usable)
+        if task == "ner":
+            usable = list(map(_in_the_annotated_text, usable))
+        done = 0
+        for scores in scores_of(self.nlp, self.source, (example.predicted for example in usable)):
+            some = slice(done, done := done + len(scores.docs))
+            texts = [example.reference.text for example in usable[some]]
+            docs = replace(
+                Docs.distinct(len(texts)),
+                position=first + np.array(positions[some]),
+                group=groups_of(texts),
+                trained_on=self.source.trained_on(texts),
+                profile=scores.profile(),
+            )
+            predictions = scores.predictions(self.detail)
+            self.n_tokens += sum(map(len, scores.docs))
+            yield judge(predictions, GOLD[task].read(usable[some]), docs, self.label_map)
+
+    def add(self, examples: Sequence[Example]) -> None:
+        self._parts += self.judge(examples)
+        if self.n_tokens > _TOKENS_KEPT:
+            self.detail = replace(self.detail, tokens=False)
+
+    def add_all(self, examples: Iterable[Example]) -> "Collector":
+        for batch in batches(examples):
+            self.add(batch)
+        return self
+
+    def evidence(self) -> Evidence | None:
+        """All that was added, or None if no example could be judged."""
+        if len(self._parts) > 1:
+            self._parts = [joined_evidence(self._parts)]
+        return self._parts[0] if self._parts else None

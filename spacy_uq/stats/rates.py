@@ -1,0 +1,147 @@
+"""A rate of success, and how much a sample proves about it when its rows are not independent.
+
+Rows depend on each other in two ways: a text may be there several times, and the entities or tags
+of one Doc go wrong together. Both are handled by counting the sample as a smaller one.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MAX_CLUSTERS = 1000  # more are merged, which leaves them independent
+
+
+class Reading(NamedTuple):
+    """One way to count a sample."""
+
+    cluster: NDArray  # rows of different clusters are independent
+    share: NDArray  # how much of an observation each row is
+
+
+class Sampling(NamedTuple):
+    """Where each row came from."""
+
+    doc: NDArray
+    group: NDArray  # the same for copies of a text
+    weight: NDArray  # the inverse of the row's chance of being in the sample
+    pooled: bool  # whether a Doc has several rows
+
+    def take(self, rows: NDArray) -> "Sampling":
+        return Sampling(self.doc[rows], self.group[rows], self.weight[rows], self.pooled)
+
+    @property
+    def n_groups(self) -> int:
+        return len(np.unique(self.group))
+
+    def readings(self) -> Iterator[Reading]:
+        """Every row as it stands and, if there are copies, each text once.
+
+        The first is right if texts recur in use as they do here, and the second if the copies
+        are an accident of the file. Nothing tells which, so a promise must hold under both.
+        """
+        _, first, doc = np.unique(self.doc, return_index=True, return_inverse=True)
+        _, group, copies = np.unique(self.group[first], return_inverse=True, return_counts=True)
+        yield Reading(doc, np.ones(len(doc)))
+        if len(copies) < len(first):
+            yield Reading(group[doc], 1 / copies[group[doc]])
+
+
+class Rates(NamedTuple):
+    """At each of some thresholds."""
+
+    rate: NDArray
+    size: NDArray  # in observations
+    design_effect: NDArray  # how many observations are worth one independent one
+
+    def effective_size(self, target: float) -> NDArray:
+        """The size of an independent sample that would prove as much about `target`.
+
+        A few mistakes cannot show how mistakes cluster. So the design effect is at least the one
+        seen where they are about as many as `target` allows.
+        """
+        mistakes = (1 - self.rate) * self.size
+        there = np.abs(mistakes - (1 - target) * self.size.max()).argmin()
+        smaller = np.minimum(self.size / max(self.size[there], 1), 1)
+        floor = 1 + (self.design_effect[there] - 1) * smaller
+        return self.size / np.maximum(self.design_effect, floor)
+
+    def p_values(self, target: float, growth: float = 1) -> NDArray:
+        """Against a rate below `target`, in a sample `growth` times as large.
+
+        For independent rows this is the exact binomial test.
+        """
+        from scipy.special import betainc
+
+        size = self.effective_size(target) * growth
+        right = self.rate * size
+        return np.where(right > 0, betainc(np.maximum(right, 1e-9), size - right + 1, target), 1)
+
+
+def _totals(cluster: NDArray, first: NDArray, values: NDArray, n_thresholds: int) -> NDArray:
+    """(clusters, thresholds): the sum of the values whose `first` threshold has been reached."""
+    width = n_thresholds + 1
+    cells = np.bincount(cluster * width + first, values, (cluster.max(initial=0) + 1) * width)
+    return cells.reshape(-1, width)[:, :-1].cumsum(axis=1)
+
+
+def _design_effect(right: NDArray, total: NDArray, rate: NDArray, size: NDArray) -> NDArray:
+    """The variance between clusters over the binomial one (Korn and Graubard 1998)."""
+    from scipy.stats import norm, t
+
+    freedom = np.maximum((total > 0).sum(axis=0) - 1, 1)
+    spread = ((right - rate * total) ** 2).sum(axis=0) * (freedom + 1) / freedom
+    variance = spread / np.maximum(total.sum(axis=0), 1e-12) ** 2
+    variance *= (t.ppf(0.975, freedom) / norm.ppf(0.975)) ** 2
+    return np.maximum(variance * size / np.maximum(rate * (1 - rate), 1e-12), 1)
+
+
+def rates_at(
+    thresholds: NDArray,
+    sampling: Sampling,
+    *,
+    counted_from: NDArray,
+    right_from: NDArray,
+    credit: NDArray | float = 1.0,
+) -> list[Rates]:
+    """One for each reading of the sample. `thresholds` fall.
+
+    A row is counted at each threshold that is at most its `counted_from`, and earns its `credit`
+    at each that is at most its `right_from`.
+    """
+    counted, earns = (np.searchsorted(-thresholds, -score) for score in (counted_from, right_from))
+    clustered = sampling.pooled or len(np.unique(sampling.weight)) > 1
+    found, n = [], len(thresholds)
+    for cluster, share in sampling.readings():
+        cluster, weight = cluster % (_MAX_CLUSTERS if clustered else 1), sampling.weight * share
+        total = _totals(cluster, counted, weight, n)
+        right = _totals(cluster, earns, weight * credit, n)
+        squares = _totals(cluster, counted, weight * sampling.weight, n).sum(axis=0)
+        size = total.sum(axis=0) ** 2 / np.maximum(squares, 1e-12)  # Kish's, for unequal weights
+        rate = np.minimum(right.sum(axis=0) / np.maximum(total.sum(axis=0), 1e-12), 1)
+        effect = _design_effect(right, total, rate, size) if clustered else np.ones(n)
+        found.append(Rates(rate, size, effect))
+    return found
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def estimate(credit: NDArray, sampling: Sampling, error: float = 0.05) -> Estimate | None:
+    """The mean of values from 0 to 1, with a Clopper-Pearson interval. None with no rows."""
+    from scipy.special import betaincinv
+
+    if not len(credit):
+        return None
+    every = np.ones(len(credit))
+    readings = rates_at(np.zeros(1), sampling, counted_from=every, right_from=every, credit=credit)
+    lows, highs = [], []
+    for rate, size, effect in readings:
+        right, wrong = (float((part * size / effect)[0]) for part in (rate, 1 - rate))
+        lows.append(float(betaincinv(right, wrong + 1, error / 2)) if right > 1e-9 else 0.0)
+        highs.append(float(betaincinv(right + 1, wrong, 1 - error / 2)) if wrong > 1e-9 else 1.0)
+    return Estimate(float(readings[0].rate[0]), min(lows), max(highs))

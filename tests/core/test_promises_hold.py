@@ -1,0 +1,110 @@
+"""Each promise, made on many small samples and judged on fresh data from the same known truth.
+
+A new promise adds its measures to `MEASURES`, and its rows to `CASES`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from spacy_uq.core.fitting import fit_calibration
+from spacy_uq.core.request import Request
+
+from .worlds import Entities, LabelSets, Texts
+
+RISK, REPEATS = 0.1, 100
+
+
+class Result(NamedTuple):
+    delivered: float
+    use: float  # what it gives, as a share of what an oracle that sees the fresh data could
+
+
+def precision(calibration, fresh, level):
+    answers = calibration.apply(fresh.predictions)
+    right, answered = fresh.correct(answers), ~answers.abstain
+    order = np.argsort(-answers.confidence)
+    running = np.cumsum(right[order]) / np.arange(1, len(right) + 1)
+    ends_a_tie = np.diff(answers.confidence[order], append=-1) < 0
+    most = np.flatnonzero((running >= level) & ends_a_tie).max(initial=0) + 1
+    return Result(right[answered].mean() if answered.any() else 1, answered.sum() / most)
+
+
+def coverage(calibration, fresh, level):
+    answers = calibration.apply(fresh.predictions)
+    sizes = np.bincount(fresh.truths.doc, minlength=len(fresh))
+    held = (answers.label_set & fresh.truth).sum(axis=1)[sizes > 0] / sizes[sizes > 0]
+    lacking = len(fresh.truths) - fresh.truth.sum()
+    scores = np.append(answers.probs[fresh.truth], np.zeros(lacking))
+    smallest = (answers.probs >= np.quantile(scores, 1 - level)).sum()
+    return Result(held.mean(), smallest / answers.label_set.sum())
+
+
+def recall(calibration, fresh, level):
+    near = calibration.apply(fresh.predictions).near_misses  # in this world, all are true ones
+    found = fresh.right.sum()
+    fewest = len(fresh) + max(level * len(fresh.truths) - found, 0)
+    return Result((found + len(near)) / len(fresh.truths), fewest / (len(fresh) + len(near)))
+
+
+MEASURES = {"precision": precision, "coverage": coverage, "recall": recall}
+ON_AVERAGE = {"coverage"}
+
+
+class Case(NamedTuple):
+    title: str
+    world: object
+    docs: int
+    levels: dict
+    least_use: float  # with a refusal counting as none
+
+
+both = {"precision": 0.9, "coverage": 0.9}
+pooled = {"precision": 0.95, "recall": 0.95}
+# With everything answered or offered, each is a hair below 0.95, and no threshold helps.
+hidden_faults = Entities(errors=0.018, very_bad=0.05, telling=0)
+CASES = [
+    Case("many rows", Texts(skill=2), 1000, both, 0.75),
+    Case("few rows", Texts(skill=2.3), 100, both, 0.4),
+    Case("ties", Texts(labels=2, skill=1.5, rounding=1.5), 400, both, 0.45),
+    Case("copies", Texts(skill=2.3, copies=8), 100, both, 0.4),
+    Case("absent labels", Texts(labels=150, skill=3.5), 100, both, 0.4),
+    Case("a long tail", Texts(labels=60, skill=3.2, tail=1.2), 150, both, 0.4),
+    Case("labels that the model lacks", Texts(skill=2.5, unknown=0.04), 400, both, 0.6),
+    Case("a weighted sample", Texts(skill=2, seen_when_unsure=4), 1000, both, 0.5),
+    Case("label sets", LabelSets(), 300, both, 0.55),
+    Case("entities", Entities(), 60, pooled, 0.7),
+    Case("tied entities", Entities(errors=0.2, rounding=2), 60, {"precision": 0.9}, 0.4),
+    Case("one entity a Doc", Entities(one_entity=True), 120, pooled, 0.4),
+    Case("some very bad Docs", Entities(errors=0.1, very_bad=0.03), 200, pooled, 0.35),
+    Case("hidden faults in 50 Docs", hidden_faults, 50, pooled, 0),
+    Case("hidden faults in 100 Docs", hidden_faults, 100, pooled, 0),
+]
+
+
+def results_of(case):
+    rng = np.random.default_rng(0)
+    fresh = case.world.fresh(rng, 4000 if isinstance(case.world, Entities) else 10_000)
+    fresh = fresh.of_docs(np.arange(len(fresh.docs)) * len(fresh.names) < 600_000)
+    results = {name: [] for name in case.levels}
+    for _ in range(REPEATS):
+        calibration = fit_calibration(case.world.sample(rng, case.docs), Request(case.levels, RISK))
+        for name in calibration.promises:
+            results[name].append(MEASURES[name](calibration, fresh, case.levels[name]))
+    return {name: np.array(some).reshape(-1, 2).T for name, some in results.items()}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.title)
+def test_a_promise_holds_on_fresh_data_and_is_of_use(case):
+    for name, (delivered, use) in results_of(case).items():
+        level = case.levels[name]
+        print(name, len(use), (delivered < level).sum(), delivered.mean(), use.sum() / REPEATS)
+        if name in ON_AVERAGE:
+            # The fresh sample has its own noise.
+            noise = np.hypot(delivered.std() / np.sqrt(len(delivered)), np.sqrt(0.09 / 4000))
+            assert delivered.mean() >= level - 2 * noise, name
+        else:
+            noise = np.sqrt(RISK * (1 - RISK) / REPEATS)
+            assert (delivered < level).sum() / REPEATS <= RISK + 2 * noise, name
+        assert use.sum() / REPEATS >= case.least_use, name
