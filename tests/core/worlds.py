@@ -73,7 +73,7 @@ class LabelSets:
 
 @dataclass(frozen=True)
 class Entities:
-    """Each true entity is predicted, or else a wrong span is and the true one may be a near miss."""
+    """Each true entity is predicted, or a wrong span is and the true one may be a near miss."""
 
     per_doc: int = 11
     errors: float = 0.1
