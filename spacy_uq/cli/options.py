@@ -11,7 +11,7 @@ from typer import Argument, BadParameter, Option
 from ..core.predictions import Task
 from ..data.reader import Format
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or installed name.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or name, or hf:NAME.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A labelled file, a folder, or - for stdin.")]
 Input = Annotated[str, Argument(metavar="INPUT", help="A file, a folder, or - for stdin.")]
 Folder = Annotated[Path, Option("--output", "-o", help="The folder for the pipeline.")]

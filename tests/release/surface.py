@@ -38,7 +38,14 @@ from ..support import (
 )
 from .fixtures import SAVED, TEXTS
 
-FACTORIES = ("uq_textcat", "uq_textcat_multilabel", "uanet_ner", "uanet_tagger", "uq_confidence")
+FACTORIES = (
+    "uq_textcat",
+    "uq_textcat_multilabel",
+    "uanet_ner",
+    "uanet_tagger",
+    "uq_confidence",
+    "uq_huggingface",
+)
 
 
 def arguments(name, function):

@@ -34,7 +34,9 @@ class Classifier:
 
     @property
     def multilabel(self) -> bool:
-        return self.checkpoint.model.config.problem_type == "multi_label_classification"
+        """A lone output is a yes or a no, as `transformers.pipeline` reads it."""
+        config = self.checkpoint.model.config
+        return config.problem_type == "multi_label_classification" or config.num_labels == 1
 
     def run(self, windows: Sequence[Window]) -> list[Output]:
         pooled = self.checkpoint.head == "sequence"

@@ -13,10 +13,10 @@ from .classifier import Pieces
 class Words(NamedTuple):
     probs: NDArray  # (words, the model's labels)
     shared: NDArray  # the word's piece is also that of the word before
-    skipped: NDArray  # the word has no piece, and its probabilities mean nothing
+    skipped: NDArray  # the word is white space or has no piece: its probabilities mean nothing
 
 
-def on_words(pieces: Pieces, start: NDArray, end: NDArray) -> Words:
+def on_words(pieces: Pieces, start: NDArray, end: NDArray, is_space: NDArray) -> Words:
     """Each word takes its first piece's answer, which is the one that such models are trained on.
 
     `start` and `end` are the words' characters in the text that `pieces` come from.
@@ -24,12 +24,26 @@ def on_words(pieces: Pieces, start: NDArray, end: NDArray) -> Words:
     filled = pieces.offsets[:, 1] > pieces.offsets[:, 0]
     offsets, logits = pieces.offsets[filled], pieces.logits[filled]
     first = offsets[:, 1].searchsorted(start, "right")
-    skipped = np.append(offsets[:, 0], np.iinfo(int).max)[first] >= end
+    skipped = is_space | (np.append(offsets[:, 0], np.iinfo(int).max)[first] >= end)
     chosen = np.zeros((len(start), logits.shape[1]), np.float32)
     chosen[~skipped] = logits[first[~skipped]]
     shared = np.zeros(len(start), bool)
     shared[~skipped] = np.diff(first[~skipped], prepend=-1) == 0
     return Words(torch.from_numpy(chosen).double().softmax(dim=1).numpy(), shared, skipped)
+
+
+def _is_in_spaced_script(character: str) -> bool:
+    """Chinese, Japanese and Thai have no capitals, and their words touch."""
+    return character.isdigit() or character.islower() or character.isupper()
+
+
+def whole_word_starts(text: str, start: NDArray, end: NDArray) -> NDArray:
+    """`start`, where a token that goes on with a word, as "km" does in "5km", has the word's."""
+    moved = start.copy()
+    for i in (np.flatnonzero(start[1:] == end[:-1]) + 1).tolist():
+        if all(map(_is_in_spaced_script, text[start[i] - 1 : start[i] + 1])):
+            moved[i] = moved[i - 1]
+    return moved
 
 
 def joined(parts: Sequence[Words]) -> Words:

@@ -1,21 +1,16 @@
 """`uanet_tagger`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import TAG
 from spacy.language import Language
-from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from thinc.api import Model
 
 from ...core.predictions import Task
-from ..extensions import token_table
 from ..extensions.writing import Destination, write_scores
+from ..sources.tagging import decode_tags, set_tags
 from ..sources.token_scores import MISSING, TokenScores
-from ..sources.tokens import column
 from .sequence import DEFAULT_MODEL, SequencePipe
 
 
@@ -29,28 +24,15 @@ class UANetTagger(SequencePipe):
         return self.labels
 
     def decode(self, scores: TokenScores) -> NDArray:
-        tags = scores.probs.argmax(axis=1)
-        taken = column(scores.tokens.docs, TAG) != 0
-        if taken.any():
-            for doc, offset, end in scores.tokens.ranges():
-                for i in np.flatnonzero(taken[offset:end]).tolist():
-                    ours = token_table.read(doc[i]).get(self.name)
-                    if ours is None or ours["label"] != doc[i].tag_:
-                        tags[offset + i] = MISSING
-        return tags
+        return decode_tags(scores, self.name)
 
     def count_matches(self, tags: NDArray, targets: NDArray) -> tuple[int, int, int]:
         known = targets != MISSING
         return int((tags == targets)[known].sum()), int(known.sum()), int(known.sum())
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
-        hashes = np.array([get_string_id(label) for label in self.labels], dtype=np.uint64)
         for part in scores:
-            tags: Any = np.where(
-                part.tags == MISSING, column(part.tokens.docs, TAG), hashes[part.tags]
-            )
-            for doc, start, end in part.tokens.ranges():
-                doc.from_array([TAG], tags[start:end, None])
+            set_tags(part)
         where = Destination(self.name, self.task, self.labels)
         write_scores(list(docs), scores, where, self.calibration.current())
 

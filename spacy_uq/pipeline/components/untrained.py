@@ -72,9 +72,12 @@ class UntrainedSource(Pipe):
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         return honesty(list(examples), self.filed_under, self.task, self.labels)
 
+    def _cfg(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION}
+
     def _parts(self) -> dict[str, bytes]:
         """Each file of its folder."""
-        cfg = srsly.json_dumps({"format_version": FORMAT_VERSION}).encode()
+        cfg = srsly.json_dumps(self._cfg()).encode()
         return {"cfg": cfg, "calibration": self.calibration.to_bytes()}
 
     def _restore(self, parts: Parts) -> None:

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 
 from ...core.predictions import Detail, Predictions, TagPredictions
 from ...stats import biluo
-from ...stats.entropy import Measures
+from ...stats.entropy import Measures, measure
 from ...stats.selection import closeness
 from .text_scores import word_features
 from .tokens import Tokens
@@ -37,6 +37,12 @@ class TokenScores:
     tags: NDArray  # the prediction; MISSING where another component's annotation stands
     # For a model whose tags depend on the entity that is open; see `biluo.likely_spans`.
     transitions: tuple[NDArray, biluo.Continuation] | None = None
+
+    @classmethod
+    def unrefined(cls: type[Kind], tokens: Tokens, labels: tuple[str, ...], probs: NDArray) -> Kind:
+        """For a model with one stage and no samples. Its tags are still to be decoded."""
+        none = np.zeros(0, int)
+        return cls(tokens, labels, measure(probs[:, None]), none, probs[:0], none)
 
     @property
     def docs(self) -> list[Doc]:

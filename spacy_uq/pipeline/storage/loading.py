@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 from pathlib import Path
+from typing import Any
 
 import spacy
 import torch
@@ -12,6 +13,10 @@ from ..components.confidence import reader_for
 from ..sources.protocol import sources_of
 
 ModelLike = str | Path | Language
+_HUGGING_FACE = "hf:"
+_UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Thai, kana and Chinese characters
+# For models of other languages: between those characters, and after the article of "l'Italie".
+_MORE_INFIXES = (f"(?<={_UNSPACED})", f"(?={_UNSPACED})", "(?<=[a-zL]['’])(?=[A-ZÀ-Þ])")
 
 
 def use_device(gpu: int) -> None:
@@ -24,12 +29,26 @@ def use_device(gpu: int) -> None:
     spacy.require_gpu(gpu)
 
 
+def _from_hugging_face(name: str) -> Language:
+    """The model has its own tokenizer. The pipeline's only says where an entity may start."""
+    nlp: Any = spacy.blank("en")
+    infixes = spacy.util.compile_infix_regex([*nlp.Defaults.infixes, *_MORE_INFIXES])
+    nlp.tokenizer.infix_finditer = infixes.finditer
+    nlp.add_pipe("uq_huggingface", config={"model": name}).load()
+    return nlp
+
+
 def _load(model: str | Path) -> Language:
+    if str(model).startswith(_HUGGING_FACE):
+        return _from_hugging_face(str(model).removeprefix(_HUGGING_FACE))
     if (Path(model) / "config.cfg").is_file():
         return spacy.load(Path(model))
     if str(model) in spacy.util.get_installed_models():
         return spacy.load(model)
-    raise FileNotFoundError(f"{model} is not a pipeline's folder, or an installed pipeline.")
+    raise FileNotFoundError(
+        f"{model} is not a pipeline's folder, or an installed pipeline. If it is a Hugging Face "
+        f"model, write {_HUGGING_FACE}{model}."
+    )
 
 
 def open_pipeline(model: ModelLike, gpu: int = -1) -> Language:

@@ -1,0 +1,98 @@
+"""`uq_huggingface`: a Hugging Face sequence or token classifier as a component."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ...core.predictions import Task
+from ...models.pretrained.checkpoint import Checkpoint
+from ...models.pretrained.classifier import Classifier
+from ..extensions.writing import Destination, write_scores
+from ..sources.fingerprint import Fingerprint
+from ..sources.huggingface import HuggingFaceScorer
+from ..sources.tagging import set_entities, set_tags
+from ..storage.parts import Parts
+from .untrained import UntrainedSource
+
+_SETTERS = {"ner": set_entities, "tagger": set_tags}
+
+
+class HuggingFace(UntrainedSource):
+    """The model is fetched at its first use, since a saved pipeline brings its own copy."""
+
+    def __init__(self, nlp: Language, name: str, model: str, spans_key: str | None) -> None:
+        if not model:
+            raise ValueError(
+                f"{name} needs the name or folder of a Hugging Face model, such as "
+                'config={"model": "dslim/bert-base-NER"}.'
+            )
+        super().__init__(nlp, name)
+        self.model_name, self.spans_key = model, spans_key
+        self._scorer: HuggingFaceScorer | None = None
+
+    def use(self, classifier: Classifier) -> None:
+        try:
+            self._scorer = HuggingFaceScorer(classifier)
+        except ValueError as error:
+            raise ValueError(f"{self.name} cannot use {self.model_name}: {error}") from None
+
+    def load(self) -> HuggingFaceScorer:
+        if self._scorer is None:
+            self.use(Classifier(Checkpoint.load(self.model_name, classifier=True)))
+        assert self._scorer is not None
+        return self._scorer
+
+    @property
+    def hide_labels(self) -> bool:
+        """spaCy lists the labels before it restores a component, which must fetch nothing."""
+        return self._scorer is None
+
+    @property
+    def task(self) -> Task:
+        return self.load().task
+
+    @property
+    def labels(self) -> Sequence[str]:  # type: ignore[override]
+        return self.load().labels
+
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self.load().checksum(), {})
+
+    def predict(self, docs: Iterable[Doc]) -> list[Any]:
+        return self.load().score(docs, self.name)
+
+    def annotate(self, docs: Sequence[Doc]) -> None:
+        scores = self.predict(docs)
+        if setter := _SETTERS.get(self.task):
+            for part in scores:
+                for label in self.labels:
+                    part.docs[0].vocab.strings.add(label)
+                setter(part)
+        where = Destination(self.name, self.task, self.labels, True, self.spans_key)
+        write_scores(docs, scores, where, self.calibration.current())
+
+    def _cfg(self) -> dict[str, Any]:
+        return super()._cfg() | {"model": self.model_name}
+
+    def _parts(self) -> dict[str, bytes]:
+        return super()._parts() | {"model": self.load().classifier.checkpoint.to_bytes()}
+
+    def _restore(self, parts: Parts) -> None:
+        if (saved := parts.cfg().get("model")) != self.model_name:
+            raise ValueError(
+                f"{self.name} was saved with the weights of {saved}, so its model cannot be set "
+                f"to {self.model_name}. Add a new uq_huggingface instead."
+            )
+        self.use(Classifier(parts.load("model", Checkpoint.from_bytes)))
+        super()._restore(parts)
+
+
+@Language.factory(
+    "uq_huggingface",
+    assigns=["doc._.uq"],
+    default_config={"model": "", "spans_key": None},
+)
+def make_huggingface(nlp: Language, name: str, model: str, spans_key: str | None) -> HuggingFace:
+    return HuggingFace(nlp, name, model, spans_key)

@@ -1,0 +1,87 @@
+"""The scores of a Hugging Face classifier, for Docs and their own tokens."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+from spacy.tokens import Doc
+
+from ...core.predictions import Task
+from ...models.pretrained.classifier import Classifier
+from ...models.pretrained.words import Words, joined, on_words, whole_word_starts
+from ...stats.entropy import measure
+from ...stats.iob import Scheme, as_biluo
+from .entity_scores import EntityScores
+from .tagging import decode_entities, decode_tags
+from .text_scores import TextScores
+from .token_scores import MISSING, TokenScores
+from .tokens import Tokens, by_token_count
+
+
+class HuggingFaceScorer:
+    task: Task
+
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier, checkpoint = classifier, classifier.checkpoint
+        self.labels = tuple(checkpoint.labels)
+        if checkpoint.model.config.problem_type == "regression":
+            raise ValueError("it predicts a number, and not a label.")
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError(f"its id2label has a name twice: {list(self.labels)}.")
+        self._scheme = Scheme.of(self.labels) if checkpoint.head == "token" else None
+        if checkpoint.head == "sequence":
+            self.task = "textcat_multilabel" if classifier.multilabel else "textcat"
+        elif self._scheme is None:
+            self.task = "tagger"
+        else:
+            self.task, self.labels = "ner", tuple(self._scheme.types)
+        self._checksum: tuple[list[int], int] = [], 0
+
+    def checksum(self) -> int:
+        """The weights are read again only when torch has counted a change to them."""
+        checkpoint = self.classifier.checkpoint
+        versions = [parameter._version for parameter in checkpoint.model.parameters()]
+        if versions != self._checksum[0]:
+            self._checksum = versions, int(checkpoint.fingerprint(), 16)
+        return self._checksum[1]
+
+    def score(self, docs: Iterable[Doc], component: str) -> list[TextScores] | list[TokenScores]:
+        batches = by_token_count(docs, len(self.labels))
+        if self.classifier.checkpoint.head == "sequence":
+            return [self._texts(batch) for batch in batches]
+        read = self._tags if self._scheme is None else self._entities
+        return [read(Tokens(batch), component) for batch in batches]
+
+    def _texts(self, docs: list[Doc]) -> TextScores:
+        probs, features = self.classifier.classify([doc.text for doc in docs])
+        measures = measure(probs[:, None], exclusive=(exclusive := self.task == "textcat"))
+        return TextScores(docs, self.labels, exclusive, measures, features)
+
+    def _words(self, tokens: Tokens) -> Words:
+        """A sentence at a time where the Doc has them, as such models are trained."""
+        whole = [doc.text for doc in tokens.docs]
+        texts, places = [], []
+        for first, after in pairwise([*np.flatnonzero(tokens.breaks).tolist(), len(tokens.breaks)]):
+            start, end = tokens.start_char[first:after], tokens.end_char[first:after]
+            texts.append(whole[tokens.doc[first]][start[0] : end[-1]])
+            start, end = start - start[0], end - start[0]
+            if self._scheme is not None:  # the parts of a word may well differ in their tags
+                start = whole_word_starts(texts[-1], start, end)
+            places.append((start, end, tokens.is_space[first:after]))
+        pairs = zip(self.classifier.pieces(texts), places, strict=True)
+        return joined([on_words(pieces, *place) for pieces, place in pairs])
+
+    def _entities(self, tokens: Tokens, component: str) -> TokenScores:
+        assert self._scheme is not None
+        probs, shared, skipped = self._words(tokens)
+        probs = as_biluo(self._scheme.letters(probs), tokens.breaks, shared, skipped)
+        scores = EntityScores.unrefined(tokens, self.labels, probs)
+        scores.tags = decode_entities(scores, component)
+        return scores
+
+    def _tags(self, tokens: Tokens, component: str) -> TokenScores:
+        probs, _, skipped = self._words(tokens)
+        probs[skipped] = np.arange(len(self.labels)) == 0  # so that they add no entropy
+        scores = TokenScores.unrefined(tokens, self.labels, probs)
+        scores.tags = np.where(skipped, MISSING, decode_tags(scores, component))
+        return scores
