@@ -26,6 +26,10 @@ TaskOption = Annotated[Task | None, Option(help="Default: inferred from the anno
 Precision = Annotated[float | None, Option(help="The share of answers that must be right.")]
 Coverage = Annotated[float | None, Option(help="The share of label sets with the true label.")]
 Recall = Annotated[float | None, Option(help="The share of true entities among the candidates.")]
+MaxNovelty = Annotated[
+    float | None,
+    Option(help="Abstain on text stranger than this share of the data. 1 turns it off."),
+]
 Risk = Annotated[float, Option(help="The chance that the precision or recall promise may fail.")]
 LabelMap = Annotated[
     list[str] | None,

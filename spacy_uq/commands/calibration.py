@@ -24,6 +24,7 @@ def calibrate(
     coverage: float | None = None,
     precision: float | None = None,
     recall: float | None = None,
+    max_novelty: float | None = None,
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
     component: str | None = None,
@@ -32,7 +33,9 @@ def calibrate(
     **reading: Unpack[Reading],
 ) -> dict[str, Summary]:
     """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`."""
-    request = Request.of(risk, coverage=coverage, precision=precision, recall=recall)
+    request = Request.of(
+        risk, None, max_novelty, coverage=coverage, precision=precision, recall=recall
+    )
     target = Output(output, force=force, source=data, folder=True)
     nlp = open_pipeline(model, gpu)
     sources = list(choose_sources(nlp, component).values())

@@ -1,7 +1,7 @@
 """Everything that was fitted on evidence, as one value that turns predictions into answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,7 @@ class Calibration:
     novelty: Novelty | None
     drift: DriftBaseline
     summary: Mapping[str, Any]
+    max_novelty: float | None = None  # above which a text abstains
 
     @cached_property
     def detail(self) -> Detail:
@@ -43,14 +44,18 @@ class Calibration:
         return detail
 
     def apply(self, predictions: Predictions, product: Product = np.matmul) -> Answers:
-        answers = self.calibrator.apply(predictions)
-        if self.novelty is not None and (features := features_of(predictions)) is not None:
-            assert isinstance(predictions, ClassPredictions)
-            novelty = self.novelty.score(features, predictions.entropy, product)
-            answers = replace(answers, novelty=novelty)
+        answers = self.with_novelty(predictions, self.calibrator.apply(predictions), product)
         for promise in self.promises.values():
             answers = promise.apply(predictions, answers)
         return answers
+
+    def with_novelty(
+        self, predictions: Predictions, answers: Answers, product: Product = np.matmul
+    ) -> Answers:
+        if self.novelty is None or features_of(predictions) is None:
+            return answers
+        assert isinstance(predictions, ClassPredictions)
+        return answers.with_novelty(self.novelty.score(predictions, product), self.max_novelty)
 
     def check(self, evidence: Evidence, answers: Answers) -> dict[str, Check]:
         """Each promise, on those texts of `evidence` that the model was not trained on."""
@@ -64,7 +69,9 @@ class Calibration:
         """A source's profile of some texts, with the signals that take a calibration."""
         if self.novelty is None or (features := features_of(predictions)) is None:
             return dict(profile)
-        return {**profile, "distance": self.novelty.bank.drift_distance(features)}
+        assert isinstance(predictions, ClassPredictions)
+        distance = self.novelty.bank.drift_distance(features)
+        return {**profile, "distance": distance, "novelty": self.novelty.score(predictions)}
 
 
 def answers_for(

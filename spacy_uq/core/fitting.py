@@ -1,10 +1,13 @@
 """From evidence and a request to a calibration."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..stats.conformal import needed_for_coverage
 from ..stats.metrics import calibration_error
 from .calibration import Calibration, features_of
 from .calibrators import Calibrator, calibrator_for
@@ -22,17 +25,35 @@ MIN_PREDICTIONS = 10
 _FOLDS = 5
 
 
-def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:
-    """Each row's answer from a calibrator that saw nothing of its text."""
+def by_folds(
+    evidence: Evidence, n_folds: int, answers_for: Callable[[NDArray], Answers]
+) -> Answers:
+    """`answers_for` takes a mask of one fold's Docs. Copies of a text are in one fold."""
     # By first appearance, so that the folds do not depend on how groups are numbered.
     _, first, group = np.unique(evidence.docs.group, return_index=True, return_inverse=True)
-    fold = (np.random.default_rng(0).permutation(len(first)) % _FOLDS)[first.argsort().argsort()]
-    fold, parts = fold[group], []
-    for held in (fold == number for number in np.unique(fold)):
-        calibrator = kind.fit(evidence.of_docs(~held), evidence.covered)
-        parts.append(replace(calibrator.apply(evidence.predictions.of_docs(held)), tokens=None))
+    fold = (np.random.default_rng(0).permutation(len(first)) % n_folds)[first.argsort().argsort()]
+    fold = fold[group]
+    parts = [answers_for(fold == number) for number in np.unique(fold)]
     back_in_order = np.argsort(np.argsort(fold[evidence.doc], kind="stable"))
     return replace(joined(parts, [0] * len(parts)).take(back_in_order), doc=evidence.doc)
+
+
+def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:
+    """Each row's answer from a calibrator that saw nothing of its text."""
+
+    def answers_for(held: NDArray) -> Answers:
+        calibrator = kind.fit(evidence.of_docs(~held), evidence.covered)
+        return replace(calibrator.apply(evidence.predictions.of_docs(held)), tokens=None)
+
+    return by_folds(evidence, _FOLDS, answers_for)
+
+
+def _require_for_novelty(evidence: Evidence, max_novelty: float) -> None:
+    if features_of(evidence.predictions) is None:
+        raise CalibrationError("max_novelty needs a model that shows how it sees each text.")
+    if max_novelty < 1:
+        found, needed = len(np.unique(evidence.docs.group)), needed_for_coverage(max_novelty)
+        require(found, needed, "different texts", f"max_novelty={max_novelty}")
 
 
 def _without_training_texts(evidence: Evidence) -> Evidence:
@@ -97,13 +118,16 @@ def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = No
         require(int(evidence.under_promise(views[0]).sum()), 1, judged, "Calibration")
 
     novelty, profile = None, dict(evidence.docs.profile)
-    if (features := features_of(predictions)) is not None:
+    if (max_novelty := request.for_task(predictions.task).max_novelty) is not None:
+        _require_for_novelty(evidence, max_novelty)
+    if features_of(predictions) is not None:
         assert isinstance(predictions, ClassPredictions)
-        novelty, scores, profile["distance"] = Novelty.fit(features, predictions.entropy, bank)
-        views = [replace(answers, novelty=scores) for answers in views]
+        novelty, profile["novelty"], profile["distance"] = Novelty.fit(predictions, bank)
+        views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
 
-    trial, promises, refused = Trial(evidence, tuple(views), request.risk), {}, {}
-    summary = _figures(trial) | {"trained_on": trained_on}
+    trial = Trial(evidence, tuple(views), request.risk, request.learning)
+    summary = _figures(trial) | {"trained_on": trained_on, "max_novelty": max_novelty}
+    promises, refused = {}, {}
     for name in filter(request.for_task(predictions.task).levels.__contains__, PROMISES):
         try:
             promises[name] = PROMISES[name].fit(request.levels[name], trial)
@@ -122,4 +146,5 @@ def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = No
         novelty=novelty,
         drift=DriftBaseline.of(profile),
         summary=summary | {"promises": list(promises), "refused": refused},
+        max_novelty=max_novelty,
     )

@@ -1,20 +1,18 @@
 """How unlike the known texts a text is."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..stats.neighbours import Product, main_axes, nearest_distance, placed, unit
+from .predictions import ClassPredictions
 from .saving import saved_as
 
 BANK_SIZE = 2048
-_LEVELS = np.linspace(0, 1, 257)
-
-
-def _rank(values: NDArray, quantiles: NDArray) -> NDArray:
-    # A small slope keeps the rank continuous where many texts share one value.
-    return np.interp(values, quantiles + _LEVELS * 1e-2 * (np.ptp(quantiles) + 1e-3), _LEVELS)
+LEVELS = np.linspace(0, 1, 257)
+_PRIOR_TEXTS = 10  # a label with few texts is taken to be much like the rest
 
 
 @saved_as("bank")
@@ -44,12 +42,22 @@ class Bank:
             vectors = unit(clusters.cluster_centers_)
         return cls._of(vectors, len(vectors))
 
+    @classmethod
+    def of_left_out(cls, features: NDArray) -> "Bank":
+        """From the very texts that it will be calibrated on. None is merged with others, so that
+        each can be passed over in its turn.
+        """
+        return cls.of_reference(features[_sample(len(features))])
+
     @property
     def is_of_reference(self) -> bool:
         return self.n_anchors == len(self.vectors)
 
-    def distance(self, features: NDArray, product: Product = np.matmul) -> NDArray:
-        return nearest_distance(self.vectors, self.axes, features, product)
+    def distance(self, texts: ClassPredictions, product: Product = np.matmul) -> NDArray:
+        assert texts.features is not None
+        return nearest_distance(
+            self.vectors, self.axes, texts.features, product, skip_copies=texts.left_out
+        )
 
     def drift_distance(self, features: NDArray) -> NDArray:
         """To compare with the baseline that `Novelty.fit` returns."""
@@ -61,46 +69,81 @@ def _sample(count: int) -> NDArray:
     return np.random.default_rng(0).permutation(count)[:BANK_SIZE]
 
 
+class Strangeness(Protocol):
+    """Joins a text's distance and entropy in one number."""
+
+    def __call__(self, distance: NDArray, entropy: NDArray, label: NDArray) -> NDArray: ...
+
+
+@saved_as("strangeness")
+@dataclass(frozen=True)
+class ForItsLabel:
+    """Distance plus log-entropy, each over its spread, less what is usual for the label.
+
+    Some labels' texts are all alike and others' vary, so one bar for all suits neither.
+    """
+
+    distance_spread: float
+    entropy_spread: float
+    usual: NDArray  # for each label
+
+    @classmethod
+    def fit(cls, distance: NDArray, predictions: ClassPredictions) -> tuple["ForItsLabel", NDArray]:
+        """And each text's strangeness, by what is usual among the others."""
+        label, n_labels = predictions.label, len(predictions.labels)
+        spreads = (max(float(x.std()), 1e-2) for x in (distance, _log(predictions.entropy)))
+        plain = cls(next(spreads), next(spreads), np.zeros(n_labels))
+        value = plain(distance, predictions.entropy, label)
+        total = np.bincount(label, value, n_labels) + _PRIOR_TEXTS * value.mean()
+        count = np.bincount(label, minlength=n_labels) + _PRIOR_TEXTS
+        of_others = (total[label] - value) / (count[label] - 1)
+        return replace(plain, usual=total / count), value - of_others
+
+    def __call__(self, distance: NDArray, entropy: NDArray, label: NDArray) -> NDArray:
+        both = distance / self.distance_spread + _log(entropy) / self.entropy_spread
+        return both - self.usual[label]
+
+
+def _log(entropy: NDArray) -> NDArray:
+    return np.log(entropy.astype(float) + 1e-3)  # below that, rounding would show
+
+
 @saved_as("novelty")
 @dataclass(frozen=True)
 class Novelty:
-    """A bank, and the quantiles of the calibration texts' distance, entropy and both together."""
-
     bank: Bank
-    distances: NDArray
-    entropies: NDArray
-    combined: NDArray
+    strangeness: Strangeness
+    quantiles: NDArray  # of the calibration texts' strangeness
 
     @classmethod
     def fit(
-        cls, features: NDArray, entropy: NDArray, bank: Bank | None
+        cls, predictions: ClassPredictions, bank: Bank | None
     ) -> tuple["Novelty", NDArray, NDArray]:
         """The fit, each calibration text's novelty, and a baseline of drift distances.
 
         With no `bank` these texts are the known ones, and each is left out in turn.
         """
+        features = predictions.features
+        assert features is not None
         independent = np.ones(len(features), bool)
         if bank is None:
             members = _sample(len(features))
             # A drift test needs independent distances, and those between neighbours come in pairs.
             bank = Bank._of(unit(features[members]), len(members) // 2)
             independent[members[: bank.n_anchors]] = False
-            distance, among_members = bank.distance(features), bank.vectors @ bank.vectors.T
+            distance, among_members = bank.distance(predictions), bank.vectors @ bank.vectors.T
             np.fill_diagonal(among_members, -1)
             distance[members] = 1 - among_members.max(axis=1)
         else:
-            distance = bank.distance(features)
-        quantiles = (np.quantile(values, _LEVELS) for values in (distance, entropy))
-        fit = cls(bank, next(quantiles), next(quantiles), _LEVELS)
-        fit = replace(fit, combined=np.quantile(fit._both(distance, entropy), _LEVELS))
-        return fit, fit._share(distance, entropy), bank.drift_distance(features)[independent]
+            distance = bank.distance(predictions)
+        strangeness, values = ForItsLabel.fit(distance, predictions)
+        # A small slope keeps the share continuous where many texts have one value.
+        quantiles = np.quantile(values, LEVELS, method="weibull") + LEVELS * 1e-2
+        shares = np.interp(values, quantiles, LEVELS)
+        return cls(bank, strangeness, quantiles), shares, bank.drift_distance(features)[independent]
 
-    def _both(self, distance: NDArray, entropy: NDArray) -> NDArray:
-        return _rank(distance, self.distances) + _rank(entropy, self.entropies)
-
-    def _share(self, distance: NDArray, entropy: NDArray) -> NDArray:
-        return np.interp(self._both(distance, entropy), self.combined, _LEVELS)
-
-    def score(self, features: NDArray, entropy: NDArray, product: Product = np.matmul) -> NDArray:
+    def score(self, predictions: ClassPredictions, product: Product = np.matmul) -> NDArray:
         """The share of the calibration texts that were less strange."""
-        return self._share(self.bank.distance(features, product), entropy)
+        distance = self.bank.distance(predictions, product)
+        values = self.strangeness(distance, predictions.entropy, predictions.label)
+        return np.interp(values, self.quantiles, LEVELS)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..stats.entropy import binary_entropy, entropy
+from ..stats.guarantees import NEVER
 from .rows import Rows
 
 Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
@@ -76,6 +77,7 @@ class ClassPredictions(Predictions):
     probs: NDArray
     entropy: NDArray
     features: NDArray | None = None  # (texts, width), for novelty
+    left_out: bool = False  # they are training texts, each scored as if it had not been one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -184,6 +186,20 @@ class Answers(Rows):
     tokens: "Answers | None" = None
     novelty: NDArray | None = None
 
+    withheld: NDArray | None = None  # abstains whatever its confidence: strange, or fits no label
     abstain: NDArray | None = None
     label_set: NDArray | None = None  # (rows, labels)
     near_misses: SpanPredictions | None = None  # those that are candidates, calibrated
+
+    def withholding(self, rows: NDArray) -> "Answers":
+        return replace(self, withheld=rows if self.withheld is None else rows | self.withheld)
+
+    def with_novelty(self, novelty: NDArray, max_novelty: float | None) -> "Answers":
+        answers = replace(self, novelty=novelty)
+        return answers if max_novelty is None else answers.withholding(novelty > max_novelty)
+
+    @property
+    def answerable(self) -> NDArray:
+        """What a threshold is set on: the confidence, or NEVER for a row that is withheld."""
+        confidence = self.confidence.astype(float)  # in double precision, as thresholds are
+        return confidence if self.withheld is None else np.where(self.withheld, NEVER, confidence)

@@ -3,13 +3,17 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from .predictions import KINDS, Detail, Task
+from .predictions import KINDS, ClassPredictions, Detail, Task
 from .promises import PROMISES
 from .promises.protocol import Level
 
 
 def serves(promise: str, task: Task) -> bool:
     return issubclass(KINDS[task], PROMISES[promise].serves)
+
+
+def has_novelty(task: Task) -> bool:
+    return issubclass(KINDS[task], ClassPredictions)
 
 
 def _check_share(name: str, value: float) -> None:
@@ -22,17 +26,26 @@ class Request:
     levels: Mapping[str, Level] = field(default_factory=dict)  # by the promise's name
     risk: float = 0.1
     label_map: Mapping[str, str] = field(default_factory=dict)
+    max_novelty: float | None = None
+    # If more labels would train the model too: its errors fall as their number to minus this power.
+    learning: float = 0.0
 
     @classmethod
     def of(
-        cls, risk: float = 0.1, label_map: Mapping[str, str] | None = None, **levels: Level | None
+        cls,
+        risk: float = 0.1,
+        label_map: Mapping[str, str] | None = None,
+        max_novelty: float | None = None,
+        **levels: Level | None,
     ) -> "Request":
         """From `calibrate`'s keywords, where None asks for nothing."""
         asked = {name: level for name, level in levels.items() if level is not None}
-        return cls(asked, risk, dict(label_map or {}))
+        return cls(asked, risk, dict(label_map or {}), max_novelty)
 
     def __post_init__(self) -> None:
         _check_share("risk", self.risk)
+        if self.max_novelty not in (None, 1):  # 1 lets every text through
+            _check_share("max_novelty", self.max_novelty or 0)
         for name, level in self.levels.items():
             if isinstance(level, Mapping) and not PROMISES[name].takes_levels_by_label:
                 raise TypeError(f"{name} takes one level for all labels, not a dict.")
@@ -40,6 +53,10 @@ class Request:
                 _check_share(name, value)
 
     def check_tasks(self, tasks: Collection[Task]) -> None:
+        if self.max_novelty is not None and not any(map(has_novelty, tasks)):
+            raise ValueError(
+                f"max_novelty is a setting of classifiers, and the task is {' and '.join(tasks)}."
+            )
         for name in self.levels:
             if not any(serves(name, task) for task in tasks):
                 raise ValueError(
@@ -56,7 +73,9 @@ class Request:
 
     def for_task(self, task: Task) -> "Request":
         """Without the promises that are for the pipeline's other components."""
-        return replace(self, levels={x: v for x, v in self.levels.items() if serves(x, task)})
+        levels = {name: level for name, level in self.levels.items() if serves(name, task)}
+        max_novelty = self.max_novelty if has_novelty(task) else None
+        return replace(self, levels=levels, max_novelty=max_novelty)
 
     @property
     def detail(self) -> Detail:

@@ -5,6 +5,7 @@ from typing import Any
 
 from .promises import PROMISES
 from .promises.protocol import Level
+from .words import share
 
 # Each is said if its key has a value.
 _REMARKS = {
@@ -39,6 +40,8 @@ class Summary(dict[str, Any]):
             "(calibration error) went from {ece_before:.3f} to {ece:.3f}."
         ).format_map(self)
         yield from (text.format_map(self) for key, text in _REMARKS.items() if self.get(key))
+        if (level := self.get("max_novelty") or 1) < 1:
+            yield f"It abstains on any text that is stranger than {share(level)} of these."
         for name in self["promises"]:
             yield f"Made: {_promise(name, self[name])}. {PROMISES[name].describe(self)}"
         yield from self.refusals()

@@ -55,7 +55,7 @@ def remarks(figures: Figures) -> list[str]:
             "abstains on the rest, for a person to look at."
         )
     elif figures["calibrated"]:
-        found.append("No precision is promised, so it never abstains.")
+        found.append("No precision is promised, so check its answers: `abstain` is never False.")
     else:
         found.append("It is not calibrated, so its confidence may be too high or too low.")
     if figures["unit"] == "entities":

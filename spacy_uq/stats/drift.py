@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MIN_EXPECTED = 5  # in each cell of a chi-squared table
+_TAIL = 0.25
 
 
 def _same_labels(before: NDArray, after: NDArray) -> float:
@@ -29,15 +30,36 @@ def _same_values(before: NDArray, after: NDArray) -> float:
     return float(ks_2samp(before.round(4), after.round(4), method="asymp").pvalue)
 
 
+def _no_more_high_values(before: NDArray, after: NDArray) -> float:
+    """A rank test that weighs the highest values most, as Savage's does.
+
+    A few strange texts hardly move a distribution, but they crowd its top.
+    """
+    from scipy.stats import pearson3, rankdata, skew
+
+    n, total = len(after), len(before) + len(after)
+    scores = np.log(_TAIL * total / rankdata(-np.concatenate([after, before]).round(4))).clip(0)
+    if not np.ptp(scores):
+        return 1.0
+    # The first three moments of the sum of n of the scores, drawn without replacement.
+    spread = np.sqrt(n * (total - n) / (total - 1))
+    lean = skew(scores) * (total - 2 * n) / (total - 2) / spread
+    excess = (scores[:n].sum() - n * scores.mean()) / (scores.std() * spread)
+    # With a lean to the left, that curve would end too soon. A normal one errs on the safe side.
+    return float(pearson3.sf(excess, max(lean, 0)))
+
+
+_TESTS = {"label": _same_labels, "novelty": _no_more_high_values}
+
+
 def drift_test(before: Mapping[str, NDArray], after: Mapping[str, NDArray]) -> tuple[float, str]:
     """A p-value over all signals (Bonferroni), and the signal that moved most.
 
-    Each signal has a value a text. "label" is tested by chi-squared, the others by
-    Kolmogorov-Smirnov.
+    Each signal has a value a text. "label" is tested by chi-squared, "novelty" by its
+    highest values, and the others by Kolmogorov-Smirnov.
     """
     p_values = {
-        name: (_same_labels if name == "label" else _same_values)(values, after[name])
-        for name, values in before.items()
+        name: _TESTS.get(name, _same_values)(values, after[name]) for name, values in before.items()
     }
     signal = min(p_values, key=p_values.__getitem__)
     return min(1.0, p_values[signal] * len(p_values)), signal

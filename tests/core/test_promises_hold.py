@@ -11,7 +11,7 @@ import pytest
 from spacy_uq.core.fitting import fit_calibration
 from spacy_uq.core.request import Request
 
-from .worlds import Entities, LabelSets, Texts
+from .worlds import Entities, LabelSets, StrangeTexts, Texts
 
 RISK, REPEATS = 0.1, 100
 
@@ -58,6 +58,7 @@ class Case(NamedTuple):
     docs: int
     levels: dict
     least_use: float  # with a refusal counting as none
+    max_novelty: float | None = None
 
 
 both = {"precision": 0.9, "coverage": 0.9}
@@ -73,6 +74,7 @@ CASES = [
     Case("a long tail", Texts(labels=60, skill=3.2, tail=1.2), 150, both, 0.4),
     Case("labels that the model lacks", Texts(skill=2.5, unknown=0.04), 400, both, 0.6),
     Case("a weighted sample", Texts(skill=2, seen_when_unsure=4), 1000, both, 0.5),
+    Case("strange texts abstain", StrangeTexts(skill=2), 400, {"precision": 0.9}, 0.4, 0.8),
     Case("label sets", LabelSets(), 300, both, 0.55),
     Case("entities", Entities(), 60, pooled, 0.7),
     Case("tied entities", Entities(errors=0.2, rounding=2), 60, {"precision": 0.9}, 0.4),
@@ -88,8 +90,9 @@ def results_of(case):
     fresh = case.world.fresh(rng, 4000 if isinstance(case.world, Entities) else 10_000)
     fresh = fresh.of_docs(np.arange(len(fresh.docs)) * len(fresh.names) < 600_000)
     results = {name: [] for name in case.levels}
+    request = Request(case.levels, RISK, max_novelty=case.max_novelty)
     for _ in range(REPEATS):
-        calibration = fit_calibration(case.world.sample(rng, case.docs), Request(case.levels, RISK))
+        calibration = fit_calibration(case.world.sample(rng, case.docs), request)
         for name in calibration.promises:
             results[name].append(MEASURES[name](calibration, fresh, case.levels[name]))
     return {name: np.array(some).reshape(-1, 2).T for name, some in results.items()}

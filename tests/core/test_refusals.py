@@ -6,6 +6,7 @@ import pytest
 from spacy_uq.core.fitting import fit_calibration
 from spacy_uq.core.request import Request
 from spacy_uq.core.summary import Summary
+from spacy_uq.stats.learning_curve import learning_exponent
 
 from .worlds import Entities, Texts, text_evidence
 
@@ -72,3 +73,20 @@ def test_a_summary_lists_each_promise_as_made_or_refused():
     assert lines[2].startswith("Refused: the data cannot support a promise of 0.99 precision.")
     assert lines[3:] == ["What is promised of coverage is for text like these examples."]
     assert "promised" not in repr(summary_of(flawless(30), precision=0.99))
+
+
+def test_a_model_that_still_learns_can_reach_a_level_that_is_hopeless_now():
+    curve = {size: 1 - 0.04 * (size / 500) ** -0.3 for size in (62, 125, 250, 500)}
+    assert (learning := learning_exponent(curve)) == pytest.approx(0.3, abs=0.01)
+    assert learning_exponent({100: 0.9, 200: 0.8, 400: 0.8}) == 0
+
+    def with_errors(n, share):
+        return text_evidence(np.tile([0.9, 0.1], (n, 1)), (np.arange(n) < share * n).astype(int))
+
+    request = Request({"precision": 0.98}, learning=learning)
+    refusal = fit_calibration(with_errors(500, 0.04), request).summary["refused"]["precision"]
+    assert "goes on learning" in refusal["why"]
+    for part, made in ((1.1, ["precision"]), (0.7, [])):
+        n = round((500 + refusal["more_labels"]) * part)
+        later = with_errors(n, 0.04 * (n / 500) ** -0.3)
+        assert summary_of(later, precision=0.98)["promises"] == made

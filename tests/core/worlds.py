@@ -14,12 +14,12 @@ def names(count):
     return tuple(f"L{i}" for i in range(count))
 
 
-def text_evidence(probs, true, docs=None):
+def text_evidence(probs, true, docs=None, features=None):
     """`true` is each text's label, as a number that may be beyond the model's."""
     each = np.arange(len(true))
     name = np.array(names(true.max() + 1), object)[true]
     gold = GoldLabels(doc=each, name=name, value=np.ones(len(true)))
-    predictions = TextPredictions.of(names(probs.shape[1]), probs)
+    predictions = TextPredictions.of(names(probs.shape[1]), probs, features)
     return judge(predictions, gold, docs or Docs.distinct(len(true)))
 
 
@@ -54,6 +54,20 @@ class Texts:
         text = np.flatnonzero(rng.random(n) * weight < 1).repeat(self.copies)
         docs = replace(Docs.distinct(len(text)), group=text, weight=weight[text])
         return text_evidence(probs[text], true[text], docs)
+
+
+@dataclass(frozen=True)
+class StrangeTexts(Texts):
+    """The model is always right on the texts that look strange, so the rest are the harder."""
+
+    def sample(self, rng, n):
+        probs, true = self._texts(rng, n)
+        strange = rng.random(n) < 0.2
+        true[strange] = probs[strange].argmax(axis=1)
+        features = 1 + rng.normal(size=(n, 6)) * np.where(strange, 3, 0.1)[:, None]
+        return text_evidence(probs, true, features=features)
+
+    fresh = sample
 
 
 @dataclass(frozen=True)

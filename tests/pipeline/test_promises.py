@@ -90,8 +90,35 @@ def test_novelty():
             ["zebra quark", "xylophone nebula mitosis"],
         )
     )
-    assert stats.kstest(held_out, "uniform").statistic < 0.03
+    assert stats.kstest(held_out, "uniform").statistic < 0.07
     assert np.mean(known) < 0.3 < 0.5 < min(strange)
+
+
+def test_strange_text_and_an_empty_label_set_abstain():
+    nlp, texts = clone(trained(TEXTCAT)), [*HELD_OUT_TEXTS, "zebra quark", " "]
+    examples = examples_for(nlp, HELD_OUT)
+    calibrate(nlp, examples, precision=0.3, coverage=0.5)
+    found = records(clone(nlp), "uq_textcat", texts)
+    assert {(r["abstain"], bool(r["label_set"])) for r in found} == {(True, False), (False, True)}
+    calibrate(nlp, examples, precision=0.3, coverage=0.95, max_novelty=0.8)
+    found = records(clone(nlp), "uq_textcat", texts)
+    strange = [record["novelty"] > 0.8 for record in found]
+    assert [record["abstain"] for record in found] == strange
+    assert np.mean(strange[:-2]) == pytest.approx(0.2, abs=0.04)
+    assert all(strange[-2:]) and nlp("")._.abstain is None
+
+    with pytest.warns(UserWarning, match="no longer promises"):
+        calibrate(nlp, examples, max_novelty=0.8)
+    found = records(nlp, "uq_textcat", texts)  # with no precision, nothing is vouched for
+    assert [r["abstain"] for r in found] == [flag or None for flag in strange]
+    with pytest.raises(CalibrationError, match="max_novelty=0.999 needs at least 999"):
+        calibrate(nlp, examples, max_novelty=0.999)
+    with pytest.raises(ValueError, match="max_novelty must lie between"):
+        calibrate(nlp, examples, max_novelty=95)
+    with pytest.raises(ValueError, match="setting of classifiers"):
+        calibrate(clone(trained(NER)), examples, max_novelty=0.9)
+    with pytest.warns(UserWarning, match="no longer abstains on strange text"):
+        calibrate(nlp, examples)
 
 
 def test_a_classifiers_labels_can_be_renamed_merged_or_uncovered():

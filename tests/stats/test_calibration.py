@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from spacy_uq.core.novelty import BANK_SIZE, Bank, Novelty
+from spacy_uq.core.predictions import TextPredictions
 from spacy_uq.stats import calibrators, conformal
 from spacy_uq.stats.drift import drift_test
 
@@ -116,25 +119,66 @@ def test_the_coverage_of_an_unlucky_sample(rng):
     )
 
 
+def seen_as(features, entropy, label=0):
+    probs = np.eye(2)[np.broadcast_to(label, len(features))]
+    return TextPredictions.of(("a", "b"), probs, features, np.broadcast_to(entropy, len(features)))
+
+
 @pytest.mark.parametrize("n_reference", [0, 300, BANK_SIZE + 200])
 def test_novelty_is_a_share_of_the_calibration_texts(rng, n_reference):
     def texts(n):
         return (rng.normal(size=(n, 8)) * ([1] * 4 + [0.05] * 4)).astype("f"), rng.random(n)
 
-    features, entropy = texts(1500)
     bank = Bank.of_reference(texts(n_reference)[0]) if n_reference else None
-    fit, _, baseline = Novelty.fit(features, entropy, bank)
+    fit, _, baseline = Novelty.fit(seen_as(*texts(1500)), bank)
     assert len(fit.bank.vectors) <= BANK_SIZE
     fresh = texts(1500)
-    assert stats.kstest(fit.score(*fresh), "uniform").statistic < 0.06
+    assert stats.kstest(fit.score(seen_as(*fresh)), "uniform").statistic < 0.06
     assert stats.ks_2samp(baseline, fit.bank.drift_distance(fresh[0])).pvalue > 0.001
-    assert fit.score(np.eye(8)[4:], np.full(4, 0.95)).min() > 0.95
+    assert fit.score(seen_as(np.eye(8)[4:], 0.01)).min() > 0.95  # however sure the model is
+
+
+@pytest.mark.parametrize("count", [800, BANK_SIZE + 200])
+def test_left_out_texts_are_not_their_own_neighbours(rng, count):
+    known, fresh = (seen_as(rng.normal(size=(n, 8)).astype("f"), 0.5) for n in (count, 1500))
+    fit, _, _ = Novelty.fit(replace(known, left_out=True), Bank.of_left_out(known.features))
+    assert stats.kstest(fit.score(fresh), "uniform").statistic < 0.06
+    assert np.median(fit.score(known)) < 0.01
+
+
+def test_a_label_whose_texts_vary_is_not_strange_for_that(rng):
+    def texts(n):
+        label = rng.integers(2, size=n)
+        features = np.eye(8)[label] + rng.normal(size=(n, 8)) * np.where(label, 0.3, 0.1)[:, None]
+        return seen_as(features, rng.random(n), label)
+
+    fresh = texts(2000)
+    novelty = Novelty.fit(texts(600), None)[0].score(fresh)
+    assert [novelty[fresh.label == i].mean() for i in (0, 1)] == pytest.approx([0.5] * 2, abs=0.06)
+
+
+def test_a_few_strange_texts_are_drift(rng):
+    def p_value(strange):
+        new = np.append(rng.random(500 - strange), rng.uniform(0.93, 1, strange))
+        return drift_test({"novelty": rng.random(600)}, {"novelty": new})[0]
+
+    assert np.mean([p_value(0) < 0.05 for _ in range(300)]) <= 0.07
+    assert np.mean([p_value(50) < 0.01 for _ in range(50)]) >= 0.9
+
+
+@pytest.mark.parametrize(("n_before", "n_after"), [(300, 20), (12, 300)])
+def test_the_test_of_high_values_errs_as_seldom_as_it_says(rng, n_before, n_after):
+    samples = rng.random((500, n_before + n_after))
+    p_values = [
+        drift_test({"novelty": x[:n_before]}, {"novelty": x[n_before:]})[0] for x in samples
+    ]
+    assert np.mean(np.less(p_values, 0.02)) <= 0.033
 
 
 def test_few_texts_with_many_features_raise_few_false_alarms(rng):
     alarms = 0
     for _ in range(100):
-        fit, _, baseline = Novelty.fit(rng.normal(size=(30, 256)), rng.random(30), None)
+        fit, _, baseline = Novelty.fit(seen_as(rng.normal(size=(30, 256)), rng.random(30)), None)
         new = fit.bank.drift_distance(rng.normal(size=(100, 256)))
         alarms += drift_test({"distance": baseline}, {"distance": new})[0] < 0.01
     assert alarms <= 3
@@ -155,8 +199,8 @@ def test_a_full_bank_keeps_its_main_axes_and_its_distances(rng):
         return (rng.normal(size=(n, 40)) * 0.8 ** np.arange(40)).astype("f"), rng.random(n)
 
     known, fresh = texts(BANK_SIZE), texts(1500)
-    fit, _, baseline = Novelty.fit(*known, None)
+    fit, _, baseline = Novelty.fit(seen_as(*known), None)
     assert fit.bank.vectors.shape[1] < 12
-    assert stats.kstest(fit.score(*fresh), "uniform").statistic < 0.06
+    assert stats.kstest(fit.score(seen_as(*fresh)), "uniform").statistic < 0.06
     assert stats.ks_2samp(baseline, fit.bank.drift_distance(fresh[0])).pvalue > 0.001
-    assert fit.score(np.eye(40, dtype="f")[20:], np.full(20, 0.95)).min() > 0.95
+    assert fit.score(seen_as(np.eye(40, dtype="f")[20:], 0.95)).min() > 0.95

@@ -104,6 +104,7 @@ class Coverage:
 
     level: Level
     thresholds: NDArray  # for each label, the lowest probability at which it is in the set
+    empty_abstains: bool = False  # where one label is true, a text that fits none is not answered
 
     @property
     def detail(self) -> Detail:
@@ -112,8 +113,9 @@ class Coverage:
     @classmethod
     def fit(cls, level: Level, trial: Trial) -> "Coverage":
         labels, names = trial.evidence.predictions.labels, trial.evidence.names
+        one_label = not isinstance(trial.evidence, LabelSetEvidence)
         if not isinstance(level, Mapping):
-            return cls(level, np.full(len(labels), _threshold(level, trial)))
+            return cls(level, np.full(len(labels), _threshold(level, trial)), one_label)
         present = [i for i, name in enumerate(names) if name in trial.evidence.in_data]
         wanted = {labels[i] for i in present}
         if not wanted <= level.keys() <= set(labels):
@@ -123,11 +125,14 @@ class Coverage:
             )
         thresholds = np.zeros(len(labels))  # a label that the data lacks can never be ruled out
         thresholds[present] = [_threshold(level[labels[i]], trial, i) for i in present]
-        return cls(dict(level), thresholds)
+        return cls(dict(level), thresholds, one_label)
 
     def apply(self, predictions: Predictions, answers: Answers) -> Answers:
         assert answers.probs is not None
-        return replace(answers, label_set=answers.probs >= self.thresholds)
+        label_set = answers.probs >= self.thresholds
+        if self.empty_abstains:
+            answers = answers.withholding(label_set.sum(axis=1) == 0)
+        return replace(answers, label_set=label_set)
 
     def check(self, evidence: TextEvidence, answers: Answers) -> Check:
         def measure(true: _TrueLabels, error: float = 0.05) -> Any:

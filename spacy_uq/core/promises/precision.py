@@ -38,7 +38,7 @@ class Precision:
         evidence, rates = trial.evidence, []
         for answers in reversed(trial.answers):  # ends on the fairest, for the message
             rows = evidence.under_promise(answers)
-            confidence, correct = answers.confidence[rows], evidence.correct(answers)[rows]
+            confidence, correct = answers.answerable[rows], evidence.correct(answers)[rows]
             sampling = evidence.sampling(evidence.doc[rows])
             rates += precisions(confidence, correct, sampling)
         unit = evidence.predictions.unit
@@ -51,8 +51,7 @@ class Precision:
         return cls(level, rate.threshold(level, trial.risk, trial, seen))
 
     def apply(self, predictions: Predictions, answers: Answers) -> Answers:
-        # In double precision, as the threshold was tested.
-        return replace(answers, abstain=answers.confidence.astype(float) < self.threshold)
+        return replace(answers, abstain=answers.answerable < self.threshold)
 
     def check(self, evidence: Evidence, answers: Answers) -> Check:
         assert answers.abstain is not None

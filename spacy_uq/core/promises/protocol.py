@@ -22,6 +22,7 @@ class Trial:
     # cross-fitting splits up ties that in use are answered together.
     answers: tuple[Answers, ...]
     risk: float
+    learning: float = 0.0  # see `Request`
 
     @property
     def fairest(self) -> Answers:

@@ -31,6 +31,7 @@ class Refusal(Exception):
     cause: str
     attainable: float | None  # the highest level that this evidence can carry
     more_labels: int | None  # texts; None if more would not help
+    counts_on_learning: bool = False
 
     @classmethod
     def after_search(
@@ -50,9 +51,12 @@ class Refusal(Exception):
             instead = f"These examples can support {share(self.attainable)} ({self.attainable})."
         remedy = "More labels would not help: that level takes a better model."
         if self.more_labels is not None:
+            does = (
+                "goes on learning as it has" if self.counts_on_learning else "does as well on those"
+            )
             remedy = (
                 f"The level asked for would take about {self.more_labels:,} more labelled texts, "
-                "if the model does as well on those."
+                f"if the model {does}."
             )
         return f"{self.cause} {instead} {remedy}"
 

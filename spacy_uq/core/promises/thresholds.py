@@ -1,7 +1,7 @@
 """The steps that promises with a `risk` share: enough evidence, a threshold, or a refusal."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...stats.guarantees import needed_for_promise
 from ...stats.rates import Rates, Sampling
@@ -27,7 +27,9 @@ class RateAtRisk:
 
         def find(level: float, growth: float) -> float | None:
             enough = n_docs * growth >= max(min_docs, 1)
-            return self.search(self.rates, level, risk, growth) if enough else None
+            mended = 1 - growth**-trial.learning
+            rates = [r._replace(rate=r.rate + (1 - r.rate) * mended) for r in self.rates]
+            return self.search(rates, level, risk, growth) if enough else None
 
         if (threshold := find(level, 1)) is not None:
             return threshold
@@ -41,4 +43,5 @@ class RateAtRisk:
         else:
             cause = f"No threshold can be shown to keep {asked}: {best_seen}.{copies}"
         n_texts = len(set(trial.evidence.docs.group.tolist()))
-        raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) is not None)
+        refusal = Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) is not None)
+        raise replace(refusal, counts_on_learning=trial.learning > 0)

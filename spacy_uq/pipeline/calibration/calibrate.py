@@ -32,6 +32,7 @@ def calibrate(
     coverage: float | Mapping[str, float] | None = None,
     precision: float | None = None,
     recall: float | None = None,
+    max_novelty: float | None = None,
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
     reference: Iterable[str | Doc | Example] | None = None,
@@ -41,6 +42,8 @@ def calibrate(
     coverage: the share of texts whose `label_set` holds the true label; or one for each label.
     precision: the share of answers that are right, among those where `abstain` is False.
     recall: the share of true entities that are in `doc._.candidates`.
+    max_novelty: a classifier also abstains on a text that is stranger than this share of the
+        examples. Precision is tested on both rules together.
     risk: the chance that the precision or recall promise may fail.
     label_map: what the examples call the model's labels, such as {"PERSON": "PER"}.
     reference: the known texts that `novelty` is measured against; by default, those of the last
@@ -49,7 +52,9 @@ def calibrate(
     Returns a summary by component name. Raises CalibrationError, and changes nothing, if the
     examples cannot support a promise. Every promise holds only for text like the examples.
     """
-    request = Request.of(risk, label_map, coverage=coverage, precision=precision, recall=recall)
+    request = Request.of(
+        risk, label_map, max_novelty, coverage=coverage, precision=precision, recall=recall
+    )
     sources = choose_sources(nlp, components)
     request.check_tasks([source.task for source in sources.values()])
     request.check_labels({label for source in sources.values() for label in source.labels})
@@ -109,6 +114,12 @@ def install(source: Source, calibration: Calibration) -> Summary:
         warnings.warn(
             f"{source.name} no longer promises {named}: a calibration replaces the one before. To "
             "keep a promise, ask for it again.",
+            stacklevel=4,
+        )
+    if earlier and (earlier.max_novelty or 1) < 1 and calibration.max_novelty is None:
+        warnings.warn(
+            f"{source.name} no longer abstains on strange text. To keep that, pass "
+            f"max_novelty={earlier.max_novelty} again.",
             stacklevel=4,
         )
     summary = {**calibration.summary, "lost_promises": lost}

@@ -35,6 +35,8 @@ def _promised(answers: Answers, probs: NDArray, labels: Sequence[str]) -> dict[s
     promised = {}
     if answers.abstain is not None:
         promised["abstain"] = answers.abstain.tolist()
+    elif answers.withheld is not None:  # never False, which only a promised precision can say
+        promised["abstain"] = [withheld or None for withheld in answers.withheld.tolist()]
     if answers.label_set is not None:
         promised["label_set"] = _ranked(labels, probs, answers.label_set)
     calibrated = answers.calibrated.tolist()

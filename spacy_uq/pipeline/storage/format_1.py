@@ -1,6 +1,7 @@
 """Reading what format 1 saved: a calibration as one dict, with signals known by their column."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from spacy.util import dot_to_object, load_config
 from ...core.calibration import Calibration
 from ...core.calibrators import Calibrator, EachLabel, EntitiesAndTags, SignalWeights, Temperature
 from ...core.drift import DriftBaseline
-from ...core.novelty import Bank, Novelty
+from ...core.novelty import LEVELS, Bank, Novelty
 from ...core.promises import Coverage, Precision, Recall
 from ...core.promises.protocol import Promise
+from ...core.saving import saved_as
 from ..sources.fingerprint import Fingerprint
 
 _ENTITY_SIGNALS = (
@@ -73,9 +75,25 @@ def _promises(fit: Mapping[str, Any], covered: NDArray) -> dict[str, Promise]:
     return {promise.name: promise for promise in promises}
 
 
+@saved_as("ranks")
+@dataclass(frozen=True)
+class _SumOfRanks:
+    """Format 1's strangeness, from the quantiles of the calibration texts."""
+
+    distances: NDArray
+    entropies: NDArray
+
+    def __call__(self, distance: NDArray, entropy: NDArray, label: NDArray) -> NDArray:
+        return _rank(distance, self.distances) + _rank(entropy, self.entropies)
+
+
+def _rank(values: NDArray, quantiles: NDArray) -> NDArray:
+    return np.interp(values, quantiles + LEVELS * 1e-2 * (np.ptp(quantiles) + 1e-3), LEVELS)
+
+
 def _novelty(old: Mapping[str, Any]) -> Novelty:
     bank = Bank(old["bank"], old["axes"], old["anchors"])
-    return Novelty(bank, old["distances"], old["entropies"], old["combined"])
+    return Novelty(bank, _SumOfRanks(old["distances"], old["entropies"]), old["combined"])
 
 
 def migrate(fit: Mapping[str, Any], settings: Mapping[str, Any]) -> tuple[Calibration, Fingerprint]:

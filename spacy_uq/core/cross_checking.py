@@ -1,0 +1,49 @@
+"""A fair check of promises on the very rows that they were made on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .calibration import Calibration
+from .evidence import Evidence
+from .fitting import by_folds, cross_fitted
+from .predictions import Answers
+from .promises.protocol import Promise, Trial
+from .promises.refusal import Refusal
+
+_FOLDS = 10
+_EVEN_ODDS = 0.5
+
+
+def _made_again(promise: Promise, trial: Trial) -> Promise | None:
+    """A promise that was only just made may be refused on fewer rows. A rule at even odds stands
+    in for it then: that is bolder than the real one, so it cannot flatter it.
+    """
+    for risk in (trial.risk, _EVEN_ODDS):
+        try:
+            return promise.fit(promise.level, replace(trial, risk=risk))
+        except Refusal:
+            continue
+    return None
+
+
+def cross_checked(calibration: Calibration, evidence: Evidence, risk: float) -> Answers:
+    """Each row's answer under rules that were set on the other folds of `evidence`."""
+    calibrator, predictions = calibration.calibrator, evidence.predictions
+    plain = (
+        cross_fitted(type(calibrator), evidence)
+        if calibrator.flexible
+        else calibrator.apply(predictions)
+    )
+    plain = calibration.with_novelty(predictions, plain)
+
+    def answers_for(held: np.ndarray) -> Answers:
+        trial = Trial(evidence.of_docs(~held), (plain.of_docs(~held),), risk)
+        answers = plain.of_docs(held)
+        for made in calibration.promises.values():
+            if (promise := _made_again(made, trial)) is None:  # so nothing is judged by it here
+                promise, answers = made, replace(answers, calibrated=np.zeros(len(answers), bool))
+            answers, trial = promise.apply(predictions.of_docs(held), answers), trial.after(promise)
+        return answers
+
+    return by_folds(evidence, _FOLDS, answers_for)

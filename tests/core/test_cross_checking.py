@@ -1,0 +1,36 @@
+"""Checking promises on the rows that made them."""
+
+import numpy as np
+import pytest
+
+from spacy_uq.core.cross_checking import cross_checked
+from spacy_uq.core.fitting import fit_calibration
+from spacy_uq.core.request import Request
+
+from .worlds import LabelSets, Texts, text_evidence
+
+
+def test_a_row_has_no_part_in_the_rule_that_judges_it():
+    # The set must reach down to the faintest true label, but only while that row is looking.
+    faint = np.append(0.01, np.full(39, 0.9))
+    evidence = text_evidence(np.column_stack([faint, 1 - faint]), np.zeros(40, int))
+    calibration = fit_calibration(evidence, Request({"coverage": 0.97}))
+    assert calibration.apply(evidence.predictions).label_set[:, 0].all()
+    assert cross_checked(calibration, evidence, 0.1).label_set[:, 0].tolist() == [0] + [1] * 39
+
+
+def test_a_promise_that_was_only_just_made_is_still_checked_on_every_row():
+    evidence = text_evidence(np.tile([0.9, 0.1], (45, 1)), np.zeros(45, int))
+    calibration = fit_calibration(evidence, Request({"precision": 0.95}))
+    check = calibration.check(evidence, cross_checked(calibration, evidence, 0.1))["precision"]
+    assert (check.verdict, check.details["answered"]) == ("kept", 1)
+
+
+@pytest.mark.parametrize("world", [Texts(skill=2), LabelSets()], ids=["one label", "several"])
+def test_it_foretells_what_fresh_rows_give(world):
+    rng = np.random.default_rng(0)
+    evidence, fresh = world.sample(rng, 1500), world.fresh(rng, 10_000)
+    calibration = fit_calibration(evidence, Request({"precision": 0.9, "coverage": 0.9}))
+    told = calibration.check(evidence, cross_checked(calibration, evidence, 0.1))
+    for name, check in calibration.check(fresh, calibration.apply(fresh.predictions)).items():
+        assert told[name].measured.value == pytest.approx(check.measured.value, abs=0.025)
