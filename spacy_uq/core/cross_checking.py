@@ -12,14 +12,14 @@ from .promises.protocol import Promise, Trial
 from .promises.refusal import Refusal
 
 _FOLDS = 10
-_EVEN_ODDS = 0.5
+_HIGHER_RISKS = (0.15, 0.2, 0.3, 0.5)
 
 
 def _made_again(promise: Promise, trial: Trial) -> Promise | None:
-    """A promise that was only just made may be refused on fewer rows. A rule at even odds stands
-    in for it then: that is bolder than the real one, so it cannot flatter it.
+    """A promise that was only just made may be refused on fewer rows. The least bold rule that can
+    be had then stands in for it: to skip the fold would skip rows according to their mistakes.
     """
-    for risk in (trial.risk, _EVEN_ODDS):
+    for risk in (trial.risk, *(risk for risk in _HIGHER_RISKS if risk > trial.risk)):
         try:
             return promise.fit(promise.level, replace(trial, risk=risk))
         except Refusal:

@@ -33,7 +33,11 @@ class TextScores(NamedTuple):
 
     def predictions(self, detail: Detail) -> ClassPredictions:
         kind = TextPredictions if self.exclusive else LabelSetPredictions
-        return kind.of(self.labels, self.measures.probs, self.features, self.measures.entropy)
+        features = self.features
+        if blank := [i for i, doc in enumerate(self.docs) if len(doc) < 3 and doc.text.isspace()]:
+            features = features.copy()
+            features[blank] = 0  # like no known text, whatever the model makes of it
+        return kind.of(self.labels, self.measures.probs, features, self.measures.entropy)
 
     def profile(self) -> dict[str, NDArray]:
         return {
