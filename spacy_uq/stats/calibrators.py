@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 # Both fits have a Gaussian prior on leaving the scores alone, which matters only with little data.
 _LOG_TEMPERATURE_STD, _WEIGHT_STD = 1.0, 2.0
+_NEWTON_STEPS = 50  # it usually takes under ten
 _MAX_CELLS = 2_000_000  # probabilities; one number is settled long before that
 
 
@@ -39,23 +40,42 @@ def fit_temperature(probs: NDArray, truth: NDArray) -> float:
     return float(np.exp(best.x))
 
 
+def fit_offset_logistic(
+    design: NDArray, truth: NDArray, offset: NDArray | float, prior_std: NDArray | float
+) -> NDArray:
+    """The likeliest weights where the log-odds are `offset + design @ weights`.
+
+    By Newton's method: scikit-learn's regression takes no offset, and no prior for each weight.
+    """
+    weights = np.zeros(design.shape[1])
+    prior = np.broadcast_to(1 / np.square(prior_std), weights.shape)
+
+    def odds_and_loss(weights: NDArray) -> tuple[NDArray, float]:
+        odds = offset + design @ weights
+        return odds, (np.logaddexp(0, odds) - truth * odds).sum() + 0.5 * prior @ weights**2
+
+    odds, loss = odds_and_loss(weights)
+    for _ in range(_NEWTON_STEPS):
+        probs = sigmoid(odds)
+        slope = design.T @ (probs - truth) + prior * weights
+        scaled = design * np.sqrt(probs * (1 - probs))[:, None]
+        step = np.linalg.solve(scaled.T @ scaled + np.diag(prior), slope)
+        if step @ slope < 1e-6:
+            return weights - step
+        while (tried := odds_and_loss(weights - step))[1] > loss:
+            step /= 2
+        weights, (odds, loss) = weights - step, tried
+    return weights
+
+
 def fit_logistic(signals: NDArray, correct: NDArray) -> NDArray:
     """A weight for each signal, then a bias. The first signal is the uncalibrated log-odds."""
-    from scipy.optimize import minimize
-
     unchanged = np.eye(signals.shape[1] + 1)[0]
     if not len(signals):
         return unchanged
     mean, std = signals.mean(axis=0), np.maximum(signals.std(axis=0), 0.1)
     design = np.column_stack([(signals - mean) / std, np.ones(len(signals))])
-
-    def loss(weights: NDArray) -> tuple[float, NDArray]:
-        odds = signals[:, 0] + design @ weights
-        penalty = weights / _WEIGHT_STD**2
-        value = (np.logaddexp(0, odds) - correct * odds).sum() + 0.5 * weights @ penalty
-        return value, design.T @ (sigmoid(odds) - correct) + penalty
-
-    change = minimize(loss, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B").x
+    change = fit_offset_logistic(design, correct, signals[:, 0], _WEIGHT_STD)
     slopes = change[:-1] / std
     return unchanged + np.append(slopes, change[-1] - slopes @ mean)
 

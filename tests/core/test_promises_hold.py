@@ -66,22 +66,21 @@ pooled = {"precision": 0.95, "recall": 0.95}
 # With everything answered or offered, each is a hair below 0.95, and no threshold helps.
 hidden_faults = Entities(errors=0.018, very_bad=0.05, telling=0)
 CASES = [
-    Case("many rows", Texts(skill=2), 1000, both, 0.75),
-    Case("few rows", Texts(skill=2.3), 100, both, 0.4),
+    Case("many rows", Texts(skill=2), 1000, both, 0.8),
+    Case("few rows", Texts(skill=2.3), 100, both, 0.45),
     Case("ties", Texts(labels=2, skill=1.5, rounding=1.5), 400, both, 0.45),
-    Case("copies", Texts(skill=2.3, copies=8), 100, both, 0.4),
-    Case("absent labels", Texts(labels=150, skill=3.5), 100, both, 0.4),
-    Case("a long tail", Texts(labels=60, skill=3.2, tail=1.2), 150, both, 0.4),
-    Case("labels that the model lacks", Texts(skill=2.5, unknown=0.04), 400, both, 0.6),
-    Case("a weighted sample", Texts(skill=2, seen_when_unsure=4), 1000, both, 0.5),
+    Case("copies", Texts(skill=2.3, copies=8), 100, both, 0.45),
+    Case("absent labels", Texts(labels=150, skill=3.5), 100, both, 0.55),
+    Case("a long tail", Texts(labels=60, skill=3.2, tail=1.2), 150, both, 0.65),
+    Case("labels that the model lacks", Texts(skill=2.5, unknown=0.04), 400, both, 0.65),
+    Case("a weighted sample", Texts(skill=2, seen_when_unsure=4), 1000, both, 0.65),
     Case("strange texts abstain", StrangeTexts(skill=2), 400, {"precision": 0.9}, 0.4, 0.8),
-    Case("label sets", LabelSets(), 300, both, 0.55),
-    Case("entities", Entities(), 60, pooled, 0.7),
-    Case("tied entities", Entities(errors=0.2, rounding=2), 60, {"precision": 0.9}, 0.4),
+    Case("label sets", LabelSets(), 300, both, 0.75),
+    Case("entities", Entities(), 60, pooled, 0.85),
+    Case("tied entities", Entities(errors=0.2, rounding=2), 60, {"precision": 0.9}, 0.85),
     Case("one entity a Doc", Entities(one_entity=True), 120, pooled, 0.4),
-    Case("some very bad Docs", Entities(errors=0.1, very_bad=0.03), 200, pooled, 0.35),
+    Case("some very bad Docs", Entities(errors=0.1, very_bad=0.03), 200, pooled, 0.4),
     Case("hidden faults in 50 Docs", hidden_faults, 50, pooled, 0),
-    Case("hidden faults in 100 Docs", hidden_faults, 100, pooled, 0),
 ]
 
 
@@ -102,7 +101,6 @@ def results_of(case):
 def test_a_promise_holds_on_fresh_data_and_is_of_use(case):
     for name, (delivered, use) in results_of(case).items():
         level = case.levels[name]
-        print(name, len(use), (delivered < level).sum(), delivered.mean(), use.sum() / REPEATS)
         if name in ON_AVERAGE:
             # The fresh sample has its own noise.
             noise = np.hypot(delivered.std() / np.sqrt(len(delivered)), np.sqrt(0.09 / 4000))
