@@ -161,11 +161,11 @@ def test_calibrating_again_names_what_ends_and_keeps_the_known_texts():
 
 def test_entities_inside_one_gold_token_are_matched_by_offset():
     nlp = clone(trained(NER))
-    text = "I paid $49-$49 on Friday"
-    found = [(e.start_char, e.end_char) for e in nlp(text).ents]
-    gold = Doc(nlp.vocab, text.split(), [True] * 4 + [False])
+    text = "I paid $49 and $49"
+    found = [(e.text, e.label_) for e in nlp(text).ents]
+    gold = Doc(nlp.vocab, ["I", "paid", "$49 and $49"], [True, True, False])
     gold.ents = [Span(gold, 2, 3, "MONEY")]
-    assert any(7 <= start < end <= 14 for start, end in found) and (7, 14) not in found
+    assert found == [("$49", "MONEY")] * 2
     DocBin(docs=[gold]).to_disk("gold.spacy")
     figures = only(commands.evaluate(nlp, "gold.spacy"))
     assert (figures["recall"], figures["precision"]) == (0, 0)
@@ -187,7 +187,7 @@ def test_soft_labels_are_judged_alike_by_the_scorer_and_by_calibrate():
 
 def test_recall_is_judged_on_the_labels_that_were_promised():
     def marked(labels):
-        rename = {"DATE": "WHEN"}
+        rename = {"MONEY": "SUM"}
         spans = (
             [s | {"label": rename.get(s["label"], s["label"])} for s in r["spans"]] for r in ROWS
         )
@@ -198,10 +198,10 @@ def test_recall_is_judged_on_the_labels_that_were_promised():
         return saved_rows(row | {"text": row["text"] + " Thanks."} for row in rows)
 
     nlp = clone(trained(NER))
-    commands.calibrate(nlp, marked({"WHEN"}), "out", label_map={"DATE": "WHEN"}, recall=0.9)
+    commands.calibrate(nlp, marked({"SUM"}), "out", label_map={"MONEY": "SUM"}, recall=0.9)
     alone, among_others = (
         only(commands.evaluate("out", marked(labels)))["promises"]["recall"]
-        for labels in ({"WHEN"}, {"WHEN", "MONEY", "PERSON", "PRODUCT"})
+        for labels in ({"SUM"}, {"SUM", "DATE", "PERSON", "PRODUCT"})
     )
     assert alone == among_others and alone["verdict"] == "kept"
 
@@ -262,7 +262,6 @@ def test_evaluate_gives_an_interval_and_a_verdict_and_strict_acts_on_it():
 
 @pytest.mark.parametrize("command", ["calibrate", "evaluate"])
 def test_docs_are_dropped_once_judged(command, monkeypatch):
-
     nlp, alive = clone(trained(TEXTCAT)), []
     pipe = nlp.get_pipe("uq_textcat")
     predict = pipe.predict

@@ -60,10 +60,10 @@ def signal_while_writing(number):
         (path / "meta.json").write_text("half")
         os.kill(os.getpid(), number)
 
-    def results(nlp, texts, real=commands.prediction.results):
+    def results(nlp, texts, component, real=commands.prediction.results):
         if any(path.stat().st_size for path in Path("out").glob(".*.part")):
             os.kill(os.getpid(), number)
-        return real(nlp, texts)
+        return real(nlp, texts, component)
 
     Language.to_disk, commands.prediction.results = to_disk, results
 
