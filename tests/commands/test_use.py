@@ -292,12 +292,14 @@ def test_a_wrong_tag_comes_first():
 
 
 def test_out_of_fold_scoring_finds_what_the_model_learnt_by_heart():
-    nlp, rows = clone(calibrated(TEXTCAT)), spoilt(ROWS)
+    # Each text names its intent, so that half of these few rows are enough to learn from.
+    named = [row | {"text": f"{row['label']}: {row['text']}"} for row in ROWS]
+    nlp, rows = clone(calibrated(TEXTCAT)), spoilt(named)
     nlp.config["training"].update(
         max_steps=48, batcher={"@batchers": "spacy.batch_by_sequence.v1", "size": 32}
     )
     nlp.config["training"]["optimizer"]["learn_rate"] = 0.02
     done = run("review", saved_model(nlp), saved_rows(rows), "--folds", 2, "-n", 20)
-    true = {row["text"]: row["label"] for row in ROWS}
+    true = {row["text"]: row["label"] for row in named}
     # One row in ten is wrong, so two of these would be by chance.
-    assert sum(r["label"] != true[r["text"]] == r["suggestion"] for r in records(done)) >= 6
+    assert sum(r["label"] != true[r["text"]] == r["suggestion"] for r in records(done)) >= 14

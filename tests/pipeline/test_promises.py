@@ -121,7 +121,7 @@ def test_strange_text_and_an_empty_label_set_abstain():
         calibrate(nlp, examples)
 
 
-def test_a_classifiers_labels_can_be_renamed_merged_or_uncovered():
+def test_a_classifiers_labels_can_be_renamed_merged_or_absent():
     nlp, label_map = clone(trained(TEXTCAT)), {"billing": "money", "refund": "money"}
     rows = [row for row in HELD_OUT if row["label"] != "other"]
     examples = examples_for(nlp, rows)
@@ -132,16 +132,11 @@ def test_a_classifiers_labels_can_be_renamed_merged_or_uncovered():
         record["label"] for record in records(nlp, "uq_textcat", [row["text"] for row in rows])
     ]
     right = [
-        label_map.get(g, g) in eg.reference.cats
-        for g, eg in zip(guesses, examples, strict=True)
-        if g != "other"
+        label_map.get(g, g) in eg.reference.cats for g, eg in zip(guesses, examples, strict=True)
     ]
-    assert (summary["accuracy"], summary["uncalibrated_labels"]) == (np.mean(right), ["other"])
-    flags = {
-        (r["label"] == "other", r["calibrated"], r["abstain"] is None)
-        for r in records(nlp, "uq_textcat")
-    }
-    assert flags == {(True, False, True), (False, True, False)}
+    assert (summary["accuracy"], summary["uncalibrated_labels"]) == (np.mean(right), [])
+    assert "other" in guesses
+    assert all(r["calibrated"] and r["abstain"] is not None for r in records(nlp, "uq_textcat"))
 
 
 @recognisers
@@ -193,7 +188,7 @@ def test_entity_labels_that_the_data_lacks_are_not_mistakes(case):
         ]
     with pytest.raises(CalibrationError, match=r"among the examples' \['SUM', 'WHEN'\].*label_map"):
         calibrate(nlp, examples)
-    (summary,) = calibrate(nlp, examples, label_map=label_map, recall=0.3).values()
+    (summary,) = calibrate(nlp, examples, label_map=label_map).values()
     ents = [ent for doc in nlp.pipe(HELD_OUT_TEXTS) for ent in doc.ents]
     assert summary["accuracy"] == pytest.approx(
         np.mean([by_type[e.label_]["p"] for e in ents if e.label_ in label_map])
