@@ -1,9 +1,12 @@
 """Small pipelines, really trained on the support-desk messages."""
 
+import atexit
 import copy
 import functools
 import json
 import random
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +17,10 @@ from spacy.util import fix_random_seed, minibatch
 from thinc.api import Adam
 
 import spacy_uq
+from spacy_uq.pipeline.extensions.attributes import spans_of
+
+from . import custom_components  # noqa: F401
+from .tiny_models import train_tiny
 
 ROOT = Path(__file__).parent.parent
 ROWS = [
@@ -81,22 +88,60 @@ STOCK_NER_MODEL = {
 }
 
 
+STOCK_MODELS = {
+    "ner": STOCK_NER_MODEL,
+    "textcat": BOW | {"exclusive_classes": True},
+    "textcat_multilabel": BOW | {"exclusive_classes": False},
+    "tagger": {"@architectures": "spacy.Tagger.v2", "tok2vec": CNN},
+    **{
+        factory: {
+            "@architectures": "spacy.SpanCategorizer.v1",
+            "tok2vec": CNN,
+            "reducer": {"@layers": "spacy.mean_max_reducer.v1", "hidden_size": 32},
+            "scorer": {"@layers": scorer},
+        }
+        for factory, scorer in (
+            ("spancat", "spacy.LinearLogistic.v1"),
+            ("spancat_singlelabel", "Softmax.v2"),
+        )
+    },
+}
+READS = {"custom_textcat": "cats", "custom_spans": "spans:names"}
+
+
 @dataclass(frozen=True)
 class Case:
     factory: str
     mode: str | None = None
-    scores: str | None = None  # the stock factory under a uq_confidence
+    scores: str | None = None  # the factory under a uq_confidence
+    head: str | None = None  # a Hugging Face model's task
 
     def __str__(self):
-        return "-".join(filter(None, (self.factory, self.mode, self.scores)))
+        return "-".join(filter(None, (self.factory, self.mode, self.scores, self.head)))
+
+    @property
+    def kind(self):
+        """The end of its name: textcat, multilabel, ner, tagger, or some kind of spans."""
+        return (self.head or self.filed_under).rpartition("_")[2]
 
     @property
     def classifies(self):
-        return "textcat" in (self.scores or self.factory)
+        return self.kind in ("textcat", "multilabel")
+
+    @property
+    def group(self):
+        return {"spancat": "sc", "singlelabel": "sc", "spans": "names"}.get(self.kind)
 
     @property
     def filed_under(self):
         return self.scores or self.factory
+
+    @property
+    def spacy_trains_it(self):
+        return not self.head and self.scores not in READS
+
+    def found(self, doc):
+        return list(doc.spans[self.group] if self.group else doc.ents)
 
     def config(self, **model):
         base = copy.deepcopy(TEXT_MODEL if self.classifies else SEQUENCE_MODEL)
@@ -109,8 +154,18 @@ CLASSIFIERS = [Case(f, mode) for f in ("uq_textcat", "uq_textcat_multilabel") fo
 FACTORIES = [TEXTCAT, MULTILABEL, NER, TAGGER]
 STOCK = [Case("uq_confidence", scores=name) for name in ("ner", "textcat", "textcat_multilabel")]
 STOCK_NER = STOCK[0]
-every_scorer = pytest.mark.parametrize("case", [*CLASSIFIERS, NER, TAGGER, *STOCK], ids=str)
-every_kind = pytest.mark.parametrize("case", [*FACTORIES, *STOCK], ids=str)
+STOCK_TAGGER, SPANCAT, SINGLELABEL, CUSTOM_CATS, CUSTOM_SPANS = (
+    Case("uq_confidence", scores=name)
+    for name in ("tagger", "spancat", "spancat_singlelabel", *READS)
+)
+HF_TEXTCAT, HF_NER = (Case("uq_huggingface", head=task) for task in ("textcat", "ner"))
+OTHERS = [*STOCK, STOCK_TAGGER, SPANCAT, CUSTOM_CATS, CUSTOM_SPANS, HF_TEXTCAT, HF_NER]
+KINDS = [*FACTORIES, *OTHERS]
+every_scorer = pytest.mark.parametrize("case", [*CLASSIFIERS, NER, TAGGER, *OTHERS], ids=str)
+every_kind = pytest.mark.parametrize("case", KINDS, ids=str)
+every_trained_kind = pytest.mark.parametrize(
+    "case", [case for case in KINDS if case.spacy_trains_it], ids=str
+)
 every_case = pytest.mark.parametrize("case", [*CLASSIFIERS, NER, TAGGER], ids=str)
 every_factory = pytest.mark.parametrize("case", FACTORIES, ids=str)
 
@@ -130,6 +185,8 @@ def example_for(nlp, row, multilabel=False):
         reference.cats["question"] = float("?" in row["text"])
     for token in reference:
         token.tag_ = tag_of(token)
+    if any("spancat" in factory for factory in nlp.pipe_factories.values()):
+        reference.spans["sc"] = reference.ents
     return Example(nlp.make_doc(row["text"]), reference)
 
 
@@ -151,25 +208,42 @@ def train(nlp, examples=None, epochs=6, rate=0.01, initialize=True, **options):
     return nlp
 
 
+@functools.cache
+def _hugging_face_model(task):
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return train_tiny(folder, TRAIN, task)
+
+
 def blank(case, **model):
     nlp = spacy.blank("en")
-    if case.scores:
-        small = (
-            STOCK_NER_MODEL
-            if case.scores == "ner"
-            else BOW | {"exclusive_classes": case.scores == "textcat"}
+    if case.scores in STOCK_MODELS:
+        settings = (
+            {"suggester": {"@misc": "spacy.ngram_suggester.v1", "sizes": [1]}} if case.group else {}
         )
-        nlp.add_pipe(case.scores, config={"model": small})
-    nlp.add_pipe(
-        case.factory, config={"component": case.scores} if case.scores else case.config(**model)
-    )
+        settings |= {"threshold": 0.1} if case == SPANCAT else {}
+        nlp.add_pipe(case.scores, config={"model": STOCK_MODELS[case.scores]} | settings)
+        config = {"component": case.scores}
+    elif case.scores:
+        nlp.add_pipe(case.scores)
+        config = {"component": case.scores, "reads": READS[case.scores]}
+    else:
+        config = {"model": _hugging_face_model(case.head)} if case.head else case.config(**model)
+    nlp.add_pipe(case.factory, config=config)
+    return nlp
+
+
+def fit_custom(nlp, rows):
+    nlp.pipeline[0][1].fit([example.reference for example in examples_for(nlp, rows)])
     return nlp
 
 
 @functools.cache
 def trained(case):
     """Shared between tests: change only a `clone` of it."""
-    return train(blank(case))
+    if case.spacy_trains_it:
+        return train(blank(case), epochs={NER: 12, STOCK_TAGGER: 2}.get(case, 6))
+    return blank(case) if case.head else fit_custom(blank(case), TRAIN)
 
 
 def clone(nlp, **settings):
@@ -181,8 +255,15 @@ def clone(nlp, **settings):
 def promises(case):
     """Modest enough for these small models."""
     if case.classifies:
-        return {"precision": 0.4 if case.filed_under.endswith("textcat") else 0.1, "coverage": 0.9}
-    return {"precision": 0.9} if case == TAGGER else {"precision": 0.6, "recall": 0.7}
+        return {
+            "precision": 0.4 if case.kind == "textcat" and not case.head else 0.1,
+            "coverage": 0.9,
+        }
+    if case.kind == "tagger":
+        return {"precision": 0.9}
+    if case.group or case.head:
+        return {"precision": 0.2, "recall": 0.2}
+    return {"precision": 0.6, "recall": 0.7}
 
 
 @functools.cache
@@ -199,7 +280,7 @@ def snapshot(doc):
         "doc": [doc._.uq, doc._.uncertainty, doc._.confidence, doc._.abstain, doc._.candidates],
         "ents": [
             [e.start, e.end, e.label_, e._.uq, e._.uncertainty, e._.confidence, e._.abstain]
-            for e in doc.ents
+            for e in spans_of(doc)
         ],
         "tokens": [[t.tag_, t._.uq, t._.uncertainty, t._.confidence] for t in doc],
     }

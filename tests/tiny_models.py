@@ -1,5 +1,6 @@
 """Hugging Face models that are small enough to build, and to train, inside a test."""
 
+import re
 import string
 
 import torch
@@ -51,3 +52,43 @@ def save_tiny(folder, architecture, labels=("no", "yes"), words=(), **settings):
     tiny_model(architecture, tokenizer, labels, **settings).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def train_tiny(folder, rows, task):
+    """For `task`, on rows that have a text, a label and spans. Returns `folder`."""
+    texts = [row["text"] for row in rows]
+    words = sorted({word for text in texts for word in re.findall(r"\w+", text)})
+    tokenizer = tiny_tokenizer(words)
+    tokenizer.model_max_length = 128
+    batch = tokenizer(texts, padding=True, return_offsets_mapping=True, return_tensors="pt")
+    offsets = batch.pop("offset_mapping").tolist()
+    if task == "textcat":
+        architecture, names = "BertForSequenceClassification", [row["label"] for row in rows]
+        labels = sorted(set(names))
+        targets = torch.tensor(list(map(labels.index, names)))
+    else:
+        architecture, pairs = "BertForTokenClassification", zip(rows, offsets, strict=True)
+        tags = [[_iob(row["spans"], *piece) for piece in pieces] for row, pieces in pairs]
+        labels = sorted({tag for some in tags for tag in some})
+        targets = torch.tensor([list(map(labels.index, some)) for some in tags])
+        targets[batch["attention_mask"] == 0] = -100
+    settings = {"max_position_embeddings": 128, "initializer_range": 0.1, "hidden_size": 32}
+    model = tiny_model(architecture, tokenizer, labels, **settings)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    with torch.no_grad():  # or it learns the places by heart
+        model.bert.embeddings.position_embeddings.weight.zero_().requires_grad_(False)
+    for _ in range(6):
+        for part in torch.arange(len(rows)).split(24):
+            optimizer.zero_grad()
+            model(**{k: v[part] for k, v in batch.items()}, labels=targets[part]).loss.backward()
+            optimizer.step()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def _iob(spans, start, end):
+    for span in spans:
+        if span["start"] <= start < end <= span["end"]:
+            return f"{'B' if start == span['start'] else 'I'}-{span['label']}"
+    return "O"

@@ -10,6 +10,7 @@ from typer import Argument, BadParameter, Option
 
 from ..core.predictions import Task
 from ..data.reader import Format
+from ..pipeline.storage.loading import import_code
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or name, or hf:NAME.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A labelled file, a folder, or - for stdin.")]
@@ -38,6 +39,23 @@ LabelMap = Annotated[
         help="The data's names for the model's labels: PERSON=PER,GPE=LOC, or JSON or its file.",
     ),
 ]
+
+
+def _import_code(paths: list[Path] | None) -> None:
+    for path in paths or ():
+        try:
+            import_code(path)
+        except Exception as error:  # the user's own code may raise anything
+            raise BadParameter(f"cannot run {path}: {error!r}") from None
+
+
+Code = Annotated[
+    list[Path] | None,
+    Option(callback=_import_code, help="A Python file that defines components of your own."),
+]
+Json = Annotated[Path | None, Option(help="Also write the figures to this file.")]
+Html = Annotated[Path | None, Option(help="Also write the report to this file.")]
+Strict = Annotated[bool, Option("--strict", help="Exit with status 3 if a promise is broken.")]
 
 
 def _reading(kind: Any, text: str, *names: str) -> Any:

@@ -37,7 +37,7 @@ def calibrate(
         risk, None, max_novelty, coverage=coverage, precision=precision, recall=recall
     )
     target = Output(output, force=force, source=data, folder=True)
-    nlp = open_pipeline(model, gpu)
+    nlp = open_pipeline(model, gpu, component)
     sources = list(choose_sources(nlp, component).values())
     found = list(matches(sources, read_for(nlp, sources, data, reading, label_map), label_map))
     request.check_tasks([match.source.task for match in found])

@@ -1,7 +1,7 @@
 """`spacy-uq evaluate`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Unpack
@@ -22,7 +22,7 @@ from ..report.page import report_page
 from .matching import Match, matches, read_for
 
 Figures = dict[str, dict[str, Any]]
-_DRIFT_ALPHA = 0.01
+DRIFT_ALPHA = 0.01
 
 
 class BrokenPromise(Exception):
@@ -44,7 +44,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
     drift = None
     if calibration is not None and len(evidence.docs) >= MIN_TEXTS:
         profile = calibration.drift_profile(evidence.docs.profile, evidence.predictions)
-        drift = calibration.drift.test(profile, _DRIFT_ALPHA)
+        drift = calibration.drift.test(profile, DRIFT_ALPHA)
     # Another's recogniser knows many kinds of entity that a user's data never marks.
     unjudged = ~evidence.covered & source.has_foreign_labels
     return Assessment(
@@ -59,7 +59,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
     )
 
 
-def _require_kept(figures: Figures) -> None:
+def require_kept(figures: Figures) -> None:
     verdicts = {
         f"{component}'s {name}": promise["verdict"]
         for component, each in figures.items()
@@ -71,6 +71,22 @@ def _require_kept(figures: Figures) -> None:
         raise ValueError(
             "strict has nothing to check: no promise could be measured on these texts."
         )
+
+
+def write_figures(
+    assessments: Sequence[Assessment],
+    about: str,
+    notes: Sequence[str],
+    json_file: Output | None,
+    html_file: Output | None,
+) -> None:
+    """Both files, or neither."""
+    with ExitStack() as outputs:
+        if json_file:
+            figures = {assessment.component: assessment.figures for assessment in assessments}
+            outputs.enter_context(json_file.file()).write(f"{json.dumps(figures, indent=2)}\n")
+        if html_file:
+            outputs.enter_context(html_file.file()).write(report_page(assessments, about, notes))
 
 
 def evaluate(
@@ -96,7 +112,7 @@ def evaluate(
     )
     if json_file and html_file and json_file.path == html_file.path:
         raise ValueError(f"The JSON and the HTML cannot both be written to {json_path}.")
-    nlp = open_pipeline(model, gpu)
+    nlp = open_pipeline(model, gpu, component)
     sources = list(choose_sources(nlp, component).values())
     assessments, notes = [], []
     for match in matches(sources, read_for(nlp, sources, data, reading, label_map), label_map):
@@ -109,12 +125,8 @@ def evaluate(
             )
             log.warning(notes[-1])
     figures = {assessment.component: assessment.figures for assessment in assessments}
-    with ExitStack() as outputs:
-        if json_file:
-            outputs.enter_context(json_file.file()).write(f"{json.dumps(figures, indent=2)}\n")
-        if html_file:
-            page = report_page(assessments, f"texts of {Path(match.data.name).name}.", notes)
-            outputs.enter_context(html_file.file()).write(page)
+    about = f"texts of {Path(match.data.name).name}."
+    write_figures(assessments, about, notes, json_file, html_file)
     if strict:
-        _require_kept(figures)
+        require_kept(figures)
     return figures

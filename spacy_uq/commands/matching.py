@@ -44,6 +44,8 @@ class Match:
 
     def check_labels(self) -> None:
         ours, data = sorted(names_of(self.source, self.label_map)), self.data
+        if not ours:  # it tells its labels only by running
+            return
         unknown = sorted(set(data.labels).difference(ours))
         if unknown == data.labels:
             raise DataError(
@@ -79,9 +81,10 @@ def annotated_for(
 
     def shares_labels(source: Source) -> bool:
         names = names_of(source, label_map)
-        return any(names.intersection(labels_of(row, source.task) or ()) for row in file.rows)
+        rows = file.for_group(source.span_group).rows
+        return any(names.intersection(labels_of(row, source.task) or ()) for row in rows)
 
-    of_its_kind = [source for source in sources if file.has(source.task)]
+    of_its_kind = [each for each in sources if file.for_group(each.span_group).has(each.task)]
     return list(filter(shares_labels, of_its_kind)) or of_its_kind
 
 
@@ -93,4 +96,5 @@ def matches(
         if served and source not in served:
             log.warning(f"{source.filed_under} is left out: {file.name} is not annotated for it.")
     for source in served or sources[:1]:  # with none served, this raises what is missing
-        yield Match(source, file.dataset(source.task), label_map_of(source, label_map))
+        data = file.for_group(source.span_group).dataset(source.task)
+        yield Match(source, data, label_map_of(source, label_map))

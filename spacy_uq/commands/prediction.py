@@ -76,7 +76,7 @@ def predict(
         raise ValueError(f"workers must be at least 1: got {workers}.")
     form_of(output)
     target = Output(output or "-", force=force, source=data)
-    nlp = open_pipeline(model, -1 if ray else gpu)
+    nlp = open_pipeline(model, -1 if ray else gpu, component)
     component = component and filed_under(nlp, component)
     batches = batches_of(progress(Reader(data, reading), "Predicting"))
     scored: Generator

@@ -101,11 +101,12 @@ def review(
     if (form := form_of(output)) == "parquet":
         raise ValueError(f"Cannot write {output}: a queue is a .jsonl, .json, .csv or .tsv file.")
     target = Output(output or "-", force=force, source=data)
-    nlp = open_pipeline(model, gpu)
+    nlp = open_pipeline(model, gpu, component)
     labelled = True if folds is not None and labelled is None else labelled
     sources = list(choose_sources(nlp, component).values())
     file = read_for(nlp, sources, data, reading, label_map, "required" if labelled else "optional")
     source = _one_source(sources, file, label_map)
+    file = file.for_group(source.span_group)
     annotation = [labels_of(row, source.task) for row in file.rows]
     if labelled is None:
         # Some tools export a text that nobody has looked at yet as having no entities.

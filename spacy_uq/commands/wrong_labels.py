@@ -28,17 +28,20 @@ def wrong_labels(nlp: Language, match: Match) -> Iterator[Item]:
         for evidence in collector.judge(batch):
             rows = [match.data.rows[i] for i in evidence.docs.position.tolist()]
             answers = answers_for(evidence.predictions, calibration)
-            yield from _disputed(evidence, answers, rows, in_data)
+            yield from disputed(evidence, answers, rows, in_data)
 
 
 @singledispatch
-def _disputed(
+def disputed(
     evidence: Evidence, answers: Answers, rows: Sequence[Row], in_data: set[str]
 ) -> Iterator[Item]:
-    raise TypeError(f"Cannot review {type(evidence).__name__}.")
+    """`rows` are the Docs'. As it stands, this is for an answer with only a confidence."""
+    for i in np.flatnonzero(evidence.judged & ~evidence.right).tolist():
+        suggestion = evidence.names[evidence.predictions.label[i]]
+        yield Item(rows[i], float(answers.confidence[i]), suggestion)
 
 
-@_disputed.register
+@disputed.register
 def _texts(evidence: TextEvidence, answers: Answers, rows: Sequence, _: set) -> Iterator[Item]:
     assert answers.probs is not None
     names = np.array(evidence.names)
@@ -48,7 +51,7 @@ def _texts(evidence: TextEvidence, answers: Answers, rows: Sequence, _: set) -> 
         yield Item(rows[i], float(ours / (ours + given)), str(best))
 
 
-@_disputed.register
+@disputed.register
 def _label_sets(
     evidence: LabelSetEvidence, answers: Answers, rows: Sequence, _: set
 ) -> Iterator[Item]:
@@ -81,7 +84,7 @@ def _missed(evidence: SpanEvidence, answers: Answers) -> Iterator[tuple[int, flo
         yield int(doc), sure_of_nothing / 2
 
 
-@_disputed.register
+@disputed.register
 def _entities(
     evidence: SpanEvidence, answers: Answers, rows: Sequence, in_data: set
 ) -> Iterator[Item]:
@@ -98,7 +101,7 @@ def _entities(
         yield Item.of_entities(rows[doc], float(scores[doc]), found)
 
 
-@_disputed.register
+@disputed.register
 def _tags(evidence: TagEvidence, answers: Answers, rows: Sequence, _: set) -> Iterator[Item]:
     tokens, wrong = evidence.predictions, np.flatnonzero(evidence.judged & ~evidence.right)
     wrong = wrong[np.argsort(-answers.confidence[wrong], kind="stable")]

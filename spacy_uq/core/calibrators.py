@@ -16,11 +16,13 @@ from ..stats.calibrators import (
     sigmoid,
     tempered,
 )
+from ..stats.score_curve import Curve, fit_curve
 from .evidence import Evidence, LabelSetEvidence, SpanEvidence, TextEvidence
 from .predictions import (
     Answers,
     LabelSetPredictions,
     Predictions,
+    ScoredAnswers,
     SpanPredictions,
     TagPredictions,
     TextPredictions,
@@ -52,16 +54,23 @@ class Temperature:
     temperature: float
     covered: NDArray
     name_number: NDArray  # the same for labels that share a name in the data
+    # What an exact zero stands for. It is a rounded or unreported chance, and taken at its word,
+    # one true label that scores zero would outweigh many other rows in the fit.
+    zero: float = 0.0
 
     @classmethod
     def fit(cls, evidence: TextEvidence, covered: NDArray) -> "Temperature":
-        temperature = fit_temperature(evidence.predictions.probs, evidence.truth)
-        return cls(temperature, covered, np.unique(evidence.names, return_inverse=True)[1])
+        raw, zero = evidence.predictions.probs, 0.0
+        if not raw.all():
+            zero = float(raw.min(where=raw > 0, initial=0.1)) / (2 * raw.shape[1])
+        temperature = fit_temperature(np.where(raw > 0, raw, zero), evidence.truth)
+        return cls(temperature, covered, np.unique(evidence.names, return_inverse=True)[1], zero)
 
     def apply(self, predictions: Predictions) -> Answers:
         raw, label = predictions.probs, predictions.label
         assert raw is not None
-        calibrated, probs = self.covered[label], tempered(raw, self.temperature)
+        calibrated = self.covered[label]
+        probs = tempered(np.where(raw > 0, raw, self.zero) if self.zero else raw, self.temperature)
         probs[~calibrated] = raw[~calibrated]
         # Labels that share a name are right together.
         confidence = probs.sum(axis=1, where=self.name_number == self.name_number[label, None])
@@ -119,6 +128,29 @@ class EachLabel:
         )
 
 
+saved_as("curve")(Curve)
+
+
+@saved_as("score_curve")
+@dataclass(frozen=True)
+class ScoreCurve:
+    """The chance of being right at each level of a lone score."""
+
+    flexible: ClassVar[bool] = False  # `stats.score_curve` says why
+
+    curve: Curve
+
+    @classmethod
+    def fit(cls, evidence: Evidence, covered: NDArray) -> "ScoreCurve":
+        assert isinstance(evidence.predictions, ScoredAnswers)
+        rows = evidence.judged
+        return cls(fit_curve(evidence.predictions.score[rows], evidence.right[rows]))
+
+    def apply(self, predictions: ScoredAnswers) -> Answers:
+        confidence, every = self.curve(predictions.score), np.ones(len(predictions), bool)
+        return Answers(doc=predictions.doc, confidence=confidence, calibrated=every)
+
+
 @saved_as("signals")
 @dataclass(frozen=True)
 class SignalWeights:
@@ -154,10 +186,13 @@ class SignalWeights:
         return cls(covered, odds, dict(zip(names, weights, strict=False)), bias + of_label)
 
     def apply(self, predictions: Predictions) -> Answers:
-        odds = self.odds * logit(predictions.confidence) + self.bias[predictions.label]
+        odds = (
+            self.odds * logit(predictions.confidence)
+            + padded(self.bias, predictions.labels)[predictions.label]
+        )
         for name, weight in self.weights.items():
             odds += weight * predictions.signals[name]
-        calibrated = self.covered[predictions.label]
+        calibrated = padded(self.covered, predictions.labels)[predictions.label]
         return Answers(
             doc=predictions.doc,
             confidence=np.where(calibrated, sigmoid(odds), predictions.confidence),
@@ -198,6 +233,12 @@ class EntitiesAndTags:
         return replace(answers, tokens=self.tags.apply(predictions.tokens))
 
 
+def padded(by_label: NDArray, labels: Sequence[str]) -> NDArray:
+    """With zeros, or False, for the labels that a source has first met since it was calibrated."""
+    more = len(labels) - len(by_label)
+    return np.pad(by_label, (0, more)) if more > 0 else by_label
+
+
 def of_tags(covered: Sequence[bool] | NDArray) -> NDArray:
     """For each BILUO tag, the value of its entity type. O is always covered."""
     return np.append(True, np.repeat(covered, 4))
@@ -207,6 +248,7 @@ def of_tags(covered: Sequence[bool] | NDArray) -> NDArray:
 CALIBRATORS: dict[type[Predictions], type[Calibrator]] = {
     TextPredictions: Temperature,
     LabelSetPredictions: EachLabel,
+    ScoredAnswers: ScoreCurve,
     TagPredictions: SignalWeights,
     SpanPredictions: EntitiesAndTags,
 }

@@ -30,6 +30,7 @@ from .predictions import (
     LabelSetPredictions,
     PlacedPredictions,
     Predictions,
+    ScoredAnswers,
     SpanPredictions,
     Spans,
     TagPredictions,
@@ -108,6 +109,20 @@ def _texts(
         judged=np.isin(predictions.doc, true.doc),  # a true label that the model lacks counts
         right=truth[predictions.doc, predictions.label],
         truth=truth,
+        truths=Truths(doc=true.doc, name=true.name),
+        **shared,
+    )
+
+
+@_judge.register
+def _answers(
+    predictions: ScoredAnswers, gold: GoldLabels, label_map: Mapping, shared: dict
+) -> Evidence:
+    true, true_name = true_labels(gold), np.full(len(predictions), None)
+    true_name[true.doc] = true.name
+    return Evidence(
+        judged=np.isin(predictions.doc, true.doc),
+        right=np.array(shared["names"], object)[predictions.label] == true_name,
         truths=Truths(doc=true.doc, name=true.name),
         **shared,
     )

@@ -140,6 +140,16 @@ class LabelSetPredictions(ClassPredictions):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class ScoredAnswers(Predictions):
+    """A label for each text, with one score and nothing of the other labels."""
+
+    task = "textcat"
+    unit = "texts"
+
+    score: NDArray  # on any scale
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PlacedPredictions(Predictions):
     """Each row has its place in the text, in characters."""
 

@@ -47,6 +47,13 @@ class Rows:
         return replace(some, doc=(np.cumsum(kept) - 1)[some.doc].astype(self.doc.dtype))
 
 
+def _equally_wide(arrays: list[NDArray]) -> list[NDArray]:
+    """A label that a source met only later has no probability in the earlier parts."""
+    if arrays[0].ndim == 1 or arrays[0].shape[1] == (width := max(a.shape[1] for a in arrays)):
+        return arrays
+    return [np.pad(array, [(0, 0), (0, width - array.shape[1])]) for array in arrays]
+
+
 def joined(parts: Sequence[Table], first_docs: Sequence[int]) -> Table:
     """`first_docs` is the new number of each part's first Doc."""
     docs = [part.doc + first for part, first in zip(parts, first_docs, strict=True)]
@@ -54,9 +61,11 @@ def joined(parts: Sequence[Table], first_docs: Sequence[int]) -> Table:
     for field in fields(parts[0])[1:]:
         values = [getattr(part, field.name) for part in parts]
         if isinstance(values[0], np.ndarray):
-            changes[field.name] = np.concatenate(values)
+            changes[field.name] = np.concatenate(_equally_wide(values))
         elif isinstance(values[0], dict):
             changes[field.name] = {x: np.concatenate([v[x] for v in values]) for x in values[0]}
+        elif isinstance(values[0], tuple):  # labels, to which a source may add as it meets them
+            changes[field.name] = max(values, key=len)
         elif isinstance(values[0], Rows):  # later parts may lack it
             present = [i for i, value in enumerate(values) if value is not None]
             inner = [values[i] for i in present]

@@ -84,7 +84,9 @@ def read_entities(row: Row, value: Any) -> None:
             both = " and ".join(
                 f"{quoted(row.text[start:end])} ({label})" for start, end, label in (first, second)
             )
-            raise DataError(f"{row.place}: the entities {both} overlap. Keep one.")
+            row.entity_fault = DataError(f"{row.place}: the entities {both} overlap. Keep one.")
+            row.entities, row.overlapping = None, row.entities
+            return
 
 
 def _offset(value: Any) -> int | None:

@@ -15,10 +15,14 @@ def _tidy_cells(row: Row) -> None:
     if "\r\n" in row.text:
         returns = [i for i in range(len(row.text)) if row.text.startswith("\r\n", i)]
         row.text = row.text.replace("\r\n", "\n")
-        row.entities = row.entities and [
-            Entity(start - bisect_left(returns, start), end - bisect_left(returns, end), label)
-            for start, end, label in row.entities
-        ]
+
+        def moved(offset: int) -> int:
+            return offset - bisect_left(returns, offset)
+
+        row.entities, row.overlapping = (
+            spans and [Entity(moved(start), moved(end), label) for start, end, label in spans]
+            for spans in (row.entities, row.overlapping)
+        )
     row.other = {
         name: value.replace("\r\n", "\n")
         for name, value in row.other.items()

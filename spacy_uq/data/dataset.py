@@ -1,9 +1,10 @@
 """Labelled rows in memory: which tasks they can serve, and their Docs for one of them."""
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -83,6 +84,15 @@ class LabelledFile:
         if task not in (None, *get_args(Task)):
             raise ValueError(f"task must be one of {get_args(Task)}: got {task!r}.")
         return cls(location, reading, multilabel=task and task == "textcat_multilabel")
+
+    def for_group(self, key: str | None) -> "LabelledFile":
+        """As a model that writes that span group sees it: its spans may overlap."""
+        if key is None:
+            return self
+        view = copy.copy(self)
+        view.rows = [_for_group(row, key) for row in self.rows]
+        tidying.trim(view.rows)
+        return view
 
     @property
     def tasks(self) -> list[Task]:
@@ -172,6 +182,12 @@ class LabelledFile:
             log.warning(message)
         log.info(f"Read {counted(len(rows), 'text')} with {counted(len(first_place), 'label')}.")
         return Dataset(self.name, task, rows, sorted(first_place))
+
+
+def _for_group(row: Row, key: str) -> Row:
+    if (spans := (row.groups or {}).get(key, row.overlapping)) is None:
+        return row
+    return replace(row, entities=spans, entity_fault=None, gaps=None, group=key)
 
 
 def _refuse_token_table(rows: list[Row], counts: Counter[str]) -> None:

@@ -7,8 +7,8 @@ from itertools import groupby
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from ..pipeline.extensions.attributes import records_of
-from ..pipeline.judging.gold import GOLD
+from ..pipeline.extensions.attributes import records_of, scored_groups
+from ..pipeline.judging.gold import GOLD, gold_reader
 from .annotation import read_flags
 from .limits import MAX_LOADED_BYTES
 from .rows import DataError, Entity, Row, Tokens
@@ -34,13 +34,21 @@ def _docs(source: Source) -> Iterator[Doc]:
     raise too_large(source.name)
 
 
+def _own_predictions(whose: str) -> DataError:
+    return DataError(
+        f"{whose} annotation is a spacy-uq model's own prediction, which never counts as true. "
+        "Use Docs that people have labelled or corrected."
+    )
+
+
 def rows(source: Source, *, annotated: bool) -> Iterator[Row]:
     predicted = annotated  # so far, every Doc says just what one of our models said of it
     number = 0
     for number, doc in enumerate(_docs(source), start=1):
+        kinds = [*GOLD.values(), *(gold_reader("ner", key) for key in scored_groups(doc))]
         predicted = (
             predicted
-            and all(gold.is_predicted(doc) for gold in GOLD.values() if gold.is_annotated(doc))
+            and all(gold.is_predicted(doc) for gold in kinds if gold.is_annotated(doc))
             and bool(records_of(doc))
         )
         tokens = Tokens(
@@ -50,15 +58,19 @@ def rows(source: Source, *, annotated: bool) -> Iterator[Row]:
             [token.tag_ for token in doc] if any(token.tag for token in doc) else None,
         )
         row = Row(f"{source.name}, Doc {number}", tokens.text, tokens=tokens)
+        if predicted and doc.cats and any(0 < value < 1 for value in doc.cats.values()):
+            raise _own_predictions(f"{source.name}, Doc {number}: the")
         if annotated and doc.cats:
             read_flags(row, doc.cats, blank_is_no=False)
         if annotated and doc.has_annotation("ENT_IOB"):
             row.entities = [Entity(ent.start_char, ent.end_char, ent.label_) for ent in doc.ents]
             runs = (list(run) for known, run in groupby(doc, lambda t: t.ent_iob > 0) if not known)
             row.gaps = [(run[0].idx, run[-1].idx + len(run[-1])) for run in runs]
+        if annotated and doc.spans:
+            row.groups = {
+                key: sorted({Entity(s.start_char, s.end_char, s.label_) for s in spans if len(s)})
+                for key, spans in doc.spans.items()
+            }
         yield row
     if predicted and number:
-        raise DataError(
-            f"{source.name}: every Doc's annotation is a spacy-uq model's own prediction, which "
-            "never counts as true. Use Docs that people have labelled or corrected."
-        )
+        raise _own_predictions(f"{source.name}: every Doc's")

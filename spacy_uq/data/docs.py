@@ -37,6 +37,9 @@ def reference_doc(nlp: Language, row: Row, labels: Sequence[str] = ()) -> Doc:
     if row.entities is not None:
         spans = [doc.char_span(*entity, alignment_mode="expand") for entity in row.entities]
         ents = [span for span in spans if span is not None]
+        if row.group is not None:
+            doc.spans[row.group] = ents
+            return doc
         inside = {i for ent in ents for i in range(ent.start, ent.end)}
         gaps = (doc.char_span(*gap, alignment_mode="expand") or () for gap in row.gaps or ())
         missing = [Span(doc, t.i, t.i + 1) for gap in gaps for t in gap if t.i not in inside]

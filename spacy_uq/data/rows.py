@@ -49,6 +49,9 @@ class Row:
     tokens: Tokens | None = None
     in_one_cell: bool = False  # so the one label may be several, joined
     entity_fault: DataError | None = None  # raised only if the entities are wanted
+    overlapping: list[Entity] | None = None  # in place of `entities`, where that is their fault
+    groups: dict[str, list[Entity]] | None = None  # a Doc's span groups
+    group: str | None = None  # if set, `entities` stand for that span group, and may overlap
     other: dict[str, Any] = field(default_factory=dict)
 
 

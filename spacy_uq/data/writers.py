@@ -14,7 +14,7 @@ from .output import Output
 
 _json = json.JSONEncoder(ensure_ascii=False).encode
 _FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
 def escape_cell(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
+from ..pipeline.extensions.attributes import records_of, shown, spans_of
 from ..pipeline.sources.protocol import sources_of
 
 try:
@@ -48,11 +49,7 @@ class UQNlpEngine(SpacyNlpEngine):
     def _scored(self, doc: Doc) -> list[tuple[Span, float | None]]:
         # Read from the records, since another package may own the short attributes.
         if not self.use_candidates:
-            records = [list(ent._.uq.values()) for ent in doc.ents]
-            return [
-                (e, r[-1]["confidence"] if r else None)
-                for e, r in zip(doc.ents, records, strict=True)
-            ]
+            return [(span, shown(records_of(span))["confidence"]) for span in spans_of(doc)]
         lists = [record["candidates"] for record in doc._.uq.values() if "candidates" in record]
         if not lists:
             raise ValueError("use_candidates needs a pipeline that is calibrated to a recall.")

@@ -25,7 +25,7 @@ class Predictor:
         gpu: int = -1,
         component: str | None = None,
     ) -> None:
-        self._nlp = open_pipeline(model, gpu)
+        self._nlp = open_pipeline(model, gpu, component)
         self._component = component and filed_under(self._nlp, component)
         self._id, self._text = id_column, text_column
         self._schema = pa.schema(

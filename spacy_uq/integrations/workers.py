@@ -7,6 +7,8 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import entry_points
 from typing import Any, TypeVar
 
 import spacy
@@ -60,6 +62,23 @@ def connected(address: str | None) -> Iterator[Any]:
             ray.shutdown()
 
 
+def _from_saved(config: str, weights: bytes, max_length: int) -> Language:
+    nlp = spacy.util.load_model_from_config(Config().from_str(config, interpolate=False))
+    nlp.max_length = max_length
+    return nlp.from_bytes(weights)
+
+
+def _travelling(ray: Any, nlp: Language) -> Callable[[], Language]:
+    """A worker has not run the code that defines a user's own component, so that is pickled."""
+    installed = entry_points(group="spacy_factories").names
+    if all(
+        nlp.pipe_factories[name] in installed or pipe.__module__.startswith("spacy.")
+        for name, pipe in nlp.components
+    ):
+        return partial(_from_saved, nlp.config.to_str(), nlp.to_bytes(), nlp.max_length)
+    return partial(pickle.loads, ray.cloudpickle.dumps(nlp))
+
+
 class Worker:
     """Each call names the pipeline, so that a worker that was started again can fetch it."""
 
@@ -70,11 +89,9 @@ class Worker:
         import ray
 
         torch.set_num_threads(1)
-        config, weights, max_length, gpu = ray.get(stored[0])
+        rebuild, gpu = ray.get(stored[0])
         use_device(0 if gpu else -1)
-        nlp = spacy.util.load_model_from_config(Config().from_str(config, interpolate=False))
-        nlp.max_length = max_length
-        self._nlp = nlp.from_bytes(weights)
+        self._nlp = rebuild()
 
     def predict(self, stored: list[Any], texts: list[str], component: str | None) -> bytes:
         if self._nlp is None:
@@ -127,7 +144,7 @@ def predict_on_ray(
         options = {"num_cpus": 1, "num_gpus": int(gpu), "max_task_retries": _RETRIES}
         actor = ray.remote(max_restarts=-1, **options)(Worker)
         # The pipeline travels through Ray, so the workers need no shared disk.
-        stored = [ray.put((nlp.config.to_str(), nlp.to_bytes(), nlp.max_length, gpu))]
+        stored = [ray.put((_travelling(ray, nlp), gpu))]
         actors = [actor.remote() for _ in range(count)]
         waiting: deque[tuple[Batch, Any]] = deque()
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from markupsafe import Markup
 from spacy.tokens import Doc, Span
+from spacy.util import filter_spans
 
 from ..pipeline.extensions import token_table
-from ..pipeline.extensions.attributes import Record, records_of, shown
+from ..pipeline.extensions.attributes import Record, records_of, shown, spans_of
 from .wording import percent
 
 # Blue to orange, which colour-blind readers can tell apart.
@@ -76,7 +77,7 @@ def _entity(ent: Span) -> Markup:
 
 
 def _pieces(doc: Doc, start: int, end: int) -> Iterator[str]:
-    ents = {ent.start: ent for ent in doc.ents}
+    ents = {ent.start: ent for ent in filter_spans(spans_of(doc))}  # of overlaps, the longest
     i = next((ent.start for ent in ents.values() if ent.start < start < ent.end), start)
     while i < end:
         if i in ents:

@@ -44,6 +44,14 @@ def entities(tags: NDArray) -> Entities:
     return Entities(start, end, (tags[start] - 1) // 4)
 
 
+def spread(spans: Entities) -> tuple[NDArray, NDArray, NDArray]:
+    """For each token of each span: the span's number, the token, and its tag in that span."""
+    lengths = spans.end - spans.start
+    span = np.arange(len(lengths)).repeat(lengths)
+    token = np.arange(len(span)) + (spans.end - lengths.cumsum())[span]
+    return span, token, encode(span + 1, spans.type[span])[: len(span)]
+
+
 # (entity starts, current tokens, types) -> the probabilities of INSIDE and of LAST there
 Continuation = Callable[[NDArray, NDArray, NDArray], tuple[NDArray, NDArray]]
 

@@ -25,16 +25,28 @@ class Curve:
     scores: NDArray  # rising
     chances: NDArray
 
+    @property
+    def _width(self) -> float:
+        return float(np.ptp(self.scores) or abs(self.scores[0]) or 1)
+
+    @property
+    def _rising(self) -> bool:
+        return bool(self.chances[-1] >= self.chances[0])
+
+    def _beyond(self, scores: NDArray, *, sure_end: bool) -> NDArray:
+        """How far past one end of the scores that were seen, in widths of their range."""
+        past = scores - self.scores[-1] if sure_end == self._rising else self.scores[0] - scores
+        return np.maximum(past, 0) / self._width
+
     def __call__(self, scores: NDArray) -> NDArray:
-        return np.interp(scores, self.scores, self.chances)
+        """Nothing is known of a score that is less sure than any seen, so its chance fades."""
+        fading = np.exp(-self._beyond(scores, sure_end=False))
+        return np.interp(scores, self.scores, self.chances) * fading
 
     def misfits(self, scores: NDArray) -> NDArray:
-        """Scores so far past the confident end that they must be on another scale."""
-        low, high = self.scores[[0, -1]]
-        reach = 3 * (high - low or abs(high))
-        if self.chances[-1] >= self.chances[0]:
-            return scores > high + reach
-        return scores < low - reach
+        """Scores that must be on another scale, such as 85 for 0.85, or the reverse."""
+        fractions = (scores > 0) & (scores < 1) & (self.scores[0] > 10)
+        return fractions | (self._beyond(scores, sure_end=True) > 3)
 
 
 def _levels(scores: NDArray) -> NDArray:

@@ -56,7 +56,8 @@ def test_predict_gives_what_the_pipeline_gives(case, capsys):
             assert result[key] == pytest.approx(doc._.get(key), abs=1e-4)
         record = doc._.uq[case.filed_under]
         assert result.get("labels", result.get("label")) == record.get("labels", record["label"])
-        for found, ent in zip(result["ents"], doc.ents, strict=True):
+        in_order = sorted(case.found(doc), key=lambda span: (span.start, span.end, span.label_))
+        for found, ent in zip(result["ents"], in_order, strict=True):
             expected = [
                 ent.text,
                 ent.start_char,
@@ -118,12 +119,21 @@ def test_evaluate_agrees_with_the_scorers(case):
             truth, [[x in some for x in labels] for some in chosen], average="macro"
         )
         assert figures["macro_f1"] == pytest.approx(expected)
-    elif case == TAGGER:
+    elif case.kind == "tagger":
         assert figures["accuracy"] == pytest.approx(scores["tag_acc"])
+    elif case.group:
+        true, found = (
+            {(i, s.start, s.end, s.label_) for i, some in enumerate(side) for s in some}
+            for side in (
+                [eg.y.ents for eg in examples],
+                [case.found(nlp(x.text)) for x in examples],
+            )
+        )
+        assert figures["f1"] == pytest.approx(2 * len(true & found) / (len(true) + len(found)))
     else:
         assert figures["f1"] == pytest.approx(scores["ents_f"])
     assert figures["ece"] == pytest.approx(next(v for k, v in scores.items() if k.endswith("_ece")))
-    assert len(figures["promises"]) == (1 if case == TAGGER else 2)
+    assert len(figures["promises"]) == (1 if case.kind == "tagger" else 2)
     for promise in figures["promises"].values():  # on the calibration data itself
         assert promise["measured"] >= promise["promised"] - 0.02
     assert not figures["drift"]["drifted"]

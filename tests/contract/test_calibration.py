@@ -6,6 +6,7 @@ import warnings
 
 import pytest
 import spacy
+import torch
 from spacy.tokens import DocBin
 from spacy.training import Example
 
@@ -30,6 +31,7 @@ from ..support import (
     every_factory,
     every_kind,
     examples_for,
+    fit_custom,
     promises,
     snapshot,
     train,
@@ -41,7 +43,7 @@ withdrawal = "promises are withdrawn"
 
 
 def records(case, doc):
-    owners = [doc] if case.classifies else list(doc) if case == TAGGER else doc.ents
+    owners = [doc] if case.classifies else list(doc) if case.kind == "tagger" else case.found(doc)
     return [owner._.uq[case.filed_under] for owner in owners]
 
 
@@ -124,6 +126,7 @@ def test_a_promise_that_cannot_be_kept_changes_nothing(case, asked, message):
             spacy.tokens.Span(doc, e.start, e.end, ENTITY_TYPES[ENTITY_TYPES.index(e.label_) - 1])
             for e in doc.ents
         ]
+        doc.spans.clear()
         for token in doc:
             token.tag_ = "STOP" if token.tag_ == "WORD" else "WORD"
     with pytest.raises(CalibrationError, match=f"Cannot calibrate {case.factory}.*{message}"):
@@ -163,7 +166,14 @@ def assert_withdrawn(nlp, case):
 def test_more_training_withdraws_it(case):
     nlp = clone(calibrated(case))
     assert nlp(TEXTS[0])._.abstain is not None
-    train(nlp, examples_for(nlp, TRAIN[:8]), epochs=1, rate=1e-4, initialize=False)
+    if case.spacy_trains_it:
+        train(nlp, examples_for(nlp, TRAIN[:8]), epochs=1, rate=1e-4, initialize=False)
+    elif case.head:
+        model = nlp.get_pipe(case.factory).load().classifier.checkpoint.model
+        model(torch.tensor([[2, 9, 3]])).logits.sum().backward()
+        torch.optim.SGD(model.parameters(), 1e-4).step()
+    else:
+        fit_custom(nlp, TRAIN[8:])
     assert_withdrawn(nlp, case)
     assert_withdrawn(clone(nlp), case)
 

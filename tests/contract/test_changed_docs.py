@@ -7,9 +7,9 @@ import pytest
 from spacy.tokens import Doc, DocBin, Span
 
 from ..support import (
-    FACTORIES,
+    HF_NER,
+    KINDS,
     NER,
-    STOCK,
     STOCK_NER,
     TAGGER,
     TEXTS,
@@ -21,11 +21,9 @@ from ..support import (
 )
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:.*W101")
-sequence_models = pytest.mark.parametrize("case", [NER, TAGGER, STOCK_NER], ids=str)
-recognisers = pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)
-classifiers = pytest.mark.parametrize(
-    "case", [case for case in (*FACTORIES, *STOCK) if case.classifies], ids=str
-)
+sequence_models = pytest.mark.parametrize("case", [NER, TAGGER, STOCK_NER, HF_NER], ids=str)
+recognisers = pytest.mark.parametrize("case", [NER, STOCK_NER, HF_NER], ids=str)
+classifiers = pytest.mark.parametrize("case", [case for case in KINDS if case.classifies], ids=str)
 
 
 def scored(case):

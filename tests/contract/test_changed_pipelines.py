@@ -15,6 +15,7 @@ from ..support import (
     HELD_OUT,
     LISTENER,
     NER,
+    READS,
     STOCK,
     STOCK_NER,
     STOCK_NER_MODEL,
@@ -26,6 +27,7 @@ from ..support import (
     clone,
     every_factory,
     every_kind,
+    every_trained_kind,
     examples_for,
     snapshot,
     train,
@@ -51,7 +53,11 @@ def test_switched_off_removed_or_excluded(case, tmp_path):
     for name in nlp.pipe_names:
         with nlp.select_pipes(disable=name):
             assert nlp(TEXTS[0])._.uq == {}
-        assert nlp(TEXTS[0], disable=[name])._.uq == {}
+        if name in READS:  # which cannot be told from one that writes nothing
+            with pytest.raises(ValueError, match=f"{name} wrote no"):
+                nlp(TEXTS[0], disable=[name])
+        else:
+            assert nlp(TEXTS[0], disable=[name])._.uq == {}
     nlp.to_disk(tmp_path)
     assert spacy.load(tmp_path, exclude=[case.factory])(TEXTS[0])._.uq == {}
     later = spacy.load(tmp_path, disable=[case.factory])
@@ -72,7 +78,7 @@ def test_renamed(case):
 def test_a_lost_stock_component_is_named(case, change):
     nlp = clone(calibrated(case))
     nlp.rename_pipe(case.scores, "mine") if change == "rename" else nlp.remove_pipe(case.scores)
-    with pytest.raises(ValueError, match=f"after a stock component named '{case.scores}'"):
+    with pytest.raises(ValueError, match=f"after a component named '{case.scores}'"):
         nlp(TEXTS[0])
 
 
@@ -109,7 +115,7 @@ def test_an_error_handler_gets_the_error(case, monkeypatch):
     nlp.get_pipe(case.factory).set_error_handler(
         lambda name, pipe, docs, error: errors.append((name, type(error)))
     )
-    monkeypatch.setattr(nlp.get_pipe(case.factory), "predict", lambda docs: 1 / 0)
+    monkeypatch.setattr(nlp.get_pipe(case.factory), "predict", lambda *_: 1 / 0)
     assert list(nlp.pipe(TEXTS)) == []
     assert errors == [(case.factory, ZeroDivisionError)]
 
@@ -124,7 +130,7 @@ def test_analysis_rehearsal_and_evaluation_change_nothing(case):
     assert_same(nlp.pipe(TEXTS[:6]), calibrated(case).pipe(TEXTS[:6]))
 
 
-@every_kind
+@every_trained_kind
 def test_other_weights_loaded_in_place_are_used(case):
     nlp, other = clone(calibrated(case)), train(blank(case), epochs=1)
     before = snapshot(nlp(TEXTS[0]))

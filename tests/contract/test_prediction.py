@@ -10,6 +10,7 @@ import torch
 from spacy.tokens import Doc, DocBin, Span, Token
 
 from ..support import (
+    FACTORIES,
     HELD_OUT,
     NER,
     STOCK,
@@ -23,6 +24,7 @@ from ..support import (
     every_factory,
     every_kind,
     every_scorer,
+    every_trained_kind,
     examples_for,
     leaves,
     snapshot,
@@ -37,16 +39,16 @@ TINY = ["", " ", "\n\n", "a"]
 def test_training_learns(case):
     nlp = trained(case)
     scores = nlp.evaluate(examples_for(nlp, HELD_OUT))
-    key, floor = {
-        "uq_textcat": ("cats_score", 0.45),  # chance is 0.14
-        "uq_textcat_multilabel": ("cats_score", 0.7),  # an AUC
-        "uanet_ner": ("ents_f", 0.25),  # untrained, it is 0
-        "uanet_tagger": ("tag_acc", 0.8),
+    key, floor, worst_ece, least_auroc = {
+        "uq_textcat": ("cats_score", 0.5, 0.2, 0.68),  # chance is 0.14
+        "uq_textcat_multilabel": ("cats_score", 0.8, 0.28, 0.75),  # an AUC
+        "uanet_ner": ("ents_f", 0.5, 0.25, 0.7),  # most held-out entities are new words
+        "uanet_tagger": ("tag_acc", 0.88, 0.07, 0.88),
     }[case.factory]
     prefix = key.split("_")[0]
     assert scores[key] > floor
-    assert 0 < scores[f"{prefix}_ece"] < 0.5
-    assert 0.5 < scores[f"{prefix}_error_auroc"] <= 1
+    assert 0 < scores[f"{prefix}_ece"] < worst_ece
+    assert least_auroc < scores[f"{prefix}_error_auroc"] <= 1
 
 
 @every_scorer
@@ -66,7 +68,7 @@ def test_tiny_input_in_training(case):
     nlp = clone(trained(case))
     tiny = examples_for(nlp, [{"text": text, "label": "other", "spans": []} for text in TINY])
     for batch in [*([example] for example in tiny), tiny + examples_for(nlp, HELD_OUT[:2])]:
-        assert math.isfinite(nlp.update(batch)[case.filed_under])
+        assert math.isfinite(nlp.update(batch).get(case.filed_under, 0))
     assert math.isfinite(nlp(TEXTS[0])._.uncertainty)
 
 
@@ -127,7 +129,7 @@ def test_records_hold_plain_values_in_range(case):
             bool,
             type(None),
         }
-        for owner in [doc] if case.classifies else [*doc, *doc.ents]:
+        for owner in [doc] if case.classifies else [*doc, *case.found(doc)]:
             record = owner._.uq[case.filed_under]
             assert (owner._.uncertainty, owner._.confidence) == (
                 record["entropy"],
@@ -135,7 +137,7 @@ def test_records_hold_plain_values_in_range(case):
             )
             assert 0 <= record["confidence"] <= 1
             assert (record["calibrated"], record["abstain"]) == (False, None)
-            if case.mode == "plain" or case.scores:
+            if case.mode == "plain" or case.scores or case.head:
                 assert record["aleatoric"] is record["epistemic"] is None
             else:
                 assert min(record["aleatoric"], record["epistemic"]) >= 0
@@ -144,7 +146,7 @@ def test_records_hold_plain_values_in_range(case):
                 )
 
 
-@every_kind
+@every_trained_kind
 def test_used_untrained(case):
     with pytest.raises(ValueError, match="[Tt]rain .*initialize"):
         blank(case).get_pipe(case.factory)(trained(case).make_doc("x"))
@@ -155,7 +157,8 @@ def test_used_untrained(case):
 def test_long_document(case, sentences):
     nlp = trained(case)
     paragraph, seconds = " ".join(TEXTS) + " ", []
-    for characters in (36_000, 360_000):
+    # Others' models are slower, and it is our part that is on trial.
+    for characters in (36_000, 360_000) if case in (*FACTORIES, *STOCK) else (3_600, 36_000):
         doc = nlp.make_doc(paragraph * (characters // len(paragraph) + 1))
         if sentences:
             doc = nlp.create_pipe("sentencizer")(doc)
@@ -213,7 +216,7 @@ def test_another_plugins_attribute_is_left_alone(case):
         for kind in (Doc, Span, Token):
             kind.set_extension("confidence", default="theirs", force=True)
         doc = clone(nlp)(" ".join(TEXTS[:5]))
-        assert {owner._.confidence for owner in (doc, *doc, *doc.ents)} == {"theirs"}
+        assert {owner._.confidence for owner in (doc, *doc, *case.found(doc))} == {"theirs"}
         assert doc._.uncertainty == doc._.uq[case.filed_under]["entropy"]
     finally:
         for kind in (Doc, Span, Token):

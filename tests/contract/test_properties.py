@@ -5,7 +5,7 @@ import math
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from spacy.tokens import Doc, DocBin
 
@@ -16,7 +16,9 @@ pieces = st.text(st.characters(codec="utf-8"), max_size=12) | st.sampled_from(
 )
 texts = st.lists(st.builds(str.join, st.sampled_from(["", " "]), st.lists(pieces, max_size=8)))
 batches = texts.map(lambda some: [*some[:6], TEXTS[0]])
-quickly = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+quickly = settings(
+    max_examples=25, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+)
 
 
 @functools.cache
@@ -53,21 +55,21 @@ def assert_valid_entities(doc, name):
 @given(batches, st.integers(0, 5))
 def test_scores_are_in_range_and_entities_valid(case, some, sentence_length):
     nlp, name = calibrated(case), case.filed_under
-    n_labels, docs = len(nlp.get_pipe(name).labels), list(map(nlp.make_doc, some))
+    n_labels, docs = len(nlp.get_pipe(case.factory).labels), list(map(nlp.make_doc, some))
     for token in (token for doc in docs for token in doc[1:] if sentence_length):
         token.is_sent_start = token.i % (sentence_length + 2) == 0
     for doc in filter(len, nlp.pipe(docs)):
-        if name.endswith("textcat"):
+        if case.kind == "textcat":
             assert sum(doc.cats.values()) == pytest.approx(1, abs=1e-5)
             most = math.log(n_labels)
         elif case.classifies:
             most = n_labels * math.log(2)
         else:
-            most = math.log(4 * n_labels + 1 if name.endswith("ner") else n_labels)
+            most = math.log(n_labels if case.kind == "tagger" else 4 * n_labels + 1)
         assert all(0 <= p <= 1 for p in doc.cats.values())
-        for owner in [doc] if case.classifies else [doc, *doc.ents, *doc]:
+        for owner in [doc] if case.classifies else [doc, *case.found(doc), *doc]:
             assert_in_range(owner._.uq[name], most)
-        if name.endswith("ner"):
+        if case.kind == "ner":
             assert_valid_entities(doc, name)
 
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
 
-from spacy_uq.stats.calibrators import fit_temperature
 from spacy_uq.stats.score_curve import fit_curve
-from spacy_uq.stats.score_scales import Scale
+from spacy_uq.stats.score_scales import Scale, as_distributions
 
 LOGITS = np.random.default_rng(0).normal(0, 2, (2000, 4))
 PROBS = softmax(LOGITS, axis=1)
@@ -31,11 +30,10 @@ def test_every_scale_gives_the_same_probabilities(kind, scores):
     assert scale.misfits(LOGITS if kind == "probabilities" else PROBS).mean() > 0.9
 
 
-def test_rounding_to_zero_does_not_wreck_the_temperature():
-    truth = np.random.default_rng(1).multinomial(1, PROBS) > 0
-    assert fit_temperature(PROBS.round(1), truth) > 2
-    read = Scale.of(PROBS.round(1)).probabilities(PROBS.round(1))
-    assert fit_temperature(read, truth) == pytest.approx(1, abs=0.1)
+def test_what_a_row_lacks_goes_to_its_zeros_and_changes_no_answer():
+    rows = np.array([[0.9, 0, 0], [0.2, 0, 0], [0, 1, 0], [0, 0, 0], [0.2, 0.2, 0.4]])
+    expected = [[0.9, 0.05, 0.05], [0.5, 0.25, 0.25], [0, 1, 0], [1 / 3] * 3, [0.25, 0.25, 0.5]]
+    np.testing.assert_allclose(as_distributions(rows), expected)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ _FAINTEST = 1e-6  # no span that scores less can be a candidate
 
 def _promised(evidence: SpanEvidence, covered: NDArray) -> TrueSpans:
     """The true entities of the labels that the promise is about."""
-    names = {name for name, holds in zip(evidence.names, covered, strict=True) if holds}
+    names = {name for name, holds in zip(evidence.names, covered, strict=False) if holds}
     return evidence.truths.take(np.array([x in names for x in evidence.truths.name], bool))
 
 

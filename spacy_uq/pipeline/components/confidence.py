@@ -1,4 +1,4 @@
-"""`uq_confidence`: scores for a stock component, whose predictions it leaves alone."""
+"""`uq_confidence`: scores for another component, whose predictions it leaves alone."""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -7,46 +7,81 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ...core.calibration import Calibration
 from ...core.predictions import KINDS, Task
-from ...models.task import misses_its_encoder
 from ..extensions.writing import Destination, write_scores
-from ..sources.fingerprint import Fingerprint, WeightsChecksum
-from ..sources.reader import Reader
+from ..sources.custom_cats import CustomCatsReader
+from ..sources.custom_spans import CustomSpansReader
+from ..sources.fingerprint import Fingerprint
+from ..sources.reader import Reader, StockReader, group_in
 from ..sources.stock_ner import StockNerReader
+from ..sources.stock_spancat import StockSpancatReader
+from ..sources.stock_tagger import StockTaggerReader
 from ..sources.stock_textcat import StockTextcatReader
 from ..storage.parts import Parts
 from .untrained import UntrainedSource
 
-_READERS: tuple[type[Reader], ...] = (StockNerReader, StockTextcatReader)
+_STOCK_READERS = (StockNerReader, StockTextcatReader, StockTaggerReader, StockSpancatReader)
+_CUSTOM_READERS: dict[str, type[CustomCatsReader | CustomSpansReader]] = {
+    "cats": CustomCatsReader,
+    "multilabel": CustomCatsReader,
+    "ents": CustomSpansReader,
+}
+_CHOICES = '"cats", "multilabel", "ents" or "spans:KEY"'
 
 
-def reader_for(pipe: object) -> type[Reader] | None:
-    return next((reader for reader in _READERS if reader.accepts(pipe)), None)
+def stock_reader_for(pipe: object) -> type[StockReader] | None:
+    return next((reader for reader in _STOCK_READERS if reader.accepts(pipe)), None)
 
 
-class StockConfidence(UntrainedSource):
-    def __init__(self, nlp: Language, name: str, component: str, spans_key: str | None) -> None:
-        stock = [other for other, pipe in nlp.components if reader_for(pipe)]
-        if component not in stock:
+class Confidence(UntrainedSource):
+    def __init__(
+        self,
+        nlp: Language,
+        name: str,
+        component: str,
+        spans_key: str | None,
+        reads: str | None,
+        labels: Sequence[str],
+        probe: bool,
+    ) -> None:
+        if component not in nlp.component_names:
             raise ValueError(
-                f"{name} scores a stock ner, textcat or textcat_multilabel that is already in the "
-                f"pipeline. Set component to one of {stock}, not {component!r}."
+                f"{name} scores a component that is already in the pipeline. Set component to one "
+                f"of {nlp.component_names}, not {component!r}."
             )
         super().__init__(nlp, name)
         self.component, self.spans_key = component, spans_key
-        self._checksum = WeightsChecksum(self.host)
+        self._reads, self._given_labels, self._probe = reads, labels, probe
+        self._known_reader: Reader | None = None
+        if self.span_group is not None and spans_key is not None:
+            raise ValueError(f"{component}'s spans are in a group already: leave spans_key out.")
+
+    def _new_reader(self, pipe: Any) -> Reader:
+        if stock := stock_reader_for(pipe):
+            reader = stock(pipe, self.host)
+            if self._reads in (None, reader.reads):
+                return reader
+        if self._reads is None:
+            raise ValueError(
+                f"{self.component} is not a stock ner, spancat, tagger or textcat that {self.name} "
+                f"can read. If it leaves scores on the Doc, set reads to {_CHOICES}."
+            )
+        custom = CustomSpansReader if group_in(self._reads) else _CUSTOM_READERS.get(self._reads)
+        if custom is None:
+            raise ValueError(f"{self.name}: reads must be {_CHOICES}, not {self._reads!r}.")
+        return custom(pipe, self.host, self.component, self._reads, self._given_labels, self._probe)
 
     @property
-    def _reader(self) -> Reader:
-        """Looked up each time, since the component may have been replaced or moved."""
+    def reader(self) -> Reader:
+        """The component is looked up each time, since it may have been replaced or moved."""
         components: dict[str, Any] = dict(self.host.nlp.components)
         order, pipe = list(components.values()), components.get(self.component)
-        kind = reader_for(pipe)
-        if kind is None or (self in order and order.index(self) < order.index(pipe)):
-            raise ValueError(
-                f"{self.name} must come after a stock component named {self.component!r}."
-            )
-        return kind(pipe, self.host)
+        if pipe is None or (self in order and order.index(self) < order.index(pipe)):
+            raise ValueError(f"{self.name} must come after a component named {self.component!r}.")
+        if self._known_reader is None or self._known_reader.pipe is not pipe:
+            self._known_reader = self._new_reader(pipe)
+        return self._known_reader
 
     @property
     def filed_under(self) -> str:
@@ -54,45 +89,54 @@ class StockConfidence(UntrainedSource):
 
     @property
     def task(self) -> Task:
-        return self._reader.task
+        return self.reader.task
+
+    @property
+    def span_group(self) -> str | None:
+        return group_in(self.reader.reads)
+
+    @property
+    def hide_labels(self) -> bool:
+        """spaCy lists the labels while it loads or rearranges a pipeline: too soon to run one."""
+        return self._reads is not None or self.component not in self.host.nlp.component_names
 
     @property
     def labels(self) -> Sequence[str]:  # type: ignore[override]
-        if self.component not in self.host.nlp.component_names:
-            return ()  # spaCy asks while a pipeline is being rearranged
-        calibration = self.calibration.current()
-        return self._reader.labels if calibration is None else calibration.labels
+        return self._labels_under(self.calibration.current())
+
+    def _labels_under(self, calibration: Calibration | None) -> Sequence[str]:
+        return self.reader.labels if calibration is None else calibration.labels
 
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self._checksum.of(self._reader.models), {})
+        return self.reader.fingerprint()
 
     def annotate(self, docs: Sequence[Doc]) -> None:
-        reader, nlp = self._reader, self.host.nlp
-        scored: Any = nlp.get_pipe(self.component)
-        if not scored.labels:
-            raise ValueError(
-                f"{self.name} has nothing to score: train or initialize {self.component} first."
-            )
-        # There is nothing to score where the component or its encoder was switched off.
-        first = next(filter(len, docs), None)
-        if self.component in nlp.disabled or (first and misses_its_encoder(scored.model, first)):
+        reader = self.reader
+        if self.component in self.host.nlp.disabled:
             return
         self.host.vocab = docs[0].vocab
-        ready = reader.annotated(docs, labels := self.labels)
-        where = Destination(self.component, reader.task, labels, spans_key=self.spans_key)
-        write_scores(ready, self.predict(ready), where, self.calibration.current())
+        labels = self._labels_under(calibration := self.calibration.current())
+        scores = self.predict(ready := reader.annotated(docs, labels), labels)
+        where = Destination(
+            self.component,
+            reader.task,
+            scores[0].labels if scores else labels,
+            spans_key=self.spans_key,
+            span_group=group_in(reader.reads),
+        )
+        write_scores(ready, scores, where, calibration)
 
-    def predict(self, docs: Iterable[Doc]) -> list[Any]:
-        reader = self._reader
+    def predict(self, docs: Iterable[Doc], labels: Sequence[str] | None = None) -> list[Any]:
+        reader = self.reader
         if KINDS[reader.task].pooled:
             self._warn_of_retokenising()
-        return reader.score(list(docs), tuple(self.labels))
+        return reader.score(list(docs), tuple(self.labels if labels is None else labels))
 
     def _warn_of_retokenising(self) -> None:
         nlp = self.host.nlp
         names = nlp.pipe_names
         if self.component in names and self.name in names:
-            for name in names[names.index(self.component) : names.index(self.name)]:
+            for name in names[names.index(self.component) + 1 : names.index(self.name)]:
                 if nlp.get_pipe_meta(name).retokenizes:
                     warnings.warn(
                         f"{name} changes the tokens before {self.name} sees them, so entities "
@@ -102,15 +146,27 @@ class StockConfidence(UntrainedSource):
 
     def _restore(self, parts: Parts) -> None:
         super()._restore(parts)
-        self._checksum.forget()
+        self._known_reader = None  # what it knew was of the weights before
 
 
 @Language.factory(
     "uq_confidence",
     assigns=["doc._.uq"],
-    default_config={"component": "ner", "spans_key": None},
+    default_config={
+        "component": "ner",
+        "spans_key": None,
+        "reads": None,
+        "labels": None,
+        "probe": True,
+    },
 )
 def make_confidence(
-    nlp: Language, name: str, component: str, spans_key: str | None
-) -> StockConfidence:
-    return StockConfidence(nlp, name, component, spans_key)
+    nlp: Language,
+    name: str,
+    component: str,
+    spans_key: str | None,
+    reads: str | None,
+    labels: list[str] | None,
+    probe: bool,
+) -> Confidence:
+    return Confidence(nlp, name, component, spans_key, reads, labels or (), probe)

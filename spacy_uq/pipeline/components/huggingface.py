@@ -5,11 +5,13 @@ from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.training import Example
 
 from ...core.predictions import Task
 from ...models.pretrained.checkpoint import Checkpoint
 from ...models.pretrained.classifier import Classifier
 from ..extensions.writing import Destination, write_scores
+from ..judging.scorers import SCORERS
 from ..sources.fingerprint import Fingerprint
 from ..sources.huggingface import HuggingFaceScorer
 from ..sources.tagging import set_entities, set_tags
@@ -72,6 +74,9 @@ class HuggingFace(UntrainedSource):
                 setter(part)
         where = Destination(self.name, self.task, self.labels, True, self.spans_key)
         write_scores(docs, scores, where, self.calibration.current())
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        return SCORERS[self.task](examples, component=self.name, labels=self.labels)
 
     def _cfg(self) -> dict[str, Any]:
         return super()._cfg() | {"model": self.model_name}

@@ -32,6 +32,7 @@ class TrainableSource(TrainablePipe):
 
     task: Task
     has_foreign_labels = False
+    span_group = None
 
     def __init__(
         self, nlp: Language, model: Model, name: str, *, n_samples: int, scorer: Callable | None

@@ -41,6 +41,10 @@ class UntrainedSource(Pipe):
         raise NotImplementedError
 
     @property
+    def span_group(self) -> str | None:
+        return None
+
+    @property
     def label_data(self) -> None:
         return None
 
@@ -70,7 +74,7 @@ class UntrainedSource(Pipe):
         self.host.nlp = nlp or self.host.nlp
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
-        return honesty(list(examples), self.filed_under, self.task, self.labels)
+        return honesty(list(examples), self.filed_under, self.task, self.labels, self.span_group)
 
     def _cfg(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION}

@@ -161,6 +161,10 @@ class Writer:
             place = "._.", _SCORED_TEXT, start, end
             if data.setdefault(place, check) != check:  # what is filed here is another text's
                 data[place], data["._.", "uq", start, end] = check, {}
+            if self.component in data.get(key := ("._.", "uq", start, end), ()):
+                # In a span group, the same bounds may have a second label.
+                data[key] = {f"{self.component}/{record['label']}": record} | data[key]
+                continue
             self._file(data, start, end, record)
             for name, key in self._span_names:
                 data["._.", name, start, end] = record[key]
@@ -168,7 +172,7 @@ class Writer:
     def _forget_entities(self, data: dict) -> None:
         for key in list(_entity_keys(data)):
             if self.component in data[key]:
-                others = {k: v for k, v in data[key].items() if k != self.component}
+                others = {k: v for k, v in data[key].items() if _component(k, v) != self.component}
                 for name, field in self._span_names:
                     data.pop(("._.", name, *key[2:]), None)
                     if others:
@@ -177,6 +181,14 @@ class Writer:
                 if not others:
                     del data[key]
                     data.pop(("._.", _SCORED_TEXT, *key[2:]), None)
+
+
+def _component(filed_as: str, record: Record) -> str:
+    return filed_as.removesuffix(f"/{record['label']}")
+
+
+def count_span_records(doc: Doc) -> int:
+    return sum(len(doc.user_data[key]) for key in _entity_keys(doc.user_data))
 
 
 def _entity_keys(data: dict) -> Iterable[tuple]:
@@ -195,8 +207,25 @@ def records_of(owner: Doc | Span) -> dict[str, Record]:
     check = owner.doc.user_data.get(_key(_SCORED_TEXT, owner)) if stored else None
     if check is not None and check != text_check(token.text for token in owner):
         return {}
-    return {name: record for name, record in stored.items() if record["label"] == owner.label_}
+    label = owner.label_
+    return {
+        _component(x, record): record for x, record in stored.items() if record["label"] == label
+    }
 
 
 def record_of(owner: Doc | Span, component: str) -> Record | None:
     return records_of(owner).get(component)
+
+
+def scored_groups(doc: Doc) -> list[str]:
+    """The keys in `doc.spans` whose spans a source has scored."""
+    return [record["span_group"] for record in records_of(doc).values() if "span_group" in record]
+
+
+def spans_of(doc: Doc) -> list[Span]:
+    """Its entities, and the spans of each group that was scored, in order. They may overlap."""
+    if not (keys := scored_groups(doc)):
+        return list(doc.ents)
+    spans = [*doc.ents, *(span for key in keys for span in doc.spans.get(key, ()))]
+    by_place = {(span.start, span.end, span.label_): span for span in spans}
+    return [by_place[place] for place in sorted(by_place)]

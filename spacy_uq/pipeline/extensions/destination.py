@@ -12,3 +12,4 @@ class Destination(NamedTuple):
     labels: Sequence[str]
     sets_cats: bool = False  # False where they are another component's
     spans_key: str | None = None  # a span group that also gets the entities
+    span_group: str | None = None  # where the spans are, if not in `doc.ents`

@@ -9,7 +9,7 @@ from spacy.tokens import Doc, Span
 
 from ..sources.protocol import sources_of
 from . import token_table
-from .attributes import Record, records_of, shown
+from .attributes import Record, records_of, shown, spans_of
 
 _KEPT_WORDS = 50_000  # making each word's lexeme anew for every batch takes as long as the model
 
@@ -57,7 +57,7 @@ def _result(text: str, doc: Doc, with_tags: bool, component: str | None) -> dict
         "uncertainty": record["entropy"],
         "confidence": record["confidence"],
         "abstain": record["abstain"],
-        "ents": [_entity(ent) for ent in doc.ents],
+        "ents": [_entity(ent) for ent in spans_of(doc)],
     }
     if classified:
         result |= {key: record[key] for key in ("label_set", "novelty")}

@@ -24,7 +24,7 @@ ROW = np.dtype(
         ("refined", "<i4"),
     ]
 )
-Kind = Literal["entity", "tag"]
+Kind = Literal["entity", "tag", "span"]  # a span group, unlike the others, marks no token
 
 
 def write(doc: Doc, component: str, rows: NDArray, about: dict[str, Any]) -> None:
@@ -61,7 +61,8 @@ def _record(token: Token, table: dict[str, Any], values: list) -> dict[str, Any]
     entropy, aleatoric, epistemic, confidence = (None if math.isnan(v) else v for v in values[:4])
     label, draft, refined = (None if i < 0 else table["labels"][i] for i in values[4:])
     shown = token.tag_ if table["kind"] == "tag" else _entity_tag(token)
-    if label != shown:  # the confidence says nothing of a label that something else has set since
+    # The confidence says nothing of a label that something else has set since.
+    if label is None or (label != shown and table["kind"] != "span"):
         confidence = None
     calibrated = confidence is not None and bool(
         table["calibrated"] and table["calibrated"][values[4]]

@@ -1,19 +1,19 @@
 """From an entity recogniser's scores to the records of entities, their tokens and the Doc."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ...core.calibration import Calibration, answers_for
-from ...core.calibrators import of_tags
+from ...core.calibrators import of_tags, padded
 from ...core.predictions import Answers, Detail, SpanPredictions, Spans
 from ...core.promises import Recall
 from ..sources.entity_scores import EntityScores
 from ..sources.token_scores import MISSING
 from .attributes import BLANK, Record, Writer, text_check
 from .destination import Destination
+from .token_table import Kind
 from .write_tokens import doc_records, most_uncertain, write_token_table
 
 
@@ -56,9 +56,9 @@ def _entity_records(scores: EntityScores, spans: SpanPredictions, answers: Answe
 
 
 def _text_checks(scores: EntityScores) -> list[int]:
-    strings, ents = scores.docs[0].vocab.strings, scores.entities
-    words = iter([strings[orth] for orth in scores.tokens.orth[scores.tags > 0].tolist()])
-    return [text_check(islice(words, length)) for length in (ents.end - ents.start).tolist()]
+    strings, orths = scores.docs[0].vocab.strings, scores.tokens.orth
+    bounds = zip(scores.entities.start.tolist(), scores.entities.end.tolist(), strict=True)
+    return [text_check(strings[orth] for orth in orths[a:b].tolist()) for a, b in bounds]
 
 
 def _set_span_group(doc: Doc, key: str, spans: list[Span], confidences: list[float]) -> None:
@@ -67,7 +67,7 @@ def _set_span_group(doc: Doc, key: str, spans: list[Span], confidences: list[flo
 
 
 def _write_batch(
-    scores: EntityScores, writer: Writer, spans_key: str | None, calibration: Calibration | None
+    scores: EntityScores, writer: Writer, where: Destination, calibration: Calibration | None
 ) -> None:
     detail = Detail() if calibration is None else calibration.detail | Detail(tokens=True)
     spans = scores.predictions(detail)
@@ -75,8 +75,12 @@ def _write_batch(
     if calibration is None or answers.tokens is None:
         tags, covered = scores.confidence[scores.tags != MISSING], None
     else:
-        tags, covered = answers.tokens.confidence, of_tags(calibration.covered)
-    write_token_table(scores, tags, writer.component, "entity", covered)
+        tags, covered = (
+            answers.tokens.confidence,
+            of_tags(padded(calibration.covered, spans.labels)),
+        )
+    kind: Kind = "entity" if where.span_group is None else "span"
+    write_token_table(scores, tags, writer.component, kind, covered)
     doubtful = None if answers.abstain is None else spans.doc[answers.abstain & answers.calibrated]
     records = doc_records(scores, calibration is not None, doubtful)
     if answers.near_misses is not None:
@@ -87,7 +91,9 @@ def _write_batch(
         scores.tokens.ranges(), found, records, strict=True
     ):
         writer.entities(doc, entities)
-        if spans_key is not None:
+        if where.span_group is not None:
+            record["span_group"] = where.span_group
+        if (spans_key := where.spans_key) is not None:
             ours = [ent for ent in doc.ents if scores.tags[offset + ent.start] != MISSING]
             _set_span_group(doc, spans_key, ours, [row[-1]["confidence"] for row in entities])
         writer.doc(doc, record)
@@ -102,7 +108,7 @@ def write_entities(
     """For Docs whose entities are set already."""
     writer = Writer(where.component)
     for part in scores:
-        _write_batch(part, writer, where.spans_key, calibration)
+        _write_batch(part, writer, where, calibration)
     has_candidates = calibration is not None and Recall.name in calibration.promises
     for doc in docs:
         if not len(doc):

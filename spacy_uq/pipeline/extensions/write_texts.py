@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 
 from ...core.calibration import Calibration, answers_for
-from ...core.predictions import Answers, Detail
+from ...core.predictions import Answers, ClassPredictions, Detail
 from ...models.border import product
-from ...stats.entropy import binary_entropy, entropy
+from ...stats.entropy import Measures, binary_entropy, entropy
 from ..sources.text_scores import TextScores
 from .attributes import BLANK, Record, Writer
 from .destination import Destination
 
-_BLANK_TEXT: Record = BLANK | {"label_set": None, "novelty": None}
-_BLANK_LABEL_SET: Record = _BLANK_TEXT | {"labels": None, "label_entropy": None}
+BLANK_TEXT: Record = BLANK | {"label_set": None, "novelty": None}
+_BLANK_LABEL_SET: Record = BLANK_TEXT | {"labels": None, "label_entropy": None}
 
 
 def _ranked(labels: Sequence[str], probs: NDArray, members: NDArray) -> list[list[str]]:
@@ -46,19 +46,19 @@ def _promised(answers: Answers, probs: NDArray, labels: Sequence[str]) -> dict[s
     }
 
 
-def _records(
-    scores: TextScores, calibration: Calibration | None
+def text_records(
+    predictions: ClassPredictions, measures: Measures, calibration: Calibration | None
 ) -> Iterator[tuple[list[float], Record]]:
     """Each text's probabilities and record."""
-    _, total, aleatoric, epistemic = scores.measures
-    predictions, labels = scores.predictions(Detail(signals=True)), scores.labels
+    _, total, aleatoric, epistemic = measures
+    labels, exclusive = predictions.labels, predictions.task == "textcat"
     answers, scale = answers_for(predictions, calibration, product), 1.0
     probs = predictions.probs if answers.probs is None else answers.probs
     columns: dict[str, Any] = _promised(answers, probs, labels)
     if calibration is not None:
         # The entropy is that of the probabilities shown; its parts keep their shares.
-        total = entropy(probs) if scores.exclusive else binary_entropy(probs).sum(axis=1)
-        scale = total / np.maximum(scores.measures.entropy, 1e-30)
+        total = entropy(probs) if exclusive else binary_entropy(probs).sum(axis=1)
+        scale = total / np.maximum(measures.entropy, 1e-30)
     columns["entropy"], columns["confidence"] = total.tolist(), answers.confidence.tolist()
     columns["label"] = [labels[i] for i in predictions.label.tolist()]
     if answers.novelty is not None:
@@ -73,7 +73,7 @@ def _records(
         columns["label_entropy"] = [
             dict(zip(labels, row, strict=True)) for row in binary_entropy(probs).tolist()
         ]
-    records = [_BLANK_TEXT.copy() for _ in probs]
+    records = [BLANK_TEXT.copy() for _ in probs]
     for key, values in columns.items():
         for record, value in zip(records, values, strict=True):
             record[key] = value
@@ -87,13 +87,16 @@ def write_texts(
     calibration: Calibration | None,
 ) -> None:
     writer, labels = Writer(where.component), where.labels
-    results = chain.from_iterable(_records(part, calibration) for part in scores)
-    blank = _BLANK_TEXT if where.task == "textcat" else _BLANK_LABEL_SET
+    results = chain.from_iterable(
+        text_records(part.predictions(Detail(signals=True)), part.measures, calibration)
+        for part in scores
+    )
+    blank = BLANK_TEXT if where.task == "textcat" else _BLANK_LABEL_SET
     for doc in docs:
         # An empty Doc's cats are zeros, as from stock `textcat`, so that looking one up works.
         probs, record = next(results) if len(doc) else ([0.0] * len(labels), dict(blank))
         if where.sets_cats:
             doc.cats.update(cats := dict(zip(labels, probs, strict=True)))
         else:
-            cats = {label: doc.cats[label] for label in labels if len(doc)}
+            cats = {x: float(doc.cats[x]) for x in labels if len(doc) and x in doc.cats}
         writer.doc(doc, record, cats)

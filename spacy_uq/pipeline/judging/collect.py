@@ -17,7 +17,7 @@ from ...core.predictions import Detail
 from ..sources.protocol import Scores, Source
 from ..sources.upstream import run_before
 from ..storage.training_texts import normalised
-from .gold import GOLD, can_be_judged
+from .gold import gold_reader
 
 Item = TypeVar("Item", Doc, Example)
 _TOKENS_A_BATCH, _DOCS_A_BATCH = 16_384, 1000
@@ -73,11 +73,12 @@ class Collector:
     def judge(self, examples: Sequence[Example]) -> Iterator[Evidence]:
         """The evidence of the next batch, which is not kept."""
         task, first = self.source.task, self.n_examples
+        gold = gold_reader(task, self.source.span_group)
         self.n_examples += len(examples)
-        positions = [i for i, example in enumerate(examples) if can_be_judged(example, task)]
+        positions = [i for i, example in enumerate(examples) if gold.can_judge(example)]
         usable = [examples[i] for i in positions]
         if self.only_predictions:
-            self.only_predictions = all(GOLD[task].is_predicted(eg.reference) for eg in usable)
+            self.only_predictions = all(gold.is_predicted(eg.reference) for eg in usable)
         if task == "ner":
             usable = list(map(_in_the_annotated_text, usable))
         done = 0
@@ -93,7 +94,7 @@ class Collector:
             )
             predictions = scores.predictions(self.detail)
             self.n_tokens += sum(map(len, scores.docs))
-            yield judge(predictions, GOLD[task].read(usable[some]), docs, self.label_map)
+            yield judge(predictions, gold.read(usable[some]), docs, self.label_map)
 
     def add(self, examples: Sequence[Example]) -> None:
         self._parts += self.judge(examples)

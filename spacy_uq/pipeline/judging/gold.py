@@ -13,7 +13,7 @@ from spacy.training import Example
 
 from ...core.judge import Gold, GoldLabels, GoldSpans
 from ...core.predictions import Spans, Task
-from .own_predictions import cats_are_predicted, tokens_are_predicted
+from .own_predictions import cats_are_predicted, group_is_predicted, tokens_are_predicted
 
 _Span = tuple[int, int, str]
 
@@ -100,6 +100,10 @@ class GoldReader(NamedTuple):
     read: Callable[[Sequence[Example]], Gold]
     is_predicted: Callable[[Doc], bool]  # the annotation is a model's, unchanged
 
+    def can_judge(self, example: Example) -> bool:
+        reference = example.reference
+        return bool(len(example.predicted) and len(reference)) and self.is_annotated(reference)
+
 
 GOLD: dict[Task, GoldReader] = {
     "textcat": GoldReader(
@@ -119,6 +123,19 @@ GOLD: dict[Task, GoldReader] = {
 }
 
 
-def can_be_judged(example: Example, task: Task) -> bool:
-    reference = example.reference
-    return bool(len(example.predicted) and len(reference)) and GOLD[task].is_annotated(reference)
+def gold_reader(task: Task, span_group: str | None) -> GoldReader:
+    """Spans that go in a group are judged by the group of that name, or else by the entities."""
+    if (key := span_group) is None:
+        return GOLD[task]
+
+    def true(doc: Doc) -> Iterable[_Span]:
+        return sorted({(s.start_char, s.end_char, s.label_) for s in doc.spans.get(key, doc.ents)})
+
+    def gaps(doc: Doc) -> Iterable[_Span]:
+        return () if key in doc.spans else _entity_gaps(doc)
+
+    return GoldReader(
+        lambda doc: key in doc.spans or GOLD[task].is_annotated(doc),
+        partial(_gold_spans, true=true, gaps=gaps),
+        partial(group_is_predicted, key=key),
+    )

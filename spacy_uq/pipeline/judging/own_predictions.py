@@ -3,7 +3,12 @@
 from spacy.tokens import Doc
 
 from ..extensions import token_table
-from ..extensions.attributes import cats_are_as_scored, records_of
+from ..extensions.attributes import (
+    cats_are_as_scored,
+    count_span_records,
+    records_of,
+    scored_groups,
+)
 
 
 def cats_are_predicted(doc: Doc) -> bool:
@@ -18,3 +23,10 @@ def tokens_are_predicted(doc: Doc, kind: token_table.Kind) -> bool:
         any(r["label"] is None or r["confidence"] is not None for r in records.values())
         for records in (token_table.read(token, kind) for token in doc)
     )
+
+
+def group_is_predicted(doc: Doc, key: str) -> bool:
+    """Whether the span group has every span that a model gave it, and no other."""
+    spans = doc.spans.get(key, ())
+    unchanged = all(map(records_of, spans)) and len(spans) == count_span_records(doc)
+    return unchanged and key in scored_groups(doc)

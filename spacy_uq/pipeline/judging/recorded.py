@@ -14,7 +14,7 @@ from ...core.predictions import (
     TextPredictions,
 )
 from ..extensions import token_table
-from ..extensions.attributes import record_of
+from ..extensions.attributes import record_of, spans_of
 
 Read = Callable[[Sequence[Doc], str, tuple[str, ...]], Predictions]
 
@@ -38,8 +38,8 @@ def _entities(docs: Sequence[Doc], component: str, labels: tuple[str, ...]) -> P
     rows = [
         (i, ent.start_char, ent.end_char, labels.index(ent.label_), record["confidence"])
         for i, doc in enumerate(docs)
-        for ent in doc.ents
-        if (record := record_of(ent, component))
+        for ent in spans_of(doc)
+        if (record := record_of(ent, component)) and ent.label_ in labels
     ]
     *places, confidence = np.array(rows).reshape(-1, 5).T
     doc, start, end, label = (column.astype(int) for column in places)

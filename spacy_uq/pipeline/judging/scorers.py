@@ -15,7 +15,7 @@ from ...core.predictions import ClassPredictions, Task
 from ...stats.metrics import calibration_error, error_auroc
 from ..extensions.attributes import record_of
 from ..training.targets import labels_in
-from .gold import GOLD, can_be_judged
+from .gold import gold_reader
 from .recorded import RECORDED
 
 _PREFIXES: dict[Task, str] = {
@@ -27,15 +27,20 @@ _PREFIXES: dict[Task, str] = {
 
 
 def honesty(
-    examples: Sequence[Example], component: str, task: Task, labels: Sequence[str]
+    examples: Sequence[Example],
+    component: str,
+    task: Task,
+    labels: Sequence[str],
+    span_group: str | None = None,
 ) -> dict[str, float | None]:
     """Of the scores that `component` has left on the predicted Docs."""
-    keys = f"{_PREFIXES[task]}_ece", f"{_PREFIXES[task]}_error_auroc"
-    scored = [eg for eg in examples if can_be_judged(eg, task) and record_of(eg.x, component)]
+    prefix = _PREFIXES[task] if span_group is None else f"spans_{span_group}"
+    keys, gold = (f"{prefix}_ece", f"{prefix}_error_auroc"), gold_reader(task, span_group)
+    scored = [eg for eg in examples if gold.can_judge(eg) and record_of(eg.x, component)]
     if not scored:
         return dict.fromkeys(keys)
     predictions = RECORDED[task]([example.x for example in scored], component, tuple(labels))
-    evidence = judge(predictions, GOLD[task].read(scored), Docs.distinct(len(scored)))
+    evidence = judge(predictions, gold.read(scored), Docs.distinct(len(scored)))
     doubt = (
         predictions.entropy
         if isinstance(predictions, ClassPredictions)
@@ -92,14 +97,22 @@ def score_tags(
     return scores | honesty(examples, component, "tagger", labels)
 
 
+SCORERS: dict[Task, Callable[..., dict[str, Any]]] = {
+    "textcat": partial(score_texts, exclusive=True),
+    "textcat_multilabel": partial(score_texts, exclusive=False),
+    "ner": score_entities,
+    "tagger": score_tags,
+}
+
+
 @registry.scorers("spacy-uq.TextcatScorer.v1")
 def make_textcat_scorer() -> Callable:
-    return partial(score_texts, exclusive=True)
+    return SCORERS["textcat"]
 
 
 @registry.scorers("spacy-uq.MultilabelScorer.v1")
 def make_multilabel_scorer() -> Callable:
-    return partial(score_texts, exclusive=False)
+    return SCORERS["textcat_multilabel"]
 
 
 @registry.scorers("spacy-uq.EntityScorer.v1")

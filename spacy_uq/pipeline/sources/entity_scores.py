@@ -26,8 +26,7 @@ class EntityScores(TokenScores):
 
     def predictions(self, detail: Detail) -> SpanPredictions:
         ents, inside = self.entities, (self.tags > 0).nonzero()[0]
-        # The weakest tag's probability; for a transition-based model, the product of its steps.
-        confidence = self._lowest(self.confidence[inside])
+        confidence = self._entity_confidence(inside)
         start, end = self.tokens.characters(ents)
         with_near_misses = math.isfinite(detail.near_misses_from)
         return SpanPredictions(
@@ -42,6 +41,10 @@ class EntityScores(TokenScores):
             set_by_others=self._set_by_others() if with_near_misses else None,
             tokens=self.tag_predictions(detail) if detail.tokens else None,
         )
+
+    def _entity_confidence(self, inside: NDArray) -> NDArray:
+        """The weakest tag's probability; for a transition-based model, the product of its steps."""
+        return self._lowest(self.confidence[inside])
 
     def _tag_signals(self, at: NDArray) -> dict[str, NDArray]:
         in_entity = self.tags[at] > 0

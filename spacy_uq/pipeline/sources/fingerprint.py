@@ -25,11 +25,19 @@ def _same(first: Any, second: Any) -> bool:
     return first == second
 
 
+def _differ(first: Mapping[str, float] | None, second: Mapping[str, float] | None) -> bool:
+    """By more than another machine's rounding."""
+    if first is None or second is None:
+        return False
+    return any(abs(first.get(key, 0) - second.get(key, 0)) > 1e-4 for key in {*first, *second})
+
+
 @saved_as("fingerprint")
 @dataclass(frozen=True)
 class Fingerprint:
     weights: int
     settings: Mapping[str, Any]  # those that change scores
+    probe: Mapping[str, float] | None = None  # its answers to a fixed text, if it was asked
 
     def differences(self, now: "Fingerprint") -> list[str]:
         """In words. There are none if scores are still what they were."""
@@ -38,6 +46,7 @@ class Fingerprint:
             for key in self.settings.keys() | now.settings.keys()
             if not _same(self.settings.get(key), now.settings.get(key))
         ]
+        changed += ["it answers the probe text otherwise"] * _differ(self.probe, now.probe)
         return sorted(changed) + ["the weights or vectors differ"] * (self.weights != now.weights)
 
 

@@ -43,6 +43,10 @@ class Source(Protocol):
     def labels(self) -> Sequence[str]: ...
 
     @property
+    def span_group(self) -> str | None:
+        """The key in `doc.spans` of its spans, which may overlap. None if they are `doc.ents`."""
+
+    @property
     def has_foreign_labels(self) -> bool:
         """Whether it was made elsewhere, and may know labels that a user's data never marks."""
 
@@ -71,7 +75,7 @@ def choose_sources(nlp: Language, names: str | Iterable[str] | None = None) -> d
     sources = sources_of(nlp)
     if not sources:
         raise ValueError(
-            f"None of {nlp.pipe_names} is a spacy-uq component. For a stock ner or textcat, first "
+            f"None of {nlp.pipe_names} is a spacy-uq component. To score one of them, first "
             'call nlp.add_pipe("uq_confidence", config={"component": its name}).'
         )
     if names is None:

@@ -18,16 +18,14 @@ from ...core.predictions import Task
 from ...stats import biluo
 from ...stats.entropy import measure
 from .entity_scores import EntityScores
-from .fingerprint import Host
+from .reader import StockReader
 from .token_scores import MISSING
 from .tokens import Tokens, by_token_count
 
 
-class StockNerReader:
+class StockNerReader(StockReader):
     task: Task = "ner"
-
-    def __init__(self, pipe: Any, host: Host) -> None:
-        self._ner = pipe
+    reads = "ents"
 
     @classmethod
     def accepts(cls, pipe: object) -> bool:
@@ -36,23 +34,23 @@ class StockNerReader:
     @property
     def labels(self) -> Sequence[str]:
         """Those that it was trained on: `ner` also adds a ruler's labels, as it meets them."""
-        moves = self._ner.moves
-        seen = set(range(moves.n_moves)) - self._ner.model.attrs["unseen_classes"]
+        moves = self.pipe.moves
+        seen = set(range(moves.n_moves)) - self.pipe.model.attrs["unseen_classes"]
         return sorted({moves.get_class_name(move)[2:] for move in seen} - {""})
 
     @property
-    def models(self) -> Sequence[Model]:
+    def _models(self) -> Sequence[Model]:
         """The layers that training changes, and that such an added label does not resize."""
-        model = self._ner.model
+        model = self.pipe.model
         if not model.attrs["has_upper"]:
             return [model]
         return [model.get_ref("tok2vec"), model.get_ref("lower")]
 
-    def annotated(self, docs: Sequence[Doc], labels: Sequence[str]) -> list[Doc]:
-        return [doc for doc in docs if not len(doc) or doc.has_annotation("ENT_IOB")]
+    def _has_run_on(self, doc: Doc, labels: Sequence[str]) -> bool:
+        return doc.has_annotation("ENT_IOB")
 
     def score(self, docs: Sequence[Doc], labels: tuple[str, ...]) -> list[EntityScores]:
-        return [_score(self._ner, batch, labels) for batch in by_token_count(docs, len(labels))]
+        return [_score(self.pipe, batch, labels) for batch in by_token_count(docs, len(labels))]
 
 
 def _softmax(logits: NDArray) -> NDArray:

@@ -9,10 +9,13 @@ import spacy
 import torch
 from spacy.language import Language
 
-from ..components.confidence import reader_for
+from ..components.confidence import stock_reader_for
 from ..sources.protocol import sources_of
+from ..sources.stock_ner import StockNerReader
+from ..sources.stock_textcat import StockTextcatReader
 
 ModelLike = str | Path | Language
+_ALWAYS_SCORED = (StockNerReader, StockTextcatReader)
 _HUGGING_FACE = "hf:"
 _UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Thai, kana and Chinese characters
 # For models of other languages: between those characters, and after the article of "l'Italie".
@@ -27,6 +30,11 @@ def use_device(gpu: int) -> None:
     if importlib.util.find_spec("cupy") is None:
         raise ImportError("spaCy needs CuPy to use a GPU: install spacy-uq with its 'gpu' extra.")
     spacy.require_gpu(gpu)
+
+
+def import_code(path: Path) -> None:
+    """Run a file that registers factories, as spaCy's own `--code` does."""
+    spacy.util.import_file("python_code", path)
 
 
 def _from_hugging_face(name: str) -> Language:
@@ -51,18 +59,28 @@ def _load(model: str | Path) -> Language:
     )
 
 
-def open_pipeline(model: ModelLike, gpu: int = -1) -> Language:
-    """A stock `ner` or `textcat` that has no `uq_confidence` gets one, in place."""
+def _add_confidence(nlp: Language, name: str) -> None:
+    ours = f"uq_confidence_{name}" if nlp.has_pipe("uq_confidence") else "uq_confidence"
+    nlp.add_pipe("uq_confidence", ours, after=name, config={"component": name})
+    logging.getLogger("spacy_uq").info(f"Added {ours}, to score the stock component {name}.")
+
+
+def open_pipeline(model: ModelLike, gpu: int = -1, component: str | None = None) -> Language:
+    """A stock `ner` or `textcat` that has no `uq_confidence` gets one, in place.
+
+    So does a `spancat` or `tagger` that is the `component`, or if there is nothing else to score.
+    """
     use_device(gpu)
     nlp = model if isinstance(model, Language) else _load(model)
     scored = {source.filed_under for source in sources_of(nlp).values()}
-    for name, pipe in nlp.pipeline:
-        if reader_for(pipe) and name not in scored:
-            ours = f"uq_confidence_{name}" if nlp.has_pipe("uq_confidence") else "uq_confidence"
-            nlp.add_pipe("uq_confidence", ours, after=name, config={"component": name})
-            logging.getLogger("spacy_uq").info(
-                f"Added {ours}, to score the stock component {name}."
-            )
+    readers = {name: stock_reader_for(pipe) for name, pipe in nlp.pipeline if name not in scored}
+    stock = [name for name, reader in readers.items() if reader]
+    usual = [name for name in stock if readers[name] in _ALWAYS_SCORED or name == component]
+    for name in usual if usual or scored else stock:
+        _add_confidence(nlp, name)
     if not sources_of(nlp):
-        raise ValueError(f"None of {nlp.pipe_names} is a classifier, recogniser or uanet_tagger.")
+        raise ValueError(
+            f"None of {nlp.pipe_names} is a classifier, recogniser or tagger that spacy-uq knows. "
+            'To score one, add uq_confidence with "component" and "reads", and save the pipeline.'
+        )
     return nlp

@@ -28,7 +28,11 @@ class Parts(NamedTuple):
 
     def cfg(self) -> dict[str, Any]:
         cfg = self.load("cfg", lambda data: dict(srsly.json_loads(data)))
-        version, source = cfg.get("format_version"), self.describe("cfg")
+        self.check_version(cfg, "cfg")
+        return cfg
+
+    def check_version(self, saved: dict[str, Any], part: str) -> None:
+        version, source = saved.get("format_version"), self.describe(part)
         if not isinstance(version, int):
             raise ValueError(f"Cannot load {source}: it has no format version of spacy-uq's.")
         if version > FORMAT_VERSION:
@@ -36,7 +40,6 @@ class Parts(NamedTuple):
                 f"Cannot load {source}: its format version is {version}, and this spacy-uq reads "
                 f"up to {FORMAT_VERSION}. Upgrade spacy-uq."
             )
-        return cfg
 
 
 def disk_parts(folder: Path) -> Parts:

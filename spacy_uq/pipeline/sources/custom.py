@@ -1,0 +1,95 @@
+"""What the readers of any other component share. Its weights are out of sight, so it is probed."""
+
+import math
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spacy.tokens import Doc
+
+from .fingerprint import Fingerprint, Host
+
+# Saved calibrations hold the answers to it, so it must never change.
+_PROBE = (
+    "Maria Jones of Acme Bank in London says that it was not good: I paid $40 for order 88213 on "
+    "Monday 3 March, so can you please help me to get the money back?"
+)
+_QUICK, _LONGEST_WAIT = 0.02, 3600.0  # seconds
+_WAIT_PER_SECOND = 1000  # so that a slow model spends a thousandth of its time on the probe
+
+
+class CustomReader:
+    def __init__(
+        self, pipe: Any, host: Host, name: str, reads: str, labels: Sequence[str], probe: bool
+    ) -> None:
+        self.pipe, self._host, self._name, self.reads = pipe, host, name, reads
+        self._given_labels, self._probing = labels, probe
+        self._answers: Mapping[str, float] | None = None
+        self._cost, self._due = math.inf, -math.inf
+
+    @property
+    def _declared_labels(self) -> list[str]:
+        own = getattr(self.pipe, "labels", None)
+        is_listed = hasattr(own, "__iter__") and not isinstance(own, str)
+        return list(map(str, self._given_labels or (own if own is not None and is_listed else ())))
+
+    def annotated(self, docs: Sequence[Doc], labels: Sequence[str]) -> list[Doc]:
+        """All of them: a Doc with no answer is an error, which `score` explains."""
+        return list(docs)
+
+    def _run_on(self, doc: Doc) -> Mapping[str, float]:
+        """Call the component, and name each number that it gives."""
+        raise NotImplementedError
+
+    def _ask(self) -> Mapping[str, float]:
+        started, doc = time.perf_counter(), self._host.nlp.make_doc(_PROBE)
+        try:
+            for _, pipe in self._host.nlp.pipeline:
+                if pipe is self.pipe:
+                    break
+                doc = pipe(doc)
+            return self._run_on(doc)
+        finally:
+            self._cost = min(self._cost, time.perf_counter() - started)
+            wait = 0 if self._cost < _QUICK else min(self._cost * _WAIT_PER_SECOND, _LONGEST_WAIT)
+            self._due = time.time() + wait
+
+    def _probed(self) -> Mapping[str, float] | None:
+        """The latest answers to the probe text, if there are any that can be relied on."""
+        if not self._probing or time.time() < self._due:
+            return self._answers
+        try:
+            answers = self._ask()
+            if self._answers is None and Fingerprint(0, {}, answers).differences(
+                Fingerprint(0, {}, self._ask())
+            ):
+                self._probing = False
+                self._warn_of_blindness("gives the same text different answers")
+            else:
+                self._answers = answers
+        except Exception as error:  # another's code may raise anything
+            self._warn_of_blindness(f"fails on the probe text ({type(error).__name__})")
+        return self._answers
+
+    def _warn_of_blindness(self, cause: str) -> None:
+        warnings.warn(
+            f"{self._name} {cause}, so uq_confidence cannot tell if its model changes. Calibrate "
+            'again whenever it does. To stop probing, set "probe" to false.',
+            stacklevel=2,
+        )
+
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(0, {"reads": self.reads}, self._probed())
+
+    def _probability(self, value: Any, what: str, doc: Doc) -> float:
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            number = math.nan
+        if not 0 <= number <= 1 + 1e-6:
+            raise ValueError(
+                f"{self._name} gave {what} the score {value!r} in {doc.text[:40]!r}. uq_confidence "
+                "needs numbers from 0 to 1, such as predict_proba's or a softmax's."
+            )
+        return min(number, 1.0)
