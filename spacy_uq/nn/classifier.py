@@ -19,6 +19,7 @@ _FEW_LABELS = 32  # too few to fill a vector register, so the texts take the las
 class TextSamples(NamedTuple):
     probs: Tensor  # (texts, samples, labels)
     features: Tensor  # (texts, width)
+    exact: Tensor | None = None  # (texts, labels), from a model that needs no samples for those
 
 
 class Classifier(Network):

@@ -32,11 +32,13 @@ class Measures(NamedTuple):
     epistemic: NDArray | None
 
 
-def measure(samples: NDArray, *, exclusive: bool = True) -> Measures:
+def measure(samples: NDArray, *, exclusive: bool = True, exact: NDArray | None = None) -> Measures:
     """Split the entropy of the mean of (items, samples, labels) probabilities in two.
 
     The aleatoric part is the samples' mean entropy, and the epistemic part the rest: the mutual
     information between label and sample. Independent labels' entropies are summed.
+
+    `exact` probabilities replace the mean of several samples, which then give only the shares.
     """
 
     def total_entropy(probs: NDArray) -> NDArray:
@@ -49,6 +51,10 @@ def measure(samples: NDArray, *, exclusive: bool = True) -> Measures:
         return Measures(probs, total, None, None)
     # Jensen's inequality holds exactly; rounding does not.
     aleatoric = np.minimum(total_entropy(samples).mean(axis=1), total)
+    if exact is not None:
+        share = aleatoric / np.maximum(total, _TINY)
+        probs, total = exact, total_entropy(exact)
+        aleatoric = share * total
     return Measures(probs, total, aleatoric, total - aleatoric)
 
 

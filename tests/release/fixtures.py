@@ -10,6 +10,8 @@ import spacy
 from spacy.tokens import DocBin
 
 import spacy_uq
+from spacy_uq.models.pretrained.checkpoint import Checkpoint
+from spacy_uq.models.pretrained.frozen import FrozenEncoder
 from spacy_uq.pipeline.storage.parts import FORMAT_VERSION
 
 from ..support import (
@@ -27,6 +29,7 @@ from ..support import (
     snapshot,
     train,
 )
+from ..tiny_models import WINDOW, tiny_model, tiny_tokenizer
 
 SAVED = Path(__file__).parent / "saved"
 TEXTS = [
@@ -36,7 +39,7 @@ TEXTS = [
 ]
 
 
-def block(name, **settings):
+def block(name, /, **settings):
     return {"@architectures": f"spacy-uq.{name}.v1", **settings}
 
 
@@ -67,13 +70,35 @@ def pipelines():
     yield "variational", TAGGER, variational
     crf = {"encoder": block("RelativeTransformer", **attention), "crf": True, "refiner": None}
     yield "crf", TAGGER, {"tok2vec": words, **crf}
+    yield "few_shot", TEXTCAT, block("FewShotClassifier", name="tiny", max_anchors=16)
+    yield (
+        "pretrained",
+        NER,
+        {"tok2vec": block("PretrainedEmbed", name="tiny", words=words, width=8)},
+    )
+
+
+def untrained(case, model):
+    """With an encoder of random weights, in place of any that would be downloaded."""
+    if "@architectures" in model:
+        nlp = spacy.blank("en")
+        nlp.add_pipe(case.factory, config={"model": model})
+    else:
+        nlp = blank(case, **model)
+    for node in nlp.pipeline[0][1].model.walk():
+        for shim in node.shims:
+            if isinstance(shim, FrozenEncoder):
+                tokenizer = tiny_tokenizer()
+                encoder = tiny_model("BertModel", tokenizer)
+                shim.hold(Checkpoint(encoder, tokenizer.backend_tokenizer, "encoder", WINDOW))
+    return nlp
 
 
 def write(folder):
     folder.mkdir(parents=True)  # never over a released one
     docs, expected = DocBin(store_user_data=True), {}
     for name, case, model in pipelines():
-        nlp = blank(case, **model)
+        nlp = untrained(case, model)
         train(nlp, epochs=6 if case.scores else 15)
         asked = promises(case) if name in (case.factory, str(case)) else {}
         if name == "plain":  # enough known texts to fill the bank of `novelty`

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,13 @@ from spacy.util import logger
 from thinc.api import Model
 
 from ...models import task
+from ...models.few_shot.architecture import is_few_shot
+from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
 from ...nn.classifier import Mode
 from ...stats.entropy import measure
 from ..extensions.writing import Destination, write_scores
 from ..sources.text_scores import TextScores
+from ..storage import training_texts
 from .trainable import TrainableSource
 
 DEFAULT_MODEL = {
@@ -65,15 +69,19 @@ class UQTextCategorizer(TrainableSource):
         results = []
         for batch in self._batches(docs):
             output = self.model.predict(task.Batch(batch, {"n_samples": self.n_samples}))
-            measures = self._checked(measure(output.probs, exclusive=self.exclusive))
-            results.append(
-                TextScores(batch, self.labels, self.exclusive, measures, output.features)
-            )
+            results.append(self.scores_from(batch, output))
             if cut := self._count_truncated(batch):
                 if not self.n_truncated:
                     self._warn_of_truncation(f"{cut} of {len(batch)} texts in this batch")
                 self.n_truncated += cut
         return results
+
+    def scores_from(self, docs: list[Doc], output: Any) -> TextScores:
+        """`output` is the model's `TextSamples`, as arrays."""
+        measures = self._checked(
+            measure(output.probs, exclusive=self.exclusive, exact=output.exact)
+        )
+        return TextScores(docs, self.labels, self.exclusive, measures, output.features)
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TextScores]) -> None:
         where = Destination(self.name, self.task, self.labels, sets_cats=True)
@@ -96,6 +104,29 @@ class UQTextCategorizer(TrainableSource):
             f"(max_length), which cuts {which}. Its n_truncated attribute counts such predictions.",
             stacklevel=2,
         )
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: Iterable[str] | None = None,
+    ) -> None:
+        super().initialize(get_examples, nlp=nlp, labels=labels)
+        if is_few_shot(self.model):
+            self.fit_closed_form(list(get_examples()))
+
+    def fit_closed_form(self, examples: Sequence[Example]) -> LeftOut | None:
+        """Fit a `FewShotClassifier` anew, on these examples alone."""
+        docs, (values, known) = [eg.predicted for eg in examples], self._targets(examples)
+        texts = [doc.text for doc in docs]
+        copies = list(map(training_texts.normalised, texts))
+        data = LabelledTexts(docs, values, known, copies, self.labels)
+        left_out = fit(self.model, data, mode=self.mode, exclusive=self.exclusive)
+        training_texts.forget_all(self.model)
+        training_texts.remember(self.model, compress(texts, map(np.any, known)))
+        self.cfg.update(corpus_size=len(examples))
+        return left_out
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
         if self.exclusive and len(self.labels) < 2:

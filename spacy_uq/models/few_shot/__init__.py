@@ -1,0 +1,1 @@
+"""A classifier that is fitted in closed form, for few labels."""

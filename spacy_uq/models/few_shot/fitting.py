@@ -1,0 +1,146 @@
+"""Fitting the few-shot classifier in closed form, with each training text's left-out answer."""
+
+import functools
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from spacy.tokens import Doc
+from spacy.util import minibatch
+from thinc.api import Model
+from thinc.util import get_torch_default_device
+from torch import Tensor
+
+from ...nn.classifier import TextSamples
+from ...nn.few_shot import TextSpace
+from ...nn.few_shot_search import Rows, Search, Settings, agreement, learning_curve, left_out
+from ...nn.gaussian_process import Estimate
+from ...nn.heads import Targets
+from ..pretrained.frozen import encoder_of
+from .architecture import head_of, mark_observed, read
+
+_ROWS_A_STEP = 4096  # past the anchors, so that memory does not grow with the data
+_WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*|\d+")
+
+
+class LabelledTexts(NamedTuple):
+    docs: Sequence[Doc]
+    values: NDArray  # (texts, labels), 0 or 1
+    known: NDArray  # (texts, labels), True where annotated
+    copies: Sequence[str]  # the same for copies of a text
+    labels: Sequence[str]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """For each training text, what the model would say had it seen no copy of that text."""
+
+    model: Model
+    settings: Settings
+    _rows: Rows
+    _estimate: Estimate
+    _row_of: dict[str, int]
+
+    @functools.cached_property
+    def features(self) -> Tensor:
+        return head_of(self.model).module.features(self._rows.examples.texts)
+
+    def samples(self, texts: Sequence[str], n_samples: int) -> TextSamples:
+        """As the model's own output, for texts that it was fitted on."""
+        rows = [self._row_of[text] for text in texts]
+        estimate = Estimate(*(values[rows] for values in self._estimate))
+        return head_of(self.model).samples(estimate, self.features[rows], n_samples)
+
+    def _among(self, texts: Collection[str]) -> Tensor:
+        mask = self._estimate.variance.new_zeros(len(self._estimate.mean), dtype=torch.bool)
+        mask[[self._row_of[text] for text in texts]] = True
+        return mask
+
+    def score(self, texts: Collection[str]) -> float:
+        """Accuracy or micro-F1 on those of the training texts."""
+        rows, (values, known, exclusive) = self._among(texts), self._rows.examples.targets
+        return agreement(self._estimate.mean[rows], Targets(values[rows], known[rows], exclusive))
+
+    def curve(self, texts: Collection[str]) -> dict[int, float]:
+        """`score`, by the number of texts trained on."""
+        placed = head_of(self.model).module.space(self._rows.texts, self.settings.spelling_share)
+        curve = learning_curve(self._rows, placed, self.settings.noise, self._among(texts))
+        return curve | {len(self._estimate.mean): self.score(texts)}
+
+
+def readable(label: str) -> str:
+    """`cardArrival` and `card_arrival` as `card arrival`. Empty for the likes of `0` and `B`."""
+    words = _WORD.findall(label)
+    has_word = any(len(word) > 1 and not word.isdigit() for word in words)
+    return " ".join(words).lower() if has_word else ""
+
+
+def _merged(data: LabelledTexts) -> tuple[list[list[int]], NDArray, NDArray]:
+    """The annotated texts in groups of copies, shuffled, and each group's mean annotation."""
+    by_key: dict[str, list[int]] = {}
+    for row in np.flatnonzero(data.known.any(axis=1)).tolist():
+        by_key.setdefault(data.copies[row], []).append(row)
+    keys = sorted(by_key)  # so that the order of the examples does not matter
+    groups = [by_key[keys[i]] for i in np.random.default_rng(0).permutation(len(keys))]
+    totals, counts = (
+        np.array([table[group].sum(axis=0) for group in groups], np.float32).reshape(
+            -1, len(data.labels)
+        )
+        for table in (data.values, data.known)
+    )
+    return groups, totals / np.maximum(counts, 1), counts > 0
+
+
+def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> LeftOut | None:
+    """Create the weights. Gives None for fewer than two texts, or more than the model's anchors."""
+    if model.shims:
+        encoder_of(model).load()
+    head, n_labels, device = head_of(model), len(data.labels), get_torch_default_device()
+    groups, all_values, all_known = _merged(data)
+    docs = [data.docs[group[0]] for group in groups]
+    values, known = (torch.from_numpy(table).to(device) for table in (all_values, all_known))
+    names = {i: name for i, label in enumerate(data.labels) if (name := readable(label))}
+    if not head.label_names or len(names) > head.max_anchors // 2:
+        names = {}
+    exact = head.max_anchors - len(names)
+    named = torch.eye(n_labels, device=device)[list(names)]
+    name_docs = [Doc(data.docs[0].vocab, words=name.split()) for name in names.values()]
+    rows = Rows(
+        read(model, name_docs + docs[:exact], spelling=True),
+        Targets(
+            torch.cat([named, values[:exact]]), torch.cat([named >= 0, known[:exact]]), exclusive
+        ),
+        len(names),
+    )
+
+    width = rows.texts.layers.shape[2]
+    usual = Settings(spelling_share=0.0 if width else 1.0)
+    sizes = {"mode": mode, "width": width, "n_labels": n_labels, "exclusive": exclusive}
+    model.attrs["observed"] = b""
+    mark_observed(model, data.docs, data.values, data.known)
+    if len(docs[:exact]) < 2:  # nothing to choose by
+        head.create(spelling_share=usual.spelling_share, **sizes)
+        head.module.observe(rows.texts, *rows.targets[:2])
+        return None
+    space = TextSpace(width).to(device)
+    space.fit(rows.examples.texts)
+    settings = Search(rows, space).best(usual)
+    rows = rows if settings.uses_names else rows.examples
+    head.create(noise=settings.noise, spelling_share=settings.spelling_share, **sizes)
+    network = head.module
+    network.space, network.base_rates.data = space, rows.base_rates
+    placed = space(rows.texts, settings.spelling_share)
+    estimate = left_out(rows, placed @ placed.T, settings.noise)
+    network.link.fit(estimate, rows.examples.targets, settings.noise)
+    network.observe(rows.texts, *rows.targets[:2])
+    for more in minibatch(range(exact, len(docs)), _ROWS_A_STEP):
+        texts = read(model, [docs[i] for i in more], spelling=settings.spelling_share > 0)
+        network.observe(texts, values[more], known[more])
+    if len(docs) > exact:
+        return None
+    row_of = {data.docs[i].text: row for row, group in enumerate(groups) for i in group}
+    return LeftOut(model, settings, rows, estimate, row_of)

@@ -1,0 +1,170 @@
+"""A classifier for few labels: a Gaussian process on texts, and a link to probabilities."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .gaussian_process import Estimate, GaussianProcess, fixed
+from .heads import Targets
+from .sampling import MAX_SAMPLES
+
+# The embeddings keep the words themselves, which the last layers blur. Together they beat the
+# last layer alone by about two points.
+LAYER_SHARES = {0: 0.2, -2: 0.4, -1: 0.4}
+_SPELLING_WIDTH, _FOLDED_WIDTH = 4096, 1024
+_COUNTED_HASHES = 2**16
+_USUAL_LINK = {True: (3.0, 10.0), False: (1.5, 10.0)}  # scale and bend, by `exclusive`
+
+
+class Texts(NamedTuple):
+    layers: Tensor  # (texts, layers, width): mean states, of no width if there is no encoder
+    hashes: list[Tensor]  # of each text's distinct words and character n-grams
+
+    def take(self, rows: slice) -> "Texts":
+        return Texts(self.layers[rows], self.hashes[rows])
+
+
+class TextSpace(nn.Module):
+    """Places texts as unit vectors, by meaning and, for a `spelling_share`, by spelling."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.centre = fixed(torch.zeros(len(LAYER_SHARES), width))
+        self.rarity = fixed(torch.ones(_COUNTED_HASHES))
+
+    def fit(self, texts: Texts) -> None:
+        self.centre.data = texts.layers.mean(dim=0)
+        counts = torch.cat(texts.hashes).remainder(_COUNTED_HASHES).bincount(None, _COUNTED_HASHES)
+        self.rarity.data = 1 + ((len(texts.hashes) + 1) / (counts + 1)).log()
+
+    def meaning(self, texts: Texts) -> Tensor:
+        shares = texts.layers.new_tensor(list(LAYER_SHARES.values()))
+        return (F.normalize(texts.layers - self.centre, dim=2) * shares.sqrt()[:, None]).flatten(1)
+
+    def spelling(self, texts: Texts) -> Tensor:
+        """Inverse document frequencies, hashed with signs so that collisions cancel."""
+        vectors = texts.layers.new_zeros(len(texts.hashes), _SPELLING_WIDTH)
+        for vector, hashes in zip(vectors, texts.hashes, strict=True):
+            signs = hashes // _COUNTED_HASHES % 2 * 2 - 1
+            vector.index_add_(
+                0, hashes % len(vector), signs * self.rarity[hashes % _COUNTED_HASHES]
+            )
+        return F.normalize(vectors, dim=1)
+
+    def forward(self, texts: Texts, spelling_share: float) -> Tensor:
+        meaning = self.meaning(texts) * math.sqrt(1 - spelling_share)
+        if not spelling_share:
+            return meaning
+        return torch.cat([meaning, self.spelling(texts) * math.sqrt(spelling_share)], dim=1)
+
+
+class Link(nn.Module):
+    """From the estimates of each label's 0 or 1 to logits.
+
+    An estimate is much like a probability, but may be negative. So its logit is an asinh, which
+    is a logarithm away from zero. That fits far better than a straight line.
+    """
+
+    order: Tensor
+
+    def __init__(self, n_labels: int, exclusive: bool) -> None:
+        super().__init__()
+        self.exclusive = exclusive
+        self.shape = fixed(torch.tensor(_USUAL_LINK[exclusive]))
+        self.bias = fixed(torch.zeros(n_labels))
+        self.spread = fixed(torch.full((1,), 0.1))  # an estimate's deviation, at a variance of 1
+        draws = torch.rand(MAX_SAMPLES, n_labels, generator=torch.Generator().manual_seed(0))
+        self.register_buffer("order", draws)
+        self._noise: dict[tuple[int, torch.device], Tensor] = {}
+
+    def _logits(self, mean: Tensor, shape: Tensor, bias: Tensor) -> Tensor:
+        scale, bend = shape
+        logits = (bend * mean).asinh()
+        if self.exclusive:
+            return scale * logits
+        return scale * (logits - (bend * (1 - mean)).asinh()) + bias
+
+    def forward(self, mean: Tensor) -> Tensor:
+        return self._logits(mean, self.shape, self.bias)
+
+    def draw(self, estimate: Estimate, n_samples: int) -> Tensor:
+        """(texts, samples, labels) from the posterior. Every label gets the same normal quantiles
+        in another order, so none is favoured.
+        """
+        if (noise := self._noise.get((n_samples, self.order.device))) is None:
+            ranks = self.order[:n_samples].argsort(dim=0, stable=True)
+            noise = torch.special.ndtri((ranks + 0.5) / n_samples)
+            self._noise[n_samples, ranks.device] = noise
+        deviation = self.spread * estimate.variance.sqrt()
+        return estimate.mean[:, None] + deviation[:, None, None] * noise
+
+    def fit(self, estimate: Estimate, targets: Targets, noise: float) -> None:
+        """On estimates that did not see their own targets."""
+        errors = (estimate.mean - targets.values) ** 2 / (estimate.variance[:, None] + noise)
+        self.spread.data = errors[targets.known].mean().sqrt().reshape(1)
+        # The logs of the shape over its usual value, a shared bias, and each label's own. All are
+        # drawn to zero, or few rows with no mistake among them would give certainty.
+        free = self.bias.new_zeros(3 + len(self.bias), requires_grad=True)
+        usual = self.bias.new_tensor(_USUAL_LINK[self.exclusive])
+        optimizer = torch.optim.LBFGS([free], tolerance_change=1e-5, line_search_fn="strong_wolfe")
+
+        def shape_and_bias() -> tuple[Tensor, Tensor]:
+            return usual * free[:2].exp(), free[2] + free[3:]
+
+        def loss() -> Tensor:
+            optimizer.zero_grad()
+            logits = self._logits(estimate.mean, *shape_and_bias())
+            total = targets.nll(logits[:, None]) + free @ free / len(logits)
+            total.backward()
+            return total.detach()
+
+        optimizer.step(loss)
+        self.shape.data, self.bias.data = (value.detach() for value in shape_and_bias())
+
+
+class FewShotClassifier(nn.Module):
+    def __init__(
+        self,
+        *,
+        width: int,
+        n_labels: int,
+        exclusive: bool,
+        max_anchors: int,
+        noise: float = 0.1,
+        spelling_share: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.spelling_share = spelling_share
+        self.space = TextSpace(width)
+        self.base_rates = fixed(torch.full((n_labels,), 1 / n_labels if exclusive else 0.5))
+        placed = len(LAYER_SHARES) * width + (_SPELLING_WIDTH if spelling_share else 0)
+        self.process = GaussianProcess(placed, n_labels, noise, max_anchors)
+        self.link = Link(n_labels, exclusive)
+
+    def observe(self, texts: Texts, values: Tensor, known: Tensor) -> None:
+        placed = self.space(texts, self.spelling_share)
+        self.process.observe(placed, values - self.base_rates, known)
+
+    def estimate(self, texts: Texts) -> Estimate:
+        mean, variance = self.process(self.space(texts, self.spelling_share))
+        return Estimate(mean + self.base_rates, variance)
+
+    def features(self, texts: Texts) -> Tensor:
+        """For novelty: the encoder's last layer or, with no encoder, the spelling folded small."""
+        if texts.layers.numel():
+            return texts.layers[:, -1].contiguous()
+        return self.space.spelling(texts).unflatten(1, (-1, _FOLDED_WIDTH)).sum(dim=1)
+
+    def probabilities(self, mean: Tensor) -> Tensor:
+        logits = self.link(mean)
+        return logits.softmax(dim=-1) if self.link.exclusive else logits.sigmoid()
+
+    def load_state_dict(self, state_dict: Mapping[str, Tensor], *args: Any, **kwargs: Any) -> Any:
+        """The number of anchors is whatever was saved."""
+        for name, parameter in self.process.named_parameters("process"):
+            parameter.data = parameter.new_empty(state_dict[name].shape)
+        return super().load_state_dict(state_dict, *args, **kwargs)

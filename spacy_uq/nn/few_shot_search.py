@@ -1,0 +1,114 @@
+"""Choosing a `FewShotClassifier`'s settings, and measuring it, by leaving each row out in turn."""
+
+import functools
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .few_shot import Texts, TextSpace
+from .gaussian_process import LEAST_NOISE, Estimate, GaussianProcess, leave_one_out
+from .heads import Targets
+
+_SEARCHED_ROWS = 1000
+_NOISES = (LEAST_NOISE, 0.4, 1.5)
+_SPELLING_SHARES = (0.5, 0.85)
+# The same rows later set the promises. Ignoring small gains keeps the search from flattering them.
+_CLEAR_GAIN = 0.98
+_CURVE_PARTS = (8, 4, 2)
+
+
+class Settings(NamedTuple):
+    spelling_share: float = 0.0
+    noise: float = 0.1
+    uses_names: bool = False
+
+
+class Rows(NamedTuple):
+    """The first `n_names` are the labels' own names, each an example of its label."""
+
+    texts: Texts
+    targets: Targets
+    n_names: int
+
+    def take(self, start: int, stop: int | None = None) -> "Rows":
+        rows, (values, known, exclusive) = slice(start, stop), self.targets
+        targets = Targets(values[rows], known[rows], exclusive)
+        return Rows(self.texts.take(rows), targets, max(self.n_names - start, 0))
+
+    @property
+    def examples(self) -> "Rows":
+        return self.take(self.n_names)
+
+    @property
+    def base_rates(self) -> Tensor:
+        values, known, _ = self.examples.targets
+        return ((values * known).sum(dim=0) + 1 / values.shape[1]) / (known.sum(dim=0) + 1)
+
+
+def left_out(rows: Rows, cosines: Tensor, noise: float) -> Estimate:
+    """For each row that is not a name."""
+    values, known, _ = rows.targets
+    mean, variance = leave_one_out(cosines, noise, values - rows.base_rates, known)
+    return Estimate(mean[rows.n_names :] + rows.base_rates, variance[rows.n_names :])
+
+
+def agreement(mean: Tensor, targets: Targets) -> float:
+    """Accuracy or, where labels are independent, micro-F1 at which precision equals recall."""
+    values, known, exclusive = targets
+    if exclusive:
+        return float(values.gather(1, mean.argmax(dim=1, keepdim=True)).mean())
+    chosen = mean[known].topk(max(round(float(values[known].sum())), 1)).indices
+    return float(values[known][chosen].mean())
+
+
+class Search:
+    """Over a sample of the rows, which must be in random order."""
+
+    def __init__(self, rows: Rows, space: TextSpace) -> None:
+        self.rows = rows.take(0, rows.n_names + _SEARCHED_ROWS)
+        meaning, spelling = space.meaning(self.rows.texts), space.spelling(self.rows.texts)
+        self._meaning, self._spelling = meaning @ meaning.T, spelling @ spelling.T
+
+    def _error(self, settings: Settings) -> float:
+        first = 0 if settings.uses_names else self.rows.n_names
+        cosines = self._meaning.lerp(self._spelling, settings.spelling_share)[first:, first:]
+        mean = left_out(self.rows.take(first), cosines, settings.noise).mean
+        values, known, _ = self.rows.examples.targets
+        return float(((mean - values)[known] ** 2).sum())
+
+    def best(self, usual: Settings) -> Settings:
+        """One setting at a time."""
+        error = functools.cache(self._error)
+
+        def improved(best: Settings, others: list[Settings], gain: float) -> Settings:
+            return min(best, *others, key=lambda s: error(s) * (gain if s == best else 1))
+
+        best = usual
+        if self.rows.n_names:
+            best = improved(best, [best._replace(uses_names=True)], 1.0)
+        if best.spelling_share < 1:
+            shares = [best._replace(spelling_share=share) for share in _SPELLING_SHARES]
+            best = improved(best, shares, _CLEAR_GAIN)
+        return improved(best, [best._replace(noise=noise) for noise in _NOISES], _CLEAR_GAIN)
+
+
+def learning_curve(rows: Rows, placed: Tensor, noise: float, scored: Tensor) -> dict[int, float]:
+    """By number of examples: how a fit on that many does on the `scored` others, on average."""
+    values, known, exclusive = rows.targets
+    number = torch.arange(len(values), device=values.device)
+    tried_rows = number[rows.n_names :][scored]
+
+    curve = {}
+    for parts in _CURVE_PARTS:
+        results = []
+        for part in range(parts):
+            seen = (number % parts == part) | (number < rows.n_names)
+            if len(tried := tried_rows[~seen[tried_rows]]):
+                process = GaussianProcess(placed.shape[1], values.shape[1], noise, len(values))
+                process.to(placed.device)
+                process.observe(placed[seen], values[seen] - rows.base_rates, known[seen])
+                mean = process(placed[tried]).mean + rows.base_rates
+                results.append(agreement(mean, Targets(values[tried], known[tried], exclusive)))
+        curve[len(scored) // parts] = sum(results) / len(results)
+    return curve

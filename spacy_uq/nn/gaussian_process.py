@@ -1,0 +1,108 @@
+"""Gaussian process regression on unit vectors, of bounded size (Csató and Opper, 2002)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+_SHARPNESS = 2.0  # how fast the kernel falls with the cosine
+LEAST_NOISE = 0.02
+_ROWS_A_STEP = 512
+
+
+class Estimate(NamedTuple):
+    mean: Tensor  # (rows, outputs)
+    variance: Tensor  # (rows,): 1 far from all that was observed, and near 0 among it
+
+
+def kernel(cosines: Tensor) -> Tensor:
+    return (cosines - 1).mul_(_SHARPNESS).exp_()
+
+
+def fixed(values: Tensor) -> nn.Parameter:
+    """Not for an optimizer, but still a parameter: a calibration is tied to those."""
+    return nn.Parameter(values, requires_grad=False)
+
+
+def _inverse(covariance: Tensor, noise: float) -> Tensor:
+    noisy = covariance.to(torch.float64, copy=True)
+    noisy.diagonal().add_(noise)
+    return torch.cholesky_inverse(torch.linalg.cholesky(noisy))
+
+
+class _Solution(NamedTuple):
+    inverse: Tensor  # (rows, rows)
+    weights: Tensor  # (rows, outputs)
+    diagonals: Tensor  # (rows, outputs): of the inverse over each output's known rows
+
+
+def _solve(covariance: Tensor, noise: float, targets: Tensor, known: Tensor) -> _Solution:
+    """Each output is fitted on the rows where it is known."""
+    inverse, targets = _inverse(covariance, noise), targets.double()
+    weights, diagonals = inverse @ targets, inverse.diagonal()[:, None].repeat(1, known.shape[1])
+    for output in (~known).any(dim=0).nonzero()[:, 0]:
+        rows = known[:, output]
+        partial = _inverse(covariance[rows][:, rows], noise)
+        weights[:, output] = 0
+        weights[rows, output] = partial @ targets[rows, output]
+        diagonals[rows, output] = partial.diagonal()
+    return _Solution(inverse, weights, diagonals)
+
+
+def leave_one_out(cosines: Tensor, noise: float, targets: Tensor, known: Tensor) -> Estimate:
+    """Each row's estimate from all the others (Rasmussen and Williams, section 5.4.2)."""
+    covariance = kernel(cosines)
+    inverse, weights, diagonals = _solve(covariance, noise, targets, known)
+    mean = torch.where(known, targets - weights / diagonals, covariance.double() @ weights)
+    return Estimate(mean.float(), (1 / inverse.diagonal() - noise).clamp(min=0).float())
+
+
+class GaussianProcess(nn.Module):
+    """Exact for its first `max_anchors` rows. Later rows still count, through those anchors."""
+
+    def __init__(self, width: int, outputs: int, noise: float, max_anchors: int) -> None:
+        super().__init__()
+        self.noise, self.max_anchors = noise, max_anchors
+        self.anchors = fixed(torch.zeros(0, width))
+        self.weights = fixed(torch.zeros(0, outputs))
+        # With k a row's kernel against the anchors, its variance is 1 - k @ explained @ k.
+        self.explained = fixed(torch.zeros(0, 0))
+
+    def forward(self, x: Tensor) -> Estimate:
+        near = kernel(x @ self.anchors.T)
+        variance = 1 - ((near @ self.explained) * near).sum(dim=1)
+        return Estimate(near @ self.weights, variance.clamp(min=0))
+
+    def observe(self, x: Tensor, targets: Tensor, known: Tensor) -> None:
+        """Update the posterior with more rows."""
+        room = max(self.max_anchors - len(self.anchors), 0)
+        if len(x[:room]):
+            self._add_anchors(x[:room], targets[:room], known[:room])
+        if len(x) > room:
+            # The little noise keeps this stable where anchors are nearly the same.
+            inverse = _inverse(kernel(self.anchors @ self.anchors.T), LEAST_NOISE)
+            steps = (rows[room:].split(_ROWS_A_STEP) for rows in (x, targets, known))
+            for some, their_targets, their_known in zip(*steps, strict=True):
+                near = kernel(some @ self.anchors.T).double()
+                self._condition(near, inverse @ near.T, their_targets, their_known)
+
+    def _add_anchors(self, x: Tensor, targets: Tensor, known: Tensor) -> None:
+        old, new = len(self.anchors), len(x)
+        self.anchors.data = torch.cat([self.anchors, x])
+        self.weights.data = nn.functional.pad(self.weights, (0, 0, 0, new))
+        self.explained.data = nn.functional.pad(self.explained, (0, new, 0, new))
+        near = kernel(x @ self.anchors.T).double()
+        if old:
+            as_anchors = torch.eye(old + new, dtype=near.dtype, device=near.device)[:, old:]
+            self._condition(near, as_anchors, targets, known)
+        else:  # the same result, without its products of zeros and ones
+            inverse, weights, _ = _solve(near, self.noise, targets, known)
+            self.weights.data, self.explained.data = weights.float(), inverse.float()
+
+    def _condition(self, near: Tensor, as_anchors: Tensor, targets: Tensor, known: Tensor) -> None:
+        """`as_anchors` (anchors, rows) gives each new row as a combination of the anchors."""
+        weights, explained = self.weights.double(), self.explained.double()
+        gain = as_anchors - explained @ near.T
+        surprise = _solve(near @ gain, self.noise, targets - near @ weights, known)
+        self.weights.data = (weights + gain @ surprise.weights).float()
+        self.explained.data = explained.addmm_(gain @ surprise.inverse, gain.T).float()
