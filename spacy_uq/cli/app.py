@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from .. import __version__, commands
 from ..nn.classifier import Mode
@@ -40,27 +40,37 @@ def _root(
 @app.command()
 @o.reads_a_file
 def train(
-    data: o.Data,
+    data: Annotated[
+        list[str], Argument(metavar="DATA...", help="Labelled files or folders, or - for stdin.")
+    ],
     output: o.Folder,
+    train_only: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Rows not drawn at random: they train, but never calibrate."),
+    ] = None,
     task: o.TaskOption = None,
-    mode: Annotated[Mode | None, Option(help="A classifier's method. Default: cvae.")] = None,
+    mode: Annotated[Mode | None, Option(help="Train a network with this method.")] = None,
     lang: Annotated[str | None, Option(help="The language's code. Default: en.")] = None,
     vectors: Annotated[str | None, Option(help="A pipeline with static vectors.")] = None,
-    encoder: Annotated[str | None, Option(help="A Hugging Face model to fine-tune.")] = None,
+    encoder: Annotated[
+        str | None,
+        Option(help="A Hugging Face model, or none. Default: a small one, where it pays."),
+    ] = None,
     config: Annotated[str | None, Option(help="A config's file, or a shipped one's name.")] = None,
     steps: Annotated[int | None, Option(help="Default: fitted to the size of the data.")] = None,
     precision: o.Precision = None,
     coverage: o.Coverage = None,
     recall: o.Recall = None,
+    max_novelty: o.MaxNovelty = None,
     risk: o.Risk = 0.1,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="For the split and the weights.")] = 0,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
 ) -> None:
-    """From one labelled file to a calibrated pipeline and its report.
+    """From labelled files to a calibrated pipeline and its report.
 
-    Precision and coverage are 0.95 unless given, as far as the data can support them.
+    Precision, coverage and max-novelty are 0.95 unless given, as far as the data can support them.
 
     Example: spacy-uq train tickets.csv -o model --precision 0.97
     """
@@ -68,6 +78,7 @@ def train(
         figures = commands.train(
             data,
             output,
+            train_only=train_only,
             task=task,
             mode=mode,
             lang=lang,
@@ -78,6 +89,7 @@ def train(
             precision=precision,
             coverage=coverage,
             recall=recall,
+            max_novelty=max_novelty,
             risk=risk,
             seed=seed,
             gpu=gpu,

@@ -88,6 +88,11 @@ def choose_config(
     return config
 
 
+def word_count(data: Dataset) -> float:
+    """Five characters stand for a word, in languages with no spaces too."""
+    return sum(len(row.text) for row in data.rows) / 5
+
+
 def fit_length(config: Config, data: Dataset, steps: int | None) -> None:
     """The config's steps suit a large corpus. A small one is learnt in fewer."""
     training = config["training"]
@@ -97,8 +102,7 @@ def fit_length(config: Config, data: Dataset, steps: int | None) -> None:
         size = training["batcher"]["size"]
         size = size.get("stop", 1000) if isinstance(size, dict) else size
         by_words = "words" in training["batcher"]["@batchers"]
-        # Five characters stand for a word, in languages with no spaces too.
-        items = sum(len(row.text) for row in data.rows) / 5 if by_words else len(data.rows)
+        items = word_count(data) if by_words else len(data.rows)
         wanted = math.ceil(items / size * (_FINE_TUNING_EPOCHS if scheduled else _EPOCHS))
         fewest = _FEWEST_STEPS // 3 if scheduled else _FEWEST_STEPS
         steps = min(max(wanted, fewest), training.get("max_steps") or wanted + fewest)

@@ -12,6 +12,7 @@ from .columns import Columns
 from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, sample_of
 from .rows import DataError, Record, Row, Skipped, log
 from .source import Source, sources, too_large
+from .spacing import as_written
 from .text import Text
 
 Format = Literal[
@@ -102,7 +103,8 @@ class Reader:
             return self._from_records(name, "Parquet", parquet.records(source), tabular=False)
         if form == "spacy" or (form is None and docbin.is_docbin(source.head)):
             self._say(name, "a spaCy DocBin")
-            return docbin.rows(source, annotated=self.annotation != "ignored")
+            rows = docbin.rows(source, annotated=self.annotation != "ignored")
+            return rows if self.annotation == "ignored" else map(as_written, rows)
         return self._from_text(Text(source, self.options.get("encoding")), form)
 
     def _from_text(self, text: Text, form: Format | None) -> Iterable[Row]:
@@ -115,11 +117,12 @@ class Reader:
             universal = "upos" in map(str.lower, self._label_columns) or not conll.has_xpos(head)
             self._say(name, f"CoNLL-U, with {'UPOS' if universal else 'XPOS'} tags")
             found = conll.articles(conll.conllu_sentences(text, universal=universal))
-            return (conll.to_row(article, entities=False) for article in found)
+            return (as_written(conll.to_row(article, entities=False)) for article in found)
         if form in ("conll", None) and (layout := conll.sniff(head, surely=bool(form))):
             self._say(name, str(layout))
             found = conll.articles(conll.conll_sentences(text, layout))
-            return (conll.to_row(article, entities=layout.scheme != "tags") for article in found)
+            entities = layout.scheme != "tags"
+            return (as_written(conll.to_row(article, entities=entities)) for article in found)
         if form != "text":
             surely = bool(form or self._text_columns or self._label_columns)
             if dialect := delimited.sniff(head, self._headings, delimiter, surely=surely):

@@ -38,6 +38,7 @@ class Assessment:
     annotate: Callable[[str], Doc] | None = None  # to show a few of them with their entities
     unjudged: NDArray | None = None  # the model's labels that the data does not annotate
     drift: Mapping[str, Any] | None = None
+    curve: Mapping[int, float] | None = None  # accuracy or F1, by the number of texts trained on
 
     @property
     def summary(self) -> Mapping[str, Any]:

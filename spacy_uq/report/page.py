@@ -57,11 +57,27 @@ def _charts(assessment: Assessment) -> dict[str, Any]:
     }
 
 
+def _learning(assessment: Assessment) -> dict[str, Any] | None:
+    if not assessment.curve:
+        return None
+    points = sorted(assessment.curve.items())
+    (half, before), (most, now) = points[-2:]
+    lowest = min(score for _, score in points)
+    return {
+        "points": points,
+        "most": most,
+        "floor": max(min(float(np.floor(lowest * 10 - 1e-9)) / 10, 0.9), 0.0),
+        "measure": "accuracy" if assessment.evidence.predictions.task == "textcat" else "micro-F1",
+        "last_step": {"half": half, "before": before, "now": now},
+    }
+
+
 def _section(assessment: Assessment) -> dict[str, Any]:
     return {
         "component": assessment.component,
         "figures": assessment.figures,
         "charts": _charts(assessment) if len(assessment.correct) else None,
+        "learning": _learning(assessment),
         **cases_of(assessment)._asdict(),
     }
 

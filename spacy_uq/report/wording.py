@@ -35,6 +35,8 @@ def number(value: float | None) -> str:
 def headline(figures: Figures) -> str:
     unit, promise = figures["unit"], figures["promises"].get("precision")
     what = "the entities that it finds" if unit == "entities" else unit
+    if not figures["texts"]:
+        return "The model has not been scored."
     if not figures["predictions"]:
         return f"The model predicts no {unit} that these texts can judge."
     if promise is None:
@@ -58,9 +60,9 @@ def remarks(figures: Figures) -> list[str]:
         found.append("No precision is promised, so check its answers: `abstain` is never False.")
     else:
         found.append("It is not calibrated, so its confidence may be too high or too low.")
-    if figures["unit"] == "entities":
+    if figures["texts"] and figures["unit"] == "entities":
         found.append(f"It finds {percent(figures['recall'], 0)} of the true entities.")
-    if figures["predictions"] < 200:
+    if figures["texts"] and figures["predictions"] < 200:
         found.append(
             f"Only {figures['predictions']} {figures['unit']} were judged: read with care."
         )
@@ -71,7 +73,9 @@ def remarks(figures: Figures) -> list[str]:
 
 def drift(figures: Figures) -> str:
     if (test := figures["drift"]) is None:
-        return "Drift was not tested: that takes a calibrated model and 20 texts."
+        return (
+            "Drift was not tested: that takes a calibrated model, and 20 texts that are new to it."
+        )
     if test["drifted"]:
         return (
             f"Drift: these texts are unlike the calibration data (p = {test['p_value']:.1g}, most "

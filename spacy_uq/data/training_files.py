@@ -1,0 +1,91 @@
+"""Several labelled files as one dataset, apart from the rows that were not drawn at random."""
+
+import contextlib
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.predictions import Task
+from .columns import SUGGESTION, is_blank
+from .dataset import Dataset, LabelledFile
+from .reader import Reading
+from .rows import DataError, Row, counted, log
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    sampled: Dataset  # like the texts to come, so fit to calibrate and score on
+    train_only: Dataset
+
+    @property
+    def whole(self) -> Dataset:
+        return self.sampled.subset([*self.sampled.rows, *self.train_only.rows])
+
+
+def is_pick_of_review(row: Row) -> bool:
+    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`."""
+    return any(
+        isinstance(fields, dict) and SUGGESTION in fields and not is_blank(fields.get("place"))
+        for fields in (row.other, row.other.get("meta"))
+    )
+
+
+def _read(
+    name: str | Path, reading: Reading, task: Task | None, earlier: Sequence[Row]
+) -> LabelledFile:
+    """In the light of the earlier files: a short one cannot show how its cells are to be read."""
+    known = {label for row in earlier for label in row.labels or ()}
+
+    def read(options: Reading) -> LabelledFile:
+        if not known:
+            return LabelledFile.for_task(name, options, task)
+        several = any(len(row.labels or ()) > 1 for row in earlier) or None
+        multilabel = task == "textcat_multilabel" if task else several
+        return LabelledFile(name, options, known=known, multilabel=multilabel)
+
+    try:
+        return read(reading)
+    except DataError:
+        # A file from `review` has our own columns, whatever those of the others are called.
+        if str(name) != "-" and any(value is not None for value in reading.values()):
+            with contextlib.suppress(DataError):
+                plain = read({})
+                if all(map(is_pick_of_review, plain.rows)):
+                    return plain
+        raise
+
+
+def read_training_files(
+    files: Sequence[str | Path],
+    train_only: Sequence[str | Path],
+    reading: Reading,
+    task: Task | None,
+) -> TrainingData:
+    if not files:
+        raise ValueError("Training needs a labelled file, beside any that are train-only.")
+    # A file that is named both ways is train-only, as after `train *.csv --train-only picks.csv`.
+    marked = {Path(name).resolve() for name in train_only}
+    names = {Path(name).resolve(): name for name in (*files, *train_only)}
+    parts: list[LabelledFile] = []
+    rows: list[Row] = []
+    kept_apart: set[int] = set()
+    for path, name in names.items():
+        parts.append(part := _read(name, reading, task, rows))
+        rows += part.rows
+        kept_apart |= {id(row) for row in part.rows if path in marked or is_pick_of_review(row)}
+    joined = copy.copy(parts[0])
+    joined.name, joined.rows = ", ".join(part.name for part in parts), rows
+    task = task or joined.infer_task()
+    for part in parts:
+        if not part.has(task):
+            part.dataset(task)  # raises, naming the file
+    data = joined.dataset(task)
+    picks = [row for row in data.rows if id(row) in kept_apart]
+    if picks:
+        log.info(
+            f"{counted(len(picks), 'row')} came from `review` or a train-only file (first: "
+            f"{picks[0].place}). They train the model, but neither calibrate nor score it."
+        )
+    sampled = data.subset(row for row in data.rows if id(row) not in kept_apart)
+    return TrainingData(sampled, data.subset(picks))

@@ -1,0 +1,223 @@
+"""`train` on few rows: the choice of model, out-of-fold promises, picks, and the language."""
+
+import csv
+import json
+import random
+from pathlib import Path
+
+import pytest
+import spacy
+import spacy.cli.train
+from spacy.util import load_config
+
+from spacy_uq import commands
+from spacy_uq.commands import model_choice, training_closed_form
+from spacy_uq.commands.language import is_english
+from spacy_uq.data.dataset import Dataset, LabelledFile
+from spacy_uq.data.rows import Row
+from spacy_uq.data.training_files import read_training_files
+from spacy_uq.models.pretrained import checkpoint
+
+from ..support import HELD_OUT, NER, ROOT, ROWS, TRAIN
+from ..tiny_models import save_tiny
+from .shell import run, saved_rows
+
+SCRATCH = ("--encoder", "none")
+
+
+def trained_on(rows):
+    return spacy.load("model").pipeline[0][1].trained_on([row["text"] for row in rows])
+
+
+@pytest.fixture
+def tiny_default(monkeypatch, tmp_path):
+    """An encoder of random weights, which can add nothing."""
+    monkeypatch.setattr(
+        model_choice, "ENGLISH_ENCODER", str(save_tiny(tmp_path / "e", "BertModel"))
+    )
+
+
+@pytest.fixture
+def small_networks(monkeypatch):
+    def few_steps(config, *_):
+        config["training"].update(max_steps=2, eval_frequency=2)
+
+    monkeypatch.setattr(model_choice, "fit_length", few_steps)
+
+
+def test_the_first_example_of_the_readme_ends_in_a_promise_that_is_kept():
+    done = run("train", saved_rows(TRAIN), "-o", "model", "--precision", 0.9)
+    assert "Chose the pretrained encoder. In cross-validation" in done.stderr
+    assert trained_on(TRAIN).all()
+    nlp = spacy.load("model")
+    (fresh,) = commands.evaluate(nlp, saved_rows(HELD_OUT, "fresh.jsonl"), strict=True).values()
+    assert fresh["accuracy"] > 0.75 and fresh["promises"]["precision"]["answered"] > 0.3
+    assert [doc._.abstain for doc in nlp.pipe(["", " ", "zebra quark"])] == [None, True, True]
+    page = Path("model/report.html").read_text("utf-8")
+    assert "Learning curve" in page and "Going from 160 texts to 320" in page
+
+
+def test_the_faster_model_wins_if_it_is_as_good(tiny_default):
+    rows = [
+        {"text": f"{word} {i}", "label": word[0]} for i in range(200) for word in ("up", "down")
+    ]
+    assert (
+        "Chose the model trained from scratch" in run("train", saved_rows(rows), "-o", "m").stderr
+    )
+    assert load_config("m/config.cfg")["paths"]["transformer"] is None
+
+
+def test_with_no_network_it_warns_and_trains_from_scratch(monkeypatch):
+    monkeypatch.setattr(checkpoint, "_hub_answers", lambda name: False)
+    monkeypatch.setattr(model_choice, "ENGLISH_ENCODER", "not/cached")
+    done = run("train", saved_rows(ROWS[:100]), "-o", "model", "--precision", 0.85)
+    assert "hub does not answer" in done.stderr and "Training from scratch" in done.stderr
+    assert "more labelled texts, if the model goes on learning" in done.stderr
+    assert "more labelled texts" in Path("model/report.html").read_text("utf-8")
+    assert spacy.load("model")(ROWS[0]["text"])._.abstain is None
+    named = run("train", "rows.jsonl", "-o", "other", "--encoder", "not/cached", status=1)
+    assert "hub does not answer" in named.stderr
+
+
+def test_labels_that_cannot_be_learnt_get_no_promise_however_often_they_are_copied():
+    rng = random.Random(0)
+    rows = [row | {"label": rng.choice("AB")} for row in ROWS[:150]]
+    copies = [row | {"text": row["text"].upper() + " " * i} for row in rows for i in range(2)]
+    (figures,) = commands.train(
+        saved_rows(rows + copies), "m", encoder="none", precision=0.8
+    ).values()
+    assert figures["accuracy"] < 0.65 and list(figures["promises"]) == ["coverage"]
+
+
+def test_several_labels_take_the_same_path():
+    rows = [
+        {"text": r["text"], "labels": [r["label"]] + ["ask"] * ("?" in r["text"])} for r in TRAIN
+    ]
+    figures = commands.train(saved_rows(rows), "model", encoder="none")["uq_textcat_multilabel"]
+    assert figures["texts"] == len(rows) and figures["per_label"]["ask"]["f1"] > 0.7
+    assert figures["promises"]["coverage"]["verdict"] != "broken" and trained_on(rows).all()
+
+
+def test_many_rows_are_split_and_the_encoder_learns_them_all(
+    tiny_default, small_networks, monkeypatch
+):
+    monkeypatch.setattr(training_closed_form, "MAX_ANCHORS", 50)
+    monkeypatch.setattr(model_choice, "_TRIAL_WORDS", 1200)
+    done = run("train", saved_rows(ROWS[:200]), "-o", "model")
+    assert "Chose the pretrained encoder. On the dev texts, and with the encoder" in done.stderr
+    assert trained_on(ROWS[:200]).mean() == pytest.approx(0.7, abs=0.01)
+
+
+def test_entities_try_the_encoder_and_say_what_it_costs(tiny_default, small_networks):
+    done = run("train", saved_rows(ROWS[:60]), "-o", "model", "--task", "ner")
+    assert done.stderr.count("Training uanet_ner") == 2 and "words a second" in done.stderr
+    pretrained = "transformer" in load_config("model/config.cfg")["paths"]
+    assert pretrained == ("Chose the pretrained" in done.stderr)
+
+
+def test_spacy_train_fits_the_config(tmp_path):
+    commands.convert(saved_rows(TRAIN[:100]), "train.spacy")
+    paths = {"train": "train.spacy", "dev": "train.spacy"}
+    paths["transformer"] = str(save_tiny(tmp_path / "encoder", "BertModel"))
+    overrides = {f"paths.{key}": value for key, value in paths.items()}
+    spacy.cli.train.train(ROOT / "configs/textcat_few_shot.cfg", "out", overrides=overrides)
+    assert (
+        json.loads(Path("out/model-best/meta.json").read_text())["performance"]["cats_score"] > 0.9
+    )
+
+
+def labelled_queue(name):
+    """`review`'s picks, as the tool of that format gives them back, all with a wrong label."""
+    commands.review("model", saved_rows({"text": r["text"]} for r in HELD_OUT), name, top=30)
+    path, text = Path(name), Path(name).read_text("utf-8-sig")
+    if path.suffix == ".csv":
+        records = [record | {"label": "other"} for record in csv.DictReader(text.splitlines())]
+        with path.open("w", encoding="utf-8", newline="") as stream:
+            csv.writer(stream).writerows([records[0], *(record.values() for record in records)])
+    elif path.suffix == ".jsonl":
+        records = map(json.loads, text.splitlines())
+        kept = ({"text": r["text"], "meta": r["meta"]} for r in records)
+        saved_rows((r | {"accept": ["other"], "answer": "accept"} for r in kept), name)
+    else:
+        done = [{"result": [{"from_name": "label", "value": {"choices": ["other"]}}]}]
+        path.write_text(
+            json.dumps([{"data": t["data"], "annotations": done} for t in json.loads(text)])
+        )
+    return name
+
+
+def test_picks_train_the_model_but_never_score_it():
+    own = [{"note": row["text"], "team": row["label"]} for row in TRAIN[:120]]
+    first = saved_rows(own, "first.jsonl")
+    columns = {"text_column": "note", "label_column": "team"}
+    commands.train(first, "model", encoder="none", **columns)
+    for name in ("queue.csv", "queue.jsonl", "queue.json"):
+        data = read_training_files([first, labelled_queue(name)], [], columns, None)
+        assert (len(data.sampled.rows), len(data.train_only.rows)) == (120, 30)
+    done = run("train", first, "queue.csv", "-o", "model", "-f", *SCRATCH)
+    assert "Calibrated on 120 examples" in done.stderr and "on 120 texts" in done.stdout
+    assert trained_on(HELD_OUT).sum() == 30
+    for options in (SCRATCH, ("--steps", 2)):
+        alone = run("train", "queue.csv", "--train-only", first, "-o", "model", "-f", *options)
+        assert "not calibrated or scored" in alone.stderr and "not been scored" in alone.stdout
+        assert not spacy.load("model")("a")._.uq["uq_textcat"]["calibrated"]
+
+
+def test_a_train_only_copy_of_a_held_out_text_does_not_train():
+    files = [saved_rows(TRAIN[:100], "a.jsonl"), saved_rows(TRAIN[100:200], "b.jsonl")]
+    extra = saved_rows(ROWS, "c.jsonl")
+    (figures,) = commands.train([*files, extra], "model", train_only=extra, steps=40).values()
+    assert (figures["texts"], figures["trained_on"]) == (20, 0)
+    assert trained_on(ROWS[200:]).all()
+    with pytest.raises(ValueError, match="would destroy the input"):
+        commands.train(files, "model", train_only=saved_rows(ROWS, "model/c.jsonl"), force=True)
+
+
+def chinese_conll():
+    rng, lines = random.Random(0), []
+    for _ in range(150):
+        name, place = rng.choice(["王明", "李华", "张伟"]), rng.choice(["北京", "上海", "广州"])
+        before, after = ("".join(rng.sample("今天我们说他她很想要的了", 4)) for _ in range(2))
+        for word, label in ((before, ""), (name, "PER"), ("去", ""), (place, "LOC"), (after, "")):
+            lines += [f"{c}\t{'BI'[i]}-{label}" if label else f"{c}\tO" for i, c in enumerate(word)]
+        lines.append("")
+    Path("zh.conll").write_text("\n".join(lines), "utf-8")
+    return "zh.conll"
+
+
+def test_chinese_is_learnt_and_scored_as_it_is_written():
+    config = load_config(ROOT / "configs/ner.cfg")
+    config["components"]["uanet_ner"]["model"] = NER.config()["model"]
+    config["training"]["optimizer"]["learn_rate"] = 0.03
+    config.to_disk("small.cfg")
+    arguments = ("train", chinese_conll(), "-o", "model", "--config", "small.cfg", "--steps", 40)
+    assert "script that has no spaces" in run(*arguments, "--lang", "en", status=1).stderr
+    assert "Using --lang zh" in run(*arguments).stderr
+    ents = spacy.load("model")("我们今天王明去上海很想要的").ents
+    assert [(ent.text, ent.label_) for ent in ents] == [("王明", "PER"), ("上海", "LOC")]
+
+
+def test_tokens_of_an_unspaced_script_keep_their_entities():
+    tags = zip(
+        ["我", "在", "New", "York", "看", "北京"],
+        ["O", "O", "B-LOC", "I-LOC", "O", "B-LOC"],
+        strict=True,
+    )
+    Path("t.conll").write_text("".join(f"{word}\t{tag}\n" for word, tag in tags), "utf-8")
+    (row,) = LabelledFile("t.conll", {}).rows
+    assert row.text == "我在New York看北京"
+    assert [row.text[start:end] for start, end, _ in row.entities] == ["New York", "北京"]
+
+
+@pytest.mark.parametrize(
+    ("text", "english"),
+    [
+        ("where is my parcel, it was due on Monday", True),
+        ("printer jam tray error", True),
+        ("wo ist mein Paket, es sollte am Montag da sein", False),
+        ("necesito saber donde esta mi paquete", False),
+        ("где моя посылка", False),
+    ],
+)
+def test_the_language_picks_the_encoder(text, english):
+    assert is_english(Dataset("rows", "textcat", [Row("row 1", text)], [])) is english
