@@ -3,13 +3,16 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import srsly
+from spacy.language import Language
 from spacy.util import minibatch
 
 from spacy_uq.models.pretrained.checkpoint import Checkpoint
 from spacy_uq.models.pretrained.classifier import Classifier, Output
 from spacy_uq.models.pretrained.windows import Window
+from spacy_uq.pipeline.storage.loading import open_pipeline
 
 BERT_NER = "dslim/bert-base-NER"
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -38,3 +41,11 @@ class KeptClassifier(Classifier):
                 partial.write(srsly.msgpack_dumps([(key, list(output)) for key, output in found]))
             Path(partial.name).rename(f"{partial.name}.msgpack")
         return [self.known[window.ids.tobytes()] for window in windows]
+
+
+def kept_pipeline(name: str, models: Path) -> Language:
+    """What `hf:NAME` opens, with its answers kept under `models`."""
+    nlp = open_pipeline(f"hf:{name}")
+    pipe: Any = nlp.get_pipe("uq_huggingface")
+    pipe.use(KeptClassifier(pipe.load().classifier.checkpoint, models))
+    return nlp

@@ -77,6 +77,7 @@ class Workspace:
     models: Path
     vectors: str = "en_core_web_lg"
     gpu: int = -1
+    data_dir: str = ""  # for a corpus that is read as it stands
 
     @property
     def timings(self) -> Path:

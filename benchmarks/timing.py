@@ -86,3 +86,15 @@ def median_seconds(
 ) -> dict[Key, float]:
     times = alternating(pipelines, make_docs, rounds, pipe_seconds)
     return {key: statistics.median(seconds) for key, seconds in times.items()}
+
+
+def least_cpu_seconds(rivals: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, float]:
+    """Each one's best of some alternating rounds."""
+    least = dict.fromkeys(rivals, float("inf"))
+    for _ in range(rounds):
+        for key, run in rivals.items():
+            gc.collect()
+            started = time.process_time()
+            run()
+            least[key] = min(least[key], time.process_time() - started)
+    return least
