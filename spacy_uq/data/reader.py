@@ -44,8 +44,21 @@ class Reading(TypedDict, total=False):
     sheet: str | None
 
 
-def _listed(names: str | Sequence[str] | None) -> list[str]:
+def listed(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
+
+
+def check_reading(options: Reading) -> None:
+    if unknown := sorted(options.keys() - Reading.__annotations__.keys()):
+        raise TypeError(f"Unexpected keyword arguments: {unknown}.")
+    if options.get("format") not in (None, *get_args(Format)):
+        raise ValueError(f"format must be one of {get_args(Format)}.")
+
+
+def check_readable(source: Source, form: Format | None) -> None:
+    for magic, what in _UNREADABLE.items():
+        if form is None and source.head.startswith(magic):
+            raise DataError(f"{source.name}: this is {what}.")
 
 
 @dataclass
@@ -56,13 +69,10 @@ class Reader:
     known_labels: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        if unknown := sorted(self.options.keys() - Reading.__annotations__.keys()):
-            raise TypeError(f"Unexpected keyword arguments: {unknown}.")
-        if self.options.get("format") not in (None, *get_args(Format)):
-            raise ValueError(f"format must be one of {get_args(Format)}.")
+        check_reading(self.options)
         self.skipped = Skipped()
-        self._text_columns = _listed(self.options.get("text_column"))
-        self._label_columns = _listed(self.options.get("label_column"))
+        self._text_columns = listed(self.options.get("text_column"))
+        self._label_columns = listed(self.options.get("label_column"))
         self._headings = table.Headings([*self._text_columns, *self._label_columns])
         self._said: set[str] = set()
         self.held_predictions = False
@@ -79,7 +89,7 @@ class Reader:
                         f"is {MAX_TEXT:,}. Split it."
                     )
                 if held and count > MAX_LOADED_ROWS:
-                    raise _too_many(row.place)
+                    raise too_many(row.place)
                 if held and characters > MAX_LOADED_BYTES:  # some formats store a text only once
                     raise too_large(row.place)
                 yield row
@@ -93,9 +103,7 @@ class Reader:
 
     def _rows(self, source: Source) -> Iterable[Row]:
         form, name = self.options.get("format"), source.name
-        for magic, what in _UNREADABLE.items():
-            if form is None and source.head.startswith(magic):
-                raise DataError(f"{name}: this is {what}.")
+        check_readable(source, form)
         if form == "xlsx" or (form is None and source.head.startswith(b"PK\x03\x04")):
             cells = excel.cells(source, self._headings, self.options.get("sheet"))
             return self._from_cells(name, "an Excel workbook", cells, separated=False)
@@ -170,7 +178,7 @@ class Reader:
             else list(islice(records, MAX_LOADED_ROWS + 1))
         )
         if len(sample) > MAX_LOADED_ROWS:
-            raise _too_many(sample[-1].place)
+            raise too_many(sample[-1].place)
         if not sample:
             return
         if not ignored and any(own_output.is_own_output(record.fields) for record in sample):
@@ -195,5 +203,5 @@ class Reader:
         yield from map(roles.row, chain(sample, records))
 
 
-def _too_many(place: str) -> DataError:
+def too_many(place: str) -> DataError:
     return DataError(f"{place}: over the limit of {MAX_LOADED_ROWS:,} rows. Use a part of them.")
