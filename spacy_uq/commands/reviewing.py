@@ -6,25 +6,37 @@ from pathlib import Path
 from typing import Unpack
 
 from spacy.language import Language
+from thinc.api import Config
 
 from ..core.predictions import KINDS
-from ..data.dataset import LabelledFile, labels_of
+from ..data.dataset import Dataset, LabelledFile, labels_of
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.review_file import Item, review_records
 from ..data.rows import Row, counted, log
 from ..data.split import distinct_texts, split
 from ..data.writers import form_of, write_records
+from ..models.pretrained.frozen import encoder_of
 from ..pipeline.components.trainable import TrainableSource
 from ..pipeline.sources.protocol import Source, choose_sources, sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from .matching import Match, annotated_for, label_map_of, read_for
+from .training_closed_form import fit_closed_form, has_closed_form
 from .training_config import fit_length
 from .training_loop import fit
 from .worth_labelling import worth_labelling
 from .wrong_labels import wrong_labels
 
 _USUAL_QUEUE = 100
+
+
+def _train_like(source: TrainableSource, config: Config, data: Dataset, gpu: int) -> Language:
+    if has_closed_form(config, data.task):
+        encoder = encoder_of(source.model).checkpoint if source.model.shims else None
+        return fit_closed_form(config, data, encoder)[0]
+    training, dev = split(data, [0.9, 0.1], 0, first_sees_all=True)
+    fit_length(config, training, None)
+    return fit(config, training, dev if dev.rows else training, gpu)
 
 
 def _out_of_fold(nlp: Language, match: Match, folds: int, gpu: int) -> Iterator[Item]:
@@ -42,11 +54,8 @@ def _out_of_fold(nlp: Language, match: Match, folds: int, gpu: int) -> Iterator[
             config["paths"]["vectors"] = vectors
         for number, held_out in enumerate(parts, start=1):
             rest = data.subset(row for part in parts if part is not held_out for row in part.rows)
-            training, dev = split(rest, [0.9, 0.1], 0, first_sees_all=True)
-            settings = config.copy()
-            fit_length(settings, training, None)
             log.info(f"Training fold {number} of {folds}.")
-            trained = fit(settings, training, dev if dev.rows else training, gpu)
+            trained = _train_like(source, config.copy(), rest, gpu)
             yield from wrong_labels(trained, Match(sources_of(trained)[source.name], held_out, {}))
 
 

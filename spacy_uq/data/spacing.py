@@ -36,11 +36,16 @@ def as_written(row: Row) -> Row:
     # Annotation starts and ends with a token.
     starts = dict(zip(old, new, strict=True))
     ends = {a + len(word): b + len(word) for a, b, word in zip(old, new, words, strict=False)}
+
+    def moved(spans: list[Entity]) -> list[Entity]:
+        return [Entity(starts[start], ends[end], label) for start, end, label in spans]
+
     tokens = row.tokens._replace(spaces=after)
     return replace(
         row,
         text=tokens.text,
         tokens=tokens,
-        entities=row.entities and [Entity(starts[a], ends[b], x) for a, b, x in row.entities],
+        entities=row.entities and moved(row.entities),
+        groups=row.groups and {key: moved(spans) for key, spans in row.groups.items()},
         gaps=row.gaps and [(starts[a], ends[b]) for a, b in row.gaps],
     )

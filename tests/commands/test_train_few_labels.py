@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ from spacy_uq.models.pretrained import checkpoint
 
 from ..support import HELD_OUT, NER, ROOT, ROWS, TRAIN
 from ..tiny_models import save_tiny
-from .shell import run, saved_rows
+from .shell import records, run, saved_rows
 
 SCRATCH = ("--encoder", "none")
 
@@ -131,12 +132,12 @@ def labelled_queue(name):
     commands.review("model", saved_rows({"text": r["text"]} for r in HELD_OUT), name, top=30)
     path, text = Path(name), Path(name).read_text("utf-8-sig")
     if path.suffix == ".csv":
-        records = [record | {"label": "other"} for record in csv.DictReader(text.splitlines())]
+        rows = [record | {"label": "other"} for record in csv.DictReader(text.splitlines())]
         with path.open("w", encoding="utf-8", newline="") as stream:
-            csv.writer(stream).writerows([records[0], *(record.values() for record in records)])
+            csv.writer(stream).writerows([rows[0], *(row.values() for row in rows)])
     elif path.suffix == ".jsonl":
-        records = map(json.loads, text.splitlines())
-        kept = ({"text": r["text"], "meta": r["meta"]} for r in records)
+        tasks = map(json.loads, text.splitlines())
+        kept = ({"text": r["text"], "meta": r["meta"]} for r in tasks)
         saved_rows((r | {"accept": ["other"], "answer": "accept"} for r in kept), name)
     else:
         done = [{"result": [{"from_name": "label", "value": {"choices": ["other"]}}]}]
@@ -161,6 +162,14 @@ def test_picks_train_the_model_but_never_score_it():
         alone = run("train", "queue.csv", "--train-only", first, "-o", "model", "-f", *options)
         assert "not calibrated or scored" in alone.stderr and "not been scored" in alone.stdout
         assert not spacy.load("model")("a")._.uq["uq_textcat"]["calibrated"]
+
+
+def test_review_finds_a_wrong_label_out_of_fold_with_the_saved_encoder():
+    rows = [{"text": f"{word} {i}", "label": word} for i in range(20) for word in ("up", "down")]
+    rows[7]["label"] = "up"
+    commands.train(saved_rows(rows), "model", encoder=str(save_tiny(Path("e"), "BertModel")))
+    shutil.rmtree("e")
+    assert records(run("review", "model", "rows.jsonl", "--folds", 4))[0]["text"] == "down 3"
 
 
 def test_a_train_only_copy_of_a_held_out_text_does_not_train():
