@@ -47,6 +47,27 @@ def _by_part(letters: NDArray) -> NDArray:
     return letters[:, 1:].reshape(len(letters), letters.shape[1] // 4, 4).transpose(2, 0, 1)
 
 
+def across_hyphens(letters: NDArray, hyphens: NDArray) -> NDArray:
+    """Where the two halves of a hyphenated word have one type, they are one entity.
+
+    A tagger that was trained on whole words never learnt what to say of the hyphen, or that the
+    second half goes on. `hyphens` are the positions of those that stand inside a word.
+    """
+    letters = letters.copy()
+    begin, inside, last, unit = parts = _by_part(letters)
+    before, after = (parts[:, hyphens + side].sum(axis=0) for side in (-1, 1))
+    for at, chance, moves in (
+        (hyphens - 1, after, ((unit, begin), (last, inside))),
+        (hyphens + 1, before, ((unit, last), (begin, inside))),
+    ):
+        for ending, going_on in moves:
+            going_on[at] += ending[at] * chance
+            ending[at] *= 1 - chance
+    letters[hyphens] *= 1 - (before * after).sum(axis=1, keepdims=True)
+    inside[hyphens] += before * after
+    return letters
+
+
 def as_biluo(letters: NDArray, breaks: NDArray, shared: NDArray, skipped: NDArray) -> NDArray:
     """Each word's chance of each BILUO tag, if the words' letters are drawn independently.
 

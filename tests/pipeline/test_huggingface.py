@@ -13,6 +13,7 @@ from spacy_uq.pipeline.storage.loading import open_pipeline
 from ..tiny_models import save_tiny
 
 IOB = ("O", "B-PER", "I-PER", "B-LOC", "I-LOC")
+HALVES = ("Zoe-Ann-Ann", "Ann", "New", "Ann")
 WORDS = ("Ann", "Lee", "went", "to", "New", "York", "and", "##km", "Zoe")
 
 
@@ -57,6 +58,7 @@ def found(doc):
         ("Ann Lee went to New York", [("Ann Lee", "PER"), ("New York", "LOC")]),
         ("😀  Zoë\n Lee and\u200b Ann Ann", [("Zoë\n Lee", "PER"), ("Ann", "PER"), ("Ann", "PER")]),
         ("to Quito and York", [("Quito", "LOC"), ("York", "LOC")]),  # spelt out, and a stray I
+        ("Zoe-Ann-Ann to Ann-New and-Ann", [(x, "LOC" if x == "New" else "PER") for x in HALVES]),
         ("went 5km", [("5km", "LOC")]),  # two of spaCy's tokens
     ],
 )

@@ -4,18 +4,26 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
+from spacy.strings import get_string_id
 from spacy.tokens import Doc
 
 from ...core.predictions import Task
 from ...models.pretrained.classifier import Classifier
 from ...models.pretrained.words import Words, joined, on_words, whole_word_starts
 from ...stats.entropy import measure
-from ...stats.iob import Scheme, as_biluo
+from ...stats.iob import Scheme, across_hyphens, as_biluo
 from .entity_scores import EntityScores
 from .tagging import decode_entities, decode_tags
 from .text_scores import TextScores
 from .token_scores import MISSING, TokenScores
 from .tokens import Tokens, by_token_count
+
+
+def _inner_hyphens(tokens: Tokens) -> NDArray:
+    """The tokens that are a hyphen, with no space on either side."""
+    touches = np.append(tokens.start_char[1:] == tokens.end_char[:-1], False)  # the next one
+    return np.flatnonzero((tokens.orth == get_string_id("-")) & touches & np.roll(touches, 1))
 
 
 class HuggingFaceScorer:
@@ -74,7 +82,8 @@ class HuggingFaceScorer:
     def _entities(self, tokens: Tokens, component: str) -> TokenScores:
         assert self._scheme is not None
         probs, shared, skipped = self._words(tokens)
-        probs = as_biluo(self._scheme.letters(probs), tokens.breaks, shared, skipped)
+        letters = across_hyphens(self._scheme.letters(probs), _inner_hyphens(tokens))
+        probs = as_biluo(letters, tokens.breaks, shared, skipped)
         scores = EntityScores.unrefined(tokens, self.labels, probs)
         scores.tags = decode_entities(scores, component)
         return scores
