@@ -4,7 +4,15 @@ from .core.promises.refusal import CalibrationError
 from .pipeline.calibration.calibrate import calibrate
 from .pipeline.calibration.drift import check_drift
 from .pipeline.extensions.attributes import register_extensions
+from .pipeline.extensions.redacted_text import redact
 from .report.shading import render
 
 __version__ = "0.1.0"
-__all__ = ["CalibrationError", "calibrate", "check_drift", "register_extensions", "render"]
+__all__ = [
+    "CalibrationError",
+    "calibrate",
+    "check_drift",
+    "redact",
+    "register_extensions",
+    "render",
+]

@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from .. import __version__, commands
 from ..nn.classifier import Mode
+from ..pipeline.extensions.redacted_text import Style
 from . import options as o
 from .printing import as_a_command, clean_up_when_terminated, print_figures, print_summaries
 
@@ -61,8 +62,10 @@ def train(
     precision: o.Precision = None,
     coverage: o.Coverage = None,
     recall: o.Recall = None,
+    redact: o.Redact = None,
     max_novelty: o.MaxNovelty = None,
     risk: o.Risk = 0.1,
+    html: Annotated[Path | None, Option(help="The report's file. Default: in the folder.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="For the split and the weights.")] = 0,
     gpu: o.Gpu = -1,
     force: o.Force = False,
@@ -86,11 +89,10 @@ def train(
             encoder=encoder,
             config=config,
             steps=steps,
-            precision=precision,
-            coverage=coverage,
-            recall=recall,
+            **o.levels(precision=precision, coverage=coverage, recall=recall, redact=redact),
             max_novelty=max_novelty,
             risk=risk,
+            html_path=html,
             seed=seed,
             gpu=gpu,
             force=force,
@@ -108,6 +110,7 @@ def calibrate(
     precision: o.Precision = None,
     coverage: o.Coverage = None,
     recall: o.Recall = None,
+    redact: o.Redact = None,
     max_novelty: o.MaxNovelty = None,
     risk: o.Risk = 0.1,
     label_map: o.LabelMap = None,
@@ -125,9 +128,7 @@ def calibrate(
             model,
             data,
             output,
-            precision=precision,
-            coverage=coverage,
-            recall=recall,
+            **o.levels(precision=precision, coverage=coverage, recall=recall, redact=redact),
             max_novelty=max_novelty,
             risk=risk,
             label_map=o.parse_label_map(label_map),
@@ -145,9 +146,9 @@ def predict(
     model: o.Model,
     data: o.Input,
     output: o.Results = None,
-    ray: Annotated[bool, Option("--ray", help="Share the work among Ray workers.")] = False,
-    address: Annotated[str | None, Option(help="A Ray cluster's. Default: a local Ray.")] = None,
-    workers: Annotated[int | None, Option(help="Default: one for each CPU, or each GPU.")] = None,
+    ray: o.Ray = False,
+    address: o.Address = None,
+    workers: o.Workers = None,
     component: o.Component = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
@@ -166,6 +167,40 @@ def predict(
             address=address,
             workers=workers,
             component=component,
+            gpu=gpu,
+            force=force,
+            **reading,
+        )
+
+
+@app.command()
+@o.reads_a_file
+def redact(
+    model: o.Model,
+    data: o.Input,
+    output: o.Results = None,
+    style: Annotated[Style, Option(help="[PER], █████, or [PER_1] for one name.")] = "label",
+    ray: o.Ray = False,
+    address: o.Address = None,
+    workers: o.Workers = None,
+    code: o.Code = None,
+    gpu: o.Gpu = -1,
+    force: o.Force = False,
+    **reading: Any,
+) -> None:
+    """Hide what a pipeline has promised to hide, keeping the other columns.
+
+    Example: spacy-uq redact model notes.csv -o safe.csv --style numbered
+    """
+    with as_a_command():
+        commands.redact(
+            model,
+            data,
+            output,
+            style=style,
+            ray=ray,
+            address=address,
+            workers=workers,
             gpu=gpu,
             force=force,
             **reading,

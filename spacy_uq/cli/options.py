@@ -24,14 +24,44 @@ Force = Annotated[bool, Option("--force", "-f", help="Replace the output if it e
 Component = Annotated[str | None, Option(help="Which one, in a pipeline with several.")]
 Gpu = Annotated[int, Option(help="A GPU's number, or -1 for the CPU.")]
 TaskOption = Annotated[Task | None, Option(help="Default: inferred from the annotation.")]
-Precision = Annotated[float | None, Option(help="The share of answers that must be right.")]
-Coverage = Annotated[float | None, Option(help="The share of label sets with the true label.")]
-Recall = Annotated[float | None, Option(help="The share of true entities among the candidates.")]
+
+
+def _level(meaning: str) -> Any:
+    text = f"{meaning} For a label of its own, repeat it as LABEL=0.99."
+    return Option(parser=_label_and_level, metavar="[LABEL=]SHARE", help=text)
+
+
+def _label_and_level(text: str) -> tuple[str, float]:
+    label, _, level = text.rpartition("=")
+    try:
+        return label.strip(), float(level)
+    except ValueError:
+        raise BadParameter(f"write it as 0.95, or as LABEL=0.95: got {text!r}.") from None
+
+
+def levels(**given: list | None) -> dict[str, Any]:
+    """By promise: None, its one level, or a level for each label."""
+    found: dict[str, Any] = {}
+    for name, pairs in given.items():
+        by_label = dict(pairs or ())
+        if "" in by_label and len(by_label) > 1:
+            raise BadParameter("give one level, or name a label in each.", param_hint=f"--{name}")
+        found[name] = by_label.get("", by_label or None)
+    return found
+
+
+Precision = Annotated[list[Any] | None, _level("The share of answers that must be right.")]
+Coverage = Annotated[list[Any] | None, _level("The share of label sets with the true label.")]
+Recall = Annotated[list[Any] | None, _level("The share of true entities among the candidates.")]
+Redact = Annotated[list[Any] | None, _level("The share of true mentions to hide whole.")]
+Ray = Annotated[bool, Option("--ray", help="Share the work among Ray workers.")]
+Address = Annotated[str | None, Option(help="A Ray cluster's. Default: a local Ray.")]
+Workers = Annotated[int | None, Option(help="Default: one for each CPU, or each GPU.")]
 MaxNovelty = Annotated[
     float | None,
     Option(help="Abstain on text stranger than this share of the data. 1 turns it off."),
 ]
-Risk = Annotated[float, Option(help="The chance that the precision or recall promise may fail.")]
+Risk = Annotated[float, Option(help="The chance that a promise, other than coverage, may fail.")]
 LabelMap = Annotated[
     list[str] | None,
     Option(

@@ -8,6 +8,7 @@ from .calibration import calibrate
 from .conversion import convert
 from .evaluation import BrokenPromise, evaluate
 from .prediction import predict
+from .redaction import redact
 from .reviewing import review
 from .shipped import configs
 from .training import train
@@ -20,6 +21,7 @@ __all__ = [
     "convert",
     "evaluate",
     "predict",
+    "redact",
     "review",
     "train",
 ]

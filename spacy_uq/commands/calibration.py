@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from ..core.promises.protocol import Level
 from ..core.request import Request
 from ..core.summary import Summary
 from ..data.output import Output
@@ -13,6 +14,7 @@ from ..data.rows import log
 from ..pipeline.calibration.calibrate import collector_for, fit_or_refuse, install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.saving import save_pipeline
 from .matching import matches, read_for
 
 
@@ -21,9 +23,10 @@ def calibrate(
     data: str | Path,
     output: str | Path,
     *,
-    coverage: float | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
+    coverage: Level | None = None,
+    precision: Level | None = None,
+    recall: Level | None = None,
+    redact: Level | None = None,
     max_novelty: float | None = None,
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
@@ -33,11 +36,11 @@ def calibrate(
     **reading: Unpack[Reading],
 ) -> dict[str, Summary]:
     """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`."""
-    request = Request.of(
-        risk, None, max_novelty, coverage=coverage, precision=precision, recall=recall
-    )
+    levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
+    request = Request.of(risk, None, max_novelty, **levels)
     target = Output(output, force=force, source=data, folder=True)
     nlp = open_pipeline(model, gpu, component)
+    own_strings = None if redact is None else set(nlp.vocab.strings)
     sources = list(choose_sources(nlp, component).values())
     found = list(matches(sources, read_for(nlp, sources, data, reading, label_map), label_map))
     request.check_tasks([match.source.task for match in found])
@@ -54,6 +57,6 @@ def calibrate(
                 f"{name} was trained on {seen:,} of these {total:,} texts: they are left out."
             )
     with target.folder() as folder:
-        nlp.to_disk(folder)
+        save_pipeline(nlp, folder, only_strings=own_strings)
     log.info(f"Wrote {output}.")
     return summaries

@@ -15,7 +15,7 @@ from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import DataError, log
 from ..pipeline.judging.collect import Collector
-from ..pipeline.sources.protocol import choose_sources
+from ..pipeline.sources.protocol import choose_sources, redacts
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.assessment import Assessment
 from ..report.page import report_page
@@ -73,6 +73,15 @@ def require_kept(figures: Figures) -> None:
         )
 
 
+def refuse_report_in(folder: Path, report: Output) -> None:
+    """A model's folder gets shared, and the report of a redaction quotes what is to be hidden."""
+    if report.path.is_relative_to(folder.resolve()):
+        raise ValueError(
+            f"The report quotes what is to be hidden, so it cannot go in the model's folder. Name "
+            f"a file outside {folder}."
+        )
+
+
 def write_figures(
     assessments: Sequence[Assessment],
     about: str,
@@ -113,6 +122,8 @@ def evaluate(
     if json_file and html_file and json_file.path == html_file.path:
         raise ValueError(f"The JSON and the HTML cannot both be written to {json_path}.")
     nlp = open_pipeline(model, gpu, component)
+    if html_file and nlp.path and redacts(nlp):
+        refuse_report_in(nlp.path, html_file)
     sources = list(choose_sources(nlp, component).values())
     assessments, notes = [], []
     for match in matches(sources, read_for(nlp, sources, data, reading, label_map), label_map):

@@ -7,6 +7,7 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.training import Example
 
+from ..core.promises import Redaction
 from ..core.request import Request
 from ..data.dataset import Dataset, LabelledFile, labels_of
 from ..data.reader import Annotation, Reading
@@ -45,6 +46,8 @@ class Match:
     def check_labels(self) -> None:
         ours, data = sorted(names_of(self.source, self.label_map)), self.data
         if not ours:  # it tells its labels only by running
+            return
+        if self.source.calibration.has_promised(Redaction.name):  # it has learnt the data's
             return
         unknown = sorted(set(data.labels).difference(ours))
         if unknown == data.labels:

@@ -3,8 +3,11 @@
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
+
+from spacy.language import Language
 
 from ..data.output import Output
 from ..data.reader import Reader, Reading
@@ -42,13 +45,49 @@ def _quietly(scored: Generator) -> Generator:
         yield from scored
 
 
-def _records(
-    scored: Iterable[tuple[list[Row], list[dict[str, Any]]]], *, with_id: bool
-) -> Iterator[dict[str, Any]]:
-    for rows, found in scored:
-        for row, result in zip(rows, found, strict=True):
-            result["input"] = row.other
-            yield {"id": row.place, **result} if with_id else result
+@dataclass(frozen=True)
+class Workers:
+    """Who runs the pipeline: this process, or Ray's workers."""
+
+    ray: bool
+    address: str | None
+    count: int | None
+    gpu: int
+
+    def __post_init__(self) -> None:
+        if not self.ray and (self.address, self.count) != (None, None):
+            raise ValueError("address and workers are settings of Ray: pass --ray as well.")
+        if self.count is not None and self.count < 1:
+            raise ValueError(f"workers must be at least 1: got {self.count}.")
+
+    @property
+    def own_gpu(self) -> int:
+        return -1 if self.ray else self.gpu
+
+    def score(
+        self, nlp: Language, rows: Iterable[Row], component: str | None = None
+    ) -> Generator[tuple[Row, dict[str, Any]], None, None]:
+        """Each row with its result, in order."""
+        scored: Generator
+        if self.ray:
+            scored = predict_on_ray(
+                nlp,
+                batches_of(rows),
+                texts_of,
+                address=self.address,
+                workers=self.count,
+                gpu=self.gpu >= 0,
+                component=component,
+            )
+            scored = _quietly(scored)
+        else:
+            scored = ((some, results(nlp, texts_of(some), component)) for some in batches_of(rows))
+        with closing(scored):
+            for some, found in scored:
+                yield from zip(some, found, strict=True)
+
+    def identified(self, row: Row, record: dict[str, Any]) -> dict[str, Any]:
+        return {"id": row.place, **record} if self.ray else record
 
 
 def predict(
@@ -70,30 +109,13 @@ def predict(
     output. With `ray`, `workers` at `address` do the work, and each result has an `id`.
     `component` is the one whose label and confidence come first, if there are several.
     """
-    if not ray and (address, workers) != (None, None):
-        raise ValueError("address and workers are settings of Ray: pass --ray as well.")
-    if workers is not None and workers < 1:
-        raise ValueError(f"workers must be at least 1: got {workers}.")
+    pool = Workers(ray, address, workers, gpu)
     form_of(output)
     target = Output(output or "-", force=force, source=data)
-    nlp = open_pipeline(model, -1 if ray else gpu, component)
-    component = component and filed_under(nlp, component)
-    batches = batches_of(progress(Reader(data, reading), "Predicting"))
-    scored: Generator
-    if ray:
-        scored = predict_on_ray(
-            nlp,
-            batches,
-            texts_of,
-            address=address,
-            workers=workers,
-            gpu=gpu >= 0,
-            component=component,
-        )
-        scored = _quietly(scored)
-    else:
-        scored = ((rows, results(nlp, texts_of(rows), component)) for rows in batches)
-    with closing(scored):
-        count = write_records(_records(scored, with_id=ray), target)
+    nlp = open_pipeline(model, pool.own_gpu, component)
+    rows = progress(Reader(data, reading), "Predicting")
+    with closing(pool.score(nlp, rows, component and filed_under(nlp, component))) as scored:
+        records = (pool.identified(row, result | {"input": row.other}) for row, result in scored)
+        count = write_records(records, target)
     log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")
     return count

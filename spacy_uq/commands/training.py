@@ -1,11 +1,13 @@
 """`spacy-uq train`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
 from ..core.predictions import Task
+from ..core.promises.by_label import require_known
+from ..core.promises.protocol import Level
 from ..core.request import Request
 from ..data.output import Output
 from ..data.reader import Reading
@@ -13,6 +15,7 @@ from ..data.rows import log
 from ..data.training_files import read_training_files
 from ..nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
+from ..pipeline.storage.saving import save_pipeline, strings_not_of_data
 from .model_choice import ModelOptions
 from .training_run import TrainingRun
 
@@ -36,11 +39,13 @@ def train(
     encoder: str | None = None,
     config: str | Path | None = None,
     steps: int | None = None,
-    coverage: float | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
+    coverage: Level | None = None,
+    precision: Level | None = None,
+    recall: Level | None = None,
+    redact: Level | None = None,
     max_novelty: float | None = None,
     risk: float = 0.1,
+    html_path: str | Path | None = None,
     seed: int = 0,
     gpu: int = -1,
     force: bool = False,
@@ -50,6 +55,7 @@ def train(
 
     train_only: files whose rows were not drawn at random, and so neither calibrate nor score.
     encoder: a Hugging Face model, or "none". By default a small one is used where it pays.
+    html_path: another place for the report. With `redact`, it is written only there.
 
     Precision, coverage and `max_novelty` are 0.95 unless given. A promise that the data cannot
     support is left out, with a warning. Returns figures as `evaluate` does, from predictions for
@@ -58,18 +64,28 @@ def train(
     files, marked = _listed(data), _listed(train_only)
     for name in [*files, *marked] or ["-"]:  # none of them may be overwritten
         target = Output(output, force=force, source=name, folder=True)
+        report = None if html_path is None else Output(html_path, force=force, source=name)
+    if report is not None and report.path.is_relative_to(target.path):
+        raise ValueError(f"html_path (--html) must name a file outside {output}.")
     use_device(gpu)
-    asked = Request.of(
-        risk, None, max_novelty, coverage=coverage, precision=precision, recall=recall
-    )
-    rows = read_training_files(files, marked, reading, task)
+    levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
+    asked = Request.of(risk, None, max_novelty, **levels)
+    rows = read_training_files(files, marked, reading, task or (None if redact is None else "ner"))
     asked.check_tasks([rows.sampled.task])
+    for name, level in asked.levels.items():  # now, and not after the training
+        require_known(name, level if isinstance(level, Mapping) else {}, rows.whole.labels)
     request = Request({**_USUAL_PROMISES, **asked.levels}, risk, {}, max_novelty or _USUAL_NOVELTY)
     options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
-    run = TrainingRun(rows, options, request.for_task(rows.sampled.task))
+    run = TrainingRun(rows, options, request.for_task(rows.sampled.task), bool(asked.levels))
+    names, report_inside = ", ".join(Path(name).name for name in files), not (report or redact)
     with target.folder() as folder:
-        run.nlp.to_disk(folder)
-        page = run.report(", ".join(Path(name).name for name in files))
-        (folder / "report.html").write_text(page, "utf-8")
-    log.info(f"Wrote {output}, with its config.cfg and report.html.")
+        save_pipeline(run.nlp, folder, None if redact is None else strings_not_of_data(run.nlp))
+        if report_inside:
+            (folder / "report.html").write_text(run.report(names), "utf-8")
+    log.info(f"Wrote {output}, with its config.cfg{' and report.html' * report_inside}.")
+    if report is not None:
+        with report.file() as stream:
+            stream.write(run.report(names))
+    elif redact:
+        log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
     return {run.assessment.component: run.assessment.figures}

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.calibration import Calibration, answers_for
+from ..core.calibration import Calibration
 from ..core.cross_checking import cross_checked
 from ..core.fitting import fit_calibration
-from ..core.promises.refusal import CalibrationError
+from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..core.request import Request
 from ..data.dataset import Dataset
 from ..data.rows import log
@@ -27,11 +27,20 @@ from ..stats.learning_curve import learning_exponent
 from .evaluation import assess
 from .matching import Match
 from .model_choice import ModelChoice, ModelOptions, Trained
-from .training_split import FEWEST_TEXTS, divide, require_enough
+from .training_split import FEWEST_TEXTS, divide, require_enough, share_for_a_promise
 
 _SPLIT_ARTICLES = (
-    "There are too few Docs to divide, so their sentences were divided. The figures and any "
-    "promise are for more sentences of these Docs, and new Docs may do worse."
+    "There are too few Docs to divide, so their sentences were divided. The figures are for more "
+    "sentences of these Docs, and new Docs may do worse."
+)
+_NO_NEW_DOCS = (
+    "Refused: a promise of {names} takes {least} Docs that the model has seen no part of. With "
+    "about {enough} Docs or more, ask for it by name, and they are held out. If these sentences "
+    "have nothing to do with each other, remove the lines that open each Doc."
+)
+_ALL_FOR_THE_PROMISE = (
+    "The promise took most of these Docs, so few trained the model and none were left to score "
+    "it. Run `evaluate` on others. More Docs would make it much better."
 )
 _NOTHING_SAMPLED = (
     f"The model is not calibrated or scored, and promises nothing: that takes {FEWEST_TEXTS} "
@@ -42,7 +51,11 @@ _NOTHING_SAMPLED = (
 class TrainingRun:
     """Making one trains `nlp`, calibrates it as far as the data goes, and gives `assessment`."""
 
-    def __init__(self, data: TrainingData, options: ModelOptions, request: Request) -> None:
+    def __init__(
+        self, data: TrainingData, options: ModelOptions, request: Request, insists: bool
+    ) -> None:
+        """`insists`: a promise was asked for by name, so it has first call on the Docs."""
+        self._calibration_share = share_for_a_promise(data.sampled) if insists else None
         self._notes: list[str] = []  # warnings, which the report repeats
         self._request, self._articles = request, data.sampled
         data = self._usable(data)
@@ -68,7 +81,7 @@ class TrainingRun:
         self._notes.append(message)
 
     def _usable(self, data: TrainingData) -> TrainingData:
-        if distinct_texts(data.sampled) < 5 * FEWEST_TEXTS:
+        if distinct_texts(data.sampled) < 5 * FEWEST_TEXTS and not self._calibration_share:
             data = TrainingData(by_sentence(data.sampled), by_sentence(data.train_only))
         if data.train_only.rows and distinct_texts(data.sampled) < FEWEST_TEXTS:
             self._warn(_NOTHING_SAMPLED)
@@ -104,13 +117,17 @@ class TrainingRun:
         return Assessment(pipe.name, evidence, answers, calibration, texts, curve=curve)
 
     def _on_a_split(self, data: TrainingData, seed: int) -> Assessment:
-        training, dev, calibration, test = divide(data, seed)
+        training, dev, calibration, test = divide(data, seed, self._calibration_share)
         self._keep(self._choice.fit(training, dev))
-        if not test.rows:
+        if not calibration.rows:
             return self._unscored(dev)
         nlp, source = self.nlp, self._source
         if len(data.sampled.rows) > len(self._articles.rows):
             self._warn(_SPLIT_ARTICLES)
+            if len(self._articles.rows) > 1:  # a file that is one Doc is a list of sentences
+                names = " or ".join(self._request.levels)
+                self._warn(_NO_NEW_DOCS.format(names=names, least=MIN_DOCS, enough=MIN_DOCS + 12))
+                self._request = replace(self._request, levels={})
             # So that `calibrate` and `evaluate` know the whole Docs too.
             places, pipe = {row.place for row in training.rows}, nlp.get_pipe(source.name)
             whole = (row.text for row in self._articles.rows if row.place in places)
@@ -120,14 +137,17 @@ class TrainingRun:
         collector.add_all(Match(source, calibration, {}).examples(nlp))
         known = [row.text for row in training.rows]
         self._calibrate(calibration, lambda asked: fit_collected(collector, asked, known))
+        if not test.rows:
+            self._warn(_ALL_FOR_THE_PROMISE)
+            return self._unscored(dev)
         return assess(nlp, Match(source, test, {}))
 
     def _unscored(self, data: Dataset) -> Assessment:
         """With the usual keys, and no figure in them."""
         some = assess(self.nlp, Match(self._source, data.subset(data.rows[:FEWEST_TEXTS]), {}))
         evidence = some.evidence.of_docs(np.zeros(len(some.evidence.docs), bool))
-        answers = answers_for(evidence.predictions, None)
-        return Assessment(some.component, evidence, answers, None, [])
+        answers = some.answers.of_docs(np.zeros(len(some.evidence.docs), bool))
+        return Assessment(some.component, evidence, answers, some.calibration, [])
 
     def _calibrate(
         self, data: Dataset, fit: Callable[[Request], Calibration]

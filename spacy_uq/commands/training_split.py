@@ -13,6 +13,8 @@ from ..pipeline.storage.training_texts import normalised
 FEWEST_TEXTS = 20
 # Each held-out part's share, and the fewest and most texts that it gets.
 _DEV, _CALIBRATION, _TEST = (0.08, 2, 2000), (0.12, 12, 5000), (0.10, 2, 5000)
+_USUAL_MOST, _UTMOST = 0.3, 0.85  # of the Docs, for one held-out part
+_SPARE_DOCS = 2  # since dealing them out is not exact
 
 
 class Parts(NamedTuple):
@@ -51,10 +53,20 @@ def _calibration_part(data: Dataset) -> tuple[float, float, int]:
     return share, 1.5 * MIN_DOCS * len(data.rows) / marked, most
 
 
+def share_for_a_promise(data: Dataset) -> float | None:
+    """The share of Docs that a promise about entities or tags needs, if that is more than
+    calibration usually gets, and enough are left to train on.
+    """
+    marked = distinct_texts(data.subset(row for row in data.rows if labels_of(row, data.task)))
+    share = (MIN_DOCS + _SPARE_DOCS) / max(marked, 1)
+    return share if KINDS[data.task].pooled and _USUAL_MOST < share <= _UTMOST else None
+
+
 def _dealt(data: Dataset, held_out: list[tuple[float, float, int]], seed: int) -> list[Dataset]:
     count = distinct_texts(data)
     shares = [
-        min(max(share, fewest / count), most / count, 0.3) for share, fewest, most in held_out
+        min(max(share, fewest / count), most / count, _USUAL_MOST)
+        for share, fewest, most in held_out
     ]
     parts = split(data, [1 - sum(shares), *shares], seed, first_sees_all=True)
     if not all(part.rows for part in parts):
@@ -62,13 +74,23 @@ def _dealt(data: Dataset, held_out: list[tuple[float, float, int]], seed: int) -
     return parts
 
 
-def divide(data: TrainingData, seed: int) -> Parts:
+def _promise_first(data: Dataset, share: float, seed: int) -> list[Dataset]:
+    """The report gets Docs only if that leaves training half of them."""
+    dev, test = (1 - share) / 6, _TEST[0] * ((1 - share) * 5 / 6 - _TEST[0] >= 0.5)
+    shares = [1 - share - dev - test, dev, share, *[test] * bool(test)]
+    return [*split(data, shares, seed, first_sees_all=True), data.subset([])][:4]
+
+
+def divide(data: TrainingData, seed: int, calibration_share: float | None = None) -> Parts:
     """With no sampled rows, there are none to calibrate on or for the report."""
     sampled = data.sampled
     if not sampled.rows:
         training, dev = _dealt(data.train_only, [_DEV], seed)
         return Parts(training, dev, sampled, sampled)
-    training, *held_out = _dealt(sampled, [_DEV, _calibration_part(sampled), _TEST], seed)
+    if calibration_share is None:
+        training, *held_out = _dealt(sampled, [_DEV, _calibration_part(sampled), _TEST], seed)
+    else:
+        training, *held_out = _promise_first(sampled, calibration_share, seed)
     unseen = {normalised(row.text) for part in held_out for row in part.rows}
     more = [row for row in data.train_only.rows if normalised(row.text) not in unseen]
     if copies := len(data.train_only.rows) - len(more):

@@ -44,6 +44,13 @@ class Docs(Rows):
             trained_on=np.zeros(count, bool),
         )
 
+    def folds(self, count: int) -> NDArray:
+        """Each Doc's. Copies of a text are in one fold."""
+        # By first appearance, so that the folds do not depend on how groups are numbered.
+        _, first, group = np.unique(self.group, return_index=True, return_inverse=True)
+        fold = np.random.default_rng(0).permutation(len(first)) % count
+        return fold[first.argsort().argsort()][group]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Truths(Rows):
@@ -61,10 +68,14 @@ class TrueSpans(Truths):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Marks(Rows):
-    """The judge's marks for an inner table of predictions, row for row."""
+class Annotated(Rows):
+    """For an inner table of predictions, row for row."""
 
     judged: NDArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Marks(Annotated):
     right: NDArray
 
 
@@ -103,6 +114,10 @@ class Evidence(Rows):
         Where one label is true, that is all of them: to predict another is a mistake.
         """
         return np.ones(len(self.names), bool)
+
+    @property
+    def covered_names(self) -> set[str]:
+        return {name for name, covered in zip(self.names, self.covered, strict=True) if covered}
 
     def correct(self, answers: Answers) -> NDArray:
         return self.right
@@ -182,6 +197,7 @@ class SpanEvidence(Evidence):
     truths: TrueSpans
     near_misses: Marks | None = None
     tokens: Marks | None = None
+    annotated: Annotated | None = None  # for each of the predictions' words
 
     @property
     def covered(self) -> NDArray:

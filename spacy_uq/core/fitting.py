@@ -29,10 +29,7 @@ def by_folds(
     evidence: Evidence, n_folds: int, answers_for: Callable[[NDArray], Answers]
 ) -> Answers:
     """`answers_for` takes a mask of one fold's Docs. Copies of a text are in one fold."""
-    # By first appearance, so that the folds do not depend on how groups are numbered.
-    _, first, group = np.unique(evidence.docs.group, return_index=True, return_inverse=True)
-    fold = (np.random.default_rng(0).permutation(len(first)) % n_folds)[first.argsort().argsort()]
-    fold = fold[group]
+    fold = evidence.docs.folds(n_folds)
     parts = [answers_for(fold == number) for number in np.unique(fold)]
     back_in_order = np.argsort(np.argsort(fold[evidence.doc], kind="stable"))
     return replace(joined(parts, [0] * len(parts)).take(back_in_order), doc=evidence.doc)
@@ -77,7 +74,21 @@ def _require_shared_labels(evidence: Evidence) -> None:
         )
 
 
-def _figures(trial: Trial) -> dict[str, Any]:
+def _calibrator_and_answers(evidence: Evidence) -> tuple[Calibrator, list[Answers]]:
+    """The answers are as `Trial` takes them."""
+    _require_shared_labels(evidence)
+    kind = calibrator_for(evidence.predictions)
+    calibrator = kind.fit(evidence, evidence.covered)
+    views = [calibrator.apply(evidence.predictions)]
+    judged = f"{evidence.predictions.unit} that the annotation can judge"
+    require(int(evidence.under_promise(views[0]).sum()), MIN_PREDICTIONS, judged, "Calibration")
+    if kind.flexible:
+        views.insert(0, cross_fitted(kind, evidence))
+        require(int(evidence.under_promise(views[0]).sum()), 1, judged, "Calibration")
+    return calibrator, views
+
+
+def _figures(trial: Trial, covered: NDArray) -> dict[str, Any]:
     evidence, answers = trial.evidence, trial.fairest
     predictions, rows = evidence.predictions, evidence.under_promise(answers)
     correct = evidence.correct(answers)[rows]
@@ -88,10 +99,10 @@ def _figures(trial: Trial) -> dict[str, Any]:
         "unit": predictions.unit,
         "predictions": int(rows.sum()),
         "unjudged": int((~rows).sum()),
-        "accuracy": float(correct.mean()),
+        "accuracy": float(correct.mean()) if rows.any() else None,
         "ece_before": calibration_error(predictions.confidence[rows], evidence.right[rows]),
         "ece": calibration_error(answers.confidence[rows], correct),
-        "uncalibrated_labels": [predictions.labels[i] for i in np.flatnonzero(~evidence.covered)],
+        "uncalibrated_labels": [predictions.labels[i] for i in np.flatnonzero(~covered)],
         "unknown_labels": sorted(unknown),
     }
     if isinstance(evidence, SpanEvidence):
@@ -107,15 +118,16 @@ def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = No
     """
     trained_on, evidence = int(evidence.docs.trained_on.sum()), _without_training_texts(evidence)
     predictions = evidence.predictions
-    _require_shared_labels(evidence)
-    kind = calibrator_for(predictions)
-    calibrator = kind.fit(evidence, evidence.covered)
-    views = [calibrator.apply(predictions)]
-    judged = f"{predictions.unit} that the annotation can judge"
-    require(int(evidence.under_promise(views[0]).sum()), MIN_PREDICTIONS, judged, "Calibration")
-    if kind.flexible:
-        views.insert(0, cross_fitted(kind, evidence))
-        require(int(evidence.under_promise(views[0]).sum()), 1, judged, "Calibration")
+    uncalibrated = None
+    try:
+        covered, (calibrator, views) = evidence.covered, _calibrator_and_answers(evidence)
+    except CalibrationError as error:
+        if request.for_task(predictions.task).needs_shared_labels:
+            raise
+        uncalibrated = Refusal(str(error), None, None, is_complete=True)
+        covered = np.zeros_like(evidence.covered)  # so its confidences stay as they are
+        calibrator = calibrator_for(predictions).fit(evidence, covered)
+        views = [calibrator.apply(predictions)]
 
     novelty, profile = None, dict(evidence.docs.profile)
     if (max_novelty := request.for_task(predictions.task).max_novelty) is not None:
@@ -126,10 +138,12 @@ def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = No
         views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
 
     trial = Trial(evidence, tuple(views), request.risk, request.learning)
-    summary = _figures(trial) | {"trained_on": trained_on, "max_novelty": max_novelty}
+    summary = _figures(trial, covered) | {"trained_on": trained_on, "max_novelty": max_novelty}
     promises, refused = {}, {}
     for name in filter(request.for_task(predictions.task).levels.__contains__, PROMISES):
         try:
+            if uncalibrated and PROMISES[name].needs_shared_labels:
+                raise uncalibrated
             promises[name] = PROMISES[name].fit(request.levels[name], trial)
         except Refusal as refusal:
             refused[name] = {"asked": request.levels[name], **refusal.figures}
@@ -140,7 +154,7 @@ def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = No
     return Calibration(
         labels=list(predictions.labels),
         label_map=dict(request.label_map),
-        covered=evidence.covered,
+        covered=covered,
         calibrator=calibrator,
         promises=promises,
         novelty=novelty,

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..stats import biluo
 from ..stats.guarantees import NEVER
 from .evidence import (
+    Annotated,
     Docs,
     Evidence,
     LabelSetEvidence,
@@ -32,11 +33,12 @@ from .predictions import (
     Predictions,
     ScoredAnswers,
     SpanPredictions,
-    Spans,
     TagPredictions,
     TextPredictions,
 )
 from .rows import Rows
+from .spans import Spans
+from .word_table import Words
 
 _DOC_STRIDE = 2**32  # characters: puts all of a batch's Docs on one line
 
@@ -57,6 +59,7 @@ class GoldSpans(Spans):
 
 
 Gold = GoldLabels | GoldSpans
+Placed = Spans | PlacedPredictions | Words
 
 
 def judge(
@@ -145,22 +148,22 @@ def _label_sets(
     )
 
 
-def _on_one_line(rows: Spans | PlacedPredictions) -> tuple[NDArray, NDArray]:
+def _on_one_line(rows: Placed) -> tuple[NDArray, NDArray]:
     offset = rows.doc.astype(np.int64) * _DOC_STRIDE
     return offset + rows.start, offset + rows.end
 
 
-def _overlapped(rows: Spans | PlacedPredictions, others: Spans) -> tuple[NDArray, NDArray]:
+def overlapped(rows: Placed, others: Spans | Words) -> tuple[NDArray, NDArray]:
     """The first and last of `others` that each row overlaps; first > last if there is none."""
     (start, end), (their_start, their_end) = _on_one_line(rows), _on_one_line(others)
     first = np.searchsorted(np.maximum.accumulate(their_end), start, side="right")
     return first, np.searchsorted(their_start, end) - 1
 
 
-def _clear_of_gaps(rows: PlacedPredictions, gold: GoldSpans) -> NDArray:
+def _clear_of_gaps(rows: Placed, gold: GoldSpans) -> NDArray:
     if gold.gaps is None:
         return np.ones(len(rows), bool)
-    first, last = _overlapped(rows, gold.gaps)
+    first, last = overlapped(rows, gold.gaps)
     return first > last
 
 
@@ -169,7 +172,7 @@ def _tags(
     predictions: TagPredictions, gold: GoldSpans, label_map: Mapping, shared: dict
 ) -> Evidence:
     # A token that covers several true ones is judged if those agree.
-    first, last = _overlapped(predictions, gold)
+    first, last = overlapped(predictions, gold)
     tags = np.append(gold.name, "")
     run = np.cumsum(np.append(False, tags[1:] != tags[:-1]))
     judged = (first <= last) & (run[first] == run[last]) & _clear_of_gaps(predictions, gold)
@@ -206,7 +209,7 @@ class _Matcher:
 
 def _entity_tags(tokens: TagPredictions, gold: GoldSpans, names: tuple[str, ...]) -> Marks:
     """A token that an entity's edge cuts through has no right tag, and is not judged."""
-    first, last = _overlapped(tokens, gold)
+    first, last = overlapped(tokens, gold)
     inside = first <= last
     true_start, true_end, true_name = (
         np.append(column, 0)[first] for column in (gold.start, gold.end, gold.name)
@@ -239,7 +242,7 @@ def _spans(
         score[matcher.rows(others, np.array(renamed, object))] = 1
     marks, rows = matcher.marks(predictions)
     score[rows] = 1
-    tokens = predictions.tokens
+    tokens, words = predictions.tokens, predictions.words
     return SpanEvidence(
         judged=marks.judged,
         right=marks.right,
@@ -253,5 +256,8 @@ def _spans(
         ),
         near_misses=near_marks,
         tokens=None if tokens is None else _entity_tags(tokens, gold, shared["names"]),
+        annotated=None
+        if words is None
+        else Annotated(doc=words.doc, judged=_clear_of_gaps(words, gold)),
         **shared,
     )

@@ -1,7 +1,6 @@
 """What a model says before calibration, and the answers that an application gets after it."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
@@ -11,6 +10,8 @@ from numpy.typing import NDArray
 from ..stats.entropy import binary_entropy, entropy
 from ..stats.guarantees import NEVER
 from .rows import Rows
+from .spans import Spans
+from .word_table import HiddenWords, Words
 
 Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
 
@@ -22,6 +23,7 @@ class Detail:
     signals: bool = False
     tokens: bool = False  # an entity recogniser's tag for each token
     tag_probs: bool = False  # each token's whole distribution
+    words: bool = False  # what redaction reads of each token
     near_misses_from: float = math.inf  # the raw score from which a span is listed
 
     def __or__(self, other: "Detail") -> "Detail":
@@ -29,24 +31,9 @@ class Detail:
             signals=self.signals or other.signals,
             tokens=self.tokens or other.tokens,
             tag_probs=self.tag_probs or other.tag_probs,
+            words=self.words or other.words,
             near_misses_from=min(self.near_misses_from, other.near_misses_from),
         )
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Spans(Rows):
-    """Labelled stretches of text, by character offset."""
-
-    start: NDArray
-    end: NDArray
-    name: NDArray  # the label, as a string
-
-    @staticmethod
-    def of(rows: Iterable[tuple[int, int, int, str]]) -> "Spans":
-        """Each row is a Doc's number, a start, an end and a label."""
-        table = np.array(list(rows), object).reshape(-1, 4)
-        doc, start, end = table[:, :3].astype(int).T
-        return Spans(doc=doc, start=start, end=end, name=table[:, 3].copy())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -177,6 +164,7 @@ class SpanPredictions(PlacedPredictions):
     near_misses: "SpanPredictions | None" = None  # spans that were nearly predicted
     set_by_others: Spans | None = None  # such as a ruler's
     tokens: TagPredictions | None = None  # with BILUO tags
+    words: Words | None = None
 
 
 KINDS: dict[Task, type[Predictions]] = {
@@ -198,8 +186,22 @@ class Answers(Rows):
 
     withheld: NDArray | None = None  # abstains whatever its confidence: strange, or fits no label
     abstain: NDArray | None = None
+    unpromised: NDArray | None = None  # its label was left out of a precision by label
     label_set: NDArray | None = None  # (rows, labels)
     near_misses: SpanPredictions | None = None  # those that are candidates, calibrated
+    words: HiddenWords | None = None
+
+    @property
+    def decided(self) -> NDArray:
+        """The rows whose `abstain` counts. For the others, a user sees None."""
+        return self.calibrated if self.unpromised is None else self.calibrated & ~self.unpromised
+
+    def abstentions(self) -> list[bool | None]:
+        """As a user sees them. It is never False without a promised precision."""
+        if self.abstain is not None:
+            return np.where(self.decided, self.abstain, np.array(None)).tolist()
+        withheld = np.zeros(len(self), bool) if self.withheld is None else self.withheld
+        return [flag or None for flag in (withheld & self.calibrated).tolist()]
 
     def withholding(self, rows: NDArray) -> "Answers":
         return replace(self, withheld=rows if self.withheld is None else rows | self.withheld)

@@ -47,8 +47,8 @@ class Request:
         if self.max_novelty not in (None, 1):  # 1 lets every text through
             _check_share("max_novelty", self.max_novelty or 0)
         for name, level in self.levels.items():
-            if isinstance(level, Mapping) and not PROMISES[name].takes_levels_by_label:
-                raise TypeError(f"{name} takes one level for all labels, not a dict.")
+            if isinstance(level, Mapping) and not level:
+                raise ValueError(f"{name} has no label: give it one level, or one for each label.")
             for value in level.values() if isinstance(level, Mapping) else [level]:
                 _check_share(name, value)
 
@@ -76,6 +76,11 @@ class Request:
         levels = {name: level for name, level in self.levels.items() if serves(name, task)}
         max_novelty = self.max_novelty if has_novelty(task) else None
         return replace(self, levels=levels, max_novelty=max_novelty)
+
+    @property
+    def needs_shared_labels(self) -> bool:
+        """False if a promise is asked for that learns the data's labels by itself."""
+        return all(PROMISES[name].needs_shared_labels for name in self.levels)
 
     @property
     def detail(self) -> Detail:

@@ -16,13 +16,14 @@ _REMARKS = {
     "a misaligned annotation there.",
     "uncalibrated_labels": "{uncalibrated_labels} are not in the data, and stay uncalibrated.",
     "unknown_labels": "The model cannot predict the data's {unknown_labels}.",
-    "unknown_entities": "No promise covers those {unknown_entities:,} entities.",
+    "unknown_entities": "Those {unknown_entities:,} entities can never be among its entities or "
+    "candidates.",
 }
 
 
 def _promise(name: str, level: Level) -> str:
     by_label = isinstance(level, Mapping)
-    return f"a promise of {name} for each label" if by_label else f"a promise of {level} {name}"
+    return f"a promise of {name} by label" if by_label else f"a promise of {level} {name}"
 
 
 class Summary(dict[str, Any]):
@@ -34,11 +35,12 @@ class Summary(dict[str, Any]):
             yield f"Refused: the data cannot support {asked}. {refusal['why']}"
 
     def lines(self) -> Iterator[str]:
-        yield (
-            "Calibrated on {examples:,} examples: {predictions:,} {unit} were judged, "
-            "{accuracy:.1%} of them right. The gap between confidence and being right "
-            "(calibration error) went from {ece_before:.3f} to {ece:.3f}."
-        ).format_map(self)
+        judged = (
+            ": {predictions:,} {unit} were judged, {accuracy:.1%} of them right. The gap between "
+            "confidence and being right (calibration error) went from {ece_before:.3f} to {ece:.3f}"
+        )
+        opening = "Calibrated on {examples:,} examples" + judged * bool(self["predictions"])
+        yield f"{opening.format_map(self)}."
         yield from (text.format_map(self) for key, text in _REMARKS.items() if self.get(key))
         if (level := self.get("max_novelty") or 1) < 1:
             yield f"It abstains on any text that is stranger than {share(level)} of these."

@@ -6,7 +6,7 @@ from typing import Any
 from .rows import Record
 
 _SCORES = {"uncertainty", "confidence", "abstain", "ents", "label_set", "novelty"}
-_RESULTS = {*_SCORES, "candidates", "components"}
+_RESULTS = {*_SCORES, "candidates", "redactions", "components"}
 _INPUT = "input"
 
 

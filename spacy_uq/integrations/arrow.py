@@ -24,6 +24,7 @@ RESULT_TYPES: dict[str, Any] = {
     "label_set": pa.list_(_TEXT),
     "novelty": _NUMBER,
     "candidates": pa.list_(pa.struct(_SPAN)),
+    "redactions": pa.list_(pa.struct(_SPAN)),
     "tags": pa.list_(pa.struct({**_TAG, "abstain": _FLAG})),
 }
 _OF_A_COMPONENT = (

@@ -13,6 +13,7 @@ from spacy.tokens import Doc
 from ..core.calibration import Calibration
 from ..core.evidence import Evidence, SpanEvidence
 from ..core.predictions import Answers
+from ..core.promises.precision import precision_when_answered
 from ..stats.metrics import calibration_error, error_auroc
 
 
@@ -63,6 +64,16 @@ class Assessment:
     def correct(self) -> NDArray:
         return self.evidence.correct(self.answers)[self.rows]
 
+    def _when_answered(self, label: str | None) -> dict[str, float | None]:
+        """A pooled precision can hide one label's, so each is given with its interval."""
+        found = label and precision_when_answered(self._counted, self.answers, label)
+        keys = "answered_precision", "answered_low", "answered_high"
+        return dict(zip(keys, found or (None, None, None), strict=True))
+
+    @cached_property
+    def _counted(self) -> Evidence:
+        return self.evidence.judging_only(self.rows)
+
     def _by_label(self) -> dict[str, Any]:
         evidence, answers = self.evidence, self.answers
         row, name, hit = evidence.predicted_names(answers)
@@ -72,15 +83,14 @@ class Assessment:
         if isinstance(evidence, SpanEvidence):  # two overlapping predictions may find one entity
             found = Counter(evidence.truths.name[evidence.truths.found].tolist())
         if answers.abstain is not None:
-            answered = Counter(
-                name[counted & (answers.calibrated & ~answers.abstain)[row]].tolist()
-            )
+            answered = Counter(name[counted & (answers.decided & ~answers.abstain)[row]].tolist())
         per_label = {
             label: {
                 "true": true[label],
                 "predicted": predicted[label],
                 **_precision_recall_f1(right[label], predicted[label], found[label], true[label]),
                 "answered": None if answered is None else _ratio(answered[label], predicted[label]),
+                **self._when_answered(label if answered and answered[label] else None),
             }
             for label in sorted(true | predicted)
         }
@@ -93,7 +103,7 @@ class Assessment:
     def _promises(self) -> dict[str, dict[str, Any]]:
         if self.calibration is None:
             return {}
-        checks = self.calibration.check(self.evidence.judging_only(self.rows), self.answers)
+        checks = self.calibration.check(self._counted, self.answers)
         return {name: check.figures for name, check in checks.items()}
 
     def _unjudged_labels(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import Any
 
@@ -13,6 +13,7 @@ from markupsafe import Markup
 from . import shading, wording
 from .assessment import Assessment
 from .cases import cases_of
+from .redaction import redaction_part
 
 _CURVE_POINTS, _BINS = 400, 10
 
@@ -42,10 +43,12 @@ def trade_off(
 
 def _charts(assessment: Assessment) -> dict[str, Any]:
     confidence, correct = assessment.confidence, assessment.correct
-    promised = assessment.summary.get("threshold")
+    # A precision by label has no one line to draw.
+    promised, target = (assessment.summary.get(key) for key in ("threshold", "precision"))
+    if isinstance(target, Mapping):
+        promised = target = None
     curve = trade_off(confidence, correct, promised)
     lowest = min(right / answered for _, answered, right in curve)
-    target = assessment.summary.get("precision")
     floor = min(np.floor(min(lowest, target or 1) * 10 - 1e-9) / 10, 0.9)
     thresholds = [point[0] for point in curve]
     return {
@@ -78,6 +81,7 @@ def _section(assessment: Assessment) -> dict[str, Any]:
         "figures": assessment.figures,
         "charts": _charts(assessment) if len(assessment.correct) else None,
         "learning": _learning(assessment),
+        "redaction": redaction_part(assessment),
         **cases_of(assessment)._asdict(),
     }
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.promises import PROMISES
+from ..core.promises.redaction import cost_in_words
+from ..core.words import shares
 
 Figures = Mapping[str, Any]
 GLOSSARY = (
@@ -12,6 +14,7 @@ GLOSSARY = (
     "Error AUROC is the chance that a mistake has a lower confidence than a right answer: 1 is "
     "perfect, and 0.5 is no better than guessing.",
 )
+_LABELS_LISTED = 6  # of a promise by label; past that, only the broken ones
 _VERDICTS = {
     "kept": "Kept.",
     "within noise": "Within noise: it falls short, but by no more than chance can explain.",
@@ -28,6 +31,10 @@ def percent(share: Any, digits: int = 1) -> str:
     return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
 
 
+def _level(promised: Any) -> str:
+    return shares(promised) if isinstance(promised, Mapping) else percent(promised)
+
+
 def number(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
 
@@ -37,6 +44,11 @@ def headline(figures: Figures) -> str:
     what = "the entities that it finds" if unit == "entities" else unit
     if not figures["texts"]:
         return "The model has not been scored."
+    if (hidden := figures["promises"].get("redact", {}).get("measured")) is not None:
+        others = percent(figures["promises"]["redact"]["innocent_hidden"])
+        return (
+            f"The model hides {percent(hidden)} of the mentions, and {others} of the other words."
+        )
     if not figures["predictions"]:
         return f"The model predicts no {unit} that these texts can judge."
     if promise is None:
@@ -53,7 +65,7 @@ def remarks(figures: Figures) -> list[str]:
     found = []
     if promise := figures["promises"].get("precision"):
         found.append(
-            f"It was calibrated to a precision of {percent(promise['promised'])} or more, and "
+            f"It was calibrated to a precision of {_level(promise['promised'])} or more, and "
             "abstains on the rest, for a person to look at."
         )
     elif figures["calibrated"]:
@@ -98,25 +110,47 @@ def measures(figures: Figures) -> list[tuple[str, str]]:
     return rows
 
 
+def _measured(promise: Figures) -> str:
+    low, high = percent(promise["low"]), percent(promise["high"])
+    return f"{percent(promise['measured'])}, so between {low} and {high} on such text"
+
+
 def _verdict(name: str, promise: Figures) -> str:
     if promise["verdict"] is None:
         return f"Promised {name}: not measured, as none of these texts can test it."
-    short = [x for x, own in promise.get("per_label", {}).items() if own["verdict"] == "broken"]
-    return (
-        f"Promised {name}: {percent(promise['promised'])}. Measured: "
-        f"{percent(promise['measured'])}, so between {percent(promise['low'])} and "
-        f"{percent(promise['high'])} on such text (a 95% interval). "
-        f"{_VERDICTS[promise['verdict']]}"
-        + f" The labels at fault: {', '.join(short)}."
-        * bool(short)
-    )
+    verdict, labels = _VERDICTS[promise["verdict"]], promise.get("per_label", {})
+    parts = [f"Promised {name}: {percent(promise['promised'])}."]
+    parts += [f"Measured: {_measured(promise)} (a 95% interval). {verdict}"]
+    measured = [(label, own) for label, own in labels.items() if own["verdict"]]
+    parts += [
+        f"{label}, {percent(own['promised'])} promised: {_measured(own)} ({own['verdict']})."
+        for label, own in measured
+        if own["verdict"] == "broken" or len(measured) <= _LABELS_LISTED
+    ]
+    return " ".join(filter(None, [*parts, cost_in_words(promise)]))
 
 
 def verdicts(figures: Figures) -> dict[str, str]:
     return {name: _verdict(name, promise) for name, promise in figures["promises"].items()}
 
 
-LABEL_HEADINGS = ("Label", "True", "Predicted", "Precision", "Recall", "F1", "Answered")
+LABEL_HEADINGS = (
+    "Label",
+    "True",
+    "Predicted",
+    "Precision",
+    "Recall",
+    "F1",
+    "Answered",
+    "Right when answered",
+)
+
+
+def _when_answered(row: Figures) -> str:
+    if row["answered_precision"] is None:
+        return "–"
+    low, high = (percent(row[key], 0) for key in ("answered_low", "answered_high"))
+    return f"{percent(row['answered_precision'])} ({low[:-1]}–{high})"
 
 
 def label_rows(figures: Figures) -> list[list[str]]:
@@ -125,5 +159,6 @@ def label_rows(figures: Figures) -> list[list[str]]:
     return [
         [label, f"{row['true']:,}", f"{row['predicted']:,}"]
         + [percent(row[key]) for key in ("precision", "recall", "f1", "answered")]
+        + [_when_answered(row)]
         for label, row in ranked
     ]

@@ -41,10 +41,10 @@ def _p_values(rates: Sequence[Rates], target: float, growth: float) -> NDArray:
     return np.max([each.p_values(target, growth) for each in rates], axis=0)
 
 
-def precision_threshold(
+def safe_thresholds(
     rates: Sequence[Rates], target: float, risk: float, growth: float = 1
-) -> float | None:
-    """The lowest confidence to answer at, or None."""
+) -> NDArray:
+    """A mask of the grid. All of these keep the precision, except with probability `risk`."""
     sizes = np.min([each.effective_size(target) for each in rates], axis=0) * growth
     answered = np.min([each.size / max(each.size[-1], 1e-12) for each in rates], axis=0)
     budget = np.zeros(len(GRID))
@@ -52,15 +52,23 @@ def precision_threshold(
         needed = min(needed_for_promise(target, risk * part), sizes[-1])
         budget[((answered >= share) & (sizes >= needed - 1e-6)).argmax()] += risk * part
     # Wiens's fallback procedure: a rejection hands its risk on, and a failure spends it.
-    lowest, carried = None, 0.0
+    safe, carried = np.zeros(len(GRID), bool), 0.0
     p_values = _p_values(rates, target, growth)
-    for threshold, p_value, fresh in zip(GRID, p_values, budget, strict=True):
+    for i, (p_value, fresh) in enumerate(zip(p_values, budget, strict=True)):
         carried += fresh
         if carried and p_value <= carried + 1e-12:
-            lowest = float(threshold)
+            safe[i] = True
         else:
             carried = 0.0
-    return lowest
+    return safe
+
+
+def precision_threshold(
+    rates: Sequence[Rates], target: float, risk: float, growth: float = 1
+) -> float | None:
+    """The lowest confidence to answer at, or None."""
+    safe = safe_thresholds(rates, target, risk, growth)
+    return float(GRID[safe].min()) if safe.any() else None
 
 
 def recall_threshold(

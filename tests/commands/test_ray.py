@@ -13,6 +13,7 @@ from spacy_uq.integrations.ray import Predictor
 from spacy_uq.integrations.workers import connected, predict_on_ray
 from spacy_uq.pipeline.extensions.export import results
 
+from ..pipeline.test_redaction import made_up, redactor
 from ..support import NER, ROWS, TEXTS, calibrated, every_kind, leaves
 from .shell import records, run, saved_model, saved_rows
 
@@ -58,6 +59,13 @@ def test_the_command_gives_what_one_process_gives(ray):
         "Ray has" in run("predict", model, "in.parquet", "--ray", "--workers", 999, status=1).stderr
     )
     assert "pass --ray" in run("predict", model, "in.parquet", "--workers", 2, status=1).stderr
+
+
+def test_redacting_gives_what_one_process_gives(ray):
+    given = saved_model(redactor()), saved_rows(made_up(20, 1))
+    found = [row["text"] for row in records(run("redact", *given, "--ray", "--workers", 1))]
+    assert found == [row["text"] for row in records(run("redact", *given))]
+    assert "[WHO]" in found[0]
 
 
 def test_ray_data(ray):

@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -157,24 +156,6 @@ def test_the_trade_off_curve_against_counting():
             (confidence >= threshold).sum(),
             correct[confidence >= threshold].sum(),
         )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (binary and driver):
-        pytest.skip("needs chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = binary
-    flags = (
-        "headless disable-gpu disable-background-networking disable-component-update disable-sync"
-    )
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in flags.split() + ["no-sandbox"] * as_root:
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        yield chrome
 
 
 @pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)

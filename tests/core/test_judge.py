@@ -7,9 +7,10 @@ from spacy_uq.core.calibrators import Temperature
 from spacy_uq.core.evidence import Docs, joined_evidence
 from spacy_uq.core.fitting import cross_fitted, fit_calibration
 from spacy_uq.core.judge import GoldLabels, GoldSpans, judge
-from spacy_uq.core.predictions import SpanPredictions, Spans, TagPredictions, TextPredictions
+from spacy_uq.core.predictions import SpanPredictions, TagPredictions, TextPredictions
 from spacy_uq.core.request import Request
 from spacy_uq.core.saving import from_plain, to_plain
+from spacy_uq.core.spans import Spans
 
 from .worlds import Entities, LabelSets, Texts
 

@@ -3,6 +3,7 @@
 A new promise adds its measures to `MEASURES`, and its rows to `CASES`.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from spacy_uq.core.fitting import fit_calibration
 from spacy_uq.core.request import Request
 
-from .worlds import Entities, LabelSets, StrangeTexts, Texts
+from .worlds import Entities, LabelSets, Secrets, StrangeTexts, Texts, names
 
 RISK, REPEATS = 0.1, 100
 
@@ -21,8 +22,11 @@ class Result(NamedTuple):
     use: float  # what it gives, as a share of what an oracle that sees the fresh data could
 
 
-def precision(calibration, fresh, level):
+def precision(calibration, fresh, level, label=None):
     answers = calibration.apply(fresh.predictions)
+    if label is not None:
+        own = fresh.predictions.label == fresh.names.index(label)
+        fresh, answers = fresh.take(own), answers.take(own)
     right, answered = fresh.correct(answers), ~answers.abstain
     order = np.argsort(-answers.confidence)
     running = np.cumsum(right[order]) / np.arange(1, len(right) + 1)
@@ -48,7 +52,17 @@ def recall(calibration, fresh, level):
     return Result((found + len(near)) / len(fresh.truths), fewest / (len(fresh) + len(near)))
 
 
-MEASURES = {"precision": precision, "coverage": coverage, "recall": recall}
+def redact(calibration, fresh, level):
+    """Its use is the share of other words left, over what the best threshold would leave."""
+    margin, true = calibration.apply(fresh.predictions).words.margin, fresh.truths
+    first, last = (true.doc * 40 + offset // 2 for offset in (true.start, true.end))
+    faintest = np.minimum(margin[first], margin[last])
+    others = np.delete(margin, [*first, *last])
+    most_left = (others < np.quantile(faintest, 1 - level)).mean()
+    return Result((faintest >= 0).mean(), (others < 0).mean() / most_left)
+
+
+MEASURES = {"precision": precision, "coverage": coverage, "recall": recall, "redact": redact}
 ON_AVERAGE = {"coverage"}
 
 
@@ -59,6 +73,10 @@ class Case(NamedTuple):
     levels: dict
     least_use: float  # with a refusal counting as none
     max_novelty: float | None = None
+
+
+def each_label(count, level):
+    return dict.fromkeys(names(count), level)
 
 
 both = {"precision": 0.9, "coverage": 0.9}
@@ -81,19 +99,26 @@ CASES = [
     Case("one entity a Doc", Entities(one_entity=True), 120, pooled, 0.4),
     Case("some very bad Docs", Entities(errors=0.1, very_bad=0.03), 200, pooled, 0.4),
     Case("hidden faults in 50 Docs", hidden_faults, 50, pooled, 0),
+    Case("precision by label", Texts(skill=2.3), 1500, {"precision": each_label(5, 0.9)}, 0.7),
+    Case("redaction", Secrets(), 60, {"redact": 0.95}, 0.8),
 ]
 
 
 def results_of(case):
     rng = np.random.default_rng(0)
-    fresh = case.world.fresh(rng, 4000 if isinstance(case.world, Entities) else 10_000)
+    fresh = case.world.fresh(rng, {Entities: 4000, Secrets: 1200}.get(type(case.world), 10_000))
     fresh = fresh.of_docs(np.arange(len(fresh.docs)) * len(fresh.names) < 600_000)
     results = {name: [] for name in case.levels}
     request = Request(case.levels, RISK, max_novelty=case.max_novelty)
     for _ in range(REPEATS):
         calibration = fit_calibration(case.world.sample(rng, case.docs), request)
         for name in calibration.promises:
-            results[name].append(MEASURES[name](calibration, fresh, case.levels[name]))
+            measure, level = partial(MEASURES[name], calibration, fresh), case.levels[name]
+            if isinstance(level, dict):  # they must hold together, so the worst counts
+                each = np.array([measure(own, label) for label, own in level.items()])
+                results[name].append(Result(each[:, 0].min(), each[:, 1].mean()))
+            else:
+                results[name].append(measure(level))
     return {name: np.array(some).reshape(-1, 2).T for name, some in results.items()}
 
 
@@ -101,6 +126,7 @@ def results_of(case):
 def test_a_promise_holds_on_fresh_data_and_is_of_use(case):
     for name, (delivered, use) in results_of(case).items():
         level = case.levels[name]
+        level = max(level.values()) if isinstance(level, dict) else level
         if name in ON_AVERAGE:
             # The fresh sample has its own noise.
             noise = np.hypot(delivered.std() / np.sqrt(len(delivered)), np.sqrt(0.09 / 4000))

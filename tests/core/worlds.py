@@ -8,6 +8,8 @@ from scipy import special
 from spacy_uq.core.evidence import Docs
 from spacy_uq.core.judge import GoldLabels, GoldSpans, judge
 from spacy_uq.core.predictions import LabelSetPredictions, SpanPredictions, TextPredictions
+from spacy_uq.core.spans import Spans
+from spacy_uq.core.word_table import Surroundings, Words
 
 
 def names(count):
@@ -121,5 +123,47 @@ class Entities:
         )
         gold = GoldSpans(doc=doc, start=start, end=true.end, name=np.full(len(doc), "L0", object))
         return judge(predictions, gold, Docs.distinct(n))
+
+    fresh = sample
+
+
+@dataclass(frozen=True)
+class Secrets:
+    """Docs of 40 words. A mention is one or two of them, and each has one telling feature."""
+
+    noise_width: int = 6  # features that tell nothing, for the word model to overfit
+    hard_docs: float = 0.1  # the share where mentions stand out far less
+
+    def sample(self, rng, n):
+        length, size = 40, n * 40
+        doc, place = np.divmod(np.arange(size), length)
+        opens = np.flatnonzero((place % 4 == 0) & (rng.random(size) < 0.6))
+        extra = rng.integers(2, size=len(opens))
+        standing_out = np.where(rng.random(n) < self.hard_docs, 2.0, 3.5)[doc[opens]]
+        telling = rng.normal(size=size)
+        telling[opens] += standing_out
+        telling[opens + 1] += standing_out * extra
+        no = np.zeros(size, bool)
+        words = Words(
+            doc=doc,
+            start=place * 2,
+            end=place * 2 + 1,
+            is_word=~no,
+            first_use=no.astype(int),
+            **dict.fromkeys(("is_common", "is_lower", "hyphenated", "in_phrase", "by_rule"), no),
+            by_label=np.zeros((size, 0)),
+            traits=telling[:, None],
+            vectors=rng.normal(size=(size, self.noise_width)),
+            rules=Spans.of([]),
+            surroundings=Surroundings(0, 0),
+        )
+        none = dict.fromkeys(("doc", "label", "confidence", "start", "end"), np.zeros(0, int))
+        gold = GoldSpans(
+            doc=doc[opens],
+            start=words.start[opens],
+            end=words.end[opens + extra],
+            name=np.full(len(opens), "L0", object),
+        )
+        return judge(SpanPredictions(labels=("X",), words=words, **none), gold, Docs.distinct(n))
 
     fresh = sample

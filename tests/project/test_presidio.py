@@ -1,5 +1,8 @@
 import pytest
 
+import spacy_uq
+
+from ..pipeline.test_redaction import made_up, redactor
 from ..support import NER, STOCK_NER, TEXTS, calibrated, clone, trained
 
 analyzer = pytest.importorskip("presidio_analyzer")
@@ -40,3 +43,39 @@ def test_candidates_reach_presidio():
     )
     with pytest.raises(ValueError, match="calibrated to a recall"):
         analyse(trained(NER), use_candidates=True)
+
+
+def engine_of(nlp):
+    from spacy_uq.integrations.presidio import UQNlpEngine
+
+    return analyzer.AnalyzerEngine(nlp_engine=UQNlpEngine(nlp))
+
+
+def test_a_label_that_presidio_has_no_name_for_keeps_its_own():
+    nlp = clone(trained(NER))
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "FIRM", "pattern": "Acme"}])
+    text = "I paid $49 to Acme"
+    found = {(text[r.start : r.end], r.entity_type) for r in engine_of(nlp).analyze(text, "en")}
+    assert found == {("$49", "MONEY"), ("Acme", "FIRM")}
+
+
+def test_context_words_work_with_no_lemmas():
+    engine = engine_of(clone(trained(NER)))
+    bare, with_context = (
+        engine.analyze(f"{opening} 212-555-0187", "en", entities=["PHONE_NUMBER"])[0].score
+        for opening in ("it is", "my phone number is")
+    )
+    assert (bare, with_context) == pytest.approx((0.4, 0.75))
+
+
+def test_the_promised_spans_reach_the_anonymizer():
+    from presidio_anonymizer import AnonymizerEngine
+
+    engine, anonymizer = engine_of(nlp := clone(redactor())), AnonymizerEngine()
+    for row in made_up(20, 1):
+        found = engine.analyze(row["text"], "en", score_threshold=0.5)
+        expected = spacy_uq.redact(nlp(row["text"])).replace("[WHO]", "<WHO>")
+        assert anonymizer.anonymize(row["text"], found).text == expected != row["text"]
+    withdrawn = clone(nlp, threshold=0.5)
+    with pytest.raises(ValueError, match="no promise to redact"), pytest.warns(UserWarning):
+        engine_of(withdrawn).analyze("Please tell Torvik", "en")

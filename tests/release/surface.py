@@ -24,11 +24,13 @@ from spacy_uq.integrations.ray import Predictor
 from spacy_uq.nn.classifier import Mode
 from spacy_uq.pipeline.extensions import attributes
 from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.extensions.redacted_text import Style
 
 from ..support import (
     HELD_OUT,
     INTENTS,
     NER,
+    ROWS,
     TAGGER,
     TEXTCAT,
     clone,
@@ -102,7 +104,7 @@ def _keys(prefix, value):
     for key, item in value.items():
         yield f"{prefix} {key}"
         for inner in item.values() if key == "per_label" else [item]:
-            if isinstance(inner, dict) and inner.keys().isdisjoint(INTENTS):
+            if isinstance(inner, dict) and inner.keys().isdisjoint([*INTENTS, "PERSON"]):
                 yield from _keys(f"{prefix} {key}", inner)
 
 
@@ -110,17 +112,24 @@ def _reports():
     """The keys of `calibrate`'s summaries and of `evaluate`'s JSON."""
     by_label = {"precision": 0.4, "coverage": dict.fromkeys(INTENTS, 0.5)}
     asked = [(case, promises(case)) for case in (TEXTCAT, NER, TAGGER)] + [(TEXTCAT, by_label)]
+    for_people = {"precision": 0.3, "recall": 0.3, "redact": 0.8}
+    asked.append((NER, {name: {"PERSON": level} for name, level in for_people.items()}))
     with tempfile.TemporaryDirectory() as folder:
         for case, levels in asked:
             nlp, path = clone(trained(case)), Path(folder, "rows.spacy")
-            examples = examples_for(nlp, HELD_OUT)
+            rows = [row | {"text": f"{row['text']} Bye"} for row in ROWS]
+            examples = examples_for(nlp, rows if "redact" in levels else HELD_OUT)
             DocBin(docs=[example.reference for example in examples]).to_disk(path)
             (summary,) = spacy_uq.calibrate(nlp, examples, **levels).values()
             yield from _keys("summary", summary)
             (figures,) = commands.evaluate(nlp, path).values()
             yield from _keys("evaluate", figures)
+    (result,) = results(nlp, ["Please tell Dana and Omar"])
+    yield from (f"result {key}" for key in result)
+    yield from (f"result redactions {key}" for key in result["redactions"][0])
+    yield "record Doc redactions"
     yield from (f"summary refused {key}" for key in ("asked", *Refusal("", None, None).figures))
-    nlp.add_pipe(NER.factory, source=clone(trained(NER)))
+    nlp.add_pipe(TEXTCAT.factory, source=clone(trained(TEXTCAT)))
     yield "result components"
     yield from (f"result components {key}" for key in results(nlp, TEXTS)[0]["components"][0])
 
@@ -131,7 +140,7 @@ def _flags():
         for p in command.params:
             for flag in (*p.opts, *p.secondary_opts):
                 yield " ".join(filter(None, ("spacy-uq", name, flag)))
-    for setting, choices in {"format": Format, "mode": Mode, "task": Task}.items():
+    for setting, choices in {"format": Format, "mode": Mode, "task": Task, "style": Style}.items():
         yield from (f"{setting} {choice}" for choice in get_args(choices))
 
 

@@ -4,7 +4,8 @@ from .coverage import Coverage
 from .precision import Precision
 from .protocol import Promise
 from .recall import Recall
+from .redaction import Redaction
 
 # By keyword. They are fitted and applied in this order, so each sees what those before it did.
-_KINDS: tuple[type[Promise], ...] = (Coverage, Precision, Recall)
+_KINDS: tuple[type[Promise], ...] = (Coverage, Precision, Recall, Redaction)
 PROMISES = {kind.name: kind for kind in _KINDS}

@@ -14,12 +14,12 @@ from ..evidence import LabelSetEvidence, TextEvidence
 from ..predictions import Answers, ClassPredictions, Detail, Predictions
 from ..saving import saved_as
 from ..words import share
-from .protocol import Check, Level, Trial, Verdict
+from .by_label import check_each
+from .protocol import Check, Level, Trial
 from .refusal import CalibrationError, Refusal, shortage
 
 # A score that ties with the threshold must stay in the set, whatever batch it is computed in.
 _SLACK = 1 - 1e-4
-_WORST_FIRST: tuple[Verdict, ...] = ("broken", "within noise", "kept")
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Coverage:
     title: ClassVar[str] = "Set coverage"
     serves: ClassVar[tuple[type[Predictions], ...]] = (ClassPredictions,)
     served_by: ClassVar[str] = "classifiers"
-    takes_levels_by_label: ClassVar[bool] = True
+    needs_shared_labels: ClassVar[bool] = True
     detail_to_fit: ClassVar[Detail] = Detail()
 
     level: Level
@@ -146,17 +146,13 @@ class Coverage:
         size = float(np.average(sizes, weights=evidence.weight[rows])) if rows.any() else None
         if not isinstance(self.level, Mapping):
             return Check.of(self.level, measure(true), mean_set_size=size)
-        # Among many labels some fall short by chance, so each interval is wider (Bonferroni).
-        labels, error = evidence.predictions.labels, 0.05 / len(self.level)
-        checks = {
-            label: Check.of(level, measure(true.only(evidence, labels.index(label)), error))
-            for label, level in self.level.items()
-        }
-        verdicts = {check.verdict for check in checks.values()}
-        worst = next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None)
-        per_label = {label: check.figures for label, check in checks.items()}
-        details = {"mean_set_size": size, "per_label": per_label}
-        return Check(self.level, measure(true), worst, details)
+        labels = evidence.predictions.labels
+        return check_each(
+            self.level,
+            measure(true),
+            lambda label, error: measure(true.only(evidence, labels.index(label)), error),
+            mean_set_size=size,
+        )
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         evidence = trial.evidence

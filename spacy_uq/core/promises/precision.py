@@ -1,19 +1,62 @@
 """Of the predictions that do not abstain, this share is right."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...stats.guarantees import precision_threshold, precisions
-from ...stats.rates import estimate
-from ..evidence import Evidence
+from ...stats.guarantees import GRID, precision_threshold, precisions, safe_thresholds
+from ...stats.rates import Estimate, estimate
+from ..evidence import Evidence, LabelSetEvidence
 from ..predictions import Answers, Detail, Predictions
 from ..saving import saved_as
-from ..words import chance, share
-from .protocol import Check, Trial
+from ..words import chance, share, shares
+from .by_label import check_each, on_model_labels, require_known, threshold_of_each
+from .protocol import Check, Level, Trial
+from .refusal import Refusal
 from .thresholds import RateAtRisk
+
+
+def _rows(evidence: Evidence, answers: Answers, label: str | None) -> tuple[NDArray, NDArray]:
+    """The predictions under promise, or those of one label, and whether each is right."""
+    promised = evidence.under_promise(answers)
+    if label is None:
+        return np.flatnonzero(promised), evidence.correct(answers)[promised]
+    row, name, right = evidence.predicted_names(answers)
+    own = promised[row] & (name == label)
+    return row[own], right[own]
+
+
+def _rate(trial: Trial, label: str | None = None) -> tuple[RateAtRisk, str]:
+    """With what the evidence shows of it, in words."""
+    evidence, rates = trial.evidence, []
+    for answers in reversed(trial.answers):  # ends on the fairest, for the message
+        rows, right = _rows(evidence, answers, label)
+        confidence, sampling = answers.answerable[rows], evidence.sampling(evidence.doc[rows])
+        rates += precisions(confidence, right, sampling)
+    unit, seen = evidence.predictions.unit + f" predicted as {label!r}" * bool(label), ""
+    if len(right):
+        surest = right[np.argsort(-confidence)[: max(len(right) // 3, 1)]]
+        seen = (
+            f"of these {len(right)} {unit} {right.mean():.1%} are right, and of the surest "
+            f"third {surest.mean():.1%}"
+        )
+    return RateAtRisk(Precision.name, unit, precision_threshold, rates, sampling), seen
+
+
+def _shared_threshold(levels: Mapping[str, float], trial: Trial) -> float:
+    """For label sets. One label's threshold would choose which texts another is answered on."""
+    risk = trial.risk / len(levels)
+    safe = [safe_thresholds(_rate(trial, x)[0].rates, level, risk) for x, level in levels.items()]
+    if not (for_all := np.all(safe, axis=0)).any():
+        cause = (
+            "Each label can be promised alone, but a text is answered as a whole, and no one "
+            "threshold can be shown to suit them all. Ask for fewer labels."
+        )
+        raise Refusal(cause, None, None, is_complete=True)
+    return float(GRID[for_all].min())
 
 
 @saved_as("precision")
@@ -23,46 +66,63 @@ class Precision:
     title: ClassVar[str] = "Answers right"
     serves: ClassVar[tuple[type[Predictions], ...]] = (Predictions,)
     served_by: ClassVar[str] = "every component"
-    takes_levels_by_label: ClassVar[bool] = False
+    needs_shared_labels: ClassVar[bool] = True
     detail_to_fit: ClassVar[Detail] = Detail()
 
-    level: float
-    threshold: float  # the lowest confidence that is answered
+    level: Level
+    threshold: Level  # the lowest confidence that is answered
+    names: Sequence[str] = ()  # what the data calls each of the model's labels
 
     @property
     def detail(self) -> Detail:
         return Detail()
 
     @classmethod
-    def fit(cls, level: float, trial: Trial) -> "Precision":
-        evidence, rates = trial.evidence, []
-        for answers in reversed(trial.answers):  # ends on the fairest, for the message
-            rows = evidence.under_promise(answers)
-            confidence, correct = answers.answerable[rows], evidence.correct(answers)[rows]
-            sampling = evidence.sampling(evidence.doc[rows])
-            rates += precisions(confidence, correct, sampling)
-        unit = evidence.predictions.unit
-        surest = correct[np.argsort(-confidence)[: max(len(correct) // 3, 1)]]
-        seen = (
-            f"of these {len(correct)} {unit} {correct.mean():.1%} are right, and of the surest "
-            f"third {surest.mean():.1%}"
-        )
-        rate = RateAtRisk(cls.name, unit, precision_threshold, rates, sampling)
-        return cls(level, rate.threshold(level, trial.risk, trial, seen))
+    def fit(cls, level: Level, trial: Trial) -> "Precision":
+        def find(label: str | None, level: float, risk: float) -> float:
+            rate, seen = _rate(trial, label)
+            return rate.threshold(level, risk, trial, seen)
+
+        if not isinstance(level, Mapping):
+            return cls(level, find(None, level, trial.risk))
+        require_known(cls.name, level, trial.evidence.covered_names)
+        thresholds = threshold_of_each(level, trial.risk, find)
+        if isinstance(trial.evidence, LabelSetEvidence):
+            thresholds = dict.fromkeys(level, _shared_threshold(level, trial))
+        return cls(dict(level), thresholds, trial.evidence.names)
+
+    def thresholds_of(self, labels: Sequence[str]) -> NDArray:
+        """For each of the model's labels. One with no promise has infinity."""
+        return on_model_labels(self.threshold, self.names, len(labels))
 
     def apply(self, predictions: Predictions, answers: Answers) -> Answers:
-        return replace(answers, abstain=answers.answerable < self.threshold)
+        if not isinstance(self.threshold, Mapping):
+            return replace(answers, abstain=answers.answerable < self.threshold)
+        of_label = self.thresholds_of(predictions.labels)
+        threshold = of_label[predictions.label]
+        if answers.chosen is not None:
+            threshold = np.where(answers.chosen, of_label, np.inf).min(axis=1)
+        abstain = answers.answerable < threshold
+        return replace(answers, abstain=abstain, unpromised=np.isinf(threshold))
 
     def check(self, evidence: Evidence, answers: Answers) -> Check:
         assert answers.abstain is not None
-        answered = evidence.under_promise(answers) & ~answers.abstain
-        right = evidence.correct(answers)[answered]
         weight, judged = evidence.weight, evidence.under_promise(answers)
-        return Check.of(
+        answered = judged & ~answers.abstain
+        details = {
+            "answered": float(weight[answered].sum() / weight[judged].sum())
+            if judged.any()
+            else None,
+            "threshold": self.threshold,
+        }
+        overall = precision_when_answered(evidence, answers, None)
+        if not isinstance(self.level, Mapping):
+            return Check.of(self.level, overall, **details)
+        return check_each(
             self.level,
-            estimate(right, evidence.sampling(evidence.doc[answered])),
-            answered=float(weight[answered].sum() / weight[judged].sum()) if judged.any() else None,
-            threshold=self.threshold,
+            overall,
+            lambda label, error: precision_when_answered(evidence, answers, label, error),
+            **details,
         )
 
     def figures(self, trial: Trial) -> dict[str, Any]:
@@ -76,8 +136,25 @@ class Precision:
 
     @classmethod
     def describe(cls, summary: Mapping[str, Any]) -> str:
+        level, risk = summary["precision"], chance(summary["risk"])
+        answers = f"It answers {summary['answered']:.1%} of {summary['unit']}"
+        if isinstance(level, Mapping):
+            return (
+                f"{answers}. Each label's answers are right as often as asked ({shares(level)}), "
+                f"{risk}. Any other label has no promise, and its `abstain` is None."
+            )
         return (
-            f"It answers {summary['answered']:.1%} of {summary['unit']} and abstains on the rest. "
-            f"At least {share(summary['precision'])} of those answers are right, "
-            f"{chance(summary['risk'])}."
+            f"{answers} and abstains on the rest. At least {share(level)} of those answers are "
+            f"right, {risk}."
         )
+
+
+def precision_when_answered(
+    evidence: Evidence, answers: Answers, label: str | None, error: float = 0.05
+) -> Estimate | None:
+    """Of all answers, or of one label's. None if there are none."""
+    if answers.abstain is None:
+        return None
+    rows, right = _rows(evidence, answers, label)
+    answered = ~answers.abstain[rows]
+    return estimate(right[answered], evidence.sampling(evidence.doc[rows[answered]]), error)

@@ -73,7 +73,7 @@ class Promise(Protocol):
     title: ClassVar[str]  # what it measures, for a table
     serves: ClassVar[tuple[type[Predictions], ...]]
     served_by: ClassVar[str]  # the same, in words
-    takes_levels_by_label: ClassVar[bool]
+    needs_shared_labels: ClassVar[bool]  # whether the data must name labels as the model does
     detail_to_fit: ClassVar[Detail]
 
     @property

@@ -1,29 +1,41 @@
 """This share of true entities is among the candidates, with exact bounds and label."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...stats.guarantees import recall_threshold, recalls
-from ...stats.rates import estimate
+from ...stats.rates import Estimate, estimate
 from ..calibrators import SignalWeights
 from ..evidence import SpanEvidence, TrueSpans
 from ..predictions import Answers, Detail, Predictions, SpanPredictions
 from ..saving import saved_as
-from ..words import chance, share
-from .protocol import Check, Trial
+from ..words import chance, share, shares
+from .by_label import check_each, on_model_labels, require_known, threshold_of_each
+from .protocol import Check, Level, Trial
 from .thresholds import RateAtRisk
 
 _FAINTEST = 1e-6  # no span that scores less can be a candidate
 
 
-def _promised(evidence: SpanEvidence, covered: NDArray) -> TrueSpans:
-    """The true entities of the labels that the promise is about."""
-    names = {name for name, holds in zip(evidence.names, covered, strict=False) if holds}
-    return evidence.truths.take(np.array([x in names for x in evidence.truths.name], bool))
+def _true(evidence: SpanEvidence, labels: Collection[str]) -> TrueSpans:
+    return evidence.truths.take(np.array([x in labels for x in evidence.truths.name], bool))
+
+
+def _threshold(trial: Trial, labels: Collection[str], level: float, risk: float) -> float:
+    evidence = trial.evidence
+    assert isinstance(evidence, SpanEvidence)
+    wanted = _true(evidence, labels)
+    sampling = evidence.sampling(wanted.doc)
+    rates = recalls(wanted.candidate_score, sampling)
+    seen = (
+        f"even the faintest candidates hold {(wanted.candidate_score > 0).mean():.1%} of "
+        f"these {len(wanted)} entities"
+    )
+    rate = RateAtRisk(Recall.name, "true entities", recall_threshold, rates, sampling)
+    return max(rate.threshold(level, risk, trial, seen), _FAINTEST)
 
 
 @saved_as("recall")
@@ -33,60 +45,82 @@ class Recall:
     title: ClassVar[str] = "Candidate recall"
     serves: ClassVar[tuple[type[Predictions], ...]] = (SpanPredictions,)
     served_by: ClassVar[str] = "entity recognisers"
-    takes_levels_by_label: ClassVar[bool] = False
+    needs_shared_labels: ClassVar[bool] = True
     detail_to_fit: ClassVar[Detail] = Detail(near_misses_from=_FAINTEST)
 
-    level: float
-    threshold: float  # the lowest raw score of a near miss that is a candidate
+    level: Level
+    threshold: Level  # the lowest raw score of a near miss that is a candidate
     near_misses: SignalWeights  # gives those their confidence, and knows the promised labels
+    names: Sequence[str] = ()  # what the data calls each of the model's labels
 
     @property
     def detail(self) -> Detail:
-        return Detail(near_misses_from=self.threshold)
+        threshold = self.threshold
+        lowest = min(threshold.values()) if isinstance(threshold, Mapping) else threshold
+        return Detail(near_misses_from=lowest)
 
     @classmethod
-    def fit(cls, level: float, trial: Trial) -> "Recall":
+    def fit(cls, level: Level, trial: Trial) -> "Recall":
         evidence = trial.evidence
         assert isinstance(evidence, SpanEvidence)
-        wanted = _promised(evidence, evidence.covered)
-        sampling = evidence.sampling(wanted.doc)
-        rates = recalls(wanted.candidate_score, sampling)
-        seen = (
-            f"even the faintest candidates hold {(wanted.candidate_score > 0).mean():.1%} of "
-            f"these {len(wanted)} entities"
-        )
-        rate = RateAtRisk(cls.name, "true entities", recall_threshold, rates, sampling)
-        threshold = max(rate.threshold(level, trial.risk, trial, seen), _FAINTEST)
+        threshold: Level
+        if isinstance(level, Mapping):
+            require_known(cls.name, level := dict(level), evidence.covered_names)
+            threshold = threshold_of_each(
+                level, trial.risk, lambda label, *at: _threshold(trial, [label], *at)
+            )
+        else:
+            threshold = _threshold(trial, evidence.covered_names, level, trial.risk)
         near, marks = evidence.predictions.near_misses, evidence.near_misses
         assert near is not None and marks is not None
-        kept = marks.judged & (near.confidence >= threshold)
-        return cls(
-            level, threshold, SignalWeights.fit_rows(near, kept, marks.right, evidence.covered)
-        )
+        of_label = on_model_labels(threshold, evidence.names, len(evidence.names))
+        kept = marks.judged & (near.confidence >= of_label[near.label])
+        promised = evidence.covered & np.isfinite(of_label)
+        weights = SignalWeights.fit_rows(near, kept, marks.right, promised)
+        return cls(level, threshold, weights, evidence.names)
 
     def apply(self, predictions: SpanPredictions, answers: Answers) -> Answers:
         near = predictions.near_misses
         assert near is not None
-        near = near.take((near.confidence >= self.threshold) & self.near_misses.covered[near.label])
+        of_label = on_model_labels(self.threshold, self.names, len(near.labels))
+        promised = np.isin(near.label, np.flatnonzero(self.near_misses.covered))
+        near = near.take((near.confidence >= of_label[near.label]) & promised)
         confidence = self.near_misses.apply(near).confidence
         return replace(answers, near_misses=replace(near, confidence=confidence))
 
+    def _labels(self, evidence: SpanEvidence) -> set[str]:
+        """The data's, that the promise is about."""
+        pairs = zip(evidence.names, self.near_misses.covered, strict=False)
+        return {name for name, promised in pairs if promised}
+
     def check(self, evidence: SpanEvidence, answers: Answers) -> Check:
-        wanted = _promised(evidence, self.near_misses.covered)
-        held = wanted.candidate_score >= self.threshold
-        return Check.of(self.level, estimate(held, evidence.sampling(wanted.doc)))
+        def measure(labels: Collection[str], error: float = 0.05) -> Estimate | None:
+            wanted, lowest = _true(evidence, labels), self.threshold
+            needed = [lowest[x] for x in wanted.name] if isinstance(lowest, Mapping) else lowest
+            return estimate(wanted.candidate_score >= needed, evidence.sampling(wanted.doc), error)
+
+        if isinstance(self.level, Mapping):
+            return check_each(self.level, measure(self.level), lambda x, at: measure([x], at))
+        return Check.of(self.level, measure(self._labels(evidence)))
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         evidence, answers = trial.evidence, trial.fairest
         assert isinstance(evidence, SpanEvidence) and answers.near_misses is not None
-        candidates = int(answers.calibrated.sum()) + len(answers.near_misses)
-        wanted = _promised(evidence, self.near_misses.covered)
-        return {"risk": trial.risk, "candidates_per_entity": candidates / len(wanted)}
+        found = int(self.near_misses.covered[evidence.predictions.label].sum())
+        wanted = _true(evidence, self._labels(evidence))
+        candidates = (found + len(answers.near_misses)) / len(wanted)
+        return {"risk": trial.risk, "candidates_per_entity": candidates}
 
     @classmethod
     def describe(cls, summary: Mapping[str, Any]) -> str:
+        level = summary["recall"]
+        what = (
+            f"True entities are among the candidates as often as asked ({shares(level)})"
+            if isinstance(level, Mapping)
+            else f"At least {share(level)} of the true entities with a calibrated label are among "
+            "the candidates"
+        )
         return (
-            f"At least {share(summary['recall'])} of the true entities with a calibrated label "
-            f"are among the candidates, {chance(summary['risk'])}. There are "
+            f"{what}, {chance(summary['risk'])}. There are "
             f"{summary['candidates_per_entity']:.2f} candidates for each true entity."
         )

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,9 +29,18 @@ def shortage(found: int, needed: int, what: str, purpose: str) -> str:
 @dataclass
 class Refusal(Exception):
     cause: str
-    attainable: float | None  # the highest level that this evidence can carry
+    # The highest level that this evidence can carry; or that of each label that was refused.
+    attainable: float | Mapping[str, Any] | None
     more_labels: int | None  # texts; None if more would not help
     counts_on_learning: bool = False
+    is_complete: bool = False  # the cause says what to do, too
+
+    @classmethod
+    def of_labels(cls, refused: Mapping[str, "Refusal"]) -> "Refusal":
+        cause = " ".join(f"For {label!r}: {refusal}" for label, refusal in refused.items())
+        more = [refusal.more_labels or 0 for refusal in refused.values()]
+        attainable = {label: refusal.attainable for label, refusal in refused.items()}
+        return cls(cause, attainable, max(more) if all(more) else None, is_complete=True)
 
     @classmethod
     def after_search(
@@ -46,8 +55,10 @@ class Refusal(Exception):
         return cls(cause, attainable, more)
 
     def __str__(self) -> str:
+        if self.is_complete:
+            return self.cause
         instead = "No lower level can be promised either."
-        if self.attainable is not None:
+        if isinstance(self.attainable, float):
             instead = f"These examples can support {share(self.attainable)} ({self.attainable})."
         remedy = "More labels would not help: that level takes a better model."
         if self.more_labels is not None:

@@ -33,7 +33,7 @@ class RateAtRisk:
 
         if (threshold := find(level, 1)) is not None:
             return threshold
-        asked = f"{self.name}={level} at risk={risk}"
+        asked = f"{self.name}={level} at risk={risk:.3g}"
         size, needed = min(r.size[-1] for r in self.rates), needed_for_promise(level, risk)
         copies = " Copies of a text count once." * (len(set(self.sampling.doc.tolist())) > n_docs)
         if round(size) < needed:

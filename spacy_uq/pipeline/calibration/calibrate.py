@@ -14,6 +14,7 @@ from ...core.evidence import Evidence
 from ...core.fitting import MIN_PREDICTIONS, fit_calibration
 from ...core.novelty import Bank
 from ...core.predictions import KINDS, ClassPredictions, Detail
+from ...core.promises.protocol import Level
 from ...core.promises.refusal import CalibrationError, require
 from ...core.request import Request
 from ...core.summary import Summary
@@ -29,9 +30,10 @@ def calibrate(
     examples: Iterable[Example],
     *,
     components: Iterable[str] | None = None,
-    coverage: float | Mapping[str, float] | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
+    coverage: Level | None = None,
+    precision: Level | None = None,
+    recall: Level | None = None,
+    redact: Level | None = None,
     max_novelty: float | None = None,
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
@@ -39,22 +41,25 @@ def calibrate(
 ) -> dict[str, Summary]:
     """Fit the uq components in place, on examples that neither trained nor chose the model.
 
-    coverage: the share of texts whose `label_set` holds the true label; or one for each label.
+    coverage: the share of texts whose `label_set` holds the true label.
     precision: the share of answers that are right, among those where `abstain` is False.
     recall: the share of true entities that are in `doc._.candidates`.
+    redact: the share of true mentions that `doc._.redactions` hides whole.
     max_novelty: a classifier also abstains on a text that is stranger than this share of the
         examples. Precision is tested on both rules together.
-    risk: the chance that the precision or recall promise may fail.
+    risk: the chance that a promise of precision, recall or redaction may fail.
     label_map: what the examples call the model's labels, such as {"PERSON": "PER"}.
     reference: the known texts that `novelty` is measured against; by default, those of the last
         calibration that was given any, or else the examples.
 
+    Each promise also takes a dict with a level for each label: the model's labels for coverage,
+    and the examples' for the others.
+
     Returns a summary by component name. Raises CalibrationError, and changes nothing, if the
     examples cannot support a promise. Every promise holds only for text like the examples.
     """
-    request = Request.of(
-        risk, label_map, max_novelty, coverage=coverage, precision=precision, recall=recall
-    )
+    levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
+    request = Request.of(risk, label_map, max_novelty, **levels)
     sources = choose_sources(nlp, components)
     request.check_tasks([source.task for source in sources.values()])
     request.check_labels({label for source in sources.values() for label in source.labels})

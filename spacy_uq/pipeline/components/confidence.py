@@ -117,13 +117,7 @@ class Confidence(UntrainedSource):
         self.host.vocab = docs[0].vocab
         labels = self._labels_under(calibration := self.calibration.current())
         scores = self.predict(ready := reader.annotated(docs, labels), labels)
-        where = Destination(
-            self.component,
-            reader.task,
-            scores[0].labels if scores else labels,
-            spans_key=self.spans_key,
-            span_group=group_in(reader.reads),
-        )
+        where = Destination(self, scores[0].labels if scores else labels, spans_key=self.spans_key)
         write_scores(ready, scores, where, calibration)
 
     def predict(self, docs: Iterable[Doc], labels: Sequence[str] | None = None) -> list[Any]:

@@ -72,7 +72,7 @@ class HuggingFace(UntrainedSource):
                 for label in self.labels:
                     part.docs[0].vocab.strings.add(label)
                 setter(part)
-        where = Destination(self.name, self.task, self.labels, True, self.spans_key)
+        where = Destination(self, self.labels, True, self.spans_key)
         write_scores(docs, scores, where, self.calibration.current())
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:

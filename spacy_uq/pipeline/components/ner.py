@@ -46,7 +46,7 @@ class UANetEntityRecognizer(SequencePipe):
     def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
         for part in scores:
             set_entities(part)
-        where = Destination(self.name, self.task, self.labels, spans_key=self.spans_key)
+        where = Destination(self, self.labels, spans_key=self.spans_key)
         write_scores(list(docs), scores, where, self.calibration.current())
 
 

@@ -33,7 +33,7 @@ class UANetTagger(SequencePipe):
     def set_annotations(self, docs: Iterable[Doc], scores: list[TokenScores]) -> None:
         for part in scores:
             set_tags(part)
-        where = Destination(self.name, self.task, self.labels)
+        where = Destination(self, self.labels)
         write_scores(list(docs), scores, where, self.calibration.current())
 
 

@@ -84,7 +84,7 @@ class UQTextCategorizer(TrainableSource):
         return TextScores(docs, self.labels, self.exclusive, measures, output.features)
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TextScores]) -> None:
-        where = Destination(self.name, self.task, self.labels, sets_cats=True)
+        where = Destination(self, self.labels, sets_cats=True)
         write_scores(list(docs), scores, where, self.calibration.current())
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """The `._.` attributes, and where their values live.
 
-Doc and entity values are stored under spaCy's own extension keys. Token values are in `columns`.
+Doc and entity values are under spaCy's own extension keys. Token values are in `token_table`.
 """
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 from typing import Any
 from zlib import crc32
 
 from spacy.tokens import Doc, Span, Token
 
 from . import token_table
+from .redaction_spans import Redaction, merged, redaction
 
 Record = dict[str, Any]
 
@@ -62,7 +64,19 @@ def cats_are_as_scored(doc: Doc) -> bool:
     return doc.user_data.get(_SCORED_CATS, {}).items() <= doc.cats.items()
 
 
+def redactions_of(doc: Doc) -> list[Redaction] | None:
+    """None unless every promise to redact holds. Spans that no scored model set are added."""
+    lists = [record["redactions"] for record in records_of(doc).values() if "redactions" in record]
+    if not lists or None in lists:
+        return None
+    by_rule = (span for span in (*doc.ents, *doc.spans.get("ruler", ())) if not records_of(span))
+    others = (redaction(span.start_char, span.end_char, span.label_) for span in by_rule)
+    return merged(chain(*lists, others))
+
+
 def _get_doc(name: str, doc: Doc) -> Any:
+    if name == "redactions" and records_of(doc):  # or else JSON may have brought them alone
+        return redactions_of(doc)
     if name in ("confidence", "abstain") and not cats_are_as_scored(doc):
         return None  # they say nothing of cats that were set since
     if name in _SHORT and _key(name, doc) not in doc.user_data:  # JSON may have brought `uq` alone
@@ -92,7 +106,7 @@ def _set(name: str, owner: Doc | Span, value: Any) -> None:
 
 
 _EXTENSIONS: list[tuple[Any, Any, tuple[str, ...]]] = [
-    (Doc, _get_doc, ("uq", *_SHORT, "candidates")),
+    (Doc, _get_doc, ("uq", *_SHORT, "candidates", "redactions")),
     (Span, _get_span, ("uq", *_SHORT)),
     (Token, _get_token, ("uq", "uncertainty", "confidence")),
 ]

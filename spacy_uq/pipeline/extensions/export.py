@@ -9,7 +9,7 @@ from spacy.tokens import Doc, Span
 
 from ..sources.protocol import sources_of
 from . import token_table
-from .attributes import Record, records_of, shown, spans_of
+from .attributes import Record, records_of, redactions_of, shown, spans_of
 
 _KEPT_WORDS = 50_000  # making each word's lexeme anew for every batch takes as long as the model
 
@@ -64,6 +64,8 @@ def _result(text: str, doc: Doc, with_tags: bool, component: str | None) -> dict
     for other in (*records.values(), record):
         if "candidates" in other:
             result["candidates"] = other["candidates"]
+    if any("redactions" in other for other in records.values()):
+        result["redactions"] = redactions_of(doc)
     if with_tags:
         result["tags"] = _tags(doc)
     if len(records) > 1:

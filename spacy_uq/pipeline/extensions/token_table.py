@@ -28,7 +28,7 @@ Kind = Literal["entity", "tag", "span"]  # a span group, unlike the others, mark
 
 
 def write(doc: Doc, component: str, rows: NDArray, about: dict[str, Any]) -> None:
-    """`about` holds `labels`, `kind`, `calibrated` (for each label, or None) and `answer_above`."""
+    """`about` has `labels`, `kind`, and `calibrated` and `answer_above`: by label, or None."""
     tables = doc.user_data.get(_KEY, {})
     tables = {name: table for name, table in tables.items() if name != component}
     doc.user_data[_KEY] = tables | {component: about | {"rows": rows.tobytes()}}
@@ -68,6 +68,8 @@ def _record(token: Token, table: dict[str, Any], values: list) -> dict[str, Any]
         table["calibrated"] and table["calibrated"][values[4]]
     )
     threshold = table["answer_above"] if calibrated else None
+    if isinstance(threshold, list | tuple):  # format 1 has one for all labels
+        threshold = threshold[values[4]]
     return {
         "entropy": entropy,
         "aleatoric": aleatoric,

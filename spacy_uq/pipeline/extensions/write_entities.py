@@ -7,12 +7,15 @@ from spacy.tokens import Doc, Span, SpanGroup
 
 from ...core.calibration import Calibration, answers_for
 from ...core.calibrators import of_tags, padded
-from ...core.predictions import Answers, Detail, SpanPredictions, Spans
-from ...core.promises import Recall
+from ...core.predictions import Answers, Detail, SpanPredictions
+from ...core.promises import Recall, Redaction
+from ...core.spans import Spans
 from ..sources.entity_scores import EntityScores
 from ..sources.token_scores import MISSING
+from ..sources.word_features import predictions_of, surroundings_of
 from .attributes import BLANK, Record, Writer, text_check
 from .destination import Destination
+from .redaction_spans import redactions_by_doc
 from .token_table import Kind
 from .write_tokens import doc_records, most_uncertain, write_token_table
 
@@ -42,12 +45,29 @@ def _candidates(spans: SpanPredictions, answers: Answers, n_docs: int) -> list[l
     return candidates
 
 
+def _redactions(spans: SpanPredictions, answers: Answers, n_docs: int) -> Sequence[list | None]:
+    if spans.words is None or answers.words is None:  # the promise is withdrawn
+        return [None] * n_docs
+    return redactions_by_doc(spans.words, answers.words, n_docs)
+
+
+def _blank_record(where: Destination, calibration: Calibration | None) -> Record:
+    """An empty Doc has no candidate and nothing to hide, which is not the same as not knowing."""
+    record, promises = dict(BLANK), {} if calibration is None else calibration.promises
+    if Recall.name in promises:
+        record["candidates"] = []
+    if where.source.calibration.has_promised(Redaction.name):
+        promise, now = promises.get(Redaction.name), surroundings_of(where.source.host.nlp)
+        holds = isinstance(promise, Redaction) and not promise.changed_since(now)
+        record["redactions"] = [] if holds else None
+    return record
+
+
 def _entity_records(scores: EntityScores, spans: SpanPredictions, answers: Answers) -> list[Record]:
     records = most_uncertain(scores, scores.entities.start, scores.entities.end)
-    abstains = [None] * len(records) if answers.abstain is None else answers.abstain.tolist()
     columns = spans.label.tolist(), answers.confidence.tolist(), answers.calibrated.tolist()
     for record, abstain, label, confidence, calibrated in zip(
-        records, abstains, *columns, strict=True
+        records, answers.abstentions(), *columns, strict=True
     ):
         record["confidence"], record["label"] = confidence, spans.labels[label]
         if calibrated:
@@ -70,7 +90,7 @@ def _write_batch(
     scores: EntityScores, writer: Writer, where: Destination, calibration: Calibration | None
 ) -> None:
     detail = Detail() if calibration is None else calibration.detail | Detail(tokens=True)
-    spans = scores.predictions(detail)
+    spans = predictions_of(scores, detail, where.source.host.nlp)
     answers, n_docs = answers_for(spans, calibration), len(scores.docs)
     if calibration is None or answers.tokens is None:
         tags, covered = scores.confidence[scores.tags != MISSING], None
@@ -79,20 +99,24 @@ def _write_batch(
             answers.tokens.confidence,
             of_tags(padded(calibration.covered, spans.labels)),
         )
-    kind: Kind = "entity" if where.span_group is None else "span"
+    span_group = where.source.span_group
+    kind: Kind = "entity" if span_group is None else "span"
     write_token_table(scores, tags, writer.component, kind, covered)
-    doubtful = None if answers.abstain is None else spans.doc[answers.abstain & answers.calibrated]
+    doubtful = None if answers.abstain is None else spans.doc[answers.abstain & answers.decided]
     records = doc_records(scores, calibration is not None, doubtful)
     if answers.near_misses is not None:
         for record, candidates in zip(records, _candidates(spans, answers, n_docs), strict=True):
             record["candidates"] = candidates
+    if where.source.calibration.has_promised(Redaction.name):
+        for record, hidden in zip(records, _redactions(spans, answers, n_docs), strict=True):
+            record["redactions"] = hidden
     found = _by_doc(spans, n_docs, _text_checks(scores), _entity_records(scores, spans, answers))
     for (doc, offset, _), entities, record in zip(
         scores.tokens.ranges(), found, records, strict=True
     ):
         writer.entities(doc, entities)
-        if where.span_group is not None:
-            record["span_group"] = where.span_group
+        if span_group is not None:
+            record["span_group"] = span_group
         if (spans_key := where.spans_key) is not None:
             ours = [ent for ent in doc.ents if scores.tags[offset + ent.start] != MISSING]
             _set_span_group(doc, spans_key, ours, [row[-1]["confidence"] for row in entities])
@@ -109,10 +133,8 @@ def write_entities(
     writer = Writer(where.component)
     for part in scores:
         _write_batch(part, writer, where, calibration)
-    has_candidates = calibration is not None and Recall.name in calibration.promises
     for doc in docs:
         if not len(doc):
-            # There is no candidate in it, which is not the same as not knowing.
-            writer.doc(doc, BLANK | ({"candidates": []} if has_candidates else {}))
+            writer.doc(doc, _blank_record(where, calibration))
             if where.spans_key is not None:
                 _set_span_group(doc, where.spans_key, [], [])

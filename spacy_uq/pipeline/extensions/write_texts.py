@@ -32,18 +32,12 @@ def _ranked(labels: Sequence[str], probs: NDArray, members: NDArray) -> list[lis
 
 def _promised(answers: Answers, probs: NDArray, labels: Sequence[str]) -> dict[str, list]:
     """None where the prediction is outside the promises."""
-    promised = {}
-    if answers.abstain is not None:
-        promised["abstain"] = answers.abstain.tolist()
-    elif answers.withheld is not None:  # never False, which only a promised precision can say
-        promised["abstain"] = [withheld or None for withheld in answers.withheld.tolist()]
-    if answers.label_set is not None:
-        promised["label_set"] = _ranked(labels, probs, answers.label_set)
     calibrated = answers.calibrated.tolist()
-    return {"calibrated": calibrated} | {
-        key: [value if holds else None for value, holds in zip(values, calibrated, strict=True)]
-        for key, values in promised.items()
-    }
+    promised: dict[str, list] = {"calibrated": calibrated, "abstain": answers.abstentions()}
+    if answers.label_set is not None:
+        sets = zip(_ranked(labels, probs, answers.label_set), calibrated, strict=True)
+        promised["label_set"] = [members if holds else None for members, holds in sets]
+    return promised
 
 
 def text_records(
@@ -91,7 +85,7 @@ def write_texts(
         text_records(part.predictions(Detail(signals=True)), part.measures, calibration)
         for part in scores
     )
-    blank = BLANK_TEXT if where.task == "textcat" else _BLANK_LABEL_SET
+    blank = BLANK_TEXT if where.source.task == "textcat" else _BLANK_LABEL_SET
     for doc in docs:
         # An empty Doc's cats are zeros, as from stock `textcat`, so that looking one up works.
         probs, record = next(results) if len(doc) else ([0.0] * len(labels), dict(blank))

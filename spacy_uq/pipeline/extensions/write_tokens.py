@@ -1,5 +1,6 @@
 """From a sequence model's scores to the records of tokens, and a tagger's Docs."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +22,7 @@ def write_token_table(
     component: str,
     kind: token_table.Kind,
     calibrated: NDArray | None,
-    answer_above: float | None = None,
+    answer_above: list[float | None] | None = None,
 ) -> NDArray:
     """`confidence` is for the tokens that the model tagged, and `calibrated` for each tag."""
     draft = scores.draft
@@ -75,19 +76,20 @@ def write_tags(
     where: Destination,
     calibration: Calibration | None,
 ) -> None:
-    writer, covered, threshold = Writer(where.component), None, None
+    writer, covered, thresholds, answer_above = Writer(where.component), None, None, None
     if calibration is not None:
-        precision = calibration.promises.get(Precision.name)
         covered = calibration.covered
-        threshold = precision.threshold if isinstance(precision, Precision) else None
+        if isinstance(precision := calibration.promises.get(Precision.name), Precision):
+            thresholds = precision.thresholds_of(where.labels)
+            answer_above = [None if math.isinf(x) else x for x in thresholds.tolist()]
     for part in scores:
         predictions = part.tag_predictions(calibration.detail if calibration else Detail())
         answers, doubtful = answers_for(predictions, calibration), None
-        write_token_table(part, answers.confidence, where.component, "tag", covered, threshold)
-        if threshold is not None:
+        write_token_table(part, answers.confidence, where.component, "tag", covered, answer_above)
+        if thresholds is not None:
             # From the rounded value that the table keeps, so that Doc and tokens agree.
-            below = answers.confidence.astype(np.float32).astype(float) < threshold
-            doubtful = answers.doc[answers.calibrated & below]
+            kept = answers.confidence.astype(np.float32).astype(float)
+            doubtful = answers.doc[answers.decided & (kept < thresholds[predictions.label])]
         records = doc_records(part, calibration is not None, doubtful)
         for doc, record in zip(part.docs, records, strict=True):
             writer.doc(doc, record)

@@ -25,4 +25,4 @@ def write_scores(
     docs: Sequence[Doc], scores: Sequence[Any], where: Destination, calibration: Calibration | None
 ) -> None:
     """`scores` are for those of `docs` that are not empty. The empty ones get blank records."""
-    _WRITERS[where.task](docs, scores, where, calibration)
+    _WRITERS[where.source.task](docs, scores, where, calibration)

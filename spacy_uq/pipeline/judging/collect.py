@@ -14,8 +14,10 @@ from spacy.training import Example
 from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import judge
 from ...core.predictions import Detail
+from ...core.word_table import MAX_TOKENS
 from ..sources.protocol import Scores, Source
 from ..sources.upstream import run_before
+from ..sources.word_features import predictions_of
 from ..storage.training_texts import normalised
 from .gold import gold_reader
 
@@ -92,11 +94,16 @@ class Collector:
                 trained_on=self.source.trained_on(texts),
                 profile=scores.profile(),
             )
-            predictions = scores.predictions(self.detail)
+            predictions = predictions_of(scores, self.detail, self.nlp)
             self.n_tokens += sum(map(len, scores.docs))
             yield judge(predictions, gold.read(usable[some]), docs, self.label_map)
 
     def add(self, examples: Sequence[Example]) -> None:
+        if self.detail.words and self.n_tokens + sum(map(len, examples)) > MAX_TOKENS:
+            raise ValueError(
+                f"Redaction is calibrated or evaluated on at most {MAX_TOKENS:,} tokens. Pass a "
+                f"random sample of about {self.n_examples:,} of these Docs, or fewer."
+            )
         self._parts += self.judge(examples)
         if self.n_tokens > _TOKENS_KEPT:
             self.detail = replace(self.detail, tokens=False)

@@ -12,7 +12,8 @@ from spacy.tokens import Doc, Token
 from spacy.training import Example
 
 from ...core.judge import Gold, GoldLabels, GoldSpans
-from ...core.predictions import Spans, Task
+from ...core.predictions import Task
+from ...core.spans import Spans
 from .own_predictions import cats_are_predicted, group_is_predicted, tokens_are_predicted
 
 _Span = tuple[int, int, str]

@@ -33,6 +33,10 @@ class CalibrationSlot:
         self.clear()
         self._stored = calibration, self._owner.fingerprint()
 
+    def has_promised(self, name: str) -> bool:
+        """Even if that has since been withdrawn."""
+        return self._stored is not None and name in self._stored[0].promises
+
     def current(self) -> Calibration | None:
         """None if there is none or, with one warning, if the owner has changed since."""
         if self._stored is None:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from spacy.tokens import Doc, Span
 
-from ...core.predictions import Spans, Task
+from ...core.predictions import Task
+from ...core.spans import Spans
 from ...stats import biluo
 from .custom import CustomReader
 from .reader import group_in

@@ -8,6 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...core.predictions import Detail, Predictions, Task
+from ...core.promises import Redaction
 from .calibration_slot import CalibrationSlot
 from .fingerprint import Fingerprint, Host
 
@@ -91,3 +92,8 @@ def filed_under(nlp: Language, component: str) -> str:
     """The key in `._.uq` of the source that answers to that name."""
     (source,) = choose_sources(nlp, component).values()
     return source.filed_under
+
+
+def redacts(nlp: Language) -> bool:
+    """Whether it has made a promise to redact, even one that has since been withdrawn."""
+    return any(each.calibration.has_promised(Redaction.name) for each in sources_of(nlp).values())

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.predictions import SpanPredictions, Spans
+from ...core.predictions import SpanPredictions
+from ...core.spans import Spans
 from ...stats import biluo
 from ...stats.calibrators import logit
 from ...stats.entropy import measure

@@ -137,5 +137,5 @@ def _score(ner: Any, docs: list[Doc], labels: tuple[str, ...]) -> EntityScores:
     for start, end, _ in chosen ^ shown:
         tags[start:end] = MISSING
     measures, none = measure(probs[:, None]), np.zeros(0, dtype=int)
-    transitions = opening, steps.continuation
-    return EntityScores(tokens, labels, measures, none, probs[:0], tags, transitions)
+    transitions, states = (opening, steps.continuation), to_numpy(steps.model.tokvecs)
+    return EntityScores(tokens, labels, measures, none, probs[:0], tags, transitions, states)

@@ -9,7 +9,8 @@ from spacy.pipeline import SpanCategorizer
 from spacy.tokens import Doc
 from thinc.api import Ragged, to_numpy
 
-from ...core.predictions import Spans, Task
+from ...core.predictions import Task
+from ...core.spans import Spans
 from ...stats import biluo
 from .fingerprint import Host
 from .kept_outputs import KeptOutputs

@@ -37,6 +37,7 @@ class TokenScores:
     tags: NDArray  # the prediction; MISSING where another component's annotation stands
     # For a model whose tags depend on the entity that is open; see `biluo.likely_spans`.
     transitions: tuple[NDArray, biluo.Continuation] | None = None
+    states: NDArray | None = None  # (tokens, width): how the model sees each, if it shows that
 
     @classmethod
     def unrefined(cls: type[Kind], tokens: Tokens, labels: tuple[str, ...], probs: NDArray) -> Kind:

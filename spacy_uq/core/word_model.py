@@ -1,0 +1,168 @@
+"""Which words a user hides: linear scores of each word and its two neighbours.
+
+It is fitted on the calibration data, so it learns that user's policy and labels, whatever the
+source's own are. Its inputs are scores, shapes and vectors, so it holds no word.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..stats.calibrators import fit_logistic
+from .saving import saved_as
+from .word_table import LABEL_WIDTH, Words, highest_in_group
+
+_CHUNK = 8192  # rows that are held in full precision at a time
+_MOST_ROWS = 8000  # of each class in a fit; more change little, and take longer
+_NEIGHBOUR_AXES = 32  # a neighbour's vectors count by their main axes alone
+# The priors' spreads, for standardised inputs. Vectors have hundreds of weak ones.
+_PLAIN_STD, _VECTOR_STD = 0.1, 0.05
+# The threshold will lie where mentions are rare, so the fit must attend to the odd ones.
+_MENTION_WEIGHT = 5.0
+_LABEL_RIDGE = 100.0
+
+
+def _inputs(words: Words, rows: NDArray | slice, label_columns: int) -> NDArray:
+    parts = words.by_label[rows, :label_columns], words.traits[rows], words.vectors[rows]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def _times(words: Words, matrix: NDArray, label_columns: int) -> NDArray:
+    chunks = (slice(first, first + _CHUNK) for first in range(0, len(words), _CHUNK))
+    return np.concatenate([_inputs(words, rows, label_columns) @ matrix for rows in chunks])
+
+
+def _neighbours(words: Words, values: NDArray) -> tuple[NDArray, NDArray]:
+    """The values of the token before each and of the one after; zeros at a Doc's ends."""
+    before, after = np.zeros_like(values), np.zeros_like(values)
+    same_doc = (words.doc[1:] == words.doc[:-1])[:, None]
+    before[1:], after[:-1] = values[:-1] * same_doc, values[1:] * same_doc
+    return before, after
+
+
+def spread(odds: NDArray, words: Words) -> NDArray:
+    """Log-odds by which a name that is hidden once is hidden whole, and everywhere in its Doc."""
+    odds = np.where(words.by_rule[:, None], np.inf, odds)
+    odds[~words.is_word] = -np.inf
+    compound = np.cumsum(~words.hyphenated & words.is_word)
+    odds = highest_in_group(odds, compound)
+    # A word in lower case passes for a name only if it is likely to be one.
+    is_name = ~words.is_common[:, None] & (~words.is_lower[:, None] | (odds > 0))
+    odds = np.maximum(odds, highest_in_group(np.where(is_name, odds, -np.inf), words.same_word))
+    odds[~words.is_word] = -np.inf
+    return odds
+
+
+@saved_as("word_model")
+@dataclass(frozen=True)
+class WordModel:
+    label_columns: int
+    weights: NDArray  # (3, inputs, scores): of the word, the one before and the one after
+    bias: NDArray
+
+    def scores(self, words: Words) -> NDArray:
+        """(tokens, scores)."""
+        products = _times(words, np.concatenate(self.weights, axis=1), self.label_columns)
+        own, of_next, of_previous = np.split(products, 3, axis=1)
+        beside = _neighbours(words, of_next)[0] + _neighbours(words, of_previous)[1]
+        return (own + beside).astype(float) + self.bias
+
+
+class WordFitter:
+    """Fits scores for one table of words. A fit is a column of coefficients, the bias last."""
+
+    def __init__(self, words: Words, weight: NDArray) -> None:
+        self._words, self._weight, self._rng = words, weight, np.random.default_rng(0)
+        self._label_columns = words.by_label.shape[1]
+        sample = self._some(words.is_word)
+        inputs = _inputs(words, sample, self._label_columns)
+        n_plain = inputs.shape[1] - words.vectors.shape[1]
+        self._basis = self._neighbour_basis(inputs, n_plain)
+        self._beside = _neighbours(words, _times(words, self._basis, self._label_columns))
+        of_vectors = [
+            np.arange(inputs.shape[1]) >= n_plain,
+            *[self._basis[n_plain:].any(axis=0)] * 2,
+        ]
+        prior = np.where(np.concatenate(of_vectors), _VECTOR_STD, _PLAIN_STD)
+        design = self._design(sample)
+        self._mean = design.mean(axis=0)
+        self._scale = (prior / np.maximum(design.std(axis=0), 0.05)).astype(np.float32)
+
+    def _some(self, mask: NDArray) -> NDArray:
+        return np.sort(self._rng.permutation(np.flatnonzero(mask))[:_MOST_ROWS])
+
+    def _neighbour_basis(self, inputs: NDArray, n_plain: int) -> NDArray:
+        """Takes a token's inputs to the fewer that its neighbours see."""
+        from scipy.linalg import block_diag
+
+        column = np.arange(n_plain)
+        seen = (column % LABEL_WIDTH == 0) | (column >= self._label_columns)
+        vectors = inputs[:, n_plain:]
+        spread = np.maximum(vectors.std(axis=0), 1e-3)
+        centred = (vectors - vectors.mean(axis=0)) / spread
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, -_NEIGHBOUR_AXES:]
+        return block_diag(np.eye(n_plain)[:, seen], axes / spread[:, None]).astype(np.float32)
+
+    def _design(self, rows: NDArray) -> NDArray:
+        own = _inputs(self._words, rows, self._label_columns)
+        return np.concatenate([own, *(side[rows] for side in self._beside)], axis=1)
+
+    def _standardised(self, rows: NDArray) -> NDArray:
+        return (self._design(rows) - self._mean) * self._scale
+
+    def _as_fit(self, slopes: NDArray, bias: NDArray) -> NDArray:
+        slopes = slopes * self._scale[:, None]
+        return np.vstack([slopes, bias - self._mean @ slopes])
+
+    def _logistic(self, rows: NDArray, truth: NDArray) -> NDArray:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        yes, no = self._some(rows & truth), self._some(rows & ~truth)
+        rows = np.append(yes, no)
+        # One average row of each class, so that neither can be missing.
+        design = np.vstack([self._standardised(rows), np.zeros((2, len(self._mean)), np.float32)])
+        is_yes = np.append(truth[rows], [True, False])
+        weight = np.append(self._weight[rows], [1, 1]) * np.where(is_yes, _MENTION_WEIGHT, 1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # the promise tests what comes out
+            fit = LogisticRegression(tol=1e-3).fit(design, is_yes, sample_weight=weight)
+        return self._as_fit(fit.coef_.T, fit.intercept_)
+
+    def cross_fit(self, judged: NDArray, truth: NDArray, fold: NDArray) -> tuple[NDArray, NDArray]:
+        """A fit of log-odds, and each word's from a model that saw nothing of its Doc.
+
+        The fit is the mean of the folds', so that new words score as the tested ones did.
+        """
+        folds = np.unique(fold)
+        fits = np.hstack([self._logistic(judged & (fold != held), truth) for held in folds])
+        scores = self.model(fits).scores(self._words)
+        unseen = scores[np.arange(len(fold)), np.searchsorted(folds, fold)]
+        # The classes were sampled and weighted, which this undoes. It keeps the order.
+        rows = np.flatnonzero(judged)[:: judged.sum() // (20 * _MOST_ROWS) + 1]
+        slope, shift = fit_logistic(unseen[rows, None], truth[rows])
+        slope = max(slope, 0.05)
+        fit = fits.mean(axis=1, keepdims=True) * slope
+        fit[-1] += shift
+        return fit, unseen * slope + shift
+
+    def fit_labels(self, truth: NDArray) -> NDArray:
+        """A score for each column of (tokens, labels), to choose among them for a hidden word."""
+        rows = self._some(truth.any(axis=1))
+        design = self._standardised(rows) / _VECTOR_STD
+        centre, share = design.mean(axis=0), truth[rows].mean(axis=0)
+        design -= centre
+        gram = design.T @ design + _LABEL_RIDGE * np.eye(design.shape[1])
+        slopes = np.linalg.solve(gram, design.T @ truth[rows].astype(np.float32))
+        return self._as_fit(slopes / _VECTOR_STD, share - centre @ slopes)
+
+    def model(self, fits: NDArray) -> WordModel:
+        def weights() -> Iterator[NDArray]:
+            own, beside = np.split(fits[:-1], [len(self._basis)])
+            yield own
+            yield from (self._basis @ side for side in np.split(beside, 2))
+
+        return WordModel(self._label_columns, np.array(list(weights()), np.float32), fits[-1])

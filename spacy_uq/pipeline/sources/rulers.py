@@ -1,0 +1,43 @@
+"""What a pipeline's rulers find, whether or not it reaches `doc.ents`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from spacy.errors import Errors
+from spacy.language import Language
+from spacy.pipeline import EntityRuler, SpanRuler
+from spacy.tokens import Doc
+
+from ...core.spans import Spans
+
+_LACKS_ANNOTATION = Errors.E155.split()[0]
+
+
+def rulers_of(nlp: Language) -> list[Any]:
+    pipes: list[Any] = [pipe for _, pipe in nlp.pipeline]
+    return [pipe for pipe in pipes if isinstance(pipe, EntityRuler | SpanRuler) and len(pipe)]
+
+
+def _matches(ruler: Any, doc: Doc) -> Iterator[tuple[int, int, str]]:
+    try:
+        matches = ruler.match(doc)
+    except ValueError as error:
+        if _LACKS_ANNOTATION not in str(error):
+            raise
+        return  # a later ruler, which reads later tags: `doc._.redactions` adds what it sets
+    if isinstance(ruler, SpanRuler):
+        yield from ((span.start_char, span.end_char, span.label_) for span in matches)
+        return
+    for key, start, end in matches:
+        label = doc.vocab.strings[key].partition(ruler.ent_id_sep)[0]
+        yield doc[start:end].start_char, doc[start:end].end_char, label
+
+
+def found_by_rules(nlp: Language, docs: Sequence[Doc]) -> Spans:
+    """Each ruler is asked again, since it drops a match that overlaps a model's entity."""
+    rulers = rulers_of(nlp)
+    return Spans.of(
+        (i, *span)
+        for i, doc in enumerate(docs if rulers else ())
+        for span in sorted({span for ruler in rulers for span in _matches(ruler, doc)})
+    )
