@@ -28,6 +28,7 @@ BENCHMARKS = (
     "sequence",
     "ablations",
     "promises",
+    "redaction",
     "shift",
     "reviewing",
     "command_line",

@@ -95,16 +95,16 @@ def _refusal(folder: Path, model: Path, command: str, write: Callable[[Path], No
 
 def _growth(workspace: Workspace, folder: Path) -> dict[str, list[dict]]:
     rows = [{"text": d.text, "label": top_label(d)} for d in workspace.docs("ag_news", "train")]
-    model = ready(workspace, TEXTCAT)
+    model = folder / "model-100"  # which has seen next to none of the larger files
     costs: dict[str, list[dict]] = {}
     for count in (100, _USUAL_ROWS, 10 * _USUAL_ROWS):
         some = (row | {"text": f"{row['text']} {i}"} for i, row in enumerate(cycle(rows)))
         data = folder / "rows.jsonl"
         data.write_text("".join(f"{json.dumps(row)}\n" for row in islice(some, count)))
-        out = ["-o", folder / "model", "--force"]
+        scratch = ["--encoder", "none", "--steps", "8", "-o", folder / f"model-{count}", "--force"]
         for arguments in (
-            ["train", data, "--steps", "8", *out],
-            ["calibrate", model, data, *out],
+            ["train", data, *scratch],
+            ["calibrate", model, data, "-o", folder / "calibrated", "--force"],
             ["evaluate", model, data],
             ["predict", model, data, "-o", folder / "results.jsonl", "--force"],
         ):

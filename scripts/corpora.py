@@ -128,6 +128,10 @@ def _wikigold(nlp: Language, folder: Path) -> Splits:
     return {"test": _read(nlp, folder / "all.conll", "conll", "ner")}
 
 
+def _tab(nlp: Language, folder: Path) -> Splits:
+    return {"test": _read(nlp, folder / "documents.jsonl", "jsonl", "ner")}
+
+
 def _ewt(nlp: Language, folder: Path) -> Splits:
     return {split: _read(nlp, folder / f"{split}.conllu", "conllu", "tagger") for split in SPLITS}
 
@@ -177,6 +181,7 @@ CORPORA: dict[str, Callable[[Language, Path], Splits]] = {
     "conll2003": _conll,
     "wnut17": _conll,
     "wikigold": _wikigold,
+    "tab": _tab,
     "ud_english_ewt": _ewt,
     "ontonotes": _ontonotes,
     "wsj": _wsj,
