@@ -28,6 +28,8 @@ BENCHMARKS = (
     "sequence",
     "ablations",
     "promises",
+    "hugging_face",
+    "any_model",
     "redaction",
     "shift",
     "reviewing",
@@ -46,7 +48,9 @@ def main() -> None:
     warnings.filterwarnings("ignore", ".*max_length")  # the tables count the texts that are cut
 
     benchmark = importlib.import_module(f"benchmarks.{args.benchmark}")
-    workspace = Workspace(Path("corpus"), Path("training/benchmarks"), args.vectors, args.gpu)
+    workspace = Workspace(
+        Path("corpus"), Path("training/benchmarks"), args.vectors, args.gpu, args.data_dir
+    )
     for corpus in benchmark.CORPORA:
         if not workspace.split(corpus, "test").exists():  # the split that is written last
             try:

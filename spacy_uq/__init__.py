@@ -3,6 +3,7 @@
 from .core.promises.refusal import CalibrationError
 from .pipeline.calibration.calibrate import calibrate
 from .pipeline.calibration.drift import check_drift
+from .pipeline.calibration.scores import calibrate_scores, load_calibration
 from .pipeline.extensions.attributes import register_extensions
 from .pipeline.extensions.redacted_text import redact
 from .report.shading import render
@@ -11,7 +12,9 @@ __version__ = "0.1.0"
 __all__ = [
     "CalibrationError",
     "calibrate",
+    "calibrate_scores",
     "check_drift",
+    "load_calibration",
     "redact",
     "register_extensions",
     "render",

@@ -10,6 +10,7 @@ from ..nn.classifier import Mode
 from ..pipeline.extensions.redacted_text import Style
 from . import options as o
 from .printing import as_a_command, clean_up_when_terminated, print_figures, print_summaries
+from .scores import scores
 
 app = Typer(
     name="spacy-uq",
@@ -115,6 +116,7 @@ def calibrate(
     risk: o.Risk = 0.1,
     label_map: o.LabelMap = None,
     component: o.Component = None,
+    code: o.Code = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -150,6 +152,7 @@ def predict(
     address: o.Address = None,
     workers: o.Workers = None,
     component: o.Component = None,
+    code: o.Code = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -212,13 +215,12 @@ def redact(
 def evaluate(
     model: o.Model,
     data: o.Data,
-    json: Annotated[Path | None, Option(help="Also write the figures to this file.")] = None,
-    html: Annotated[Path | None, Option(help="Also write the report to this file.")] = None,
-    strict: Annotated[
-        bool, Option("--strict", help="Exit with status 3 if a promise is broken.")
-    ] = False,
+    json: o.Json = None,
+    html: o.Html = None,
+    strict: o.Strict = False,
     label_map: o.LabelMap = None,
     component: o.Component = None,
+    code: o.Code = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -268,6 +270,7 @@ def review(
     ] = None,
     label_map: o.LabelMap = None,
     component: o.Component = None,
+    code: o.Code = None,
     gpu: o.Gpu = -1,
     force: o.Force = False,
     **reading: Any,
@@ -292,6 +295,9 @@ def review(
             force=force,
             **reading,
         )
+
+
+app.command()(scores)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from .evaluation import BrokenPromise, evaluate
 from .prediction import predict
 from .redaction import redact
 from .reviewing import review
+from .scoring import scores
 from .shipped import configs
 from .training import train
 
@@ -23,5 +24,6 @@ __all__ = [
     "predict",
     "redact",
     "review",
+    "scores",
     "train",
 ]

@@ -1,0 +1,171 @@
+"""`spacy-uq scores`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+from spacy.util import minibatch
+
+from ..core.cross_checking import cross_checked
+from ..core.drift import MIN_TEXTS
+from ..core.evidence import Evidence
+from ..core.promises.protocol import Level
+from ..core.request import Request
+from ..core.score_tables import profile_of
+from ..data.output import Output
+from ..data.reader import Reading, listed
+from ..data.review_file import review_records
+from ..data.rows import counted, log
+from ..data.score_columns import ScoreColumns
+from ..data.score_file import (
+    LabelledScores,
+    Layout,
+    Wanted,
+    layout_like,
+    read_labelled,
+    score_records,
+)
+from ..data.writers import form_of, write_records
+from ..pipeline.calibration.scores import ScoreCalibration, fit_table, load_calibration
+from ..report import wording
+from ..report.assessment import Assessment
+from .evaluation import DRIFT_ALPHA, require_kept, write_figures
+from .progress import progress
+from .wrong_labels import disputed
+
+_NAME = "scores"
+_BATCH_ROWS, _DRIFT_ROWS = 2000, 100_000
+_CROSS_CHECKED = (
+    "These are the rows that it was calibrated on, so each was judged under rules that were set "
+    "on the others."
+)
+
+
+def _layout_of(fitted: ScoreCalibration) -> Layout:
+    labels = () if fitted.form.scale is None else fitted.calibration.labels
+    return Layout(fitted.columns or labels or ("prediction", "score"), labels)
+
+
+def _applied(
+    fitted: ScoreCalibration, location: str | Path, reading: Reading, wanted: Wanted
+) -> Iterator[dict[str, Any]]:
+    """A result for each row. It ends with a warning if they are unlike the calibration's."""
+    known, layout, profiles = _layout_of(fitted), None, []
+    options: Any = {x: value for x, value in reading.items() if not x.endswith("_column")}
+    found = score_records(location, options, [*known.columns, *wanted.names], bounded=False)
+    keys = ["label" if fitted.form.exclusive else "labels", "confidence", "abstain"]
+    keys += ["label_set"] * ("coverage" in fitted.calibration.promises)
+    for records in minibatch(progress(found, "Applying"), _BATCH_ROWS):
+        layout = layout or layout_like(known, ScoreColumns(records), wanted)
+        predictions = fitted.predictions(layout.table(records))
+        if len(profiles) * _BATCH_ROWS < _DRIFT_ROWS:
+            profiles.append(profile_of(predictions))
+        for record, result in zip(records, fitted.records(predictions), strict=True):
+            yield {key: result[key] for key in keys} | {"input": record.fields}
+    if sum(len(profile["label"]) for profile in profiles) >= MIN_TEXTS:
+        profile = {name: np.concatenate([p[name] for p in profiles]) for name in profiles[0]}
+        if (drift := fitted.calibration.drift.test(profile, DRIFT_ALPHA))["drifted"]:
+            log.warning(wording.drift({"drift": drift}))
+
+
+def _assess(
+    fitted: ScoreCalibration, file: LabelledScores, evidence: Evidence, risk: float | None
+) -> Assessment:
+    """With a `risk`, the calibration was made on this very evidence."""
+    calibration, drift = fitted.calibration, None
+    if risk is not None:
+        answers = cross_checked(calibration, evidence, risk)
+    else:
+        answers = calibration.apply(evidence.predictions)
+        if len(evidence) >= MIN_TEXTS:
+            drift = calibration.drift.test(evidence.docs.profile, DRIFT_ALPHA)
+    texts = [row.text or Path(row.place).name for row in file.rows]
+    return Assessment(_NAME, evidence, answers, calibration, texts, drift=drift)
+
+
+def _outputs(
+    paths: Sequence[str | Path | None], inputs: Sequence[str | Path], force: bool
+) -> list[Output | None]:
+    outputs = []
+    for path in paths:
+        checked = [Output(path, force=force, source=x) for x in inputs if path is not None]
+        outputs.append(checked[0] if checked else None)
+    if len(places := [output.path for output in outputs if output]) > len(set(places)):
+        raise ValueError("Two outputs cannot be written to the same place.")
+    return outputs
+
+
+def scores(
+    data: str | Path | None = None,
+    *,
+    apply: str | Path | None = None,
+    output: str | Path | None = None,
+    coverage: Level | None = None,
+    precision: Level | None = None,
+    risk: float = 0.1,
+    label_map: Mapping[str, str] | None = None,
+    score_column: str | Sequence[str] | None = None,
+    prediction_column: str | None = None,
+    save: str | Path | None = None,
+    calibration: str | Path | None = None,
+    json_path: str | Path | None = None,
+    html_path: str | Path | None = None,
+    review: str | Path | None = None,
+    strict: bool = False,
+    force: bool = False,
+    **reading: Unpack[Reading],
+) -> dict[str, Any]:
+    """Calibrate on a labelled table of a model's answers, and `apply` that to another table.
+
+    With a saved `calibration`, nothing is fitted: `data`, if given, tests its promises. Returns
+    the calibration's `summary`, and `evaluate`'s `figures` for `data`.
+    """
+    request = Request.of(risk, label_map, coverage=coverage, precision=precision)
+    if calibration is not None and (request.levels or label_map or save):
+        raise ValueError("A saved calibration is used as it is: leave out the promises and save.")
+    if data is None and (
+        None in (calibration, apply) or json_path or html_path or review or strict
+    ):
+        raise ValueError("Give a labelled table, or else a saved calibration and a table to apply.")
+    if output is not None and apply is None:
+        raise ValueError("The output is the table that --apply names, with its new columns.")
+    forms = form_of(output), form_of(review)
+    paths = [apply and (output or "-"), save, json_path, html_path, review]
+    inputs = [path for path in (data, apply, calibration) if path is not None]
+    results, saved, json_file, html_file, queue = _outputs(paths, inputs, force)
+    wanted, figures = Wanted(listed(score_column), prediction_column), {}
+
+    fitted = None if calibration is None else load_calibration(calibration)
+    if data is not None:
+        renamed = fitted.calibration.label_map if fitted else request.label_map
+        file = read_labelled(data, reading, wanted, renamed, fitted and _layout_of(fitted))
+        if fitted is None:
+            fitted, evidence = fit_table(file.table, file.gold, file.texts, request)
+            fitted = replace(fitted, columns=list(file.layout.columns))
+            log.info(f"The scores are read as {fitted.summary['scale']}.")
+        else:
+            evidence = fitted.evidence(file.table, file.gold, file.texts)
+        assessment = _assess(fitted, file, evidence, None if calibration else risk)
+        figures = {_NAME: assessment.figures}
+    assert fitted is not None
+
+    if apply is not None and results:
+        if "precision" not in fitted.calibration.promises:
+            log.warning("No precision is promised, so abstain is left empty (see --precision).")
+        count = write_records(_applied(fitted, apply, reading, wanted), results)
+        log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")
+    if saved:
+        with saved.file("wb") as stream:
+            stream.write(fitted.to_bytes())
+    if data is not None:
+        notes = [] if calibration else [_CROSS_CHECKED]
+        write_figures([assessment], f"rows of {Path(data).name}.", notes, json_file, html_file)
+    if queue:
+        items = disputed(evidence, assessment.answers, file.rows, set())
+        ranked = sorted(items, key=lambda item: -item.score)
+        write_records(review_records(ranked, evidence.predictions.task, forms[1]), queue)
+    if strict:
+        require_kept(figures)
+    return {"summary": fitted.summary, "figures": figures}
