@@ -6,6 +6,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import spacy
 from spacy.tokens import DocBin
 
@@ -16,9 +17,13 @@ from spacy_uq.pipeline.storage.parts import FORMAT_VERSION
 
 from ..support import (
     HELD_OUT,
+    HF_NER,
+    HF_TEXTCAT,
     MULTILABEL,
     NER,
+    SPANCAT,
     STOCK,
+    STOCK_TAGGER,
     TAGGER,
     TEXTCAT,
     TRAIN,
@@ -55,7 +60,9 @@ def pipelines():
     yield "uq_textcat_multilabel", MULTILABEL, {"tok2vec": subwords, "encoder": cnn}
     yield "uanet_ner", NER, {"tok2vec": tokens, "encoder": block("BiLSTM", hidden_width=16)}
     yield "uanet_tagger", TAGGER, {"tok2vec": tokens, "encoder": block("BiLSTM", hidden_width=8)}
-    yield from ((str(case), case, {}) for case in STOCK)
+    yield from (
+        (str(case), case, {}) for case in (*STOCK, STOCK_TAGGER, SPANCAT, HF_TEXTCAT, HF_NER)
+    )
     for mode, encoder in (
         ("aleatoric", block("TextLSTM", hidden_width=8)),
         ("mc", block("TextTransformer", heads=2, inner_width=8)),
@@ -85,13 +92,37 @@ def untrained(case, model):
         nlp.add_pipe(case.factory, config={"model": model})
     else:
         nlp = blank(case, **model)
-    for node in nlp.pipeline[0][1].model.walk():
+    for node in nlp.pipeline[0][1].model.walk() if case.spacy_trains_it else ():
         for shim in node.shims:
             if isinstance(shim, FrozenEncoder):
                 tokenizer = tiny_tokenizer()
                 encoder = tiny_model("BertModel", tokenizer)
                 shim.hold(Checkpoint(encoder, tokenizer.backend_tokenizer, "encoder", WINDOW))
     return nlp
+
+
+def score_calibrations():
+    """By name: one of a table, and the arguments of its `apply`."""
+    logits = np.random.default_rng(0).normal(0, 3, (200, 2)).round(1)
+    answers, true = (np.where(x > 0, "a", "b") for x in (logits[:, 0], logits.sum(axis=1)))
+    rows, sure = logits[:, :1] * [1, -1], np.abs(logits[:, 0]).round()
+    return {
+        "logits": (
+            spacy_uq.calibrate_scores(rows, true, ["a", "b"], precision=0.8, coverage=0.9),
+            [rows[:5].tolist()],
+        ),
+        "one_score": (
+            spacy_uq.calibrate_scores(sure, true, answers, precision=0.8),
+            [sure[:5].tolist(), answers[:5].tolist()],
+        ),
+    }
+
+
+def write_score_calibrations(folder):
+    for name, (fitted, arguments) in score_calibrations().items():
+        fitted.to_disk(folder / f"{name}.calibration")
+        expected = {"arguments": arguments, "records": fitted.apply(*arguments)}
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n", "utf-8")
 
 
 def write(folder):
@@ -109,6 +140,7 @@ def write(folder):
         expected[name] = [snapshot(doc) for doc in scored]
         for doc in scored:
             docs.add(doc)
+    write_score_calibrations(folder)
     docs.to_disk(folder / "docs.spacy")
     (folder / "expected.json").write_text(json.dumps(expected) + "\n", "utf-8")
 

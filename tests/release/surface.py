@@ -22,11 +22,13 @@ from spacy_uq.data.reader import Format, Reading
 from spacy_uq.integrations.presidio import UQNlpEngine
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.nn.classifier import Mode
+from spacy_uq.pipeline.calibration.scores import ScoreCalibration
 from spacy_uq.pipeline.extensions import attributes
 from spacy_uq.pipeline.extensions.export import results
 from spacy_uq.pipeline.extensions.redacted_text import Style
 
 from ..support import (
+    CUSTOM_SPANS,
     HELD_OUT,
     INTENTS,
     NER,
@@ -38,7 +40,7 @@ from ..support import (
     promises,
     trained,
 )
-from .fixtures import SAVED, TEXTS
+from .fixtures import SAVED, TEXTS, score_calibrations
 
 FACTORIES = (
     "uq_textcat",
@@ -65,6 +67,9 @@ def _python():
             yield from arguments(f"{module.__name__}.{name}", getattr(module, name))
     for kind in (UQNlpEngine, Predictor):
         yield from arguments(f"{kind.__module__}.{kind.__name__}", kind)
+    for name in ("apply", "check_drift", "to_disk", "summary"):
+        member = getattr(ScoreCalibration, name)
+        yield from arguments(f"ScoreCalibration.{name}", getattr(member, "fget", member))
     yield from (f"reading {key}" for key in Reading.__annotations__)
 
 
@@ -134,6 +139,12 @@ def _reports():
     yield from (f"result components {key}" for key in results(nlp, TEXTS)[0]["components"][0])
 
 
+def _other_models():
+    yield from (f"record Doc {key}" for key in trained(CUSTOM_SPANS)("a")._.uq["custom_spans"])
+    for fitted, _ in score_calibrations().values():
+        yield from (f"summary {key}" for key in fitted.summary)
+
+
 def _flags():
     root = typer.main.get_command(app)
     for name, command in {"": root, **root.commands}.items():
@@ -145,7 +156,7 @@ def _flags():
 
 
 def surface():
-    return sorted({*_python(), *_spacy(), *_records(), *_reports(), *_flags()})
+    return sorted({*_python(), *_spacy(), *_records(), *_reports(), *_other_models(), *_flags()})
 
 
 if __name__ == "__main__":

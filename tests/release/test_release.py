@@ -38,7 +38,16 @@ def test_a_saved_pipeline_opens_whole(path, tmp_path):
     assert not drift["drifted"]
     nlp.to_disk(tmp_path)
     assert_holds(spacy.load(tmp_path).pipe(TEXTS), expected)
-    assert nlp.update(examples_for(nlp, HELD_OUT[:4]))[nlp.pipe_names[0]] > 0
+    if not nlp.has_pipe("uq_huggingface"):  # which spaCy does not train
+        assert nlp.update(examples_for(nlp, HELD_OUT[:4]))[nlp.pipe_names[0]] > 0
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.calibration")), ids=lambda path: path.stem)
+def test_a_saved_calibration_of_scores_opens_whole(path):
+    saved = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    got = dict(leaves(spacy_uq.load_calibration(path).apply(*saved["arguments"])))
+    wanted = dict(leaves(saved["records"]))
+    assert {place: got.get(place, "gone") for place in wanted} == pytest.approx(wanted, abs=1e-4)
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
