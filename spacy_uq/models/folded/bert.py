@@ -1,8 +1,8 @@
 """A Hugging Face BERT's forward pass, on windows laid end to end so that nothing is padded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,59 +10,94 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-
-def is_plain_bert(model: Any) -> bool:
-    config = model.config
-    return (
-        config.model_type == "bert"
-        and config.hidden_act == "gelu"
-        and getattr(config, "position_embedding_type", "absolute") == "absolute"
-        and not getattr(config, "is_decoder", False)
-        and model.device.type == "cpu"
-    )
+Step = Callable[[Tensor], Tensor]
 
 
-def _project(linear: nn.Linear, columns: Tensor, out: Tensor | None = None) -> Tensor:
-    """With a column for each piece: for one short text this is much faster than a row for each."""
-    return torch.mm(linear.weight, columns, out=out).add_(linear.bias[:, None])
+def can_pack() -> bool:
+    packs = hasattr(torch.ops.quantized, "linear_prepack_fp16")
+    return packs and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
-def _attend(attention: Any, states: Tensor, runs: Sequence[tuple[int, int]], heads: int) -> Tensor:
-    """Self-attention within each window. A run is a count of windows, and the length of each."""
-    pieces, width = states.shape
-    projected = states.new_empty(3, width, pieces)
-    for linear, out in zip(
-        (attention.query, attention.key, attention.value), projected, strict=True
-    ):
-        _project(linear, states.T, out)
-    by_run = projected.view(-1, pieces).T.contiguous().split([n * length for n, length in runs])
-    mixed = []
-    for run, (count, length) in zip(by_run, runs, strict=True):
-        query, key, value = run.view(count, length, 3, heads, -1).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value)
-        mixed.append(attended.transpose(1, 2).reshape(-1, width))
-    return torch.cat(mixed)
-
-
-def _add_and_norm(block: Any, columns: Tensor, states: Tensor) -> Tensor:
-    return block.LayerNorm(states + _project(block.dense, columns).T)
-
-
-def hidden_states(model: Any, windows: Sequence[NDArray]) -> list[Tensor]:
-    """The embeddings and then each layer's output, as (all the windows' pieces, width).
-
-    Windows of one length share their attention's calls if they come together.
+def _linear(*parts: nn.Linear) -> Step:
+    """One product for all the parts. A short text spends its time reading weights, so they are
+    packed in 16 bits if that loses nothing. The sums stay in 32, whatever the batch.
     """
-    lengths = [len(ids) for ids in windows]
-    runs = [(len(list(run)), length) for length, run in groupby(lengths)]
-    ids = torch.from_numpy(np.concatenate(windows))
-    places = torch.from_numpy(np.concatenate([np.arange(length) for length in lengths]))
-    tables = model.embeddings
-    summed = tables.word_embeddings(ids) + tables.position_embeddings(places)
-    outputs = [tables.LayerNorm(summed + tables.token_type_embeddings.weight[0])]
-    for layer in model.encoder.layer:
-        mixed = _attend(layer.attention.self, outputs[-1], runs, model.config.num_attention_heads)
-        states = _add_and_norm(layer.attention.output, mixed.T, outputs[-1])
-        inner = F.gelu(_project(layer.intermediate.dense, states.T))
-        outputs.append(_add_and_norm(layer.output, inner, states))
-    return outputs
+    weight, bias = torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
+    if can_pack() and torch.equal(weight.half().float(), weight):
+        packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
+        return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
+    columns = weight.T.contiguous()
+    return lambda x: torch.addmm(bias, x, columns)
+
+
+def _norm(norm: nn.LayerNorm) -> Step:
+    settings = norm.normalized_shape, norm.weight, norm.bias, norm.eps
+    return lambda x: torch.layer_norm(x, *settings)
+
+
+class _Layer(NamedTuple):
+    query_key_value: Step
+    mix: Step
+    first_norm: Step
+    widen: Step
+    narrow: Step
+    second_norm: Step
+
+    @classmethod
+    def of(cls, layer: Any) -> "_Layer":
+        own, after = layer.attention.self, layer.attention.output
+        return cls(
+            _linear(own.query, own.key, own.value),
+            _linear(after.dense),
+            _norm(after.LayerNorm),
+            _linear(layer.intermediate.dense),
+            _linear(layer.output.dense),
+            _norm(layer.output.LayerNorm),
+        )
+
+
+class FoldedBert:
+    def __init__(self, model: Any) -> None:
+        tables = model.embeddings
+        self._words, self._norm = tables.word_embeddings.weight, _norm(tables.LayerNorm)
+        self._places = tables.position_embeddings.weight + tables.token_type_embeddings.weight[0]
+        self._layers = [_Layer.of(layer) for layer in model.encoder.layer]
+        self._heads = model.config.num_attention_heads
+
+    @staticmethod
+    def fits(model: Any) -> bool:
+        config = model.config
+        return (
+            config.model_type == "bert"
+            and config.hidden_act == "gelu"
+            and getattr(config, "position_embedding_type", "absolute") == "absolute"
+            and not getattr(config, "is_decoder", False)
+        )
+
+    def _attend(self, projected: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:
+        """Within each window. A run is a count of windows, and the length of each."""
+        mixed, start = [], 0
+        for count, length in runs:
+            run = projected[start : (start := start + count * length)]
+            parts = run.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4).unbind()
+            attended = F.scaled_dot_product_attention(*parts)
+            mixed.append(attended.transpose(1, 2).reshape(count * length, -1))
+        return mixed[0] if len(mixed) == 1 else torch.cat(mixed)
+
+    @torch.no_grad()
+    def hidden_states(self, windows: Sequence[NDArray]) -> list[Tensor]:
+        """The embeddings and then each layer's output, as (all the windows' pieces, width).
+
+        Windows of one length share their attention's calls if they come together.
+        """
+        lengths = [len(ids) for ids in windows]
+        runs = [(len(list(run)), length) for length, run in groupby(lengths)]
+        ids = torch.from_numpy(np.concatenate(windows))
+        places = torch.from_numpy(np.concatenate([np.arange(length) for length in lengths]))
+        outputs = [states := self._norm(self._words[ids] + self._places[places])]
+        for layer in self._layers:
+            attended = self._attend(layer.query_key_value(states), runs)
+            states = layer.first_norm(layer.mix(attended).add_(states))
+            states = layer.second_norm(layer.narrow(F.gelu(layer.widen(states))).add_(states))
+            outputs.append(states)
+        return outputs

@@ -11,7 +11,7 @@ from thinc.api import Model
 from torch import Tensor
 
 from ..border import LazyModuleShim, Training
-from ..folded import bert
+from ..folded.bert import FoldedBert
 from .checkpoint import Checkpoint
 from .windows import Window
 
@@ -33,6 +33,10 @@ class FrozenEncoder(LazyModuleShim):
         return self._checkpoint
 
     def hold(self, checkpoint: Checkpoint | None) -> None:
+        """Its matrices are rounded to 16 bits, so that packing them changes no answer."""
+        for module in checkpoint.model.modules() if checkpoint else ():
+            if isinstance(module, torch.nn.Linear):
+                module.weight.data.copy_(module.weight.data.half())
         self._checkpoint, self._model = checkpoint, checkpoint and checkpoint.model
         self.version += 1
 
@@ -51,19 +55,18 @@ class FrozenEncoder(LazyModuleShim):
         depth = model.config.num_hidden_layers
         if not layers or not all(-depth - 1 <= layer <= depth for layer in layers):
             raise ValueError(f"{self.name} has the layers 0 to {depth}, and not {list(layers)}.")
-        passes = self._packed if bert.is_plain_bert(model) else self._padded
+        passes = self._packed if self.folded(FoldedBert) else self._padded
         for numbers, outputs, starts in passes(windows):
             chosen = torch.stack([outputs[layer] for layer in layers], dim=1)
             for number, start in zip(numbers, starts, strict=True):
                 yield windows[number], chosen[start : start + len(windows[number].ids)]
 
-    @torch.no_grad()
     def _packed(self, windows: Sequence[Window]) -> Iterator[tuple[list[int], list[Tensor], Any]]:
         """Passes of the model: the windows, every layer's states, and where each window starts."""
         lengths = [len(window.ids) for window in windows]
         order = sorted(range(len(windows)), key=lengths.__getitem__)
         for numbers in minibatch_by_words(order, _PIECES_A_PASS, get_length=lengths.__getitem__):
-            outputs = bert.hidden_states(self._model, [windows[n].ids for n in numbers])
+            outputs = self.folded(FoldedBert).hidden_states([windows[n].ids for n in numbers])
             yield numbers, outputs, np.cumsum([0, *(lengths[n] for n in numbers[:-1])])
 
     @torch.no_grad()
