@@ -3,7 +3,10 @@
 import csv
 import functools
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+
+from spacy.tokens import Doc
 
 from scripts.corpora import top_label
 
@@ -26,18 +29,22 @@ def _cost(workspace: Workspace, name: str, *arguments: str | Path) -> dict[str, 
     )
 
 
+def write_conll(path: Path, docs: Iterable[Doc]) -> None:
+    with path.open("w", encoding="utf-8") as stream:
+        for doc in docs:
+            stream.writelines(
+                f"{t.text}\t{t.ent_iob_}{'-' * (t.ent_type > 0)}{t.ent_type_}\n" for t in doc
+            )
+            stream.write("\n")
+
+
 def _write_inputs(workspace: Workspace) -> None:
     folder, intents = _folder(workspace), workspace.docs("clinc150", "train")
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "clinc150.csv").open("w", encoding="utf-8", newline="") as stream:
         rows = [("Text", "Intent"), *((doc.text, top_label(doc)) for doc in intents)]
         csv.writer(stream, delimiter=";").writerows(rows)
-    with (folder / "wnut17.conll").open("w", encoding="utf-8") as stream:
-        for doc in workspace.docs("wnut17", "train"):
-            stream.writelines(
-                f"{t.text}\t{t.ent_iob_}{'-' * (t.ent_type > 0)}{t.ent_type_}\n" for t in doc
-            )
-            stream.write("\n")
+    write_conll(folder / "wnut17.conll", workspace.docs("wnut17", "train"))
     texts = [doc.text for doc in intents]
     for count in _LINES:
         with (folder / f"{count}.txt").open("w", encoding="utf-8") as stream:
@@ -48,10 +55,11 @@ def _costs(workspace: Workspace) -> dict[str, dict[str, float]]:
     folder, costs = _folder(workspace), {}
     for name in ("clinc150.csv", "wnut17.conll"):
         model = folder / Path(name).stem
-        costs[f"`train {name}`"] = _cost(workspace, name, "train", folder / name, "-o", model)
+        arguments = (folder / name, "-o", model, "--encoder", "none")
+        costs[f"`train {name} --encoder none`"] = _cost(workspace, name, "train", *arguments)
     for count in _LINES:
-        arguments = (folder / "clinc150", folder / f"{count}.txt", "-o", folder / "results.jsonl")
-        costs[f"`predict`, {count:,} lines"] = _cost(workspace, str(count), "predict", *arguments)
+        files = (folder / "clinc150", folder / f"{count}.txt", "-o", folder / "results.jsonl")
+        costs[f"`predict`, {count:,} lines"] = _cost(workspace, str(count), "predict", *files)
     return costs
 
 

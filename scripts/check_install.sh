@@ -16,7 +16,8 @@ for source in wheels/*.whl "git+file://$root"; do
   echo "=== $source"
   rm -rf model configs
   pip install -q -c constraints.txt "$source"
-  spacy-uq train support.jsonl -o model --steps 100
+  spacy-uq train support.jsonl -o model 2>&1 | tee train.log
+  grep -q "Chose the pretrained encoder" train.log
   echo "I was charged twice" | spacy-uq predict model -
   spacy-uq configs && test -s configs/paper/uanet.cfg
   python -c 'import spacy; assert spacy.load("model")("I was charged twice")._.confidence > 0'

@@ -95,6 +95,31 @@ def _zhang(nlp: Language, folder: Path, *, labels: list[str], columns: list[int]
     return {"train": train, "dev": dev, "test": read("test.csv")}
 
 
+def _intents(nlp: Language, path: Path, labels: Iterable[str]) -> list[Doc]:
+    _, *rows = (values for _, values in _rows(path, ",", 2))
+    return [_categorised(nlp, text, [label], labels) for text, label in rows]
+
+
+def _few_shot(nlp: Language, folder: Path, labels: Iterable[str]) -> Splits:
+    """The published files of 5 and 10 texts a label, if the folder has them."""
+    names = sorted(path.name.partition(".")[0] for path in folder.glob("train_*.csv*"))
+    return {name: _intents(nlp, folder / f"{name}.csv", labels) for name in names}
+
+
+def _hwu(nlp: Language, folder: Path) -> Splits:
+    labels = sorted({top_label(doc) for doc in _intents(nlp, folder / "train.csv", ())})
+    splits = {split: _intents(nlp, folder / f"{split}.csv", labels) for split in SPLITS}
+    return _few_shot(nlp, folder, labels) | splits
+
+
+def _germeval(nlp: Language, folder: Path) -> Splits:
+    def read(name: str) -> list[Doc]:  # the files have no quoting
+        rows = (line.split("\t") for line in read_text(folder / name).split("\n") if line)
+        return [_categorised(nlp, text, [label], ["OFFENSE", "OTHER"]) for text, label, _ in rows]
+
+    return {"train": read("train.tsv"), "test": read("test.tsv")}
+
+
 def _clinc(nlp: Language, folder: Path) -> Splits:
     path = folder / "data_full.json"
     try:
@@ -103,7 +128,10 @@ def _clinc(nlp: Language, folder: Path) -> Splits:
         raise DataError(f"{path}: {error}") from None
     labels = sorted({label for _, label in data["train"]})
     out_of_scope = [nlp.make_doc(text) for text, _ in data.get("oos_test", ())]
-    return ({"out_of_scope": out_of_scope} if out_of_scope else {}) | {
+    extra = _few_shot(nlp, folder, labels) | (
+        {"out_of_scope": out_of_scope} if out_of_scope else {}
+    )
+    return extra | {
         split: [_categorised(nlp, text, [label], labels) for text, label in data[key]]
         for split, key in zip(SPLITS, ("train", "val", "test"), strict=True)
     }
@@ -177,6 +205,8 @@ CORPORA: dict[str, Callable[[Language, Path], Splits]] = {
     "dbpedia": partial(_zhang, labels=DBPEDIA, columns=[2]),
     "yelp_polarity": partial(_zhang, labels=YELP, columns=[1]),
     "clinc150": _clinc,
+    "hwu64": _hwu,
+    "germeval18": _germeval,
     "goemotions": _goemotions,
     "conll2003": _conll,
     "wnut17": _conll,
