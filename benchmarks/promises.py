@@ -14,13 +14,13 @@ from spacy_uq.pipeline.storage.loading import open_pipeline
 
 from . import splits
 from .classifiers import DEFAULT
-from .headline import NER, STOCK_TEXTCAT, TEXTCAT
+from .headline import NER
 from .runs import Run, Workspace, kept
 from .scoring import unannotated
 from .splits import evidence_of, judged_run, judged_runs, mean_of, outcomes, without_features
 from .tables import table
 
-CORPORA = ("ag_news", "clinc150", "conll2003", "wikigold")
+CORPORA = ("clinc150", "conll2003", "wikigold")
 TEXT_REQUEST = Request({"coverage": 0.95, "precision": 0.97})
 FEW_ROWS, FEW_ROWS_REQUEST = 100, Request({"coverage": 0.9, "precision": 0.9})
 ENTITY_REQUEST = Request({"precision": 0.95, "recall": 0.97})
@@ -29,7 +29,7 @@ _COMMON = ["ECE", "Error AUROC", "Precision: made / short / broken", "Answered, 
 
 
 def train(workspace: Workspace) -> None:
-    for run in (TEXTCAT, STOCK_TEXTCAT, DEFAULT, NER):
+    for run in (DEFAULT, NER):
         workspace.train(run)
 
 
@@ -86,8 +86,6 @@ def _common(runs: Sequence[splits.Run]) -> list[str]:
 def _texts(workspace: Workspace) -> str:
     rows = []
     for title, run, request, size in (
-        ("AG News", TEXTCAT, TEXT_REQUEST, None),
-        ("AG News", STOCK_TEXTCAT, TEXT_REQUEST, None),
         ("CLINC150", DEFAULT, TEXT_REQUEST, None),
         (f"CLINC150, {FEW_ROWS} rows", DEFAULT, FEW_ROWS_REQUEST, FEW_ROWS),
     ):

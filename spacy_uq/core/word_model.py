@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 
 from ..stats.calibrators import fit_logistic
 from .saving import saved_as
-from .word_table import LABEL_WIDTH, Words, highest_in_group
+from .word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, Words, highest_in_group
 
 _CHUNK = 8192  # rows that are held in full precision at a time
 _MOST_ROWS = 8000  # of each class in a fit; more change little, and take longer
 _NEIGHBOUR_AXES = 32  # a neighbour's vectors count by their main axes alone
-# The priors' spreads, for standardised inputs. Vectors have hundreds of weak ones.
-_PLAIN_STD, _VECTOR_STD = 0.1, 0.05
+# The priors' spreads, for standardised inputs: a good source's view of whether the word is in an
+# entity may be all that is needed, and vectors are hundreds of weak hints.
+_OWN_STD, _PLAIN_STD, _VECTOR_STD = 2.0, 0.05, 0.035
 # The threshold will lie where mentions are rare, so the fit must attend to the odd ones.
-_MENTION_WEIGHT = 5.0
+_MENTION_WEIGHT = 10.0
 _LABEL_RIDGE = 100.0
 
 
@@ -87,6 +88,7 @@ class WordFitter:
             *[self._basis[n_plain:].any(axis=0)] * 2,
         ]
         prior = np.where(np.concatenate(of_vectors), _VECTOR_STD, _PLAIN_STD)
+        prior[n_plain - ANY_LABEL_WIDTH : n_plain] = _OWN_STD
         design = self._design(sample)
         self._mean = design.mean(axis=0)
         self._scale = (prior / np.maximum(design.std(axis=0), 0.05)).astype(np.float32)

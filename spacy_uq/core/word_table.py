@@ -47,6 +47,7 @@ class Words(Rows):
 
 
 LABEL_WIDTH = 5  # the first is the chance that the token is in an entity of that label
+ANY_LABEL_WIDTH = 2  # the last traits: the chance that it is in any entity, and its logarithm
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
