@@ -126,7 +126,9 @@ class ModelChoice:
 
     def _closed_form(self, config: Config, data: Dataset) -> Trained:
         if name := config["paths"].get("transformer"):
-            log.info(f"Reading {len(data.rows):,} texts with {name}.")
+            words = word_count(data)
+            slow = f" They hold about {words:,.0f} words, at some thousands a second on a CPU."
+            log.info(f"Reading {len(data.rows):,} texts with {name}.{slow * (words > _FEW_WORDS)}")
         nlp, left_out = fit_closed_form(config, data, self._encoder if name else None)
         return Trained(nlp, left_out=left_out)
 
