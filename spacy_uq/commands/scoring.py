@@ -52,7 +52,8 @@ def _applied(
     fitted: ScoreCalibration, location: str | Path, reading: Reading, wanted: Wanted
 ) -> Iterator[dict[str, Any]]:
     """A result for each row. It ends with a warning if they are unlike the calibration's."""
-    known, layout, profiles = _layout_of(fitted), None, []
+    known, layout = _layout_of(fitted), None
+    profiles: list[dict[str, Any]] = []
     options: Any = {x: value for x, value in reading.items() if not x.endswith("_column")}
     found = score_records(location, options, [*known.columns, *wanted.names], bounded=False)
     keys = ["label" if fitted.form.exclusive else "labels", "confidence", "abstain"]
@@ -140,7 +141,8 @@ def scores(
     fitted = None if calibration is None else load_calibration(calibration)
     if data is not None:
         renamed = fitted.calibration.label_map if fitted else request.label_map
-        file = read_labelled(data, reading, wanted, renamed, fitted and _layout_of(fitted))
+        layout = _layout_of(fitted) if fitted else None
+        file = read_labelled(data, reading, wanted, renamed, layout)
         if fitted is None:
             fitted, evidence = fit_table(file.table, file.gold, file.texts, request)
             fitted = replace(fitted, columns=list(file.layout.columns))

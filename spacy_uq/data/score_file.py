@@ -50,7 +50,7 @@ def _flat(record: Record) -> Record:
     """JSON may hold the scores in an object: `{"cats": {"a": 1}}` has the column `cats.a`."""
     if {"row", "input"} & record.fields.keys():  # as in what we write
         record = own_output.without_predictions(record, ())
-    fields = {}
+    fields: dict[str, Any] = {}
     for name, value in record.fields.items():
         inner = value.items() if isinstance(value, dict) else ()
         fields |= {f"{name}.{key}": item for key, item in inner} or {name: value}

@@ -175,9 +175,9 @@ class Writer:
             place = "._.", _SCORED_TEXT, start, end
             if data.setdefault(place, check) != check:  # what is filed here is another text's
                 data[place], data["._.", "uq", start, end] = check, {}
-            if self.component in data.get(key := ("._.", "uq", start, end), ()):
+            if self.component in data.get(filed := ("._.", "uq", start, end), ()):
                 # In a span group, the same bounds may have a second label.
-                data[key] = {f"{self.component}/{record['label']}": record} | data[key]
+                data[filed] = {f"{self.component}/{record['label']}": record} | data[filed]
                 continue
             self._file(data, start, end, record)
             for name, key in self._span_names:
@@ -202,7 +202,8 @@ def _component(filed_as: str, record: Record) -> str:
 
 
 def count_span_records(doc: Doc) -> int:
-    return sum(len(doc.user_data[key]) for key in _entity_keys(doc.user_data))
+    data: dict = doc.user_data
+    return sum(len(data[key]) for key in _entity_keys(data))
 
 
 def _entity_keys(data: dict) -> Iterable[tuple]:
