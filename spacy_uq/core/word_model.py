@@ -129,6 +129,7 @@ class WordFitter:
         design = np.vstack([self._standardised(rows), np.zeros((2, len(self._mean)), np.float32)])
         is_yes = np.append(truth[rows], [True, False])
         weight = np.append(self._weight[rows], [1, 1]) * np.where(is_yes, _MENTION_WEIGHT, 1)
+        weight *= max(_MOST_ROWS / len(weight), 1)  # or the priors would drown a small sample
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the promise tests what comes out
             fit = LogisticRegression(tol=1e-3).fit(design, is_yes, sample_weight=weight)

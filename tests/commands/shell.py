@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
+from spacy.util import load_config
 from typer.testing import CliRunner
 
 from spacy_uq.cli import app
 
 from ..data.files import lines
+from ..support import NER, ROOT
 
 
 def run(*arguments, status=0, stdin=None):
@@ -28,3 +30,11 @@ def saved_model(nlp, name="model"):
 def saved_rows(rows, name="rows.jsonl"):
     Path(name).write_text(lines(rows), "utf-8")
     return name
+
+
+def small_ner_config():
+    config = load_config(ROOT / "configs/ner.cfg")
+    config["components"]["uanet_ner"]["model"] = NER.config()["model"]
+    config["training"]["optimizer"]["learn_rate"] = 0.02
+    config.to_disk("small.cfg")
+    return "small.cfg"

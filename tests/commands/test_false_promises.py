@@ -32,7 +32,7 @@ from ..support import (
     train,
     trained,
 )
-from .shell import records, run, saved_model, saved_rows
+from .shell import records, run, saved_model, saved_rows, small_ner_config
 
 
 def only(by_component):
@@ -274,3 +274,17 @@ def test_docs_are_dropped_once_judged(command, monkeypatch):
     monkeypatch.setattr("spacy_uq.pipeline.judging.collect._DOCS_A_BATCH", 10)
     getattr(commands, command)(nlp, saved_rows(HELD_OUT), *["out"] * (command == "calibrate"))
     assert len(alive) == 10 and max(alive) <= 60
+
+
+def test_sentences_of_articles_that_trained_the_model_carry_no_promise():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("sentencizer")
+    sentences = [nlp(example.reference) for example in examples_for(nlp, ROWS)]
+    articles = [Doc.from_docs(sentences[i::30]) for i in range(30)]
+    for article in articles:
+        article.cats = {}
+    DocBin(docs=articles).to_disk("articles.spacy")
+    options = ("--task", "ner", "--config", small_ner_config(), "--steps", 30, "--recall", 0.3)
+    done = run("train", "articles.spacy", "-o", "model", *options)
+    assert "takes 50 Docs that the model has seen no part of" in done.stderr
+    assert spacy.load("model")("I paid $49")._.candidates is None

@@ -7,15 +7,14 @@ from pathlib import Path
 import pytest
 import spacy
 from selenium.webdriver import Keys
-from spacy.util import load_config
 
 import spacy_uq
 from spacy_uq import commands
 
 from ..data.files import table
 from ..pipeline.test_redaction import by_hand, made_up, redactor
-from ..support import HELD_OUT, NER, ROOT, STOCK_NER, clone, trained
-from .shell import records, run, saved_model, saved_rows
+from ..support import HELD_OUT, NER, STOCK_NER, clone, trained
+from .shell import records, run, saved_model, saved_rows, small_ner_config
 
 
 def names_in(rows):
@@ -96,11 +95,8 @@ def test_predict_gives_the_spans_too():
 
 
 def test_train_holds_out_the_docs_that_it_takes_and_saves_no_report_or_name():
-    config = load_config(ROOT / "configs/ner.cfg")
-    config["components"]["uanet_ner"]["model"] = NER.config()["model"]
-    config.to_disk("small.cfg")
     rows = [row | {"label": "ab"[i % 2]} for i, row in enumerate(made_up(72, 14))]
-    options = (saved_rows(rows), "--config", "small.cfg", "--steps", 10, "--redact", 0.9)
+    options = (saved_rows(rows), "--config", small_ner_config(), "--steps", 10, "--redact", 0.9)
     done = run("train", *options, "-o", "model")
     assert "Made: a promise of 0.9 redact" in done.stderr and "pass --html" in done.stderr
     assert not saved_names("model", rows) and not list(Path().rglob("*.html"))

@@ -10,8 +10,8 @@ from spacy.util import load_config
 from spacy_uq.commands.training_config import FACTORIES, choose_config
 
 from ..data.files import table
-from ..support import HELD_OUT, INTENTS, NER, ROOT, ROWS, STOCK_NER, TEXTCAT, clone, trained
-from .shell import run, saved_model, saved_rows
+from ..support import HELD_OUT, INTENTS, ROOT, ROWS, STOCK_NER, TEXTCAT, clone, trained
+from .shell import run, saved_model, saved_rows, small_ner_config
 
 
 def spreadsheet(rows):
@@ -63,11 +63,7 @@ def test_a_hundred_rows_give_a_model_and_say_what_they_cannot_promise():
 
 
 def test_entities_with_a_config_of_ones_own():
-    config = load_config(ROOT / "configs/ner.cfg")
-    config["components"]["uanet_ner"]["model"] = NER.config()["model"]
-    config["training"]["optimizer"]["learn_rate"] = 0.02
-    config.to_disk("small.cfg")
-    options = ("--task", "ner", "--config", "small.cfg", "--steps", 120, "--recall", 0.5)
+    options = ("--task", "ner", "--config", small_ner_config(), "--steps", 120, "--recall", 0.5)
     run("train", saved_rows(ROWS), "-o", "model", *options)
     doc = spacy.load("model")("Order ORD-12345 cost $49 on Friday.")
     assert doc.ents and doc._.candidates

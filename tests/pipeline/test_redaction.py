@@ -100,7 +100,7 @@ def test_a_dict_hides_only_its_labels_and_names_one_that_is_refused():
     assert "'WHO'" not in str(refusal.value)
     with pytest.raises(CalibrationError, match=r"\['PERSON'\], but takes the data's names"):
         spacy_uq.calibrate(nlp, examples_of(nlp, rows), redact={"PERSON": 0.9})
-    spacy_uq.calibrate(nlp, examples_of(nlp, rows), redact=0.95)
+    spacy_uq.calibrate(nlp, examples_of(nlp, rows[9:]), redact=0.95)
     doc = nlp("My colleague Torvik paid $49 on Friday.")
     assert spacy_uq.redact(doc) == "My colleague [WHO] paid $[SUM] on Friday."
 
