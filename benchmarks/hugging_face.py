@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
+from spacy.scorer import get_ner_prf
 from spacy.training import Example
 
 from spacy_uq import calibrate
@@ -13,6 +14,7 @@ from spacy_uq.pipeline.storage.loading import open_pipeline
 from .large_models import BERT_NER, SST2, kept_pipeline
 from .promises import examples_of
 from .runs import Workspace, kept
+from .scoring import predicted
 from .splits import evidence_of, halves, judged_runs, mean_of, outcomes, without_features
 from .tables import figure, table
 from .timing import least_cpu_seconds
@@ -31,9 +33,9 @@ def _judged(workspace: Workspace, model: str, corpus: str, request: Request) -> 
         nlp = kept_pipeline(model, workspace.models)
         examples = examples_of(nlp, workspace, corpus, "test")
         evidence = without_features(evidence_of(nlp, examples, request))
-        right, predicted, true = evidence.right.sum(), len(evidence), len(evidence.truths)
+        right, found, true = evidence.right.sum(), len(evidence), len(evidence.truths)
         runs = judged_runs(evidence, request, halves(len(evidence.docs)))
-        return {"f1": 2 * right / (predicted + true), "runs": runs}
+        return {"f1": 2 * right / (found + true), "runs": runs}
 
     return kept(workspace.models / "hugging_face" / f"{corpus}.json", compute)
 
@@ -58,6 +60,19 @@ def promises(workspace: Workspace) -> str:
     ]
     header = ["Model", "F1 or accuracy", "ECE", "Error AUROC", "Made / short / broken"]
     return table([*header, "Answered, %"], rows)
+
+
+def raw_text(workspace: Workspace) -> str:
+    """On every fourth article, since each way of cutting the text is a run of the model."""
+    nlp, docs = kept_pipeline(BERT_NER, workspace.models), workspace.docs("conll2003", "test")[::4]
+
+    def f1(raw: bool) -> str:
+        return figure(get_ner_prf(predicted(nlp, docs, raw=raw))["ents_f"], 1, 100)
+
+    row = [f1(False), f1(True)]
+    nlp.add_pipe("sentencizer", first=True)
+    header = ["F1 on the corpus's tokens and sentences", "On raw text", "After a sentencizer"]
+    return table(header, [[*row, f1(True)]])
 
 
 def _words_a_second(workspace: Workspace) -> dict[str, float]:
@@ -88,4 +103,4 @@ def speed(workspace: Workspace) -> str:
 
 
 def report(workspace: Workspace) -> str:
-    return f"{promises(workspace)}\n{speed(workspace)}"
+    return "\n".join([promises(workspace), raw_text(workspace), speed(workspace)])

@@ -13,6 +13,7 @@ from spacy_uq.integrations.ray import Predictor
 from spacy_uq.integrations.workers import connected, predict_on_ray
 from spacy_uq.pipeline.extensions.export import results
 
+from ..pipeline.test_any_component import behind
 from ..pipeline.test_redaction import made_up, redactor
 from ..support import NER, ROWS, TEXTS, calibrated, every_kind, leaves
 from .shell import records, run, saved_model, saved_rows
@@ -66,6 +67,12 @@ def test_redacting_gives_what_one_process_gives(ray):
     found = [row["text"] for row in records(run("redact", *given, "--ray", "--workers", 1))]
     assert found == [row["text"] for row in records(run("redact", *given))]
     assert "[WHO]" in found[0]
+
+
+def test_a_users_own_component_reaches_the_workers(ray):
+    nlp = behind(lambda doc: doc.cats.update(a=1 / len(doc), b=1 - 1 / len(doc)), "cats")
+    ((_, found),) = predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=False)
+    assert_close(found, results(nlp, TEXTS))
 
 
 def test_ray_data(ray):

@@ -12,8 +12,11 @@ import srsly
 import torch
 
 from ..support import (
+    CUSTOM_SPANS,
     FACTORIES,
+    HF_TEXTCAT,
     NER,
+    SPANCAT,
     STOCK_NER,
     TEXTCAT,
     TEXTS,
@@ -109,6 +112,9 @@ def everything(tmp_path_factory):
         nlp.add_pipe(case.factory, source=clone(calibrated(case)))
     nlp.add_pipe("ner", source=clone(trained(STOCK_NER)), first=True)
     nlp.add_pipe("uq_confidence", after="ner")
+    nlp.add_pipe("uq_huggingface", source=clone(calibrated(HF_TEXTCAT)), first=True)
+    nlp.add_pipe("spancat", source=clone(trained(SPANCAT)))
+    nlp.add_pipe("uq_confidence", "of_spans", config={"component": "spancat"})
     path = tmp_path_factory.mktemp("everything")
     nlp.to_disk(path)
     return nlp, path
@@ -148,6 +154,11 @@ def test_two_processes_after_two_threads(method, everything, tmp_path):
     nlp, path = everything
     (tmp_path / "main.py").write_text(MULTIPROCESSING)
     assert_entropies(run_python(tmp_path / "main.py", method, path, json.dumps(TEXTS)), nlp)
+
+
+def test_two_processes_for_a_users_own_component():
+    nlp = calibrated(CUSTOM_SPANS)
+    assert_same(nlp.pipe(TEXTS, n_process=2, batch_size=12), nlp.pipe(TEXTS))
 
 
 PACKAGED = """

@@ -3,7 +3,7 @@ import pytest
 import spacy_uq
 
 from ..pipeline.test_redaction import made_up, redactor
-from ..support import NER, STOCK_NER, TEXTS, calibrated, clone, trained
+from ..support import CUSTOM_SPANS, HF_NER, NER, STOCK_NER, TEXTS, calibrated, clone, trained
 
 analyzer = pytest.importorskip("presidio_analyzer")
 ARTICLE = " ".join(TEXTS)
@@ -16,14 +16,15 @@ def analyse(nlp, **options):
     return {(r.start, r.end): r.score for r in engine.analyze(ARTICLE, "en", entities=["PERSON"])}
 
 
-def people(doc):
-    return {(e.start_char, e.end_char): e._.confidence for e in doc.ents if e.label_ == "PERSON"}
+def people(doc, case=NER):
+    found = (span for span in case.found(doc) if span.label_ == "PERSON")
+    return {(span.start_char, span.end_char): span._.confidence for span in found}
 
 
-@pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)
+@pytest.mark.parametrize("case", [NER, STOCK_NER, HF_NER, CUSTOM_SPANS], ids=str)
 def test_presidio_gets_our_confidence(case):
-    nlp, expected = clone(trained(case)), people(trained(case)(ARTICLE))
-    if case.scores:
+    nlp, expected = clone(trained(case)), people(trained(case)(ARTICLE), case)
+    if case == STOCK_NER:
         nlp.remove_pipe("uq_confidence")  # the engine adds it
     assert len(set(expected.values())) > 1
     assert analyse(nlp) == pytest.approx(expected)
