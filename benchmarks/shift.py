@@ -12,8 +12,8 @@ from spacy_uq import calibrate, check_drift
 from spacy_uq.core.fitting import fit_calibration
 from spacy_uq.core.request import Request
 
-from .classifiers import DEFAULT, FROZEN
-from .headline import NER, STOCK_NER, TEXTCAT
+from .classifiers import DEFAULT
+from .headline import NER, STOCK_NER
 from .promises import examples_of, load_scored
 from .runs import Run, Workspace, kept
 from .scoring import unannotated
@@ -21,11 +21,11 @@ from .splits import SPLITS, evidence_of, halves
 from .tables import figure, table
 from .timing import median_seconds
 
-CORPORA = ("clinc150", "ag_news", "conll2003", "wnut17", "wikigold")
+CORPORA = ("clinc150", "conll2003", "wnut17", "wikigold")
 
 
 def train(workspace: Workspace) -> None:
-    for run in (DEFAULT, FROZEN, TEXTCAT, NER, STOCK_NER):
+    for run in (DEFAULT, NER, STOCK_NER):
         workspace.train(run)
 
 
@@ -106,10 +106,10 @@ def report(workspace: Workspace) -> str:
             "In scope above 0.95, %",
             "Out of scope above 0.95, %",
         ],
-        [_row(workspace, run, novelty_row) for run in (DEFAULT, FROZEN)],
+        [_row(workspace, DEFAULT, novelty_row)],
     )
     drifts = table(
         ["Model", "Corpus", "False alarms", "To WNUT-17", "To WikiGold", "To CoNLL-2003 test"],
-        [_row(workspace, run, drift_row) for run in (NER, STOCK_NER, TEXTCAT)],
+        [_row(workspace, run, drift_row) for run in (NER, STOCK_NER, DEFAULT)],
     )
     return f"{novelty}\n{drifts}\n{_scoring_cost(workspace)}"
