@@ -1,7 +1,6 @@
 """Calibrate on a random part of each test set, judge on the rest, and count the promises kept."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import spacy
@@ -24,7 +23,6 @@ CORPORA = ("clinc150", "conll2003", "wikigold")
 TEXT_REQUEST = Request({"coverage": 0.95, "precision": 0.97})
 FEW_ROWS, FEW_ROWS_REQUEST = 100, Request({"coverage": 0.9, "precision": 0.9})
 ENTITY_REQUEST = Request({"precision": 0.95, "recall": 0.97})
-ONTONOTES_TO_CONLL = {"PERSON": "PER", "GPE": "LOC", "NORP": "MISC"}
 _COMMON = ["ECE", "Error AUROC", "Precision: made / short / broken", "Answered, %"]
 
 
@@ -50,17 +48,17 @@ def _evidence(
 
 
 def _runs(
-    workspace: Workspace, run: Run | None, request: Request, rows: int | None = None
+    workspace: Workspace, run: Run, request: Request, rows: int | None = None
 ) -> list[splits.Run]:
-    """With no `run`, for the pipeline that has the vectors. By default on half of the rows."""
+    """By default, calibrated on half of the rows."""
 
     def compute() -> list[splits.Run]:
-        nlp = load_scored(workspace.best(run) if run else workspace.vectors)
-        evidence = _evidence(nlp, workspace, run.corpus if run else "conll2003", request)
+        nlp = load_scored(workspace.best(run))
+        evidence = _evidence(nlp, workspace, run.corpus, request)
         count = len(evidence.docs)
         return judged_runs(evidence, request, splits.draws(count, rows or count // 2))
 
-    folder = workspace.models / (run.name if run else "pretrained")
+    folder = workspace.models / run.name
     return kept(folder / f"promises-{rows or 'half'}.json", compute)
 
 
@@ -98,15 +96,12 @@ def _texts(workspace: Workspace) -> str:
 
 
 def _entities(workspace: Workspace) -> str:
-    mapped, rows = replace(ENTITY_REQUEST, label_map=ONTONOTES_TO_CONLL), []
-    for title, run, request in (
-        (NER.title, NER, ENTITY_REQUEST),
-        ("`en_core_web_lg`", None, mapped),
-    ):
-        runs = _runs(workspace, run, request)
-        candidates = mean_of(runs, "summary", "candidates_per_entity", digits=2)
-        rows.append([title, *_common(runs), outcomes(runs, "recall"), candidates])
-    return table(["Model", *_COMMON, "Recall: made / short / broken", "Candidates an entity"], rows)
+    runs = _runs(workspace, NER, ENTITY_REQUEST)
+    candidates = mean_of(runs, "summary", "candidates_per_entity", digits=2)
+    row = [NER.title, *_common(runs), outcomes(runs, "recall"), candidates]
+    return table(
+        ["Model", *_COMMON, "Recall: made / short / broken", "Candidates an entity"], [row]
+    )
 
 
 def _shifted(workspace: Workspace) -> str:
