@@ -11,6 +11,7 @@ from ..core.summary import Summary
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import log
+from ..data.training_files import without_picks
 from ..pipeline.calibration.calibrate import collector_for, fit_or_refuse, install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
@@ -46,6 +47,7 @@ def calibrate(
     request.check_tasks([match.source.task for match in found])
     fitted = []
     for match in found:
+        match = replace(match, data=without_picks(match.data))
         own = replace(request, label_map=match.label_map)
         collector = collector_for(nlp, match.source, own).add_all(match.examples(nlp))
         fitted.append((match.source, fit_or_refuse(collector, own)))

@@ -11,6 +11,7 @@ from thinc.api import Config
 
 from ..data.dataset import Dataset
 from ..data.rows import log
+from ..data.split import distinct_texts
 from ..models.few_shot.fitting import LeftOut
 from ..models.pretrained.checkpoint import Checkpoint
 from ..nn.classifier import Mode
@@ -112,8 +113,10 @@ class ModelChoice:
         pretrained = self._closed_form(self._config_of(_FEW_SHOT, self._rival), data)
         assert asked.left_out and pretrained.left_out
         texts = {row.text for row in scored.rows}
+        copies = distinct_texts(scored) < len(scored.rows)
+        where = "In cross-validation" + ", counting each text once" * copies
         scores = asked.left_out.score(texts), pretrained.left_out.score(texts)
-        return self._better(asked, pretrained, scores, len(texts), "In cross-validation")
+        return self._better(asked, pretrained, scores, len(texts), where)
 
     def fit(self, training: Dataset, dev: Dataset) -> Trained:
         """`dev` picks the checkpoint, and the model."""

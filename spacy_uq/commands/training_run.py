@@ -106,14 +106,17 @@ class TrainingRun:
         pipe, left_out = self._source, trained.left_out
         assert left_out is not None and isinstance(pipe, UQTextCategorizer)
         texts = [row.text for row in sampled.rows]
-        evidence, bank = left_out_evidence(pipe, left_out, list(sampled.examples(self.nlp)))
+        examples = list(sampled.examples(self.nlp))  # which come first in `whole`
+        evidence, recurring, bank = left_out_evidence(pipe, left_out, examples)
         curve = left_out.curve(set(texts))
         self._request = replace(self._request, learning=learning_exponent(curve))
-        calibration = self._calibrate(sampled, lambda asked: fit_calibration(evidence, asked, bank))
+        calibration = self._calibrate(
+            sampled, lambda asked: fit_calibration(evidence, asked, bank, recurring)
+        )
         if calibration is None:
             answers = evidence.predictions.uncalibrated()
         else:
-            answers = cross_checked(calibration, evidence, self._request.risk)
+            answers = cross_checked(calibration, evidence, self._request.risk, recurring)
         return Assessment(pipe.name, evidence, answers, calibration, texts, curve=curve)
 
     def _on_a_split(self, data: TrainingData, seed: int) -> Assessment:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..core.predictions import KINDS
 from ..core.promises.refusal import MIN_DOCS
 from ..data.dataset import Dataset, labels_of
-from ..data.rows import DataError, log
+from ..data.rows import DataError, log, quoted
 from ..data.split import distinct_texts, split, warn_of_conflicts
 from ..data.training_files import TrainingData
 from ..pipeline.storage.training_texts import normalised
@@ -35,6 +35,23 @@ def require_enough(data: Dataset) -> None:
     if data.task == "textcat" and len(data.labels) > 0.9 * count:
         raise _labels_of_their_own(data)
     warn_of_conflicts(data)
+    if data.task == "textcat_multilabel":
+        _warn_of_labels_never_false(data)
+
+
+def _warn_of_labels_never_false(data: Dataset) -> None:
+    unrefuted = set(data.labels)
+    for row in data.rows:
+        if row.denied is None:
+            unrefuted.intersection_update(row.labels or ())
+        else:
+            unrefuted.difference_update(row.denied)
+    if unrefuted:
+        log.warning(
+            f"No row says no to {quoted(sorted(unrefuted), 200)}, so the model will give those to "
+            "every text, and its figures cannot show that. Label some texts that lack them or, if "
+            "a text has just one label, pass --task textcat."
+        )
 
 
 def _labels_of_their_own(data: Dataset) -> DataError:

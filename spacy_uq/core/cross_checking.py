@@ -27,7 +27,9 @@ def _made_again(promise: Promise, trial: Trial) -> Promise | None:
     return None
 
 
-def cross_checked(calibration: Calibration, evidence: Evidence, risk: float) -> Answers:
+def cross_checked(
+    calibration: Calibration, evidence: Evidence, risk: float, recurring: Evidence | None = None
+) -> Answers:
     """Each row's answer under rules that were set on the other folds of `evidence`."""
     calibrator, predictions = calibration.calibrator, evidence.predictions
     plain = (
@@ -36,9 +38,16 @@ def cross_checked(calibration: Calibration, evidence: Evidence, risk: float) -> 
         else calibrator.apply(predictions)
     )
     plain = calibration.with_novelty(predictions, plain)
+    again = None
+    if recurring is not None:
+        known = recurring.predictions
+        again = recurring, calibration.with_novelty(known, calibrator.apply(known))
 
     def answers_for(held: np.ndarray) -> Answers:
         trial = Trial(evidence.of_docs(~held), (plain.of_docs(~held),), risk)
+        if again is not None:
+            other = Trial(again[0].of_docs(~held), (again[1].of_docs(~held),), risk)
+            trial = replace(trial, recurring=other)
         answers = plain.of_docs(held)
         for made in calibration.promises.values():
             if (promise := _made_again(made, trial)) is None:  # so nothing is judged by it here

@@ -110,11 +110,17 @@ def _figures(trial: Trial, covered: NDArray) -> dict[str, Any]:
     return figures
 
 
-def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = None) -> Calibration:
+def fit_calibration(
+    evidence: Evidence,
+    request: Request,
+    bank: Bank | None = None,
+    recurring: Evidence | None = None,
+) -> Calibration:
     """With the promises that the evidence can carry. The summary lists the others as `refused`.
 
-    `bank` holds the known texts for novelty; by default they are those of the evidence. Raises
-    CalibrationError if there is too little to calibrate on at all.
+    `bank` holds the known texts for novelty; by default they are those of the evidence. For
+    `recurring`, see `Trial`. Raises CalibrationError
+    if there is too little to calibrate on at all.
     """
     trained_on, evidence = int(evidence.docs.trained_on.sum()), _without_training_texts(evidence)
     predictions = evidence.predictions
@@ -138,6 +144,11 @@ def fit_calibration(evidence: Evidence, request: Request, bank: Bank | None = No
         views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
 
     trial = Trial(evidence, tuple(views), request.risk, request.learning)
+    if recurring is not None:
+        assert novelty is not None and isinstance(recurring.predictions, ClassPredictions)
+        answers = calibrator.apply(recurring.predictions)
+        answers = answers.with_novelty(novelty.score(recurring.predictions), max_novelty)
+        trial = replace(trial, recurring=Trial(recurring, (answers,), request.risk))
     summary = _figures(trial, covered) | {"trained_on": trained_on, "max_novelty": max_novelty}
     promises, refused = {}, {}
     for name in filter(request.for_task(predictions.task).levels.__contains__, PROMISES):

@@ -55,9 +55,11 @@ class Bank:
 
     def distance(self, texts: ClassPredictions, product: Product = np.matmul) -> NDArray:
         assert texts.features is not None
-        return nearest_distance(
-            self.vectors, self.axes, texts.features, product, skip_copies=texts.left_out
-        )
+        distance = nearest_distance(self.vectors, self.axes, texts.features, product)
+        if texts.left_out is None:
+            return distance
+        to_others = nearest_distance(self.vectors, self.axes, texts.features, skip_copies=True)
+        return np.where(texts.left_out, to_others, distance)
 
     def drift_distance(self, features: NDArray) -> NDArray:
         """To compare with the baseline that `Novelty.fit` returns."""

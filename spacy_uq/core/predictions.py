@@ -64,7 +64,7 @@ class ClassPredictions(Predictions):
     probs: NDArray
     entropy: NDArray
     features: NDArray | None = None  # (texts, width), for novelty
-    left_out: bool = False  # they are training texts, each scored as if it had not been one
+    left_out: NDArray | None = None  # a training text, scored as if it had not been one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

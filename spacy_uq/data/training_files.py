@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.predictions import Task
+from ..pipeline.storage.training_texts import normalised
 from .columns import SUGGESTION, is_blank
-from .dataset import Dataset, LabelledFile
+from .dataset import Dataset, LabelledFile, labels_of
 from .reader import Reading
 from .rows import DataError, Row, counted, log
 
@@ -88,4 +89,34 @@ def read_training_files(
             f"{picks[0].place}). They train the model, but neither calibrate nor score it."
         )
     sampled = data.subset(row for row in data.rows if id(row) not in kept_apart)
+    _warn_of_corrections(sampled, picks)
     return TrainingData(sampled, data.subset(picks))
+
+
+def _warn_of_corrections(sampled: Dataset, picks: Sequence[Row]) -> None:
+    """Which of the two labels is right is for the user to say."""
+    picked = {normalised(row.text): row for row in picks if is_pick_of_review(row)}
+    disputed = [
+        (row, pick)
+        for row in (sampled.rows if picked else ())
+        if (pick := picked.get(normalised(row.text)))
+        and sorted(labels_of(pick, sampled.task) or ())
+        != sorted(labels_of(row, sampled.task) or ())
+    ]
+    if disputed:
+        row, pick = disputed[0]
+        log.warning(
+            f"The review gives other labels to {counted(len(disputed), 'row')}, and both count. "
+            f"Make each correction in the row's own file (first: {row.place}, as in {pick.place})."
+        )
+
+
+def without_picks(data: Dataset) -> Dataset:
+    """To calibrate on. Raises DataError if nothing else is left."""
+    rows = [row for row in data.rows if not is_pick_of_review(row)]
+    why = "It picks hard texts, and a promise needs texts that were drawn at random."
+    if not rows:
+        raise DataError(f"{data.name}: every row was picked by `review`. {why}")
+    if picks := len(data.rows) - len(rows):
+        log.warning(f"Left out {counted(picks, 'row')} that `review` picked. {why}")
+    return data.subset(rows)

@@ -90,6 +90,40 @@ def test_labels_that_cannot_be_learnt_get_no_promise_however_often_they_are_copi
     assert figures["accuracy"] < 0.65 and list(figures["promises"]) == ["coverage"]
 
 
+def test_a_promise_holds_for_ambiguous_texts_that_recur():
+    """Without its copies such a text is strange and abstains, but the saved model knows it."""
+    rng = random.Random(0)
+    phrases = [" ".join("".join(rng.choices("qwxzjkv", k=6)) for _ in "ab") for _ in range(25)]
+
+    def row():
+        if rng.random() < 0.25:
+            k = rng.randrange(len(phrases))
+            return {
+                "text": phrases[k],
+                "label": "ABCD"[k % 4 if rng.random() < 0.6 else rng.randrange(4)],
+            }
+        label, others = (
+            rng.choice("ABCD"),
+            rng.sample(ROWS[0]["text"].split() + ROWS[1]["text"].split(), 4),
+        )
+        return {"text": " ".join([label * 4, label * 6, *others]), "label": label}
+
+    commands.train(saved_rows(row() for _ in range(400)), "model", encoder="none")
+    fresh = [row() for _ in range(600)]
+    docs = spacy.load("model").pipe(row["text"] for row in fresh)
+    found = [(doc._.uq["uq_textcat"], row["label"]) for doc, row in zip(docs, fresh, strict=True)]
+    right = [record["label"] == true for record, true in found if record["abstain"] is False]
+    assert sum(right) >= 0.95 * len(right)  # a refusal, with no answers, is honest too
+    assert sum(true in record["label_set"] for record, true in found) >= 0.935 * len(found)
+
+
+def test_a_label_that_is_never_false_is_pointed_out():
+    rows = [{"text": row["text"], "cats": {row["label"]: 1}} for row in ROWS[:40]]
+    rows.append({"text": "hello", "cats": {"refund": 0}})
+    said = run("train", saved_rows(rows), "-o", "model", *SCRATCH).stderr
+    assert "No row says no to ['account', 'billing'" in said and "'refund'" not in said
+
+
 def test_several_labels_take_the_same_path():
     rows = [
         {"text": r["text"], "labels": [r["label"]] + ["ask"] * ("?" in r["text"])} for r in TRAIN
@@ -158,6 +192,11 @@ def test_picks_train_the_model_but_never_score_it():
     done = run("train", first, "queue.csv", "-o", "model", "-f", *SCRATCH)
     assert "Calibrated on 120 examples" in done.stderr and "on 120 texts" in done.stdout
     assert trained_on(HELD_OUT).sum() == 30
+    assert (
+        "picked by `review`" in run("calibrate", "model", "queue.csv", "-o", "x", status=1).stderr
+    )
+    again = run("train", saved_rows(HELD_OUT), "queue.csv", "-o", "x", *SCRATCH)
+    assert "Make each correction in the row's own file (first: rows.jsonl" in again.stderr
     for options in (SCRATCH, ("--steps", 2)):
         alone = run("train", "queue.csv", "--train-only", first, "-o", "model", "-f", *options)
         assert "not calibrated or scored" in alone.stderr and "not been scored" in alone.stdout

@@ -90,6 +90,7 @@ def test_a_left_out_answer_is_that_of_a_fit_without_any_copy_of_the_text():
     pipe = nlp.get_pipe("uq_textcat")
     left_out = pipe.fit_closed_form(examples)
     told = left_out.samples([examples[0].text, examples[-1].text], 0).exact
+    alone, has_copy = left_out.samples_among_copies(len(examples), 0)
     assert told[0] == pytest.approx(told[1])
     assert pipe.trained_on([examples[0].text, TEXTS[0]]).tolist() == [True, False]
 
@@ -104,6 +105,9 @@ def test_a_left_out_answer_is_that_of_a_fit_without_any_copy_of_the_text():
     pipe.model.attrs["observed"] = b""
     nlp.update(examples[1:-1])
     assert list(nlp(examples[0].text).cats.values()) == pytest.approx(told[0], abs=1e-3)
+    nlp.update(examples[:1])  # so now it lacks only the copy
+    assert has_copy.nonzero()[0].tolist() == [0, 60]
+    assert list(nlp(examples[0].text).cats.values()) == pytest.approx(alone.exact[-1], abs=1e-3)
 
 
 @pytest.mark.parametrize("max_anchors", [3000, 150])

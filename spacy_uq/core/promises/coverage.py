@@ -68,7 +68,7 @@ def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
     """For all labels, or for one."""
     evidence, views = trial.evidence, []
     assert isinstance(evidence, TextEvidence)
-    for answers in trial.answers:
+    for _, answers in trial.views:  # they share their truth
         true = _TrueLabels.of(evidence, answers)
         true = true if label is None else true.only(evidence, label)
         sampling = evidence.sampling(true.text)

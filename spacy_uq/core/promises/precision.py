@@ -31,8 +31,8 @@ def _rows(evidence: Evidence, answers: Answers, label: str | None) -> tuple[NDAr
 
 def _rate(trial: Trial, label: str | None = None) -> tuple[RateAtRisk, str]:
     """With what the evidence shows of it, in words."""
-    evidence, rates = trial.evidence, []
-    for answers in reversed(trial.answers):  # ends on the fairest, for the message
+    rates = []
+    for evidence, answers in trial.views:  # ends on the fairest, for the message
         rows, right = _rows(evidence, answers, label)
         confidence, sampling = answers.answerable[rows], evidence.sampling(evidence.doc[rows])
         rates += precisions(confidence, right, sampling)

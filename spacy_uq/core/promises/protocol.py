@@ -23,15 +23,24 @@ class Trial:
     answers: tuple[Answers, ...]
     risk: float
     learning: float = 0.0  # see `Request`
+    # The same rows, as a model that knows their copies predicts them. Texts may recur in use.
+    recurring: "Trial | None" = None
 
     @property
     def fairest(self) -> Answers:
         """The best guide to how new texts will fare."""
         return self.answers[0]
 
+    @property
+    def views(self) -> list[tuple[Evidence, Answers]]:
+        """All that a classifier's promise must hold for, ending with the fairest."""
+        own = [(self.evidence, answers) for answers in reversed(self.answers)]
+        return own if self.recurring is None else self.recurring.views + own
+
     def after(self, promise: "Promise") -> "Trial":
-        predictions = self.evidence.predictions
-        return replace(self, answers=tuple(promise.apply(predictions, a) for a in self.answers))
+        answers = tuple(promise.apply(self.evidence.predictions, each) for each in self.answers)
+        recurring = self.recurring and self.recurring.after(promise)
+        return replace(self, answers=answers, recurring=recurring)
 
 
 def verdict_on(promised: float, measured: Estimate | None) -> Verdict | None:

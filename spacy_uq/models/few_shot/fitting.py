@@ -44,6 +44,7 @@ class LeftOut:
     _rows: Rows
     _estimate: Estimate
     _row_of: dict[str, int]
+    _data: LabelledTexts
 
     @functools.cached_property
     def features(self) -> Tensor:
@@ -54,6 +55,27 @@ class LeftOut:
         rows = [self._row_of[text] for text in texts]
         estimate = Estimate(*(values[rows] for values in self._estimate))
         return head_of(self.model).samples(estimate, self.features[rows], n_samples)
+
+    def samples_among_copies(self, count: int, n_samples: int) -> tuple[TextSamples, NDArray]:
+        """For the first `count` texts, with only that row left out; and which have a copy.
+
+        Copies are one observation, of their mean annotation, so this adds it to the estimate.
+        """
+        data, (mean, variance) = self._data, self._estimate
+        rows = np.array([self._row_of[doc.text] for doc in data.docs])
+        others = []
+        for own in (data.values, data.known.astype(np.float32)):
+            totals = np.zeros(mean.shape, np.float32)
+            np.add.at(totals, rows, own)
+            others.append(mean.new_tensor((totals[rows] - own)[:count]))
+        (total, seen), kept = others, rows[:count].tolist()
+        mean, variance = mean[kept], variance[kept]
+        gain = (seen > 0) * (variance / (variance + self.settings.noise))[:, None]
+        estimate = Estimate(
+            mean + gain * (total / seen.clamp(min=1) - mean), variance * (1 - gain.amax(dim=1))
+        )
+        samples = head_of(self.model).samples(estimate, self.features[kept], n_samples)
+        return samples, (seen > 0).any(dim=1).cpu().numpy()
 
     def _among(self, texts: Collection[str]) -> Tensor:
         mask = self._estimate.variance.new_zeros(len(self._estimate.mean), dtype=torch.bool)
@@ -143,4 +165,4 @@ def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> Lef
     if len(docs) > exact:
         return None
     row_of = {data.docs[i].text: row for row, group in enumerate(groups) for i in group}
-    return LeftOut(model, settings, rows, estimate, row_of)
+    return LeftOut(model, settings, rows, estimate, row_of, data)
