@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..stats.calibrators import (
+    bent,
     best_f1_threshold,
+    fit_bend,
     fit_logistic,
     fit_temperature,
     logistic,
@@ -18,6 +20,7 @@ from ..stats.calibrators import (
 )
 from ..stats.score_curve import Curve, fit_curve
 from .evidence import Evidence, LabelSetEvidence, SpanEvidence, TextEvidence
+from .fine_tuned import FineTunedPredictions
 from .predictions import (
     Answers,
     LabelSetPredictions,
@@ -78,6 +81,24 @@ class Temperature:
         return Answers(
             doc=predictions.doc, confidence=confidence, calibrated=calibrated, probs=probs
         )
+
+
+@saved_as("bent_temperature")
+@dataclass(frozen=True)
+class BentTemperature(Temperature):
+    """A second number, for logits that level off: no one temperature suits both their ends."""
+
+    power: float = 1.0
+
+    @classmethod
+    def fit(cls, evidence: TextEvidence, covered: NDArray) -> "BentTemperature":
+        power, temperature = fit_bend(evidence.predictions.probs, evidence.truth)
+        name_number = np.unique(evidence.names, return_inverse=True)[1]
+        return cls(temperature, covered, name_number, power=power)
+
+    def apply(self, predictions: Predictions) -> Answers:
+        assert predictions.probs is not None
+        return super().apply(replace(predictions, probs=bent(predictions.probs, self.power)))
 
 
 @saved_as("each_label")
@@ -247,6 +268,7 @@ def of_tags(covered: Sequence[bool] | NDArray) -> NDArray:
 # A subclass of predictions gets its parent's calibrator, unless it is listed here too.
 CALIBRATORS: dict[type[Predictions], type[Calibrator]] = {
     TextPredictions: Temperature,
+    FineTunedPredictions: BentTemperature,
     LabelSetPredictions: EachLabel,
     ScoredAnswers: ScoreCurve,
     TagPredictions: SignalWeights,

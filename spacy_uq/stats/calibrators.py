@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 # Both fits have a Gaussian prior on leaving the scores alone, which matters only with little data.
 _LOG_TEMPERATURE_STD, _WEIGHT_STD = 1.0, 2.0
 _NEWTON_STEPS = 50  # it usually takes under ten
+_LOG_POWER_STD = 0.5
+_UNBENT = 5.0  # nats: the distance that a power leaves as it is
 _MAX_CELLS = 2_000_000  # probabilities; one number is settled long before that
 
 
@@ -24,13 +26,17 @@ def tempered(probs: NDArray, temperature: float) -> NDArray:
     return scaled / scaled.sum(axis=1, keepdims=True)
 
 
+def _fit_rows(probs: NDArray, truth: NDArray) -> tuple[NDArray, NDArray]:
+    possible = np.flatnonzero(truth.any(axis=1))
+    possible = possible[:: possible.size * probs.shape[1] // _MAX_CELLS + 1]
+    return probs[possible], truth[possible]
+
+
 def fit_temperature(probs: NDArray, truth: NDArray) -> float:
     """By likelihood (Guo et al. 2017). `truth` marks each row's right labels; it may have none."""
     from scipy.optimize import minimize_scalar
 
-    possible = np.flatnonzero(truth.any(axis=1))
-    possible = possible[:: possible.size * probs.shape[1] // _MAX_CELLS + 1]
-    probs, truth = probs[possible], truth[possible]
+    probs, truth = _fit_rows(probs, truth)
 
     def loss(log_temperature: float) -> float:
         right = (tempered(probs, float(np.exp(log_temperature))) * truth).sum(axis=1, dtype=float)
@@ -66,6 +72,30 @@ def fit_offset_logistic(
             step /= 2
         weights, (odds, loss) = weights - step, tried
     return weights
+
+
+def bent(probs: NDArray, power: float) -> NDArray:
+    """With each label's distance behind the best, in nats, raised to `power`. The order is kept."""
+    behind = -np.log(np.maximum(probs / probs.max(axis=1, keepdims=True), 1e-30), dtype=float)
+    weights = np.exp(-_UNBENT * (np.abs(behind) / _UNBENT) ** power)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def fit_bend(probs: NDArray, truth: NDArray) -> tuple[float, float]:
+    """The power for `bent` and the temperature after it, together and by likelihood."""
+    from scipy.optimize import minimize
+
+    probs, truth = _fit_rows(probs, truth)
+
+    def loss(logs: NDArray) -> float:
+        power, temperature = np.exp(logs)
+        right = (tempered(bent(probs, power), temperature) * truth).sum(axis=1)
+        prior = logs / (_LOG_POWER_STD, _LOG_TEMPERATURE_STD)
+        return -np.log(right + 1e-30).sum() + 0.5 * prior @ prior
+
+    best = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-1, 1), (-3, 3)])
+    power, temperature = np.exp(best.x).tolist()
+    return power, temperature
 
 
 def fit_logistic(signals: NDArray, correct: NDArray) -> NDArray:

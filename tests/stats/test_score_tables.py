@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
 
+from spacy_uq.stats.calibrators import bent, fit_bend, tempered
 from spacy_uq.stats.score_curve import fit_curve
 from spacy_uq.stats.score_scales import Scale, as_distributions
 
@@ -52,3 +53,12 @@ def test_noise_does_not_reorder_the_scores():
     scores = np.log(rng.random(300))
     curves = [fit_curve(scores, rng.random(300) < 0.8) for _ in range(40)]
     assert sum((np.diff(curve.chances) > 0).all() for curve in curves) >= 38
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_bend_recovers_chances_from_logits_that_level_off(power):
+    truth = np.random.default_rng(1).multinomial(1, PROBS) > 0
+    shown = softmax(-3 * (LOGITS.max(axis=1, keepdims=True) - LOGITS) ** (1 / power), axis=1)
+    found, temperature = fit_bend(shown, truth)
+    assert found == pytest.approx(power, rel=0.1)
+    np.testing.assert_allclose(tempered(bent(shown, found), temperature), PROBS, atol=0.05)

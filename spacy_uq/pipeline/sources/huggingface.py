@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from spacy.strings import get_string_id
 from spacy.tokens import Doc
 
+from ...core.fine_tuned import FineTunedPredictions
 from ...core.predictions import Task
 from ...models.pretrained.classifier import Classifier
 from ...models.pretrained.words import Words, joined, on_words, whole_word_starts
@@ -63,7 +64,7 @@ class HuggingFaceScorer:
     def _texts(self, docs: list[Doc]) -> TextScores:
         probs, features = self.classifier.classify([doc.text for doc in docs])
         measures = measure(probs[:, None], exclusive=(exclusive := self.task == "textcat"))
-        return TextScores(docs, self.labels, exclusive, measures, features)
+        return TextScores(docs, self.labels, exclusive, measures, features, FineTunedPredictions)
 
     def _words(self, tokens: Tokens) -> Words:
         """A sentence at a time where the Doc has them, as such models are trained."""

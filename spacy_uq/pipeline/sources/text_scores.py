@@ -30,9 +30,10 @@ class TextScores(NamedTuple):
     exclusive: bool
     measures: Measures
     features: NDArray
+    one_label: type[TextPredictions] = TextPredictions  # which decides the calibrator
 
     def predictions(self, detail: Detail) -> ClassPredictions:
-        kind = TextPredictions if self.exclusive else LabelSetPredictions
+        kind = self.one_label if self.exclusive else LabelSetPredictions
         features = self.features
         if blank := [i for i, doc in enumerate(self.docs) if len(doc) < 3 and doc.text.isspace()]:
             features = features.copy()

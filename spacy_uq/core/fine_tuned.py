@@ -1,0 +1,10 @@
+"""The predictions of a fine-tuned transformer, which get a calibrator of their own."""
+
+from dataclasses import dataclass
+
+from .predictions import TextPredictions
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FineTunedPredictions(TextPredictions):
+    """Its logits level off, so the last step towards certainty says more than the first."""
