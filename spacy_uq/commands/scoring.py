@@ -11,6 +11,7 @@ from spacy.util import minibatch
 from ..core.cross_checking import cross_checked
 from ..core.drift import MIN_TEXTS
 from ..core.evidence import Evidence
+from ..core.fitting import cross_fitted
 from ..core.promises.protocol import Level
 from ..core.request import Request
 from ..core.score_tables import profile_of
@@ -78,6 +79,8 @@ def _assess(
     calibration, drift = fitted.calibration, None
     if risk is not None:
         answers = cross_checked(calibration, evidence, risk)
+        out_of_fold = cross_fitted(type(calibration.calibrator), evidence)
+        answers = replace(answers, confidence=out_of_fold.confidence)
     else:
         answers = calibration.apply(evidence.predictions)
         if len(evidence) >= MIN_TEXTS:

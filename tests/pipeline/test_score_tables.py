@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax, softmax
 
 import spacy_uq
 from spacy_uq import CalibrationError, calibrate_scores, load_calibration
+from spacy_uq.stats.metrics import calibration_error
 
 from ..support import CUSTOM_CATS, HELD_OUT, INTENTS, TEXTS, calibrated, leaves, promises
 
@@ -127,6 +128,13 @@ def test_a_level_that_breaks_the_order_is_left_out():
     )
     with pytest.raises(ValueError, match="Row 1: .* from 70 to 95, not on this scale: 0.9"):
         fitted.apply([90, 0.9], ["a", "a"])
+
+
+def test_the_calibration_error_is_that_of_new_rows():
+    scores, gold = self_reported(np.random.default_rng(0), 200, (0.5, 0.7, 0.8, 0.9))
+    fitted = calibrate_scores(scores, gold, ["a"] * 200)
+    own = [record["confidence"] for record in fitted.apply(scores, ["a"] * 200)]
+    assert fitted.summary["ece"] > calibration_error(own, gold == "a")
 
 
 def test_a_precision_for_one_label_says_nothing_of_the_others():

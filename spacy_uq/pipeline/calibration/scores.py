@@ -12,7 +12,7 @@ from ...core.calibration import Calibration
 from ...core.calibrators import ScoreCurve
 from ...core.drift import MIN_TEXTS
 from ...core.evidence import Evidence
-from ...core.fitting import MIN_PREDICTIONS, fit_calibration
+from ...core.fitting import MIN_PREDICTIONS, cross_fitted, fit_calibration
 from ...core.predictions import ClassPredictions, Predictions, ScoredAnswers
 from ...core.promises.protocol import Level
 from ...core.promises.refusal import CalibrationError, require
@@ -21,6 +21,7 @@ from ...core.saving import from_plain, saved_as, to_plain
 from ...core.score_tables import Table, TableForm, evidence_of, profile_of
 from ...core.summary import Summary
 from ...stats.entropy import Measures
+from ...stats.metrics import calibration_error
 from ..extensions.attributes import Record
 from ..extensions.write_texts import BLANK_TEXT, text_records
 from ..judging.collect import groups_of
@@ -126,6 +127,10 @@ def fit_table(
         raise CalibrationError(f"Cannot calibrate these scores. {refusals}")
     scale = "one score" if form.scale is None else form.scale.kind
     summary = {**calibration.summary, "skipped": 0, "lost_promises": {}, "scale": scale}
+    if isinstance(calibration.calibrator, ScoreCurve):  # whose levels fit their own rows exactly
+        summary["ece"] = calibration_error(
+            cross_fitted(ScoreCurve, evidence).confidence, evidence.right
+        )
     return ScoreCalibration(replace(calibration, summary=summary), form), evidence
 
 
