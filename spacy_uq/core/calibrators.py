@@ -32,6 +32,7 @@ from .predictions import (
 )
 from .saving import saved_as
 
+_FREE_TEXT = 0.2  # the share of answers that no other row gave
 _MIN_POSITIVES = 10  # to move a label's decision threshold from one half
 
 
@@ -160,16 +161,21 @@ class ScoreCurve:
     flexible: ClassVar[bool] = False  # `stats.score_curve` says why
 
     curve: Curve
+    n_labels: int | None = None  # those that it met, unless answers are free text
 
     @classmethod
     def fit(cls, evidence: Evidence, covered: NDArray) -> "ScoreCurve":
         assert isinstance(evidence.predictions, ScoredAnswers)
         rows = evidence.judged
-        return cls(fit_curve(evidence.predictions.score[rows], evidence.right[rows]))
+        curve = fit_curve(evidence.predictions.score[rows], evidence.right[rows])
+        met_once = (np.bincount(evidence.predictions.label[rows]) == 1).sum() / rows.sum()
+        return cls(curve, len(covered) if met_once < _FREE_TEXT else None)
 
     def apply(self, predictions: ScoredAnswers) -> Answers:
-        confidence, every = self.curve(predictions.score), np.ones(len(predictions), bool)
-        return Answers(doc=predictions.doc, confidence=confidence, calibrated=every)
+        known = predictions.label < (self.n_labels or len(predictions.labels))
+        return Answers(
+            doc=predictions.doc, confidence=self.curve(predictions.score), calibrated=known
+        )
 
 
 @saved_as("signals")

@@ -23,8 +23,16 @@ _SCORE_NAMES = (
     "score", "confidence", "conf", "certainty", "probability", "prob", "proba", "logprob",
     "log prob", "logit",
 )  # fmt: skip
+HEADINGS = (*_TRUE_NAMES, *_PREDICTED_NAMES, *_SCORE_NAMES)
 _SAMPLED_ROWS = 1000
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
+
+
+def is_plainly_true(name: str) -> bool:
+    """Whether a column's name says that it holds true labels, and not a model's."""
+    words = plain_name(name).split(" ")
+    is_label = words[-1] in _EITHER_NAMES and words[0] in ("true", "gold", "actual", "human")
+    return is_label or plain_name(name) in _TRUE_NAMES
 
 
 def as_number(value: Any) -> float:
@@ -99,13 +107,26 @@ class ScoreColumns:
             and name not in self.numeric
         ]
         plainly = [name for name in either if plain_name(name) in ("label", "labels")]
-        true = [name for name in self._called(_TRUE_NAMES) if name in free]
-        return self._one("true label", "--label-column", true, plainly, either, names_columns)
+        if true := [name for name in free if is_plainly_true(name)]:
+            exact = [name for name in true if plain_name(name) in _TRUE_NAMES]
+            return self._one("true label", "--label-column", exact, true)
+        name = self._one("true label", "--label-column", plainly, either, names_columns)
+        # `label` is as often the model's answer, so another column of the same labels is a doubt.
+        labels = set(map(str, self._values[name]))
+        alike = [
+            other
+            for other in free
+            if other not in self._called(_PREDICTED_NAMES)
+            and np.mean([str(value) in labels for value in self._values[other]]) > 0.5
+            and (other == name or other in either or other not in self.numeric)
+        ]
+        return self._one("true label", "--label-column", alike)
 
     def prediction(self, taken: Collection[str]) -> str:
         choices = (self._called(names) for names in (_PREDICTED_NAMES, _EITHER_NAMES))
         free = ([name for name in names if name not in taken] for names in choices)
-        return self._one("predicted label", "--prediction-column", *free)
+        flag = "--prediction-column. If the score is one label's chance, give each label a column"
+        return self._one("predicted label", flag, *free)
 
     def one_score(self, taken: Collection[str]) -> str | None:
         """The column of a lone score, or None if there seems to be none."""

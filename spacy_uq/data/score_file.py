@@ -17,7 +17,7 @@ from .columns import is_blank
 from .limits import MAX_LOADED_ROWS
 from .reader import Reading, check_readable, check_reading, listed, too_many
 from .rows import DataError, Record, Row, Skipped, log, quoted
-from .score_columns import ScoreColumns, as_number
+from .score_columns import HEADINGS, ScoreColumns, as_number, is_plainly_true
 from .source import Source, sources
 from .text import Text
 
@@ -62,7 +62,7 @@ def score_records(
 ) -> Iterator[Record]:
     """`names` are those of columns that the table is known to have."""
     check_reading(reading)
-    headings = table.Headings([*names, *listed(reading.get("label_column"))])
+    headings = table.Headings([*HEADINGS, *names, *listed(reading.get("label_column"))])
     for source in sources(location, bounded=bounded):
         yield from map(_flat, _records_in(source, reading, headings))
 
@@ -126,7 +126,8 @@ def _layout(columns: ScoreColumns, wanted: Wanted, taken: list[str], labels: set
         raise DataError(
             f"{columns.place}: the true labels {quoted(sorted(labels), 200)} match no column of "
             f"numbers, which are {quoted(numeric, 200)}, and none of those is called score or "
-            "confidence. Pass --score-column, and --label-map if the names differ."
+            "confidence. Pass --score-column, and --label-map if the names differ. In JSON, "
+            "scores are an object with a key for each label, not a list."
         )
     return Layout([answer[0] if answer else columns.prediction([*taken, score]), score])
 
@@ -202,7 +203,19 @@ def read_labelled(
         else:
             kept.append(record)
     skipped.report()
-    return LabelledScores(layout, layout.table(kept), [r for r in rows if r.labels is not None])
+    file = LabelledScores(layout, layout.table(kept), [r for r in rows if r.labels is not None])
+    if not (reading.get("label_column") or is_plainly_true(true)) and _agrees_everywhere(file):
+        raise DataError(
+            f"{location}: {true!r} is the model's best label in every row, so it seems to hold its "
+            "answers and not the truth. Name the column of true labels with --label-column."
+        )
+    return file
+
+
+def _agrees_everywhere(file: LabelledScores) -> bool:
+    scores, labels = file.table.scores, file.table.labels
+    best = labels if file.table.has_one_score else [labels[i] for i in scores.argmax(axis=1)]
+    return all([label] == true for label, true in zip(best, file.gold, strict=True))
 
 
 def _row(record: Record, true: str, text: Sequence[str]) -> Row:

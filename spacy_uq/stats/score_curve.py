@@ -46,7 +46,14 @@ class Curve:
     def misfits(self, scores: NDArray) -> NDArray:
         """Scores that must be on another scale, such as 85 for 0.85, or the reverse."""
         fractions = (scores > 0) & (scores < 1) & (self.scores[0] > 10)
-        return fractions | (self._beyond(scores, sure_end=True) > 3)
+        low, high = self.scores[[0, -1]]
+        # Log-probabilities end at 0, and probabilities at 1.
+        top = 0 if high <= 0 else 1 if low >= 0 and high <= 1 else np.inf
+        return (
+            fractions
+            | ((scores > top + 1e-6) & self._rising)
+            | (self._beyond(scores, sure_end=True) > 3)
+        )
 
 
 def _levels(scores: NDArray) -> NDArray:

@@ -91,11 +91,11 @@ def test_answers_with_one_score_from_fitting_to_a_broken_promise():
     first = json.loads(Path("queue.jsonl").read_text().splitlines()[0])
     assert (first["label"], first["suggestion"], first["score"] > 0.9) == ("b", "a", True)
 
-    new = file_of(table([["label", "confidence"], *[["=b", 95]] * 30, ["a", 70]]), "new")
+    new = file_of(table([["label", "confidence"], *[["=b", 95]] * 30, ["a", 95], ["a", 70]]), "new")
     result = run("scores", "--calibration", "fitted", "--apply", new, "-o", "out.csv")
     assert "Drift: these" in result.stderr
-    *_, sure, unsure = read_csv("out.csv")
-    assert (sure["label"], sure["input.confidence"]) == ("'=b", "95")
+    *_, unknown, sure, unsure = read_csv("out.csv")
+    assert (unknown["label"], unknown["input.confidence"], unknown["abstain"]) == ("'=b", "95", "")
     assert (sure["abstain"], unsure["abstain"]) == ("false", "true")
 
     worse = answers("worse", (0.5, 0.7, 0.7, 0.7), 1)
@@ -117,8 +117,13 @@ def with_row(cells):
         (table([["id", "p", "q", "r", "s", "label"], *ROWS]), "['a', 'b', 'c', 'd'] match no col"),
         (table([HEADER[:-1], *(row[:-1] for row in ROWS)]), "Name it with --label-column"),
         (table([HEADER]), "no rows of data"),
+        (
+            table([[*HEADER, "target"], *([*row, "a"] for row in ROWS)]),
+            "any of ['label', 'target']",
+        ),
+        (table([HEADER, *([*r[:-1], LABELS[np.argmax(r[1:5])]] for r in ROWS)]), "not the truth"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_table_is_named_and_nothing_is_written(content, message):
     assert message in run("scores", file_of(content), "--save", "fitted", status=1).stderr

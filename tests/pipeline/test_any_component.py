@@ -191,6 +191,12 @@ def test_a_model_that_answers_at_random_is_not_probed_again():
     assert seen == ["a"]
 
 
+def test_a_model_that_finds_nothing_in_the_probe_is_warned_of():
+    nlp = behind(lambda doc: doc.spans.update(found=[]), "spans:found")
+    with pytest.warns(UserWarning, match="makes nothing of the probe text"):
+        nlp.get_pipe("uq_confidence").fingerprint()
+
+
 def unscored(doc):
     doc.spans["found"] = [Span(doc, 0, 1, "A")]
 
@@ -205,6 +211,11 @@ def unscored(doc):
         (lambda doc: doc.cats.update(a=3.2, b=-1), "cats", "the score 3.2 .* from 0 to 1"),
         (lambda doc: doc.cats.update(a=0.5), "cats", "only the label 'a'.*multilabel"),
         (lambda doc: doc.cats.update({"a": 0.5, doc[0].text: 0.5}), "cats", "List all of its"),
+        (
+            lambda doc: doc.cats.update(a=0.1, b=0.2, **{"c": 0.7} if len(doc) < 3 else {}),
+            "cats",
+            "List all",
+        ),
         (unscored, "spans:found", "gives its spans no scores"),
         (lambda doc: None, None, 'mine is not a stock .* set reads to "cats"'),
         (lambda doc: None, "spans:", "reads must be"),

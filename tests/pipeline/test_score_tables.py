@@ -116,13 +116,22 @@ def test_several_labels_a_row():
     gold = [[label for label, true in zip(LABELS, row, strict=True) if true] for row in truth]
     (record,) = calibrate_scores(LOGITS, gold, LABELS, precision=0.9).apply([[9, -9, 9, -9]])
     assert (record["labels"], record["abstain"]) == (["a", "c"], False)
+    assert calibrate_scores(LOGITS, truth * 1, LABELS, precision=0.9).apply([[9, -9, 9, -9]]) == [
+        record
+    ]
+
+
+def test_probabilities_are_refused_where_log_probabilities_were_calibrated():
+    best, answers = PROBS.max(axis=1), np.array(LABELS)[PROBS.argmax(axis=1)]
+    with pytest.raises(ValueError, match="not on this scale"):
+        calibrate_scores(np.log(best), GOLD, answers).apply([0.3], ["a"])
 
 
 def test_a_level_that_breaks_the_order_is_left_out():
     scores, gold = self_reported(np.random.default_rng(0), 3000, (0.6, 0.97, 0.7, 0.98))
     fitted = calibrate_scores(scores, gold, ["a"] * 3000, precision=0.95)
-    records = fitted.apply([*LEVELS, 5], ["a", "a", "a", "never seen", "a"])
-    assert [record["abstain"] for record in records] == [True, False, True, False, True]
+    records = fitted.apply([*LEVELS, 5, 95], ["a"] * 5 + ["Sorry, I cannot"])
+    assert [record["abstain"] for record in records] == [True, False, True, False, True, None]
     assert (
         records[0].keys() == spacy_uq.calibrate_scores(PROBS, GOLD, LABELS).apply(PROBS)[0].keys()
     )

@@ -1,6 +1,7 @@
 """Scores and labels as programs hold them: arrays, lists, dicts and data frames."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,14 @@ def _names(values: Iterable[Any], what: str) -> list[str]:
     return [name.strip() for name in names]
 
 
-def as_gold(gold: Any) -> list[list[str]]:
+def as_gold(gold: Any, table: Table) -> list[list[str]]:
+    """A matrix of ones and zeros in the scores' shape marks the true labels, as in scikit-learn."""
+    if hasattr(gold, "columns"):
+        gold = np.asarray(_by_name(gold, list(table.labels))[0])
     rows = gold.tolist() if hasattr(gold, "tolist") else gold if isinstance(gold, str) else [*gold]
+    width = len(table.labels)
+    if all(_is_several(row) and len(row) == width and {*row} <= {0, 1} for row in rows):
+        return [list(compress(table.labels, row)) for row in rows]
     if not any(map(_is_several, rows)):
         return [[name] for name in _names(rows, "gold")]
     listed = (row if _is_several(row) else [row] for row in rows)

@@ -99,8 +99,10 @@ class ScoreCalibration:
         return [
             BLANK_TEXT
             | {"label": predictions.labels[label], "confidence": confidence}
-            | {"calibrated": True, "abstain": abstain}
-            for label, confidence, abstain in zip(*columns, strict=True)
+            | {"calibrated": calibrated, "abstain": abstain}
+            for label, confidence, abstain, calibrated in zip(
+                *columns, answers.calibrated.tolist(), strict=True
+            )
         ]
 
 
@@ -157,7 +159,8 @@ def calibrate_scores(
     The promises are those of `calibrate`. Raises CalibrationError if the rows cannot support one.
     """
     request = Request.of(risk, label_map, coverage=coverage, precision=precision)
-    table, true = as_table(scores, labels), as_gold(gold)
+    table = as_table(scores, labels)
+    true = as_gold(gold, table)
     listed = None if texts is None else list(map(str, texts))
     for name, values in (("gold", true), ("texts", listed)):
         if values is not None and len(values) != len(table.scores):

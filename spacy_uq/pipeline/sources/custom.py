@@ -67,6 +67,8 @@ class CustomReader:
                 self._probing = False
                 self._warn_of_blindness("gives the same text different answers")
             else:
+                if self._answers is None and len(answers) != 1 and len(set(answers.values())) < 2:
+                    self._warn_of_blindness("makes nothing of the probe text")
                 self._answers = answers
         except Exception as error:  # another's code may raise anything
             self._warn_of_blindness(f"fails on the probe text ({type(error).__name__})")

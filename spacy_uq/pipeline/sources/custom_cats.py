@@ -44,12 +44,15 @@ class CustomCatsReader(CustomReader):
                 f"It must set doc.cats, with 0 for each of its labels {list(labels)} if it has no "
                 "answer."
             )
-        if not declared and not cats.keys() >= set(labels):
+        row = [self._probability(cats.get(label, 0), repr(label), doc) for label in labels]
+        # Other cats may be another component's, unless they hold what this one's lack.
+        more = self.task == "textcat" and len(cats) > len(labels) and sum(row) < 0.95
+        if not declared and (more or not cats.keys() >= set(labels)):
             raise ValueError(
                 f"{self._name} wrote the cats {sorted(cats)} for one text and {list(labels)} for "
                 'another. List all of its labels in uq_confidence\'s "labels".'
             )
-        return [self._probability(cats.get(label, 0), repr(label), doc) for label in labels]
+        return row
 
     def score(self, docs: Sequence[Doc], labels: tuple[str, ...]) -> list[TextScores]:
         exclusive, declared, scores = self.task == "textcat", bool(self._declared_labels), []
