@@ -12,11 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .calibrators import fit_logistic, logistic
+from .calibrators import fit_logistic, logistic, logit, sigmoid
 
 _LEVELS, _ROWS_A_LEVEL = 20, 40
 _PRIOR_ROWS = 10  # the weight of the smooth trend in each level's rate
 _SIGNIFICANCE = 0.005
+_LEAST_STEP = 0.051  # in log-odds: just over the spacing of `guarantees.GRID`
 _TREND_SHARE = 0.02  # keeps the scores' order where the fitted rates are flat
 
 
@@ -85,6 +86,18 @@ def _ordered_rates(right: NDArray, total: NDArray, trend: NDArray, rising: bool)
         ordered[worst], rates[worst] = False, own[worst]
 
 
+def _kept_apart(chances: NDArray, weights: NDArray) -> NDArray:
+    """The nearest chances, in the same order, with a threshold of the grid between any two.
+
+    Levels that were pooled would be tested only together, and the labels chose those pools.
+    """
+    from scipy.optimize import isotonic_regression
+
+    order, steps = np.argsort(chances), _LEAST_STEP * np.arange(len(chances))
+    odds = isotonic_regression(logit(chances[order]) - steps, weights=weights[order]).x + steps
+    return sigmoid(odds)[order.argsort()]
+
+
 def fit_curve(scores: NDArray, correct: NDArray) -> Curve:
     """A higher score is taken to be surer, unless it clearly is not, as with a loss."""
     from scipy.stats import norm, rankdata
@@ -105,4 +118,6 @@ def fit_curve(scores: NDArray, correct: NDArray) -> Curve:
     chances = np.interp(knots, middles, rates)
     # Scaled by the room that there is, so that a rate near 0 or 1 is hardly moved.
     tilt = _TREND_SHARE * (place - 0.5) * (1 if rising else -1)
-    return Curve(knots, chances + tilt * chances * (1 - chances))
+    chances += tilt * chances * (1 - chances)
+    is_coarse = len(np.unique(scores)) <= _LEVELS  # so that each knot is a level
+    return Curve(knots, _kept_apart(chances, total) if is_coarse else chances)

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from spacy_uq.stats.calibrators import bent, fit_bend, tempered
+from spacy_uq.stats.guarantees import GRID
 from spacy_uq.stats.score_curve import fit_curve
 from spacy_uq.stats.score_scales import Scale, as_distributions
 
@@ -46,6 +47,12 @@ def test_the_curve_finds_each_levels_accuracy(rates):
     level = rng.integers(4, size=4000)
     curve = fit_curve(levels[level], rng.random(4000) < np.array(rates)[level])
     np.testing.assert_allclose(curve(levels), rates, atol=0.04)
+
+
+def test_coarse_levels_that_are_alike_can_each_be_tested():
+    rng = np.random.default_rng(0)
+    curve = fit_curve(rng.integers(10, size=1000), rng.random(1000) < 0.9)
+    assert (np.diff(GRID[::-1].searchsorted(curve.chances)) > 0).all()
 
 
 def test_noise_does_not_reorder_the_scores():
