@@ -2,6 +2,7 @@
 
 from .core.promises.refusal import CalibrationError
 from .pipeline.calibration.calibrate import calibrate
+from .pipeline.calibration.cascade import cascade
 from .pipeline.calibration.drift import check_drift
 from .pipeline.calibration.scores import calibrate_scores, load_calibration
 from .pipeline.extensions.attributes import register_extensions
@@ -13,6 +14,7 @@ __all__ = [
     "CalibrationError",
     "calibrate",
     "calibrate_scores",
+    "cascade",
     "check_drift",
     "load_calibration",
     "redact",

@@ -114,7 +114,7 @@ class Case:
     factory: str
     mode: str | None = None
     scores: str | None = None  # the factory under a uq_confidence
-    head: str | None = None  # a Hugging Face model's task
+    head: str | None = None  # the task of a Hugging Face model, or of a cascade
 
     def __str__(self):
         return "-".join(filter(None, (self.factory, self.mode, self.scores, self.head)))
@@ -160,8 +160,11 @@ STOCK_TAGGER, SPANCAT, SINGLELABEL, CUSTOM_CATS, CUSTOM_SPANS = (
 )
 HF_TEXTCAT, HF_NER = (Case("uq_huggingface", head=task) for task in ("textcat", "ner"))
 OTHERS = [*STOCK, STOCK_TAGGER, SPANCAT, CUSTOM_CATS, CUSTOM_SPANS, HF_TEXTCAT, HF_NER]
+CASCADES = [Case("uq_cascade", head=task) for task in ("textcat", "ner")]
 KINDS = [*FACTORIES, *OTHERS]
-every_scorer = pytest.mark.parametrize("case", [*CLASSIFIERS, NER, TAGGER, *OTHERS], ids=str)
+every_scorer = pytest.mark.parametrize(
+    "case", [*CLASSIFIERS, NER, TAGGER, *OTHERS, *CASCADES], ids=str
+)
 every_kind = pytest.mark.parametrize("case", KINDS, ids=str)
 every_trained_kind = pytest.mark.parametrize(
     "case", [case for case in KINDS if case.spacy_trains_it], ids=str
@@ -241,6 +244,9 @@ def fit_custom(nlp, rows):
 @functools.cache
 def trained(case):
     """Shared between tests: change only a `clone` of it."""
+    if case in CASCADES:
+        fast, strong = (STOCK[1], TEXTCAT) if case.classifies else (STOCK_NER, NER)
+        return spacy_uq.cascade(clone(trained(fast)), clone(trained(strong)), TEXTS, budget=0.5)
     if case.spacy_trains_it:
         return train(blank(case), epochs={NER: 12, STOCK_TAGGER: 2}.get(case, 6))
     return blank(case) if case.head else fit_custom(blank(case), TRAIN)

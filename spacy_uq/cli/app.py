@@ -11,6 +11,7 @@ from ..pipeline.extensions.redacted_text import Style
 from . import options as o
 from .printing import as_a_command, clean_up_when_terminated, print_figures, print_summaries
 from .scores import scores
+from .two_models import cascade, distill
 
 app = Typer(
     name="spacy-uq",
@@ -298,6 +299,8 @@ def review(
 
 
 app.command()(scores)
+app.command()(cascade)
+app.command()(distill)
 
 
 @app.command()

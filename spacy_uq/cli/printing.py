@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from ..commands import BrokenPromise
 from ..data.rows import log
-from ..report import wording
+from ..report import cascade, wording
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -79,6 +79,7 @@ def print_figures(by_component: Mapping[str, wording.Figures], *, labels: bool) 
             f"{name}, on {figures['texts']:,} texts",
             "\n".join([wording.headline(figures), *wording.remarks(figures)]),
             _table(wording.measures(figures)),
+            "\n".join(cascade.sentences(figures["cascade"])) if "cascade" in figures else "",
             "\n".join(wording.GLOSSARY),
             "\n".join(wording.verdicts(figures).values()),
             _table([wording.LABEL_HEADINGS, *wording.label_rows(figures)]) if labels else "",

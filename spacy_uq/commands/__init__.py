@@ -5,7 +5,9 @@ Each takes the keywords of `spacy_uq.data.reader.Reading` to override what is in
 
 from ..data.rows import DataError
 from .calibration import calibrate
+from .cascading import cascade
 from .conversion import convert
+from .distillation import distill
 from .evaluation import BrokenPromise, evaluate
 from .prediction import predict
 from .redaction import redact
@@ -18,8 +20,10 @@ __all__ = [
     "BrokenPromise",
     "DataError",
     "calibrate",
+    "cascade",
     "configs",
     "convert",
+    "distill",
     "evaluate",
     "predict",
     "redact",

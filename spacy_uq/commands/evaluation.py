@@ -14,7 +14,9 @@ from ..core.predictions import Detail
 from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import DataError, log
+from ..pipeline.components.cascade import Cascade
 from ..pipeline.judging.collect import Collector
+from ..pipeline.judging.collect_chain import ComparingCollector
 from ..pipeline.sources.protocol import choose_sources, redacts
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.assessment import Assessment
@@ -39,6 +41,8 @@ def assess(nlp: Language, match: Match) -> Assessment:
     calibration = source.calibration.current()
     detail = Detail() if calibration is None else calibration.detail
     collector = Collector(nlp, source, detail, match.label_map)
+    if isinstance(source, Cascade):
+        collector = ComparingCollector(nlp, source, detail, match.label_map)
     if (evidence := collector.add_all(match.examples(nlp)).evidence()) is None:
         raise DataError(f"{data.name}: no row has annotation that {source.filed_under} can use.")
     drift = None
@@ -56,6 +60,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
         annotate=nlp,
         unjudged=unjudged,
         drift=drift,
+        cascade=collector.figures(evidence) if isinstance(collector, ComparingCollector) else None,
     )
 
 

@@ -1,6 +1,7 @@
 """`spacy-uq predict`."""
 
 import sys
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
@@ -82,9 +83,14 @@ class Workers:
             scored = _quietly(scored)
         else:
             scored = ((some, results(nlp, texts_of(some), component)) for some in batches_of(rows))
+        failures: Counter[str | None] = Counter()
         with closing(scored):
             for some, found in scored:
+                failures.update(result.get("failure") for result in found)
                 yield from zip(some, found, strict=True)
+        if causes := ", ".join(f"{cause}: {count:,}" for cause, count in failures.items() if cause):
+            failed = counted(failures.total() - failures[None], "text")
+            log.warning(f"The strong model failed on {failed} ({causes}), which abstain.")
 
     def identified(self, row: Row, record: dict[str, Any]) -> dict[str, Any]:
         return {"id": row.place, **record} if self.ray else record

@@ -1,7 +1,7 @@
 """Everything that was fitted on evidence, as one value that turns predictions into answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,7 @@ class Calibration:
     drift: DriftBaseline
     summary: Mapping[str, Any]
     max_novelty: float | None = None  # above which a text abstains
+    tuned: Mapping[str, float] = field(default_factory=dict)  # the source's settings, set with it
 
     @cached_property
     def detail(self) -> Detail:

@@ -14,6 +14,9 @@ _REMARKS = {
     "skipped": "{skipped:,} examples were empty or not annotated for it.",
     "unjudged": "{unjudged:,} {unit} were not judged: the data lacks their label, or has a gap or "
     "a misaligned annotation there.",
+    "sent": "The cascade sent {sent:.1%} on. Where both models spoke, the strong one has "
+    "{strong_weight:.0%} of the say.",
+    "failed": "The strong model failed {failed:,} times. Those drafts are outside the promises.",
     "uncalibrated_labels": "{uncalibrated_labels} are not in the data, and stay uncalibrated.",
     "unknown_labels": "The model cannot predict the data's {unknown_labels}.",
     "unknown_entities": "Those {unknown_entities:,} entities can never be among its entities or "
@@ -48,7 +51,8 @@ class Summary(dict[str, Any]):
             yield f"Made: {_promise(name, self[name])}. {PROMISES[name].describe(self)}"
         yield from self.refusals()
         for name, level in self.get("lost_promises", {}).items():
-            yield f"Ended: {_promise(name, level)}, which was not asked for again."
+            why = "which was not asked for again" if name in PROMISES else "as answers have changed"
+            yield f"Ended: {_promise(name, level)}, {why}."
         if made := " and ".join(self["promises"]):
             yield f"What is promised of {made} is for text like these examples."
 

@@ -32,6 +32,8 @@ def without_predictions(record: Record, asked_for: Collection[str]) -> Record:
     ours = {*_RESULTS, _predicted_label(record.fields)}
     if "start_char" in str(record.fields.get("tags")):
         ours.add("tags")
+    if record.fields.get("stage") in ("fast", "strong"):
+        ours |= {"stage", "failure"}
     fields: dict[str, Any] = {}
     for name, value in record.fields.items():
         old_name = name if name in asked_for else name.removeprefix(f"{_INPUT}.")

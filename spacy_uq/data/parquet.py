@@ -79,17 +79,17 @@ class ColumnTypes:
 
     def write(self, rows: IO[str], results: Collection[str], stream: IO) -> None:
         """`rows` holds JSON lines. `results` names our own columns, whose types are declared."""
-        from ..integrations.arrow import RESULT_TYPES, pa, parquet
+        from ..integrations.arrow import pa, parquet, result_types
 
         simple = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
         simple[_Long] = pa.int64()
-        types, as_json = {}, []
+        declared, types, as_json = result_types(results), {}, []
         for name, kinds in self._kinds.items():
             if kinds in ({int, float}, {int, _Long}):
                 kinds = kinds - {int}
             first, *others = kinds or {str}
-            if name in results and name in RESULT_TYPES:
-                types[name] = RESULT_TYPES[name]
+            if name in declared:
+                types[name] = declared[name]
             elif first in simple and not others:
                 types[name] = simple[first]
             else:

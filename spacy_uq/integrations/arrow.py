@@ -1,5 +1,6 @@
 """Results as Arrow columns, for Parquet files and Ray Data."""
 
+from collections.abc import Collection
 from typing import Any
 
 try:
@@ -8,7 +9,7 @@ try:
 except ImportError:
     raise ImportError("Parquet needs pyarrow: install spacy-uq with its 'ray' extra.") from None
 
-__all__ = ["RESULT_TYPES", "pa", "parquet"]
+__all__ = ["pa", "parquet", "result_types"]
 _TEXT, _NUMBER, _OFFSET, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
 _SPAN = {"start_char": _OFFSET, "end_char": _OFFSET, "label": _TEXT, "confidence": _NUMBER}
 _TAG = {"text": _TEXT, "start_char": _OFFSET, "tag": _TEXT, "confidence": _NUMBER}
@@ -23,6 +24,8 @@ RESULT_TYPES: dict[str, Any] = {
     "ents": pa.list_(pa.struct({"text": _TEXT, **_SPAN, "abstain": _FLAG})),
     "label_set": pa.list_(_TEXT),
     "novelty": _NUMBER,
+    "stage": _TEXT,
+    "failure": _TEXT,
     "candidates": pa.list_(pa.struct(_SPAN)),
     "redactions": pa.list_(pa.struct(_SPAN)),
     "tags": pa.list_(pa.struct({**_TAG, "abstain": _FLAG})),
@@ -39,3 +42,11 @@ _OF_A_COMPONENT = (
 RESULT_TYPES["components"] = pa.list_(
     pa.struct({"component": _TEXT} | {key: RESULT_TYPES[key] for key in _OF_A_COMPONENT})
 )
+
+
+def result_types(keys: Collection[str]) -> dict[str, Any]:
+    """For those of a result's keys that are ours. Only a cascade's entities have a stage."""
+    types = {key: RESULT_TYPES[key] for key in keys if key in RESULT_TYPES}
+    if "stage" in types and "ents" in types:
+        types["ents"] = pa.list_(pa.struct([*types["ents"].value_type, ("stage", _TEXT)]))
+    return types

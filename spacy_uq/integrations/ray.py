@@ -6,7 +6,7 @@ from typing import Any
 from ..pipeline.extensions.export import result_keys, results
 from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .arrow import RESULT_TYPES, pa
+from .arrow import pa, result_types
 
 
 class Predictor:
@@ -28,9 +28,7 @@ class Predictor:
         self._nlp = open_pipeline(model, gpu, component)
         self._component = component and filed_under(self._nlp, component)
         self._id, self._text = id_column, text_column
-        self._schema = pa.schema(
-            {key: RESULT_TYPES[key] for key in result_keys(self._nlp, self._component)}
-        )
+        self._schema = pa.schema(result_types(result_keys(self._nlp, self._component)))
         if id_column in (*self._schema.names, "input", text_column):
             raise ValueError(f"id_column cannot be {id_column!r}, which the results use.")
 

@@ -16,6 +16,7 @@ import torch
 from spacy.language import Language
 from thinc.api import Config
 
+from ..pipeline.components.cascade import Cascade
 from ..pipeline.extensions.export import results
 from ..pipeline.storage.loading import use_device
 
@@ -68,13 +69,19 @@ def _from_saved(config: str, weights: bytes, max_length: int) -> Language:
     return nlp.from_bytes(weights)
 
 
+def _is_installed(nlp: Language) -> bool:
+    """Whether every component's factory is, those of a cascade's two pipelines too."""
+    installed = entry_points(group="spacy_factories").names
+    return all(
+        (nlp.pipe_factories[name] in installed or pipe.__module__.startswith("spacy."))
+        and (not isinstance(pipe, Cascade) or all(map(_is_installed, pipe.pipelines)))
+        for name, pipe in nlp.components
+    )
+
+
 def _travelling(ray: Any, nlp: Language) -> Callable[[], Language]:
     """A worker has not run the code that defines a user's own component, so that is pickled."""
-    installed = entry_points(group="spacy_factories").names
-    if all(
-        nlp.pipe_factories[name] in installed or pipe.__module__.startswith("spacy.")
-        for name, pipe in nlp.components
-    ):
+    if _is_installed(nlp):
         return partial(_from_saved, nlp.config.to_str(), nlp.to_bytes(), nlp.max_length)
     return partial(pickle.loads, ray.cloudpickle.dumps(nlp))
 

@@ -15,18 +15,28 @@ _TRAINING_SAMPLES = 8
 
 
 class Targets(NamedTuple):
-    values: Tensor  # (texts, labels), 0 or 1
+    values: Tensor  # (texts, labels), 0 or 1, or a teacher's probabilities
     known: Tensor  # (texts, labels), True where annotated
     exclusive: bool
 
     def nll(self, logits: Tensor) -> Tensor:
         """Minus the log of the mean probability of the truth, over (texts, samples, labels)."""
         log_count = math.log(logits.shape[1])
+        if self.values.frac().any():
+            return self._cross_entropy(logits, log_count)
         if self.exclusive:
             truth = (logits.log_softmax(dim=2) * self.values[:, None]).sum(dim=2)
             return (log_count - truth.logsumexp(dim=1)).mean()
         truth = F.logsigmoid(logits * (2 * self.values[:, None] - 1))
         return ((log_count - truth.logsumexp(dim=1)) * self.known).sum(dim=1).mean()
+
+    def _cross_entropy(self, logits: Tensor, log_count: float) -> Tensor:
+        """The same loss, as expected over truths that are drawn from `values`."""
+        if self.exclusive:
+            surprise = log_count - logits.log_softmax(dim=2).logsumexp(dim=1)
+            return (surprise * self.values).sum(dim=1).mean()
+        yes, no = (log_count - F.logsigmoid(x).logsumexp(dim=1) for x in (logits, -logits))
+        return ((yes * self.values + no * (1 - self.values)) * self.known).sum(dim=1).mean()
 
 
 @dataclass(frozen=True)

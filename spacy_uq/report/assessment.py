@@ -40,6 +40,7 @@ class Assessment:
     unjudged: NDArray | None = None  # the model's labels that the data does not annotate
     drift: Mapping[str, Any] | None = None
     curve: Mapping[int, float] | None = None  # accuracy or F1, by the number of texts trained on
+    cascade: Mapping[str, Any] | None = None  # what was sent on, and what that gained
 
     @property
     def summary(self) -> Mapping[str, Any]:
@@ -127,4 +128,5 @@ class Assessment:
             "promises": self._promises(),
             "unjudged_labels": self._unjudged_labels(),
             "drift": self.drift,
+            **({} if self.cascade is None else {"cascade": self.cascade}),
         }

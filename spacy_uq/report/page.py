@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from . import shading, wording
 from .assessment import Assessment
+from .cascade import evaluated_part
 from .cases import cases_of
 from .redaction import redaction_part
 
@@ -81,12 +82,18 @@ def _section(assessment: Assessment) -> dict[str, Any]:
         "figures": assessment.figures,
         "charts": _charts(assessment) if len(assessment.correct) else None,
         "learning": _learning(assessment),
+        "cascade": assessment.cascade and evaluated_part(assessment.cascade),
         "redaction": redaction_part(assessment),
         **cases_of(assessment)._asdict(),
     }
 
 
-def report_page(assessments: Sequence[Assessment], about: str, notes: Sequence[str] = ()) -> str:
+def report_page(
+    assessments: Sequence[Assessment],
+    about: str,
+    notes: Sequence[str] = (),
+    cascades: Sequence[Mapping[str, Any]] = (),
+) -> str:
     """`about` says what was measured. Every value that reaches the template is escaped."""
     files = resources.files(__package__)
     script, style, template = (
@@ -97,6 +104,7 @@ def report_page(assessments: Sequence[Assessment], about: str, notes: Sequence[s
     )
     return environment.from_string(template).render(
         sections=[_section(assessment) for assessment in assessments],
+        cascades=cascades,
         about=about,
         notes=notes,
         wording=wording,

@@ -16,6 +16,7 @@ from spacy_uq.models.pretrained.frozen import FrozenEncoder
 from spacy_uq.pipeline.storage.parts import FORMAT_VERSION
 
 from ..support import (
+    CASCADES,
     HELD_OUT,
     HF_NER,
     HF_TEXTCAT,
@@ -33,6 +34,7 @@ from ..support import (
     promises,
     snapshot,
     train,
+    trained,
 )
 from ..tiny_models import WINDOW, tiny_model, tiny_tokenizer
 
@@ -63,6 +65,7 @@ def pipelines():
     yield from (
         (str(case), case, {}) for case in (*STOCK, STOCK_TAGGER, SPANCAT, HF_TEXTCAT, HF_NER)
     )
+    yield from ((str(case), case, {}) for case in CASCADES)
     for mode, encoder in (
         ("aleatoric", block("TextLSTM", hidden_width=8)),
         ("mc", block("TextTransformer", heads=2, inner_width=8)),
@@ -129,8 +132,10 @@ def write(folder):
     folder.mkdir(parents=True)  # never over a released one
     docs, expected = DocBin(store_user_data=True), {}
     for name, case, model in pipelines():
-        nlp = untrained(case, model)
-        train(nlp, epochs=6 if case.scores else 15)
+        if case in CASCADES:
+            nlp = trained(case)
+        else:
+            nlp = train(untrained(case, model), epochs=6 if case.scores else 15)
         asked = promises(case) if name in (case.factory, str(case)) else {}
         if name == "plain":  # enough known texts to fill the bank of `novelty`
             asked["reference"] = [f"{a['text']} {b['text']}" for a in TRAIN for b in TRAIN[:7]]

@@ -28,6 +28,7 @@ from spacy_uq.pipeline.extensions.export import results
 from spacy_uq.pipeline.extensions.redacted_text import Style
 
 from ..support import (
+    CASCADES,
     CUSTOM_SPANS,
     HELD_OUT,
     INTENTS,
@@ -49,6 +50,7 @@ FACTORIES = (
     "uanet_tagger",
     "uq_confidence",
     "uq_huggingface",
+    "uq_cascade",
 )
 
 
@@ -145,6 +147,24 @@ def _other_models():
         yield from (f"summary {key}" for key in fitted.summary)
 
 
+def _cascades():
+    """What a cascade adds to the records, results and figures of any component."""
+    nlp = clone(trained(CASCADES[1]))
+    pipe, examples = nlp.get_pipe("uq_cascade"), examples_for(nlp, HELD_OUT)
+    attributes = ("agreement", "failures", "summary")
+    yield from (f"uq_cascade.{name}" for name in attributes if hasattr(pipe, name))
+    yield from _keys("uq_cascade.summary", pipe.summary)
+    yield from _keys("summary", spacy_uq.calibrate(nlp, examples)["uq_cascade"])
+    doc, (result,) = nlp(TEXTS[0]), results(nlp, TEXTS[:1])
+    for owner in (doc, *doc.ents):
+        yield from (f"record {type(owner).__name__} {key}" for key in owner._.uq["uq_cascade"])
+    yield from (f"result {key}" for key in result)
+    yield from (f"result ents {key}" for key in result["ents"][0])
+    with tempfile.TemporaryDirectory() as folder:
+        DocBin(docs=[eg.reference for eg in examples[:30]]).to_disk(path := Path(folder, "a.spacy"))
+        yield from _keys("evaluate", commands.evaluate(nlp, path)["uq_cascade"])
+
+
 def _flags():
     root = typer.main.get_command(app)
     for name, command in {"": root, **root.commands}.items():
@@ -156,7 +176,8 @@ def _flags():
 
 
 def surface():
-    return sorted({*_python(), *_spacy(), *_records(), *_reports(), *_other_models(), *_flags()})
+    parts = _python, _spacy, _records, _reports, _other_models, _cascades, _flags
+    return sorted({line for part in parts for line in part()})
 
 
 if __name__ == "__main__":

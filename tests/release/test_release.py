@@ -38,7 +38,7 @@ def test_a_saved_pipeline_opens_whole(path, tmp_path):
     assert not drift["drifted"]
     nlp.to_disk(tmp_path)
     assert_holds(spacy.load(tmp_path).pipe(TEXTS), expected)
-    if not nlp.has_pipe("uq_huggingface"):  # which spaCy does not train
+    if {"uq_huggingface", "uq_cascade"}.isdisjoint(nlp.pipe_names):  # spaCy does not train those
         assert nlp.update(examples_for(nlp, HELD_OUT[:4]))[nlp.pipe_names[0]] > 0
 
 

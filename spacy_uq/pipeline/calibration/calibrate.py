@@ -18,7 +18,9 @@ from ...core.promises.protocol import Level
 from ...core.promises.refusal import CalibrationError, require
 from ...core.request import Request
 from ...core.summary import Summary
+from ..components.cascade import Cascade
 from ..judging.collect import Collector, batches, scores_of
+from ..judging.collect_chain import WeighingCollector
 from ..sources.protocol import Source, choose_sources
 
 _REFERENCE_TEXTS = 50_000
@@ -76,6 +78,8 @@ def collector_for(nlp: Language, source: Source, request: Request) -> Collector:
     """One that gathers all that `request` needs."""
     source.host.move_to(nlp)
     detail = request.for_task(source.task).detail | Detail(tokens=True)
+    if isinstance(source, Cascade):
+        return WeighingCollector(nlp, source, detail, request.label_map)
     return Collector(nlp, source, detail, request.label_map)
 
 
@@ -92,8 +96,7 @@ def fit_collected(
         )
     _require_one_label(evidence)
     calibration = fit_calibration(evidence, request, _bank(collector, reference))
-    skipped = collector.n_examples - len(evidence.docs)
-    return replace(calibration, summary={**calibration.summary, "skipped": skipped})
+    return collector.completed(calibration, evidence)
 
 
 def fit_or_refuse(
@@ -125,6 +128,13 @@ def install(source: Source, calibration: Calibration) -> Summary:
         warnings.warn(
             f"{source.name} no longer abstains on strange text. To keep that, pass "
             f"max_novelty={earlier.max_novelty} again.",
+            stacklevel=4,
+        )
+    if isinstance(source, Cascade) and source.agreement and not source.keeps_answers(calibration):
+        lost["agreement"] = source.agreement
+        warnings.warn(
+            f"{source.name} withdraws its promise of agreement={source.agreement}: fitted to these "
+            "labels, it is more often right and no longer always follows the strong model.",
             stacklevel=4,
         )
     summary = {**calibration.summary, "lost_promises": lost}

@@ -1,17 +1,37 @@
 """`spacy_uq.check_drift`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ...core.drift import MIN_TEXTS
+from ...core.drift import MIN_TEXTS, DriftBaseline
 from ...core.predictions import Detail
 from ...core.promises.refusal import require
+from ..components.cascade import Cascade
 from ..judging.collect import batches, scores_of
-from ..sources.protocol import sources_of
+from ..sources.protocol import Source, sources_of
+from ..sources.upstream import run_before
+
+
+def _baseline(source: Source) -> DriftBaseline | None:
+    """A cascade with no calibration still has the texts that its agreement was fitted on."""
+    if calibration := source.calibration.current():
+        return calibration.drift
+    return source.fitted.drift if isinstance(source, Cascade) else None
+
+
+def _profiles(nlp: Language, source: Source, docs: Sequence[Doc]) -> Iterator[dict[str, NDArray]]:
+    if calibration := source.calibration.current():
+        for scores in scores_of(nlp, source, docs):
+            yield calibration.drift_profile(scores.profile(), scores.predictions(Detail()))
+    elif isinstance(source, Cascade):
+        yield from (
+            each.profile() for each in source.fast.draft(run_before(nlp, source.name, docs))
+        )
 
 
 def check_drift(
@@ -27,24 +47,19 @@ def check_drift(
     if isinstance(texts, str | Doc):
         raise TypeError("check_drift takes many texts, not one.")
     sources = sources_of(nlp)
-    calibrations = {
-        name: found for name in sources if (found := sources[name].calibration.current())
-    }
-    if not calibrations:
+    baselines = {name: found for name in sources if (found := _baseline(sources[name]))}
+    if not baselines:
         raise ValueError("No component of this pipeline is calibrated: call spacy_uq.calibrate.")
     docs = (text if isinstance(text, Doc) else nlp.make_doc(text) for text in texts)
-    profiles: dict[str, list[dict]] = {name: [] for name in calibrations}
+    profiles: dict[str, list[dict]] = {name: [] for name in baselines}
     count = 0
     for batch in batches(filter(len, docs)):
         count += len(batch)
-        for name, calibration in calibrations.items():
-            profiles[name] += [
-                calibration.drift_profile(scores.profile(), scores.predictions(Detail()))
-                for scores in scores_of(nlp, sources[name], batch)
-            ]
+        for name in baselines:
+            profiles[name] += _profiles(nlp, sources[name], batch)
     require(count, MIN_TEXTS, "non-empty texts", "check_drift")
     return {
-        name: calibrations[name].drift.test(
+        name: baselines[name].test(
             {signal: np.concatenate([part[signal] for part in parts]) for signal in parts[0]}, alpha
         )
         for name, parts in profiles.items()

@@ -56,6 +56,7 @@ class UQTextCategorizer(TrainableSource):
         self.n_truncated = 0  # texts that `max_length` has cut at prediction, since loading
         self._recent_losses: list[tuple[float, float]] = []
         self._warned_of_collapse = False
+        self._soft = False
 
     @property
     def _max_length(self) -> int | None:
@@ -111,7 +112,10 @@ class UQTextCategorizer(TrainableSource):
         *,
         nlp: Language | None = None,
         labels: Iterable[str] | None = None,
+        soft: bool = False,
     ) -> None:
+        """With `soft`, an example's `cats` may be probabilities, such as a teacher's."""
+        self._soft = soft
         super().initialize(get_examples, nlp=nlp, labels=labels)
         if is_few_shot(self.model):
             self.fit_closed_form(list(get_examples()))
@@ -159,13 +163,14 @@ class UQTextCategorizer(TrainableSource):
             row[:] = [cats.get(label) for label in labels] if len(example.predicted) else np.nan
         known = ~np.isnan(values)
         values[~known] = 0
-        for i, j in np.argwhere((values != 0) & (values != 1))[:1]:
+        invalid = (values < 0) | (values > 1) if self._soft else (values != 0) & (values != 1)
+        for i, j in np.argwhere(invalid)[:1]:
             raise ValueError(
                 f"{self.name}: {_describe(examples, i)} gives {labels[j]!r} the value "
                 f"{values[i, j]:g}. Use 1 for true and 0 for false."
             )
         if self.exclusive:
-            for i in np.flatnonzero(values.sum(axis=1) > 1)[:1]:
+            for i in np.flatnonzero(values.sum(axis=1) > 1.001)[:1]:
                 raise ValueError(
                     f"{self.name} takes one true label a text, but {_describe(examples, i)} has "
                     f"{[labels[j] for j in np.flatnonzero(values[i])]}. Use uq_textcat_multilabel."

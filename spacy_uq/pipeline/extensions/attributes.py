@@ -183,6 +183,19 @@ class Writer:
             for name, key in self._span_names:
                 data["._.", name, start, end] = record[key]
 
+    def amend(
+        self, doc: Doc, changes: Record, start: int | None = None, end: int | None = None
+    ) -> None:
+        """Add to the record that has just been filed for the Doc, or for those characters."""
+        data: dict = doc.user_data
+        records = data["._.", "uq", start, end]
+        for filed_as, record in records.items():
+            if _component(filed_as, record) == self.component:
+                record.update(changes)
+        if "abstain" in changes:
+            for name, key in self._doc_names if start is None else self._span_names:
+                data["._.", name, start, end] = shown(records)[key]
+
     def _forget_entities(self, data: dict) -> None:
         for key in list(_entity_keys(data)):
             if self.component in data[key]:

@@ -14,7 +14,7 @@ from .attributes import Record, records_of, redactions_of, shown, spans_of
 _KEPT_WORDS = 50_000  # making each word's lexeme anew for every batch takes as long as the model
 
 
-def _entity(ent: Span) -> dict[str, Any]:
+def _entity(ent: Span, staged: bool) -> dict[str, Any]:
     record = shown(records_of(ent))
     return {
         "text": ent.text,
@@ -23,7 +23,7 @@ def _entity(ent: Span) -> dict[str, Any]:
         "label": ent.label_,
         "confidence": record["confidence"],
         "abstain": record["abstain"],
-    }
+    } | ({"stage": record.get("stage")} if staged else {})
 
 
 def _tags(doc: Doc) -> list[dict[str, Any]]:
@@ -49,6 +49,7 @@ def _result(text: str, doc: Doc, with_tags: bool, component: str | None) -> dict
     records = records_of(doc)
     record = shown(records) if component is None else records[component]
     classified = "label_set" in record
+    staged = next((each for each in (record, *records.values()) if "stage" in each), None)
     result: dict[str, Any] = {"text": text}
     if classified:
         key = "labels" if "labels" in record else "label"
@@ -57,10 +58,12 @@ def _result(text: str, doc: Doc, with_tags: bool, component: str | None) -> dict
         "uncertainty": record["entropy"],
         "confidence": record["confidence"],
         "abstain": record["abstain"],
-        "ents": [_entity(ent) for ent in spans_of(doc)],
+        "ents": [_entity(ent, bool(staged)) for ent in spans_of(doc)],
     }
     if classified:
         result |= {key: record[key] for key in ("label_set", "novelty")}
+    if staged:
+        result |= {key: staged[key] for key in ("stage", "failure")}
     for other in (*records.values(), record):
         if "candidates" in other:
             result["candidates"] = other["candidates"]

@@ -11,8 +11,9 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from ...core.calibration import Calibration
 from ...core.evidence import Docs, Evidence, joined_evidence
-from ...core.judge import judge
+from ...core.judge import Gold, judge
 from ...core.predictions import Detail
 from ...core.word_table import MAX_TOKENS
 from ..sources.protocol import Scores, Source
@@ -94,9 +95,11 @@ class Collector:
                 trained_on=self.source.trained_on(texts),
                 profile=scores.profile(),
             )
-            predictions = predictions_of(scores, self.detail, self.nlp)
             self.n_tokens += sum(map(len, scores.docs))
-            yield judge(predictions, gold.read(usable[some]), docs, self.label_map)
+            yield self._judged(scores, gold.read(usable[some]), docs)
+
+    def _judged(self, scores: Scores, gold: Gold, docs: Docs) -> Evidence:
+        return judge(predictions_of(scores, self.detail, self.nlp), gold, docs, self.label_map)
 
     def add(self, examples: Sequence[Example]) -> None:
         if self.detail.words and self.n_tokens + sum(map(len, examples)) > MAX_TOKENS:
@@ -118,3 +121,8 @@ class Collector:
         if len(self._parts) > 1:
             self._parts = [joined_evidence(self._parts)]
         return self._parts[0] if self._parts else None
+
+    def completed(self, calibration: Calibration, evidence: Evidence) -> Calibration:
+        """With what was learnt in gathering the evidence that it was fitted on."""
+        skipped = self.n_examples - len(evidence.docs)
+        return replace(calibration, summary={**calibration.summary, "skipped": skipped})

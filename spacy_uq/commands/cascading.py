@@ -1,0 +1,68 @@
+"""`spacy-uq cascade`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Unpack
+
+from spacy.language import Language
+
+from ..core.routing import RoutingSummary, Wish
+from ..data.limits import MAX_LOADED_ROWS
+from ..data.output import Output
+from ..data.reader import Reader, Reading, too_many
+from ..data.rows import DataError, Row, log
+from ..pipeline.calibration.cascade import cascade_in, fit, join
+from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..report.cascade import fitted_part
+from ..report.page import report_page
+from .progress import progress
+
+
+def read_texts(data: str | Path, reading: Reading) -> list[Row]:
+    """All at once, so that a fault in the file costs no call to a model."""
+    rows: list[Row] = []
+    for row in Reader(data, reading):
+        if len(rows) == MAX_LOADED_ROWS:
+            raise too_many(row.place)
+        rows.append(Row(row.place, row.text))
+    if not any(row.text.strip() for row in rows):
+        raise DataError(f"{data}: there are no texts in it.")
+    return rows
+
+
+def with_a_bar(rows: list[Row], what: str) -> Iterable[str]:
+    return progress((row.text for row in rows), what, len(rows))
+
+
+def save_with_report(nlp: Language, summary: RoutingSummary, target: Output) -> None:
+    with target.folder() as folder:
+        nlp.to_disk(folder)
+        page = report_page([], "", cascades=[fitted_part(summary)])
+        (folder / "report.html").write_text(page, "utf-8")
+    log.info(f"Wrote {target.name}, with its report.html.")
+
+
+def cascade(
+    fast: ModelLike,
+    strong: ModelLike,
+    data: str | Path,
+    output: str | Path,
+    *,
+    agreement: float | None = None,
+    budget: float | None = None,
+    risk: float = 0.1,
+    label_map: Mapping[str, str] | None = None,
+    component: str | None = None,
+    gpu: int = -1,
+    force: bool = False,
+    **reading: Unpack[Reading],
+) -> RoutingSummary:
+    """`spacy_uq.cascade` on a file of texts, saved to `output` with `report.html` inside."""
+    wish = Wish.of(agreement, budget, risk)
+    target = Output(output, force=force, source=data, folder=True)
+    rows = read_texts(data, reading)
+    first, second = open_pipeline(fast, gpu, component), open_pipeline(strong, gpu, component)
+    nlp = join(first, second, label_map or {}, component)
+    fit(nlp, with_a_bar(rows, "Asking both models"), wish)
+    save_with_report(nlp, summary := cascade_in(nlp).summary, target)
+    return summary

@@ -1,0 +1,164 @@
+"""`spacy-uq distill`."""
+
+import math
+import random
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Unpack
+
+from spacy.language import Language
+
+from ..core.promises.refusal import MIN_DOCS, CalibrationError
+from ..core.routing import RoutingSummary, Wish
+from ..data.dataset import Dataset, LabelledFile
+from ..data.output import Output
+from ..data.reader import Reading
+from ..data.rows import DataError, Row, counted, log, quoted
+from ..pipeline.calibration.cascade import candidates, cascade_in, fit, join
+from ..pipeline.sources.protocol import Source
+from ..pipeline.sources.stages import StrongStage
+from ..pipeline.storage.kept_replies import KeptReplies
+from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.training_texts import normalised
+from ..stats.guarantees import needed_for_promise
+from . import training_loop
+from .cascading import read_texts, save_with_report, with_a_bar
+from .language import suitable_language
+from .model_choice import ModelOptions
+from .teaching import TaughtDataset, taught
+from .training_config import choose_config, component_in, fit_length
+from .training_split import FEWEST_TEXTS
+
+# Each held-out part's share of the texts, and the most that it gets.
+_TO_COMPARE, _TO_PROMISE, _DEV = (0.1, 1000), (0.2, 3000), (0.08, 1000)
+_MOST_HELD_OUT = 0.5
+
+
+def _teacher_of(nlp: Language, component: str | None, label_map: Mapping[str, str]) -> StrongStage:
+    if len(found := candidates(nlp, component)) != 1:
+        raise ValueError(
+            "The teacher must be one classifier or entity recogniser, and this has "
+            f"{[source.filed_under for source in found.values()]}. Name one with --component."
+        )
+    ((name, source),) = found.items()
+    if source.labels and (unknown := sorted(label_map.keys() - set(source.labels))):
+        raise ValueError(f"--label-map has {unknown}, which are not among the teacher's labels.")
+    return StrongStage(nlp, name, list(source.labels) or None)
+
+
+def _gold_rows(path: str | Path, teacher: Source, names: set[str], reading: Reading) -> Dataset:
+    multilabel = teacher.task == "textcat_multilabel"
+    data = LabelledFile(path, reading, known=names, multilabel=multilabel).dataset(teacher.task)
+    if names and (unknown := sorted(set(data.labels) - names)):
+        raise DataError(
+            f"{data.name}: the teacher never gives {quoted(unknown, 200)}, so its answers would "
+            "contradict these rows. If only the names differ, pass --label-map."
+        )
+    return data
+
+
+def _divided(
+    rows: list[Row], gold: list[Row], teacher: Source, wish: Wish, seed: int
+) -> tuple[list[Row], list[Row]]:
+    """The texts to train on, and those that are new to both models. Copies stay together."""
+    copies: dict[str, list[Row]] = {}
+    for row in rows:
+        copies.setdefault(normalised(row.text), []).append(row)
+    for text in ("", *(normalised(row.text) for row in gold)):
+        copies.pop(text, None)
+    groups = random.Random(seed).sample(list(copies.values()), len(copies))
+    seen = teacher.trained_on([group[0].text for group in groups]).tolist()
+    new = [i for i, is_seen in enumerate(seen) if not is_seen]
+    (share, most), needed = _TO_COMPARE, FEWEST_TEXTS
+    if wish.agreement is not None:
+        share, most = _TO_PROMISE
+        needed = (
+            MIN_DOCS if teacher.task == "ner" else needed_for_promise(wish.agreement, wish.risk)
+        )
+    # A promise that only just has enough texts must send everything on.
+    wanted = max(min(math.ceil(share * len(groups)), most), 3 * needed)
+    held = set(new[: min(wanted, int(_MOST_HELD_OUT * len(groups)))])
+    if len(held) < max(needed, FEWEST_TEXTS):
+        raise CalibrationError(
+            f"Comparing student and teacher takes {max(needed, FEWEST_TEXTS)} different texts "
+            f"that the teacher was not trained on, and as many again to train on. There are "
+            f"{len(groups):,} in all, and {len(new):,} are new to the teacher."
+        )
+    training = [group[0] for i, group in enumerate(groups) if i not in held]
+    return training, [row for i in sorted(held) for row in groups[i]]
+
+
+def _student(data: TaughtDataset, gold: list[Row], options: ModelOptions, lang: str) -> Language:
+    count = max(min(round(_DEV[0] * len(data.rows)), _DEV[1]), 2)
+    if len(data.rows) < FEWEST_TEXTS // 2 or not data.labels:
+        raise DataError(f"{data.name}: the teacher's answers are too few to learn from.")
+    dev = data.subset(data.rows[:count])
+    training = TaughtDataset(
+        data.name, data.task, data.rows[count:] + gold, data.labels, data.probs
+    )
+    lang = suitable_language(data, options.lang or lang, named=bool(options.lang) or lang != "en")
+    asked = {"mode": None, "encoder": None, "lang": lang, "vectors": options.vectors}
+    config = choose_config(data.task, None, seed=options.seed, **asked)  # type: ignore[arg-type]
+    if data.task != "ner":
+        config["initialize"]["components"] = {component_in(config, data.task): {"soft": True}}
+    fit_length(config, training, options.steps)
+    log.info(f"Training on {counted(len(training.rows), 'text')}, {len(gold):,} of them labelled.")
+    return training_loop.fit(config, training, dev, options.gpu, "Training the student")
+
+
+def distill(
+    teacher: ModelLike,
+    data: str | Path,
+    output: str | Path,
+    *,
+    labelled: str | Path | None = None,
+    agreement: float | None = None,
+    risk: float = 0.1,
+    answers: str | Path | None = None,
+    label_map: Mapping[str, str] | None = None,
+    component: str | None = None,
+    lang: str | None = None,
+    vectors: str | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    gpu: int = -1,
+    force: bool = False,
+    **reading: Unpack[Reading],
+) -> RoutingSummary:
+    """Train a fast model on a teacher's answers for unlabelled texts, and save it to `output`.
+
+    labelled: a file whose rows are trained on with their own labels.
+    agreement: save student and teacher as a cascade that promises this.
+    answers: the file that keeps the teacher's answers. By default it is OUTPUT.answers.
+    label_map: what the student is to call the teacher's labels.
+
+    Returns how the two agree, on texts that neither was trained on.
+    """
+    wish, renamed = Wish.of(agreement, 0 if agreement is None else None, risk), label_map or {}
+    for source in filter(None, (labelled, data)):
+        target = Output(output, force=force, source=source, folder=True)
+    kept = Path(answers or f"{target.path}.answers")
+    if kept.resolve().is_relative_to(target.path):
+        raise ValueError(f"answers (--answers) must name a file outside {output}.")
+    if steps is not None and steps < 1:
+        raise ValueError(f"steps must be at least 1: got {steps}.")
+    rows = read_texts(data, {**reading, "label_column": None})
+    stage = _teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
+    names = {renamed.get(label, label) for label in stage.source.labels}
+    gold = [] if labelled is None else _gold_rows(labelled, stage.source, names, reading).rows
+    training, held_out = _divided(rows, gold, stage.source, wish, seed)
+    options = ModelOptions(lang=lang, vectors=vectors, steps=steps, seed=seed, gpu=gpu)
+    with closing(KeptReplies(stage, kept)) as asked:
+        log.info(f"The teacher's answers are kept in {kept}.")
+        lessons = taught(asked, training, str(data), renamed)
+        student = _student(lessons, gold, options, stage.nlp.lang or "en")
+        (learnt,) = student.pipe_labels.values()
+        known = {theirs: ours for theirs, ours in renamed.items() if ours in learnt}
+        nlp = join(student, stage.nlp, known, stage.component)
+        pipe = cascade_in(nlp)
+        asked.known, plain, pipe.strong = pipe.strong.known, pipe.strong, asked
+        fit(nlp, with_a_bar(held_out, "Comparing the two"), wish)
+        plain.probe, plain.n_own_strings, pipe.strong = asked.probe, stage.n_own_strings, plain
+    save_with_report(student if agreement is None else nlp, pipe.summary, target)
+    return pipe.summary

@@ -1,0 +1,209 @@
+"""`spacy_uq.cascade`: joining two pipelines, and fitting what is sent from one to the other."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, chain, compress
+from typing import Any
+
+import numpy as np
+from spacy.cli.package import get_third_party_dependencies
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.util import minibatch
+
+from ...core.drift import DriftBaseline
+from ...core.evidence import Docs
+from ...core.fitting import MIN_PREDICTIONS
+from ...core.promises.refusal import CalibrationError
+from ...core.routing import SEND_ALL, Comparison, Wish, fit_routing
+from ...core.rows import joined
+from ..components.cascade import NAME, Cascade, Fitted
+from ..judging.collect import groups_of
+from ..sources.protocol import Source, sources_of
+from ..sources.stages import FastStage, StrongStage
+from ..sources.upstream import run_before
+from ..storage.loading import ModelLike, open_pipeline
+
+_TEXTS_A_BATCH = 64
+
+
+def cascade(
+    fast: ModelLike,
+    strong: ModelLike,
+    texts: Iterable[str | Doc],
+    *,
+    agreement: float | None = None,
+    budget: float | None = None,
+    risk: float = 0.1,
+    label_map: Mapping[str, str] | None = None,
+    component: str | None = None,
+) -> Language:
+    """One pipeline in which `fast` drafts, and `strong` is asked where the draft is unsure.
+
+    texts: unlabelled, like those to come, and new to both models. Each model reads them once.
+    agreement: how often the result gives the strong model's answer; for entities, by F1. The
+        default is 0.98.
+    budget: in place of that, the share of texts, or for entities of words, to send on.
+    risk: the chance that the promise of agreement may fail.
+    label_map: what the fast model calls the strong one's labels, such as {"PERSON": "PER"}.
+    component: which one, in a pipeline with several.
+
+    The two pipelines are used and not copied. `nlp.get_pipe("uq_cascade").summary` has the figures.
+    Raises CalibrationError if the texts cannot support the promise.
+    """
+    wish = Wish.of(agreement, budget, risk)
+    if isinstance(texts, str | Doc):
+        raise TypeError("cascade takes many texts, not one.")
+    nlp = join(open_pipeline(fast), open_pipeline(strong), label_map or {}, component)
+    fit(nlp, texts, wish)
+    return nlp
+
+
+def cascade_in(nlp: Language) -> Cascade:
+    return nlp.get_pipe(NAME)  # type: ignore[return-value]
+
+
+def candidates(nlp: Language, component: str | None) -> dict[str, Source]:
+    """Its classifiers and recognisers, or the one of that name if it has one."""
+    sources = {name: x for name, x in sources_of(nlp).items() if x.task != "tagger"}
+    return {name: x for name, x in sources.items() if component in (name, x.filed_under)} or sources
+
+
+def _pair(fast: Language, strong: Language, component: str | None) -> tuple[str, str]:
+    first, second = candidates(fast, component), candidates(strong, component)
+    pairs = [(a, b) for a in first for b in second if first[a].task == second[b].task]
+    if len(pairs) != 1:
+        ours, theirs = (
+            {x.filed_under: x.task for x in sources_of(nlp).values()} for nlp in (fast, strong)
+        )
+        raise ValueError(
+            "A cascade joins two classifiers of one kind, or two entity recognisers. The fast "
+            f"pipeline has {ours}, and the strong one {theirs}."
+            + " Name one with component."
+            * bool(pairs)
+        )
+    if isinstance(first[pairs[0][0]], Cascade):
+        raise ValueError("The fast model cannot be a cascade. Join the two stronger ones first.")
+    return pairs[0]
+
+
+def _joined_labels(fast: Source, strong: Source, label_map: Mapping[str, str]) -> list[str]:
+    """A recogniser of the user's own may not have told its labels yet."""
+    ours, theirs = list(fast.labels), list(strong.labels)
+    sides = ("strong", label_map.keys(), theirs), ("fast", label_map.values(), ours)
+    for side, named, labels in sides:
+        if labels and (unknown := sorted(set(named).difference(labels))):
+            raise ValueError(
+                "label_map (--label-map) takes the strong model's labels to the fast one's, but "
+                f"{unknown} are not among the {side} model's {sorted(labels)}."
+            )
+    names = list(dict.fromkeys(label_map.get(label, label) for label in theirs))
+    if not (ours and theirs):
+        return list(dict.fromkeys([*ours, *names, *label_map.values()]))
+    if set(names).isdisjoint(ours):
+        raise ValueError(
+            f"None of the strong model's labels {sorted(theirs)} is among the fast model's "
+            f"{sorted(ours)}. Pass label_map (--label-map), from the first to the second."
+        )
+    more = [name for name in names if name not in ours]
+    remarks = []
+    if more:
+        fate = "are left out" if fast.task == "ner" else "are given only to texts that are sent on"
+        remarks.append(f"The strong model's {more} {fate}, as the fast model lacks them.")
+    if lacking := [label for label in ours if label not in names]:
+        remarks.append(f"The strong model never gives the fast model's {lacking}.")
+    if remarks:
+        warnings.warn(
+            f"{' '.join(remarks)} If only the names differ, pass label_map.", stacklevel=4
+        )
+    return ours if fast.task == "ner" else ours + more
+
+
+def _host_for(fast: Language, strong: Language) -> Language:
+    """An empty pipeline with the fast one's vocab and tokenizer."""
+    settings = fast.config.interpolate()["nlp"]
+    kept = {key: settings[key] for key in ("lang", "tokenizer", "vectors", "batch_size")}
+    nlp = type(fast).from_config({"nlp": kept}, vocab=fast.vocab)
+    nlp.tokenizer, nlp.max_length = fast.tokenizer, fast.max_length
+    # `spacy package` looks for requirements in the config, which does not show the two inside.
+    needs = (
+        [*each.meta.get("requirements", ()), *get_third_party_dependencies(each.config)]
+        for each in (fast, strong)
+    )
+    nlp.meta["requirements"] = sorted(set(chain(*needs)))
+    return nlp
+
+
+def join(
+    fast: Language, strong: Language, label_map: Mapping[str, str], component: str | None
+) -> Language:
+    """A cascade that is still to be fitted."""
+    names = _pair(fast, strong, component)
+    first, second = FastStage(fast, names[0]), StrongStage(strong, names[1], None)
+    labels = _joined_labels(first.source, second.source, label_map)
+    second.known = sorted({*second.source.labels, *label_map, *labels})
+    if unused := [name for name in second.after if name not in sources_of(strong)]:
+        warnings.warn(
+            f"The strong pipeline's {unused} come after {second.component}, and are not run.",
+            stacklevel=3,
+        )
+    nlp = _host_for(fast, strong)
+    nlp.add_pipe(NAME)
+    cascade_in(nlp).hold(first, second, labels, label_map)
+    return nlp
+
+
+def _new_docs(nlp: Language, texts: Iterable[str | Doc], seen: list[int]) -> Iterator[list[Doc]]:
+    """Copies of those that are not empty. `seen` gets the counts that a model was trained on."""
+    pipe = cascade_in(nlp)
+    for batch in minibatch(texts, _TEXTS_A_BATCH):
+        with pipe.fast.timed():
+            docs = [x if isinstance(x, Doc) else nlp.make_doc(x) for x in batch]
+        docs = [doc for doc in docs if doc.text.strip()]
+        trained_on = pipe.trained_on([doc.text for doc in docs])
+        seen.append(int(trained_on.sum()))
+        yield run_before(nlp, NAME, compress(docs, ~trained_on))
+
+
+def compare(nlp: Language, texts: Iterable[str | Doc]) -> tuple[Comparison, dict[str, Any], int]:
+    """The two models' answers, the drafts' profile, and how many texts had trained one."""
+    pipe, parts, profiles = cascade_in(nlp), [], []
+    seen: list[int] = []
+    for docs in _new_docs(nlp, texts, seen):
+        for each in pipe.chains(docs, SEND_ALL):
+            groups = groups_of(doc.text for doc in each.draft.docs)
+            parts.append(each.comparison(replace(Docs.distinct(len(groups)), group=groups)))
+            profiles.append(each.draft.profile())
+    counts: Sequence[int] = [len(part.docs) for part in parts]
+    if sum(counts) < MIN_PREDICTIONS:
+        others = f" The models were trained on {sum(seen):,} more." * any(seen)
+        raise CalibrationError(
+            f"A cascade needs at least {MIN_PREDICTIONS} texts that are new to both models, and "
+            f"there are {sum(counts)}.{others}"
+        )
+    profile = {name: np.concatenate([each[name] for each in profiles]) for name in profiles[0]}
+    return joined(parts, [0, *accumulate(counts[:-1])]), profile, sum(seen)
+
+
+def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
+    pipe = cascade_in(nlp)
+    comparison, profile, trained_on = compare(nlp, texts)
+    if (failed := comparison.units.failed.sum()) > comparison.units.answered.sum():
+        raise CalibrationError(
+            f"The strong model failed on {failed:,} of {len(comparison.units):,} calls, which is "
+            f"too many to fit a cascade. The first: {pipe.strong.first_failure}."
+        )
+    routing = fit_routing(comparison, wish)
+    if wish.agreement is not None and routing.figures["sent"] > 0.9:
+        warnings.warn(
+            f"agreement={wish.agreement} sends {routing.figures['sent']:.0%} of the "
+            f"{routing.figures['unit']} on, so the cascade saves little. A lower level, more texts "
+            "or a better fast model would help.",
+            stacklevel=3,
+        )
+    speeds = {"fast": pipe.fast.words_a_second, "strong": pipe.strong.words_a_second}
+    figures = {**routing.figures, "trained_on": trained_on, "words_a_second": speeds}
+    routing = replace(routing, figures=figures)
+    pipe.fitted = Fitted(routing, pipe.fingerprint(), DriftBaseline.of(profile))
+    pipe.failures.clear()

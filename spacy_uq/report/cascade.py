@@ -1,0 +1,54 @@
+"""A cascade's figures, in words and as charts: quality against the share that is sent on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.routing import RoutingSummary, speed_in_words
+from ..core.words import share
+from .wording import percent
+
+
+def _chart(points: Sequence[Sequence[float]], measure: str, figures: Mapping) -> dict[str, Any]:
+    lowest = min(quality for _, quality in points)
+    return {
+        "points": points,
+        "measure": measure,
+        "across": f"{figures['unit']} sent on",
+        "floor": max(min(float(np.floor(lowest * 20 - 1e-9)) / 20, 0.95), 0.0),
+        "widest": max(float(np.ceil(points[-1][0] * 20 - 1e-9)) / 20, 0.05),
+        "chosen": min(points, key=lambda point: abs(point[0] - figures["sent"])),
+    }
+
+
+def sentences(figures: Mapping[str, Any]) -> list[str]:
+    """Of a cascade that has been evaluated on labelled texts."""
+    by_f1 = figures["unit"] == "words"
+    (_, alone), (_, chained) = figures["curve"][0], figures["curve"][-1]
+    lines = [
+        f"{percent(figures['sent'])} of the {figures['unit']} were sent on, which took "
+        f"{'F1' if by_f1 else 'accuracy'} from {percent(alone)} to {percent(chained)}.",
+        f"{speed_in_words(figures)}.",
+    ]
+    if figures["failed"]:
+        lines.append(
+            f"The strong model failed on {figures['failed']:,} {'sentences' if by_f1 else 'texts'}"
+            ", which kept the draft, abstained, and are outside the promises."
+        )
+    if figures["agreement"] is not None:
+        lines.append(
+            f"The promise of {share(figures['agreement'])} agreement is not measured here, as "
+            "that would send every text on."
+        )
+    return lines
+
+
+def fitted_part(summary: RoutingSummary) -> dict[str, Any]:
+    measure = "agreement" + ", by F1" * (summary["unit"] == "words")
+    return {"lines": list(summary.lines()), **_chart(summary["curve"], measure, summary)}
+
+
+def evaluated_part(figures: Mapping[str, Any]) -> dict[str, Any]:
+    measure = "F1" if figures["unit"] == "words" else "accuracy"
+    return {"lines": sentences(figures), **_chart(figures["curve"], measure, figures)}

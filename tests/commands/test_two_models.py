@@ -1,0 +1,100 @@
+"""`cascade` and `distill`, and the other commands on what they make."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import spacy
+import torch
+from pyarrow import parquet
+from torch.nn import functional as F
+
+from spacy_uq import commands
+from spacy_uq.nn.heads import Targets
+
+from ..remote_models import remote
+from ..support import HELD_OUT, MULTILABEL, NER, ROWS, TEXTCAT, TRAIN, trained
+from .shell import records, run, saved_model, saved_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(saves little|only the names differ)")
+
+
+def unlabelled(rows):
+    return saved_rows([{"text": row["text"]} for row in rows], "texts.jsonl")
+
+
+@pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
+def test_from_two_models_to_a_report(case):
+    strong, _, names = remote(entities=case == NER)
+    models = saved_model(trained(case), "fast"), saved_model(strong, "strong")
+    options = "-o", "chain", "--budget", 0.5, "--label-map", json.dumps(names)
+    assert "are sent on" in run("cascade", *models, unlabelled(HELD_OUT), *options).stdout
+    page = Path("chain/report.html").read_text("utf-8")
+    assert "against the share sent on" in page and "the strong model read" in page
+    found = records(run("predict", "chain", "texts.jsonl"))
+    assert {result["stage"] for result in found} == {"fast", "strong"}
+    run("predict", "chain", "texts.jsonl", "-o", "out.parquet")
+    assert parquet.read_table("out.parquet")["ents"].to_pylist() == [x["ents"] for x in found]
+    run("evaluate", "chain", saved_rows(HELD_OUT), "--json", "f.json", "--html", "f.html")
+    figures, measure = json.loads(Path("f.json").read_text())["uq_cascade"], "f1"
+    (alone,) = commands.evaluate("fast", "rows.jsonl").values()
+    first, *_, last = figures["cascade"]["curve"]
+    assert first == pytest.approx([0, alone[measure]])
+    assert last == pytest.approx([figures["cascade"]["sent"], figures[measure]])
+    assert figures[measure] > alone[measure]
+    assert "against the share sent on" in Path("f.html").read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("ignore:remote failed")
+def test_predict_counts_failures(caplog):
+    strong, pipe, names = remote(entities=False)
+    texts = unlabelled(HELD_OUT)
+    commands.cascade(trained(TEXTCAT), strong, texts, "chain", budget=1, label_map=names)
+    nlp = spacy.load("chain")
+    pipe = nlp.get_pipe("uq_cascade").strong.nlp.get_pipe("remote")
+    pipe.fault_on = lambda text: "raises" if text == HELD_OUT[0]["text"] else None
+    assert commands.predict(nlp, texts, "out.jsonl") == len(HELD_OUT)
+    assert "failed on 1 text (error: 1)" in caplog.text
+
+
+def test_an_interrupted_distillation_does_not_pay_twice():
+    teacher, pipe, names = remote(entities=False)
+    options = {"agreement": 0.9, "label_map": names, "steps": 40}
+    pipe.fault_on = lambda _: "interrupts" if len(pipe.calls) == 121 else None
+    with pytest.raises(KeyboardInterrupt):
+        commands.distill(teacher, unlabelled(ROWS), "model", **options)
+    summary = commands.distill(teacher, "texts.jsonl", "model", **options)
+    assert len(pipe.calls) <= len(ROWS) + 1
+    assert ROWS[0]["text"].encode() not in Path("model.answers").read_bytes()
+    assert (summary["agreement"], summary["trained_on"]) == (0.9, 0)
+    assert summary["curve"][0][1] > 0.4  # the student alone
+    docs = list(spacy.load("model").pipe(row["text"] for row in ROWS))
+    pairs = zip(docs, ROWS, strict=True)
+    assert np.mean([doc._.uq["uq_cascade"]["label"] == row["label"] for doc, row in pairs]) > 0.9
+
+
+@pytest.mark.parametrize("case", [MULTILABEL, NER], ids=str)
+def test_the_student_alone_with_labelled_rows(case):
+    gold, teacher = saved_rows(TRAIN[:30]), saved_model(trained(case), "teacher")
+    options = "-o", "model", "--labelled", gold, "--steps", 8
+    assert "30 of them labelled" in run("distill", teacher, unlabelled(ROWS), *options).stderr
+    student = spacy.load("model").get_pipe(case.factory)
+    assert student.trained_on([row["text"] for row in TRAIN[:30]]).any()
+    assert set(student.labels) <= set(trained(case).get_pipe(case.factory).labels)
+
+
+def test_too_few_texts_are_refused_before_the_teacher_is_paid():
+    teacher, pipe, _ = remote(entities=False)
+    with pytest.raises(ValueError, match="takes 230 different texts"):
+        commands.distill(teacher, unlabelled(ROWS[:100]), "model", agreement=0.99)
+    assert not pipe.calls
+
+
+def test_the_loss_on_probabilities_is_cross_entropy():
+    logits, known = torch.randn(5, 1, 3), torch.ones(5, 3, dtype=torch.bool)
+    values = torch.randn(5, 3).softmax(dim=1)
+    expected = F.cross_entropy(logits[:, 0], values).item()
+    assert Targets(values, known, True).nll(logits).item() == pytest.approx(expected, abs=1e-5)
+    expected = 3 * F.binary_cross_entropy_with_logits(logits[:, 0], values).item()
+    assert Targets(values, known, False).nll(logits).item() == pytest.approx(expected, abs=1e-5)

@@ -1,0 +1,263 @@
+"""Two models in one pipeline. `tests/contract/` has what it shares with every component."""
+
+import warnings
+
+import numpy as np
+import pytest
+import spacy
+from spacy.tokens import Doc
+
+import spacy_uq
+from spacy_uq.integrations.workers import _is_installed
+from spacy_uq.pipeline.extensions.export import results
+
+from ..remote_models import FAULTS, remote
+from ..support import (
+    CUSTOM_CATS,
+    CUSTOM_SPANS,
+    HELD_OUT,
+    HF_NER,
+    MULTILABEL,
+    NER,
+    STOCK,
+    STOCK_NER,
+    TAGGER,
+    TEXTCAT,
+    TEXTS,
+    TRAIN,
+    assert_same,
+    calibrated,
+    clone,
+    examples_for,
+    train,
+    trained,
+)
+
+NEW = [row["text"] for row in HELD_OUT]
+both_tasks = pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
+pytestmark = pytest.mark.filterwarnings("ignore:.*saves little")
+
+
+def chain(case, **asked):
+    """With the component that knows the right answers, whose calls so far are forgotten."""
+    strong, pipe, names = remote(entities=not case.classifies)
+    nlp = spacy_uq.cascade(trained(case), strong, NEW, label_map=names, **asked)
+    pipe.while_fitting, pipe.calls = pipe.calls, []
+    return nlp, pipe
+
+
+def record(owner):
+    return owner._.uq["uq_cascade"]
+
+
+def answer(doc):
+    if doc.cats:
+        return max(doc.cats, key=doc.cats.get)
+    return [(ent.start_char, ent.end_char, ent.label_) for ent in doc.ents]
+
+
+def test_only_unsure_texts_are_sent_on_in_order():
+    nlp, pipe = chain(TEXTCAT, budget=0.3)
+    assert len(pipe.while_fitting) == len(NEW)
+    docs, drafts = list(nlp.pipe(NEW)), list(trained(TEXTCAT).pipe(NEW))
+    sent = np.array([record(doc)["stage"] == "strong" for doc in docs])
+    sureness = np.array([draft._.confidence for draft in drafts])
+    assert sent.mean() == pytest.approx(0.3, abs=0.01)
+    assert sureness[sent].max() < sureness[~sent].min()
+    assert pipe.calls == [[t.text for t in doc] for doc, x in zip(docs, sent, strict=True) if x]
+    expected = zip(sent, HELD_OUT, drafts, strict=True)
+    assert list(map(answer, docs)) == [row["label"] if x else answer(d) for x, row, d in expected]
+    right = np.mean([answer(doc) == row["label"] for doc, row in zip(docs, HELD_OUT, strict=True)])
+    assert nlp.get_pipe("uq_cascade").summary["measured"] == pytest.approx(right)
+
+
+def test_only_unsure_sentences_are_sent_on():
+    nlp, pipe = chain(NER, budget=0.3)
+    assert sum(map(len, pipe.while_fitting)) == sum(len(nlp.make_doc(text)) for text in NEW)
+    text = " ".join(f"{text.rstrip('.?!')}." for text in NEW[:30])
+    doc, drafts = nlp(text), {(e.start, e.end, e.label_): e for e in trained(NER)(text).ents}
+    assert 0.05 < sum(map(len, pipe.calls)) / len(doc) < 0.7
+    assert not doc.has_annotation("SENT_START")
+    assert {record(ent)["stage"] for ent in doc.ents} == {"fast", "strong"}
+    for ent in doc.ents:
+        draft = drafts.get((ent.start, ent.end, ent.label_))
+        expected = 0.9 if record(ent)["stage"] == "strong" else draft._.confidence
+        assert ent._.confidence == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_agreement_reported_for_entities_is_their_f1():
+    nlp, _ = chain(NER, budget=0.2)
+    ours, theirs = (
+        {(i, *ent) for i, doc in enumerate(each.pipe(NEW)) for ent in answer(doc)}
+        for each in (nlp, chain(NER, budget=1)[0])
+    )
+    f1 = 2 * len(ours & theirs) / (len(ours) + len(theirs))
+    assert nlp.get_pipe("uq_cascade").summary["measured"] == pytest.approx(f1)
+    assert f1 < 1
+
+
+def test_each_has_its_own_tokenizer_and_given_tokens_are_kept():
+    nlp, pipe = chain(NER, budget=1)
+    nlp.get_pipe("uq_cascade").strong.nlp.tokenizer.add_special_case(
+        "Leeds", [{"ORTH": "Le"}, {"ORTH": "eds"}]
+    )
+    doc = nlp("Send it to Leeds!")
+    assert pipe.calls == [["Send", "it", "to", "Le", "eds", "!"]]
+    assert [[token.text for token in ent] for ent in doc.ents] == [["Leeds"]]
+    words = ["Send it", "to", "Leeds"]
+    assert [token.text for token in nlp(Doc(nlp.vocab, words))] == words == pipe.calls[-1]
+
+
+@pytest.mark.filterwarnings("ignore:.*only the names differ")
+@pytest.mark.parametrize(
+    ("fast", "strong"),
+    [(STOCK_NER, HF_NER), (CUSTOM_SPANS, NER), (CUSTOM_CATS, TEXTCAT), (STOCK[2], MULTILABEL)],
+    ids=str,
+)
+def test_any_two_sources_from_the_draft_alone_to_the_strong_model_alone(fast, strong):
+    def found(doc, case):
+        if case.kind == "multilabel":
+            return doc._.uq.popitem()[1]["labels"]
+        return answer(doc) if case.classifies else {(x.text, x.label_) for x in case.found(doc)}
+
+    texts = [text for text in TEXTS if not any(mark in text[:-1] for mark in ".?!")]
+    for budget, case in ((0, fast), (1, strong)):
+        alone = calibrated(case)
+        nlp = spacy_uq.cascade(calibrated(fast), calibrated(strong), NEW[:40], budget=budget)
+        expected = [found(doc, case) for doc in alone.pipe(texts)]
+        assert [found(doc, fast) for doc in nlp.pipe(texts)] == expected
+    spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT))
+    assert_same(clone(nlp).pipe(texts), nlp.pipe(texts))
+
+
+def test_the_fast_pipelines_other_components_still_run():
+    fast, (strong, _, names) = clone(trained(NER)), remote(entities=True)
+    fast.add_pipe("entity_ruler", first=True).add_patterns([{"label": "TOWN", "pattern": "Leeds"}])
+    fast.add_pipe("sentencizer")
+    doc = spacy_uq.cascade(fast, strong, NEW, budget=1, label_map=names)("Send it to Leeds. Now.")
+    assert [(ent.label_, ent._.confidence) for ent in doc.ents] == [("TOWN", None)]
+    assert len(list(doc.sents)) == 2
+
+
+@both_tasks
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_failure_keeps_the_draft_and_abstains(case, fault):
+    nlp, pipe = chain(case, budget=1)
+    if fault in FAULTS[:2]:
+        spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), precision=0.6)
+    texts = [text for text in NEW if not any(mark in text[:-1] for mark in ".?!")][:12]
+    expected, drafts = list(nlp.pipe(texts)), list(trained(case).pipe(texts))
+    bad = next(i for i, draft in enumerate(drafts) if answer(draft))
+    pipe.calls, pipe.fault_on = [], lambda text: fault if text == texts[bad] else None
+    with pytest.warns(UserWarning, match="remote failed on a text"):
+        docs = list(nlp.pipe(texts))
+    assert len(pipe.calls) == len(texts)
+    doc = docs.pop(bad)
+    assert answer(doc) == answer(drafts[bad])
+    for owner in (doc, *doc.ents):
+        assert (owner._.abstain, record(owner)["stage"]) == (True, "fast")
+        assert record(owner)["failure"] in ("error", "no answer", "unknown label")
+    assert nlp.get_pipe("uq_cascade").failures == {record(doc)["failure"]: 1}
+    assert_same(docs, expected[:bad] + expected[bad + 1 :])
+
+
+@pytest.mark.filterwarnings("ignore:remote failed")
+def test_one_bad_text_does_not_fail_its_batch(monkeypatch):
+    nlp, pipe = chain(TEXTCAT, budget=1)
+    pipe.fault_on = lambda text: "raises" if text == NEW[2] else None
+    pipe.pipe = lambda docs, batch_size: iter([pipe(doc) for doc in docs])
+    assert [doc._.abstain for doc in nlp.pipe(NEW[:4])] == [None, None, True, None]
+
+
+@pytest.mark.filterwarnings("ignore:remote failed")
+def test_a_sentence_that_was_not_checked_is_hidden_whole():
+    nlp, pipe = chain(NER, budget=1)
+    spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), redact=0.8, recall=0.8)
+    pipe.fault_on = lambda text: "raises" if "Zed" in text else None
+    assert spacy_uq.redact(nlp("Thanks. Ask for Zed.")) == "Thanks. [UNCHECKED]"
+
+
+@pytest.mark.filterwarnings("ignore:remote failed")
+def test_failures_while_fitting_are_left_out_unless_they_are_the_rule():
+    strong, pipe, names = remote(entities=False)
+    pipe.fault_on = lambda text: "raises" if text in NEW[:5] else None
+    nlp = spacy_uq.cascade(trained(TEXTCAT), strong, NEW, agreement=0.9, label_map=names)
+    assert "Left out 5 texts on which" in repr(nlp.get_pipe("uq_cascade").summary)
+    pipe.fault_on = lambda text: "raises"
+    with pytest.raises(spacy_uq.CalibrationError, match="TimeoutError: no reply"):
+        spacy_uq.cascade(trained(TEXTCAT), strong, NEW, agreement=0.9, label_map=names)
+
+
+def test_calibrating_keeps_the_agreement_while_the_strong_model_is_best():
+    nlp, pipe = chain(TEXTCAT, agreement=0.9)
+    before = list(map(answer, nlp.pipe(NEW)))
+    sent, pipe.calls = len(pipe.calls), []
+    with warnings.catch_warnings(action="error"):
+        (summary,) = spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), precision=0.9).values()
+    assert len(pipe.calls) == sent
+    assert (summary["strong_weight"], nlp.get_pipe("uq_cascade").agreement) == (1, 0.9)
+    assert list(map(answer, nlp.pipe(NEW))) == before
+
+
+def test_a_blend_that_is_better_withdraws_the_agreement():
+    """The labels here are the drafts, so it pays to listen to the fast model."""
+    nlp, _ = chain(TEXTCAT, agreement=0.97)
+    drafts, cascade = list(map(answer, trained(TEXTCAT).pipe(NEW))), nlp.get_pipe("uq_cascade")
+    rows = [row | {"label": label} for row, label in zip(HELD_OUT, drafts, strict=True)]
+    before = np.mean(np.array(list(map(answer, nlp.pipe(NEW)))) == drafts)
+    with pytest.raises(spacy_uq.CalibrationError):
+        spacy_uq.calibrate(nlp, examples_for(nlp, rows), precision=0.9999)
+    assert cascade.agreement == 0.97
+    with pytest.warns(UserWarning, match="withdraws its promise of agreement=0.97"):
+        (summary,) = spacy_uq.calibrate(nlp, examples_for(nlp, rows)).values()
+    assert summary["strong_weight"] < 1
+    assert cascade.agreement is clone(nlp).get_pipe("uq_cascade").agreement is None
+    assert np.mean(np.array(list(map(answer, nlp.pipe(NEW)))) == drafts) > before
+
+
+def test_changing_either_model_withdraws_the_agreement():
+    for changed in range(2):
+        models = clone(trained(TEXTCAT)), clone(trained(STOCK[1]))
+        nlp = spacy_uq.cascade(*models, NEW, agreement=0.8)
+        train(models[changed], examples_for(nlp, TRAIN[:8]), epochs=1, initialize=False)
+        with pytest.warns(UserWarning, match="agreement is withdrawn"):
+            nlp(NEW[0])
+        assert nlp.get_pipe("uq_cascade").agreement is None
+
+
+def test_drift_is_tested_without_the_strong_model():
+    nlp, pipe = chain(TEXTCAT, agreement=0.9)
+    assert not spacy_uq.check_drift(nlp, NEW)["uq_cascade"]["drifted"]
+    assert spacy_uq.check_drift(nlp, [text * 5 for text in NEW])["uq_cascade"]["drifted"]
+    assert not pipe.calls
+
+
+def test_what_cannot_be_joined_says_why():
+    fast, (strong, pipe, names) = trained(TEXTCAT), remote(entities=False)
+    for other, options, message in (
+        (strong, {}, "None of the strong model's labels.*label_map"),
+        (strong, {"label_map": {ours: theirs for theirs, ours in names.items()}}, "strong model's"),
+        (trained(NER), {}, "two classifiers of one kind"),
+        (trained(TAGGER), {}, "two classifiers of one kind"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            spacy_uq.cascade(fast, other, NEW, **options)
+    with pytest.raises(spacy_uq.CalibrationError, match="trained on 320 more"):
+        spacy_uq.cascade(fast, strong, [row["text"] for row in TRAIN], label_map=names)
+    assert not pipe.calls
+    with pytest.raises(ValueError, match="Make one with spacy_uq.cascade"):
+        spacy.blank("en").add_pipe("uq_cascade")(fast.make_doc("Hello"))
+
+
+def test_a_cascade_can_be_the_strong_model():
+    inner, pipe = chain(TEXTCAT, budget=1)
+    nlp = clone(spacy_uq.cascade(trained(STOCK[1]), inner, NEW, budget=1))
+    assert [result["label"] for result in results(nlp, NEW)] == [row["label"] for row in HELD_OUT]
+
+
+def test_the_strong_pipeline_saves_no_word_that_it_was_sent(tmp_path):
+    nlp, _ = chain(TEXTCAT, budget=1)
+    nlp("Zanzibar")
+    nlp.to_disk(tmp_path)
+    assert "Zanzibar" not in (tmp_path / "uq_cascade/strong/vocab/strings.json").read_text()
+    assert not _is_installed(nlp)  # so Ray's workers get the user's component pickled
