@@ -11,10 +11,11 @@ from spacy.util import minibatch
 from ..core.predictions import Task
 from ..data.dataset import Dataset
 from ..data.rows import Entity, Row, counted, log
-from ..pipeline.sources.stages import Question, Reply, StrongStage
+from ..pipeline.sources.stages import Question, Reply
+from ..pipeline.storage.kept_replies import KeptReplies
 from .progress import progress
 
-_TEXTS_A_BATCH = 256
+_FAILURES_IN_A_ROW = 50  # then it is down, and not just unlucky
 _FAINTEST = 1e-4  # a label that is less likely is left out, to save memory
 _SURE_OF_A_TAG = 0.5
 
@@ -57,26 +58,31 @@ def _with_entities(row: Row, reply: Reply, label_map: Mapping[str, str]) -> Row:
     return Row(row.place, row.text, entities=sorted(entities), gaps=list(map(tuple, unsure)))
 
 
-def _replies(teacher: StrongStage, rows: Sequence[Row]) -> Iterator[tuple[Row, Reply]]:
-    failed = 0
-    with progress((), "Asking the teacher", len(rows)) as bar:
-        for batch in minibatch(rows, _TEXTS_A_BATCH):
-            replies = teacher.ask([Question(row.text) for row in batch])
-            sound = [pair for pair in zip(batch, replies, strict=True) if pair[1].failure is None]
-            failed += len(batch) - len(sound)
-            if not sound and len(batch) > 1:
-                raise ValueError(
-                    f"The teacher failed on {len(batch)} texts in a row, from {batch[0].place} "
-                    f"({teacher.first_failure}). Its answers so far are kept for the next run."
-                )
-            bar.update(len(batch))
-            yield from sound
+def _replies(teacher: KeptReplies, rows: Sequence[Row]) -> Iterator[tuple[Row, Reply]]:
+    batches = minibatch(rows, iter(lambda: teacher.batch_size, None))
+    pairs = (
+        pair
+        for batch in batches
+        for pair in zip(batch, teacher.ask([Question(row.text) for row in batch]), strict=True)
+    )
+    failed = in_a_row = 0
+    for row, reply in progress(pairs, "Asking the teacher", len(rows)):
+        if reply.failure is None:
+            in_a_row = 0
+            yield row, reply
+            continue
+        failed, in_a_row = failed + 1, in_a_row + 1
+        if in_a_row == _FAILURES_IN_A_ROW:
+            raise ValueError(
+                f"The teacher failed on {in_a_row} texts in a row ({row.place}: {reply.failure}: "
+                f"{reply.cause}). Its answers so far are kept for the next run."
+            )
     if failed:
         log.warning(f"Left out {counted(failed, 'text')} on which the teacher failed.")
 
 
 def taught(
-    teacher: StrongStage, rows: Sequence[Row], name: str, label_map: Mapping[str, str]
+    teacher: KeptReplies, rows: Sequence[Row], name: str, label_map: Mapping[str, str]
 ) -> TaughtDataset:
     """Each row that the teacher could answer, with that answer as its annotation."""
     task, done, probs = teacher.source.task, [], {}

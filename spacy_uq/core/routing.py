@@ -180,11 +180,15 @@ class RoutingSummary(dict[str, Any]):
 
     def lines(self) -> Iterator[str]:
         by_f1 = " (by F1)" * (self["unit"] == "words")
-        yield f"Of {self['texts']:,} texts, {self['sent']:.1%} of the {self['unit']} are sent on."
+        who = f"On {self['texts']:,} texts, the fast model alone"
+        if self["sent"]:
+            who = "The cascade then"
+            sent = f"{self['sent']:.1%} of the {self['unit']}"
+            yield f"It was fitted on {self['texts']:,} texts, where {sent} are sent on."
         if self["measured"] is not None:
             yield (
-                f"The cascade then agrees with the strong model at {self['measured']:.1%}{by_f1}, "
-                f"so between {self['low']:.1%} and {self['high']:.1%} on such text."
+                f"{who} agrees with the strong model at {self['measured']:.1%}{by_f1}, so between "
+                f"{self['low']:.1%} and {self['high']:.1%} on such text."
             )
         if self["agreement"] is None:
             yield "No agreement is promised."

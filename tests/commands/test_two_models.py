@@ -84,6 +84,15 @@ def test_the_student_alone_with_labelled_rows(case):
     assert set(student.labels) <= set(trained(case).get_pipe(case.factory).labels)
 
 
+@pytest.mark.filterwarnings("ignore:remote failed")
+def test_a_teacher_that_is_down_stops_the_run():
+    teacher, pipe, _ = remote(entities=False)
+    pipe.fault_on = lambda _: "raises"
+    with pytest.raises(ValueError, match="50 texts in a row.*texts.jsonl.*TimeoutError"):
+        commands.distill(teacher, unlabelled(ROWS), "model")
+    assert len(pipe.calls) < 100
+
+
 def test_too_few_texts_are_refused_before_the_teacher_is_paid():
     teacher, pipe, _ = remote(entities=False)
     with pytest.raises(ValueError, match="takes 230 different texts"):

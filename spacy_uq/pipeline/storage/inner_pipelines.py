@@ -11,7 +11,6 @@ from spacy.language import Language
 from thinc.api import Config
 
 from .parts import Parts
-from .saving import save_pipeline
 
 _SHARED = ["vocab", "tokenizer"]
 
@@ -19,7 +18,9 @@ _SHARED = ["vocab", "tokenizer"]
 def to_disk(folder: Path, fast: Language, strong: Language, n_strings: int) -> None:
     """The strong one keeps its first `n_strings` strings, and no word that it was sent."""
     fast.to_disk(folder / "fast", exclude=_SHARED)
-    save_pipeline(strong, folder / "strong", islice(strong.vocab.strings, n_strings))
+    strong.to_disk(folder / "strong")
+    kept = sorted(islice(strong.vocab.strings, n_strings))
+    srsly.write_json(folder / "strong" / "vocab" / "strings.json", kept)
 
 
 def to_bytes(fast: Language, strong: Language) -> dict[str, bytes]:

@@ -26,7 +26,7 @@ class KeptReplies(StrongStage):
 
     def __init__(self, stage: StrongStage, path: Path) -> None:
         super().__init__(stage.nlp, stage.component, stage.known)
-        self._batch_size = _FIRST_BATCH
+        self.batch_size = _FIRST_BATCH
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             self._file = sqlite3.connect(path)
@@ -67,7 +67,7 @@ class KeptReplies(StrongStage):
         with self._file:
             self._file.executemany("insert or replace into replies values (?, ?, ?, ?)", rows)
         affordable = int(_SECONDS_AT_STAKE / max(cost[1], 1e-9))
-        self._batch_size = max(min(2 * self._batch_size, affordable, _LARGEST_BATCH), 1)
+        self.batch_size = max(min(2 * self.batch_size, affordable, _LARGEST_BATCH), 1)
         return replies
 
     def ask(self, questions: Sequence[Question]) -> list[Reply]:
@@ -77,6 +77,6 @@ class KeptReplies(StrongStage):
         found = {key: reply for key in distinct if (reply := self._kept(key)) is not None}
         new = [(key, question) for key, question in distinct.items() if key not in found]
         while new:
-            batch, new = new[: self._batch_size], new[self._batch_size :]
+            batch, new = new[: self.batch_size], new[self.batch_size :]
             found |= self._ask_and_keep(dict(batch))
         return [found[key] for key in keys]
