@@ -17,6 +17,8 @@ from .predictions import Answers, ClassPredictions, Detail, Predictions
 from .promises.protocol import Check, Promise
 from .saving import saved_as
 
+_SHORTFALL: dict[str | None, int] = {"within noise": 1, "broken": 2}
+
 
 def features_of(predictions: Predictions) -> NDArray | None:
     return predictions.features if isinstance(predictions, ClassPredictions) else None
@@ -59,10 +61,18 @@ class Calibration:
         return answers.with_novelty(self.novelty.score(predictions, product), self.max_novelty)
 
     def check(self, evidence: Evidence, answers: Answers) -> dict[str, Check]:
-        """Each promise, on those texts of `evidence` that the model was not trained on."""
-        fresh = ~evidence.docs.trained_on
-        evidence, answers = evidence.of_docs(fresh), answers.of_docs(fresh)
-        return {name: each.check(evidence, answers) for name, each in self.promises.items()}
+        """Each promise, on those texts of `evidence` that the model was not trained on.
+
+        Training texts flatter a model, so if it does worse with them, as when a text recurs with
+        other labels, that is the check which counts.
+        """
+        fresh, checks = ~evidence.docs.trained_on, {}
+        for name, promise in self.promises.items():
+            checks[name] = promise.check(evidence.of_docs(fresh), answers.of_docs(fresh))
+            if not fresh.all():
+                both = checks[name], promise.check(evidence, answers)
+                checks[name] = max(both, key=lambda check: _SHORTFALL.get(check.verdict, 0))
+        return checks
 
     def drift_profile(
         self, profile: Mapping[str, NDArray], predictions: Predictions

@@ -1,4 +1,4 @@
-"""Checking promises on the rows that made them."""
+"""Checking promises on rows that made them, or that trained the model."""
 
 import numpy as np
 import pytest
@@ -34,3 +34,18 @@ def test_it_foretells_what_fresh_rows_give(world):
     told = calibration.check(evidence, cross_checked(calibration, evidence, 0.1))
     for name, check in calibration.check(fresh, calibration.apply(fresh.predictions)).items():
         assert told[name].measured.value == pytest.approx(check.measured.value, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "verdict", "measured"), [(0, "kept", 0.96), (50, "broken", 0.73)]
+)
+def test_training_texts_can_break_a_promise_but_cannot_flatter_it(wrong, verdict, measured):
+    probs = np.tile([0.9, 0.1], (200, 1))
+    calibration = fit_calibration(
+        text_evidence(probs, np.zeros(200, int)), Request({"precision": 0.95})
+    )
+    row = np.arange(200)
+    evidence = text_evidence(probs, ((row < wrong) | (row >= 196)).astype(int))
+    evidence.docs.trained_on[:100] = True
+    check = calibration.check(evidence, calibration.apply(evidence.predictions))["precision"]
+    assert (check.verdict, check.measured.value) == (verdict, pytest.approx(measured))
