@@ -41,7 +41,6 @@ def calibrate(
     request = Request.of(risk, None, max_novelty, **levels)
     target = Output(output, force=force, source=data, folder=True)
     nlp = open_pipeline(model, gpu, component)
-    own_strings = None if redact is None else set(nlp.vocab.strings)
     sources = list(choose_sources(nlp, component).values())
     found = list(matches(sources, read_for(nlp, sources, data, reading, label_map), label_map))
     request.check_tasks([match.source.task for match in found])
@@ -59,6 +58,6 @@ def calibrate(
                 f"{name} was trained on {seen:,} of these {total:,} texts: they are left out."
             )
     with target.folder() as folder:
-        save_pipeline(nlp, folder, only_strings=own_strings)
+        save_pipeline(nlp, folder)
     log.info(f"Wrote {output}.")
     return summaries

@@ -64,7 +64,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
     )
 
 
-def require_kept(figures: Figures) -> None:
+def require_kept(figures: Figures, withdrawn: Sequence[str] = ()) -> None:
     verdicts = {
         f"{component}'s {name}": promise["verdict"]
         for component, each in figures.items()
@@ -72,7 +72,9 @@ def require_kept(figures: Figures) -> None:
     }
     if broken := [promise for promise, verdict in verdicts.items() if verdict == "broken"]:
         raise BrokenPromise(f"Broken on these texts: {', '.join(broken)}.", figures)
-    if not any(verdicts.values()):  # or a withdrawn calibration would pass
+    if gone := [*withdrawn, *(x for x, verdict in verdicts.items() if verdict == "withdrawn")]:
+        raise ValueError(f"strict cannot pass, since these are withdrawn: {', '.join(gone)}.")
+    if not any(verdicts.values()):
         raise ValueError(
             "strict has nothing to check: no promise could be measured on these texts."
         )
@@ -144,5 +146,7 @@ def evaluate(
     about = f"texts of {Path(match.data.name).name}."
     write_figures(assessments, about, notes, json_file, html_file)
     if strict:
-        require_kept(figures)
+        require_kept(
+            figures, [f"{x.name}'s promises" for x in sources if x.calibration.is_withdrawn]
+        )
     return figures

@@ -1,6 +1,6 @@
 """`spacy-uq redact`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Unpack
@@ -10,21 +10,15 @@ from spacy.language import Language
 from ..core.promises import Redaction
 from ..data.output import Output
 from ..data.reader import Reader, Reading
-from ..data.rows import DataError, Row, counted, log, quoted
+from ..data.rows import DataError, Row, counted, log
 from ..data.writers import form_of, write_records
 from ..pipeline.extensions.export import results
 from ..pipeline.extensions.redacted_text import NO_PROMISE, Style, check_style, redacted
 from ..pipeline.sources.protocol import sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
+from .other_columns import OtherColumns, may_be_prose
 from .prediction import Workers
 from .progress import progress
-
-# Annotation, and a model's results, which quote the text or list its words.
-_QUOTING = {
-    "tokens", "words", "spans", "entities", "ents", "annotations", "completions", "predictions",
-    "drafts", "suggestion", "tags", "candidates", "redactions",
-}  # fmt: skip
-_SHORTEST_NOTICED = 4  # characters: shorter spans turn up in other columns by chance
 
 
 def _state_the_promise(nlp: Language) -> None:
@@ -34,41 +28,6 @@ def _state_the_promise(nlp: Language) -> None:
         calibration = source.calibration.current()
         if calibration is not None and Redaction.name in calibration.promises:
             log.info(f"{source.filed_under}: {Redaction.describe(calibration.summary)}")
-
-
-class _OtherColumns:
-    """Passes them on as they are, and says so. Those that quote the text are dropped."""
-
-    def __init__(self) -> None:
-        self._kept: dict[str, None] = {}
-        self._dropped: dict[str, None] = {}
-        self._repeating: dict[str, str] = {}
-
-    def of(self, row: Row, spans: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-        hidden = {row.text[span["start_char"] : span["end_char"]] for span in spans}
-        hidden = {text for text in hidden if len(text) >= _SHORTEST_NOTICED}
-        kept = {}
-        for name, value in row.other.items():
-            written = value if isinstance(value, str) else repr(value)
-            is_annotation = name.lower() in _QUOTING and written.startswith(("[", "{"))
-            if is_annotation or (hidden and row.text in written):
-                self._dropped[name] = None
-                continue
-            kept[name], self._kept[name] = value, None
-            if name not in self._repeating and any(text in written for text in hidden):
-                self._repeating[name] = row.place
-        return kept
-
-    def report(self) -> None:
-        if self._kept:
-            log.info(f"Kept as they are, not redacted: {quoted(list(self._kept), 300)}.")
-        if self._dropped:
-            log.warning(f"Left out where they quote the text: {quoted(list(self._dropped), 300)}.")
-        for name, place in self._repeating.items():
-            log.warning(
-                f"The column {quoted(name)} holds something that was hidden in the text (first: "
-                f"{place}). Remove it, or name it with --text-column too."
-            )
 
 
 def _write_lines(pairs: Iterable[tuple[Row, dict[str, Any]]], output: Output) -> int:
@@ -108,7 +67,7 @@ def redact(
     target = Output(output or "-", force=force, source=data)
     nlp = open_pipeline(model, pool.own_gpu)
     _state_the_promise(nlp)
-    others = _OtherColumns()
+    others = OtherColumns(may_be_prose(data, reading))
 
     def records(scored: Iterable[tuple[Row, dict]]) -> Iterator[tuple[Row, dict[str, Any]]]:
         for row, result in scored:

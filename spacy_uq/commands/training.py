@@ -15,7 +15,7 @@ from ..data.rows import log
 from ..data.training_files import read_training_files
 from ..nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
-from ..pipeline.storage.saving import save_pipeline, strings_not_of_data
+from ..pipeline.storage.saving import save_pipeline
 from .model_choice import ModelOptions
 from .training_run import TrainingRun
 
@@ -76,10 +76,10 @@ def train(
         require_known(name, level if isinstance(level, Mapping) else {}, rows.whole.labels)
     request = Request({**_USUAL_PROMISES, **asked.levels}, risk, {}, max_novelty or _USUAL_NOVELTY)
     options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
-    run = TrainingRun(rows, options, request.for_task(rows.sampled.task), bool(asked.levels))
+    run = TrainingRun(rows, options, request.for_task(rows.sampled.task), asked.levels)
     names, report_inside = ", ".join(Path(name).name for name in files), not (report or redact)
     with target.folder() as folder:
-        save_pipeline(run.nlp, folder, None if redact is None else strings_not_of_data(run.nlp))
+        save_pipeline(run.nlp, folder, is_secret=redact is not None)
         if report_inside:
             (folder / "report.html").write_text(run.report(names), "utf-8")
     log.info(f"Wrote {output}, with its config.cfg{' and report.html' * report_inside}.")

@@ -1,7 +1,7 @@
 """One training: from datasets to a calibrated pipeline, and how it does on unseen texts."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from ..core.calibration import Calibration
 from ..core.cross_checking import cross_checked
 from ..core.fitting import fit_calibration
+from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..core.request import Request
 from ..data.dataset import Dataset
@@ -27,7 +28,7 @@ from ..stats.learning_curve import learning_exponent
 from .evaluation import assess
 from .matching import Match
 from .model_choice import ModelChoice, ModelOptions, Trained
-from .training_split import FEWEST_TEXTS, divide, require_enough, share_for_a_promise
+from .training_split import FEWEST_TEXTS, divide, require_enough, share_for_promises
 
 _SPLIT_ARTICLES = (
     "There are too few Docs to divide, so their sentences were divided. The figures are for more "
@@ -52,10 +53,14 @@ class TrainingRun:
     """Making one trains `nlp`, calibrates it as far as the data goes, and gives `assessment`."""
 
     def __init__(
-        self, data: TrainingData, options: ModelOptions, request: Request, insists: bool
+        self,
+        data: TrainingData,
+        options: ModelOptions,
+        request: Request,
+        by_name: Mapping[str, Level],
     ) -> None:
-        """`insists`: a promise was asked for by name, so it has first call on the Docs."""
-        self._calibration_share = share_for_a_promise(data.sampled) if insists else None
+        """The promises that were asked for `by_name` have first call on the Docs."""
+        self._calibration_share = share_for_promises(data.sampled, by_name)
         self._notes: list[str] = []  # warnings, which the report repeats
         self._request, self._articles = request, data.sampled
         data = self._usable(data)

@@ -1,8 +1,10 @@
 """Dividing the rows among training, picking the checkpoint, calibration and the report."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ..core.predictions import KINDS
+from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS
 from ..data.dataset import Dataset, labels_of
 from ..data.rows import DataError, log, quoted
@@ -14,7 +16,6 @@ FEWEST_TEXTS = 20
 # Each held-out part's share, and the fewest and most texts that it gets.
 _DEV, _CALIBRATION, _TEST = (0.08, 2, 2000), (0.12, 12, 5000), (0.10, 2, 5000)
 _USUAL_MOST, _UTMOST = 0.3, 0.85  # of the Docs, for one held-out part
-_SPARE_DOCS = 2  # since dealing them out is not exact
 
 
 class Parts(NamedTuple):
@@ -70,13 +71,23 @@ def _calibration_part(data: Dataset) -> tuple[float, float, int]:
     return share, 1.5 * MIN_DOCS * len(data.rows) / marked, most
 
 
-def share_for_a_promise(data: Dataset) -> float | None:
-    """The share of Docs that a promise about entities or tags needs, if that is more than
+def share_for_promises(data: Dataset, levels: Mapping[str, Level]) -> float | None:
+    """The share of Docs that promises about entities or tags need, if that is more than
     calibration usually gets, and enough are left to train on.
     """
-    marked = distinct_texts(data.subset(row for row in data.rows if labels_of(row, data.task)))
-    share = (MIN_DOCS + _SPARE_DOCS) / max(marked, 1)
-    return share if KINDS[data.task].pooled and _USUAL_MOST < share <= _UTMOST else None
+    if not (levels and KINDS[data.task].pooled and (count := distinct_texts(data))):
+        return None
+
+    def docs_with(labels: Collection[str]) -> int:
+        rows = (r for r in data.rows if any(x in labels for x in labels_of(r, data.task) or ()))
+        return distinct_texts(data.subset(rows))
+
+    named = {label for level in levels.values() if isinstance(level, Mapping) for label in level}
+    fewest = min(docs_with(some) for some in [data.labels, *([label] for label in named)])
+    # Dealing them out is not exact, least of all for a label that only some Docs have.
+    share = (MIN_DOCS + (2 if fewest == count else 10)) / max(fewest, 1)
+    usual, fewest_usual, _ = _calibration_part(data)
+    return share if min(max(usual, fewest_usual / count), _USUAL_MOST) < share <= _UTMOST else None
 
 
 def _dealt(data: Dataset, held_out: list[tuple[float, float, int]], seed: int) -> list[Dataset]:

@@ -220,7 +220,11 @@ def _entity_tags(tokens: TagPredictions, gold: GoldSpans, names: tuple[str, ...]
         begins, np.where(ends, biluo.UNIT, biluo.BEGIN), np.where(ends, biluo.LAST, biluo.INSIDE)
     )
     kind, part = np.divmod(tokens.label - 1, 4)
-    same = (tokens.label > 0) & (part == true_part) & (np.array(names, object)[kind] == true_name)
+    same = (
+        (tokens.label > 0)
+        & (part == true_part)
+        & (np.array([*names, ""], object)[kind] == true_name)
+    )
     return Marks(
         doc=tokens.doc,
         judged=(whole | ~inside) & _clear_of_gaps(tokens, gold),

@@ -12,6 +12,8 @@ _REMARKS = {
     "trained_on": "Left out {trained_on:,} examples that the model was trained on.",
     "copies": "{copies:,} examples repeat another's text, and add nothing to a promise.",
     "skipped": "{skipped:,} examples were empty or not annotated for it.",
+}
+_OF_LABELS = {
     "unjudged": "{unjudged:,} {unit} were not judged: the data lacks their label, or has a gap or "
     "a misaligned annotation there.",
     "sent": "The cascade sent {sent:.1%} on. Where both models spoke, the strong one has "
@@ -44,7 +46,9 @@ class Summary(dict[str, Any]):
         )
         opening = "Calibrated on {examples:,} examples" + judged * bool(self["predictions"])
         yield f"{opening.format_map(self)}."
-        yield from (text.format_map(self) for key, text in _REMARKS.items() if self.get(key))
+        learns_labels = not all(PROMISES[name].needs_shared_labels for name in self["promises"])
+        remarks = _REMARKS if learns_labels else _REMARKS | _OF_LABELS
+        yield from (text.format_map(self) for key, text in remarks.items() if self.get(key))
         if (level := self.get("max_novelty") or 1) < 1:
             yield f"It abstains on any text that is stranger than {share(level)} of these."
         for name in self["promises"]:

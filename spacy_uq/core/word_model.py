@@ -44,7 +44,7 @@ def _neighbours(words: Words, values: NDArray) -> tuple[NDArray, NDArray]:
     return before, after
 
 
-def spread(odds: NDArray, words: Words) -> NDArray:
+def spread_names(odds: NDArray, words: Words) -> NDArray:
     """Log-odds by which a name that is hidden once is hidden whole, and everywhere in its Doc."""
     odds = np.where(words.by_rule[:, None], np.inf, odds)
     odds[~words.is_word] = -np.inf
@@ -103,10 +103,10 @@ class WordFitter:
         column = np.arange(n_plain)
         seen = (column % LABEL_WIDTH == 0) | (column >= self._label_columns)
         vectors = inputs[:, n_plain:]
-        spread = np.maximum(vectors.std(axis=0), 1e-3)
-        centred = (vectors - vectors.mean(axis=0)) / spread
+        std = np.maximum(vectors.std(axis=0), 1e-3)
+        centred = (vectors - vectors.mean(axis=0)) / std
         axes = np.linalg.eigh(centred.T @ centred)[1][:, -_NEIGHBOUR_AXES:]
-        return block_diag(np.eye(n_plain)[:, seen], axes / spread[:, None]).astype(np.float32)
+        return block_diag(np.eye(n_plain)[:, seen], axes / std[:, None]).astype(np.float32)
 
     def _design(self, rows: NDArray) -> NDArray:
         own = _inputs(self._words, rows, self._label_columns)
@@ -136,9 +136,8 @@ class WordFitter:
         return self._as_fit(fit.coef_.T, fit.intercept_)
 
     def cross_fit(self, judged: NDArray, truth: NDArray, fold: NDArray) -> tuple[NDArray, NDArray]:
-        """A fit of log-odds, and each word's from a model that saw nothing of its Doc.
-
-        The fit is the mean of the folds', so that new words score as the tested ones did.
+        """A fit of log-odds, and two for each word: from a fold that saw nothing of its Doc, and
+        from the fit. That is the mean of the folds', so new words score much as the tested ones.
         """
         folds = np.unique(fold)
         fits = np.hstack([self._logistic(judged & (fold != held), truth) for held in folds])
@@ -150,7 +149,7 @@ class WordFitter:
         slope = max(slope, 0.05)
         fit = fits.mean(axis=1, keepdims=True) * slope
         fit[-1] += shift
-        return fit, unseen * slope + shift
+        return fit, np.column_stack([unseen, scores.mean(axis=1)]) * slope + shift
 
     def fit_labels(self, truth: NDArray) -> NDArray:
         """A score for each column of (tokens, labels), to choose among them for a hidden word."""

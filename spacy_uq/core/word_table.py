@@ -15,7 +15,7 @@ MAX_TOKENS = 1_000_000  # in evidence, where each takes over a kilobyte
 class Surroundings(NamedTuple):
     """What the table depends on beside the source, whose fingerprint covers only itself."""
 
-    n_patterns: int  # of all rulers
+    patterns: tuple[frozenset[int], ...]  # a hash of each, for each ruler
     vectors: int  # a checksum of the static vectors
 
 

@@ -23,6 +23,7 @@ _IMPERSONAL = {
     "CARDINAL", "EVENT", "FAC", "LANGUAGE", "LAW", "MONEY", "ORDINAL", "PERCENT", "PRODUCT",
     "QUANTITY", "WORK_OF_ART",
 }  # fmt: skip
+_OTHER = "GENERIC_PII"
 
 
 def _labels(nlp: Language) -> Iterator[str]:
@@ -64,6 +65,7 @@ class UQNlpEngine(SpacyNlpEngine):
         self._pipelines = dict(loaded)
         self.nlp = self._pipelines  # type: ignore[assignment]
         self.use_candidates = use_candidates
+        self.get_supported_entities()
 
     def load(self) -> None:
         """The pipelines came loaded."""
@@ -77,7 +79,14 @@ class UQNlpEngine(SpacyNlpEngine):
         """Presidio drops, with no warning, any entity that is not listed here."""
         own = {self._name(label) for nlp in self._pipelines.values() for label in _labels(nlp)}
         ignored = self.ner_model_configuration.labels_to_ignore or ()
-        return sorted(own.difference(ignored).union(super().get_supported_entities()))
+        self._listed = own.difference(ignored).union(super().get_supported_entities(), [_OTHER])
+        return sorted(self._listed)
+
+    def _listed_label(self, label: str, language: str) -> str:
+        """A component may set a label that it had not declared when Presidio asked."""
+        name, ignored = self._name(label), self.ner_model_configuration.labels_to_ignore or ()
+        left_out = label in _IMPERSONAL and not redacts(self._pipelines[language])
+        return label if name in self._listed or {label, name} & {*ignored} or left_out else _OTHER
 
     def _scored(self, doc: Doc, language: str) -> list[tuple[Span, float | None]]:
         # Read from the records, since another package may own the short attributes.
@@ -96,7 +105,10 @@ class UQNlpEngine(SpacyNlpEngine):
     def _doc_to_nlp_artifact(self, doc: Doc, language: str) -> NlpArtifacts:
         scored, default = self._scored(doc, language), self.ner_model_configuration.default_score
         # Copies, since Presidio renames the labels in place.
-        spans = [Span(doc, span.start, span.end, span.label_) for span, _ in scored]
+        spans = [
+            Span(doc, span.start, span.end, self._listed_label(span.label_, language))
+            for span, _ in scored
+        ]
         scores = [default if score is None else score for _, score in scored]
         spans, scores = self._get_updated_entities(spans, scores)  # type: ignore[arg-type, assignment]
         return NlpArtifacts(

@@ -56,7 +56,7 @@ def headline(figures: Figures) -> str:
     if promise["answered"] is None:
         return f"The model is right on {percent(figures['accuracy'], 0)} of {what}."
     if promise["measured"] is None:
-        return f"The model answers none of {what}: all are too uncertain."
+        return f"The model answers none of {what}: none is sure enough, with a promised label."
     answered, measured = percent(promise["answered"], 0), percent(promise["measured"], 0)
     return f"The model answers {answered} of {what} at {measured} precision."
 
@@ -68,6 +68,8 @@ def remarks(figures: Figures) -> list[str]:
             f"It was calibrated to a precision of {_level(promise['promised'])} or more, and "
             "abstains on the rest, for a person to look at."
         )
+        if isinstance(promise["promised"], Mapping):
+            found.append("Any other label has no promise, and its `abstain` is None, not True.")
     elif figures["calibrated"]:
         found.append("No precision is promised, so check its answers: `abstain` is never False.")
     else:
@@ -116,6 +118,8 @@ def _measured(promise: Figures) -> str:
 
 
 def _verdict(name: str, promise: Figures) -> str:
+    if promise["verdict"] == "withdrawn":
+        return f"Promised {name}: withdrawn, as the pipeline has changed. Calibrate it again."
     if promise["verdict"] is None:
         return f"Promised {name}: not measured, as none of these texts can test it."
     verdict, labels = _VERDICTS[promise["verdict"]], promise.get("per_label", {})

@@ -48,12 +48,15 @@ def test_from_a_stock_pipeline_and_a_labelled_file_to_a_redacted_table():
 
 @pytest.mark.parametrize("name", ["safe.jsonl", "safe.parquet", "safe.tsv"])
 def test_no_column_that_quotes_the_text_is_passed_on(name):
-    text = "Please tell Torvik that the parcel is late."
-    quoting = {"tokens": text.split(), "spans": [{"start": 12, "end": 18, "text": "Torvik"}]}
+    text = "Please tell Tor that the parcel is late.\nBye"
+    quoting = {"tokens": text.split(), "label": [{"start": 12, "end": 15, "text": "Tor"}]}
+    quoting |= {"meta": {"original": text}, "subject": "tell Tor that"}
     path = saved_rows([{"text": text, "raw": f"<p>{text}</p>", "queue": "a", **quoting}])
-    done = run("redact", saved_model(redactor()), path, "-o", name)
-    assert b"Torvik" not in Path(name).read_bytes() and "Torvik" not in done.stderr
-    assert "quote the text: ['raw', 'tokens', 'spans']" in done.stderr
+    nlp = clone(redactor())
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "WHO", "pattern": "Tor"}])
+    done = run("redact", saved_model(nlp), path, "-o", name)
+    assert b"Tor" not in Path(name).read_bytes() and "Tor" not in done.stderr
+    assert "quote the text: ['raw', 'tokens', 'label', 'meta', 'subject']" in done.stderr
 
 
 def test_a_kept_column_that_holds_a_hidden_name_is_pointed_out():
@@ -64,6 +67,24 @@ def test_a_kept_column_that_holds_a_hidden_name_is_pointed_out():
     assert "no room for other columns" in run("redact", model, path, "-o", "a.txt", status=1).stderr
     run("redact", model, "-", "-o", "a.txt", stdin="My colleague Torvik paid.\n")
     assert Path("a.txt").read_text() == "My colleague [WHO] paid.\n"
+
+
+def test_lines_of_text_are_not_taken_for_a_table():
+    lines, model = (
+        "".join(f"Torvik,please call back at {i}\n" for i in range(3)),
+        saved_model(redactor()),
+    )
+    assert "pass --format text" in run("redact", model, "-", stdin=lines, status=1).stderr
+    assert records(run("redact", model, "-", "--format", "text", stdin=lines))[0]["input"] == {}
+
+
+def test_strict_fails_on_a_withdrawn_promise_beside_one_that_is_kept():
+    nlp = clone(trained(NER))
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "PERSON", "pattern": "Torvik"}])
+    commands.calibrate(nlp, rows := saved_rows(HELD_OUT), "out", redact=0.8, precision=0.3)
+    nlp.remove_pipe("entity_ruler")
+    done = run("evaluate", saved_model(nlp), rows, "--strict", status=1)
+    assert "uanet_ner's redact" in done.stderr and "withdrawn" in done.stderr
 
 
 def test_with_no_promise_or_a_withdrawn_one_nothing_is_written():

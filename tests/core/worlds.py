@@ -155,7 +155,7 @@ class Secrets:
             traits=telling[:, None],
             vectors=rng.normal(size=(size, self.noise_width)),
             rules=Spans.of([]),
-            surroundings=Surroundings(0, 0),
+            surroundings=Surroundings((), 0),
         )
         none = dict.fromkeys(("doc", "label", "confidence", "start", "end"), np.zeros(0, int))
         gold = GoldSpans(

@@ -101,4 +101,6 @@ def test_entities_and_tags():
     docs = list(nlp.pipe(row["text"] for row in HELD_OUT))
     flags = [[(t.tag_, t._.uq["uanet_tagger"]["abstain"]) for t in doc] for doc in docs]
     assert all((tag == "WORD") == (flag is not None) for some in flags for tag, flag in some)
-    assert [doc._.abstain for doc in docs] == [("WORD", True) in some for some in flags]
+    for doc, some in zip(docs, flags, strict=True):
+        seen = {flag for _, flag in some}
+        assert doc._.abstain == next(flag for flag in (True, None, False) if flag in seen)

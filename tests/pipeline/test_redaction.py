@@ -12,7 +12,17 @@ from spacy.training import Example
 import spacy_uq
 from spacy_uq import CalibrationError
 
-from ..support import HELD_OUT, NER, STOCK_NER, TEXTCAT, clone, examples_for, train, trained
+from ..support import (
+    CUSTOM_SPANS,
+    HELD_OUT,
+    NER,
+    STOCK_NER,
+    TEXTCAT,
+    clone,
+    examples_for,
+    train,
+    trained,
+)
 
 LETTERS = np.array(list("bcdfghklmnprstvz")), np.array(list("aeiou"))
 FRAMES = [
@@ -161,8 +171,15 @@ def test_it_fails_closed():
     nlp = clone(trained(NER))
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "WHO", "pattern": "Torvik"}])
     spacy_uq.calibrate(nlp, examples_of(nlp, made_up(60, 0)), redact=0.9)
-    with nlp.select_pipes(disable="entity_ruler"), pytest.warns(UserWarning, match="1 patterns"):
+    ruler, lost = nlp.get_pipe("entity_ruler"), "lack 1 of the patterns"
+    with nlp.select_pipes(disable="entity_ruler"), pytest.warns(UserWarning, match=lost):
         refuses(nlp(text))
+    ruler.clear()
+    ruler.add_patterns([{"label": "WHO", "pattern": "Halden"}])
+    with pytest.warns(UserWarning, match=lost):
+        refuses(nlp(text))
+    ruler.add_patterns([{"label": "WHO", "pattern": "Torvik"}])
+    assert "Torvik" not in spacy_uq.redact(clone(nlp)(text))
     nlp.vocab.set_vector("parcel", np.ones(4, "f"))
     with pytest.warns(UserWarning, match="static vectors have changed"):
         refuses(nlp(text))
@@ -211,3 +228,25 @@ def test_evidence_has_a_limit(monkeypatch):
     monkeypatch.setattr("spacy_uq.pipeline.judging.collect.MAX_TOKENS", 100)
     with pytest.raises(ValueError, match="at most 100 tokens"):
         spacy_uq.calibrate(nlp := clone(trained(NER)), examples_for(nlp, HELD_OUT), redact=0.8)
+
+
+def test_a_late_span_ruler_and_spans_that_the_user_adds_are_hidden():
+    nlp = clone(redactor())
+    nlp.add_pipe("attribute_ruler").add([[{"LOWER": "parcel"}]], {"LEMMA": "box"})
+    ruler = nlp.add_pipe("span_ruler", config={"spans_key": "pii"})
+    ruler.add_patterns([{"label": "THING", "pattern": [{"LEMMA": "box"}]}])
+    doc = nlp("Please tell Torvik that the parcel is late.")
+    doc._.redactions += [{"start_char": 0, "end_char": 6, "label": "MINE", "confidence": None}]
+    assert spacy_uq.redact(doc) == "[MINE] tell [WHO] that the [THING] is late."
+
+
+def test_the_promise_holds_for_the_saved_weights_where_scores_tie():
+    """A source with no vectors gives a frame's names one score, which five folds tell apart."""
+    nlp = clone(trained(CUSTOM_SPANS))
+    for seed in range(100, 106):
+        rows = made_up(100, seed)
+        examples = list(examples_of(nlp, rows))
+        for example in examples:
+            example.reference.spans[nlp.pipeline[-1][1].span_group] = example.reference.ents
+        spacy_uq.calibrate(nlp, examples, redact=0.9)
+        assert by_hand(nlp, rows)[0] > 0.93

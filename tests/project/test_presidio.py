@@ -1,4 +1,6 @@
 import pytest
+from spacy.language import Language
+from spacy.tokens import Span
 
 import spacy_uq
 
@@ -80,3 +82,15 @@ def test_the_promised_spans_reach_the_anonymizer():
     withdrawn = clone(nlp, threshold=0.5)
     with pytest.raises(ValueError, match="no promise to redact"), pytest.warns(UserWarning):
         engine_of(withdrawn).analyze("Please tell Torvik", "en")
+
+
+def test_a_label_that_nothing_declared_is_not_dropped():
+    @Language.component("passwords")
+    def passwords(doc):
+        doc.set_ents([Span(doc, len(doc) - 1, len(doc), "PASSWORD")], default="unmodified")
+        return doc
+
+    nlp = clone(redactor())
+    nlp.add_pipe("passwords")
+    (found,) = engine_of(nlp).analyze("it is swordfish", "en")
+    assert (found.start, found.entity_type) == (6, "GENERIC_PII")

@@ -9,7 +9,7 @@ from ..evidence import Evidence
 from ..predictions import Answers, Detail, Predictions
 
 Level = float | Mapping[str, float]  # one for all, or one for each label
-Verdict = Literal["kept", "within noise", "broken"]
+Verdict = Literal["kept", "within noise", "broken", "withdrawn"]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..evidence import SpanEvidence
 from ..mentions import Mentions
 from ..predictions import Answers, Detail, Predictions, SpanPredictions
 from ..saving import saved_as
-from ..word_model import WordFitter, WordModel, spread
+from ..word_model import WordFitter, WordModel, spread_names
 from ..word_table import HiddenWords, Surroundings, Words
 from ..words import chance, share, shares
 from .by_label import check_each, require_known, threshold_of_each
@@ -24,17 +25,22 @@ from .thresholds import RateAtRisk
 
 _FOLDS = 5
 _MOST_OF_THE_TEXT = 0.5
-_ALL_GOES = -1e6  # log-odds below any word's
+_BELOW_ANY_WORD = -1e6  # log-odds
 
 
 def _threshold(mentions: Mentions, odds: NDArray, trial: Trial, level: float, risk: float) -> float:
-    """In log-odds. A mention is hidden when its faintest word is."""
+    """In log-odds, and safe under each column of `odds`. A mention goes with its lowest word."""
     sampling = trial.evidence.sampling(mentions.doc)
-    rates = recalls(sigmoid(mentions.lowest(odds)), sampling)
+    rates = [r for some in odds.T for r in recalls(sigmoid(mentions.lowest(some)), sampling)]
     seen = f"the misses among these {len(mentions.doc)} mentions cluster in too few Docs"
     rate = RateAtRisk(Redaction.name, "true mentions", recall_threshold, rates, sampling)
     lowest = rate.threshold(level, risk, trial, seen)
-    return float(np.log(lowest / (1 - lowest))) if lowest else _ALL_GOES
+    return float(np.log(lowest / (1 - lowest))) if lowest else _BELOW_ANY_WORD
+
+
+@lru_cache(maxsize=8)  # it is asked at every batch, and a ruler may list a million names
+def _count_lost(then: frozenset[int], now: tuple[frozenset[int], ...]) -> int:
+    return len(then.difference(*now))
 
 
 def cost_in_words(figures: Mapping[str, Any]) -> str:
@@ -64,7 +70,8 @@ class Redaction:
     # Its first scores are log-odds, one for each threshold. Then comes a score for each label.
     model: WordModel
     thresholds: NDArray  # one for all labels, or one for each
-    surroundings: Sequence[int]
+    patterns: Sequence[int]  # these two are as in `Surroundings`
+    vectors: int
     cost: Mapping[str, float | None]  # on words that the model had not seen
 
     @property
@@ -85,11 +92,13 @@ class Redaction:
 
         def learn(of_labels: Sequence[str], level: float, risk: float) -> float:
             mentions = Mentions.of(evidence, of_labels)
-            _threshold(mentions, np.zeros(len(words)), trial, level, risk)  # to refuse early
+            _threshold(mentions, np.zeros((len(words), 1)), trial, level, risk)  # to refuse early
             fit, odds = fitter.cross_fit(mentions.judged, mentions.inside, fold)
             fits.append(fit)
-            unseen.append(spread(odds[:, None], words)[:, 0])
-            return _threshold(mentions, unseen[-1], trial, level, risk)
+            # Under the saved fit too: folds split up ties that in use are hidden, or not, together.
+            odds = spread_names(odds, words)
+            unseen.append(odds[:, 0])
+            return _threshold(mentions, odds, trial, level, risk)
 
         if isinstance(level, Mapping):
             by_label = threshold_of_each(level, trial.risk, lambda label, *at: learn([label], *at))
@@ -101,15 +110,19 @@ class Redaction:
         hidden = (np.column_stack(unseen) >= thresholds).any(axis=1)
         cost = Mentions.of(evidence, labels).cost(hidden)
         if (cost["innocent_hidden"] or 0) > _MOST_OF_THE_TEXT:
-            warnings.warn(f"redact={level} is dear. {cost_in_words(cost)}", stacklevel=2)
-        return cls(level, labels, model, thresholds, list(words.surroundings), cost)
+            warnings.warn(f"redact={level} has a high cost. {cost_in_words(cost)}", stacklevel=2)
+        patterns, vectors = words.surroundings
+        return cls(level, labels, model, thresholds, sorted(set().union(*patterns)), vectors, cost)
+
+    @cached_property
+    def _patterns(self) -> frozenset[int]:
+        return frozenset(self.patterns)
 
     def changed_since(self, now: Surroundings) -> str | None:
         """What voids the promise, beside a change of the source itself."""
-        then = Surroundings(*self.surroundings)
-        if now.n_patterns < then.n_patterns:
-            return f"its rulers had {then.n_patterns} patterns, and now have {now.n_patterns}"
-        return None if now.vectors == then.vectors else "its static vectors have changed"
+        if lost := _count_lost(self._patterns, now.patterns):
+            return f"its rulers lack {lost} of the patterns that it was made with"
+        return None if now.vectors == self.vectors else "its static vectors have changed"
 
     def _names(self, scores: NDArray, words: Words) -> NDArray:
         """A word has one label throughout its Doc, so that its stand-ins agree."""
@@ -128,7 +141,7 @@ class Redaction:
             return answers
         odds, of_label = np.split(self.model.scores(words), [len(self.thresholds)], axis=1)
         weight = sigmoid(odds.max(axis=1, keepdims=True))
-        odds = spread(odds, words)
+        odds = spread_names(odds, words)
         hidden = HiddenWords(
             doc=words.doc,
             margin=(odds - self.thresholds).max(axis=1),
@@ -139,7 +152,7 @@ class Redaction:
 
     def check(self, evidence: SpanEvidence, answers: Answers) -> Check:
         if answers.words is None:
-            return Check(self.level, None, None, dict.fromkeys(self.cost))
+            return Check(self.level, None, "withdrawn", dict.fromkeys(self.cost))
         hidden = answers.words.hidden
 
         def measure(labels: Sequence[str], error: float = 0.05) -> Any:

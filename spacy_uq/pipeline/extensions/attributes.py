@@ -12,7 +12,7 @@ from zlib import crc32
 from spacy.tokens import Doc, Span, Token
 
 from . import token_table
-from .redaction_spans import Redaction, merged, redaction
+from .redaction_spans import HiddenSpan, merged, redaction
 
 Record = dict[str, Any]
 
@@ -64,14 +64,21 @@ def cats_are_as_scored(doc: Doc) -> bool:
     return doc.user_data.get(_SCORED_CATS, {}).items() <= doc.cats.items()
 
 
-def redactions_of(doc: Doc) -> list[Redaction] | None:
-    """None unless every promise to redact holds. Spans that no scored model set are added."""
-    lists = [record["redactions"] for record in records_of(doc).values() if "redactions" in record]
-    if not lists or None in lists:
+def redactions_of(doc: Doc) -> list[HiddenSpan] | None:
+    """None unless every promise to redact holds. What rules or the user have set is added."""
+    records = [record for record in records_of(doc).values() if "redactions" in record]
+    if not records or any(record["redactions"] is None for record in records):
         return None
-    by_rule = (span for span in (*doc.ents, *doc.spans.get("ruler", ())) if not records_of(span))
-    others = (redaction(span.start_char, span.end_char, span.label_) for span in by_rule)
-    return merged(chain(*lists, others))
+    groups = [key for record in records for key in record.get("ruler_groups", ())]
+    by_rule = [span for span in spans_of(doc) if not records_of(span)]
+    by_rule += (span for key in groups for span in doc.spans.get(key, ()))
+    return merged(
+        chain(
+            *(record["redactions"] for record in records),
+            (redaction(span.start_char, span.end_char, span.label_) for span in by_rule),
+            doc.user_data.get(_key("redactions", doc)) or (),
+        )
+    )
 
 
 def _get_doc(name: str, doc: Doc) -> Any:

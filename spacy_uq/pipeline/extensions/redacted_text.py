@@ -8,7 +8,7 @@ from spacy.tokens import Doc
 
 from ..storage.training_texts import normalised
 from .attributes import redactions_of
-from .redaction_spans import Redaction
+from .redaction_spans import HiddenSpan
 
 Style = Literal["label", "blocks", "numbered"]
 Replace = Callable[[str, str], str]  # from a hidden text and its label
@@ -44,7 +44,7 @@ def check_style(style: str) -> None:
         raise ValueError(f"style must be one of {list(_STYLES)}: got {style!r}.")
 
 
-def redacted(text: str, spans: Sequence[Redaction], style: Style) -> str:
+def redacted(text: str, spans: Sequence[HiddenSpan], style: Style) -> str:
     replace, parts, done = _STYLES[style](), [], 0
     for span in spans:
         start, end = span["start_char"], span["end_char"]

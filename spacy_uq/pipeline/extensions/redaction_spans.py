@@ -7,16 +7,16 @@ import numpy as np
 
 from ...core.word_table import HiddenWords, Words
 
-Redaction = dict[str, Any]
+HiddenSpan = dict[str, Any]
 
 
-def redaction(start: int, end: int, label: str, confidence: float | None = None) -> Redaction:
+def redaction(start: int, end: int, label: str, confidence: float | None = None) -> HiddenSpan:
     return {"start_char": start, "end_char": end, "label": label, "confidence": confidence}
 
 
-def merged(spans: Iterable[Redaction]) -> list[Redaction]:
+def merged(spans: Iterable[HiddenSpan]) -> list[HiddenSpan]:
     """In order. Those that overlap become one, with a ruler's label if there is one."""
-    result: list[Redaction] = []
+    result: list[HiddenSpan] = []
     for span in sorted(spans, key=lambda span: (span["start_char"], -span["end_char"])):
         if not result or span["start_char"] >= result[-1]["end_char"]:
             result.append(dict(span))
@@ -28,7 +28,7 @@ def merged(spans: Iterable[Redaction]) -> list[Redaction]:
     return result
 
 
-def redactions_by_doc(words: Words, answers: HiddenWords, n_docs: int) -> list[list[Redaction]]:
+def redactions_by_doc(words: Words, answers: HiddenWords, n_docs: int) -> list[list[HiddenSpan]]:
     """Hidden words of one phrase and one label become one span, as sure as its surest word."""
     rows = np.flatnonzero(words.is_word)
     hidden, name = (answers.hidden & ~words.by_rule)[rows], answers.name[rows]
@@ -37,7 +37,7 @@ def redactions_by_doc(words: Words, answers: HiddenWords, n_docs: int) -> list[l
     rows, first = rows[hidden], np.flatnonzero(~continues[hidden])
     opening, closing = rows[first], rows[np.append(first, len(rows))[1:] - 1]
     confidence = np.maximum.reduceat(answers.confidence[rows], first)
-    by_doc: list[list[Redaction]] = [[] for _ in range(n_docs)]
+    by_doc: list[list[HiddenSpan]] = [[] for _ in range(n_docs)]
     columns = words.doc[opening], words.start[opening], words.end[closing], answers.name[opening]
     for doc, *span in zip(*(column.tolist() for column in (*columns, confidence)), strict=True):
         by_doc[doc].append(redaction(*span))

@@ -11,6 +11,7 @@ from ...core.predictions import Answers, Detail, SpanPredictions
 from ...core.promises import Recall, Redaction
 from ...core.spans import Spans
 from ..sources.entity_scores import EntityScores
+from ..sources.rulers import ruler_groups
 from ..sources.token_scores import MISSING
 from ..sources.word_features import predictions_of, surroundings_of
 from .attributes import BLANK, Record, Writer, text_check
@@ -102,14 +103,14 @@ def _write_batch(
     span_group = where.source.span_group
     kind: Kind = "entity" if span_group is None else "span"
     write_token_table(scores, tags, writer.component, kind, covered)
-    doubtful = None if answers.abstain is None else spans.doc[answers.abstain & answers.decided]
-    records = doc_records(scores, calibration is not None, doubtful)
+    records = doc_records(scores, calibration is not None, answers)
     if answers.near_misses is not None:
         for record, candidates in zip(records, _candidates(spans, answers, n_docs), strict=True):
             record["candidates"] = candidates
     if where.source.calibration.has_promised(Redaction.name):
+        groups = ruler_groups(where.source.host.nlp)
         for record, hidden in zip(records, _redactions(spans, answers, n_docs), strict=True):
-            record["redactions"] = hidden
+            record |= {"redactions": hidden} | ({"ruler_groups": groups} if groups else {})
     found = _by_doc(spans, n_docs, _text_checks(scores), _entity_records(scores, spans, answers))
     for (doc, offset, _), entities, record in zip(
         scores.tokens.ranges(), found, records, strict=True

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
 from ...core.calibration import Calibration, answers_for
-from ...core.predictions import Detail
+from ...core.predictions import Answers, Detail
 from ...core.promises import Precision
 from ..sources.token_scores import MISSING, TokenScores
 from . import token_table
@@ -59,14 +60,17 @@ def most_uncertain(scores: TokenScores, start: NDArray, end: NDArray) -> list[Re
     return [{**BLANK, "entropy": t, "aleatoric": a, "epistemic": e} for t, a, e in parts]
 
 
-def doc_records(scores: TokenScores, calibrated: bool, doubtful: NDArray | None) -> list[Record]:
-    """`doubtful` are the Docs where a person should look, if a precision is promised."""
+def doc_records(scores: TokenScores, calibrated: bool, answers: Answers) -> list[Record]:
+    """A Doc abstains if any answer does. Short of that, one with no promise leaves it None."""
     bounds = scores.tokens.bounds
     records = most_uncertain(scores, bounds[:-1], bounds[1:])
-    for record in records:
-        record.update(calibrated=calibrated, abstain=None if doubtful is None else False)
-    for i in () if doubtful is None else set(doubtful.tolist()):
-        records[i]["abstain"] = True
+    abstain = np.full(len(records), None if answers.abstain is None else False, object)
+    if answers.unpromised is not None:
+        abstain[answers.doc[answers.unpromised]] = None
+    if answers.abstain is not None:
+        abstain[answers.doc[answers.abstain & answers.decided]] = True
+    for record, flag in zip(records, abstain.tolist(), strict=True):
+        record.update(calibrated=calibrated, abstain=flag)
     return records
 
 
@@ -84,13 +88,13 @@ def write_tags(
             answer_above = [None if math.isinf(x) else x for x in thresholds.tolist()]
     for part in scores:
         predictions = part.tag_predictions(calibration.detail if calibration else Detail())
-        answers, doubtful = answers_for(predictions, calibration), None
+        answers = answers_for(predictions, calibration)
         write_token_table(part, answers.confidence, where.component, "tag", covered, answer_above)
         if thresholds is not None:
             # From the rounded value that the table keeps, so that Doc and tokens agree.
             kept = answers.confidence.astype(np.float32).astype(float)
-            doubtful = answers.doc[answers.decided & (kept < thresholds[predictions.label])]
-        records = doc_records(part, calibration is not None, doubtful)
+            answers = replace(answers, abstain=kept < thresholds[predictions.label])
+        records = doc_records(part, calibration is not None, answers)
         for doc, record in zip(part.docs, records, strict=True):
             writer.doc(doc, record)
     for doc in docs:

@@ -33,6 +33,10 @@ class CalibrationSlot:
         self.clear()
         self._stored = calibration, self._owner.fingerprint()
 
+    @property
+    def is_withdrawn(self) -> bool:
+        return self._stored is not None and self.current() is None
+
     def has_promised(self, name: str) -> bool:
         """Even if that has since been withdrawn."""
         return self._stored is not None and name in self._stored[0].promises

@@ -96,4 +96,5 @@ def filed_under(nlp: Language, component: str) -> str:
 
 def redacts(nlp: Language) -> bool:
     """Whether it has made a promise to redact, even one that has since been withdrawn."""
-    return any(each.calibration.has_promised(Redaction.name) for each in sources_of(nlp).values())
+    pipes: list[object] = [pipe for _, pipe in nlp.components]  # disabled ones too
+    return any(is_source(each) and each.calibration.has_promised(Redaction.name) for each in pipes)

@@ -1,7 +1,10 @@
 """What a pipeline's rulers find, whether or not it reaches `doc.ents`."""
 
+import json
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from spacy.errors import Errors
 from spacy.language import Language
@@ -11,11 +14,28 @@ from spacy.tokens import Doc
 from ...core.spans import Spans
 
 _LACKS_ANNOTATION = Errors.E155.split()[0]
+_HASHES: WeakKeyDictionary[Any, tuple[Any, int, frozenset[int]]] = WeakKeyDictionary()
 
 
 def rulers_of(nlp: Language) -> list[Any]:
     pipes: list[Any] = [pipe for _, pipe in nlp.pipeline]
     return [pipe for pipe in pipes if isinstance(pipe, EntityRuler | SpanRuler) and len(pipe)]
+
+
+def pattern_hashes(ruler: Any) -> frozenset[int]:
+    """Worked out again only when the ruler has grown, or has replaced its store of patterns."""
+    store = ruler.patterns if isinstance(ruler, SpanRuler) else ruler.phrase_patterns
+    known_store, size, hashes = _HASHES.get(ruler, (None, 0, frozenset()))
+    if known_store is not store or size != len(ruler):
+        written = (json.dumps(each["pattern"], sort_keys=True) for each in ruler.patterns)
+        hashes = frozenset(zlib.crc32(pattern.encode()) for pattern in written)
+        _HASHES[ruler] = store, len(ruler), hashes
+    return hashes
+
+
+def ruler_groups(nlp: Language) -> list[str]:
+    """The keys in `doc.spans` that rulers write to."""
+    return [ruler.key for ruler in rulers_of(nlp) if isinstance(ruler, SpanRuler) and ruler.key]
 
 
 def _matches(ruler: Any, doc: Doc) -> Iterator[tuple[int, int, str]]:

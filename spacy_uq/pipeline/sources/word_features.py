@@ -19,10 +19,10 @@ from ...core.word_table import Surroundings, Words, highest_in_group
 from ...models.words import static_vectors
 from .entity_scores import EntityScores
 from .protocol import Scores
-from .rulers import found_by_rules, rulers_of
+from .rulers import found_by_rules, pattern_hashes, rulers_of
 from .tokens import Tokens, column
 
-_FAINTEST = 1e-6
+_LEAST_CHANCE = 1e-6
 _IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE = range(5)  # columns of `_of_shape`
 
 
@@ -51,9 +51,9 @@ def _of_shape(shape: str) -> tuple[bool, ...]:
     )
 
 
-def _loudness(probs: NDArray) -> NDArray:
+def _log_scale(probs: NDArray) -> NDArray:
     """A logarithm from 0, for no chance, to 1: faint chances are what redaction goes by."""
-    return np.log1p(probs * (1 / _FAINTEST)) * (1 / np.log1p(1 / _FAINTEST)).item()
+    return np.log1p(probs * (1 / _LEAST_CHANCE)) * (1 / np.log1p(1 / _LEAST_CHANCE)).item()
 
 
 def _by_type(tag_probs: NDArray, n_types: int) -> NDArray:
@@ -67,7 +67,13 @@ def _by_label(scores: EntityScores) -> NDArray:
     # A second opinion: of the step that would open an entity here, or of the draft.
     other = scores.draft.probs if scores.transitions is None else scores.transitions[0]
     anywhere = highest_in_group(own, scores.tokens.word)
-    parts = own, _loudness(own), _loudness(_by_type(other, n_types)), anywhere, _loudness(anywhere)
+    parts = (
+        own,
+        _log_scale(own),
+        _log_scale(_by_type(other, n_types)),
+        anywhere,
+        _log_scale(anywhere),
+    )
     return np.stack(parts, axis=2, dtype=np.float32)
 
 
@@ -86,7 +92,7 @@ def surroundings_of(nlp: Language) -> Surroundings:
     table = nlp.vocab.vectors
     sample = to_numpy(table.data[:: len(table.data) // 64 + 1, :4]).tobytes()
     return Surroundings(
-        n_patterns=sum(map(len, rulers_of(nlp))),
+        patterns=tuple(map(pattern_hashes, rulers_of(nlp))),
         vectors=zlib.crc32(repr(table.shape).encode() + sample) if table.size else 0,
     )
 
@@ -132,7 +138,7 @@ def _words(scores: EntityScores, nlp: Language) -> Words:
         *(np.bincount(tokens.word, values)[tokens.word] / uses for values in cases),
         static[:, :2].any(axis=1),
         in_any,
-        _loudness(in_any),
+        _log_scale(in_any),
     ]
     hyphenated, in_phrase = _joins(tokens, shape, spaced)
     states = () if scores.states is None else (scores.states,)
