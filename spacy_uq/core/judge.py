@@ -59,7 +59,7 @@ class GoldSpans(Spans):
 
 
 Gold = GoldLabels | GoldSpans
-Placed = Spans | PlacedPredictions | Words
+Placed = Spans | TrueSpans | PlacedPredictions | Words
 
 
 def judge(

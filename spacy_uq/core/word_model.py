@@ -153,7 +153,7 @@ class WordFitter:
 
     def fit_labels(self, truth: NDArray) -> NDArray:
         """A score for each column of (tokens, labels), to choose among them for a hidden word."""
-        rows = self._some(truth.any(axis=1))
+        rows = self._some(truth.sum(axis=1) > 0)
         design = self._standardised(rows) / _VECTOR_STD
         centre, share = design.mean(axis=0), truth[rows].mean(axis=0)
         design -= centre

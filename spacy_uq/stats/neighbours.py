@@ -11,6 +11,7 @@ Product = Callable[[NDArray, NDArray], NDArray]  # of two matrices
 
 
 def unit(vectors: NDArray) -> NDArray:
+    vectors = vectors.astype(np.float32) if vectors.dtype == np.float16 else vectors
     return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-12)[:, None]
 
 

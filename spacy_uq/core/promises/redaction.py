@@ -107,7 +107,7 @@ class Redaction:
             thresholds = np.array([learn(labels, level, trial.risk)])
         of_each = np.column_stack([Mentions.of(evidence, [label]).inside for label in labels])
         model = fitter.model(np.hstack([*fits, fitter.fit_labels(of_each)]))
-        hidden = (np.column_stack(unseen) >= thresholds).any(axis=1)
+        hidden = (np.column_stack(unseen) - thresholds).max(axis=1) >= 0
         cost = Mentions.of(evidence, labels).cost(hidden)
         if (cost["innocent_hidden"] or 0) > _MOST_OF_THE_TEXT:
             warnings.warn(f"redact={level} has a high cost. {cost_in_words(cost)}", stacklevel=2)

@@ -79,8 +79,8 @@ class FoldedBert:
         mixed, start = [], 0
         for count, length in runs:
             run = projected[start : (start := start + count * length)]
-            parts = run.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4).unbind()
-            attended = F.scaled_dot_product_attention(*parts)
+            parts = run.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+            attended = F.scaled_dot_product_attention(parts[0], parts[1], parts[2])
             mixed.append(attended.transpose(1, 2).reshape(count * length, -1))
         return mixed[0] if len(mixed) == 1 else torch.cat(mixed)
 

@@ -45,7 +45,8 @@ def check_style(style: str) -> None:
 
 
 def redacted(text: str, spans: Sequence[HiddenSpan], style: Style) -> str:
-    replace, parts, done = _STYLES[style](), [], 0
+    parts: list[str] = []
+    replace, done = _STYLES[style](), 0
     for span in spans:
         start, end = span["start_char"], span["end_char"]
         parts += text[done:start], replace(text[start:end], span["label"])

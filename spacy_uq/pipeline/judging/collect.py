@@ -14,8 +14,9 @@ from spacy.training import Example
 from ...core.calibration import Calibration
 from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import Gold, judge
-from ...core.predictions import Detail
+from ...core.predictions import ClassPredictions, Detail
 from ...core.word_table import MAX_TOKENS
+from ...stats.neighbours import unit
 from ..sources.protocol import Scores, Source
 from ..sources.upstream import run_before
 from ..sources.word_features import predictions_of
@@ -24,6 +25,7 @@ from .gold import gold_reader
 
 Item = TypeVar("Item", Doc, Example)
 _TOKENS_A_BATCH, _DOCS_A_BATCH = 16_384, 1000
+_DOCS_IN_FULL_PRECISION = 10_000
 _TOKENS_KEPT = 1_000_000  # ample to calibrate the tags under entities, which carry no promise
 
 
@@ -58,6 +60,16 @@ def _in_the_annotated_text(example: Example) -> Example:
     if example.predicted.text == example.reference.text:
         return example
     return Example(example.reference, example.reference)
+
+
+def _with_smaller_features(evidence: Evidence) -> Evidence:
+    """In half precision. They are most of a classifier's evidence, and only give distances."""
+    texts = evidence.predictions
+    if not isinstance(texts, ClassPredictions) or texts.features is None:
+        return evidence
+    if texts.features.dtype == np.float16:
+        return evidence
+    return replace(evidence, predictions=replace(texts, features=unit(texts.features).astype("f2")))
 
 
 @dataclass
@@ -108,6 +120,8 @@ class Collector:
                 f"random sample of about {self.n_examples:,} of these Docs, or fewer."
             )
         self._parts += self.judge(examples)
+        if self.n_examples > _DOCS_IN_FULL_PRECISION:
+            self._parts = list(map(_with_smaller_features, self._parts))
         if self.n_tokens > _TOKENS_KEPT:
             self.detail = replace(self.detail, tokens=False)
 
