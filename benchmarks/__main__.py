@@ -23,6 +23,8 @@ BENCHMARKS = (
     "scale",
     "limits",
     "classifiers",
+    "few_labels",
+    "few_promises",
     "comparison",
     "uncertainty_sources",
     "sequence",
