@@ -284,6 +284,7 @@ def snapshot(doc):
     return {
         "cats": doc.cats if len(doc) else list(doc.cats),  # stock's vary with the batch
         "doc": [doc._.uq, doc._.uncertainty, doc._.confidence, doc._.abstain, doc._.candidates],
+        "redactions": doc._.redactions,
         "ents": [
             [e.start, e.end, e.label_, e._.uq, e._.uncertainty, e._.confidence, e._.abstain]
             for e in spans_of(doc)

@@ -13,9 +13,12 @@ import spacy_uq
 from spacy_uq import CalibrationError
 
 from ..support import (
+    CASCADES,
     CUSTOM_SPANS,
     HELD_OUT,
+    HF_NER,
     NER,
+    SPANCAT,
     STOCK_NER,
     TEXTCAT,
     clone,
@@ -250,3 +253,14 @@ def test_the_promise_holds_for_the_saved_weights_where_scores_tie():
             example.reference.spans[nlp.pipeline[-1][1].span_group] = example.reference.ents
         spacy_uq.calibrate(nlp, examples, redact=0.9)
         assert by_hand(nlp, rows)[0] > 0.93
+
+
+@pytest.mark.parametrize("case", [SPANCAT, HF_NER, CASCADES[1]], ids=str)
+def test_any_source_of_entities_can_redact(case):
+    nlp, rows = clone(trained(case)), made_up(100, 5)
+    examples = list(examples_of(nlp, rows))
+    for true in (example.reference for example in examples if case.group):
+        true.spans[case.group] = true.ents
+    spacy_uq.calibrate(nlp, examples, redact=0.9)
+    hidden, innocent = by_hand(clone(nlp), made_up(100, 6))
+    assert hidden >= 0.85 and innocent < 0.1

@@ -61,6 +61,7 @@ def pipelines():
     yield "uq_textcat", TEXTCAT, {"tok2vec": subwords, "encoder": cnn}
     yield "uq_textcat_multilabel", MULTILABEL, {"tok2vec": subwords, "encoder": cnn}
     yield "uanet_ner", NER, {"tok2vec": tokens, "encoder": block("BiLSTM", hidden_width=16)}
+    yield "redaction", NER, {"tok2vec": tokens, "encoder": block("BiLSTM", hidden_width=16)}
     yield "uanet_tagger", TAGGER, {"tok2vec": tokens, "encoder": block("BiLSTM", hidden_width=8)}
     yield from (
         (str(case), case, {}) for case in (*STOCK, STOCK_TAGGER, SPANCAT, HF_TEXTCAT, HF_NER)
@@ -139,6 +140,12 @@ def write(folder):
         asked = promises(case) if name in (case.factory, str(case)) else {}
         if name == "plain":  # enough known texts to fill the bank of `novelty`
             asked["reference"] = [f"{a['text']} {b['text']}" for a in TRAIN for b in TRAIN[:7]]
+        if name == "redaction":
+            asked = {"redact": 0.8}
+        if name == "aleatoric":
+            asked = {"precision": {"refund": 0.2, "delivery": 0.2}, "max_novelty": 0.9}
+        if name == "crf":
+            asked = {"precision": {"WORD": 0.6}}
         spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), **asked)
         nlp.to_disk(folder / name)
         scored = list(spacy.load(folder / name).pipe(TEXTS))
