@@ -126,13 +126,13 @@ def report(workspace: Workspace) -> str:
     growth = [
         [
             f"`{name}`",
-            *(f"{c['cpu_minutes'] * 60:.0f} s, {c['peak_gb'] * 1024:,.0f} MB" for c in costs),
+            *(f"{c['cpu_minutes'] * 60:.0f} s, {c['peak_gb'] * 1024:,.0f} MB" for c in costs[1:]),
         ]
         for name, costs in kept(folder / "growth.json", partial(_growth, workspace, folder)).items()
     ]
     return "\n".join(
         [
             table(["Input", "Command", "Refused after, s"], refusals),
-            table(["Command", "100 rows", "10,000 rows", "100,000 rows"], growth),
+            table(["Command", "10,000 rows", "100,000 rows"], growth),
         ]
     )

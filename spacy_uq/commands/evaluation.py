@@ -139,7 +139,7 @@ def evaluate(
         if (seen := assessment.figures["trained_on"]) > len(match.data.rows) / 20:
             notes.append(
                 f"{match.source.name} was trained on {seen:,} of these {len(match.data.rows):,} "
-                "texts, so the figures flatter it. Its promises are judged on the others alone."
+                "texts, so the figures flatter it. Its promises must hold without them too."
             )
             log.warning(notes[-1])
     figures = {assessment.component: assessment.figures for assessment in assessments}
