@@ -38,6 +38,8 @@ def cascade(
 ) -> None:
     """Join a fast model and a strong one, which reads only what the first is unsure of.
 
+    For entities, STRONG reads one sentence at a time, and agreement is the F1 against that.
+
     Example: spacy-uq cascade model hf:dslim/bert-base-NER news.txt -o chain --agreement 0.97
     """
     with as_a_command():

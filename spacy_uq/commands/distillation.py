@@ -42,9 +42,11 @@ def _teacher_of(nlp: Language, component: str | None, label_map: Mapping[str, st
             f"{[source.filed_under for source in found.values()]}. Name one with --component."
         )
     ((name, source),) = found.items()
-    if source.labels and (unknown := sorted(label_map.keys() - set(source.labels))):
+    stage = StrongStage(nlp, name, None)
+    stage.known = stage.labels if source.labels else None
+    if stage.known and (unknown := sorted(label_map.keys() - set(stage.known))):
         raise ValueError(f"--label-map has {unknown}, which are not among the teacher's labels.")
-    return StrongStage(nlp, name, list(source.labels) or None)
+    return stage
 
 
 def _gold_rows(path: str | Path, teacher: Source, names: set[str], reading: Reading) -> Dataset:
@@ -145,13 +147,18 @@ def distill(
         raise ValueError(f"steps must be at least 1: got {steps}.")
     rows = read_texts(data, {**reading, "label_column": None})
     stage = _teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
-    names = {renamed.get(label, label) for label in stage.source.labels}
+    names = {renamed.get(label, label) for label in stage.known or ()}
     gold = [] if labelled is None else _gold_rows(labelled, stage.source, names, reading).rows
     training, held_out = _divided(rows, gold, stage.source, wish, seed)
     options = ModelOptions(lang=lang, vectors=vectors, steps=steps, seed=seed, gpu=gpu)
     with closing(KeptReplies(stage, kept)) as asked:
         log.info(f"The teacher's answers are kept in {kept}.")
         lessons = taught(asked, training, str(data), renamed)
+        if asked.n_reused:
+            log.warning(
+                f"Reused {counted(asked.n_reused, 'answer')} from {kept}. If the teacher's code or "
+                "prompt has changed since, delete that file and run again."
+            )
         student = _student(lessons, gold, options, stage.nlp.lang or "en")
         (learnt,) = student.pipe_labels.values()
         known = {theirs: ours for theirs, ours in renamed.items() if ours in learnt}

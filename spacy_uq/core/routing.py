@@ -18,6 +18,7 @@ from .words import share
 SEND_ALL = 2.0  # a threshold that no draft reaches
 ALWAYS = np.inf  # in place of a draft's sureness, for what no threshold changes
 _THRESHOLDS = np.append(SEND_ALL, GRID)
+_ROUNDING = 1e-5
 _CURVE_SHARES = np.linspace(0, 1, 41)
 
 
@@ -37,15 +38,20 @@ class Units(Rows):
         """The one that sends the most without going over."""
         order = np.argsort(self.sureness)
         count = int((self.size[order].cumsum() <= budget * self.size.sum() + 1e-9).sum())
-        if budget >= 1 or count == 0:
-            return SEND_ALL if budget >= 1 else 0.0
-        # Halfway, so that rounding cannot move one of these across it.
-        return min(float(self.sureness[order][count - 1 : count + 1].mean()), SEND_ALL)
+        if budget >= 1:
+            return SEND_ALL
+        # Halfway across a gap, so that rounding cannot move a text, or its copies, over it.
+        ranked = self.sureness[order][: count + 1].clip(max=SEND_ALL)
+        gaps = np.flatnonzero(np.diff(ranked) > _ROUNDING)
+        return float(ranked[gaps[-1] : gaps[-1] + 2].mean()) if len(gaps) else 0.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Comparison(Rows):
-    """A row for each text that both models answered, or for each entity that either found."""
+    """A row for each text, or for each entity that either model found.
+
+    Failures may fall on the hard texts, so where the strong model failed, the two disagree.
+    """
 
     sureness: NDArray  # of its text or sentence
     agreed: NDArray
@@ -190,6 +196,11 @@ class RoutingSummary(dict[str, Any]):
                 f"{who} agrees with the strong model at {self['measured']:.1%}{by_f1}, so between "
                 f"{self['low']:.1%} and {self['high']:.1%} on such text."
             )
+        if by_f1:
+            yield (
+                "That is with the strong model reading one sentence at a time, and for the labels "
+                "that the fast model has."
+            )
         if self["agreement"] is None:
             yield "No agreement is promised."
         else:
@@ -202,7 +213,7 @@ class RoutingSummary(dict[str, Any]):
             yield f"Left out {self['trained_on']:,} texts that one of the models was trained on."
         if self["failed"]:
             what = "sentences" if by_f1 else "texts"
-            yield f"Left out {self['failed']:,} {what} on which the strong model failed."
+            yield f"The strong model failed on {self['failed']:,} {what}, which count as misses."
         yield f"{speed_in_words(self)}."
 
     def __repr__(self) -> str:

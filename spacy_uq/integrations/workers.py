@@ -18,6 +18,7 @@ from thinc.api import Config
 
 from ..pipeline.components.cascade import Cascade
 from ..pipeline.extensions.export import results
+from ..pipeline.sources.stages import module_of
 from ..pipeline.storage.loading import use_device
 
 Batch = TypeVar("Batch")
@@ -73,7 +74,7 @@ def _is_installed(nlp: Language) -> bool:
     """Whether every component's factory is, those of a cascade's two pipelines too."""
     installed = entry_points(group="spacy_factories").names
     return all(
-        (nlp.pipe_factories[name] in installed or pipe.__module__.startswith("spacy."))
+        (nlp.pipe_factories[name] in installed or module_of(pipe).startswith("spacy."))
         and (not isinstance(pipe, Cascade) or all(map(_is_installed, pipe.pipelines)))
         for name, pipe in nlp.components
     )

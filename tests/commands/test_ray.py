@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+import spacy_uq
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.integrations.workers import connected, predict_on_ray
 from spacy_uq.pipeline.extensions.export import results
@@ -46,6 +47,15 @@ def test_killing_workers_loses_and_repeats_no_row(ray):
     done += stream
     assert [batch for batch, _ in done] == batches
     assert_close([result for _, found in done for result in found], results(nlp, texts))
+
+
+def test_a_cascade_takes_a_users_component_with_it(ray):
+    fast = behind(lambda doc: doc.cats.update(a=1 / len(doc), b=1 - 1 / len(doc)), "cats")
+    strong = behind(lambda doc: doc.cats.update(a=0.8, b=0.2), "cats")
+    nlp = spacy_uq.cascade(fast, strong, TEXTS, budget=0.5)
+    ((_, found),) = predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=False)
+    assert_close(found, results(nlp, TEXTS))
+    assert {result["stage"] for result in found} == {"fast", "strong"}
 
 
 def test_the_command_gives_what_one_process_gives(ray):

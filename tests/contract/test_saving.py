@@ -12,6 +12,7 @@ import srsly
 import torch
 
 from ..support import (
+    CASCADES,
     CUSTOM_SPANS,
     FACTORIES,
     HF_TEXTCAT,
@@ -115,6 +116,7 @@ def everything(tmp_path_factory):
     nlp.add_pipe("uq_huggingface", source=clone(calibrated(HF_TEXTCAT)), first=True)
     nlp.add_pipe("spancat", source=clone(trained(SPANCAT)))
     nlp.add_pipe("uq_confidence", "of_spans", config={"component": "spancat"})
+    nlp.add_pipe("uq_cascade", source=clone(trained(CASCADES[0])))
     path = tmp_path_factory.mktemp("everything")
     nlp.to_disk(path)
     return nlp, path

@@ -67,6 +67,11 @@ def test_a_budget_is_spent_and_its_agreement_reported(budget, entities):
     assert dict(routing.figures["curve"])[routing.figures["sent"]] == pytest.approx(expected)
 
 
+def test_a_budget_never_cuts_between_copies():
+    units = sample(np.random.default_rng(0), 20, False).units.take(np.arange(20).repeat(4))
+    assert np.abs(units.sureness - units.threshold_for(0.33)).min() > 1e-6
+
+
 def test_too_few_texts_are_refused_with_what_would_do():
     rng, wish = np.random.default_rng(0), Wish.of(0.99, None, RISK)
     with pytest.raises(CalibrationError, match=r"support 0\.97\. .* about 1[34]0 more texts"):

@@ -13,6 +13,7 @@ from spacy_uq.pipeline.extensions.export import results
 
 from ..remote_models import FAULTS, remote
 from ..support import (
+    CASCADES,
     CUSTOM_CATS,
     CUSTOM_SPANS,
     HELD_OUT,
@@ -170,22 +171,61 @@ def test_one_bad_text_does_not_fail_its_batch(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:remote failed")
-def test_a_sentence_that_was_not_checked_is_hidden_whole():
-    nlp, pipe = chain(NER, budget=1)
+def test_redaction_hides_what_was_not_checked_and_what_a_ruler_found():
+    fast, (strong, pipe, names) = clone(trained(NER)), remote(entities=True)
+    fast.add_pipe("span_ruler").add_patterns([{"label": "SECRET", "pattern": "the"}])
+    nlp = spacy_uq.cascade(fast, strong, NEW, budget=1, label_map=names)
     spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), redact=0.8, recall=0.8)
     pipe.fault_on = lambda text: "raises" if "Zed" in text else None
-    assert spacy_uq.redact(nlp("Thanks. Ask for Zed.")) == "Thanks. [UNCHECKED]"
+    assert spacy_uq.redact(nlp("Thanks for the help. Ask Zed.")) == (
+        "Thanks for [SECRET] help. [UNCHECKED]"
+    )
 
 
 @pytest.mark.filterwarnings("ignore:remote failed")
-def test_failures_while_fitting_are_left_out_unless_they_are_the_rule():
+def test_failures_while_fitting_count_against_the_agreement():
     strong, pipe, names = remote(entities=False)
     pipe.fault_on = lambda text: "raises" if text in NEW[:5] else None
     nlp = spacy_uq.cascade(trained(TEXTCAT), strong, NEW, agreement=0.9, label_map=names)
-    assert "Left out 5 texts on which" in repr(nlp.get_pipe("uq_cascade").summary)
+    assert "failed on 5 texts" in repr(nlp.get_pipe("uq_cascade").summary)
+    with_failures = nlp.get_pipe("uq_cascade").summary["curve"][0][1]
+    drafts = zip(trained(TEXTCAT).pipe(NEW[5:]), HELD_OUT[5:], strict=True)
+    assert with_failures == pytest.approx(
+        sum(answer(d) == x["label"] for d, x in drafts) / len(NEW)
+    )
     pipe.fault_on = lambda text: "raises"
     with pytest.raises(spacy_uq.CalibrationError, match="TimeoutError: no reply"):
         spacy_uq.cascade(trained(TEXTCAT), strong, NEW, agreement=0.9, label_map=names)
+
+
+@pytest.mark.filterwarnings("ignore:remote failed")
+def test_no_promise_is_made_while_the_strong_model_is_down():
+    nlp, pipe = chain(TEXTCAT, budget=0.4)
+    pipe.fault_on = lambda text: "raises" if len(pipe.calls) % 5 == 0 else None
+    with pytest.raises(spacy_uq.CalibrationError, match="failed on 7 of 38 calls"):
+        spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), precision=0.7)
+
+
+def test_answers_that_come_back_out_of_order_reach_their_own_texts():
+    nlp, pipe = chain(TEXTCAT, budget=1)
+    pipe.pipe = lambda docs, batch_size: map(pipe, reversed(list(docs)))
+    assert list(map(answer, nlp.pipe(NEW))) == [row["label"] for row in HELD_OUT]
+    assert len(pipe.calls) == len(NEW)
+
+
+def test_the_strong_pipelines_rules_and_settings_are_part_of_the_model():
+    strong = clone(trained(NER))
+    ruler = strong.add_pipe("entity_ruler", first=True)
+    ruler.add_patterns([{"label": "TOPIC", "pattern": "refund"}])
+    options = {"budget": 1, "label_map": {"TOPIC": "PERSON"}}
+    nlp = spacy_uq.cascade(trained(STOCK_NER), strong, NEW, **options)
+    assert answer(nlp("refund")) == [(0, 6, "PERSON")]
+    other, _ = chain(TEXTCAT, budget=0.5)
+    before = [each.get_pipe("uq_cascade").fingerprint() for each in (nlp, other)]
+    ruler.add_patterns([{"label": "TOPIC", "pattern": "parcel"}])
+    other.get_pipe("uq_cascade").strong.nlp.get_pipe_config("remote")["model"] = "newer"
+    for earlier, each in zip(before, (nlp, other), strict=True):
+        assert earlier.differences(each.get_pipe("uq_cascade").fingerprint())
 
 
 def test_calibrating_keeps_the_agreement_while_the_strong_model_is_best():
@@ -261,3 +301,4 @@ def test_the_strong_pipeline_saves_no_word_that_it_was_sent(tmp_path):
     nlp.to_disk(tmp_path)
     assert "Zanzibar" not in (tmp_path / "uq_cascade/strong/vocab/strings.json").read_text()
     assert not _is_installed(nlp)  # so Ray's workers get the user's component pickled
+    assert _is_installed(trained(CASCADES[1]))

@@ -42,8 +42,8 @@ def cascade(
     """One pipeline in which `fast` drafts, and `strong` is asked where the draft is unsure.
 
     texts: unlabelled, like those to come, and new to both models. Each model reads them once.
-    agreement: how often the result gives the strong model's answer; for entities, by F1. The
-        default is 0.98.
+    agreement: how often the result gives the strong model's answer; for entities, by F1, and
+        with the strong model reading one sentence at a time. The default is 0.98.
     budget: in place of that, the share of texts, or for entities of words, to send on.
     risk: the chance that the promise of agreement may fail.
     label_map: what the fast model calls the strong one's labels, such as {"PERSON": "PER"}.
@@ -88,7 +88,7 @@ def _pair(fast: Language, strong: Language, component: str | None) -> tuple[str,
     return pairs[0]
 
 
-def _joined_labels(fast: Source, strong: Source, label_map: Mapping[str, str]) -> list[str]:
+def _joined_labels(fast: Source, strong: StrongStage, label_map: Mapping[str, str]) -> list[str]:
     """A recogniser of the user's own may not have told its labels yet."""
     ours, theirs = list(fast.labels), list(strong.labels)
     sides = ("strong", label_map.keys(), theirs), ("fast", label_map.values(), ours)
@@ -141,8 +141,8 @@ def join(
     """A cascade that is still to be fitted."""
     names = _pair(fast, strong, component)
     first, second = FastStage(fast, names[0]), StrongStage(strong, names[1], None)
-    labels = _joined_labels(first.source, second.source, label_map)
-    second.known = sorted({*second.source.labels, *label_map, *labels})
+    labels = _joined_labels(first.source, second, label_map)
+    second.known = sorted({*second.labels, *label_map, *labels})
     if unused := [name for name in second.after if name not in sources_of(strong)]:
         warnings.warn(
             f"The strong pipeline's {unused} come after {second.component}, and are not run.",

@@ -9,9 +9,13 @@ from ...core.chain import DRAFT_ALONE, WEIGHTS, Chained, choose_weight, quality_
 from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import Gold, judge
 from ...core.predictions import Detail
+from ...core.promises.refusal import CalibrationError
 from ..components.cascade import WEIGHT, Cascade
 from ..sources.word_features import predictions_of
 from .collect import Collector
+
+# Of the calls. Those that fail are hard cases, which are then missing from a promise's test.
+_MOST_FAILED, _MOST_FAILED_UNDER_PROMISE = 0.5, 0.05
 
 
 def _traffic(evidence: Evidence) -> dict[str, Any]:
@@ -52,7 +56,19 @@ class WeighingCollector(Collector):
 
     def completed(self, calibration: Calibration, evidence: Evidence) -> Calibration:
         calibration, tuned = super().completed(calibration, evidence), {WEIGHT: self._weight}
+        assert isinstance(predictions := evidence.predictions, Chained)
+        failed, answered = predictions.units.failed.sum(), predictions.units.answered.sum()
+        most = _MOST_FAILED_UNDER_PROMISE if calibration.promises else _MOST_FAILED
+        if failed > most * (failed + answered):
+            raise CalibrationError(
+                f"The strong model failed on {failed:,} of {failed + answered:,} calls, and more "
+                f"than {most:.0%} leaves too many hard cases untested. The first: "
+                f"{self.source.strong.first_failure}."
+            )
         summary = {**calibration.summary, **_traffic(evidence), **tuned}
+        summary["unjudged"] -= int(
+            (predictions.failed & ~evidence.docs.trained_on[evidence.doc]).sum()
+        )
         return replace(calibration, tuned=tuned, summary=summary)
 
 

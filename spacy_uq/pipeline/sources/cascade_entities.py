@@ -157,9 +157,10 @@ class EntityChain:
 
     def comparison(self, docs: Docs) -> Comparison:
         first, second, places = self.first.confidence, self.second, self.places
-        unit = self.sentence[[*(place[0] for place in places), *second.lost]]
+        failed = np.flatnonzero(self.units.failed)  # each stands for an entity that was missed
+        unit = np.append(self.sentence[[*(place[0] for place in places), *second.lost]], failed)
         found = [(x in first, x in second.confidence, x in second.moved) for x in places]
-        found += [(False, True, True)] * len(second.lost)
+        found += [(False, True, True)] * len(second.lost) + [(False, True, False)] * len(failed)
         by_first, by_second, never_right = np.array(found, bool).reshape(-1, 3).T
         return Comparison(
             doc=self.units.doc[unit],
@@ -169,7 +170,7 @@ class EntityChain:
             of_entities=True,
             units=self.units,
             docs=docs,
-        ).take(self.units.answered[unit])
+        )
 
 
 @dataclass(kw_only=True)
@@ -203,8 +204,8 @@ class ChainScores(SpanScores):
         by_second = np.array([place in chain.second.confidence for place in places], bool)
         both, drafts = chain.units.answered[self.unit], chain.draft.predictions(Detail(True))
         return {
-            **super()._signals(inside, confidence),
-            **{f"draft_{x}": np.append(values, 0)[row] for x, values in drafts.signals.items()},
+            # Once the strong model has spoken, the draft's own hints add only noise.
+            **{f"draft_{x}": np.append(own, 0)[row] * ~both for x, own in drafts.signals.items()},
             "both_spoke": both,
             "fast_alone": both & ~by_second,
             "strong_alone": row < 0,

@@ -147,12 +147,12 @@ class TextChain:
         return Comparison(
             doc=units.doc,
             sureness=units.sureness,
-            agreed=self._agreed(),
+            agreed=self._agreed() & units.answered,
             draft_only=np.zeros(len(units), bool),
             of_entities=False,
             units=units,
             docs=docs,
-        ).take(units.answered)
+        )
 
     def profile(self) -> dict[str, NDArray]:
         return self._blended.profile()

@@ -18,7 +18,11 @@ _HASHES: WeakKeyDictionary[Any, tuple[Any, int, frozenset[int]]] = WeakKeyDictio
 
 
 def rulers_of(nlp: Language) -> list[Any]:
+    """With those of a cascade's fast pipeline, which run on the same Docs."""
     pipes: list[Any] = [pipe for _, pipe in nlp.pipeline]
+    for name, pipe in nlp.pipeline:
+        if nlp.get_pipe_meta(name).factory == "uq_cascade":
+            pipes += rulers_of(pipe.fast.nlp)  # type: ignore[attr-defined]
     return [pipe for pipe in pipes if isinstance(pipe, EntityRuler | SpanRuler) and len(pipe)]
 
 

@@ -1,5 +1,6 @@
 """The two pipelines of a cascade. The first drafts on the Doc itself, and the second may fail."""
 
+import json
 import time
 import warnings
 import zlib
@@ -7,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +22,15 @@ from ...core.chain import Chained
 from ...core.predictions import Detail
 from .fingerprint import Fingerprint
 from .protocol import Source
+from .rulers import pattern_hashes, rulers_of
 
 ERROR, NO_ANSWER, UNKNOWN_LABEL = "error", "no answer", "unknown label"
 _WITH_RULES = Detail(near_misses_from=2.0)  # lists no near miss, but what rulers have set
+
+
+def module_of(pipe: object) -> str:
+    """A function names its own. An instance of a compiled class, such as `ner`, does not."""
+    return getattr(pipe, "__module__", type(pipe).__module__)
 
 
 class Reply(NamedTuple):
@@ -77,8 +85,18 @@ class Stage:
         answers = calibrator.apply(scores.predictions(Detail(signals=True)))
         return np.where(answers.chosen, answers.probs.clip(0.5), answers.probs.clip(0, 0.499))
 
+    def _surroundings(self) -> dict[str, int]:
+        """A checksum of the settings of each component that is the user's own."""
+        pipes = ((name, self.nlp.get_pipe(name)) for name in self.before)
+        return {
+            name: zlib.crc32(json.dumps(self.nlp.get_pipe_config(name), sort_keys=True).encode())
+            for name, pipe in pipes
+            if module_of(pipe).partition(".")[0] not in ("spacy", "spacy_uq")
+        }
+
     def fingerprint(self) -> Fingerprint:
         own = self.source.fingerprint()
+        own = replace(own, settings={**own.settings, **self._surroundings()})
         if not isinstance(calibrator := self._decisions(), EachLabel):
             return own
         return replace(own, weights=own.weights + zlib.crc32(calibrator.curves.tobytes()))
@@ -131,14 +149,24 @@ def _each(work: Callable[[list[Any]], Any], items: list[Any], *, together: bool)
                 done.append(result)
         except Exception:  # another's code may raise anything; the cause is found below
             pass
-        else:
-            done = done if len(done) == len(items) else []  # no telling which were left out
     for item in items[len(done) :]:
         try:
             done.append(next(iter(work([item])), None))
         except Exception as error:
             done.append(_raised(error))
     return done
+
+
+def _in_order(pipe: Any, batch_size: int, docs: list[Doc]) -> Iterator[Any]:
+    """A component that makes its calls at once may give the Docs back as they finish."""
+    place, ready, due = {id(doc): i for i, doc in enumerate(docs)}, {}, 0
+    for i, result in enumerate(pipe.pipe(iter(docs), batch_size=batch_size)):
+        if id(result) not in place and len(docs) > 1 and result.text != docs[i].text:
+            raise ValueError("no telling which text this Doc answers")
+        ready[place.get(id(result), i)] = result
+        while due in ready:
+            yield ready.pop(due)
+            due += 1
 
 
 class StrongStage(Stage):
@@ -152,6 +180,21 @@ class StrongStage(Stage):
         self.first_failure = ""
         self.probe: Mapping[str, float] | None = None
         self._unchanged: Fingerprint | None = None
+
+    @property
+    def _rulers(self) -> list[Any]:
+        """Those whose entities are part of its answer."""
+        before = self.before if self.source.task == "ner" else ()
+        return [ruler for ruler in rulers_of(self.nlp) if ruler.name in before]
+
+    @property
+    def labels(self) -> list[str]:
+        of_rules = (label for ruler in self._rulers for label in ruler.labels)
+        return list(dict.fromkeys([*self.source.labels, *of_rules]))
+
+    def _surroundings(self) -> dict[str, int]:
+        rules = {ruler.name: sum(pattern_hashes(ruler)) for ruler in self._rulers}
+        return super()._surroundings() | rules
 
     def fingerprint(self) -> Fingerprint:
         """A probe is a paid call, so it waits for a batch that reaches the model."""
@@ -196,8 +239,7 @@ class StrongStage(Stage):
         pipe: Any = self.nlp.get_pipe(name)
         if not hasattr(pipe, "pipe"):
             return self._step(found, lambda docs: map(pipe, docs), together=False)
-        size = self.nlp.batch_size
-        return self._step(found, lambda docs: pipe.pipe(docs, batch_size=size), together=True)
+        return self._step(found, partial(_in_order, pipe, self.nlp.batch_size), together=True)
 
     def _fault(self, cats: Mapping[str, float]) -> Reply | None:
         if not cats or (self.source.task == "textcat" and not any(cats.values())):

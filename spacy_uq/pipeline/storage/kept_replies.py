@@ -26,7 +26,7 @@ class KeptReplies(StrongStage):
 
     def __init__(self, stage: StrongStage, path: Path) -> None:
         super().__init__(stage.nlp, stage.component, stage.known)
-        self.batch_size = _FIRST_BATCH
+        self.batch_size, self.n_reused = _FIRST_BATCH, 0
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             self._file = sqlite3.connect(path)
@@ -53,6 +53,7 @@ class KeptReplies(StrongStage):
         query = "select reply, words, seconds from replies where key = ?"
         if (row := self._file.execute(query, [key]).fetchone()) is None:
             return None
+        self.n_reused += 1
         self.words += row[1]  # so that its speed is still the model's, and not the disk's
         self.seconds += row[2]
         return Reply(*srsly.msgpack_loads(row[0]))
