@@ -33,6 +33,7 @@ BENCHMARKS = (
     "hugging_face",
     "any_model",
     "redaction",
+    "two_models",
     "shift",
     "reviewing",
     "command_line",
