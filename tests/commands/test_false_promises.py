@@ -156,7 +156,7 @@ def test_calibrating_again_names_what_ends_and_keeps_the_known_texts():
     nlp = spacy.load("out")
     assert novelty() == pytest.approx(before, abs=1e-4)
     spacy_uq.calibrate(nlp, examples, coverage=0.9, reference=known[20:])
-    assert np.mean(novelty()) > np.mean(before) + 0.1
+    assert np.mean(novelty()) > 1.5 * np.mean(before)
 
 
 def test_entities_inside_one_gold_token_are_matched_by_offset():

@@ -87,7 +87,7 @@ def test_the_summary_states_the_cost():
     nlp = clone(trained(NER))
     (summary,) = spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), redact=0.8).values()
     assert 0 < summary["innocent_hidden"] < 0.1 and 0.7 < summary["docs_without_leak"] < 1
-    assert f"hides {summary['innocent_hidden']:.1%} of the other words" in repr(summary)
+    assert f"hid {summary['innocent_hidden']:.1%} of the other words" in repr(summary)
     rng, examples = np.random.default_rng(0), examples_for(nlp, HELD_OUT)
     for true in (example.reference for example in examples):  # a policy that nothing can learn
         at = int(rng.choice([token.i for token in true if token.is_alpha]))

@@ -48,8 +48,8 @@ def cost_in_words(figures: Mapping[str, Any]) -> str:
     if figures.get("innocent_hidden") is None:
         return ""
     return (
-        f"That hides {figures['innocent_hidden']:.1%} of the other words too, and leaves "
-        f"{figures['docs_without_leak']:.1%} of Docs with no leak."
+        f"On the labelled texts, that hid {figures['innocent_hidden']:.1%} of the other words too, "
+        f"and left {figures['docs_without_leak']:.1%} of Docs with no leak."
         + " Most of the text goes: ask for less, or use a model that finds these mentions better."
         * (figures["innocent_hidden"] > _MOST_OF_THE_TEXT)
     )
