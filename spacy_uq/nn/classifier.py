@@ -59,9 +59,10 @@ class Classifier(Network):
         x = self.encoder(tokens, Ragged(lengths[filled]))
         values, known = values[filled], known[filled]
         annotated = known.any(dim=1)
+        hard = not values.frac().any()  # here, since asking a GPU would make it wait
         values, known = values[annotated].to(x.device), known[annotated].to(x.device)
         x = self.dropout(x[annotated])
-        return self.head.loss(x, Targets(values, known, self.exclusive), epoch)
+        return self.head.loss(x, Targets(values, known, self.exclusive, hard), epoch)
 
     def predict(self, *, tokens: Tensor, lengths: Tensor, n_samples: int) -> TextSamples:
         texts = Ragged(lengths)

@@ -18,11 +18,12 @@ class Targets(NamedTuple):
     values: Tensor  # (texts, labels), 0 or 1, or a teacher's probabilities
     known: Tensor  # (texts, labels), True where annotated
     exclusive: bool
+    hard: bool = False  # every value is known to be 0 or 1, for which the loss is cheaper
 
     def nll(self, logits: Tensor) -> Tensor:
         """Minus the log of the mean probability of the truth, over (texts, samples, labels)."""
         log_count = math.log(logits.shape[1])
-        if self.values.frac().any():
+        if not self.hard:
             return self._cross_entropy(logits, log_count)
         if self.exclusive:
             truth = (logits.log_softmax(dim=2) * self.values[:, None]).sum(dim=2)
