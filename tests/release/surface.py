@@ -131,7 +131,9 @@ def _reports():
             yield from _keys("summary", summary)
             (figures,) = commands.evaluate(nlp, path).values()
             yield from _keys("evaluate", figures)
-    (result,) = results(nlp, ["Please tell Dana and Omar"])
+    result = next(
+        each for each in results(nlp, [row["text"] for row in rows]) if each["redactions"]
+    )
     yield from (f"result {key}" for key in result)
     yield from (f"result redactions {key}" for key in result["redactions"][0])
     yield "record Doc redactions"
