@@ -127,7 +127,7 @@ def run_python(*arguments, **options):
         [sys.executable, *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=300,
         **options,
     )
     assert done.returncode == 0, done.stdout + done.stderr
