@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from .heads import AleatoricHead, CVAEHead, CVAESettings, Head, PlainHead, Targets
+from .heads import AleatoricHead, CVAEHead, CVAESettings, HardTargets, Head, PlainHead, Targets
 from .network import Loss, Network
 from .ragged import Ragged
 from .sampling import SampledDropout
@@ -59,10 +59,10 @@ class Classifier(Network):
         x = self.encoder(tokens, Ragged(lengths[filled]))
         values, known = values[filled], known[filled]
         annotated = known.any(dim=1)
-        hard = not values.frac().any()  # here, since asking a GPU would make it wait
+        kind = Targets if values.frac().any() else HardTargets  # while they are on the CPU
         values, known = values[annotated].to(x.device), known[annotated].to(x.device)
         x = self.dropout(x[annotated])
-        return self.head.loss(x, Targets(values, known, self.exclusive, hard), epoch)
+        return self.head.loss(x, kind(values, known, self.exclusive), epoch)
 
     def predict(self, *, tokens: Tensor, lengths: Tensor, n_samples: int) -> TextSamples:
         texts = Ragged(lengths)

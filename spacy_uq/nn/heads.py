@@ -18,12 +18,14 @@ class Targets(NamedTuple):
     values: Tensor  # (texts, labels), 0 or 1, or a teacher's probabilities
     known: Tensor  # (texts, labels), True where annotated
     exclusive: bool
-    hard: bool = False  # every value is known to be 0 or 1, for which the loss is cheaper
+
+    def _are_soft(self) -> bool:
+        return bool(self.values.frac().any())
 
     def nll(self, logits: Tensor) -> Tensor:
         """Minus the log of the mean probability of the truth, over (texts, samples, labels)."""
         log_count = math.log(logits.shape[1])
-        if not self.hard:
+        if self._are_soft():
             return self._cross_entropy(logits, log_count)
         if self.exclusive:
             truth = (logits.log_softmax(dim=2) * self.values[:, None]).sum(dim=2)
@@ -38,6 +40,13 @@ class Targets(NamedTuple):
             return (surprise * self.values).sum(dim=1).mean()
         yes, no = (log_count - F.logsigmoid(x).logsumexp(dim=1) for x in (logits, -logits))
         return ((yes * self.values + no * (1 - self.values)) * self.known).sum(dim=1).mean()
+
+
+class HardTargets(Targets):
+    """Known to be 0 or 1, so the device need not be asked."""
+
+    def _are_soft(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
