@@ -155,7 +155,10 @@ if __name__ == "__main__":
 def test_two_processes_after_two_threads(method, everything, tmp_path):
     nlp, path = everything
     (tmp_path / "main.py").write_text(MULTIPROCESSING)
-    assert_entropies(run_python(tmp_path / "main.py", method, path, json.dumps(TEXTS)), nlp)
+    # Threads that spin while they wait would starve each other on a busy machine.
+    calm = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}
+    printed = run_python(tmp_path / "main.py", method, path, json.dumps(TEXTS), env=calm)
+    assert_entropies(printed, nlp)
 
 
 def test_two_processes_for_a_users_own_component():
