@@ -8,7 +8,7 @@ from spacy.language import Language
 from spacy.pipeline.textcat import DEFAULT_SINGLE_TEXTCAT_MODEL
 
 from spacy_uq import calibrate
-from spacy_uq.data.output import Output
+from spacy_uq.data.writers.output import Output
 
 from .headline import NER, STOCK_NER, STOCK_TEXTCAT, TEXTCAT
 from .promises import examples_of

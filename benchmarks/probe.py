@@ -18,7 +18,7 @@ from spacy.tokens import DocBin
 
 from spacy_uq.commands.prediction import batches_of, texts_of
 from spacy_uq.data.rows import Row
-from spacy_uq.data.writers import json_line
+from spacy_uq.data.writers.records import json_line
 from spacy_uq.integrations.workers import predict_on_ray
 from spacy_uq.pipeline.extensions.export import results
 from spacy_uq.pipeline.storage.loading import use_device

@@ -30,9 +30,9 @@ from spacy_uq.core.predictions import Detail
 from spacy_uq.core.request import Request
 from spacy_uq.core.routing import SEND_ALL, Comparison, Units, Wish, fit_routing
 from spacy_uq.data.dataset import Dataset
-from spacy_uq.data.output import Output
 from spacy_uq.data.rows import Row
-from spacy_uq.data.writers import write_records
+from spacy_uq.data.writers.output import Output
+from spacy_uq.data.writers.records import write_records
 from spacy_uq.pipeline.calibration.cascade import cascade_in, compare, fit, join
 from spacy_uq.pipeline.judging.collect_chain import WeighingCollector
 from spacy_uq.pipeline.storage.loading import open_pipeline

@@ -15,13 +15,13 @@ from spacy.tokens import Doc
 
 from spacy_uq.commands.conversion import to_docbin
 from spacy_uq.core.predictions import Task
-from spacy_uq.data import delimited
-from spacy_uq.data.conll import to_row
 from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.data.docs import reference_doc
-from spacy_uq.data.output import Output
 from spacy_uq.data.reader import Format
+from spacy_uq.data.readers.formats import delimited
+from spacy_uq.data.readers.formats.conll import to_row
 from spacy_uq.data.rows import DataError
+from spacy_uq.data.writers.output import Output
 
 from . import formats
 from .downloads import download

@@ -19,7 +19,7 @@ import spacy
 from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.data.reader import Format, Reader
 from spacy_uq.data.rows import DataError
-from spacy_uq.data.writers import json_line
+from spacy_uq.data.writers.records import json_line
 
 _NLP = spacy.blank("en")
 _SPAN = {"start": 0, "end": 3, "label": "PER"}

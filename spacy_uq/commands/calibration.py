@@ -8,10 +8,10 @@ from typing import Unpack
 from ..core.promises.protocol import Level
 from ..core.request import Request
 from ..core.summary import Summary
-from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import log
 from ..data.training_files import without_picks
+from ..data.writers.output import Output
 from ..pipeline.calibration.calibrate import collector_for, fit_or_refuse, install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline

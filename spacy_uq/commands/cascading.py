@@ -8,9 +8,9 @@ from spacy.language import Language
 
 from ..core.routing import RoutingSummary, Wish
 from ..data.limits import MAX_LOADED_ROWS
-from ..data.output import Output
 from ..data.reader import Reader, Reading, too_many
 from ..data.rows import DataError, Row, log
+from ..data.writers.output import Output
 from ..pipeline.calibration.cascade import cascade_in, fit, join
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.cascade import fitted_part

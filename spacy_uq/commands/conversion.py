@@ -11,9 +11,9 @@ from spacy.util import get_lang_class
 from ..core.predictions import Task
 from ..data.dataset import LabelledFile
 from ..data.docs import reference_doc
-from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import counted, log
+from ..data.writers.output import Output
 from .progress import progress
 
 

@@ -12,9 +12,9 @@ from spacy.language import Language
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..core.routing import RoutingSummary, Wish
 from ..data.dataset import Dataset, LabelledFile
-from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import DataError, Row, counted, log, quoted
+from ..data.writers.output import Output
 from ..pipeline.calibration.cascade import candidates, cascade_in, fit, join
 from ..pipeline.sources.protocol import Source
 from ..pipeline.sources.stages import StrongStage

@@ -11,9 +11,9 @@ from spacy.language import Language
 from ..core.calibration import answers_for
 from ..core.drift import MIN_TEXTS
 from ..core.predictions import Detail
-from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import DataError, log
+from ..data.writers.output import Output
 from ..pipeline.components.cascade import Cascade
 from ..pipeline.judging.collect import Collector
 from ..pipeline.judging.collect_chain import ComparingCollector

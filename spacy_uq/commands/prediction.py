@@ -10,10 +10,10 @@ from typing import Any, Unpack
 
 from spacy.language import Language
 
-from ..data.output import Output
 from ..data.reader import Reader, Reading
 from ..data.rows import Row, counted, log
-from ..data.writers import form_of, write_records
+from ..data.writers.output import Output
+from ..data.writers.records import form_of, write_records
 from ..integrations.workers import predict_on_ray
 from ..pipeline.extensions.export import results
 from ..pipeline.sources.protocol import filed_under

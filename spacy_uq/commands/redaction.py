@@ -8,10 +8,10 @@ from typing import Any, Unpack
 from spacy.language import Language
 
 from ..core.promises import Redaction
-from ..data.output import Output
 from ..data.reader import Reader, Reading
 from ..data.rows import DataError, Row, counted, log
-from ..data.writers import form_of, write_records
+from ..data.writers.output import Output
+from ..data.writers.records import form_of, write_records
 from ..pipeline.extensions.export import results
 from ..pipeline.extensions.redacted_text import NO_PROMISE, Style, check_style, redacted
 from ..pipeline.sources.protocol import sources_of

@@ -10,12 +10,12 @@ from thinc.api import Config
 
 from ..core.predictions import KINDS
 from ..data.dataset import Dataset, LabelledFile, labels_of
-from ..data.output import Output
 from ..data.reader import Reading
-from ..data.review_file import Item, review_records
 from ..data.rows import Row, counted, log
 from ..data.split import distinct_texts, split
-from ..data.writers import form_of, write_records
+from ..data.writers.output import Output
+from ..data.writers.records import form_of, write_records
+from ..data.writers.review_file import Item, review_records
 from ..models.pretrained.frozen import encoder_of
 from ..pipeline.components.trainable import TrainableSource
 from ..pipeline.sources.protocol import Source, choose_sources, sources_of

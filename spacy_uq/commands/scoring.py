@@ -15,9 +15,7 @@ from ..core.fitting import cross_fitted
 from ..core.promises.protocol import Level
 from ..core.request import Request
 from ..core.score_tables import profile_of
-from ..data.output import Output
 from ..data.reader import Reading, listed
-from ..data.review_file import review_records
 from ..data.rows import counted, log
 from ..data.score_columns import ScoreColumns
 from ..data.score_file import (
@@ -28,7 +26,9 @@ from ..data.score_file import (
     read_labelled,
     score_records,
 )
-from ..data.writers import form_of, write_records
+from ..data.writers.output import Output
+from ..data.writers.records import form_of, write_records
+from ..data.writers.review_file import review_records
 from ..pipeline.calibration.scores import ScoreCalibration, fit_table, load_calibration
 from ..report import wording
 from ..report.assessment import Assessment

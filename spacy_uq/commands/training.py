@@ -9,10 +9,10 @@ from ..core.predictions import Task
 from ..core.promises.by_label import require_known
 from ..core.promises.protocol import Level
 from ..core.request import Request
-from ..data.output import Output
 from ..data.reader import Reading
 from ..data.rows import log
 from ..data.training_files import read_training_files
+from ..data.writers.output import Output
 from ..nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save_pipeline

@@ -12,7 +12,7 @@ from spacy.util import registry, resolve_dot_names
 from thinc.api import Config
 
 from ..data.dataset import Dataset
-from ..data.output import Output
+from ..data.writers.output import Output
 from .conversion import blank_pipeline, to_docbin
 from .progress import progress
 

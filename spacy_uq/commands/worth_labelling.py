@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.language import Language
 
-from ..data.review_file import Item
 from ..data.rows import Row, Skipped
+from ..data.writers.review_file import Item
 from ..pipeline.extensions.export import results
 from ..pipeline.judging.collect import scores_of
 from ..pipeline.sources.protocol import Source

@@ -12,8 +12,8 @@ from spacy.language import Language
 from ..core.calibration import answers_for
 from ..core.evidence import Evidence, LabelSetEvidence, SpanEvidence, TagEvidence, TextEvidence
 from ..core.predictions import Answers, Detail
-from ..data.review_file import Item
 from ..data.rows import Row
+from ..data.writers.review_file import Item
 from ..pipeline.judging.collect import Collector, batches
 from .matching import Match
 

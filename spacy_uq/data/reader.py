@@ -6,14 +6,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
-from . import conll, delimited, docbin, excel, exports, json_records, own_output, parquet, table
-from .column_roles import ColumnRoles
-from .columns import Columns
+from . import own_output
 from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, sample_of
+from .readers import exports, json_records, table
+from .readers.column_roles import ColumnRoles
+from .readers.columns import Columns
+from .readers.formats import conll, delimited, docbin, excel, parquet
+from .readers.source import Source, sources, too_large
+from .readers.text import Text
 from .rows import DataError, Record, Row, Skipped, log
-from .source import Source, sources, too_large
 from .spacing import as_written
-from .text import Text
 
 Format = Literal[
     "csv", "tsv", "xlsx", "json", "jsonl", "conll", "conllu", "spacy", "parquet", "text"

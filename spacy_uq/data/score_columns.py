@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .columns import LABEL_NAMES, TEXT_NAMES, is_blank, plain_name
+from .readers.columns import LABEL_NAMES, TEXT_NAMES, is_blank, plain_name
 from .rows import DataError, Record, quoted
 
 _TRUE_NAMES = (

@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from ..core.score_tables import Table
-from . import delimited, excel, json_records, own_output, parquet, table
 from . import labels as tidying
-from .annotation import as_text, read_labels
-from .columns import is_blank
+from . import own_output
 from .limits import MAX_LOADED_ROWS
 from .reader import Reading, check_readable, check_reading, listed, too_many
+from .readers import json_records, table
+from .readers.annotation import as_text, read_labels
+from .readers.columns import is_blank
+from .readers.formats import delimited, excel, parquet
+from .readers.source import Source, sources
+from .readers.text import Text
 from .rows import DataError, Record, Row, Skipped, log, quoted
 from .score_columns import HEADINGS, ScoreColumns, as_number, is_plainly_true
-from .source import Source, sources
-from .text import Text
 
 
 def _records_in(source: Source, reading: Reading, headings: table.Headings) -> Iterator[Record]:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..core.predictions import Task
 from ..pipeline.storage.training_texts import normalised
-from .columns import SUGGESTION, is_blank
 from .dataset import Dataset, LabelledFile, labels_of
 from .reader import Reading
+from .readers.columns import SUGGESTION, is_blank
 from .rows import DataError, Row, counted, log
 
 

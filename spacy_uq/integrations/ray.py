@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..pipeline.extensions.arrow import pa, result_types
 from ..pipeline.extensions.export import result_keys, results
 from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .arrow import pa, result_types
 
 
 class Predictor:

@@ -10,9 +10,11 @@ import spacy
 from pyarrow import parquet
 from spacy.tokens import DocBin
 
-from spacy_uq.data import conll, delimited, docbin, excel, limits, reader, source
-from spacy_uq.data import parquet as parquet_reader
+from spacy_uq.data import limits, reader
 from spacy_uq.data.reader import Reader
+from spacy_uq.data.readers import source
+from spacy_uq.data.readers.formats import conll, delimited, docbin, excel
+from spacy_uq.data.readers.formats import parquet as parquet_reader
 from spacy_uq.data.rows import DataError
 
 from .files import lines, saved, table, workbook

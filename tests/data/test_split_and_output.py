@@ -7,10 +7,11 @@ from collections import Counter
 import pytest
 
 from spacy_uq.data.dataset import Dataset
-from spacy_uq.data.output import Output
+from spacy_uq.data.formulas import escape_cell, unescape_cell
 from spacy_uq.data.rows import Row
 from spacy_uq.data.split import by_sentence, split
-from spacy_uq.data.writers import escape_cell, unescape_cell, write_records
+from spacy_uq.data.writers.output import Output
+from spacy_uq.data.writers.records import write_records
 
 from .files import dataset, entities
 

@@ -7,9 +7,10 @@ import logging
 
 import pytest
 
-from spacy_uq.data import limits, source
+from spacy_uq.data import limits
 from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.data.reader import Reader
+from spacy_uq.data.readers import source
 from spacy_uq.data.rows import DataError
 
 from .files import PAIRS, dataset, lines, pairs, saved, table, workbook

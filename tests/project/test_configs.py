@@ -83,7 +83,7 @@ LAYERS = {
     "models": set(),
     "pipeline": set(),
     "integrations": set(),
-    "data": {"report"},
+    "data": {"report", "integrations"},
     "report": {"data", "integrations"},
     "commands": {"typer"},
     "cli": {"spacy", "torch"},

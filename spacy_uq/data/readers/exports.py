@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from typing import Any
 
+from ..rows import DataError, Record, Skipped, quoted
 from .columns import CHOICES
-from .rows import DataError, Record, Skipped, quoted
 
 SUGGESTED_BY = "spacy-uq"  # the `source` of a span in a review queue
 INCOMPLETE = "_incomplete"  # marks a record whose spans may not be all of its entities

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from ..formulas import unescape_cell
+from ..limits import MAX_COLUMNS, sample_of
+from ..own_output import is_own_output
+from ..rows import DataError, Record, Skipped, log, quoted
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
-from .limits import MAX_COLUMNS, sample_of
-from .own_output import is_own_output
-from .rows import DataError, Record, Skipped, log, quoted
-from .writers import unescape_cell
 
 _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
 _NUMERIC = re.compile(r"[\d\s.,:/+-]+")

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from .limits import MAX_ROW
-from .rows import DataError, quoted
-from .table import Cells, Headings
-from .text import Text, row_too_long
+from ...limits import MAX_ROW
+from ...rows import DataError, quoted
+from ..table import Cells, Headings
+from ..text import Text, row_too_long
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _ONE_COLUMN = "\x1f"  # a separator that no text has

@@ -1,58 +1,12 @@
-"""Parquet files, a few rows at a time. They need pyarrow, which comes with the `ray` extra."""
+"""Records as a Parquet file. It needs pyarrow, which comes with the `ray` extra."""
 
-import base64
-import io
 import json
-import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import IO, Any
 
-from .limits import MAX_LOADED_BYTES
-from .rows import DataError, Record
-from .source import Source, too_large
-
-MAGIC = b"PAR1\x15"
-_ROWS_READ, _CHARACTERS_WRITTEN = 256, 2**23
+_CHARACTERS_WRITTEN = 2**23
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
-
-
-def _plain(value: Any) -> Any:
-    """In JSON's types."""
-    match value:
-        case float():
-            return value if math.isfinite(value) else None
-        case None | str() | int():
-            return value
-        case dict():
-            return {key: _plain(item) for key, item in value.items()}
-        case list() | tuple():
-            return [_plain(item) for item in value]
-        case bytes():
-            return base64.b64encode(value).decode()
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
-
-
-def records(source: Source) -> Iterator[Record]:
-    from ..integrations.arrow import pa, parquet
-
-    try:
-        file = parquet.ParquetFile(source.path or io.BytesIO(source.whole()), buffer_size=2**20)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        if source.bounded and sum(group.total_byte_size for group in groups) > MAX_LOADED_BYTES:
-            raise too_large(source.name)
-        number = size = 0
-        for batch in file.iter_batches(_ROWS_READ, use_threads=False):
-            size = batch.nbytes + size * source.bounded
-            if size > MAX_LOADED_BYTES:
-                raise too_large(source.name)
-            for fields in batch.to_pylist():
-                number += 1
-                yield Record(f"{source.name}, row {number}", _plain(fields))
-    except DataError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise DataError(f"{source.name}: a damaged or cut-off Parquet file ({error}).") from None
 
 
 class _Long:
@@ -79,7 +33,7 @@ class ColumnTypes:
 
     def write(self, rows: IO[str], results: Collection[str], stream: IO) -> None:
         """`rows` holds JSON lines. `results` names our own columns, whose types are declared."""
-        from ..integrations.arrow import pa, parquet, result_types
+        from ...pipeline.extensions.arrow import pa, parquet, result_types
 
         simple = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
         simple[_Long] = pa.int64()

@@ -7,12 +7,12 @@ from itertools import groupby
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from ..pipeline.extensions.attributes import records_of, scored_groups
-from ..pipeline.judging.gold import GOLD, gold_reader
-from .annotation import read_flags
-from .limits import MAX_LOADED_BYTES
-from .rows import DataError, Entity, Row, Tokens
-from .source import Source, too_large
+from ....pipeline.extensions.attributes import records_of, scored_groups
+from ....pipeline.judging.gold import GOLD, gold_reader
+from ...limits import MAX_LOADED_BYTES
+from ...rows import DataError, Entity, Row, Tokens
+from ..annotation import read_flags
+from ..source import Source, too_large
 
 
 def is_docbin(head: bytes) -> bool:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from .limits import MAX_ROW
-from .rows import DataError, log
+from ..limits import MAX_ROW
+from ..rows import DataError, log
 from .source import Source
 
 _MARKS = (

@@ -9,21 +9,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from ..formulas import escape_cell
 from . import parquet
 from .output import Output
 
 _json = json.JSONEncoder(ensure_ascii=False).encode
-_FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
-
-
-def escape_cell(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def unescape_cell(text: str) -> str:
-    return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
 
 
 def json_line(value: Any) -> str:
@@ -38,7 +28,7 @@ def form_of(path: str | Path | None) -> str:
     if suffix in ("xlsx", "xls", "gz", "spacy", "html", "xml", "pdf"):
         raise ValueError(f"Cannot write {path}: name a .jsonl, .json, .csv, .tsv or .parquet file.")
     if suffix == "parquet":  # to fail now, and not after the work
-        importlib.import_module("spacy_uq.integrations.arrow")
+        importlib.import_module("spacy_uq.pipeline.extensions.arrow")
     return suffix if suffix in ("csv", "tsv", "json", "parquet") else "jsonl"
 
 

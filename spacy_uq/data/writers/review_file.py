@@ -6,10 +6,10 @@ A suggestion is never written where a label belongs, so that nobody trains on it
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..core.predictions import Task
-from .columns import SUGGESTION
-from .exports import SUGGESTED_BY
-from .rows import Row
+from ...core.predictions import Task
+from ..readers.columns import SUGGESTION
+from ..readers.exports import SUGGESTED_BY
+from ..rows import Row
 
 _Span = tuple[int, int, str]
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from .limits import MAX_LOADED_BYTES
-from .rows import DataError
+from ..limits import MAX_LOADED_BYTES
+from ..rows import DataError
 
 _BLOCK = 2**20
 

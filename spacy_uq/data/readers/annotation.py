@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
+from ..rows import DataError, Entity, Row, quoted
 from .columns import YES_OR_NO, is_blank
-from .rows import DataError, Entity, Row, quoted
 
 _LONGEST_LITERAL = 100_000
 

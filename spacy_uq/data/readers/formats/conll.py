@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
-from .limits import MAX_TEXT
-from .rows import DataError, Entity, Row, Tokens, quoted
-from .text import Text
+from ...limits import MAX_TEXT
+from ...rows import DataError, Entity, Row, Tokens, quoted
+from ..text import Text
 
 Scheme = Literal["prefixed", "bare", "tags"]  # B-PER; PER beside O; anything else
 _PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from .rows import DataError, Record, quoted
+from ..rows import DataError, Record, quoted
 
 TEXT_NAMES = (
     "text", "texts", "message", "body", "content", "sentence", "utterance", "description",

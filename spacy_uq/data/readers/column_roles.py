@@ -4,10 +4,10 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
+from ..rows import DataError, Entity, Record, Row
 from .annotation import as_text, read_entities, read_flags, read_labels
 from .columns import is_blank
 from .exports import INCOMPLETE
-from .rows import DataError, Entity, Record, Row
 
 
 def _tidy_cells(row: Row) -> None:

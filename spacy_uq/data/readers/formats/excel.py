@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from .limits import MAX_LOADED_BYTES
-from .rows import DataError, log
-from .source import Source, too_large
-from .table import Cells, Headings
+from ...limits import MAX_LOADED_BYTES
+from ...rows import DataError, log
+from ..source import Source, too_large
+from ..table import Cells, Headings
 
 _LAST_ROW = 2**20
 

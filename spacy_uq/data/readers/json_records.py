@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..limits import MAX_DEPTH, MAX_ROW
+from ..rows import DataError, Record, quoted
 from .columns import ENTITY_NAMES, TEXT_NAMES, plain_name
 from .exports import tool_of
-from .limits import MAX_DEPTH, MAX_ROW
-from .rows import DataError, Record, quoted
 from .text import Text, row_too_long
 
 _SPACE = re.compile(r"(?:[\s\ufeff]+|(?://|#|```).*)*+")  # with comments and Markdown's fences

@@ -1,0 +1,1 @@
+"""Results, review queues and pipelines, written whole or not at all."""
