@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
@@ -27,6 +28,17 @@ def keep_forks_from_hanging() -> None:
     """OpenMP's threads do not survive a fork, and a child that waits for them never returns."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+@contextlib.contextmanager
+def _without_denormals() -> Iterator[None]:
+    """A sharp attention's gradients underflow, and products of those take 100 times as long."""
+    flushed_already = not sys.float_info.min / 2
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushed_already)
 
 
 class Training(NamedTuple):
@@ -78,17 +90,20 @@ class LazyModuleShim(PyTorchShim):
         with torch.inference_mode():
             return self._model(*inputs.args, **inputs.kwargs)
 
+    @_without_denormals()
     def begin_update(self, inputs: ArgsKwargs) -> tuple[Any, Callable]:
         # bfloat16 has the range of float32, so unlike thinc's float16 it needs no loss scaling.
         self._model.train()
         with torch.autocast(self.device.type, torch.bfloat16, self.training.mixed_precision):
             output = self._model(*inputs.args, **inputs.kwargs)
 
+        @_without_denormals()
         def backprop(gradients: ArgsKwargs) -> None:
             torch.autograd.backward(*gradients.args, **gradients.kwargs)
 
         return output, backprop
 
+    @_without_denormals()
     def finish_update(self, optimizer: Optimizer) -> None:
         if self._model is None or all(p.grad is None for p in self._model.parameters()):
             return
