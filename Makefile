@@ -2,13 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint examples
+EXTRAS := dev,transformers,presidio,ray
+PYTEST_FLAGS ?= -n 2 --dist loadfile --no-loadscope-reorder
+LOWEST_PYTHON ?= python3.10
+LOWEST ?= .venv-lowest
+
+.PHONY: demo test test-lowest lint examples
 
 demo: .venv/.base
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m spacy project run all
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/python -m pytest $(PYTEST_FLAGS)
 
 examples: .venv/.dev
 	$(BIN)/python -m scripts.examples
@@ -26,5 +34,14 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: setup.cfg constraints.txt | $(BIN)/python
-	$(PIP_INSTALL) -e ".[dev,transformers,presidio,ray]"
+	$(PIP_INSTALL) -e ".[$(EXTRAS)]"
 	touch $@ .venv/.base
+
+$(LOWEST)/bin/python:
+	$(LOWEST_PYTHON) -m venv $(LOWEST)
+
+# Each `name>=version` of setup.cfg is installed as `name==version`.
+$(LOWEST)/.installed: setup.cfg | $(LOWEST)/bin/python
+	sed -nE 's/^ +([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' setup.cfg >$(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet -c $(LOWEST)/pins.txt -e ".[$(EXTRAS)]"
+	touch $@

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+
+from typing_extensions import Unpack
 
 from ..core.promises.protocol import Level
 from ..core.request import Request

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Unpack
 
 from spacy.language import Language
+from typing_extensions import Unpack
 
 from ..core.routing import RoutingSummary, Wish
 from ..data.limits import MAX_LOADED_ROWS

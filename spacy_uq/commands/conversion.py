@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Unpack
 
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.util import get_lang_class
+from typing_extensions import Unpack
 
 from ..core.predictions import Task
 from ..data.dataset import LabelledFile

@@ -5,9 +5,9 @@ import random
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Unpack
 
 from spacy.language import Language
+from typing_extensions import Unpack
 
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..core.routing import RoutingSummary, Wish

@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from spacy.language import Language
+from typing_extensions import Unpack
 
 from ..core.calibration import answers_for
 from ..core.drift import MIN_TEXTS

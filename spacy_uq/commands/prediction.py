@@ -6,9 +6,10 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from spacy.language import Language
+from typing_extensions import Unpack
 
 from ..data.reader import Reader, Reading
 from ..data.rows import Row, counted, log

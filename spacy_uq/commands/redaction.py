@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from spacy.language import Language
+from typing_extensions import Unpack
 
 from ..core.promises import Redaction
 from ..data.reader import Reader, Reading

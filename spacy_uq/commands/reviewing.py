@@ -3,10 +3,10 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Unpack
 
 from spacy.language import Language
 from thinc.api import Config
+from typing_extensions import Unpack
 
 from ..core.predictions import KINDS
 from ..data.dataset import Dataset, LabelledFile, labels_of

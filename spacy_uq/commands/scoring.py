@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from spacy.util import minibatch
+from typing_extensions import Unpack
 
 from ..core.cross_checking import cross_checked
 from ..core.drift import MIN_TEXTS

@@ -12,7 +12,7 @@ Product = Callable[[NDArray, NDArray], NDArray]  # of two matrices
 
 def unit(vectors: NDArray) -> NDArray:
     vectors = vectors.astype(np.float32) if vectors.dtype == np.float16 else vectors
-    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-12)[:, None]
+    return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)[:, None]
 
 
 def main_axes(vectors: NDArray) -> NDArray:
@@ -27,7 +27,7 @@ def placed(features: NDArray, axes: NDArray | None, product: Product = np.matmul
     if axes is None:
         return unit(features)
     along = product(unit(features), axes)
-    rest = np.sqrt(np.maximum(1 - np.vecdot(along, along), 0))
+    rest = np.sqrt(np.maximum(1 - np.einsum("ij,ij->i", along, along), 0))
     return np.concatenate([along, rest[:, None]], axis=1)
 
 

@@ -12,7 +12,8 @@ from .columns import ENTITY_NAMES, TEXT_NAMES, plain_name
 from .exports import tool_of
 from .text import Text, row_too_long
 
-_SPACE = re.compile(r"(?:[\s\ufeff]+|(?://|#|```).*)*+")  # with comments and Markdown's fences
+# With comments and Markdown's fences, each to the end of its line.
+_SPACE = re.compile(r"[\s\ufeff]*(?:(?://|#|```).*(?!.)[\s\ufeff]*)*")
 # A bracket alone is no sign: a plain text may begin "[urgent]" or "{name}".
 _START = re.compile(_SPACE.pattern + r"""(\{\s*["'}]|\[\s*(\{|\[\s*"|"|\]\s*$))""")
 

@@ -19,7 +19,7 @@ def _subwords(table: Tensor, subwords: NDArray) -> Tensor:
 
 
 def _unit(static: NDArray, length: float = 1.0) -> NDArray:
-    return static * (length / np.maximum(np.sqrt(np.vecdot(static, static)), 1e-12))[:, None]
+    return static * (length / np.maximum(np.linalg.norm(static, axis=1), 1e-12))[:, None]
 
 
 class _Characters:

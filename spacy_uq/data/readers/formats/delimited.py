@@ -15,7 +15,7 @@ from ..text import Text, row_too_long
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _ONE_COLUMN = "\x1f"  # a separator that no text has
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
-_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"(?!")')
 _SAMPLED_ROWS = 200
 
 
