@@ -28,6 +28,7 @@ BENCHMARKS = (
     "comparison",
     "uncertainty_sources",
     "sequence",
+    "papers",
     "ablations",
     "promises",
     "hugging_face",

@@ -15,7 +15,7 @@ from thinc.api import Model, Optimizer, PyTorchShim, PyTorchWrapper_v3, torch2xp
 from thinc.types import ArgsKwargs
 from thinc.util import get_torch_default_device
 
-from .optimizer import FusedAdam
+from .optimizer import FusedAdam, rate_factors
 
 
 def product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -113,8 +113,12 @@ class LazyModuleShim(PyTorchShim):
                 self._adam = FusedAdam(optimizer, self._model, self.id)
             self._adam.step(self.training.learn_rate_factor)
         else:
-            scaled: Any = functools.partial(optimizer, lr_scale=self.training.learn_rate_factor)
-            super().finish_update(scaled)
+            factors, overall = rate_factors(self._model), self.training.learn_rate_factor
+
+            def scaled(key: tuple[int, str], weights: Any, gradient: Any) -> Any:
+                return optimizer(key, weights, gradient, lr_scale=overall * factors[key[1]])
+
+            super().finish_update(cast(Optimizer, scaled))
         # Cleared, not zeroed: a part that the next batch does not use must stand still.
         self._model.zero_grad(set_to_none=True)
 

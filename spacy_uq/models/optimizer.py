@@ -10,13 +10,27 @@ from thinc.api import Optimizer, torch2xp
 _MAX_AVERAGE_DECAY = 0.9999
 
 
+def rate_factors(module: torch.nn.Module) -> dict[str, float]:
+    """For each parameter by name, the `learn_rate_factor` of the part that holds it, or 1."""
+    factors = {name: 1.0 for name, _ in module.named_parameters()}
+    for prefix, part in module.named_children():
+        for name, _ in part.named_parameters(prefix):
+            factors[name] = getattr(part, "learn_rate_factor", 1.0)
+    return factors
+
+
 class FusedAdam:
     """Follows `optimizer`'s schedules and fills its averages. The clip is on one global norm."""
 
     def __init__(self, optimizer: Optimizer, module: torch.nn.Module, key: int) -> None:
         self.optimizer = optimizer
         self.parameters = list(module.parameters())
-        self.adam = torch.optim.AdamW(self.parameters, fused=True)
+        groups: dict[float, list[torch.nn.Parameter]] = {}
+        for parameter, factor in zip(self.parameters, rate_factors(module).values(), strict=True):
+            groups.setdefault(factor, []).append(parameter)
+        self.adam = torch.optim.AdamW(
+            [{"params": some, "factor": factor} for factor, some in groups.items()], fused=True
+        )
         self.steps = 0
         self.averages: list[torch.Tensor] = []
         if optimizer.averages is not None:
@@ -36,12 +50,13 @@ class FusedAdam:
     @torch.no_grad()
     def step(self, learn_rate_factor: float) -> None:
         source = self.optimizer
-        self.adam.param_groups[0].update(
-            lr=source.learn_rate * learn_rate_factor,
-            betas=(source.b1, source.b2),
-            eps=source.eps,
-            weight_decay=source.L2,
-        )
+        for group in self.adam.param_groups:
+            group.update(
+                lr=source.learn_rate * learn_rate_factor * group["factor"],
+                betas=(source.b1, source.b2),
+                eps=source.eps,
+                weight_decay=source.L2,
+            )
         if source.grad_clip:
             gradients = [p.grad.flatten() for p in self.parameters if p.grad is not None]
             norm = float(torch.stack([g @ g for g in gradients]).sum().sqrt())

@@ -128,6 +128,7 @@ def refiner(
     read_labels: bool = True,
     memory_size: int = 10,
     min_training_entropy: float = 0.02,
+    learn_rate_factor: float = 1.0,
 ) -> Callable:
     return partial(
         Refiner,
@@ -140,4 +141,5 @@ def refiner(
         read_labels=read_labels,
         memory_size=memory_size,
         min_training_entropy=min_training_entropy,
+        learn_rate_factor=learn_rate_factor,
     )

@@ -32,10 +32,12 @@ class Refiner(nn.Module):
         read_labels: bool,
         memory_size: int,
         min_training_entropy: float,
+        learn_rate_factor: float = 1.0,
     ) -> None:
         super().__init__()
         self.read_states = read_states
         self.min_training_entropy = min_training_entropy
+        self.learn_rate_factor = learn_rate_factor
         self.words = nn.Linear(width_in + state_width * read_states, width)
         self.layers = nn.ModuleList(
             RelativeLayer(width, heads, dropout, attention_dropout) for _ in range(depth - 1)

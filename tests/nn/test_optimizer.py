@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 import torch
 from thinc.api import Adam
 
+from spacy_uq.models.border import LazyModuleShim, Training
 from spacy_uq.models.optimizer import FusedAdam
 
 
@@ -19,3 +21,20 @@ def test_fused_adam_follows_thinc():
         thincs.step_schedules()
     np.testing.assert_allclose(module.weight.detach(), expected, atol=1e-4)
     np.testing.assert_allclose(ours.averages[1, "weight"], thincs.averages[1, "weight"], atol=1e-4)
+
+
+@pytest.mark.parametrize("is_fused", [True, False])
+def test_a_part_learns_at_its_own_share_of_the_rate(is_fused):
+    def build():
+        parts = torch.nn.ModuleDict({name: torch.nn.Linear(2, 1) for name in ("draft", "refiner")})
+        parts["refiner"].learn_rate_factor = 0.1
+        return parts
+
+    shim = LazyModuleShim(build, Training())
+    shim.create()
+    before = [part.weight.detach().clone() for part in shim.module.values()]
+    sum(part(torch.ones(2)).sum() for part in shim.module.values()).backward()
+    shim.finish_update(Adam(0.01, L2=1e-9, L2_is_weight_decay=is_fused))
+    after = (part.weight.detach() for part in shim.module.values())
+    moved = [float((old - new).mean()) for old, new in zip(before, after, strict=True)]
+    assert moved == pytest.approx([0.01, 0.001], rel=1e-3)
