@@ -10,6 +10,7 @@ from thinc.api import Config
 from ..core.predictions import Task
 from ..data.dataset import Dataset
 from ..nn.classifier import Mode
+from ..pipeline.training.tokenizer import LANGUAGE_TOKENIZER
 from .shipped import shipped_configs
 
 FACTORIES: dict[Task, str] = {
@@ -66,6 +67,8 @@ def choose_config(
         outer, _, inner = key.partition(".")
         if outer not in config or (inner and inner not in config[outer]):
             raise ValueError(f"{name} lacks {key}. Complete it with `spacy init fill-config`.")
+    if config["nlp"].get("tokenizer") == {"@tokenizers": LANGUAGE_TOKENIZER}:
+        del config["nlp"]["tokenizer"]  # no choice of the user's; spaCy fills in the same one
     _adapt(config, task)
     settings = config["components"][component_in(config, task)]
     if mode and not task.startswith("textcat"):

@@ -6,6 +6,7 @@ import inspect
 
 import pytest
 import spacy
+from spacy.cli.debug_config import debug_config
 from spacy.util import load_config, load_model_from_config, registry
 
 from ..support import ROOT, TEXTS, TRAIN, assert_same, clone, examples_for, train
@@ -46,6 +47,21 @@ def test_add_pipe_gives_the_model_of_the_shipped_config(name):
     assert dict(settings(default)) == dict(settings(nlp))
 
 
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/**/*.cfg")), ids=lambda path: path.stem)
+def test_debug_config_accepts_each_as_shipped(path, capsys):
+    debug_config(path, overrides={"paths.train": "train.spacy", "paths.dev": "dev.spacy"})
+    assert "Config is valid" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("lang", ["de", "zh"])
+def test_the_tokenizer_follows_the_language(lang, tmp_path):
+    config = load_config(ROOT / "configs/ner.cfg", overrides={"nlp.lang": lang})
+    load_model_from_config(config, auto_fill=True).to_disk(tmp_path)
+    text = "z.B. 我住在北京"
+    words = [token.text for token in spacy.load(tmp_path).make_doc(text)]
+    assert words == [token.text for token in spacy.blank(lang)(text)]
+
+
 @pytest.mark.filterwarnings("ignore:.*max_length")
 @pytest.mark.parametrize("path", PAPER, ids=lambda path: path.stem)
 def test_paper_configs_train_and_load(path):
@@ -68,7 +84,7 @@ def test_every_registered_name_is_an_entry_point():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
     spacy.blank("en")
-    for kind in ("architectures", "scorers", "callbacks", "augmenters"):
+    for kind in ("architectures", "scorers", "callbacks", "augmenters", "tokenizers"):
         lines = setup["options.entry_points"][f"spacy_{kind}"].strip().splitlines()
         registered = getattr(registry, kind).get_all()
         ours = {name: f for name, f in registered.items() if name.startswith("spacy-uq.")}

@@ -1,0 +1,22 @@
+"""A tokenizer setting that follows `nlp.lang`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from spacy.language import Language
+from spacy.util import registry
+
+LANGUAGE_TOKENIZER = "spacy-uq.LanguageTokenizer.v1"
+
+
+def _language_tokenizer(nlp: Language) -> Any:
+    block = {"tokenizer": nlp.default_config["nlp"]["tokenizer"]}
+    return registry.resolve(block)["tokenizer"](nlp)
+
+
+@registry.tokenizers(LANGUAGE_TOKENIZER)
+def make_language_tokenizer() -> Callable[[Language], Any]:
+    """spaCy's debug commands need a config to name its tokenizer. Naming the usual one would
+    leave Chinese or Japanese uncut after `--nlp.lang`.
+    """
+    return _language_tokenizer
