@@ -8,7 +8,7 @@ from .tables import figure, table
 CORPORA = ("conll2003",)
 # The published 100 epochs take days on a CPU. bfloat16 is faster only where the processor has it.
 _SHORTENED = {
-    "training.max_steps": 5000,
+    "training.max_steps": 3000,
     "training.eval_frequency": 1000,
     "system.mixed_precision": True,
 }

@@ -49,6 +49,7 @@ CORPORA = ("conll2003", "clinc150", "yelp_polarity")
 _DEV_DOCS, _TIMED_DOCS, _SPLITS = 108, 40, 100
 _YELP_TAUGHT, _YELP_FRESH = 2000, 1000
 _PRECISION = Request({"precision": 0.97})
+_MPNET = "sentence-transformers/all-mpnet-base-v2"
 _SENTIMENTS = {"NEGATIVE": "negative", "POSITIVE": "positive"}
 
 
@@ -199,13 +200,13 @@ def entity_speed(workspace: Workspace, threshold: float) -> dict[str, float]:
 
 
 def intent_teacher(workspace: Workspace) -> Path:
-    """The few-shot classifier, on all of the training set."""
+    """The few-shot classifier with its most accurate encoder, on all of the training set."""
     if not (path := _folder(workspace) / "clinc150-teacher").exists():
         docs = workspace.docs("clinc150", "train")
         rows = [Row("", doc.text, [top_label(doc)]) for doc in docs]
         data = Dataset("clinc150", "textcat", rows, sorted(set(map(top_label, docs))))
-        unset: Any = dict.fromkeys(["mode", "lang", "vectors", "encoder"])
-        config = choose_config("textcat", "textcat_few_shot", seed=0, **unset)
+        unset: Any = dict.fromkeys(["mode", "lang", "vectors"])
+        config = choose_config("textcat", "textcat_few_shot", encoder=_MPNET, seed=0, **unset)
         with Output(path, force=True, source="-", folder=True).folder() as folder:
             fit_closed_form(config, data)[0].to_disk(folder)
     return path
@@ -240,7 +241,7 @@ def review_chain(workspace: Workspace) -> Path:
     return _distilled(path, teacher, _reviews(workspace)[0], **options)
 
 
-def _classified(nlp: Language, docs: Sequence[Doc], level: float, *, promises: bool) -> dict:
+def _classified(nlp: Language, docs: Sequence[Doc], level: float) -> dict:
     threshold = cascade_in(nlp).fitted.routing.threshold
     comparison, some = compare(nlp, [doc.text for doc in docs])[0], _by_weight(nlp, docs)
     _set_threshold(nlp, SEND_ALL)
@@ -253,21 +254,19 @@ def _classified(nlp: Language, docs: Sequence[Doc], level: float, *, promises: b
         "precision": {
             "the fast model alone": _precision(_alone_runs(cascade_in(nlp).fast.nlp, docs)),
             "the cascade": _precision(_chain_runs(some, _PRECISION)),
-        }
-        if promises
-        else {},
+        },
     }
 
 
 def intents(workspace: Workspace) -> dict[str, Any]:
     nlp = spacy.load(intent_chain(workspace))
-    return _classified(nlp, workspace.docs("clinc150", "test"), 0.98, promises=False)
+    return _classified(nlp, workspace.docs("clinc150", "test"), 0.98)
 
 
 def reviews(workspace: Workspace) -> dict[str, Any]:
     nlp = spacy.load(review_chain(workspace))
     cascade_in(nlp).strong.nlp = kept_pipeline(SST2, workspace.models)
-    return _classified(nlp, _reviews(workspace)[1], 0.95, promises=True)
+    return _classified(nlp, _reviews(workspace)[1], 0.95)
 
 
 def intent_speed(workspace: Workspace) -> dict[str, float]:
