@@ -5,11 +5,13 @@ import warnings
 import numpy as np
 import pytest
 import spacy
+from spacy.language import Language
 from spacy.tokens import Doc
 
 import spacy_uq
 from spacy_uq.integrations.workers import _is_installed
 from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.sources.stages import Question, StrongStage
 
 from ..remote_models import FAULTS, remote
 from ..support import (
@@ -295,10 +297,26 @@ def test_a_cascade_can_be_the_strong_model():
     assert [result["label"] for result in results(nlp, NEW)] == [row["label"] for row in HELD_OUT]
 
 
+def test_an_unknown_label_beside_a_known_one_is_a_failure():
+    @Language.component("two_labels")
+    def two_labels(doc):
+        doc.cats = {"question": 1.0, "nonsense": float("odd" in doc.text)}
+        return doc
+
+    strong = spacy.blank("en")
+    strong.add_pipe("two_labels")
+    settings = {"component": "two_labels", "reads": "multilabel", "labels": ["question"]}
+    strong.add_pipe("uq_confidence", config=settings)
+    with pytest.warns(UserWarning, match="unknown label"):
+        replies = StrongStage(strong, "uq_confidence", ["question"]).ask([Question("odd")])
+    assert replies[0].cause == "'nonsense'"
+
+
 def test_the_strong_pipeline_saves_no_word_that_it_was_sent(tmp_path):
     nlp, _ = chain(TEXTCAT, budget=1)
     nlp("Zanzibar")
     nlp.to_disk(tmp_path)
     assert "Zanzibar" not in (tmp_path / "uq_cascade/strong/vocab/strings.json").read_text()
+    assert b"Zanzibar" not in nlp.get_pipe("uq_cascade").to_bytes()
     assert not _is_installed(nlp)  # so Ray's workers get the user's component pickled
     assert _is_installed(trained(CASCADES[1]))

@@ -197,8 +197,8 @@ class Cascade(UntrainedSource):
         return super()._parts() | {"routing": srsly.msgpack_dumps(to_plain(self.fitted))}
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
-        parts = self._parts()
-        return srsly.msgpack_dumps(parts | inner_pipelines.to_bytes(*self.pipelines))
+        inner = inner_pipelines.to_bytes(self.fast.nlp, self.strong.nlp, self.strong.n_own_strings)
+        return srsly.msgpack_dumps(self._parts() | inner)
 
     def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
         super().to_disk(path)

@@ -244,12 +244,15 @@ class StrongStage(Stage):
     def _fault(self, cats: Mapping[str, float]) -> Reply | None:
         if not cats or (self.source.task == "textcat" and not any(cats.values())):
             return Reply(failure=NO_ANSWER, cause="it gave no label a score")
-        best = max(cats, key=cats.__getitem__)
-        if self.known is None or best in self.known or not cats[best]:
+        if self.known is None:
             return None
-        if any(best in labels for labels in self.nlp.pipe_labels.values()):  # another classifier's
-            return None
-        return Reply(failure=UNKNOWN_LABEL, cause=repr(best))
+        given = {max(cats, key=cats.__getitem__)}
+        if self.source.task == "textcat_multilabel":
+            given |= {label for label, score in cats.items() if score >= 0.5}
+        # Another classifier of the pipeline may have written some.
+        strange = given.difference(self.known, *self.nlp.pipe_labels.values())
+        strange = {label for label in strange if cats[label]}
+        return Reply(failure=UNKNOWN_LABEL, cause=repr(min(strange))) if strange else None
 
     def _replies(self, docs: list[Doc]) -> list[Reply]:
         source = self.source

@@ -15,28 +15,36 @@ from .parts import Parts
 _SHARED = ["vocab", "tokenizer"]
 
 
+def _first(strong: Language, n_strings: int) -> list[str]:
+    """The strings that it came with, and no word that it was sent."""
+    return sorted(islice(strong.vocab.strings, n_strings))
+
+
 def to_disk(folder: Path, fast: Language, strong: Language, n_strings: int) -> None:
-    """The strong one keeps its first `n_strings` strings, and no word that it was sent."""
     fast.to_disk(folder / "fast", exclude=_SHARED)
     strong.to_disk(folder / "strong")
-    kept = sorted(islice(strong.vocab.strings, n_strings))
-    srsly.write_json(folder / "strong" / "vocab" / "strings.json", kept)
+    srsly.write_json(folder / "strong" / "vocab" / "strings.json", _first(strong, n_strings))
 
 
-def to_bytes(fast: Language, strong: Language) -> dict[str, bytes]:
+def to_bytes(fast: Language, strong: Language, n_strings: int) -> dict[str, bytes]:
+    def packed(nlp: Language, exclude: list[str], strings: list[str]) -> bytes:
+        return srsly.msgpack_dumps([nlp.config.to_str(), nlp.to_bytes(exclude=exclude), strings])
+
     return {
-        name: srsly.msgpack_dumps([nlp.config.to_str(), nlp.to_bytes(exclude=exclude)])
-        for name, nlp, exclude in (("fast", fast, _SHARED), ("strong", strong, []))
+        "fast": packed(fast, _SHARED, []),
+        "strong": packed(strong, ["strings"], _first(strong, n_strings)),
     }
 
 
 def _restored(parts: Parts, name: str, vocab: Any, exclude: list[str]) -> Language:
     if parts.folder is not None:
         return spacy.load(parts.folder / name, vocab=vocab, exclude=exclude)
-    config, weights = parts.load(name, srsly.msgpack_loads)
+    config, weights, strings = parts.load(name, srsly.msgpack_loads)
     nlp = spacy.util.load_model_from_config(
         Config().from_str(config, interpolate=False), vocab=vocab
     )
+    for string in strings:
+        nlp.vocab.strings.add(string)
     return nlp.from_bytes(weights, exclude=exclude)
 
 
