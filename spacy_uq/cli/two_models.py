@@ -68,6 +68,9 @@ def distill(
     labelled: Annotated[
         str | None, Option(metavar="FILE", help="Rows to train on with their own labels.")
     ] = None,
+    dev: Annotated[
+        str | None, Option(metavar="FILE", help="Labelled rows that choose the checkpoint.")
+    ] = None,
     agreement: Annotated[
         float | None, Option(help="Save student and teacher as a cascade that promises this.")
     ] = None,
@@ -99,6 +102,7 @@ def distill(
             data,
             output,
             labelled=labelled,
+            dev=dev,
             agreement=agreement,
             risk=risk,
             answers=answers,

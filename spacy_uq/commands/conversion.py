@@ -26,8 +26,9 @@ def blank_pipeline(lang: str) -> Language:
         raise ValueError(f"spaCy has no language {lang!r}. Try a code such as de, or xx.") from None
 
 
-def to_docbin(docs: Iterable[Doc]) -> bytes:
-    return DocBin(["ORTH", "TAG", "SENT_START", "ENT_IOB", "ENT_TYPE"], docs=docs).to_bytes()
+def to_docbin(docs: Iterable[Doc], *, user_data: bool = False) -> bytes:
+    attributes = ["ORTH", "TAG", "SENT_START", "ENT_IOB", "ENT_TYPE"]
+    return DocBin(attributes, store_user_data=user_data, docs=docs).to_bytes()
 
 
 def convert(

@@ -91,11 +91,13 @@ def _divided(
     return training, [row for i in sorted(held) for row in groups[i]]
 
 
-def _student(data: TaughtDataset, gold: list[Row], options: ModelOptions, lang: str) -> Language:
-    count = max(min(round(_DEV[0] * len(data.rows)), _DEV[1]), 2)
+def _student(
+    data: TaughtDataset, gold: list[Row], gold_dev: list[Row], options: ModelOptions, lang: str
+) -> Language:
+    count = 0 if gold_dev else max(min(round(_DEV[0] * len(data.rows)), _DEV[1]), 2)
     if len(data.rows) < FEWEST_TEXTS // 2 or not data.labels:
         raise DataError(f"{data.name}: the teacher's answers are too few to learn from.")
-    dev = data.subset(data.rows[:count])
+    dev = data.subset(gold_dev or data.rows[:count])
     training = TaughtDataset(
         data.name, data.task, data.rows[count:] + gold, data.labels, data.probs
     )
@@ -115,6 +117,7 @@ def distill(
     output: str | Path,
     *,
     labelled: str | Path | None = None,
+    dev: str | Path | None = None,
     agreement: float | None = None,
     risk: float = 0.1,
     answers: str | Path | None = None,
@@ -131,6 +134,7 @@ def distill(
     """Train a fast model on a teacher's answers for unlabelled texts, and save it to `output`.
 
     labelled: a file whose rows are trained on with their own labels.
+    dev: a labelled file that chooses the checkpoint, in place of some of the teacher's answers.
     agreement: save student and teacher as a cascade that promises this.
     answers: the file that keeps the teacher's answers. By default it is OUTPUT.answers.
     label_map: what the student is to call the teacher's labels.
@@ -138,7 +142,7 @@ def distill(
     Returns how the two agree, on texts that neither was trained on.
     """
     wish, renamed = Wish.of(agreement, 0 if agreement is None else None, risk), label_map or {}
-    for source in filter(None, (labelled, data)):
+    for source in filter(None, (labelled, dev, data)):
         target = Output(output, force=force, source=source, folder=True)
     kept = Path(answers or f"{target.path}.answers")
     if kept.resolve().is_relative_to(target.path):
@@ -148,8 +152,11 @@ def distill(
     rows = read_texts(data, {**reading, "label_column": None})
     stage = _teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
     names = {renamed.get(label, label) for label in stage.known or ()}
-    gold = [] if labelled is None else _gold_rows(labelled, stage.source, names, reading).rows
-    training, held_out = _divided(rows, gold, stage.source, wish, seed)
+    gold, gold_dev = (
+        [] if path is None else _gold_rows(path, stage.source, names, reading).rows
+        for path in (labelled, dev)
+    )
+    training, held_out = _divided(rows, gold + gold_dev, stage.source, wish, seed)
     options = ModelOptions(lang=lang, vectors=vectors, steps=steps, seed=seed, gpu=gpu)
     with closing(KeptReplies(stage, kept)) as asked:
         log.info(f"The teacher's answers are kept in {kept}.")
@@ -159,7 +166,7 @@ def distill(
                 f"Reused {counted(asked.n_reused, 'answer')} from {kept}. If the teacher's code or "
                 "prompt has changed since, delete that file and run again."
             )
-        student = _student(lessons, gold, options, stage.nlp.lang or "en")
+        student = _student(lessons, gold, gold_dev, options, stage.nlp.lang or "en")
         (learnt,) = student.pipe_labels.values()
         known = {theirs: ours for theirs, ours in renamed.items() if ours in learnt}
         nlp = join(student, stage.nlp, known, stage.component)

@@ -13,25 +13,27 @@ from ..data.dataset import Dataset
 from ..data.rows import Entity, Row, counted, log
 from ..pipeline.sources.stages import Question, Reply
 from ..pipeline.storage.kept_replies import KeptReplies
+from ..pipeline.training.taught_tags import Doubts
 from .progress import progress
 
 _FAILURES_IN_A_ROW = 50  # then it is down, and not just unlucky
 _FAINTEST = 1e-4  # a label that is less likely is left out, to save memory
-_SURE_OF_A_TAG = 0.5
 
 
 @dataclass
 class TaughtDataset(Dataset):
-    """A row that the teacher labelled has its probabilities as `cats`."""
+    """A row that the teacher labelled has its probabilities: as `cats`, or for its tokens."""
 
-    probs: Mapping[int, dict[str, float]] = field(default_factory=dict)  # by the row's id
+    probs: Mapping[int, dict[str, float] | Doubts] = field(default_factory=dict)  # by the row's id
 
     def references(self, nlp: Language) -> Iterator[Doc]:
         # The first Doc names every label, even one that the teacher has never given.
-        every = {} if self.task == "ner" else dict.fromkeys(self.labels, 0.0)
+        every = dict.fromkeys(self.labels, 0.0)
         for row, doc in zip(self.rows, super().references(nlp), strict=True):
-            if id(row) in self.probs:
-                doc.cats, every = every | self.probs[id(row)], {}
+            if isinstance(probs := self.probs.get(id(row)), Doubts):
+                probs.attach(doc)
+            elif probs is not None:
+                doc.cats, every = every | probs, {}
             yield doc
 
 
@@ -48,14 +50,13 @@ def _cats(reply: Reply, task: Task, label_map: Mapping[str, str]) -> dict[str, f
 
 
 def _with_entities(row: Row, reply: Reply, label_map: Mapping[str, str]) -> Row:
-    """Where the teacher has no tag that it thinks likelier than not, nothing is learnt."""
+    """Of entities that overlap, the surest."""
     entities, taken = [], np.zeros(len(row.text), bool)
     for start, end, label, _ in sorted(reply.entities, key=lambda entity: -entity[3]):
         if not taken[start:end].any():
             entities.append(Entity(start, end, label_map.get(label, label)))
             taken[start:end] = True
-    unsure = reply.places[reply.probs.max(axis=1) < _SURE_OF_A_TAG].tolist()
-    return Row(row.place, row.text, entities=sorted(entities), gaps=list(map(tuple, unsure)))
+    return Row(row.place, row.text, entities=sorted(entities))
 
 
 def _replies(teacher: KeptReplies, rows: Sequence[Row]) -> Iterator[tuple[Row, Reply]]:
@@ -85,11 +86,13 @@ def taught(
     teacher: KeptReplies, rows: Sequence[Row], name: str, label_map: Mapping[str, str]
 ) -> TaughtDataset:
     """Each row that the teacher could answer, with that answer as its annotation."""
-    task, done, probs = teacher.source.task, [], {}
+    task, done = teacher.source.task, []
+    probs: dict[int, dict[str, float] | Doubts] = {}
     labels: Iterable[str] = [label_map.get(label, label) for label in teacher.source.labels]
     for row, reply in _replies(teacher, rows):
         if task == "ner":
             done.append(_with_entities(row, reply, label_map))
+            probs[id(done[-1])] = Doubts.of(reply, label_map)
             continue
         cats = _cats(reply, task, label_map)
         chosen = [label for label, value in cats.items() if value >= 0.5]

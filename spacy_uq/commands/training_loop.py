@@ -26,7 +26,7 @@ def fit(
         for name, data in (("train", train), ("dev", dev)):
             path = Path(folder) / f"{name}.spacy"
             with Output(path, force=True, source="-").file("wb") as stream:
-                stream.write(to_docbin(data.references(tokenising)))
+                stream.write(to_docbin(data.references(tokenising), user_data=True))
             config["paths"][name] = str(path)
         nlp = init_nlp(config, use_gpu=gpu)
         _keep_best(nlp, title)

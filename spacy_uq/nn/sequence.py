@@ -26,6 +26,10 @@ def _above(probs: Tensor, threshold: float) -> Tensor:
     return (-(probs * probs.clamp(min=1e-30).log()).sum(dim=1) > threshold).cpu()
 
 
+def _surprise(logits: Tensor, targets: Tensor) -> Tensor:
+    return F.cross_entropy(logits, targets, ignore_index=-1, reduction="sum")
+
+
 class SequenceLabeller(Network):
     """`tokens` are flat over the batch. `word` numbers each Doc's distinct words apart."""
 
@@ -58,15 +62,20 @@ class SequenceLabeller(Network):
         windows: Windows,
         word: Tensor,
         targets: Tensor,
+        soft: Tensor | None = None,
         refiner_tokens: Tensor | None = None,
     ) -> Loss:
-        """The mean over tokens with a target; a negative target means unannotated."""
+        """The mean over tokens with a target; a negative target means unannotated.
+
+        `soft` has each token's probabilities, which all but a CRF learn in the targets' place.
+        """
         annotated, targets = targets >= 0, targets.to(tokens.device)
+        taught = targets if soft is None else soft
         x = self.input_dropout(tokens)
         states = self.dropout(self.encoder(x, windows, 0)[:, 0])
         logits = self.output(states)
         if self.crf is None:
-            total = F.cross_entropy(logits, targets, ignore_index=-1, reduction="sum")
+            total = _surprise(logits, taught)
         else:
             with torch.autocast(logits.device.type, enabled=False):  # as in `run_lstm`
                 total = self.crf.nll(logits.float(), targets, windows)
@@ -77,7 +86,7 @@ class SequenceLabeller(Network):
             if len(asking):
                 x = x if refiner_tokens is None else self.input_dropout(refiner_tokens)
                 refined = self.refiner(x, draft, windows, word, asking)
-                total = total + F.cross_entropy(refined, take(targets, asking), reduction="sum")
+                total = total + _surprise(refined, take(taught, asking))
         return Loss(total / int(annotated.sum()))
 
     def sampled_output(self, n_samples: int) -> tuple[Tensor, Tensor]:

@@ -8,13 +8,20 @@ import pytest
 import spacy
 import torch
 from pyarrow import parquet
+from spacy.tokens import DocBin
+from spacy.training import Example
 from torch.nn import functional as F
 
 from spacy_uq import commands
+from spacy_uq.commands.conversion import to_docbin
+from spacy_uq.commands.teaching import TaughtDataset
+from spacy_uq.data.rows import Entity, Row
 from spacy_uq.nn.heads import Targets
+from spacy_uq.pipeline.sources.stages import Reply
+from spacy_uq.pipeline.training.taught_tags import Doubts
 
 from ..remote_models import remote
-from ..support import HELD_OUT, MULTILABEL, NER, ROWS, TEXTCAT, TRAIN, trained
+from ..support import HELD_OUT, MULTILABEL, NER, ROWS, TEXTCAT, TRAIN, blank, train, trained
 from .shell import records, run, saved_model, saved_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(saves little|only the names differ)")
@@ -77,11 +84,32 @@ def test_an_interrupted_distillation_does_not_pay_twice():
 @pytest.mark.parametrize("case", [MULTILABEL, NER], ids=str)
 def test_the_student_alone_with_labelled_rows(case):
     gold, teacher = saved_rows(TRAIN[:30]), saved_model(trained(case), "teacher")
-    options = "-o", "model", "--labelled", gold, "--steps", 8
+    dev = saved_rows(TRAIN[30:60], "dev.jsonl")
+    options = "-o", "model", "--labelled", gold, "--dev", dev, "--steps", 8
     assert "30 of them labelled" in run("distill", teacher, unlabelled(ROWS), *options).stderr
     student = spacy.load("model").get_pipe(case.factory)
     assert student.trained_on([row["text"] for row in TRAIN[:30]]).any()
+    assert not student.trained_on([row["text"] for row in TRAIN[30:60]]).any()
     assert set(student.labels) <= set(trained(case).get_pipe(case.factory).labels)
+
+
+def test_a_recogniser_learns_its_teachers_doubts():
+    """But not those about a ruler's entity, or about a token that it does not have."""
+    row = Row(
+        "", "Ask Jordan in Paris today", entities=[Entity(4, 10, "PER"), Entity(14, 19, "LOC")]
+    )
+    probs = np.zeros((3, 9))
+    probs[:, [4, 8]] = 0.3, 0.7  # U-place and U-PER
+    found = [(4, 10, "PER", 0.7), (14, 19, "place", 1.0)]
+    reply = Reply(["place", "PER"], probs, np.array([[4, 10], [14, 19], [20, 22]]), found)
+    doubts = {id(row): Doubts.of(reply, {"place": "LOC"})}
+    data, nlp = TaughtDataset("", "ner", [row], ["LOC", "PER"], doubts), blank(NER, refiner=None)
+    saved = DocBin().from_bytes(to_docbin(data.references(nlp), user_data=True))
+    example = Example(nlp.make_doc(row.text), next(saved.get_docs(nlp.vocab)))
+    train(nlp, [example] * 24, epochs=80)
+    (scores,) = nlp.get_pipe("uanet_ner").predict([nlp.make_doc(row.text)])
+    assert scores.probs[1, [4, 8]] == pytest.approx([0.3, 0.7], abs=0.1)
+    assert scores.probs[3, 4] > 0.95 and scores.probs[4, 0] > 0.95
 
 
 @pytest.mark.filterwarnings("ignore:remote failed")

@@ -17,6 +17,7 @@ from ...models import task
 from ..sources.token_scores import MISSING, TokenScores
 from ..sources.tokens import Tokens
 from ..training.targets import Targets, read_targets
+from ..training.taught_tags import soft_targets
 from .trainable import TrainableSource
 
 DEFAULT_MODEL = {
@@ -132,4 +133,10 @@ class SequencePipe(TrainableSource):
             return None
         breaks = np.concatenate([gold.breaks for gold in golds])
         word = Tokens([example.predicted for example in examples]).word
-        return {"targets": torch.from_numpy(targets), "breaks": breaks, "word": word}
+        arguments = {"targets": torch.from_numpy(targets), "breaks": breaks, "word": word}
+        if (
+            self.task == "ner"
+            and (soft := soft_targets(examples, targets, self.labels)) is not None
+        ):
+            arguments["soft"] = soft
+        return arguments
