@@ -14,8 +14,12 @@ vars:
   gpu_training_batch: 256
   gpu_prediction_batch: 1024
   mixed_precision: "true"
-  # For the benchmarks that use static vectors
+  # For the benchmarks that use static vectors, and the `teach` workflow
   benchmark_vectors: "en_core_web_lg"
+  # For the `teach` workflow: the large model, and the share of the words that it reads
+  teacher: "hf:dslim/bert-base-NER"
+  teacher_budget: 0.33
+  student_steps: 12000
   version: "0.1.0"
 
 directories: ["corpus", "training", "metrics", "packages"]
@@ -24,6 +28,7 @@ workflows:
   all: [check-device, convert, train-textcat, train-ner, evaluate, show]
   public: [check-device, convert-public, train-public, evaluate-public]
   gpu: [check-device, convert-public, train-gpu]
+  teach: [check-device, convert-lessons, train-draft, make-teacher, train-student]
   comparison: [check-device, compare-modes, uncertainty-sources]
   ablations: [check-device, ablate]
 
@@ -108,6 +113,36 @@ commands:
       - "python -m spacy_uq evaluate training/${vars.corpus}/${vars.config}-gpu/model-best corpus/${vars.corpus}/test.spacy --gpu ${vars.gpu}"
     deps: ["configs/${vars.config}.cfg", "corpus/${vars.corpus}"]
     outputs: ["training/${vars.corpus}/${vars.config}-gpu/model-best"]
+
+  - name: convert-lessons
+    help: "Convert CoNLL-2003, and take AG News as unlabelled text"
+    script:
+      - "python -m scripts.corpora conll2003 corpus/conll2003 '--data-dir=${vars.data_dir}'"
+      - "python -m scripts.news_texts corpus/news '--data-dir=${vars.data_dir}'"
+    deps: ["scripts/corpora.py", "scripts/news_texts.py"]
+    outputs: ["corpus/conll2003", "corpus/news"]
+
+  - name: train-draft
+    help: "Train ner.cfg on the labelled text"
+    script:
+      - "python -m spacy train configs/ner.cfg -o training/teach/draft --gpu-id ${vars.gpu} --paths.train corpus/conll2003/train.spacy --paths.dev corpus/conll2003/dev.spacy --paths.vectors ${vars.benchmark_vectors}"
+    deps: ["configs/ner.cfg", "corpus/conll2003"]
+    outputs: ["training/teach/draft/model-best"]
+
+  - name: make-teacher
+    help: "Put the large model behind it, for the sentences that it is least sure of"
+    script:
+      - "python -m spacy_uq cascade training/teach/draft/model-best ${vars.teacher} corpus/news/sample.jsonl -o training/teach/teacher --budget ${vars.teacher_budget} --gpu ${vars.gpu} --force"
+    deps: ["training/teach/draft/model-best", "corpus/news"]
+    outputs: ["training/teach/teacher"]
+
+  - name: train-student
+    help: "Train ner.cfg on that cascade's answers and the labelled text, and score it"
+    script:
+      - "python -m spacy_uq distill training/teach/teacher corpus/news/all.jsonl -o training/teach/student --labelled corpus/conll2003/train.spacy --dev corpus/conll2003/dev.spacy --vectors ${vars.benchmark_vectors} --steps ${vars.student_steps} --gpu ${vars.gpu} --force"
+      - "python -m spacy_uq evaluate training/teach/student corpus/conll2003/test.spacy --json metrics/student.json --force --gpu ${vars.gpu}"
+    deps: ["training/teach/teacher", "corpus/news", "corpus/conll2003"]
+    outputs: ["training/teach/student", "metrics/student.json"]
 
   # The benchmarks keep each finished run, so running one again carries on where it stopped.
   - name: compare-modes

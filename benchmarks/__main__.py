@@ -29,6 +29,7 @@ BENCHMARKS = (
     "uncertainty_sources",
     "sequence",
     "papers",
+    "teaching",
     "ablations",
     "promises",
     "hugging_face",
