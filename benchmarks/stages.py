@@ -18,7 +18,7 @@ from spacy.util import load_config, load_model_from_config, registry
 
 from spacy_uq.core.novelty import Novelty
 from spacy_uq.models import word_layer
-from spacy_uq.models.folded import classifier, embeddings, lstm, refiner, sequence
+from spacy_uq.models.compiled import classifier, embeddings, lstm, refiner, sequence
 from spacy_uq.models.optimizer import FusedAdam
 from spacy_uq.nn.heads import CVAEHead
 from spacy_uq.pipeline.components import ner, textcat

@@ -15,11 +15,13 @@ from spacy.tokens import Doc
 from threadpoolctl import threadpool_limits
 
 from spacy_uq.models import task, words
-from spacy_uq.models.folded.classifier import FoldedClassifier
+from spacy_uq.models.compiled.classifier import compile_classifier
+from spacy_uq.models.compiled.sequence import compile_labeller
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
 MakeDocs = Callable[[Language], Sequence[Doc]]
+_COMPILERS: dict[str, Callable] = {"text_classifier": compile_classifier, "uanet": compile_labeller}
 
 
 def hardware() -> str:
@@ -42,13 +44,12 @@ def threads(count: int) -> Iterator[None]:
 
 def forget_words(nlp: Language) -> None:
     """Timing the same texts again must not profit from having seen their words."""
-    words._subwords_of.cache_clear()
     words._shape_of.cache_clear()
     for _, pipe in nlp.pipeline:
         for node in pipe.model.walk() if hasattr(pipe, "model") else ():
             if node.name == "word_embed":
                 node.attrs["state"].cache.clear()
-            if node.name == "text_classifier" and (network := task.folded(node, FoldedClassifier)):
+            if node.name in _COMPILERS and (network := task.compiled(node, _COMPILERS[node.name])):
                 network.cache.clear()
 
 

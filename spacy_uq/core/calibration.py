@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ..stats.neighbours import Product
 from .calibrators import Calibrator, Temperature
 from .drift import DriftBaseline
 from .evidence import Evidence
@@ -46,19 +44,17 @@ class Calibration:
             detail |= promise.detail
         return detail
 
-    def apply(self, predictions: Predictions, product: Product = np.matmul) -> Answers:
-        answers = self.with_novelty(predictions, self.calibrator.apply(predictions), product)
+    def apply(self, predictions: Predictions) -> Answers:
+        answers = self.with_novelty(predictions, self.calibrator.apply(predictions))
         for promise in self.promises.values():
             answers = promise.apply(predictions, answers)
         return answers
 
-    def with_novelty(
-        self, predictions: Predictions, answers: Answers, product: Product = np.matmul
-    ) -> Answers:
+    def with_novelty(self, predictions: Predictions, answers: Answers) -> Answers:
         if self.novelty is None or features_of(predictions) is None:
             return answers
         assert isinstance(predictions, ClassPredictions)
-        return answers.with_novelty(self.novelty.score(predictions, product), self.max_novelty)
+        return answers.with_novelty(self.novelty.score(predictions), self.max_novelty)
 
     def check(self, evidence: Evidence, answers: Answers) -> dict[str, Check]:
         """Each promise, on those texts of `evidence` that the model was not trained on.
@@ -85,9 +81,7 @@ class Calibration:
         return {**profile, "distance": distance, "novelty": self.novelty.score(predictions)}
 
 
-def answers_for(
-    predictions: Predictions, calibration: Calibration | None, product: Product = np.matmul
-) -> Answers:
+def answers_for(predictions: Predictions, calibration: Calibration | None) -> Answers:
     if calibration is None:
         return predictions.uncalibrated()
-    return calibration.apply(predictions, product)
+    return calibration.apply(predictions)

@@ -1,12 +1,13 @@
 """How unlike the known texts a text is."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stats.neighbours import Product, main_axes, nearest_distance, placed, unit
+from ..stats.neighbours import Neighbours, main_axes, placed, unit
 from .predictions import ClassPredictions
 from .saving import saved_as
 
@@ -53,18 +54,22 @@ class Bank:
     def is_of_reference(self) -> bool:
         return self.n_anchors == len(self.vectors)
 
-    def distance(self, texts: ClassPredictions, product: Product = np.matmul) -> NDArray:
+    @cached_property
+    def _known(self) -> Neighbours:
+        return Neighbours(self.vectors, self.axes)
+
+    def distance(self, texts: ClassPredictions) -> NDArray:
         assert texts.features is not None
-        distance = nearest_distance(self.vectors, self.axes, texts.features, product)
+        distance = self._known.distance(texts.features)
         if texts.left_out is None:
             return distance
-        to_others = nearest_distance(self.vectors, self.axes, texts.features, skip_copies=True)
+        to_others = self._known.distance(texts.features, skip_copies=True)
         return np.where(texts.left_out, to_others, distance)
 
     def drift_distance(self, features: NDArray) -> NDArray:
         """To compare with the baseline that `Novelty.fit` returns."""
-        anchors = self.vectors[: self.n_anchors]
-        return nearest_distance(anchors, self.axes, features, skip_copies=True)
+        anchors = Neighbours(self.vectors[: self.n_anchors], self.axes)
+        return anchors.distance(features, skip_copies=True)
 
 
 def _sample(count: int) -> NDArray:
@@ -144,8 +149,8 @@ class Novelty:
         shares = np.interp(values, quantiles, LEVELS)
         return cls(bank, strangeness, quantiles), shares, bank.drift_distance(features)[independent]
 
-    def score(self, predictions: ClassPredictions, product: Product = np.matmul) -> NDArray:
+    def score(self, predictions: ClassPredictions) -> NDArray:
         """The share of the calibration texts that were less strange."""
-        distance = self.bank.distance(predictions, product)
+        distance = self.bank.distance(predictions)
         values = self.strangeness(distance, predictions.entropy, predictions.label)
         return np.interp(values, self.quantiles, LEVELS)

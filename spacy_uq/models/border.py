@@ -18,11 +18,6 @@ from thinc.util import get_torch_default_device
 from .optimizer import FusedAdam, rate_factors
 
 
-def product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """On torch's threads. If numpy woke its own, the two pools would fight for the cores."""
-    return torch.from_numpy(first).mm(torch.from_numpy(second)).numpy()
-
-
 @functools.cache
 def keep_forks_from_hanging() -> None:
     """OpenMP's threads do not survive a fork, and a child that waits for them never returns."""
@@ -56,7 +51,7 @@ class LazyModuleShim(PyTorchShim):
         self.sizes: dict[str, Any] | None = None
         self.version = 0  # rises whenever the weights change
         self._adam: FusedAdam | None = None
-        self._folded: tuple[int, Any] = (-1, None)
+        self._compiled: tuple[int, Any] = (-1, None)
 
     @property
     def module(self) -> Any:
@@ -69,19 +64,19 @@ class LazyModuleShim(PyTorchShim):
 
     def clear(self) -> None:
         self._model = self.sizes = self._adam = None
-        self._folded = (-1, None)
+        self._compiled = (-1, None)
 
-    def folded(self, kind: Any) -> Any:
-        """The current weights as a class of `models.folded`, or None if that cannot serve."""
-        version, folded = self._folded
+    def compiled(self, compile_module: Callable[[Any], Any]) -> Any:
+        """What `compile_module` makes of the current weights. None if they are not on the CPU."""
+        version, compiled = self._compiled
         if version != self.version and self._model is not None:
             on_cpu = next(self._model.parameters()).is_cpu
             with torch.inference_mode():
-                folded = kind(self._model) if on_cpu and kind.fits(self._model) else None
-            self._folded = self.version, folded
-        if folded is not None and self._model.training:
+                compiled = compile_module(self._model) if on_cpu else None
+            self._compiled = self.version, compiled
+        if compiled is not None and self._model.training:
             self._model.eval()
-        return folded
+        return compiled
 
     def predict(self, inputs: ArgsKwargs) -> Any:
         # The parent switches modes twice a call, which is felt on one short text.
@@ -153,7 +148,7 @@ class LazyModuleShim(PyTorchShim):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_adam": None, "_folded": (-1, None)}
+        return self.__dict__ | {"_adam": None, "_compiled": (-1, None)}
 
 
 def torch_layer(build: Callable[..., torch.nn.Module], training: Training) -> Model:

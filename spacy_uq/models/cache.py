@@ -8,71 +8,95 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_WORDS_A_CALL = 1024
-_SLOTS = 2**17
+from .. import kernels
+
+_MOST_WORDS, _MOST_VALUES = 2**16, 2**25  # 128 MB
+_WORDS_A_CALL = 256  # so that their arrays stay in the CPU's cache
+Compute = Callable[[list[int]], Sequence[NDArray]]  # each table's rows for some new words
+
+
+class _Store:
+    """Tables with a row for each of `room` words, and a hash table that finds the rows."""
+
+    def __init__(self, shapes: Sequence[tuple[int, ...]], room: int) -> None:
+        # The system gives memory only as rows are written.
+        self.tables = [kernels.products.aligned_empty(room, *shape) for shape in shapes]
+        self.index = kernels.hashing.empty_table(room)
+        self.room, self.count = room, 0
+        self.readers: list[None] = []  # a count that threads can change without a lock
+
+    def rows(self, words: NDArray, compute: Compute) -> NDArray | None:
+        """None if there is no room. It then takes no more words until it is emptied."""
+        first, self.count = self.count, self.room + 1  # also if `compute` fails
+        if first > self.room:
+            return None
+        rows, new = kernels.hashing.number_keys(self.index, first, self.room, words)
+        if first + len(new) > self.room:
+            return None
+        for start in range(0, len(new), _WORDS_A_CALL):
+            parts = compute(new[start : start + _WORDS_A_CALL].tolist())
+            for table, part in zip(self.tables, parts, strict=True):
+                table[first + start : first + start + len(part)] = part
+        self.count = first + len(new)
+        return rows
+
+    def empty(self) -> None:
+        self.index[:], self.count = 0, 0
+
+
+class Lease:
+    """Inside `with`, the tables and each word's row, which no other thread will overwrite."""
+
+    def __init__(self, store: _Store, rows: NDArray) -> None:
+        self._store, self._rows = store, rows
+        store.readers.append(None)
+
+    def __enter__(self) -> tuple[Sequence[NDArray], NDArray]:
+        return self._store.tables, self._rows
+
+    def __exit__(self, *_: object) -> None:
+        self._store.readers.pop()
 
 
 class WordCache:
-    """Tables with a row for each word. Row 0 is zeros, and stands for no word.
+    """It starts again when it is full or `stamp` changes: in the same memory, if none is in use."""
 
-    When the tables are full, or `stamp` changes, new ones take their place. Rows are never
-    overwritten, so another thread can go on reading those that it was given.
-    """
-
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self, most_words: int = _MOST_WORDS) -> None:
+        self.most_words = most_words
         self._lock, self._process = threading.Lock(), os.getpid()
         self.clear()
 
-    def clear(self, stamp: object = None, room: int = 0) -> None:
-        self._stamp, self._room = stamp, max(room, self.capacity)
-        self._row_of: dict[int, int] = {}
-        self._tables: Sequence[NDArray] = ()
-        # In front of the dict: the last word seen with each hash's low bits, and its row.
-        self._recent = np.zeros((_SLOTS, 2), np.uint64)
-
-    def __len__(self) -> int:
-        return len(self._row_of)
+    def clear(self, stamp: object = None) -> None:
+        self._stamp = stamp
+        self._store: _Store | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return WordCache, (self.capacity,)
+        return WordCache, (self.most_words,)
 
-    def rows(
-        self, words: NDArray, stamp: object, compute: Callable[[list[int]], Sequence[NDArray]]
-    ) -> tuple[Sequence[NDArray], NDArray]:
-        """The tables, and the row of each of `words`, which are spaCy's hashes.
-
-        `compute` gives each table's rows for new words.
-        """
+    def look_up(self, words: NDArray, stamp: object, compute: Compute) -> Lease:
+        """`words` are spaCy's hashes, and there is at least one."""
         if self._process != os.getpid():  # a fork may have come while another thread had the lock
             self._lock, self._process = threading.Lock(), os.getpid()
             self.clear()
         with self._lock:
-            if stamp != self._stamp or self._room > self.capacity:
+            if stamp != self._stamp:
                 self.clear(stamp)
-            recent = self._recent.take((words % _SLOTS).view(np.int64), axis=0)
-            rows, missed = recent[:, 1].astype(int), (recent[:, 0] != words).nonzero()[0]
-            if not len(missed):
-                return self._tables, rows
-            wanted = words[missed].tolist()
-            new = [word for word in dict.fromkeys(wanted) if word not in self._row_of]
-            if len(self) + len(new) > self._room:
-                missed, wanted = np.arange(len(words)), words.tolist()
-                new = list(dict.fromkeys(wanted))
-                self.clear(stamp, len(new))
-            for start in range(0, len(new), _WORDS_A_CALL):
-                some = new[start : start + _WORDS_A_CALL]
-                self._add(some, compute(some))
-            found = np.empty((len(missed), 2), np.uint64)
-            found[:, 0], found[:, 1] = words[missed], list(map(self._row_of.__getitem__, wanted))
-            rows[missed] = found[:, 1]
-            self._recent[found[:, 0] % _SLOTS] = found
-            return self._tables, rows
+            if (store := self._store) is None:
+                parts = compute(words[:1].tolist())
+                room = min(self.most_words, _MOST_VALUES // sum(part.size for part in parts))
+                store = self._store = _Store([part.shape[1:] for part in parts], room)
+            if (rows := store.rows(words, compute)) is None:
+                store = self._with_room_for(len(np.unique(words)), store)
+                rows = store.rows(words, compute)
+                assert rows is not None
+            return Lease(store, rows)
 
-    def _add(self, words: list[int], parts: Sequence[NDArray]) -> None:
-        if not self._tables:  # the system gives memory only as rows are written
-            self._tables = [np.zeros((self._room + 1, p.shape[1]), np.float32) for p in parts]
-        start, end = len(self) + 1, len(self) + 1 + len(words)
-        for table, part in zip(self._tables, parts, strict=True):
-            table[start:end] = part
-        self._row_of.update(zip(words, range(start, end), strict=True))
+    def _with_room_for(self, count: int, full: _Store) -> _Store:
+        shapes = [table.shape[1:] for table in full.tables]
+        if count > full.room:  # for this batch alone
+            return _Store(shapes, count)
+        if full.readers:
+            self._store = _Store(shapes, full.room)
+            return self._store
+        full.empty()
+        return full

@@ -13,10 +13,9 @@ from ..nn.refiner import Refiner
 from ..nn.sequence import SequenceLabeller
 from ..stats.entropy import measure
 from .border import Training
-from .folded.sequence import FoldedLabeller, Labelled
+from .compiled.sequence import Labelled, compile_labeller
 from .layout import hide_breaks, lay_out
-from .task import Batch, Scoring, embed, folded, part_settings, task_model
-from .word_layer import word_vectors
+from .task import Batch, Scoring, compiled, embed, part_settings, task_model
 
 
 @registry.architectures("spacy-uq.UANet.v1")
@@ -69,9 +68,9 @@ def _forward(
     """
     inputs = dict(batch.arguments)
     breaks = inputs.pop("breaks")
-    if not is_train and (network := folded(model, FoldedLabeller)):
-        words = word_vectors(model.get_ref("tok2vec"), batch.docs)
-        return network(words, lay_out(breaks, window), **inputs), lambda _: None
+    if not is_train and (network := compiled(model, compile_labeller)):
+        layout = lay_out(breaks, window)
+        return network(model.get_ref("tok2vec"), batch.docs, layout, **inputs), lambda _: None
     inputs["tokens"], lengths, backprop_tokens = embed(model, "tok2vec", batch.docs, is_train)
     backprops = [backprop_tokens]
     if "refiner_tok2vec" in model.ref_names:

@@ -51,11 +51,11 @@ def network_of(model: Model) -> LazyModuleShim:
     return shim_of(model.get_ref("network"))
 
 
-def folded(model: Model, kind: Any) -> Any:
-    """The network as a class of `models.folded`, or None if that cannot serve."""
+def compiled(model: Model, compile_network: Callable) -> Any:
+    """The network as a class of `models.compiled`, or None if that cannot serve."""
     if "refiner_tok2vec" in model.ref_names or not sees_no_context(model.get_ref("tok2vec")):
         return None
-    return network_of(model).folded(kind)
+    return network_of(model).compiled(compile_network)
 
 
 def initialize(model: Model, docs: Sequence[Doc], **sizes: Any) -> None:

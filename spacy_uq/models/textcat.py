@@ -12,8 +12,8 @@ from ..nn import text_encoders
 from ..nn.classifier import Classifier
 from ..nn.heads import CVAESettings
 from .border import Training
-from .folded.classifier import FoldedClassifier
-from .task import Batch, Scoring, embed, folded, part_settings, task_model
+from .compiled.classifier import compile_classifier
+from .task import Batch, Scoring, compiled, embed, part_settings, task_model
 
 
 @registry.architectures("spacy-uq.TextClassifier.v1")
@@ -58,7 +58,7 @@ def text_classifier(
 
 def _forward(model: Model, batch: Batch, is_train: bool) -> tuple[Any, Callable]:
     limit = model.attrs["scoring"].settings["max_length"]
-    if not is_train and (network := folded(model, FoldedClassifier)):
+    if not is_train and (network := compiled(model, compile_classifier)):
         tok2vec = model.get_ref("tok2vec")
         return network(tok2vec, batch.docs, limit, **batch.arguments), lambda _: None
     tokens, lengths, backprop_tokens = embed(model, "tok2vec", batch.docs, is_train, limit)

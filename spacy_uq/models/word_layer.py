@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from spacy.attrs import ORTH
 from spacy.tokens import Doc
@@ -14,18 +13,12 @@ from thinc.api import Model
 from thinc.types import Floats2d
 
 from .border import Training, shim_of, torch_layer
-from .cache import WordCache
-from .folded.embeddings import FoldedEmbedding
+from .cache import Lease, WordCache
+from .compiled.embeddings import compile_embedding
 from .words import spell, static_vectors
 
 Tok2Vec = Model[list[Doc], list[Floats2d]]
-_CACHED_WORDS = 2**16
 _CASE_NOISE_RUN = 12  # tokens that change case together, as in a headline
-
-
-class WordVectors(NamedTuple):
-    vectors: NDArray  # (words, width), of which the tokens may use few
-    of_token: NDArray
 
 
 @dataclass
@@ -33,7 +26,7 @@ class _State:
     """A class, not a dict, so that thinc does not save it with the layer."""
 
     case_noise: float = 0.0
-    cache: WordCache = field(default_factory=lambda: WordCache(_CACHED_WORDS))
+    cache: WordCache = field(default_factory=WordCache)
 
 
 def word_layer(
@@ -68,8 +61,8 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
         words, word_of_token = _distinct_words(docs[0].vocab, orths_of(docs), noise)
         flat, backprop_flat = _embed(model, docs[0].vocab, words, word_of_token, is_train)
     else:
-        vectors, of_token = word_vectors(model, docs)
-        flat = vectors.take(of_token, axis=0)
+        with cached_words(model, docs, model.attrs["state"].cache, lambda x: [x]) as (tables, rows):
+            flat = tables[0].take(rows, axis=0)
 
     def backprop(gradients: list[Floats2d]) -> list[Doc]:
         backprop_flat(model.ops.xp.concatenate(gradients))
@@ -115,22 +108,24 @@ def sees_no_context(layer: Model) -> bool:
     return layer.name == "word_embed"
 
 
-def embed_words(model: Model, vocab: Vocab, orths: list[int]) -> NDArray:
+def _embed_words(model: Model, vocab: Vocab, orths: list[int]) -> NDArray:
     words = words_of(vocab, orths)
-    if folded := shim_of(model.layers[0]).folded(FoldedEmbedding):
-        with torch.inference_mode():
-            return folded(*_features(model, vocab, words))
+    if embedding := shim_of(model.layers[0]).compiled(compile_embedding):
+        return embedding(*_features(model, vocab, words))
     return _embed(model, vocab, words, np.arange(len(words)), False)[0]
 
 
-def stamp_of(model: Model, vocab: Vocab) -> tuple:
-    """A word's vector stands until the weights or the static vectors change."""
-    return model.id, shim_of(model.layers[0]).version, id(vocab.vectors), vocab.vectors.n_keys
-
-
-def word_vectors(model: Model, docs: Sequence[Doc]) -> WordVectors:
-    vocab, cache = docs[0].vocab, model.attrs["state"].cache
-    (vectors,), rows = cache.rows(
-        orths_of(docs), stamp_of(model, vocab), lambda new: [embed_words(model, vocab, new)]
+def cached_words(
+    model: Model,
+    docs: Sequence[Doc],
+    cache: WordCache,
+    of_vectors: Callable[[NDArray], Sequence[NDArray]],
+    max_length: int | None = None,
+) -> Lease:
+    """The tables that `of_vectors` makes of words' vectors, and each token's row in them."""
+    vocab = docs[0].vocab
+    # A word's vector stands until the weights or the static vectors change.
+    stamp = model.id, shim_of(model.layers[0]).version, id(vocab.vectors), vocab.vectors.n_keys
+    return cache.look_up(
+        orths_of(docs, max_length), stamp, lambda new: of_vectors(_embed_words(model, vocab, new))
     )
-    return WordVectors(vectors, rows)

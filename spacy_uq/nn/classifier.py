@@ -37,7 +37,7 @@ class Classifier(Network):
         exclusive: bool,
     ) -> None:
         super().__init__()
-        self.exclusive = exclusive
+        self.n_labels, self.exclusive = n_labels, exclusive
         self.samples_encoder = mode == "mc"
         if self.samples_encoder:
             input_dropout = dropout = mc_dropout

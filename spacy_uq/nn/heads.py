@@ -12,6 +12,7 @@ from .network import Loss
 from .sampling import Normals
 
 _TRAINING_SAMPLES = 8
+LOG_STD_RANGE = (-8, 4)
 
 
 class Targets(NamedTuple):
@@ -122,7 +123,7 @@ class _GaussianNetwork(nn.Module):
 
     def forward(self, x: Tensor) -> Gaussian:
         mean, log_std = self.output(self.hidden(x).tanh()).chunk(2, dim=1)
-        return Gaussian(mean, log_std.clamp(-8, 4))
+        return Gaussian(mean, log_std.clamp(*LOG_STD_RANGE))
 
 
 class CVAEHead(Head):

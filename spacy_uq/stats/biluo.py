@@ -1,9 +1,8 @@
-"""Entities as BILUO tags, and decoding that yields only valid ones.
+"""Entities as BILUO tags. `kernels/decoding.py` finds the likeliest valid ones.
 
 Tag 0 is O. Entity type k has tags 1 + 4k + BEGIN, INSIDE, LAST and UNIT.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -14,8 +13,6 @@ BEGIN, INSIDE, LAST, UNIT = range(4)
 _STARTS = np.array([True, False, False, True])
 FORBIDDEN = -1e9
 _LONGEST_SPAN = 64  # tokens, for near misses
-# A token this sure of O is fixed as O, which cuts a long text into short independent stretches.
-_SURELY_OUTSIDE = np.log(0.9999)
 
 
 class Entities(NamedTuple):
@@ -78,65 +75,3 @@ def likely_spans(
     start, end, kind, product = map(np.concatenate, zip(*found, strict=True))
     kept = product >= floor
     return Entities(start[kept], end[kept], kind[kept]), product[kept]
-
-
-@functools.cache
-def _open_types(n_tags: int) -> NDArray:
-    """The type that each tag needs to find open, and the type that it leaves open, or -1."""
-    kind, part = np.divmod(np.arange(n_tags) - 1, 4)
-    return np.where([(part == INSIDE) | (part == LAST), part <= INSIDE], kind, -1)
-
-
-def best_valid_path(log_probs: NDArray, breaks: NDArray) -> NDArray:
-    """The likeliest valid tags. No entity continues into a token where `breaks` is True.
-
-    The best tag of each token is the answer wherever that is valid. Viterbi runs on the other
-    stretches, all at once.
-    """
-    tags = log_probs.argmax(axis=1)
-    outside = log_probs[:, 0] > _SURELY_OUTSIDE
-    edges = np.ones(len(tags) + 1, bool)
-    edges[1:-1] = breaks[1:] | outside[1:] | outside[:-1]
-    opens_stretch, closes_stretch = edges[:-1], edges[1:]
-    needs_open, leaves_open = _open_types(log_probs.shape[1])[:, tags]
-    invalid = (opens_stretch & (needs_open >= 0)) | (closes_stretch & (leaves_open >= 0))
-    invalid[1:] |= ~opens_stretch[1:] & (needs_open[1:] != leaves_open[:-1])
-    if invalid.any():
-        start = np.flatnonzero(opens_stretch)
-        length = np.diff(start, append=len(tags))
-        broken = np.flatnonzero(np.logical_or.reduceat(invalid, start))
-        broken = broken[np.argsort(-length[broken], kind="stable")]
-        _viterbi(log_probs, start[broken], length[broken], tags)
-    return tags
-
-
-def _viterbi(log_probs: NDArray, start: NDArray, length: NDArray, tags: NDArray) -> None:
-    """Overwrite `tags` in the given stretches, which come longest first.
-
-    Between tokens a path is closed or has an entity of one type open, so a step costs one
-    operation a tag, not one a pair of tags.
-    """
-    closed = np.zeros(len(start))
-    opened = np.full((len(start), log_probs.shape[1] // 4), FORBIDDEN)
-    running = np.searchsorted(-length, -np.arange(length[0]))
-    trail = []
-    for step, n in enumerate(running):
-        scores = log_probs[start[:n] + step] + closed[:n, None]
-        continued = log_probs[start[:n] + step]
-        scores[:, 1 + LAST :: 4] = continued[:, 1 + LAST :: 4] + opened[:n]
-        begun, extended = scores[:, 1 + BEGIN :: 4], continued[:, 1 + INSIDE :: 4] + opened[:n]
-        begins = begun >= extended
-        opened[:n] = np.maximum(begun, extended)
-        scores[:, 1 + BEGIN :: 4] = scores[:, 1 + INSIDE :: 4] = -np.inf
-        closed[:n] = scores.max(axis=1)
-        trail.append((scores.argmax(axis=1), begins))
-    open_type = np.full(len(start), -1)
-    for step in reversed(range(len(trail))):
-        closing_tag, begins = trail[step]
-        n = len(begins)
-        kind = open_type[:n]
-        opening_tag = 1 + 4 * kind + np.where(begins[np.arange(n), kind], BEGIN, INSIDE)
-        tag = np.where(kind >= 0, opening_tag, closing_tag)
-        tags[start[:n] + step] = tag
-        kind, part = np.divmod(tag - 1, 4)
-        open_type[:n] = np.where((part == INSIDE) | (part == LAST), kind, -1)

@@ -1,13 +1,12 @@
 """Cosine distances to the nearest of some known vectors."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import kernels
+
 _KEPT_SHARE = 0.95
-_ROWS_AT_ONCE = 1024
-Product = Callable[[NDArray, NDArray], NDArray]  # of two matrices
+_ROWS_AT_ONCE = 96  # so that their similarities stay in the CPU's cache
 
 
 def unit(vectors: NDArray) -> NDArray:
@@ -22,29 +21,31 @@ def main_axes(vectors: NDArray) -> NDArray:
     return np.ascontiguousarray(axes[: np.searchsorted(shares, _KEPT_SHARE) + 1].T)
 
 
-def placed(features: NDArray, axes: NDArray | None, product: Product = np.matmul) -> NDArray:
-    """Unit vectors: along the axes, and then whatever length those leave out."""
-    if axes is None:
-        return unit(features)
-    along = product(unit(features), axes)
-    rest = np.sqrt(np.maximum(1 - np.einsum("ij,ij->i", along, along), 0))
+def _with_rest(along: NDArray) -> NDArray:
+    rest = np.sqrt(np.maximum(1 - np.vecdot(along, along), 0))
     return np.concatenate([along, rest[:, None]], axis=1)
 
 
-def nearest_distance(
-    known: NDArray,
-    axes: NDArray | None,
-    features: NDArray,
-    product: Product = np.matmul,
-    *,
-    skip_copies: bool = False,
-) -> NDArray:
+def placed(features: NDArray, axes: NDArray | None) -> NDArray:
+    """Unit vectors: along the axes, and then whatever length those leave out."""
+    return unit(features) if axes is None else _with_rest(unit(features) @ axes)
+
+
+class Neighbours:
     """`known` has been `placed` on `axes` already."""
-    distances = [np.zeros(0, known.dtype)]
-    for start in range(0, len(features), _ROWS_AT_ONCE):
-        vectors = placed(features[start : start + _ROWS_AT_ONCE], axes, product)
-        similarities = product(vectors, known.T)
-        if skip_copies:
-            similarities[similarities > 1 - 1e-5] = -1
-        distances.append(1 - similarities.max(axis=1))
-    return np.concatenate(distances)
+
+    def __init__(self, known: NDArray, axes: NDArray | None) -> None:
+        self._along = None if axes is None else kernels.products.Affine(axes.T)
+        self._similarities = kernels.products.Affine(known)
+
+    def distance(self, features: NDArray, *, skip_copies: bool = False) -> NDArray:
+        vectors = kernels.layers.with_length(np.ascontiguousarray(features, np.float32), 1.0)
+        if self._along is not None:
+            vectors = _with_rest(self._along(vectors))
+        nearest = np.empty(len(vectors), np.float32)
+        for start in range(0, len(vectors), _ROWS_AT_ONCE):
+            similarities = self._similarities(vectors[start : start + _ROWS_AT_ONCE])
+            if skip_copies:
+                similarities[similarities > 1 - 1e-5] = -1
+            nearest[start : start + _ROWS_AT_ONCE] = similarities.max(axis=1)
+        return 1 - nearest

@@ -5,7 +5,7 @@ import spacy
 import torch
 
 from spacy_uq.models.few_shot.architecture import few_shot_classifier, mean_states
-from spacy_uq.models.folded import bert
+from spacy_uq.models.pretrained import packed_bert
 from spacy_uq.models.pretrained.frozen import FrozenEncoder, encoder_of
 from spacy_uq.models.pretrained.token_features import token_states
 
@@ -35,7 +35,7 @@ def plain_states(encoder, text):
 )
 def test_each_layer_is_as_the_model_gives_it(architecture, may_pack, tmp_path, monkeypatch):
     if not may_pack:
-        monkeypatch.setattr(bert, "can_pack", lambda: False)
+        monkeypatch.setattr(packed_bert, "can_pack", lambda: False)
     encoder = loaded(tmp_path, architecture)
     found = list(encoder.states(encoder.checkpoint.windows(TEXTS), [0, 2, -1]))
     assert sorted(window.text for window, _ in found) == list(range(len(TEXTS)))

@@ -93,6 +93,7 @@ def test_every_registered_name_is_an_entry_point():
 
 # Each layer may import those before it, and none of the libraries named beside it.
 LAYERS = {
+    "kernels": {"torch", "thinc", "spacy"},
     "stats": {"torch", "thinc", "spacy"},
     "core": {"torch", "thinc", "spacy"},
     "nn": {"thinc", "spacy", "numpy"},

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+from spacy_uq.kernels.decoding import best_valid_path
 from spacy_uq.stats import biluo
 
 NAMES = biluo.tag_names(["x", "y"])
@@ -19,26 +20,30 @@ VALID = {
 }
 
 
+def best_by_enumeration(probs, is_space, barred):
+    paths = VALID[len(probs)]
+    at_edge = (paths > 0) & ((paths - 1) % 4 != biluo.INSIDE)
+    paths = paths[~((at_edge & is_space) | ((paths > 0) & barred)).any(axis=1)]
+    return paths[np.log(probs)[np.arange(len(probs)), paths].sum(axis=1).argmax()]
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_decoding_matches_enumeration(seed):
     rng = np.random.default_rng(seed)
     lengths = rng.integers(1, 6, size=12)
-    sentences = [np.log(rng.dirichlet([0.4] * 9, size=n)) for n in lengths]
+    probs = rng.dirichlet([0.4] * 9, size=lengths.sum()).astype("f")
     breaks = np.concatenate([np.arange(n) == 0 for n in lengths])
-    expected = [
-        VALID[len(s)][s[np.arange(len(s)), VALID[len(s)]].sum(axis=1).argmax()] for s in sentences
-    ]
-    assert (
-        biluo.best_valid_path(np.concatenate(sentences), breaks).tolist()
-        == np.concatenate(expected).tolist()
-    )
+    is_space, barred = rng.random((2, len(probs))) < seed % 2 / 5
+    sentences = (np.split(x, lengths.cumsum()[:-1]) for x in (probs, is_space, barred))
+    expected = np.concatenate(list(map(best_by_enumeration, *sentences)))
+    assert best_valid_path(probs, breaks, is_space, barred).tolist() == expected.tolist()
 
 
 def test_a_long_text_with_sure_tokens_decodes_validly():
-    rng = np.random.default_rng(0)
-    probs = rng.dirichlet([0.1] * 9, size=5000) + 1e-20
+    rng, none = np.random.default_rng(0), np.zeros(5000, bool)
+    probs = rng.dirichlet([0.1] * 9, size=5000).astype("f")
     probs[rng.random(5000) < 0.3] = [1] + [1e-9] * 8
-    assert is_valid(biluo.best_valid_path(np.log(probs), np.arange(5000) == 0))
+    assert is_valid(best_valid_path(probs, np.arange(5000) == 0, none, none))
 
 
 def test_entities_round_trip():

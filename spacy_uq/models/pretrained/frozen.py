@@ -11,8 +11,8 @@ from thinc.api import Model
 from torch import Tensor
 
 from ..border import LazyModuleShim, Training
-from ..folded.bert import FoldedBert
 from .checkpoint import Checkpoint
+from .packed_bert import pack
 from .windows import Window
 
 _PIECES_A_PASS = 512  # more are no faster: the states leave the CPU's cache
@@ -55,7 +55,7 @@ class FrozenEncoder(LazyModuleShim):
         depth = model.config.num_hidden_layers
         if not layers or not all(-depth - 1 <= layer <= depth for layer in layers):
             raise ValueError(f"{self.name} has the layers 0 to {depth}, and not {list(layers)}.")
-        passes = self._packed if self.folded(FoldedBert) else self._padded
+        passes = self._packed if self.compiled(pack) else self._padded
         for numbers, outputs, starts in passes(windows):
             chosen = torch.stack([outputs[layer] for layer in layers], dim=1)
             for number, start in zip(numbers, starts, strict=True):
@@ -66,7 +66,7 @@ class FrozenEncoder(LazyModuleShim):
         lengths = [len(window.ids) for window in windows]
         order = sorted(range(len(windows)), key=lengths.__getitem__)
         for numbers in minibatch_by_words(order, _PIECES_A_PASS, get_length=lengths.__getitem__):
-            outputs = self.folded(FoldedBert).hidden_states([windows[n].ids for n in numbers])
+            outputs = self.compiled(pack).hidden_states([windows[n].ids for n in numbers])
             yield numbers, outputs, np.cumsum([0, *(lengths[n] for n in numbers[:-1])])
 
     @torch.no_grad()

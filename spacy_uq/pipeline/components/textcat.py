@@ -15,6 +15,7 @@ from spacy.util import logger
 from thinc.api import Model
 
 from ...models import task
+from ...models.compiled.classifier import Classified
 from ...models.few_shot.architecture import is_few_shot
 from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
 from ...nn.classifier import Mode
@@ -78,10 +79,12 @@ class UQTextCategorizer(TrainableSource):
         return results
 
     def scores_from(self, docs: list[Doc], output: Any) -> TextScores:
-        """`output` is the model's `TextSamples`, as arrays."""
-        measures = self._checked(
-            measure(output.probs, exclusive=self.exclusive, exact=output.exact)
-        )
+        """`output` is `Classified`, or else the model's `TextSamples` as arrays."""
+        if isinstance(output, Classified):
+            measures = output.measures
+        else:
+            measures = measure(output.probs, exclusive=self.exclusive, exact=output.exact)
+        self._checked(measures)
         return TextScores(docs, self.labels, self.exclusive, measures, output.features)
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TextScores]) -> None:

@@ -10,7 +10,6 @@ from spacy.tokens import Doc
 
 from ...core.calibration import Calibration, answers_for
 from ...core.predictions import Answers, ClassPredictions, Detail
-from ...models.border import product
 from ...stats.entropy import Measures, binary_entropy, entropy
 from ..sources.text_scores import TextScores
 from .attributes import BLANK, Record, Writer
@@ -46,7 +45,7 @@ def text_records(
     """Each text's probabilities and record."""
     _, total, aleatoric, epistemic = measures
     labels, exclusive = predictions.labels, predictions.task == "textcat"
-    answers, scale = answers_for(predictions, calibration, product), 1.0
+    answers, scale = answers_for(predictions, calibration), 1.0
     probs = predictions.probs if answers.probs is None else answers.probs
     columns: dict[str, Any] = _promised(answers, probs, labels)
     if calibration is not None:

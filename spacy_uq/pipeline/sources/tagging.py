@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, ENT_KB_ID, ENT_TYPE, TAG
 from spacy.strings import get_string_id
 
-from ...stats import biluo
+from ... import kernels
 from ..extensions import token_table
 from ..extensions.attributes import record_of
 from .token_scores import MISSING, TokenScores
@@ -40,15 +40,11 @@ def _set_by_others(tokens: Tokens, component: str) -> NDArray:
 
 def decode_entities(scores: TokenScores, component: str) -> NDArray:
     """The likeliest valid BILUO tags, and MISSING where another component's entity stands."""
-    tokens, log_probs = scores.tokens, np.log(np.maximum(scores.probs, 1e-30))
-    if tokens.is_space.any():  # whitespace may lie inside an entity, but not at its edge
-        for part in (biluo.BEGIN, biluo.LAST, biluo.UNIT):
-            log_probs[tokens.is_space, 1 + part :: 4] = biluo.FORBIDDEN
-    if not tokens.ent_iob.any():
-        return biluo.best_valid_path(log_probs, tokens.breaks)
+    tokens = scores.tokens
     taken = _set_by_others(tokens, component)
-    log_probs[taken, 0], log_probs[taken, 1:] = 0, biluo.FORBIDDEN
-    return np.where(taken, MISSING, biluo.best_valid_path(log_probs, tokens.breaks))
+    tags = kernels.decoding.best_valid_path(scores.probs, tokens.breaks, tokens.is_space, taken)
+    tags[taken] = MISSING
+    return tags
 
 
 def set_entities(scores: TokenScores) -> None:

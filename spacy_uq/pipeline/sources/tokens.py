@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate, count
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, LOWER, ORTH, SENT_START
 from spacy.tokens import Doc
 
+from ... import kernels
 from ...stats import biluo
 
 _ATTRIBUTES = [ORTH, LOWER, IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB]
-_DOC_STRIDE = np.uint64(0x9E3779B97F4A7C15)  # moves each Doc's hashes to a place of their own
 _TOKENS_A_CALL = 16384  # enough to amortise a call
 _SCORES_A_CALL = 2**19
 
@@ -58,10 +58,8 @@ class Tokens:
 
     @cached_property
     def word(self) -> NDArray:
-        """A number for each token, shared only with the same word in the same Doc."""
-        keys = self._lower + self.doc.astype(np.uint64) * _DOC_STRIDE
-        first_mention: dict[int, int] = {}
-        return np.fromiter(map(first_mention.setdefault, keys.tolist(), count()), int, len(keys))
+        """The first token of the same Doc that has the same word, whatever its case."""
+        return kernels.hashing.first_mentions(self._lower, self.bounds)
 
     def characters(self, spans: biluo.Entities) -> tuple[NDArray, NDArray]:
         return self.start_char[spans.start], self.end_char[spans.end - 1]

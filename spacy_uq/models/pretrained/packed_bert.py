@@ -56,23 +56,13 @@ class _Layer(NamedTuple):
         )
 
 
-class FoldedBert:
+class PackedBert:
     def __init__(self, model: Any) -> None:
         tables = model.embeddings
         self._words, self._norm = tables.word_embeddings.weight, _norm(tables.LayerNorm)
         self._places = tables.position_embeddings.weight + tables.token_type_embeddings.weight[0]
         self._layers = [_Layer.of(layer) for layer in model.encoder.layer]
         self._heads = model.config.num_attention_heads
-
-    @staticmethod
-    def fits(model: Any) -> bool:
-        config = model.config
-        return (
-            config.model_type == "bert"
-            and config.hidden_act == "gelu"
-            and getattr(config, "position_embedding_type", "absolute") == "absolute"
-            and not getattr(config, "is_decoder", False)
-        )
 
     def _attend(self, projected: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:
         """Within each window. A run is a count of windows, and the length of each."""
@@ -101,3 +91,14 @@ class FoldedBert:
             states = layer.second_norm(layer.narrow(F.gelu(layer.widen(states))).add_(states))
             outputs.append(states)
         return outputs
+
+
+def pack(model: Any) -> PackedBert | None:
+    config = model.config
+    fits = (
+        config.model_type == "bert"
+        and config.hidden_act == "gelu"
+        and getattr(config, "position_embedding_type", "absolute") == "absolute"
+        and not getattr(config, "is_decoder", False)
+    )
+    return PackedBert(model) if fits else None

@@ -13,13 +13,14 @@ from spacy.lang.lex_attrs import word_shape
 from spacy_uq.models import task, words
 from spacy_uq.models.border import LazyModuleShim
 from spacy_uq.models.cache import WordCache
-from spacy_uq.models.folded import sequence
-from spacy_uq.models.folded.classifier import FoldedClassifier
+from spacy_uq.models.compiled import refiner, sequence
+from spacy_uq.models.compiled.classifier import compile_classifier
 
 from ..support import (
     FACTORIES,
     NER,
     ROWS,
+    SEQUENCE_MODEL,
     TEXTCAT,
     TEXTS,
     Case,
@@ -36,19 +37,21 @@ LONG = " ".join(row["text"] for row in ROWS[:40])
 
 def assert_as_the_modules(nlp, monkeypatch):
     texts, pipe = [*TEXTS, LONG, " ".join(ODD_WORDS), "a"], nlp.pipeline[-1][1]
-    assert task.folded(
-        pipe.model, FoldedClassifier if hasattr(pipe, "mode") else sequence.FoldedLabeller
-    )
-    monkeypatch.setattr(sequence, "_TOKENS_A_PASS", 70)
+    compiler = compile_classifier if hasattr(pipe, "mode") else sequence.compile_labeller
+    assert task.compiled(pipe.model, compiler)
+    monkeypatch.setattr(sequence, "_SCORES_A_CALL", 700)
+    monkeypatch.setattr(refiner, "_QUERIES_A_CALL", 30)
     together, alone = list(nlp.pipe(texts)), [nlp(text) for text in texts]
-    monkeypatch.setattr(LazyModuleShim, "folded", lambda *_: None)
+    monkeypatch.setattr(LazyModuleShim, "compiled", lambda *_: None)
     expected = list(clone(nlp).pipe(texts))
     assert_same(together, expected)
     assert_same(alone, expected)
 
 
 @pytest.mark.parametrize("n_samples", [0, 3])
-@pytest.mark.parametrize("case", [*FACTORIES, Case("uq_textcat", "aleatoric")], ids=str)
+@pytest.mark.parametrize(
+    "case", [*FACTORIES, Case("uq_textcat", "aleatoric"), Case("uq_textcat", "plain")], ids=str
+)
 def test_the_same_results(case, n_samples, monkeypatch):
     settings = {"n_samples": n_samples} | ({} if case.classifies else {"threshold": 0.01})
     assert_as_the_modules(clone(trained(case), **settings), monkeypatch)
@@ -60,6 +63,7 @@ def test_the_same_results(case, n_samples, monkeypatch):
     [
         (NER, {"window": 9}),
         (NER, {"crf": True, "refiner": None}),
+        (NER, {"refiner": SEQUENCE_MODEL["refiner"] | {"memory_size": 0, "read_labels": False}}),
         (TEXTCAT, {"max_length": 7}),
         (
             TEXTCAT,
@@ -98,32 +102,60 @@ def spelt_plainly(word):
     return [*padded, crc32(word_shape(word).encode()) + 1]
 
 
-@pytest.mark.parametrize("some", [ODD_WORDS, ODD_WORDS + LONG.split()], ids=["few", "many"])
-def test_spelling(some):
+def test_spelling():
+    some = ODD_WORDS + LONG.split()
     got = words.spell(some, ["subwords", "characters", "shape"])
     rows = zip(*(values.tolist() for values in got.values()), strict=True)
     assert list(map(list, rows)) == list(map(spelt_plainly, some))
 
 
-def test_the_cache_is_bounded_and_right_on_any_thread():
-    cache, computed = WordCache(50), []
+class CountingCache:
+    def __init__(self):
+        self.cache, self.computed = WordCache(50), []
 
-    def compute(new):
-        computed.extend(new)
+    def compute(self, new):
+        self.computed += new
         return [np.array(new, "f")[:, None] + 1]
 
-    def look_up(keys, stamp=0):
-        keys = (keys % 2 * 2**17 + keys // 2 + 1).astype(np.uint64)  # pairs share their low bits
-        (table,), rows = cache.rows(keys, stamp, compute)
-        assert table[rows, 0].tolist() == (keys + 1).tolist()
-        return len(table)
+    def lease(self, keys, stamp=0):
+        return self.cache.look_up(np.array(keys, np.uint64), stamp, self.compute)
 
-    look_up(np.array([3, 4, 3]))
-    look_up(np.array([4, 5]))
-    look_up(np.array([4]), stamp=1)
-    assert len(computed) == 4
-    assert look_up(np.arange(200)) == 201
-    batches = np.random.default_rng(0).integers(120, size=(300, 20))
+    def table(self, keys, stamp=0):
+        with self.lease(keys, stamp) as ((table,), rows):
+            assert table[rows, 0].tolist() == [key + 1 for key in keys]
+        return table
+
+
+def test_the_cache_computes_a_word_once_for_each_stamp():
+    words = CountingCache()
+    words.table([3, 0, 3])
+    words.computed.clear()
+    words.table([0, 5, 3, 5])
+    assert words.computed == [5]
+    words.table([3], stamp=1)
+    assert 3 in words.computed
+    assert len(pickle.dumps(words.cache)) < 200
+
+
+def test_a_full_cache_reuses_its_memory_unless_that_is_being_read():
+    words = CountingCache()
+    first = words.table(range(40))
+    assert len(words.table(range(200))) == 200
+    assert words.table(range(100, 140)) is first
+    with words.lease([100]) as ((table,), rows):
+        assert words.table(range(40)) is not first
+        assert table[rows, 0] == 101
+
+
+def test_the_cache_is_bounded_and_right_on_any_thread():
+    batches = np.random.default_rng(0).integers(120, size=(300, 20)).tolist()
     with ThreadPoolExecutor(4) as threads:
-        assert set(threads.map(look_up, batches)) == {51}
-    assert len(pickle.loads(pickle.dumps(cache))) == 0 < len(cache)
+        assert set(map(len, threads.map(CountingCache().table, batches))) == {50}
+
+
+def test_the_cache_keeps_no_word_that_failed():
+    words = CountingCache()
+    words.table([1])
+    with pytest.raises(ZeroDivisionError):
+        words.cache.look_up(np.array([1, 2], np.uint64), 0, lambda new: 1 / 0)
+    words.table([3, 2, 1])

@@ -1,0 +1,56 @@
+"""One vector for each run of items, such as a word's characters or a text's words."""
+
+import numpy as np
+from numpy import float32
+from numpy.typing import NDArray
+
+from .compiling import kernel
+from .maths import ONE, add_to, copy_to
+
+
+@kernel
+def subword_sums(table: NDArray, hashes: NDArray) -> NDArray:
+    """As `nn.embeddings.SubwordBag`."""
+    sums = np.zeros((len(hashes), table.shape[1]), float32)
+    for word in range(len(hashes)):
+        count = 0
+        while count < hashes.shape[1] and hashes[word, count]:
+            count += 1
+        for i in range(count):
+            add_to(sums[word], table[hashes[word, i] % len(table)], ONE / np.sqrt(float32(count)))
+    return sums
+
+
+@kernel
+def means(table: NDArray, rows: NDArray, lengths: NDArray) -> NDArray:
+    """Of each run's `rows` of `table`."""
+    found, start = np.zeros((len(lengths), table.shape[1]), float32), 0
+    for run in range(len(lengths)):
+        for item in range(start, start + lengths[run]):
+            add_to(found[run], table[rows[item]], ONE / float32(lengths[run]))
+        start += lengths[run]
+    return found
+
+
+@kernel
+def convolution_maxima(terms: NDArray, rows: NDArray, lengths: NDArray, bias: NDArray) -> NDArray:
+    """The maximum of a convolution over each run, beyond whose ends it sees zeros.
+
+    A convolution is a sum over offsets, and each term depends on one item alone. `terms` has them
+    ready, as (kinds of item, offsets, channels), and `rows` says which kind each item is.
+    """
+    size, channels = terms.shape[1], len(bias)
+    maxima, total, start = np.empty((len(lengths), channels), float32), bias.copy(), 0
+    for run in range(len(lengths)):
+        best, end = maxima[run], start + lengths[run]
+        for item in range(start, end):
+            copy_to(total, bias)
+            first = item - size // 2
+            for neighbour in range(max(first, start), min(first + size, end)):
+                add_to(total, terms[rows[neighbour], neighbour - first], ONE)
+            if item == start:
+                copy_to(best, total)
+            for j in range(channels):
+                best[j] = np.maximum(best[j], total[j])
+        start = end
+    return maxima

@@ -1,0 +1,60 @@
+"""`SubwordEmbedding`, and `TokenEmbedding` with a `CharacterCNN`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ... import kernels
+from ...nn.embeddings import CharacterCNN, SubwordEmbedding, TokenEmbedding, WordEmbedding
+from .layers import array, layer_norm, linear
+
+
+class _Subwords:
+    def __init__(self, module: SubwordEmbedding) -> None:
+        self.table = array(module.subwords.table)
+        self.static = module.static and linear(module.static)
+
+    def __call__(self, spelling: Mapping[str, NDArray], static: NDArray) -> NDArray:
+        x = kernels.pooling.subword_sums(self.table, spelling["subwords"])
+        if self.static is not None:
+            x += self.static(kernels.layers.with_length(static, 1.0))
+        return x
+
+
+class _Characters:
+    def __init__(self, module: CharacterCNN) -> None:
+        weight, bias = module.convolution.parameters()
+        by_offset = [module.table.weight @ part.T for part in weight.chunk(3, dim=1)]
+        self.terms, self.bias = array(torch.stack(by_offset, dim=1)), array(bias)
+
+    def __call__(self, characters: NDArray) -> NDArray:
+        real = characters > 0
+        rows, lengths = characters[real] % len(self.terms), real.sum(axis=1)
+        return kernels.pooling.convolution_maxima(self.terms, rows, lengths, self.bias)
+
+
+class _Tokens:
+    def __init__(self, module: TokenEmbedding) -> None:
+        assert isinstance(module.characters, CharacterCNN)
+        self.subwords, self.shapes = array(module.subwords.table), array(module.shapes.weight)
+        self.characters = _Characters(module.characters)
+        self.mix, self.norm = linear(module.mix), layer_norm(module.norm)
+
+    def __call__(self, spelling: Mapping[str, NDArray], static: NDArray) -> NDArray:
+        parts = (
+            kernels.pooling.subword_sums(self.subwords, spelling["subwords"]),
+            self.characters(spelling["characters"]),
+            self.shapes.take(spelling["shape"] % len(self.shapes), axis=0),
+            kernels.layers.with_length(static, TokenEmbedding.static_length(static.shape[1])),
+        )
+        return self.norm(self.mix(np.concatenate(parts, axis=1)))
+
+
+def compile_embedding(module: WordEmbedding) -> _Subwords | _Tokens | None:
+    if type(module) is SubwordEmbedding:
+        return _Subwords(module)
+    if type(module) is TokenEmbedding and type(module.characters) is CharacterCNN:
+        return _Tokens(module)
+    return None
