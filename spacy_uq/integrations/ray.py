@@ -3,10 +3,43 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ..pipeline.extensions.arrow import pa, result_types
 from ..pipeline.extensions.export import result_keys, results
 from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import ModelLike, open_pipeline
+
+
+def _column(values: Any) -> Any:
+    """Arrow takes only arrays of one dimension. A row that has more becomes nested lists."""
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        rows, width, *rest = values.shape
+        inner = _column(values.reshape(rows * width, *rest))
+        return pa.LargeListArray.from_arrays(np.arange(rows + 1) * width, inner)
+    if isinstance(values, list) or getattr(values, "dtype", None) == np.dtype(object):
+        values = [_nested(x) if isinstance(x, np.ndarray) else x for x in values]
+    return pa.array(values, from_pandas=True)  # pandas has NaN for a missing text
+
+
+def _nested(row: np.ndarray) -> Any:
+    return [_nested(part) for part in row] if row.ndim > 1 else row
+
+
+def _table(batch: Any) -> pa.Table:
+    """A column at a time, which leaves a DataFrame's index behind."""
+    if not hasattr(batch, "items"):
+        return pa.table(batch)
+    columns = {}
+    for name, values in batch.items():
+        try:
+            is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+            columns[str(name)] = values if is_arrow else _column(values)
+        except (pa.ArrowException, OverflowError) as error:
+            raise ValueError(
+                f"The column {name!r} fits no Arrow type ({error}). Drop it or cast it first."
+            ) from error
+    return pa.table(columns)
 
 
 class Predictor:
@@ -48,8 +81,8 @@ class Predictor:
         return texts
 
     def __call__(self, batch: pa.Table | Mapping[str, Any]) -> pa.Table:
-        """Takes any of Ray's batch formats."""
-        table = pa.table(batch)
+        """Takes an Arrow table, a pandas DataFrame or a dict of numpy arrays."""
+        table = _table(batch)
         scored = pa.Table.from_pylist(
             results(self._nlp, self._texts(table), self._component), self._schema
         )
