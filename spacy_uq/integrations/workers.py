@@ -147,6 +147,11 @@ def predict_on_ray(
     component: str | None = None,
 ) -> Generator[tuple[Batch, list[dict[str, Any]]], None, None]:
     """Each batch with its results, once and in order. A worker that dies is started again."""
+    if gpu and not _is_installed(nlp):
+        raise ValueError(
+            "A pipeline with a component of your own reaches Ray's workers pickled, and so stays "
+            "on the CPU. Leave out gpu, or install the component as a spacy_factories entry point."
+        )
     with connected(address) as ray:
         count = _count_workers(ray, workers, "GPU" if gpu else "CPU", can_grow=bool(address))
         options = {"num_cpus": 1, "num_gpus": int(gpu), "max_task_retries": _RETRIES}

@@ -36,6 +36,10 @@ def _without_denormals() -> Iterator[None]:
         torch.set_flush_denormal(flushed_already)
 
 
+def _tensor(values: Any, device: torch.device) -> torch.Tensor:
+    return values.to(device) if torch.is_tensor(values) else xp2torch(values, device=device)
+
+
 class Training(NamedTuple):
     learn_rate_factor: float = 1.0
     mixed_precision: bool = False
@@ -48,8 +52,11 @@ class LazyModuleShim(PyTorchShim):
         super().__init__(None)
         keep_forks_from_hanging()
         self.build, self.training = build, training
+        # Fixed now, as a thinc layer's ops are: another thread's default is always the CPU.
+        self.home = get_torch_default_device()
         self.sizes: dict[str, Any] | None = None
         self.version = 0  # rises whenever the weights change
+        self.optimizer: Optimizer | None = None  # that of the latest step
         self._adam: FusedAdam | None = None
         self._compiled: tuple[int, Any] = (-1, None)
 
@@ -58,8 +65,15 @@ class LazyModuleShim(PyTorchShim):
         return self._model
 
     def create(self, **sizes: Any) -> None:
-        self._model = self.build(**sizes).to(get_torch_default_device())
+        self._model = self.build(**sizes).to(self.home)
         self.sizes, self._adam = sizes, None
+        self.version += 1
+
+    def to_device(self, device_type: str, device_id: int) -> None:
+        self.home = torch.device("cpu" if device_type == "cpu" else f"cuda:{device_id}")
+        if self._model is not None:
+            self._model.to(self.home)
+        self._adam = None
         self.version += 1
 
     def clear(self) -> None:
@@ -102,7 +116,7 @@ class LazyModuleShim(PyTorchShim):
     def finish_update(self, optimizer: Optimizer) -> None:
         if self._model is None or all(p.grad is None for p in self._model.parameters()):
             return
-        self.version += 1
+        self.version, self.optimizer = self.version + 1, optimizer
         if FusedAdam.can_replace(optimizer):
             if self._adam is None or self._adam.optimizer is not optimizer:
                 self._adam = FusedAdam(optimizer, self._model, self.id)
@@ -124,7 +138,7 @@ class LazyModuleShim(PyTorchShim):
         swaps = [(p, p.data, params[self.id, n]) for n, p in named if (self.id, n) in params]
         try:
             for parameter, _, average in swaps:
-                parameter.data = xp2torch(average, device=parameter.device)
+                parameter.data = _tensor(average, parameter.device)
             self.version += 1
             yield
         finally:
@@ -148,7 +162,7 @@ class LazyModuleShim(PyTorchShim):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_adam": None, "_compiled": (-1, None)}
+        return self.__dict__ | {"optimizer": None, "_adam": None, "_compiled": (-1, None)}
 
 
 def torch_layer(build: Callable[..., torch.nn.Module], training: Training) -> Model:
@@ -195,8 +209,8 @@ def _convert_outputs(layer: Model, both: tuple[Any, Any], is_train: bool) -> tup
 
     def backprop(gradient: Any) -> ArgsKwargs:
         """None stands for the gradient of a loss with respect to itself."""
-        as_tensor = torch.ones_like(first) if gradient is None else xp2torch(gradient)
-        return ArgsKwargs(([first],), {"grad_tensors": [as_tensor.to(first.device)]})
+        as_tensor = torch.ones_like(first) if gradient is None else _tensor(gradient, first.device)
+        return ArgsKwargs(([first],), {"grad_tensors": [as_tensor]})
 
     if isinstance(output, tuple):
         # Results are read on the CPU; token vectors, below, stay on the device.

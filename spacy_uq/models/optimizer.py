@@ -5,7 +5,7 @@ embedding table.
 """
 
 import torch
-from thinc.api import Optimizer, torch2xp
+from thinc.api import Optimizer
 
 _MAX_AVERAGE_DECAY = 0.9999
 
@@ -36,7 +36,8 @@ class FusedAdam:
         if optimizer.averages is not None:
             for name, parameter in module.named_parameters():
                 self.averages.append(parameter.detach().clone())
-                optimizer.averages[key, name] = torch2xp(self.averages[-1])  # type: ignore[assignment]
+                # The tensor itself: on Apple's GPUs an array of it would be a stale copy.
+                optimizer.averages[key, name] = self.averages[-1]  # type: ignore[assignment]
 
     @staticmethod
     def can_replace(optimizer: Optimizer) -> bool:

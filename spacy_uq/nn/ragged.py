@@ -21,7 +21,7 @@ def take(x: Tensor, index: Tensor) -> Tensor:
 
 def run_lstm(lstm: nn.LSTM, x: Tensor, rows: Tensor) -> Tensor:
     """The states over a block. Never in mixed precision, whose errors add up along a sequence."""
-    with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
+    with torch.autocast("cpu" if x.is_meta else x.device.type, enabled=False):
         return lstm(take(x, rows).float())[0]
 
 

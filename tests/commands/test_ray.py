@@ -4,6 +4,8 @@ import json
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import pandas
 import psutil
 import pyarrow as pa
 import pytest
@@ -83,6 +85,8 @@ def test_a_users_own_component_reaches_the_workers(ray):
     nlp = behind(lambda doc: doc.cats.update(a=1 / len(doc), b=1 - 1 / len(doc)), "cats")
     ((_, found),) = predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=False)
     assert_close(found, results(nlp, TEXTS))
+    with pytest.raises(ValueError, match="stays on the CPU"):
+        next(predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=True))
 
 
 def test_ray_data(ray):
@@ -113,6 +117,29 @@ def test_columns_have_one_type_whatever_the_batch_holds(case):
         predict({"body": ["a"]})
     with pytest.raises(ValueError, match="Row 7: 'body' must be a text"):
         predict({"id": [7], "body": [3]})
+
+
+def test_pandas_and_numpy_batches_give_what_arrow_gives():
+    predict, pictures = Predictor(calibrated(NER)), np.arange(12, dtype="f").reshape(3, 2, 2)
+    texts, ragged = [TEXTS[0], None, TEXTS[1]], np.empty(3, object)
+    ragged[:] = [np.ones((n, 2), int) for n in (1, 2, 3)]
+    arrays = {"id": np.arange(3), "text": np.array(texts), "vector": pictures[:, 0]}
+    arrays |= {"picture": pictures, "ragged": ragged}
+    lists = {name: values.tolist() for name, values in arrays.items()}
+    expected = predict(pa.table(lists | {"ragged": [row.tolist() for row in ragged]})).to_pylist()
+    assert expected[0]["input"] == {
+        "vector": [0, 1],
+        "picture": [[0, 1], [2, 3]],
+        "ragged": [[1, 1]],
+    }
+    frame = pandas.DataFrame({name: list(values) for name, values in arrays.items()}, [7, 3, 9])
+    for batch in (arrays, frame):
+        assert predict(batch).to_pylist() == expected
+    assert predict(arrays).schema.field("input").type["vector"].type.value_type == pa.float32()
+    assert "input" not in predict(frame[["id", "text"]]).column_names
+    assert len(predict(frame[:0])) == len(predict({k: v[:0] for k, v in arrays.items()})) == 0
+    with pytest.raises(ValueError, match="column 'odd' fits no Arrow type"):
+        predict(frame.assign(odd=[1, "a", 2]))
 
 
 def test_parquet_out_keeps_every_column():

@@ -11,7 +11,6 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from spacy.util import minibatch, registry
 from thinc.api import Model, Optimizer, noop
-from thinc.util import get_torch_default_device
 from torch import Tensor
 
 from ...nn.classifier import TextSamples
@@ -36,6 +35,10 @@ class FewShotShim(LazyModuleShim):
         super().__init__(partial(_build, max_anchors=max_anchors), Training())
         self.max_anchors, self.label_names = max_anchors, label_names
         self.pending: list[Callable[[], None]] = []
+        self.home = torch.device("cpu")
+
+    def to_device(self, device_type: str, device_id: int) -> None:
+        """Only the encoder uses a GPU. The posterior needs float64, which Apple's lack."""
 
     def finish_update(self, optimizer: Optimizer) -> None:
         while self.pending:
@@ -49,7 +52,7 @@ class FewShotShim(LazyModuleShim):
         samples = best[:, None]
         if n_samples > 1 and (self.sizes or {})["mode"] != "plain":
             samples = network.probabilities(network.link.draw(estimate, n_samples))
-        arrays: Any = (part.cpu().numpy() for part in (samples, features, best))
+        arrays: Any = (part.numpy() for part in (samples, features, best))
         return TextSamples(*arrays)
 
 
@@ -102,10 +105,10 @@ def head_of(model: Model) -> FewShotShim:
 
 def read(model: Model, docs: Sequence[Doc], *, spelling: bool) -> Texts:
     if model.shims:
-        layers = mean_states(model, docs)
+        layers = mean_states(model, docs).cpu()
     else:
-        layers = torch.zeros(len(docs), len(LAYER_SHARES), 0, device=get_torch_default_device())
-    return Texts(layers, [_hashes(doc).to(layers.device) for doc in docs] if spelling else [])
+        layers = torch.zeros(len(docs), len(LAYER_SHARES), 0)
+    return Texts(layers, [_hashes(doc) for doc in docs] if spelling else [])
 
 
 def mean_states(model: Model, docs: Sequence[Doc]) -> Tensor:
@@ -158,10 +161,10 @@ def _learn(model: Model, docs: list[Doc], values: Tensor, known: Tensor) -> tupl
     docs, network = [docs[row] for row in rows], head.module
     mark = partial(mark_observed, model, docs, values[rows], known[rows])
     texts = read(model, docs, spelling=network.spelling_share > 0)
-    values, known = values[rows].to(texts.layers.device), known[rows].to(texts.layers.device)
+    values, known = values[rows], known[rows]
     logits = network.link(network.estimate(texts).mean[:, None])
 
     def backprop(_: Any) -> None:
         head.pending += [partial(network.observe, texts, values, known), mark]
 
-    return Loss(Targets(values, known, network.link.exclusive).nll(logits).cpu()), backprop
+    return Loss(Targets(values, known, network.link.exclusive).nll(logits)), backprop

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 from spacy.util import minibatch
 from thinc.api import Model
-from thinc.util import get_torch_default_device
 from torch import Tensor
 
 from ...nn.classifier import TextSamples
@@ -75,7 +74,7 @@ class LeftOut:
             mean + gain * (total / seen.clamp(min=1) - mean), variance * (1 - gain.amax(dim=1))
         )
         samples = head_of(self.model).samples(estimate, self.features[kept], n_samples)
-        return samples, (seen > 0).any(dim=1).cpu().numpy()
+        return samples, (seen > 0).any(dim=1).numpy()
 
     def _among(self, texts: Collection[str]) -> Tensor:
         mask = self._estimate.variance.new_zeros(len(self._estimate.mean), dtype=torch.bool)
@@ -121,15 +120,15 @@ def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> Lef
     """Create the weights. Gives None for fewer than two texts, or more than the model's anchors."""
     if model.shims:
         encoder_of(model).load()
-    head, n_labels, device = head_of(model), len(data.labels), get_torch_default_device()
+    head, n_labels = head_of(model), len(data.labels)
     groups, all_values, all_known = _merged(data)
     docs = [data.docs[group[0]] for group in groups]
-    values, known = (torch.from_numpy(table).to(device) for table in (all_values, all_known))
+    values, known = torch.from_numpy(all_values), torch.from_numpy(all_known)
     names = {i: name for i, label in enumerate(data.labels) if (name := readable(label))}
     if not head.label_names or len(names) > head.max_anchors // 2:
         names = {}
     exact = head.max_anchors - len(names)
-    named = torch.eye(n_labels, device=device)[list(names)]
+    named = torch.eye(n_labels)[list(names)]
     name_docs = [Doc(data.docs[0].vocab, words=name.split()) for name in names.values()]
     rows = Rows(
         read(model, name_docs + docs[:exact], spelling=True),
@@ -148,7 +147,7 @@ def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> Lef
         head.create(spelling_share=usual.spelling_share, **sizes)
         head.module.observe(rows.texts, *rows.targets[:2])
         return None
-    space = TextSpace(width).to(device)
+    space = TextSpace(width)
     space.fit(rows.examples.texts)
     settings = Search(rows, space).best(usual)
     rows = rows if settings.uses_names else rows.examples

@@ -89,6 +89,11 @@ class Checkpoint:
             raise ValueError(f"Cannot load the Hugging Face model {name}: {error}") from error
         return cls(model, tokenizer.backend_tokenizer, head, _window_of(config, tokenizer))
 
+    def to(self, device: torch.device) -> "Checkpoint":
+        """Loading uses the device of the thread that loads, which need not be its owner's."""
+        self.model.to(device)
+        return self
+
     @property
     def labels(self) -> list[str]:
         """The head's labels, in the order of its outputs."""
@@ -156,7 +161,11 @@ class Checkpoint:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers get the saved form: some models hold hooks that cannot be pickled."""
-        return Checkpoint.from_bytes, (self.to_bytes(),)
+        return _unpickled, (self.to_bytes(), self.model.device)
+
+
+def _unpickled(data: bytes, device: torch.device) -> Checkpoint:
+    return Checkpoint.from_bytes(data).to(device)
 
 
 def _hub_answers(name: str) -> bool:

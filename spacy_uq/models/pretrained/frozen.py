@@ -37,7 +37,7 @@ class FrozenEncoder(LazyModuleShim):
         for module in checkpoint.model.modules() if checkpoint else ():
             if isinstance(module, torch.nn.Linear):
                 module.weight.data.copy_(module.weight.data.half())
-        self._checkpoint, self._model = checkpoint, checkpoint and checkpoint.model
+        self._checkpoint, self._model = checkpoint, checkpoint and checkpoint.to(self.home).model
         self.version += 1
 
     def load(self) -> None:

@@ -72,7 +72,8 @@ class _Steps:
         tokens = np.ascontiguousarray(np.column_stack([current, first, previous]), dtype="i")
         scores = self.model.state2vec.predict(tokens)
         if self.model.attrs["has_upper"]:
-            scores = self.model.vec2scores.predict(self.model.ops.asarray(scores))
+            upper = self.model.vec2scores  # spaCy keeps it on the CPU, even with a GPU
+            scores = upper.predict(upper.ops.asarray(scores))
         scores = to_numpy(scores)
         scores[:, self.model._class_mask == 0] = biluo.FORBIDDEN / 2  # labels never trained
         return scores[:, self.move_of_tag]

@@ -1,6 +1,5 @@
 """Opening a pipeline so that it gives scores, whether it is ours or stock spaCy's."""
 
-import importlib.util
 import logging
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import spacy
 import torch
 from spacy.language import Language
+from thinc.compat import has_cupy_gpu
 
 from ..components.confidence import stock_reader_for
 from ..sources.protocol import sources_of
@@ -25,10 +25,15 @@ _MORE_INFIXES = (f"(?<={_UNSPACED})", f"(?={_UNSPACED})", "(?<=[a-zL]['’])(?=[
 def use_device(gpu: int) -> None:
     if gpu < 0:
         return
-    if gpu >= (count := torch.cuda.device_count()):
-        raise ValueError(f"GPU {gpu} was asked for, but torch finds {count} CUDA devices.")
-    if importlib.util.find_spec("cupy") is None:
-        raise ImportError("spaCy needs CuPy to use a GPU: install spacy-uq with its 'gpu' extra.")
+    is_apples = torch.backends.mps.is_available()
+    if gpu >= (count := 1 if is_apples else torch.cuda.device_count()):
+        raise ValueError(f"GPU {gpu} was asked for, but torch finds {count}.")
+    if not is_apples and not has_cupy_gpu:
+        major = str(torch.version.cuda).partition(".")[0]
+        raise ImportError(
+            f"spaCy needs a CuPy that is built for CUDA {major}, as torch is. Uninstall any other, "
+            f"and install spacy-uq with its 'cuda{major}x' extra."
+        )
     spacy.require_gpu(gpu)
 
 
