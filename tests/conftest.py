@@ -1,6 +1,8 @@
+import functools
 import gc
 from pathlib import Path
 
+import catalogue
 import pytest
 import torch
 from spacy.lang.en import English
@@ -14,6 +16,8 @@ English.Defaults.tokenizer_exceptions = {
     for text, tokens in English.Defaults.tokenizer_exceptions.items()
     if text in _MESSAGES or text.isspace()
 }
+# Or each look-up of a registered name would search every installed entry point again.
+catalogue.Registry._get_entry_points = functools.cache(catalogue.Registry._get_entry_points)
 
 
 @pytest.fixture(autouse=True)

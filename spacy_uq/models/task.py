@@ -76,6 +76,11 @@ def initialize(model: Model, docs: Sequence[Doc], **sizes: Any) -> None:
     network_of(model).create(**sizes)
 
 
+def listens(model: Model) -> bool:
+    """Whether it reads a shared `tok2vec` or `transformer` component."""
+    return any(hasattr(node, "upstream_name") for node in model.walk())
+
+
 def misses_its_encoder(model: Model, doc: Doc) -> bool:
     """Whether `model` has a listener, which gives zeros in silence if its encoder has not run."""
     for node in model.walk():
@@ -113,6 +118,6 @@ def skip_update(model: Model, docs: list[Doc]) -> None:
     for ref in _ARGUMENTS:
         if ref in model.ref_names:
             layer = model.get_ref(ref)
-            if any(hasattr(node, "upstream_name") for node in layer.walk()):
+            if listens(layer):
                 arrays, backprop = layer.begin_update(docs)
                 backprop([model.ops.alloc2f(*array.shape) for array in arrays])

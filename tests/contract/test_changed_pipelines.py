@@ -12,6 +12,7 @@ import spacy_uq
 
 from ..support import (
     CNN,
+    FACTORIES,
     HELD_OUT,
     LISTENER,
     NER,
@@ -121,12 +122,13 @@ def test_an_error_handler_gets_the_error(case, monkeypatch):
 
 
 @every_kind
-def test_analysis_rehearsal_and_evaluation_change_nothing(case):
+def test_analysis_resuming_and_evaluation_change_nothing(case):
     nlp = clone(calibrated(case))
     assert not any(nlp.analyze_pipes()["problems"].values())
     examples = examples_for(nlp, HELD_OUT[:8])
     nlp.evaluate(examples)
-    nlp.rehearse(examples, sgd=nlp.resume_training(), exclude=[case.scores])
+    trainable = [case.scores, *(ours.factory for ours in FACTORIES)]  # those learn by rehearsing
+    nlp.rehearse(examples, sgd=nlp.resume_training(), exclude=trainable)
     assert_same(nlp.pipe(TEXTS[:6]), calibrated(case).pipe(TEXTS[:6]))
 
 

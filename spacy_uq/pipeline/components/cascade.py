@@ -193,15 +193,15 @@ class Cascade(UntrainedSource):
             "probe": self.strong.probe,
         }
 
-    def _parts(self) -> dict[str, bytes]:
-        return super()._parts() | {"routing": srsly.msgpack_dumps(to_plain(self.fitted))}
+    def _parts(self, exclude: Sequence[str]) -> dict[str, bytes]:
+        return super()._parts(exclude) | {"routing": srsly.msgpack_dumps(to_plain(self.fitted))}
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
         inner = inner_pipelines.to_bytes(self.fast.nlp, self.strong.nlp, self.strong.n_own_strings)
-        return srsly.msgpack_dumps(self._parts() | inner)
+        return srsly.msgpack_dumps(self._parts(exclude) | inner)
 
     def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
-        super().to_disk(path)
+        super().to_disk(path, exclude=exclude)
         inner_pipelines.to_disk(
             Path(path), self.fast.nlp, self.strong.nlp, self.strong.n_own_strings
         )

@@ -6,6 +6,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
+from thinc.util import get_torch_default_device
 
 from ...core.predictions import Task
 from ...models.pretrained.checkpoint import Checkpoint
@@ -32,9 +33,11 @@ class HuggingFace(UntrainedSource):
             )
         super().__init__(nlp, name)
         self.model_name, self.spans_key = model, spans_key
+        self._device = get_torch_default_device()  # its first use may be in another thread
         self._scorer: HuggingFaceScorer | None = None
 
     def use(self, classifier: Classifier) -> None:
+        classifier.checkpoint.to(self._device)
         try:
             self._scorer = HuggingFaceScorer(classifier)
         except ValueError as error:
@@ -81,8 +84,11 @@ class HuggingFace(UntrainedSource):
     def _cfg(self) -> dict[str, Any]:
         return super()._cfg() | {"model": self.model_name}
 
-    def _parts(self) -> dict[str, bytes]:
-        return super()._parts() | {"model": self.load().classifier.checkpoint.to_bytes()}
+    def _parts(self, exclude: Sequence[str]) -> dict[str, bytes]:
+        parts = super()._parts(exclude)
+        if "model" not in exclude:
+            parts["model"] = self.load().classifier.checkpoint.to_bytes()
+        return parts
 
     def _restore(self, parts: Parts) -> None:
         if (saved := parts.cfg().get("model")) != self.model_name:
@@ -90,7 +96,8 @@ class HuggingFace(UntrainedSource):
                 f"{self.name} was saved with the weights of {saved}, so its model cannot be set "
                 f"to {self.model_name}. Add a new uq_huggingface instead."
             )
-        self.use(Classifier(parts.load("model", Checkpoint.from_bytes)))
+        if "model" not in parts.excluded:
+            self.use(Classifier(parts.load("model", Checkpoint.from_bytes)))
         super()._restore(parts)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from spacy.training import Example
 from thinc.api import Model
 
 from ...models import task
+from ...models.plain_docs import accept_docs
 from ..sources.token_scores import MISSING, TokenScores
 from ..sources.tokens import Tokens
 from ..training.targets import Targets, read_targets
 from ..training.taught_tags import soft_targets
-from .trainable import TrainableSource
+from .trainable import LEAST_PROBABILITY, TrainableSource
 
 DEFAULT_MODEL = {
     "@architectures": "spacy-uq.UANet.v1",
@@ -30,6 +32,11 @@ DEFAULT_MODEL = {
     "refiner": {"@architectures": "spacy-uq.Refiner.v1"},
 }
 _UNTUNED_THRESHOLD = 0.15
+
+
+def _batch(docs: list[Doc], **arguments: Any) -> task.Batch:
+    tokens = Tokens(docs)
+    return task.Batch(docs, {"breaks": tokens.breaks, "word": tokens.word, **arguments})
 
 
 class SequencePipe(TrainableSource):
@@ -49,6 +56,7 @@ class SequencePipe(TrainableSource):
         self.cfg["threshold"] = _UNTUNED_THRESHOLD
         self.threshold = threshold  # type: ignore[assignment]
         self._warned_of_masking = False
+        accept_docs(model, partial(_batch, n_samples=n_samples, threshold=self.threshold))
 
     @property
     def threshold(self) -> float:
@@ -140,3 +148,21 @@ class SequencePipe(TrainableSource):
         ):
             arguments["soft"] = soft
         return arguments
+
+    def _rehearsal_arguments(self, scores: TokenScores) -> dict[str, Any] | None:
+        if (scores.tags == MISSING).all():
+            return None
+        return _batch(scores.docs, targets=torch.tensor(scores.tags, dtype=torch.long)).arguments
+
+    def get_loss(
+        self, examples: Iterable[Example], scores: list[TokenScores]
+    ) -> tuple[float, NDArray]:
+        """The mean cross-entropy of `predict`'s tokens, and its gradient in their logits."""
+        if not scores:
+            return 0.0, np.zeros((0, len(self.tags)), np.float32)
+        targets = np.concatenate([gold.targets for gold in self._checked_gold(list(examples))])
+        probs = np.concatenate([part.probs for part in scores])
+        known = targets != MISSING
+        truth, count = np.arange(len(self.tags)) == targets[:, None], max(int(known.sum()), 1)
+        loss = -np.log(np.maximum(probs[truth], LEAST_PROBABILITY)).sum()
+        return float(loss) / count, (probs - truth) * known[:, None] / count

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -18,12 +19,13 @@ from ...models import task
 from ...models.compiled.classifier import Classified
 from ...models.few_shot.architecture import is_few_shot
 from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
+from ...models.plain_docs import accept_docs
 from ...nn.classifier import Mode
 from ...stats.entropy import measure
 from ..extensions.writing import Destination, write_scores
 from ..sources.text_scores import TextScores
 from ..storage import training_texts
-from .trainable import TrainableSource
+from .trainable import LEAST_PROBABILITY, TrainableSource
 
 DEFAULT_MODEL = {
     "@architectures": "spacy-uq.TextClassifier.v1",
@@ -49,8 +51,13 @@ class UQTextCategorizer(TrainableSource):
         n_samples: int,
         exclusive: bool,
         scorer: Callable | None,
+        threshold: float | None = None,
     ) -> None:
         super().__init__(nlp, model, name, n_samples=n_samples, scorer=scorer)
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise ValueError(f"{name}: threshold must be from 0 to 1, not {threshold}.")
+        accept_docs(model, partial(task.Batch, arguments={"n_samples": n_samples}))
+        self.threshold = threshold  # the scorer's alone, as in stock `textcat_multilabel`
         self.mode, self.exclusive = mode, exclusive
         self.task = "textcat" if exclusive else "textcat_multilabel"
         self.cfg.update(corpus_size=0, texts_seen=0)
@@ -93,7 +100,7 @@ class UQTextCategorizer(TrainableSource):
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         examples = list(examples)
-        scores = super().score(examples, **kwargs)
+        scores = super().score(examples, **({"threshold": self.threshold} | kwargs))
         if self._max_length is not None:
             scores["cats_truncated"] = self._count_truncated([eg.predicted for eg in examples])
         return scores
@@ -185,13 +192,36 @@ class UQTextCategorizer(TrainableSource):
         values, known = self._targets(examples)
         if not known.any():
             return None
-        epoch = self.cfg["texts_seen"] / self.cfg["corpus_size"]
+        arguments = self._network_targets(values, known)
         self.cfg["texts_seen"] += len(examples)
+        return arguments
+
+    def _rehearsal_arguments(self, scores: TextScores) -> dict[str, Any]:
+        values = scores.measures.probs.astype(np.float32)
+        return self._network_targets(values, np.ones(values.shape, bool))
+
+    def _network_targets(self, values: NDArray, known: NDArray) -> dict[str, Any]:
         return {
             "values": torch.from_numpy(values),
             "known": torch.from_numpy(known),
-            "epoch": epoch,
+            "epoch": self.cfg["texts_seen"] / self.cfg["corpus_size"],
         }
+
+    def get_loss(
+        self, examples: Iterable[Example], scores: list[TextScores]
+    ) -> tuple[float, NDArray]:
+        """The mean cross-entropy of `predict`'s scores, and its gradient in their logits."""
+        examples = list(examples)
+        values, known = self._targets(examples)
+        probs = np.zeros_like(values)
+        if scores:
+            filled = [len(example.predicted) > 0 for example in examples]
+            probs[filled] = np.concatenate([part.measures.probs for part in scores])
+        surprise = -values * np.log(np.maximum(probs, LEAST_PROBABILITY))
+        if not self.exclusive:
+            surprise -= (1 - values) * np.log(np.maximum(1 - probs, LEAST_PROBABILITY))
+        count = max(int(known.any(axis=1).sum()), 1)
+        return float(surprise[known].sum()) / count, (probs - values) * known / count
 
     def _note_loss(self, loss: Any, losses: dict[str, float]) -> None:
         super()._note_loss(loss, losses)
@@ -262,12 +292,25 @@ def make_textcat(
 @Language.factory(
     "uq_textcat_multilabel",
     assigns=["doc.cats", "doc._.uq", "doc._.uncertainty", "doc._.confidence"],
-    default_config=_defaults("spacy-uq.MultilabelScorer.v1"),
+    default_config=_defaults("spacy-uq.MultilabelScorer.v1") | {"threshold": 0.5},
     default_score_weights=_SCORE_WEIGHTS,
 )
 def make_multilabel(
-    nlp: Language, name: str, model: Model, mode: Mode, n_samples: int, scorer: Callable | None
+    nlp: Language,
+    name: str,
+    model: Model,
+    mode: Mode,
+    n_samples: int,
+    scorer: Callable | None,
+    threshold: float,
 ) -> UQTextCategorizer:
     return UQTextCategorizer(
-        nlp, model, name, mode=mode, n_samples=n_samples, exclusive=False, scorer=scorer
+        nlp,
+        model,
+        name,
+        mode=mode,
+        n_samples=n_samples,
+        exclusive=False,
+        scorer=scorer,
+        threshold=threshold,
     )

@@ -1,10 +1,11 @@
 """What the trainable components share: labels, the training step, batching and saving."""
 
+import copy
 import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import srsly
 from numpy.typing import NDArray
@@ -12,10 +13,11 @@ from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
-from thinc.api import Model, Optimizer, set_dropout_rate
+from thinc.api import Adam, Model, Optimizer, set_dropout_rate
 
 from ...core.predictions import Task
 from ...models import task
+from ...models.few_shot.architecture import is_few_shot
 from ...nn.sampling import MAX_SAMPLES
 from ...stats.entropy import Measures
 from ..extensions.attributes import register_extensions
@@ -25,6 +27,8 @@ from ..sources.tokens import by_token_count
 from ..storage import format_1, training_texts
 from ..storage.parts import FORMAT_VERSION, Parts, bytes_parts, disk_parts
 from ..training.targets import labels_in
+
+LEAST_PROBABILITY = 1e-30  # keeps a loss finite
 
 
 class TrainableSource(TrainablePipe):
@@ -43,6 +47,8 @@ class TrainableSource(TrainablePipe):
         self._checksum = WeightsChecksum(self.host)
         self.n_samples = n_samples
         self._learnt = False
+        if not is_few_shot(model):
+            self._rehearsal_model: Model | None = None  # `nlp.resume_training` puts a copy here
         register_extensions()
 
     @property
@@ -149,6 +155,8 @@ class TrainableSource(TrainablePipe):
                 "call add_label first."
             )
         self.cfg["steps"] = 0
+        if not is_few_shot(self.model):
+            self._rehearsal_model = None
         self.calibration.clear()
         self._checksum.forget()
         training_texts.forget_all(self.model)
@@ -187,18 +195,64 @@ class TrainableSource(TrainablePipe):
         if arguments is None:
             task.skip_update(self.model, docs)
             return losses
+        self._backprop(task.Batch(docs, arguments), drop, losses)
+        training_texts.remember(self.model, (doc.text for doc in docs))
+        if sgd not in (None, False):
+            self.finish_update(sgd)
+        return losses
+
+    def _backprop(self, batch: task.Batch, drop: float, losses: dict[str, float]) -> None:
         set_dropout_rate(self.model, drop)
-        loss, backprop = self.model.begin_update(task.Batch(docs, arguments))
+        loss, backprop = self.model.begin_update(batch)
         if not math.isfinite(loss.total):
             raise ValueError(
                 f"{self.name}: the loss became {loss.total} at {self._what_to_check()}"
             )
         backprop(None)
         self._learnt = True
-        training_texts.remember(self.model, (doc.text for doc in docs))
         self._note_loss(loss, losses)
-        if sgd not in (None, False):
+
+    def _rehearsal_arguments(self, scores: Any) -> dict[str, Any] | None:
+        """As `_training_arguments`, with one batch's `scores` as the truth."""
+        raise NotImplementedError
+
+    def _why_it_cannot_rehearse(self) -> str | None:
+        if is_few_shot(self.model):
+            return "a few-shot classifier keeps all that it has learnt"
+        if task.listens(self.model):
+            return "spaCy does not run a shared encoder for that. Call nlp.replace_listeners first"
+        if self._rehearsal_model is None:
+            return "it has no earlier self to imitate. Call nlp.resume_training() first"
+        return None
+
+    def rehearse(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | Callable | None = None,
+        losses: dict[str, float] | None = None,
+    ) -> dict[str, float]:
+        """Learn to answer as at `nlp.resume_training`. The examples need no annotation."""
+        self._require_initialized()
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        examples = list(examples)
+        validate_examples(examples, f"{type(self).__name__}.rehearse")
+        if reason := self._why_it_cannot_rehearse():
+            warnings.warn(f"{self.name} does not rehearse: {reason}.", stacklevel=2)
+            return losses
+        earlier = copy.copy(self)
+        earlier.model = self._rehearsal_model
+        for scores in earlier.predict([example.predicted for example in examples]):
+            if (arguments := self._rehearsal_arguments(scores)) is not None:
+                self._backprop(task.Batch(scores.docs, arguments), drop, losses)
+        if isinstance(sgd, Optimizer):
             self.finish_update(sgd)
+        elif sgd:
+            # `nlp.rehearse` passes a stand-in, and applies it for only one of its components.
+            latest = task.network_of(self.model).optimizer
+            self.finish_update(latest or Adam(cast(Any, sgd).learn_rate, use_averages=False))
         return losses
 
     def finish_update(self, sgd: Optimizer) -> None:
@@ -213,36 +267,36 @@ class TrainableSource(TrainablePipe):
 
     def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
         super().to_disk(path, exclude=exclude)
-        (Path(path) / "calibration").write_bytes(self.calibration.to_bytes())
+        if "calibration" not in exclude:
+            (Path(path) / "calibration").write_bytes(self.calibration.to_bytes())
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
         parts = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
-        return srsly.msgpack_dumps(parts | {"calibration": self.calibration.to_bytes()})
+        if "calibration" not in exclude:
+            parts["calibration"] = self.calibration.to_bytes()
+        return srsly.msgpack_dumps(parts)
 
     def from_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> "TrainableSource":
         if "vocab" not in exclude:
             self.vocab.from_disk(Path(path) / "vocab", exclude=exclude)
-        return self._restore(disk_parts(Path(path)), exclude)
+        return self._restore(disk_parts(Path(path), exclude))
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "TrainableSource":
-        parts = bytes_parts(bytes_data, self.name)
-        if "vocab" not in exclude:
-            with suppress(KeyError):  # a pipeline saves its components without the vocab
-                self.vocab.from_bytes(parts.read("vocab"), exclude=exclude)
-        return self._restore(parts, exclude)
+        parts = bytes_parts(bytes_data, self.name, exclude)
+        parts.restore("vocab", lambda data: self.vocab.from_bytes(data, exclude=exclude))
+        return self._restore(parts)
 
-    def _restore(self, parts: Parts, exclude: Sequence[str]) -> "TrainableSource":
+    def _restore(self, parts: Parts) -> "TrainableSource":
         version = FORMAT_VERSION
-        if "cfg" not in exclude:
+        if "cfg" not in parts.excluded:
             saved = parts.cfg()
             version = saved["format_version"]
             self.cfg.update(saved, format_version=FORMAT_VERSION)
             for label in self.labels:
                 self.vocab.strings.add(label)
-        if "model" not in exclude:
-            parts.load("model", self.model.from_bytes)
+        parts.restore("model", self.model.from_bytes)
         self._checksum.forget()
         folder = parts.folder if version == 1 else None
         settings = format_1.settings_as_saved(folder, self.scoring_settings())
-        parts.load("calibration", lambda data: self.calibration.from_bytes(data, settings))
+        parts.restore("calibration", lambda data: self.calibration.from_bytes(data, settings))
         return self

@@ -79,27 +79,29 @@ class UntrainedSource(Pipe):
     def _cfg(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION}
 
-    def _parts(self) -> dict[str, bytes]:
-        """Each file of its folder."""
-        cfg = srsly.json_dumps(self._cfg()).encode()
-        return {"cfg": cfg, "calibration": self.calibration.to_bytes()}
+    def _parts(self, exclude: Sequence[str]) -> dict[str, bytes]:
+        """Each file of its folder. `cfg` is always there, for the format's version."""
+        parts = {"cfg": srsly.json_dumps(self._cfg()).encode()}
+        if "calibration" not in exclude:
+            parts["calibration"] = self.calibration.to_bytes()
+        return parts
 
     def _restore(self, parts: Parts) -> None:
         parts.cfg()
-        parts.load("calibration", self.calibration.from_bytes)
+        parts.restore("calibration", self.calibration.from_bytes)
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
-        return srsly.msgpack_dumps(self._parts())
+        return srsly.msgpack_dumps(self._parts(exclude))
 
     def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
         Path(path).mkdir(parents=True, exist_ok=True)
-        for part, content in self._parts().items():
+        for part, content in self._parts(exclude).items():
             (Path(path) / part).write_bytes(content)
 
     def from_bytes(self: Kind, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> Kind:
-        self._restore(bytes_parts(bytes_data, self.name))
+        self._restore(bytes_parts(bytes_data, self.name, exclude))
         return self
 
     def from_disk(self: Kind, path: str | Path, *, exclude: Sequence[str] = ()) -> Kind:
-        self._restore(disk_parts(Path(path)))
+        self._restore(disk_parts(Path(path), exclude))
         return self

@@ -1,12 +1,13 @@
 """The saved format's version, and errors that name the file that cannot be read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import srsly
 
 FORMAT_VERSION = 2
+_OPTIONAL = ("cfg", "vocab", "model", "calibration")  # what `exclude` can leave out
 Parsed = TypeVar("Parsed")
 
 
@@ -16,10 +17,20 @@ class Parts(NamedTuple):
     read: Callable[[str], bytes]
     describe: Callable[[str], object]
     folder: Path | None = None
+    excluded: Collection[str] = ()  # on saving or on loading
+
+    def restore(self, part: str, parse: Callable[[bytes], object]) -> None:
+        if part not in self.excluded:
+            self.load(part, parse)
 
     def load(self, part: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         try:
             return parse(self.read(part))
+        except FileNotFoundError as error:
+            raise ValueError(
+                f"Cannot load {self.describe(part)}: there is no such file. If the component was "
+                f'saved with exclude=["{part}"], load it with the same.'
+            ) from error
         except Exception as error:  # msgpack, JSON, torch and thinc each raise their own kinds
             raise ValueError(
                 f"Cannot load {self.describe(part)}: {str(error) or type(error).__name__}. The "
@@ -42,11 +53,13 @@ class Parts(NamedTuple):
             )
 
 
-def disk_parts(folder: Path) -> Parts:
-    return Parts(lambda part: (folder / part).read_bytes(), folder.joinpath, folder)
+def disk_parts(folder: Path, exclude: Collection[str]) -> Parts:
+    return Parts(lambda part: (folder / part).read_bytes(), folder.joinpath, folder, exclude)
 
 
-def bytes_parts(data: bytes, component: str) -> Parts:
+def bytes_parts(data: bytes, component: str, exclude: Collection[str]) -> Parts:
+    """Bytes that are cut off do not parse, so a part that is absent was excluded."""
     whole = Parts(lambda _: data, lambda _: f"the bytes of {component}")
     parts = whole.load("", lambda content: dict(srsly.msgpack_loads(content)))
-    return Parts(parts.__getitem__, lambda part: f"the {part} of {component}")
+    excluded = {*exclude, *(part for part in _OPTIONAL if part not in parts)}
+    return Parts(parts.__getitem__, lambda part: f"the {part} of {component}", None, excluded)
