@@ -17,9 +17,8 @@ from spacy_uq.commands.conversion import to_docbin
 from spacy_uq.core.predictions import Task
 from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.data.docs import reference_doc
-from spacy_uq.data.reader import Format
 from spacy_uq.data.readers.formats import delimited
-from spacy_uq.data.readers.formats.conll import to_row
+from spacy_uq.data.readers.tags import to_row
 from spacy_uq.data.rows import DataError
 from spacy_uq.data.writers.output import Output
 
@@ -67,7 +66,7 @@ def _rows(path: Path, delimiter: str, width: int) -> Iterator[tuple[str, list[st
                 yield row.place, row.values
 
 
-def _read(nlp: Language, path: Path, form: Format, task: Task) -> list[Doc]:
+def _read(nlp: Language, path: Path, form: str, task: Task) -> list[Doc]:
     data = LabelledFile(plain_or_gzipped(path), {"format": form}).dataset(task)
     return list(data.references(nlp))
 
@@ -178,7 +177,7 @@ def _ontonotes(nlp: Language, folder: Path) -> Splits:
         # The New Testament part has no entity annotation, so it would teach false negatives.
         paths = [path for path in paths if "pt" not in path.relative_to(folder).parts]
         articles = (article for path in paths for article in formats.read_ontonotes(path))
-        splits[split] = [reference_doc(nlp, to_row(a, entities=True)) for a in articles]
+        splits[split] = [reference_doc(nlp, to_row(a)) for a in articles]
     return splits
 
 
@@ -187,7 +186,7 @@ def _wsj(nlp: Language, folder: Path) -> Splits:
     for split, sections in zip(SPLITS, (range(19), range(19, 22), range(22, 25)), strict=True):
         paths = _files(folder, [f"{section:02}/*.mrg" for section in sections])
         articles = (article for path in paths for article in formats.read_treebank(path))
-        splits[split] = [reference_doc(nlp, to_row(a, entities=False)) for a in articles]
+        splits[split] = [reference_doc(nlp, to_row(a)) for a in articles]
     return splits
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from spacy_uq.data.readers.formats.conll import Sentence
 from spacy_uq.data.readers.source import Source
+from spacy_uq.data.readers.tags import Sentence
 from spacy_uq.data.readers.text import Text
 from spacy_uq.data.rows import DataError
 
@@ -82,7 +82,7 @@ def read_treebank(path: Path) -> list[Article]:
                 if depth < 0:
                     raise DataError(f"{place}: a bracket closes that never opened")
             elif match[1] != "-NONE-":
-                article[-1].add(match[2], match[1])
+                article[-1].add(match[2], tag=match[1])
     if depth:
         raise DataError(f"{place}: the file ends inside a tree")
     return _without_empties([article])

@@ -11,13 +11,13 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import atheris
 import spacy
 
 from spacy_uq.data.dataset import LabelledFile
-from spacy_uq.data.reader import Format, Reader
+from spacy_uq.data.reader import FORMAT_NAMES, Reader
 from spacy_uq.data.rows import DataError
 from spacy_uq.data.writers.records import json_line
 
@@ -70,7 +70,7 @@ def mutate(data: bytes, max_size: int, seed: int) -> bytes:
 
 
 def read(path: Path, choice: int) -> None:
-    forms = [None] * 10 + list(get_args(Format))
+    forms = [None] * 40 + list(FORMAT_NAMES)
     reading: Any = {"format": forms[choice % len(forms)]}
     with suppress(DataError):
         for row in Reader(path, reading):

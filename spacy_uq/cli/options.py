@@ -4,12 +4,12 @@ import inspect
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
 from ..core.predictions import Task
-from ..data.reader import Format
+from ..data.reader import FORMAT_NAMES
 from ..pipeline.storage.loading import import_code
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or name, or hf:NAME.")]
@@ -93,9 +93,10 @@ def _reading(kind: Any, text: str, *names: str) -> Any:
 
 
 _READING = {
-    "format": _reading(Format, "Default: told from the content."),
+    "format": _reading(Literal[FORMAT_NAMES], "Default: told from the content."),
     "text_column": _reading(list[str], "A name, or a position from 1. Repeat it to join several."),
     "label_column": _reading(list[str], "The same. Repeat it for a yes-or-no column a label."),
+    "label_names": _reading(list[str], "What the numbers 0, 1, 2… stand for: O,B-PER,I-PER."),
     "header": _reading(bool, "Whether the first row names the columns.", "--header/--no-header"),
     "delimiter": _reading(str, "One character, or 'tab'."),
     "encoding": _reading(str, "Such as cp1251. Default: Unicode, or else Windows-1252."),

@@ -1,7 +1,6 @@
 """Labelled rows in memory: which tasks they can serve, and their Docs for one of them."""
 
 import copy
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from spacy.training import Example
 
 from ..core.predictions import Task
 from . import labels as tidying
+from . import sense
 from .docs import reference_doc
 from .limits import MAX_LABELS
 from .reader import Annotation, Reader, Reading
@@ -72,7 +72,7 @@ class LabelledFile:
         self.name = "standard input" if str(location) == "-" else str(location)
         self.known = known
         reader = Reader(location, reading, annotation, known)
-        self.rows, self._held_predictions = list(reader), reader.held_predictions
+        self.rows, self._job = list(reader), reader.job
         if not self.rows:
             raise DataError(f"{self.name}: there are no rows of data in it.")
         if multilabel is not False:
@@ -111,6 +111,8 @@ class LabelledFile:
     def infer_task(self) -> Task:
         if not (found := self.tasks):
             raise self.nothing_for("labels, entities or tags")
+        if "ner" in found and all(x.origin and x.origin.labels_come_second for x in self.rows[:1]):
+            found.sort(key=lambda task: task != "ner")
         task, why = found[0], f"the rows have {_WANTED.get(found[0], 'one label each')}"
         if task == "textcat":
             several = next((row for row in self.rows if len(row.labels or ()) > 1), None)
@@ -124,7 +126,7 @@ class LabelledFile:
         return task
 
     def nothing_for(self, wanted: str) -> DataError:
-        if self._held_predictions:
+        if self._job.held_predictions:
             return DataError(
                 f"{self.name}: this is the output of `spacy-uq predict`, and has no {wanted} but "
                 "the model's own, which never count as true. Have a person put the right ones in "
@@ -171,14 +173,19 @@ class LabelledFile:
             skipped.report()
         if not counts:
             raise DataError(f"{self.name}: no row has both a text and its annotation.")
-        if task == "textcat":
-            _refuse_token_table(rows, counts)
+        job = self._job
+        columns_are_guessed = not (job.text_columns or job.label_columns)
+        columns_are_guessed &= job.options.get("format") != "columns"
+        format_is_guessed = job.options.get("format") is None
+        sense.check(
+            sense.Result(rows, task, counts, self.known, format_is_guessed, columns_are_guessed)
+        )
         if task == "ner" and (bare := sum(not row.entities for row in rows)) > 0.8 * len(rows):
             log.warning(
                 f"{bare:,} of {len(rows):,} texts are marked as having no entity. If they are "
                 "just not annotated yet, leave them out."
             )
-        for message in tidying.twins(counts, first_place, self.known):
+        for message in tidying.oddities(counts, first_place, self.known):
             log.warning(message)
         log.info(f"Read {counted(len(rows), 'text')} with {counted(len(first_place), 'label')}.")
         return Dataset(self.name, task, rows, sorted(first_place))
@@ -188,12 +195,3 @@ def _for_group(row: Row, key: str) -> Row:
     if (spans := (row.groups or {}).get(key, row.overlapping)) is None:
         return row
     return replace(row, entities=spans, entity_fault=None, gaps=None, group=key)
-
-
-def _refuse_token_table(rows: list[Row], counts: Counter[str]) -> None:
-    tags = "O" in counts and len(counts) > 1 and all(re.match("O$|[BIESLU]-", x) for x in counts)
-    if tags and not any(" " in row.text.strip() for row in rows[:1000]):
-        raise DataError(
-            f"{rows[0].place}: the table has a token and an entity tag in each row. Save it as "
-            "CoNLL: a token, a tab and its tag on each line, and an empty line between sentences."
-        )

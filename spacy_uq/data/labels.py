@@ -1,5 +1,6 @@
-"""Tidying a file's labels: several in a cell, stray spaces, and near twins."""
+"""Tidying a file's labels: several in a cell, stray spaces, near twins and missing values."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,6 +9,10 @@ from ..pipeline.storage.training_texts import normalised
 from .rows import Row, counted, log
 
 _SEPARATORS = "|;,#"
+_MISSING = re.compile(
+    r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NULL!|NUM!)|(?i:null|nan|n/a|<na>|undefined)|NA|None|\\N|\?|-"
+)
+_WHOLE_NUMBER = re.compile(r"\+?0*(\d+)([.,]0+)?")
 
 
 def split_cells(rows: Sequence[Row], known: Collection[str], *, surely: bool) -> None:
@@ -56,13 +61,25 @@ def trim(rows: Sequence[Row]) -> None:
         log.warning(f"{place}: the label {label!r} is read as {label.strip()!r}, with no spacing.")
 
 
-def twins(
+def _spelt_plainly(label: str) -> str:
+    number = _WHOLE_NUMBER.fullmatch(label.removeprefix("-"))
+    return "-" * label.startswith("-") + number[1] if number else normalised(label).replace("_", "")
+
+
+def oddities(
     counts: Counter[str], first_place: Mapping[str, str], known: Collection[str]
 ) -> Iterator[str]:
-    """A message for each set of labels that differ only in case or spacing."""
+    """A message for each label that looks like a gap, and each set that are nearly the same."""
+    for label in counts:
+        if _MISSING.fullmatch(label) and label not in known:
+            yield (
+                f"The label {label!r} ({counted(counts[label], 'time')}, first at "
+                f"{first_place[label]}) looks like a missing value, but is read as a label. Empty "
+                "those cells to skip their rows."
+            )
     alike = defaultdict(list)
     for label in dict.fromkeys([*counts, *known]):
-        alike[normalised(label).replace("_", "")].append(label)
+        alike[_spelt_plainly(label)].append(label)
     for labels in alike.values():
         if len(labels) > 1 and any(label in counts for label in labels):
             listed = " and ".join(
@@ -71,4 +88,9 @@ def twins(
                 else f"the model's {label!r}"
                 for label in labels
             )
-            yield f"The labels {listed} differ only in case or spacing. They are kept apart."
+            how = (
+                "are the same number"
+                if _spelt_plainly(labels[0]).lstrip("-").isdecimal()
+                else "differ only in case or spacing"
+            )
+            yield f"The labels {listed} {how}. They are kept apart."

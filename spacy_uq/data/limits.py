@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TypeVar
 
+from .rows import DataError
+
 Item = TypeVar("Item")
 
 MAX_TEXT = 1_000_000  # characters, as spaCy's own limit
@@ -11,9 +13,25 @@ MAX_ROW = 16_000_000  # characters, with the row's annotation and other columns
 MAX_DEPTH = 100  # of nested JSON
 MAX_COLUMNS = 16_384  # as Excel's
 MAX_LABELS = 2_000
-# For what must be held in memory: labelled data, Excel files and DocBins. `predict` streams.
+# For what must be held in memory: labelled data, archives, Excel files and DocBins.
 MAX_LOADED_BYTES = 256 * 2**20
 MAX_LOADED_ROWS = 1_000_000
+MAX_ARCHIVED_FILES = 200_000
+
+
+def too_large(name: str) -> DataError:
+    return DataError(
+        f"{name}: over the limit of {MAX_LOADED_BYTES // 2**20} MB, unpacked, for data that is "
+        "held in memory. Use a part of it. `predict` streams CSV, JSON and text of any size."
+    )
+
+
+def too_many(place: str) -> DataError:
+    return DataError(f"{place}: over the limit of {MAX_LOADED_ROWS:,} rows. Use a part of them.")
+
+
+def row_too_long(place: str) -> DataError:
+    return DataError(f"{place}: the row is over the limit of {MAX_ROW:,} characters.")
 
 
 def sample_of(items: Iterator[Item], count: int) -> list[Item]:

@@ -1,209 +1,103 @@
-"""One way in for every format: tell it from the content, say what was inferred, and give rows."""
+"""One way in for every format: each input goes to the format that is surest of it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Literal, TypedDict, get_args
 
-from . import own_output
-from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, sample_of
-from .readers import exports, json_records, table
-from .readers.column_roles import ColumnRoles
-from .readers.columns import Columns
-from .readers.formats import conll, delimited, docbin, excel, parquet
-from .readers.source import Source, sources, too_large
-from .readers.text import Text
-from .rows import DataError, Record, Row, Skipped, log
-from .spacing import as_written
+from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, too_large, too_many
+from .readers import votes
+from .readers.formats import BY_NAME, FORMATS, archive
+from .readers.protocol import Annotation, Format, Input, Job, Reading, Sureness, listed
+from .readers.records import Records
+from .readers.source import Source, opened
+from .rows import DataError, Record, Row
 
-Format = Literal[
-    "csv", "tsv", "xlsx", "json", "jsonl", "conll", "conllu", "spacy", "parquet", "text"
-]
-# What to make of annotation: leave it among the other columns, take what is plainly there, or
-# find it.
-Annotation = Literal["ignored", "optional", "required"]
-_SAMPLED_RECORDS = 1000
-_UNREADABLE = {
-    b"\xd0\xcf\x11\xe0": "an old .xls file, or one with a password. Save it as .xlsx or CSV",
-    b"%PDF-": "a PDF. Extract its text first",
-    b"BZh91AY": "packed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
-    b"{\\rtf": "rich text. Save it as plain text",
-    b"<?xml": "XML. Export it as CSV or JSON",
-}
+__all__ = ["FORMAT_NAMES", "Annotation", "Reader", "Reading", "listed", "too_many"]
+FORMAT_NAMES = tuple(sorted(BY_NAME))
 
 
-class Reading(TypedDict, total=False):
-    """Overrides for what is otherwise inferred. A column is a name, or a position from 1."""
-
-    format: Format | None
-    text_column: str | Sequence[str] | None  # several are joined by line breaks
-    label_column: str | Sequence[str] | None  # several are each a label, holding yes or no
-    header: bool | None
-    delimiter: str | None
-    encoding: str | None
-    sheet: str | None
-
-
-def listed(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
-
-
-def check_reading(options: Reading) -> None:
-    if unknown := sorted(options.keys() - Reading.__annotations__.keys()):
-        raise TypeError(f"Unexpected keyword arguments: {unknown}.")
-    if options.get("format") not in (None, *get_args(Format)):
-        raise ValueError(f"format must be one of {get_args(Format)}.")
-
-
-def check_readable(source: Source, form: Format | None) -> None:
-    for magic, what in _UNREADABLE.items():
-        if form is None and source.head.startswith(magic):
-            raise DataError(f"{source.name}: this is {what}.")
-
-
-@dataclass
 class Reader:
-    location: str | Path
-    options: Reading
-    annotation: Annotation = "ignored"
-    known_labels: Collection[str] = ()
-
-    def __post_init__(self) -> None:
-        check_reading(self.options)
-        self.skipped = Skipped()
-        self._text_columns = listed(self.options.get("text_column"))
-        self._label_columns = listed(self.options.get("label_column"))
-        self._headings = table.Headings([*self._text_columns, *self._label_columns])
-        self._said: set[str] = set()
-        self.held_predictions = False
+    def __init__(
+        self,
+        location: str | Path,
+        options: Reading,
+        annotation: Annotation = "ignored",
+        known_labels: Collection[str] = (),
+    ) -> None:
+        if unknown := sorted(options.keys() - Reading.__annotations__.keys()):
+            raise TypeError(f"Unexpected keyword arguments: {unknown}.")
+        if options.get("format") not in (None, *FORMAT_NAMES):
+            raise ValueError(f"format must be one of {FORMAT_NAMES}.")
+        self.location = location
+        self.job = Job(options, self._surest, annotation, known_labels)
+        self._name = options.get("format") or ("csv" if options.get("delimiter") else None)
 
     def __iter__(self) -> Iterator[Row]:
         """In constant memory, if annotation is ignored."""
-        held, count, characters = self.annotation != "ignored", 0, 0
-        for source in sources(self.location, bounded=held):
-            for row in self._rows(source):
-                count, characters = count + 1, characters + len(row.text)
-                if len(row.text) > MAX_TEXT:
-                    raise DataError(
-                        f"{row.place}: the text has {len(row.text):,} characters, and the limit "
-                        f"is {MAX_TEXT:,}. Split it."
-                    )
-                if held and count > MAX_LOADED_ROWS:
-                    raise too_many(row.place)
-                if held and characters > MAX_LOADED_BYTES:  # some formats store a text only once
-                    raise too_large(row.place)
-                yield row
-        self.skipped.report()
+        with opened(self.location, bounded=self.job.annotated) as given:
+            rows = self._within_limits(self._rows(given, BY_NAME.get(self._name or "")))
+            yield from votes.agreed(list(rows), self.job.skipped) if self.job.annotated else rows
+        self.job.skipped.report()
 
-    def _say(self, name: str, what: str) -> None:
-        """Once for a folder of like files."""
-        if what not in self._said:
-            self._said.add(what)
-            log.info(f"{name}: {what}.")
+    def records(self, *, bounded: bool) -> Iterator[Record]:
+        """Of a file that must be a table or JSON, for a caller that gives the columns a meaning."""
+        named = BY_NAME.get(self._name or "")
+        if named and not named.is_container:
+            raise ValueError(f"A table of scores cannot have the format {self._name}.")
+        with opened(self.location, bounded=bounded) as given:
+            yield from self._records(given, named)
+        self.job.skipped.report()
 
-    def _rows(self, source: Source) -> Iterable[Row]:
-        form, name = self.options.get("format"), source.name
-        check_readable(source, form)
-        if form == "xlsx" or (form is None and source.head.startswith(b"PK\x03\x04")):
-            cells = excel.cells(source, self._headings, self.options.get("sheet"))
-            return self._from_cells(name, "an Excel workbook", cells, separated=False)
-        if form == "parquet" or (form is None and source.head.startswith(parquet.MAGIC)):
-            return self._from_records(name, "Parquet", parquet.records(source), tabular=False)
-        if form == "spacy" or (form is None and docbin.is_docbin(source.head)):
-            self._say(name, "a spaCy DocBin")
-            rows = docbin.rows(source, annotated=self.annotation != "ignored")
-            return rows if self.annotation == "ignored" else map(as_written, rows)
-        return self._from_text(Text(source, self.options.get("encoding")), form)
+    def _surest(self, given: Input, among: Iterable[Format] = FORMATS) -> Format:
+        """With none that is sure, a text is taken for a table."""
+        best, most = BY_NAME["csv"], Sureness.NO
+        for each in among:
+            if isinstance(given, each.takes) and (sure := each.sureness(given, self.job)) > most:
+                best, most = each, sure
+                if sure is Sureness.CERTAIN:
+                    break
+        return best
 
-    def _from_text(self, text: Text, form: Format | None) -> Iterable[Row]:
-        delimiter = self.options.get("delimiter") or ("\t" if form == "tsv" else None)
-        form = form or ("csv" if delimiter else None)
-        name, head = text.name, text.head
-        if form in ("json", "jsonl") or (form is None and json_records.is_json(head)):
-            return self._from_json(text)
-        if form == "conllu" or (form is None and conll.is_conllu(head)):
-            universal = "upos" in map(str.lower, self._label_columns) or not conll.has_xpos(head)
-            self._say(name, f"CoNLL-U, with {'UPOS' if universal else 'XPOS'} tags")
-            found = conll.articles(conll.conllu_sentences(text, universal=universal))
-            return (as_written(conll.to_row(article, entities=False)) for article in found)
-        if form in ("conll", None) and (layout := conll.sniff(head, surely=bool(form))):
-            self._say(name, str(layout))
-            found = conll.articles(conll.conll_sentences(text, layout))
-            entities = layout.scheme != "tags"
-            return (as_written(conll.to_row(article, entities=entities)) for article in found)
-        if form != "text":
-            surely = bool(form or self._text_columns or self._label_columns)
-            if dialect := delimited.sniff(head, self._headings, delimiter, surely=surely):
-                cells = delimited.cells(text, dialect)
-                return self._from_cells(name, str(dialect), cells, separated=True)
-        return self._from_lines(text)
+    def _on_the_way(self, given: Input, named: Format | None) -> Format:
+        """The named format, or the container that must be opened to reach it."""
+        is_packed = isinstance(given, Source) and archive.sureness(given, self.job)
+        if named and isinstance(given, named.takes) and (named.is_container or not is_packed):
+            return named
+        return self._surest(given, (each for each in FORMATS if each.is_container))
 
-    def _from_lines(self, text: Text) -> Iterator[Row]:
-        self._say(text.name, "plain text, a text a line")
-        for number, line in text.lines():
-            if line.strip():
-                yield Row(f"{text.name}, line {number}", line)
+    def _rows(self, given: Input, named: Format | None) -> Iterator[Row]:
+        """`named` is the format that the user gave, until it has been used."""
+        if named and isinstance(given, Records) and not isinstance(given, named.takes):
+            if not named.is_container:
+                raise DataError(f"{given.name}: this is not in the format {self._name}.")
+            named = None
+        chosen = self._on_the_way(given, named) if named else self._surest(given)
+        for item in chosen.read(given, self.job):
+            if isinstance(item, Row):
+                yield item
             else:
-                self.skipped.add("with nothing in them", f"{text.name}, line {number}")
+                yield from self._rows(item, None if chosen is named else named)
 
-    def _from_cells(
-        self, name: str, kind: str, cells: Iterable[table.Cells], *, separated: bool
-    ) -> Iterator[Row]:
-        header = self.options.get("header")
-        found = table.records(
-            cells, self._headings, self.skipped, header=header, separated=separated
-        )
-        return self._from_records(name, kind, found, tabular=True)
-
-    def _from_json(self, text: Text) -> Iterator[Row]:
-        records = json_records.records(text)
-        if (first := next(records, None)) is None:
+    def _records(self, given: Input, named: Format | None) -> Iterator[Record]:
+        if isinstance(given, Records):
+            yield from given
             return
-        tool, records = exports.tool_of(first.fields), chain([first], records)
-        if self.annotation == "ignored":
-            records = map(exports.without_annotation, records)
-        elif "answer" not in self._label_columns:
-            records = filter(None, (exports.with_annotation(r, self.skipped) for r in records))
-        kind = f"an export from {tool}" if tool else "JSON"
-        yield from self._from_records(text.name, kind, records, tabular=False)
-
-    def _from_records(
-        self, name: str, kind: str, records: Iterator[Record], *, tabular: bool
-    ) -> Iterator[Row]:
-        ignored = self.annotation == "ignored"
-        # Labels are looked for in all the records, since a file may be sorted by label.
-        sample = (
-            sample_of(records, _SAMPLED_RECORDS)
-            if ignored
-            else list(islice(records, MAX_LOADED_ROWS + 1))
-        )
-        if len(sample) > MAX_LOADED_ROWS:
-            raise too_many(sample[-1].place)
-        if not sample:
-            return
-        if not ignored and any(own_output.is_own_output(record.fields) for record in sample):
-            self.held_predictions = True
-            log.warning(
-                f"{name}: written by `spacy-uq predict`. The model's own labels and entities never "
-                "count as true, so those columns are left out."
+        for inner in self._on_the_way(given, named).read(given, self.job):
+            assert not isinstance(inner, Row)
+            yield from self._records(
+                inner, None if named and isinstance(given, named.takes) else named
             )
-            asked_for = [*self._text_columns, *self._label_columns]
-            sample = [own_output.without_predictions(record, asked_for) for record in sample]
-        columns = Columns(sample)
-        roles = ColumnRoles(
-            columns.text(self._text_columns, self._label_columns), [], None, tabular
-        )
-        if not ignored:
-            roles.entities = columns.entities()
-            guess = self.annotation == "required" and roles.entities is None
-            roles.labels = columns.labels(
-                self._label_columns, roles.text, self.known_labels, guess=guess
-            )
-        self._say(name, f"{kind}; {roles}")
-        yield from map(roles.row, chain(sample, records))
 
-
-def too_many(place: str) -> DataError:
-    return DataError(f"{place}: over the limit of {MAX_LOADED_ROWS:,} rows. Use a part of them.")
+    def _within_limits(self, rows: Iterable[Row]) -> Iterator[Row]:
+        held, characters = self.job.annotated, 0
+        for count, row in enumerate(rows, start=1):
+            characters += len(row.text)
+            if len(row.text) > MAX_TEXT:
+                raise DataError(
+                    f"{row.place}: the text has {len(row.text):,} characters, and the limit "
+                    f"is {MAX_TEXT:,}. Split it."
+                )
+            if held and count > MAX_LOADED_ROWS:
+                raise too_many(row.place)
+            if held and characters > MAX_LOADED_BYTES:  # some formats store a text only once
+                raise too_large(row.place)
+            yield row

@@ -12,11 +12,31 @@ class DataError(ValueError):
     """A file is broken, ambiguous or too large. The message names the file, row and cause."""
 
 
+class Ballot(NamedTuple):
+    """Marks one person's annotation of a text that others may have annotated too."""
+
+    item: str  # the text's id
+    may_be_unseen: bool = False  # it says "none", which its tool also writes for "not visited"
+
+
 class Record(NamedTuple):
     """A row of a table, or a JSON object, before its columns have a meaning."""
 
     place: str
     fields: dict[str, Any]
+    after_gap: bool = False  # an empty row came before it
+    ballot: Ballot | None = None
+    is_partial: bool = False  # its spans may not be all of its entities
+
+
+class Origin(NamedTuple):
+    """How a row's columns were found, for the check of the result."""
+
+    text_column: str
+    label_column: str
+    text_is_guessed: bool  # by what the column holds, and not by its name
+    labels_are_guessed: bool  # by anything but --label-column or the name `label`
+    labels_come_second: bool  # they were found beside entities, which are the usual task
 
 
 class Entity(NamedTuple):
@@ -53,6 +73,8 @@ class Row:
     groups: dict[str, list[Entity]] | None = None  # a Doc's span groups
     group: str | None = None  # if set, `entities` stand for that span group, and may overlap
     other: dict[str, Any] = field(default_factory=dict)
+    ballot: Ballot | None = None
+    origin: Origin | None = None
 
 
 class Skipped:
@@ -65,6 +87,9 @@ class Skipped:
     def add(self, reason: str, place: str) -> None:
         self.counts[reason] += 1
         self._first.setdefault(reason, place)
+
+    def forget(self, reason: str) -> None:
+        self.counts.pop(reason, None)
 
     def report(self) -> None:
         for reason, count in self.counts.items():

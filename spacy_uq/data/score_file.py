@@ -12,40 +12,13 @@ import numpy as np
 from ..core.score_tables import Table
 from . import labels as tidying
 from . import own_output
-from .limits import MAX_LOADED_ROWS
-from .reader import Reading, check_readable, check_reading, listed, too_many
-from .readers import json_records, table
+from .limits import MAX_LOADED_ROWS, too_many
+from .reader import Reader, Reading, listed
 from .readers.annotation import as_text, read_labels
 from .readers.columns import is_blank
-from .readers.formats import delimited, excel, parquet
-from .readers.source import Source, sources
-from .readers.text import Text
+from .readers.table import Headings
 from .rows import DataError, Record, Row, Skipped, log, quoted
 from .score_columns import HEADINGS, ScoreColumns, as_number, is_plainly_true
-
-
-def _records_in(source: Source, reading: Reading, headings: table.Headings) -> Iterator[Record]:
-    form, skipped = reading.get("format"), Skipped()
-    if form not in (None, "csv", "tsv", "xlsx", "json", "jsonl", "parquet"):
-        raise ValueError(f"A table of scores cannot have the format {form}.")
-    check_readable(source, form)
-    if form == "parquet" or (form is None and source.head.startswith(parquet.MAGIC)):
-        yield from parquet.records(source)
-        return
-    if in_excel := form == "xlsx" or (form is None and source.head.startswith(b"PK\x03\x04")):
-        cells = excel.cells(source, headings, reading.get("sheet"))
-    else:
-        text = Text(source, reading.get("encoding"))
-        if form in ("json", "jsonl") or (form is None and json_records.is_json(text.head)):
-            yield from json_records.records(text)
-            return
-        delimiter = reading.get("delimiter") or ("\t" if form == "tsv" else None)
-        dialect = delimited.sniff(text.head, headings, delimiter, surely=True)
-        assert dialect is not None
-        cells = delimited.cells(text, dialect)
-    header = reading.get("header")
-    yield from table.records(cells, headings, skipped, header=header, separated=not in_excel)
-    skipped.report()
 
 
 def _flat(record: Record) -> Record:
@@ -63,10 +36,9 @@ def score_records(
     location: str | Path, reading: Reading, names: Iterable[str], *, bounded: bool
 ) -> Iterator[Record]:
     """`names` are those of columns that the table is known to have."""
-    check_reading(reading)
-    headings = table.Headings([*HEADINGS, *names, *listed(reading.get("label_column"))])
-    for source in sources(location, bounded=bounded):
-        yield from map(_flat, _records_in(source, reading, headings))
+    reader = Reader(location, reading)
+    reader.job.headings = Headings([*HEADINGS, *names, *listed(reading.get("label_column"))])
+    return map(_flat, reader.records(bounded=bounded))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,12 @@ def is_unspaced(text: str) -> bool:
     return len(_UNSPACED.findall(text)) > _ENOUGH * sum(map(str.isalpha, text))
 
 
+def cuts_a_word(text: str, start: int, end: int) -> bool:
+    """Only in scripts with capitals. Others, such as Korean, join particles to a name."""
+    pairs = (text[at - 1 : at + 1] for at in (start, end) if 0 < at < len(text))
+    return any(all(c.isupper() or c.islower() for c in pair) or pair.isdecimal() for pair in pairs)
+
+
 def as_written(row: Row) -> Row:
     """Without the space that a file of tokens puts after each, if the script has none.
 

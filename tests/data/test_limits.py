@@ -12,8 +12,8 @@ from spacy.tokens import DocBin
 
 from spacy_uq.data import limits, reader
 from spacy_uq.data.reader import Reader
-from spacy_uq.data.readers import source
-from spacy_uq.data.readers.formats import conll, delimited, docbin, excel
+from spacy_uq.data.readers import records, source, tags
+from spacy_uq.data.readers.formats import archive, delimited, docbin, excel
 from spacy_uq.data.readers.formats import parquet as parquet_reader
 from spacy_uq.data.rows import DataError
 
@@ -47,7 +47,7 @@ TOO_LARGE = {
 
 @pytest.fixture
 def forty_kilobytes(monkeypatch):
-    for module in (source, excel, docbin, parquet_reader, reader):
+    for module in (limits, archive, source, excel, docbin, parquet_reader, reader):
         monkeypatch.setattr(module, "MAX_LOADED_BYTES", 40_000)
 
 
@@ -69,7 +69,8 @@ def test_a_folder_counts_as_a_whole_and_predict_streams_it(pack, tmp_path, forty
 
 @pytest.mark.parametrize("content", [table(ROWS), "a text\n" * 200], ids=["table", "text"])
 def test_rows(content, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_LOADED_ROWS", 100)
+    for module in (limits, reader, records):
+        monkeypatch.setattr(module, "MAX_LOADED_ROWS", 100)
     with pytest.raises(DataError, match="(row 102|line 101): over the limit of 100 rows"):
         list(Reader(saved(tmp_path, content), {}, "optional"))
 
@@ -86,7 +87,7 @@ def test_a_row_of_many_lines(tmp_path, monkeypatch):
 
 
 def test_a_sentence_that_never_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(conll, "MAX_TEXT", 1000)
+    monkeypatch.setattr(tags, "MAX_TEXT", 1000)
     with pytest.raises(DataError, match="line 1: the sentence is over the limit.*empty line"):
         list(Reader(saved(tmp_path, "Ann B-PER\nsang O\n" * 999), {}))
 

@@ -4,7 +4,7 @@ import inspect
 import json
 import tempfile
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 import spacy
 import typer
@@ -18,7 +18,7 @@ from spacy_uq.cli import app
 from spacy_uq.commands.shipped import shipped_configs
 from spacy_uq.core.predictions import Task
 from spacy_uq.core.promises.refusal import Refusal
-from spacy_uq.data.reader import Format, Reading
+from spacy_uq.data.reader import FORMAT_NAMES, Reading
 from spacy_uq.integrations.presidio import UQNlpEngine
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.nn.classifier import Mode
@@ -173,7 +173,12 @@ def _flags():
         for p in command.params:
             for flag in (*p.opts, *p.secondary_opts):
                 yield " ".join(filter(None, ("spacy-uq", name, flag)))
-    for setting, choices in {"format": Format, "mode": Mode, "task": Task, "style": Style}.items():
+    for setting, choices in {
+        "format": Literal[FORMAT_NAMES],
+        "mode": Mode,
+        "task": Task,
+        "style": Style,
+    }.items():
         yield from (f"{setting} {choice}" for choice in get_args(choices))
 
 

@@ -1,13 +1,27 @@
-"""From a record to a row, once it is known which column holds what."""
+"""From records to rows: which column has which role, and what each row then holds."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..rows import DataError, Entity, Record, Row
-from .annotation import as_text, read_entities, read_flags, read_labels
-from .columns import is_blank
-from .exports import INCOMPLETE
+from .. import own_output
+from ..rows import DataError, Entity, Origin, Record, Row, log
+from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
+from .class_names import name_of
+from .columns import BOOKKEEPING, CHOICES, TEXT_NAMES, Columns, is_blank, plain_name
+from .offsets import Marked, place_entities
+from .protocol import Job
+from .records import Records
+
+SUGGESTED_BY = "spacy-uq"  # the `source` of a span in a review queue
+_NOT_TRUE = ("pred", "suggest", "candidate", "redaction", "model")  # in a column's name
+
+
+def _is_suggested(spans: Any) -> bool:
+    return isinstance(spans, list) and any(
+        isinstance(span, dict) and span.get("source") == SUGGESTED_BY for span in spans
+    )
 
 
 def _tidy_cells(row: Row) -> None:
@@ -23,19 +37,22 @@ def _tidy_cells(row: Row) -> None:
             spans and [Entity(moved(start), moved(end), label) for start, end, label in spans]
             for spans in (row.entities, row.overlapping)
         )
-    row.other = {
-        name: value.replace("\r\n", "\n")
-        for name, value in row.other.items()
-        if not (name.isdecimal() and is_blank(value))
-    }
+        row.gaps = row.gaps and [(moved(start), moved(end)) for start, end in row.gaps]
+    if row.other:
+        row.other = {
+            name: value.replace("\r\n", "\n") if isinstance(value, str) else value
+            for name, value in row.other.items()
+            if not (name.isdecimal() and is_blank(value))
+        }
 
 
 @dataclass
 class ColumnRoles:
     text: list[str]
-    labels: list[str]
-    entities: str | None
-    tabular: bool
+    labels: Sequence[str] = ()
+    entities: str | None = None
+    class_names: Sequence[str] = ()
+    origin: Origin | None = None
 
     def __str__(self) -> str:
         parts = {"text": self.text, "labels": self.labels, "entities": [self.entities or ""]}
@@ -45,29 +62,126 @@ class ColumnRoles:
             if any(names)
         )
 
-    def row(self, record: Record) -> Row:
+    def row(self, record: Record, marked: list[Marked]) -> Row:
+        """Its entities wait in `marked`, since the whole file shows how offsets were counted."""
         place, fields = record.place, dict(record.fields)
-        if not any(name in fields for name in self.text):
+        if len(self.text) == 1 and type(text := fields.get(self.text[0])) is str:
+            del fields[self.text[0]]
+            text = text if text.isascii() else as_text(text, "the text", place)
+        elif any(name in fields for name in self.text):
+            parts = (fields.pop(name, None) for name in self.text)
+            text = "\n".join(as_text(x, "the text", place) for x in parts if x not in (None, ""))
+        else:
             raise DataError(f"{place}: the key {self.text[0]!r}, which holds the text, is missing.")
-        parts = (fields.pop(name, None) for name in self.text)
-        texts = [as_text(part, "the text", place) for part in parts if part not in (None, "")]
-        row = Row(place, "\n".join(texts), other=fields)
-        self._annotate(row, fields)
-        if self.tabular:
-            _tidy_cells(row)
+        row = Row(place, text, other=fields, ballot=record.ballot, origin=self.origin)
+        spans = None if self.entities is None else fields.pop(self.entities, None)
+        if len(self.labels) > 1:
+            read_flags(row, {x: fields.pop(x, None) for x in self.labels}, blank_is_no=True)
+        elif self.labels and holds_spans(value := parsed(fields.pop(self.labels[0], None))):
+            spans = value  # doccano and Label Studio keep both kinds under the same key
+        elif self.labels:
+            self.read_labels(row, value)
+            spans = [] if value == [] and spans is None else spans
+        if spans is not None and not _is_suggested(spans):  # or nobody has accepted them
+            try:
+                if (marks := read_marks(spans, place)) is not None:
+                    marked.append((row, marks))
+            except DataError as error:
+                row.entity_fault = error
+            row.gaps = [(0, len(text))] if record.is_partial else None
         return row
 
-    def _annotate(self, row: Row, fields: dict[str, Any]) -> None:
-        if self.entities is not None:
-            try:
-                read_entities(row, fields.pop(self.entities, None))
-            except DataError as error:
-                row.entities, row.entity_fault = None, error
-            if fields.pop(INCOMPLETE, False):
-                row.gaps = [(0, len(row.text))]
-        if len(self.labels) > 1:
-            read_flags(
-                row, {name: fields.pop(name, None) for name in self.labels}, blank_is_no=True
-            )
-        elif self.labels:
-            read_labels(row, fields.pop(self.labels[0], None))
+    def read_labels(self, row: Row, value: Any) -> None:
+        read_labels(row, value)
+        if self.class_names and row.labels:
+            names = (name_of(label, self.class_names, row.place) for label in row.labels)
+            row.labels = list(filter(None, names)) or None
+
+
+def class_names_of(column: str, records: Records, job: Job) -> Sequence[str]:
+    """None for a model that knows its labels by their numbers."""
+    names, known = records.class_names.get(column, ()), set(job.known_labels)
+    by_number = known.isdisjoint(names) and not known.isdisjoint(map(str, range(len(names))))
+    return job.label_names or (() if by_number else names)
+
+
+def _is_plain_label(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(flag in (0, 1) for flag in value.values())
+    return all(isinstance(x, str) for x in (value if isinstance(value, list) else [value]))
+
+
+def intent_among(columns: Columns, taken: Sequence[str], *names: str) -> list[str]:
+    """A text's own label, as files of entities have one."""
+    found = columns.holding(_is_plain_label, taken)
+    return [name for name in found if plain_name(name) in ("intent", "cats", *names)][:1]
+
+
+def _roles(records: Records, job: Job) -> ColumnRoles:
+    columns = Columns(records.sample)
+    text = columns.text(job.text_columns, job.label_columns)
+    if not job.annotated:
+        return ColumnRoles(text)
+    entities, is_required = columns.entities(), job.annotation == "required"
+    spans = [
+        name
+        for name in columns.holding(are_spans, [*text, *BOOKKEEPING])
+        if not any(word in name.lower() for word in _NOT_TRUE)
+    ]
+    guess = is_required and entities not in columns.holding(bool, ())  # which has no entity
+    labels = columns.labels(job.label_columns, text, job.known_labels, guess=guess, spans=spans)
+    come_second = not labels and bool(labels := intent_among(columns, text) * bool(entities))
+    if entities is None and len(spans) == 1 and is_required and not labels:
+        entities = spans[0]
+    if records.tabular and (spilled := columns.spilled([*text, *labels])):
+        job.say(
+            records.name,
+            f"a few rows fill the columns {', '.join(spilled)}, which have no heading and are not "
+            "read. If a text was cut at a separator, put quotes around it",
+            log.warning,
+        )
+    label = labels[0] if len(labels) == 1 else ""
+    is_told = job.label_columns or label.startswith(CHOICES) or len(labels) != 1
+    origin = Origin(
+        text[0],
+        label,
+        text_is_guessed=not job.text_columns and plain_name(text[0]) not in TEXT_NAMES,
+        labels_are_guessed=not is_told and plain_name(label) not in ("label", "labels"),
+        labels_come_second=come_second,
+    )
+    return ColumnRoles(text, labels, entities, class_names_of(label, records, job), origin)
+
+
+def _layouts(records: Records) -> Iterator[dict[str, Any]]:
+    """The rows of a table all have the same columns."""
+    return (record.fields for record in records.sample[: 1 if records.tabular else None])
+
+
+def without_own_predictions(records: Records, job: Job) -> Records:
+    if not job.annotated or not any(map(own_output.is_own_output, _layouts(records))):
+        return records
+    job.held_predictions = True
+    log.warning(
+        f"{records.name}: written by `spacy-uq predict`. The model's own labels and entities "
+        "never count as true, so those columns are left out."
+    )
+    asked_for = [*job.text_columns, *job.label_columns]
+    return replace(
+        records, sample=[own_output.without_predictions(x, asked_for) for x in records.sample]
+    )
+
+
+def rows_of(records: Records, job: Job) -> Iterator[Row]:
+    if not (records := without_own_predictions(records, job)).sample:
+        return
+    roles = _roles(records, job)
+    job.say(records.name, f"{records.kind}; {roles}")
+    marked: list[Marked] = []
+    rows: Any = (roles.row(record, marked) for record in records)
+    if job.annotated:
+        rows = list(rows)
+        place_entities(records.name, marked)
+    for row in rows:
+        if records.tabular:
+            _tidy_cells(row)
+        yield row

@@ -1,7 +1,8 @@
 """Which column holds the text, and which the labels."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 from typing import Any
 
 from ..rows import DataError, Record, quoted
@@ -17,7 +18,7 @@ LABEL_NAMES = (
 ENTITY_NAMES = ("spans", "entities", "ents")
 SUGGESTION = "suggestion"  # a model's guess in a review queue, never to be taken for a label
 CHOICES = "choices."  # begins the name of an annotation tool's answer
-_BOOKKEEPING = (
+BOOKKEEPING = (
     SUGGESTION,
     "score",
     "row",
@@ -28,6 +29,12 @@ _BOOKKEEPING = (
     "options",
     "tokens",
     "predictions",
+)
+# Who labelled a row, or which row it is. `label_id` and the like may well be labels.
+PERSON_OR_ROW = re.compile(
+    r"(annotator|labell?er|rater|coder|reviewer|worker|(annotation )?approver)s?( ?(id|name))?"
+    r"|(annotated|labell?ed|created|updated|completed|reviewed) by|lead time|(created|updated) at"
+    r"|((user|row|task|annotation|doc(ument)?|sent(ence)?|text) ?)?(id|idx|index|#)|unnamed: 0"
 )
 _IDENTIFIER = re.compile(r"[!-~]*[\d@/][!-~]*")
 YES_OR_NO = {"1": True, "1.0": True, "true": True, "yes": True, "x": True}
@@ -46,12 +53,12 @@ class Columns:
     """What a sample of records shows about its columns."""
 
     def __init__(self, sample: Sequence[Record]) -> None:
-        self._first = sample[0].place
+        self._first, self._count = sample[0].place, len(sample)
         self._values: dict[str, list[Any]] = {}
         for record in sample:
             for name, value in record.fields.items():
                 values = self._values.setdefault(name, [])
-                if not is_blank(value):
+                if value.strip() if type(value) is str else value is not None:
                     values.append(value)
 
     def _listed(self) -> str:
@@ -113,12 +120,35 @@ class Columns:
                 return name
         return None
 
+    def holding(self, test: Callable[[Any], bool], taken: Collection[str]) -> list[str]:
+        """The columns whose first values, of those that are not empty, pass the test."""
+        found = []
+        for name, values in self._values.items():
+            some = list(islice((value for value in values if value not in ([], "[]")), 5))
+            if name not in taken and some and all(map(test, some)):
+                found.append(name)
+        return found
+
+    def spilled(self, taken: Collection[str]) -> list[str]:
+        """Columns with no heading that only a few rows fill."""
+        spare = (name for name in self._values if name.isdecimal() and name not in taken)
+        return [name for name in spare if 0 < len(self._values[name]) < self._count / 4]
+
     def _distinct(self, name: str) -> set[str]:
-        lists = (v if isinstance(v, list) else [v] for v in self._values[name])
+        values = self._values[name]
+        if set(map(type, values)) == {str}:
+            return set(map(str.strip, set(values)))
+        lists = (value if isinstance(value, list) else [value] for value in values)
         return {str(item).strip() for items in lists for item in items}
 
     def labels(
-        self, wanted: Sequence[str], text: Sequence[str], known: Collection[str], *, guess: bool
+        self,
+        wanted: Sequence[str],
+        text: Sequence[str],
+        known: Collection[str],
+        *,
+        guess: bool,
+        spans: Collection[str] = (),
     ) -> list[str]:
         """One column of labels, or a yes-or-no column for each label.
 
@@ -126,16 +156,17 @@ class Columns:
         """
         if wanted:
             return [self._given(name) for name in wanted]
-        taken = [*text, *self._called([*ENTITY_NAMES, *_BOOKKEEPING])]
+        taken = [*text, *self._called([*ENTITY_NAMES, *BOOKKEEPING])]
         free = [n for n in self._values if n not in taken and not n.startswith("_")]
         filled = [name for name in free if self._values[name]]
         distinct = {name: self._distinct(name) for name in filled}
         flags = [n for n in filled if {value.lower() for value in distinct[n]} <= YES_OR_NO.keys()]
         named = [name for name in filled if plain_name(name) in LABEL_NAMES]
+        unlike_ids = [name for name in filled if not PERSON_OR_ROW.fullmatch(plain_name(name))]
         for names in (
             [name for name in filled if name.startswith(CHOICES)],
             [name for name in free if plain_name(name) in ("label", "labels")],
-            [n for n in filled if len(distinct[n].intersection(known)) > len(distinct[n]) / 2],
+            [n for n in unlike_ids if len(distinct[n].intersection(known)) > len(distinct[n]) / 2],
             [name for name in named if guess or distinct[name].intersection(known)],
         ):
             names = [name for name in names if name in filled] or names[:1]
@@ -145,12 +176,21 @@ class Columns:
                 return names
         if len(set(flags).intersection(known)) > 1:
             return [name for name in flags if name in known]
-        if not guess:
+        if not guess or self.entities():
             return []
         repeating = [n for n in filled if 1 < len(distinct[n]) <= 0.7 * len(self._values[n])]
         repeating = [name for name in repeating if not isinstance(self._values[name][0], dict)]
+        repeating = [name for name in repeating if name not in spans]
         if len(flags) > 1 and set(repeating) <= set(flags):
             return flags
+        if spans:  # which are surer than a column that merely repeats
+            repeating = [x for x in repeating if not PERSON_OR_ROW.fullmatch(plain_name(x))]
+        spilled = self.spilled(())
+        repeating = [name for name in repeating if name not in spilled] or repeating
+        # With nothing else, such a column stands, and the check of the result says what it is.
+        repeating = [
+            x for x in repeating if not PERSON_OR_ROW.fullmatch(plain_name(x))
+        ] or repeating
         if len(repeating) > 1:
             raise self._ambiguous("label", repeating)
         return repeating

@@ -1,25 +1,22 @@
-"""The bytes of a file, of a folder's files or of standard input, unpacked."""
+"""The bytes of a file or of standard input, unpacked, and the files of a folder or archive."""
 
 import gzip
 import io
 import sys
 import zlib
 from collections import deque
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from ..limits import MAX_LOADED_BYTES
+from ..limits import MAX_LOADED_BYTES, too_large
 from ..rows import DataError
 
 _BLOCK = 2**20
-
-
-def too_large(name: str) -> DataError:
-    return DataError(
-        f"{name}: over the limit of {MAX_LOADED_BYTES // 2**20} MB, unpacked, for data that is "
-        "held in memory. Use a part of it. `predict` streams CSV, JSON and text of any size."
-    )
+_LEFT_BY_PROGRAMS = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
 
 
 class Source:
@@ -30,6 +27,7 @@ class Source:
     ) -> None:
         self.name, self.bounded = name, bounded
         self.size = 0  # read so far, with that of earlier files that are still held
+        self.is_in_archive = False
         stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
         packed = stream.peek(2)[:2] == b"\x1f\x8b"
         self._stream: IO[bytes] | gzip.GzipFile = gzip.open(stream) if packed else stream  # noqa: SIM115
@@ -37,8 +35,12 @@ class Source:
         self.head = self._read()
 
     def _read(self) -> bytes:
+        """A block ends with a whole character, so that it can be decoded alone."""
         try:
-            return self._stream.read(_BLOCK)
+            parts = [self._stream.read(_BLOCK)]
+            while not parts[-1][-1:].isascii() and len(parts) < 10_000:
+                parts.append(self._stream.read(4))
+            return b"".join(parts)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise DataError(f"{self.name}: a damaged or cut-off gzip file ({error}).") from None
 
@@ -66,35 +68,59 @@ class Source:
         return b"".join(self._held_blocks())
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """Without hidden files, and the files that Office, Spark and the system leave."""
-    ignored = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(p.startswith(ignored) for p in path.relative_to(folder).parts)
-    ]
-    if not files:
-        raise DataError(f"{folder}: the folder holds no file.")
-    return files
+@dataclass
+class Folder:
+    """On disk or in an archive. A file's path is only its name: nothing is written there."""
+
+    name: str
+    openers: Mapping[PurePosixPath, Callable[[], IO[bytes]]]
+    bounded: bool
+    path: Path | None = None  # None in an archive
+    size: int = 0  # of what has been read and is still held
+
+    def __post_init__(self) -> None:
+        self.files = sorted(
+            file
+            for file in self.openers
+            if not any(part.startswith(_LEFT_BY_PROGRAMS) for part in file.parts if part != "..")
+        )
+        if not self.files:
+            raise DataError(
+                f"{self.name}: the {'folder' if self.path else 'archive'} holds no file."
+            )
+
+    @classmethod
+    def on_disk(cls, root: Path, files: list[Path], *, bounded: bool) -> "Folder":
+        names = {PurePosixPath(*x.relative_to(root).parts): partial(x.open, "rb") for x in files}
+        folder = cls(str(root), names, bounded, root)
+        if bounded and sum((root / x).stat().st_size for x in folder.files) > MAX_LOADED_BYTES:
+            raise too_large(str(root))
+        return folder
+
+    @contextmanager
+    def open(self, file: PurePosixPath) -> Iterator[Source]:
+        path = self.path and self.path / file
+        with self.openers[file]() as stream:
+            source = Source(
+                str(path or f"{self.name}, file {file}"), stream, bounded=self.bounded, path=path
+            )
+            source.size, source.is_in_archive = self.size, path is None
+            yield source
+            self.size = source.size * self.bounded
 
 
-def sources(location: str | Path, *, bounded: bool = False) -> Iterator[Source]:
+@contextmanager
+def opened(location: str | Path, *, bounded: bool) -> Iterator[Source | Folder]:
     """`-` is standard input. `bounded` refuses what is too large to hold."""
+    path = Path(location)
     if str(location) == "-":
         yield Source("standard input", sys.stdin.buffer, bounded=bounded)
-        return
-    path = Path(location)
-    if not path.exists():
+    elif not path.exists():
         raise DataError(f"{path}: no such file or folder.")
-    files, held = _files_in(path) if path.is_dir() else [path], 0
-    if bounded and sum(file.stat().st_size for file in files) > MAX_LOADED_BYTES:
+    elif path.is_dir():
+        yield Folder.on_disk(path, [x for x in path.rglob("*") if x.is_file()], bounded=bounded)
+    elif bounded and path.stat().st_size > MAX_LOADED_BYTES:
         raise too_large(str(path))
-    for file in files:
-        with file.open("rb") as stream:
-            source = Source(
-                str(file), stream, bounded=bounded, path=file if file.is_file() else None
-            )
-            source.size = held
-            yield source
-            held = source.size * bounded
+    else:
+        with path.open("rb") as stream:
+            yield Source(str(path), stream, bounded=bounded, path=path if path.is_file() else None)

@@ -12,6 +12,8 @@ from ..rows import DataError, Record, Skipped, log, quoted
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
 
 _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
+EMPTY = "with nothing in them"
+_ENTITY_TAG = re.compile(r"O|[BI]-[A-Za-z]\w+")
 _NUMERIC = re.compile(r"[\d\s.,:/+-]+")
 
 
@@ -46,7 +48,10 @@ def _recurring(row: Cells, sample: Sequence[Cells]) -> list[str]:
 
 
 def _is_terse(row: Cells) -> bool:
-    return not any(len(value.split()) > 4 or _NUMERIC.fullmatch(value) for value in row.values)
+    return not any(
+        len(value.split()) > 4 or _NUMERIC.fullmatch(value) or _ENTITY_TAG.fullmatch(value)
+        for value in row.values
+    )
 
 
 def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool]:
@@ -75,7 +80,13 @@ def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool
     for i in full[:3]:
         if sample[i].after_gap and could_head(i) and all(map(_is_title, sample[:i])):
             return i, True
-    return (first, True) if could_head(first) else (next(iter(top), 0), False)
+    if could_head(first):
+        return first, True
+    # A few texts may spill into spare columns, which the header leaves empty.
+    first = next(iter(top), 0)
+    wider = sum(row.filled > sample[first].filled for row in sample)
+    is_header = first in top and _is_terse(top[first]) and not _recurring(top[first], sample)
+    return first, is_header and 0 < wider < len(sample) / 4
 
 
 def _is_title(row: Cells) -> bool:
@@ -104,7 +115,7 @@ def _filled(rows: Iterable[Cells], skipped: Skipped) -> Iterator[Cells]:
             gap = False
         else:
             gap = True
-            skipped.add("with nothing in them", row.place)
+            skipped.add(EMPTY, row.place)
 
 
 def records(
@@ -133,17 +144,19 @@ def records(
     heading = top if found else Cells(top.place, [""] * len(top.values))
     names = _names(heading)
     ours = SUGGESTION in names or is_own_output(names)  # so its cells were escaped
-    for place, values, _ in chain(sample[first + found :], rest):
+    for place, values, after_gap in chain(sample[first + found :], rest):
         if found and values == top.values and len(values) > 1:
             skipped.add("repeating the header", place)
             continue
-        if separated and "".join(values[len(names) :]).strip():
+        if separated and len(values) > len(names) and "".join(values[len(names) :]).strip():
             raise DataError(
                 f"{place}: {len(values)} cells, but the table has {len(names)} columns: "
                 f"{quoted(values)}. Put quotes around a text that holds the separator."
             )
-        keys = chain(names, map(str, range(len(names) + 1, len(values) + 1)))
-        fields = dict(
-            zip_longest(keys, map(unescape_cell, values) if ours else values, fillvalue="")
-        )
-        yield Record(place, fields)
+        if len(values) == len(names) and not ours:
+            fields = dict(zip(names, values, strict=True))
+        else:
+            keys = chain(names, map(str, range(len(names) + 1, len(values) + 1)))
+            cells = map(unescape_cell, values) if ours else values
+            fields = dict(zip_longest(keys, cells, fillvalue=""))
+        yield Record(place, fields, after_gap)

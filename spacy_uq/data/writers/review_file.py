@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...core.predictions import Task
+from ..readers.column_roles import SUGGESTED_BY
 from ..readers.columns import SUGGESTION
-from ..readers.exports import SUGGESTED_BY
 from ..rows import Row
 
 _Span = tuple[int, int, str]

@@ -1,217 +1,196 @@
-"""CoNLL and CoNLL-U: a token a line, and an empty line between sentences."""
+"""CoNLL and its like: a token and its tag on each line, between spaces or tabs."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from itertools import pairwise
 
-from ...limits import MAX_TEXT
-from ...rows import DataError, Entity, Row, Tokens, quoted
+from ...rows import DataError, Row, quoted
+from ..columns import plain_name
+from ..protocol import Format, Job, Sureness
+from ..table import Cells
+from ..tags import PREFIXED, rows_of
 from ..text import Text
+from ..token_columns import (
+    ARTICLE_MARK,
+    ENTITY_TAG_NAMES,
+    TAG_NAMES,
+    TOKEN_NAMES,
+    Layout,
+    layout_of,
+    sentences_of,
+)
 
-Scheme = Literal["prefixed", "bare", "tags"]  # B-PER; PER beside O; anything else
-_PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
-_CONLLU_ID = re.compile(r"\d{1,6}([-.]\d{1,6})?")
-_ARTICLE_MARK = "-DOCSTART-"
-_LONGEST_ARTICLE = 1000  # sentences
-_SAMPLED_LINES = 5000
-
-
-class Layout(NamedTuple):
-    scheme: Scheme
-    token: int  # columns
-    tag: int
-
-    def __str__(self) -> str:
-        tags = f"{'' if self.scheme == 'tags' else 'entity '}tags"
-        last = "last" if self.tag == -1 else "last but one"
-        return f"CoNLL, with tokens in column {self.token + 1} and {tags} {last}"
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*""(?:[^"]|"")*|[^"]*[,;][^"]*)"')
 
 
-@dataclass
-class Sentence:
-    place: str
-    words: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
-    spaces: list[bool] = field(default_factory=list)
-    length: int = 0
-
-    def add(self, word: str, label: str, space: bool = True) -> None:
-        self.words.append(word)
-        self.labels.append(label)
-        self.spaces.append(space)
-        self.length += len(word) + 1
-        if self.length > MAX_TEXT:
-            raise DataError(
-                f"{self.place}: the sentence is over the limit of {MAX_TEXT:,} characters. Put an "
-                "empty line between sentences."
-            )
+def _cells(line: str) -> list[str]:
+    if "\t" not in line.strip(" \t"):
+        return re.findall(r"[^ \t]+", line)
+    *first, last = (cell.strip(" ") for cell in line.split("\t") if cell.strip(" "))
+    return [*first, *last.rsplit(" ", 1)] if last.endswith(" O") else [*first, last]
 
 
-def _columns(line: str) -> list[str]:
-    if "\t" in line.strip(" \t"):  # then a token may hold a space
-        *first, last = (cell.strip(" ") for cell in line.split("\t") if cell.strip(" "))
-        return [*first, *last.rsplit(" ", 1)] if last.endswith(" O") else [*first, last]
-    return re.findall(r"[^ \t]+", line)
+def _tabbed_cells(line: str) -> list[str]:
+    """As a spreadsheet writes them: an empty one counts, and a quote is in quotes."""
+    cells = (cell.strip(" ") for cell in line.split("\t"))
+    return [m[1].replace('""', '"') if (m := _QUOTED_CELL.fullmatch(x)) else x for x in cells]
 
 
-def _is_comment(columns: list[str], line: str, scheme: Scheme = "prefixed") -> bool:
+def _is_tag(cell: str) -> bool:
+    return cell == "O" or bool(PREFIXED.fullmatch(cell))
+
+
+def _is_comment(cells: list[str], line: str, *, of_entities: bool = True) -> bool:
     """`#` is also a token, but then it has a tag."""
-    tagged = columns[-1] == "O" or _PREFIXED.fullmatch(columns[-1])
-    return line.startswith(("# ", "#\t")) and (len(columns) > 2 if scheme == "tags" else not tagged)
-
-
-def is_conllu(head: str) -> bool:
-    lines = (line for line in head.split("\n", _SAMPLED_LINES) if line.strip())
-    columns = next((line for line in lines if line[0] != "#"), "").split("\t")
-    first_word = columns[0] == "1" or columns[0].startswith("1-")
-    return (
-        first_word and len(columns) >= 10 and "\t_" in head and bool(re.match(r"\d|_", columns[6]))
+    if line.startswith("```"):  # Markdown's fence
+        return len(cells) == 1
+    is_marked = line.startswith(("# ", "#\t"))
+    return is_marked and (
+        not any(map(_is_tag, cells[1:4] + cells[-1:])) if of_entities else len(cells) > 2
     )
 
 
-def _scheme(rows: list[list[str]], column: int) -> Scheme:
-    tags = Counter(row[column] for row in rows if len(row) > max(1, -column))
-    prefixed = sum(count for tag, count in tags.items() if _PREFIXED.fullmatch(tag))
-    if prefixed + tags["O"] >= 0.7 * len(rows) and (prefixed or len(tags) == 1):
-        return "prefixed"
-    if tags["O"] > len(rows) / 2:
-        return "prefixed" if prefixed else "bare"
-    return "tags"
+def _is_header(cells: list[str]) -> bool:
+    names = [plain_name(cell) for cell in cells]
+    has_tags = any(
+        TAG_NAMES.fullmatch(x) or ENTITY_TAG_NAMES.fullmatch(x) for x in names[1:] + names[:1]
+    )
+    return has_tags and any(map(TOKEN_NAMES.fullmatch, names)) and not any(map(_is_tag, cells))
 
 
-def _layout(rows: list[list[str]]) -> Layout:
-    numbers = [int(row[0]) for row in rows if len(row) > 2 and re.fullmatch(r"\d{1,6}", row[0])]
-    counting = sum(b == a + 1 or b < 2 for a, b in pairwise([0, *numbers])) > 0.9 * len(rows)
-    outside = [sum(len(row) > 2 and row[column] == "O" for row in rows) for column in (-2, -1)]
-    # Of two columns of entity tags, the last holds the few that are nested in others.
-    nested = {len(row) for row in rows} == {4} and _scheme(rows, -2) == "prefixed"
-    nested &= 0 < outside[0] < outside[1]
-    tag = -2 if nested and counting else -1
-    return Layout(_scheme(rows, tag), int(counting), tag)
+@dataclass(frozen=True)
+class _Shape:
+    layout: Layout
+    header: list[str] | None
+    is_tabbed: bool  # with cells that may be empty
+    following: frozenset[str]  # what the column after the token's was seen to hold
+    is_regular: bool
+    has_short_sentences: bool
+
+    def fitted(self, cells: list[str], line: str) -> list[str] | None:
+        """At the usual width. More cells are a token or a label with spaces in it."""
+        layout, width = self.layout, len(self.layout.names)
+        token, tag, extra = layout.token, layout.tag, len(cells) - width
+        if extra == 0:
+            return cells
+        if self.is_tabbed:
+            return None if any(cells[width:]) else (cells + [""] * width)[:width]
+        if extra == -1 and (line[0].isspace() or token > 0) and _is_tag(cells[tag - (tag > token)]):
+            return [*cells[:token], "", *cells[token:]]  # its token is a space
+        if extra < 0:
+            if len(cells) < token + 2 or tag < token:
+                return None
+            at = min(tag, len(cells) - 1)
+            return [*cells[:at], *[""] * (tag - at), *cells[at:], *[""] * width][:width]
+        if tag == width - 1 and layout.scheme and not layout.scheme.normal(cells[-1]):
+            at = next((i for i in range(len(cells) - 1, tag - 1, -1) if _is_tag(cells[i])), None)
+            if at is not None and "\t" not in line:
+                return self.fitted([*cells[:at], " ".join(cells[at:])], line)
+        if token < tag < width - 1 and _is_tag(cells[tag]):
+            return cells[:width]
+        is_one = token == width - 1 or ("\t" not in line and cells[token + 1] not in self.following)
+        word = " ".join(cells[token : token + extra + 1]) if is_one else cells[token]
+        return [*cells[:token], word, *cells[token + extra + 1 :]]
 
 
-def sniff(head: str, *, surely: bool) -> Layout | None:
-    """None if this is not CoNLL, unless it `surely` is."""
-    lines = head.split("\n")[:_SAMPLED_LINES]
-    split = [_columns(line) for line in lines]
-    rows = [
-        columns
-        for columns, line in zip(split, lines, strict=True)
-        if columns and columns[0] != _ARTICLE_MARK and not _is_comment(columns, line)
-    ]
-    layout = _layout(rows)
-    if surely or len(rows) < 2:
-        return layout if surely else None
-    width, fitting = Counter(map(len, rows)).most_common(1)[0]
-    if width < 2 or fitting < 0.8 * len(rows) or sum(" " in r[0] for r in rows) > len(rows) / 10:
-        return None  # texts, not tokens
-    tags = [row[layout.tag] for row in rows if len(row) == width]
-    if layout.scheme != "tags":  # a few sentences could all end in "E-mail" or the like
-        return layout if "O" in tags or width == 2 else None
-    sentences = sum(bool(first) and not second for first, second in pairwise(split))
+def _shape(text: Text, job: Job) -> _Shape | None:
+    lines = text.first_lines
+    first = next((x for x in lines if (c := _cells(x)) and not _is_comment(c, x)), "")
+    has_header = job.options.get("header")
+    has_header = _is_header(_cells(first)) if has_header is None else has_header
+    has_blank_ids = (
+        sum(line[:1] == "\t" and len(_cells(line)) > 1 for line in lines) > len(lines) / 3
+    )
+    is_tabbed = "\t" in first and (has_header or (has_blank_ids and first[0] != "\t"))
+    split = _tabbed_cells if is_tabbed else _cells
+    header = split(first) if has_header else None
+    rows, gaps = [], 0
+    for line, following in pairwise([*lines, "end"]):
+        cells = split(line)
+        is_token = any(cells) and cells != header and ARTICLE_MARK not in cells[:2]
+        if is_token and not _is_comment(cells, line):
+            rows.append(cells)
+            gaps += not following.strip() or ARTICLE_MARK in following
+    if not rows:
+        return None
+    plain = [row for row in rows if "O" in row]  # whose label has no space in it
+    width = Counter(map(len, plain if len(plain) > len(rows) / 5 else rows)).most_common(1)[0][0]
+    fitting = [Cells("", row) for row in rows if len(row) == width]
+    tagged = sum(len(row) > width and any(map(_is_tag, row)) for row in rows) * (
+        len(plain) > len(rows) / 5
+    )
+    is_regular = len(rows) > 1 and len(fitting) + min(tagged, len(fitting) / 2) >= 0.8 * len(rows)
+    if header and len(header) != width:
+        header = header if not is_tabbed else (header + [""] * width)[:width]
+    if width < 2 or not (is_regular or job.options.get("format")):
+        return None
+    ends_in_gap = not lines[-1].strip()
+    names = header if header and len(header) == width else None
+    if (layout := layout_of(fitting, names, job, has_gaps=gaps > ends_in_gap)) is None:
+        return None
+    after = layout.token + 1
+    following_cells = frozenset(row.values[after] for row in fitting if after < width - 1)
+    is_regular &= (
+        sum(" " in row.values[layout.token] for row in fitting)
+        <= len(rows) / 10 + layout.is_evident
+    )
+    return _Shape(
+        layout, header, is_tabbed, following_cells, is_regular, 2 <= gaps <= len(rows) / 3
+    )
+
+
+def sureness(text: Text, job: Job) -> Sureness:
+    # Most files are ruled out by a few lines, whose widths differ.
+    widths = Counter(len(_cells(line)) for line in text.first_filled(200) if line[0] != "#")
+    if sum(n for width, n in widths.most_common(2) if width > 1) < 0.6 * widths.total():
+        return Sureness.NO
+    if (shape := _shape(text, job)) is None or not shape.is_regular:
+        return Sureness.NO
+    layout, width = shape.layout, len(shape.layout.names)
+    rows = (_cells(line) for line in text.first_lines)
+    tags = [row[-1] for row in rows if len(row) == width and row != shape.header]
+    if layout.is_evident and (layout.scheme or shape.header):
+        return Sureness.LIKELY
+    if layout.tag != width - 1 or shape.header:
+        return Sureness.NO
+    if layout.scheme:  # a few sentences could all end in "E-mail" or the like
+        return Sureness.LIKELY.when("O" in tags or width == 2 and layout.scheme.style == "prefixed")
     capitals = sum(tag == tag.upper() and not tag.isdigit() for tag in tags)
-    regular = width < 5 and 2 <= sentences <= len(rows) / 3
-    return layout if regular and capitals > 0.9 * len(rows) else None
+    is_divided = shape.has_short_sentences or layout.is_evident
+    return Sureness.LIKELY.when(width < 5 and is_divided and capitals > 0.9 * len(tags))
 
 
-def conll_sentences(text: Text, layout: Layout) -> Iterator[Sentence | None]:
-    """None stands between articles."""
-    sentence, scheme = None, layout.scheme
+def _token_lines(text: Text, shape: _Shape) -> Iterator[Cells]:
+    split, after_gap = _tabbed_cells if shape.is_tabbed else _cells, True
+    of_entities = shape.layout.scheme is not None
     for number, line in text.lines():
-        columns, place = _columns(line), f"{text.name}, line {number}"
-        if not columns or _ARTICLE_MARK in columns[:2]:
-            yield from [sentence] if sentence else ()
-            yield from [None] if columns else ()
-            sentence = None
-        elif sentence or not _is_comment(columns, line, scheme):
-            tag = columns[layout.tag] if len(columns) > layout.token - layout.tag else ""
-            if not tag or (scheme == "prefixed" and tag != "O" and not _PREFIXED.fullmatch(tag)):
-                example = "such as O or B-PER" if scheme == "prefixed" else "after it"
-                raise DataError(f"{place}: expected a token and a tag {example}: {quoted(line)}.")
-            sentence = sentence or Sentence(place)
-            tag = f"I-{tag}" if scheme == "bare" and tag != "O" else tag
-            sentence.add(columns[layout.token], tag)
-    yield from [sentence] if sentence else ()
-
-
-def conllu_sentences(text: Text, *, universal: bool) -> Iterator[Sentence | None]:
-    """Words with their XPOS tags, or their UPOS tags if `universal`."""
-    sentence, joined_until, space_after_joined = None, 0, True
-    for number, line in text.lines():
-        columns, place = line.rstrip("\t ").split("\t"), f"{text.name}, line {number}"
-        if not line.strip() or line.startswith("# newdoc"):
-            yield from [sentence] if sentence else ()
-            yield from [None] if line.strip() else ()
-            sentence, joined_until = None, 0
-        elif line.startswith("#"):
+        cells, place = split(line), f"{text.name}, line {number}"
+        if not any(cells):
+            after_gap = True
+        elif ARTICLE_MARK in cells[:2]:
+            yield Cells(place, cells, after_gap := True)
+        elif cells == shape.header or (
+            (after_gap or line.startswith("```"))
+            and _is_comment(cells, line, of_entities=of_entities)
+        ):
             continue
-        elif len(columns) != 10 or not _CONLLU_ID.fullmatch(columns[0]) or not columns[1]:
-            raise DataError(f"{place}: expected 10 tab-separated CoNLL-U columns: {quoted(line)}.")
-        elif "-" in columns[0]:
-            # A multiword token such as "don't": its parts follow, with no space between them.
-            joined_until = int(columns[0].split("-")[1])
-            space_after_joined = "SpaceAfter=No" not in columns[9]
-        elif "." not in columns[0]:
-            position, space = int(columns[0]), "SpaceAfter=No" not in columns[9]
-            if position <= joined_until:
-                space = position == joined_until and space_after_joined
-            tag = columns[3 if universal else 4]
-            sentence = sentence or Sentence(place)
-            sentence.add(columns[1], "" if tag == "_" else tag, space)
-    yield from [sentence] if sentence else ()
+        elif fitted := shape.fitted(cells, line):
+            yield Cells(place, fitted, after_gap)
+            after_gap = False
+        else:
+            example = "such as O or B-PER" if of_entities else "after it"
+            raise DataError(f"{place}: expected a token and a tag {example}: {quoted(line)}.")
 
 
-def has_xpos(head: str) -> bool:
-    rows = (line.split("\t") for line in head.split("\n"))
-    return any(len(row) >= 10 and row[4] != "_" for row in rows)
+def read(text: Text, job: Job) -> Iterable[Row]:
+    if not text.head.strip():
+        return ()
+    if (shape := _shape(text, job)) is None:
+        raise DataError(f"{text.name}: expected a token and a tag on each line, as in CoNLL.")
+    job.say(text.name, f"CoNLL; {shape.layout}")
+    return rows_of(sentences_of(_token_lines(text, shape), shape.layout, job))
 
 
-def articles(sentences: Iterable[Sentence | None]) -> Iterator[list[Sentence]]:
-    """Where no mark divides the sentences, each stands alone."""
-    waiting: list[Sentence] = []
-    divided, length = False, 0
-    for sentence in sentences:
-        length += sentence.length if sentence else 0
-        if waiting and (not sentence or len(waiting) == _LONGEST_ARTICLE or length > MAX_TEXT):
-            divided |= not sentence
-            yield from [waiting] if divided else ([each] for each in waiting)
-            waiting, length = [], sentence.length if sentence else 0
-        if sentence:
-            waiting.append(sentence)
-    yield from [waiting] if divided and waiting else ([each] for each in waiting)
-
-
-def _entities(tags: list[str], starts: list[int], words: list[str]) -> Iterator[Entity]:
-    """One reading serves IOB1, IOB2, BIOES and BILUO: a tag continues an entity if it can."""
-    current = None
-    for tag, start, word in zip(tags, starts, words, strict=False):
-        part, label = tag[0], tag[2:]
-        if current and (part not in "IMEL" or label != current.label):
-            yield current
-            current = None
-        if tag != "O":
-            current = Entity(current.start if current else start, start + len(word), label)
-        if current and part in "ELSU":
-            yield current
-            current = None
-    yield from [current] if current else ()
-
-
-def to_row(article: list[Sentence], *, entities: bool) -> Row:
-    """The labels become entities, or else tags."""
-    words = [word for sentence in article for word in sentence.words]
-    spaces = [space for sentence in article for space in (*sentence.spaces[:-1], True)]
-    spaces[-1] = False
-    tags = None if entities else [tag for sentence in article for tag in sentence.labels]
-    tokens = Tokens(words, spaces, [i == 0 for s in article for i in range(len(s.words))], tags)
-    row = Row(article[0].place, tokens.text, tokens=tokens)
-    if entities:
-        starts = [0, *accumulate(len(w) + s for w, s in zip(words, spaces, strict=True))]
-        row.entities, first = [], 0
-        for sentence in article:
-            own = starts[first : (first := first + len(sentence.words))]
-            row.entities += _entities(sentence.labels, own, sentence.words)
-    return row
+FORMAT = Format(("conll",), Text, sureness, read)

@@ -7,14 +7,19 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ...limits import MAX_ROW
+from ...limits import MAX_ROW, row_too_long
 from ...rows import DataError, quoted
+from .. import table
+from ..class_names import names_beside
+from ..protocol import Format, Job, Sureness
+from ..records import Records
 from ..table import Cells, Headings
-from ..text import Text, row_too_long
+from ..text import Text
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _ONE_COLUMN = "\x1f"  # a separator that no text has
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
+_FENCE = re.compile(r"```\w*\s*$")  # around a table that was copied from Markdown
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"(?!")')
 _SAMPLED_ROWS = 200
 
@@ -35,12 +40,13 @@ def _allow_long_cells() -> None:
 
 
 def _sample(head: str, delimiter: str) -> list[list[str]]:
-    lines = (f"{line}\n" for line in head.split("\n") if not _EXCEL_HINT.match(line))
+    found = (match[0] for match in re.finditer(r".*\n?", head))
+    lines = (line for line in found if not _EXCEL_HINT.match(line) and not _FENCE.match(line))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
     return list(islice((row for row in reader if "".join(row).strip()), _SAMPLED_ROWS))
 
 
-def sniff(head: str, headings: Headings, delimiter: str | None, *, surely: bool) -> Dialect | None:
+def _sniff(head: str, headings: Headings, delimiter: str | None, *, surely: bool) -> Dialect | None:
     """None for text that is not a table, unless it `surely` is one."""
     _allow_long_cells()
     if delimiter is not None:
@@ -97,7 +103,7 @@ def _is_one_column(head: str, headings: Headings) -> bool:
     ):
         return True
     cells = re.compile(f"^{_QUOTED.pattern}$", re.MULTILINE)
-    start = "\n".join(head.split("\n")[: 10 * _SAMPLED_ROWS])
+    start = "\n".join(head.split("\n", 10 * _SAMPLED_ROWS)[: 10 * _SAMPLED_ROWS])
     escaped = any(re.search(r'[,;\n]|""', cell) for cell in cells.findall(start))
     return escaped and not re.search('[,"]', cells.sub("", start))
 
@@ -141,7 +147,7 @@ def cells(text: Text, dialect: Dialect) -> Iterator[Cells]:
     reader = csv.reader(
         lines, delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=True
     )
-    number = 0
+    number, is_fenced = 0, any(map(_FENCE.match, text.first_filled(3)))
     while True:
         lines.taken.clear()
         row: list[str] | None
@@ -162,7 +168,8 @@ def cells(text: Text, dialect: Dialect) -> Iterator[Cells]:
                 f"{place}: a quoted cell is never closed, or text follows its closing quote: "
                 f'{quoted(first)}. Write a quote inside a cell as "".'
             )
-        yield Cells(place, row)
+        if len(row) != 1 or not (is_fenced and _FENCE.match(first)):
+            yield Cells(place, row)
 
 
 def _is_unquoted_tsv(row: list[str] | None, taken: list[tuple[int, str]], width: int) -> bool:
@@ -171,3 +178,32 @@ def _is_unquoted_tsv(row: list[str] | None, taken: list[tuple[int, str]], width:
     if row is None or len(row) != width:
         return whole[0]
     return len(taken) > 1 and all(whole)
+
+
+def _dialect(text: Text, job: Job, *, surely: bool) -> Dialect | None:
+    delimiter = job.options.get("delimiter") or (
+        "\t" if job.options.get("format") == "tsv" else None
+    )
+    return _sniff(text.head, job.headings, delimiter, surely=surely)
+
+
+def sureness(text: Text, job: Job) -> Sureness:
+    is_asked_for = job.text_columns or job.label_columns
+    return Sureness.PLAUSIBLE.when(is_asked_for or _dialect(text, job, surely=False))
+
+
+def read(text: Text, job: Job) -> Iterator[Records]:
+    is_told = job.options.get("format") or job.text_columns or job.label_columns
+    dialect = None if is_told else _dialect(text, job, surely=False)
+    dialect = dialect or _dialect(text, job, surely=True)
+    assert dialect is not None
+    header, names = job.options.get("header"), names_beside(text.path)
+    found = table.records(
+        cells(text, dialect), job.headings, job.skipped, header=header, separated=True
+    )
+    yield Records.of(
+        text.name, str(dialect), found, held=job.annotated, tabular=True, class_names=names
+    )
+
+
+FORMAT = Format(("csv", "tsv"), Text, sureness, read, is_container=True)

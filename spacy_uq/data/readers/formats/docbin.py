@@ -9,17 +9,19 @@ from spacy.vocab import Vocab
 
 from ....pipeline.extensions.attributes import records_of, scored_groups
 from ....pipeline.judging.gold import GOLD, gold_reader
-from ...limits import MAX_LOADED_BYTES
+from ...limits import MAX_LOADED_BYTES, too_large
 from ...rows import DataError, Entity, Row, Tokens
+from ...spacing import as_written
 from ..annotation import read_flags
-from ..source import Source, too_large
+from ..protocol import Format, Job, Sureness
+from ..source import Source
 
 
-def is_docbin(head: bytes) -> bool:
+def sureness(source: Source, job: Job) -> Sureness:
     try:
-        return b"attrs" in zlib.decompressobj().decompress(head, 64)
+        return Sureness.CERTAIN.when(b"attrs" in zlib.decompressobj().decompress(source.head, 64))
     except zlib.error:
-        return False
+        return Sureness.NO
 
 
 def _docs(source: Source) -> Iterator[Doc]:
@@ -41,7 +43,9 @@ def _own_predictions(whose: str) -> DataError:
     )
 
 
-def rows(source: Source, *, annotated: bool) -> Iterator[Row]:
+def read(source: Source, job: Job) -> Iterator[Row]:
+    job.say(source.name, "a spaCy DocBin")
+    annotated = job.annotated
     predicted = annotated  # so far, every Doc says just what one of our models said of it
     number = 0
     for number, doc in enumerate(_docs(source), start=1):
@@ -71,6 +75,9 @@ def rows(source: Source, *, annotated: bool) -> Iterator[Row]:
                 key: sorted({Entity(s.start_char, s.end_char, s.label_) for s in spans if len(s)})
                 for key, spans in doc.spans.items()
             }
-        yield row
+        yield as_written(row) if annotated else row
     if predicted and number:
         raise _own_predictions(f"{source.name}: every Doc's")
+
+
+FORMAT = Format(("spacy",), Source, sureness, read)

@@ -9,10 +9,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ...limits import MAX_LOADED_BYTES
+from ...limits import MAX_LOADED_BYTES, too_large
 from ...rows import DataError, log
-from ..source import Source, too_large
+from .. import table
+from ..protocol import Format, Job, Sureness
+from ..records import Records
+from ..source import Source
 from ..table import Cells, Headings
+from .archive import ZIP_MAGIC
 
 _LAST_ROW = 2**20
 
@@ -61,7 +65,7 @@ def _choose_sheet(name: str, books: list[Any], headings: Headings, wanted: str |
     return chosen
 
 
-def cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Cells]:
+def _cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Cells]:
     import openpyxl
 
     content = source.whole()
@@ -74,7 +78,8 @@ def cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Cel
             )
         if sum(part.file_size for part in parts) > MAX_LOADED_BYTES:
             raise too_large(source.name)
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles, which are not read
             books = [
                 openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
                 for computed in (True, False)
@@ -84,3 +89,20 @@ def cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Cel
         raise
     except Exception as error:  # zipfile, the XML parser and openpyxl each raise several kinds
         raise DataError(f"{source.name}: a damaged Excel file ({error!r}).") from None
+
+
+def sureness(source: Source, job: Job) -> Sureness:
+    """A workbook is a zip archive, and its first part's name tells it from others."""
+    first = source.head[30:60] if source.head.startswith(ZIP_MAGIC) else b""
+    parts = (b"xl/", b"[Content_", b"_rels/", b"docProps/", b"customXml/", b"[trash]/")
+    return Sureness.CERTAIN.when(first.startswith(parts))
+
+
+def read(source: Source, job: Job) -> Iterator[Records]:
+    cells = _cells(source, job.headings, job.options.get("sheet"))
+    header = job.options.get("header")
+    found = table.records(cells, job.headings, job.skipped, header=header, separated=False)
+    yield Records.of(source.name, "an Excel workbook", found, held=job.annotated, tabular=True)
+
+
+FORMAT = Format(("xlsx",), Source, sureness, read, is_container=True)

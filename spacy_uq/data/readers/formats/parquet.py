@@ -3,14 +3,17 @@
 import base64
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from ...limits import MAX_LOADED_BYTES
+from ...limits import MAX_LOADED_BYTES, too_large
 from ...rows import DataError, Record
-from ..source import Source, too_large
+from ..class_names import names_beside, names_in
+from ..protocol import Format, Job, Sureness
+from ..records import Records
+from ..source import Source
 
-MAGIC = b"PAR1\x15"
 _ROWS_READ = 256
 
 
@@ -30,23 +33,51 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
-def records(source: Source) -> Iterator[Record]:
-    from ....pipeline.extensions.arrow import pa, parquet
+@contextmanager
+def naming_damage(source: Source, kind: str) -> Iterator[None]:
+    from ....pipeline.extensions.arrow import pa
 
     try:
+        yield
+    except DataError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise DataError(f"{source.name}: a damaged or cut-off {kind} file ({error}).") from None
+
+
+def _records(source: Source, kind: str, batches: Iterable[Any]) -> Iterator[Record]:
+    number = size = 0
+    with naming_damage(source, kind):
+        for batch in batches:
+            size = batch.nbytes + size * source.bounded
+            if size > MAX_LOADED_BYTES:
+                raise too_large(source.name)
+            batch.validate(full=True)
+            for fields in batch.to_pylist():
+                number += 1
+                yield Record(f"{source.name}, row {number}", _plain(fields))
+
+
+def records_of(source: Source, kind: str, schema: Any, batches: Iterable[Any], job: Job) -> Records:
+    names = names_in((schema.metadata or {}).get(b"huggingface", b"")) or names_beside(source.path)
+    found = _records(source, kind, batches)
+    return Records.of(source.name, kind, found, held=job.annotated, class_names=names)
+
+
+def sureness(source: Source, job: Job) -> Sureness:
+    return Sureness.CERTAIN.when(source.head.startswith(b"PAR1\x15"))
+
+
+def read(source: Source, job: Job) -> Iterator[Records]:
+    from ....pipeline.extensions.arrow import parquet
+
+    with naming_damage(source, "Parquet"):
         file = parquet.ParquetFile(source.path or io.BytesIO(source.whole()), buffer_size=2**20)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         if source.bounded and sum(group.total_byte_size for group in groups) > MAX_LOADED_BYTES:
             raise too_large(source.name)
-        number = size = 0
-        for batch in file.iter_batches(_ROWS_READ, use_threads=False):
-            size = batch.nbytes + size * source.bounded
-            if size > MAX_LOADED_BYTES:
-                raise too_large(source.name)
-            for fields in batch.to_pylist():
-                number += 1
-                yield Record(f"{source.name}, row {number}", _plain(fields))
-    except DataError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise DataError(f"{source.name}: a damaged or cut-off Parquet file ({error}).") from None
+        schema, batches = file.schema_arrow, file.iter_batches(_ROWS_READ, use_threads=False)
+    yield records_of(source, "Parquet", schema, batches, job)
+
+
+FORMAT = Format(("parquet",), Source, sureness, read, is_container=True)

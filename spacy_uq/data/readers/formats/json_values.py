@@ -6,16 +6,20 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..limits import MAX_DEPTH, MAX_ROW
-from ..rows import DataError, Record, quoted
-from .columns import ENTITY_NAMES, TEXT_NAMES, plain_name
-from .exports import tool_of
-from .text import Text, row_too_long
+from ...limits import MAX_DEPTH, MAX_ROW, row_too_long
+from ...rows import DataError, Record, quoted
+from ..class_names import names_beside
+from ..columns import ENTITY_NAMES, TEXT_NAMES, plain_name
+from ..protocol import Format, Job, Sureness
+from ..records import Records
+from ..tags import scheme_of
+from ..text import Text
+from . import label_studio, prodigy
 
 # With comments and Markdown's fences, each to the end of its line.
 _SPACE = re.compile(r"[\s\ufeff]*(?:(?://|#|```).*(?!.)[\s\ufeff]*)*")
 # A bracket alone is no sign: a plain text may begin "[urgent]" or "{name}".
-_START = re.compile(_SPACE.pattern + r"""(\{\s*["'}]|\[\s*(\{|\[\s*"|"|\]\s*$))""")
+_START = re.compile(_SPACE.pattern + r"""(\{\s*["'}]|\[\s*(\{|\[\s*(\[\s*)?"|"|\]\s*$))""")
 
 
 def _finite(digits: str) -> float | None:
@@ -36,7 +40,7 @@ def _too_deep(place: str) -> DataError:
     return DataError(f"{place}: the JSON is nested deeper than the limit of {MAX_DEPTH}.")
 
 
-def _check_depth(value: Any, place: str) -> None:
+def check_depth(value: Any, place: str) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         nested = [item for item in level if isinstance(item, dict | list)]
@@ -90,12 +94,12 @@ class _Scanner:
                     cause = cause.removesuffix(" at").removesuffix(" starting")
                     raise DataError(f"{place}: not valid JSON ({cause}) near {near}.") from None
         if sum(self._buffer.count(bracket, self._at, end) for bracket in "[{") > MAX_DEPTH:
-            _check_depth(value, place)
+            check_depth(value, place)
         self._move_to(end)
         return value
 
 
-def _record(value: Any, place: str) -> Record:
+def record_of(value: Any, place: str) -> Record:
     match value:
         case dict():
             return Record(place, value)
@@ -105,6 +109,13 @@ def _record(value: Any, place: str) -> Record:
             return Record(place, {"text": text, **annotation})
         case [str() as text, label]:
             return Record(place, {"text": text, "label": label})
+        case [list(), *_] if all(isinstance(item, list) and item for item in value):
+            lengths = set(map(len, value))
+            if len(value) == 2 and scheme_of(map(str, value[1])) and len(lengths) == 1:
+                return Record(place, {"tokens": value[0], "tags": value[1]})
+            if lengths <= {2, 3, 4}:  # a word and its tags, as in NLTK
+                words, tags = [item[0] for item in value], [item[-1] for item in value]
+                return Record(place, {"tokens": words, "tags": tags})
     raise DataError(f'{place}: expected an object such as {{"text": …}}, not {quoted(value)}.')
 
 
@@ -113,10 +124,13 @@ def _wrapped(value: Any) -> list[dict[str, Any]] | None:
 
     def has_text(item: Any) -> bool:
         return isinstance(item, dict) and any(
-            plain_name(key) in TEXT_NAMES and isinstance(item[key], str) for key in item
+            key == "tokens" or plain_name(key) in TEXT_NAMES and isinstance(item[key], str)
+            for key in item
         )
 
-    if not isinstance(value, dict) or "text" in value or tool_of(value):
+    if not isinstance(value, dict) or "text" in value:
+        return None
+    if label_studio.is_task(value) or prodigy.is_task(value):
         return None
     lists = [v for v in value.values() if isinstance(v, list) and v and all(map(has_text, v))]
     return lists[0] if len(lists) == 1 and not value.keys() & {*ENTITY_NAMES, "label"} else None
@@ -128,7 +142,7 @@ def _is_array(head: str) -> bool:
     return head.startswith("[", _SPACE.match(head).end()) and not pair  # type: ignore[union-attr]
 
 
-def records(text: Text) -> Iterator[Record]:
+def _records(text: Text) -> Iterator[Record]:
     scanner = _Scanner(text)
     if not _is_array(text.head):
         first = True
@@ -140,7 +154,7 @@ def records(text: Text) -> Iterator[Record]:
                 for number, item in enumerate(items, start=1):
                     yield Record(f"{text.name}, item {number}", item)
             else:
-                yield _record(value, place)
+                yield record_of(value, place)
             first = False
         return
     scanner.skip("[")
@@ -151,7 +165,19 @@ def records(text: Text) -> Iterator[Record]:
         place = f"{text.name}, item {number} (line {scanner.line})"
         if ended:
             raise DataError(f"{place}: the file ends before its JSON array does. Is it cut off?")
-        yield _record(scanner.value(place), place)
+        yield record_of(scanner.value(place), place)
         scanner.skip(",")
     if scanner.peek():
         raise DataError(f"{text.name}, line {scanner.line}: more follows the JSON array.")
+
+
+def sureness(text: Text, job: Job) -> Sureness:
+    return Sureness.CERTAIN.when(is_json(text.head))
+
+
+def read(text: Text, job: Job) -> Iterator[Records]:
+    names = names_beside(text.path)
+    yield Records.of(text.name, "JSON", _records(text), held=job.annotated, class_names=names)
+
+
+FORMAT = Format(("json", "jsonl"), Text, sureness, read, is_container=True)

@@ -1,0 +1,56 @@
+"""The names that Hugging Face datasets keep for labels and tags that are stored as numbers."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..limits import MAX_ROW
+from ..rows import DataError, quoted
+
+INFO_FILE = "dataset_info.json"
+UNLABELLED = ("-1", "-100")  # the library's own mark, and that of a token which training masks
+
+
+def _names(feature: Any) -> list[str] | None:
+    if isinstance(feature, list) and feature:
+        return _names(feature[0])
+    if not isinstance(feature, dict):
+        return None
+    names = feature.get("names")
+    return list(map(str, names)) if isinstance(names, list) else _names(feature.get("feature"))
+
+
+def names_in(info: bytes) -> dict[str, list[str]]:
+    """By column, from a schema's metadata or a dataset's description."""
+    with suppress(ValueError, AttributeError, KeyError, TypeError, RecursionError):
+        parsed = json.loads(info)
+        features = parsed.get("info", parsed)["features"]
+        return {column: names for column, x in features.items() if (names := _names(x))}
+    return {}
+
+
+def names_beside(path: Path | None) -> dict[str, list[str]]:
+    info = path and path.with_name(INFO_FILE)
+    if not info or not info.is_file() or info.stat().st_size > MAX_ROW:
+        return {}
+    return names_in(info.read_bytes())
+
+
+def is_number(value: str) -> bool:
+    return len(value) < 10 and value.removeprefix("-").removesuffix(".0").isdecimal()
+
+
+def name_of(value: str, names: Sequence[str], place: str) -> str:
+    """Empty if it is unlabelled. What is no number is a name already."""
+    if not is_number(value := value.strip()):
+        return value
+    if (value := value.removesuffix(".0")) in UNLABELLED:
+        return ""
+    if not 0 <= int(value) < len(names):
+        raise DataError(
+            f"{place}: the label {value} has no name, as {quoted(list(names), 200)} stand for 0 "
+            f"to {len(names) - 1}."
+        )
+    return names[int(value)]

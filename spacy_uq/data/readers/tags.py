@@ -1,0 +1,164 @@
+"""A tag for each token: the ways to write entities as tags, and the rows that they make."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+from ..limits import MAX_TEXT
+from ..rows import DataError, Entity, Row, Tokens, quoted
+from ..spacing import as_written
+
+PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
+_SUFFIXED = re.compile(r"(.+)[-_]([BIESLU])")
+_UNNAMED = "ENTITY"  # the label where the tags are only B, I and O
+_LONGEST_ARTICLE = 1000  # sentences
+
+
+class Scheme(NamedTuple):
+    style: Literal["prefixed", "suffixed", "unnamed", "bare"]  # B-PER, PER-B, B or PER
+    outside: str = "O"
+
+    def normal(self, tag: str) -> str | None:
+        """As O or B-PER, or None if it is not of this scheme."""
+        if tag == self.outside:
+            return "O"
+        if self.style == "prefixed":
+            return tag if PREFIXED.fullmatch(tag) else None
+        if self.style == "suffixed":
+            return f"{match[2]}-{match[1]}" if (match := _SUFFIXED.fullmatch(tag)) else None
+        if self.style == "unnamed":
+            return f"{tag}-{_UNNAMED}" if tag in set("BIESLU") else None
+        return f"I-{tag}" if tag else None
+
+    def refusal(self, place: str, tag: str, shown: object) -> DataError:
+        example = {"prefixed": "B-PER", "suffixed": "PER-B", "unnamed": "B", "bare": "PER"}
+        found = f"{quoted(tag)} is not one" if tag else "the tag is missing"
+        return DataError(
+            f"{place}: expected a token and a tag such as {self.outside or 'O'} or "
+            f"{example[self.style]}, but {found}: {quoted(shown)}."
+        )
+
+
+def scheme_of(tags: Iterable[str]) -> Scheme | None:
+    """None if they do not mark entities. A few wrong ones count, to be reported by their row."""
+    counts = Counter(tags)
+    total = counts.total()
+    outside = "O" if counts["O"] else max(("O", "o", "0", "-", "_", ""), key=counts.__getitem__)
+    prefixed = sum(count for tag, count in counts.items() if PREFIXED.fullmatch(tag))
+    suffixed = sum(count for tag, count in counts.items() if _SUFFIXED.fullmatch(tag))
+    if suffixed > prefixed and suffixed + counts[outside] >= 0.95 * total:
+        return Scheme("suffixed", outside)
+    if prefixed and prefixed + counts[outside] >= 0.7 * total:
+        is_clear = outside == "O" or prefixed + counts[outside] >= 0.95 * total
+        return Scheme("prefixed", outside) if is_clear else None
+    if counts["B"] and counts["I"] + counts["O"] and set(counts) <= set("BIESLUO"):
+        return Scheme("unnamed") if counts["O"] else None  # without O, they divide words
+    if counts["O"] > total / 2:
+        return Scheme("prefixed" if prefixed or len(counts) == 1 else "bare")
+    return None
+
+
+def entities_of(tags: Iterable[str], bounds: Iterable[tuple[int, int]]) -> Iterator[Entity]:
+    """One reading serves IOB1, IOB2, BIOES and BILUO: a tag continues an entity if it can."""
+    current = None
+    for tag, (start, end) in zip(tags, bounds, strict=False):
+        part, label = tag[:1] or "O", tag[2:]
+        if current and (part not in "IMEL" or label != current.label):
+            yield current
+            current = None
+        if part != "O":
+            current = Entity(current.start if current else start, end, label)
+        if current and part in "ELSU":
+            yield current
+            current = None
+    yield from [current] if current else ()
+
+
+def joined_entities(rows: Sequence[Row]) -> list[list[Entity]] | None:
+    """Where a file's spans are really tags, such as O and B-PER, the entities that they spell."""
+    labels = [span.label for row in rows for span in row.entities or ()]
+    if (scheme := scheme_of(labels)) is None or None in map(scheme.normal, set(labels)):
+        return None
+    if scheme.style == "prefixed":
+        parts = {label[0] for label in labels}
+        are_tags = scheme.outside == "O" and ("B" in parts or {"I", "O"} <= parts)
+        are_tags &= len(parts) > 1 or len(set(labels)) > 1
+    else:  # O may be short for organisation, but then most words have no span
+        are_tags = "O" in labels and len(labels) > 0.8 * sum(len(x.text.split()) for x in rows)
+    return [_joined(row, scheme) for row in rows] if are_tags else None
+
+
+def _joined(row: Row, scheme: Scheme) -> list[Entity]:
+    tags, bounds, last = [], [], 0
+    for start, end, label in row.entities or ():
+        if any(map(str.isalnum, row.text[last:start])):  # a word with no span ends an entity
+            tags.append("O")
+            bounds.append((last, start))
+        tags.append(scheme.normal(label) or "O")
+        bounds.append((start, last := end))
+    return list(entities_of(tags, bounds))
+
+
+@dataclass
+class Sentence:
+    place: str
+    words: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # O or B-PER, or "" where nobody looked
+    tags: list[str] = field(default_factory=list)  # for a tagger, or ""
+    spaces: list[bool] = field(default_factory=list)
+    length: int = 0
+
+    def add(self, word: str, label: str = "", tag: str = "", space: bool = True) -> None:
+        self.words.append(word)
+        self.labels.append(label)
+        self.tags.append(tag)
+        self.spaces.append(space)
+        self.length += len(word) + 1
+        if self.length > MAX_TEXT:
+            raise DataError(
+                f"{self.place}: the sentence is over the limit of {MAX_TEXT:,} characters. Put an "
+                "empty line between sentences."
+            )
+
+
+def _articles(sentences: Iterable[Sentence | None]) -> Iterator[list[Sentence]]:
+    """Where no mark divides the sentences, each stands alone."""
+    waiting: list[Sentence] = []
+    divided, length = False, 0
+    for sentence in sentences:
+        length += sentence.length if sentence else 0
+        if waiting and (not sentence or len(waiting) == _LONGEST_ARTICLE or length > MAX_TEXT):
+            divided |= not sentence
+            yield from [waiting] if divided else ([each] for each in waiting)
+            waiting, length = [], sentence.length if sentence else 0
+        if sentence:
+            waiting.append(sentence)
+    yield from [waiting] if divided and waiting else ([each] for each in waiting)
+
+
+def to_row(article: list[Sentence]) -> Row:
+    words = [word for sentence in article for word in sentence.words]
+    spaces = [space for sentence in article for space in (*sentence.spaces[:-1], True)]
+    spaces[-1] = False
+    tags = [tag for sentence in article for tag in sentence.tags]
+    starts: list[bool | None] = [i == 0 for s in article for i in range(len(s.words))]
+    tokens = Tokens(words, spaces, starts, tags if any(tags) else None)
+    row = Row(article[0].place, tokens.text, tokens=tokens)
+    if any(any(sentence.labels) for sentence in article):
+        offsets = accumulate((len(w) + s for w, s in zip(words, spaces, strict=True)), initial=0)
+        bounds = ((at, at + len(word)) for at, word in zip(offsets, words, strict=False))
+        row.entities = []
+        for sentence in article:
+            own = [next(bounds) for _ in sentence.words]
+            row.entities += entities_of(sentence.labels, own)
+            if unknown := [x for x, tag in zip(own, sentence.labels, strict=True) if not tag]:
+                row.gaps = [*(row.gaps or ()), *unknown]
+    return row
+
+
+def rows_of(sentences: Iterable[Sentence | None]) -> Iterator[Row]:
+    """None stands between articles."""
+    return (as_written(to_row(article)) for article in _articles(sentences))
