@@ -112,6 +112,7 @@ def _shape(text: Text, job: Job) -> _Shape | None:
         is_token = any(cells) and cells != header and ARTICLE_MARK not in cells[:2]
         if is_token and not _is_comment(cells, line):
             rows.append(cells)
+        if is_token and rows:
             gaps += not following.strip() or ARTICLE_MARK in following
     if not rows:
         return None
