@@ -16,12 +16,13 @@ from spacy_uq.stats.metrics import calibration_error, error_auroc
 
 from .epochs import fit, predict, truth_of
 from .runs import Workspace, write_whole
-from .tables import figure, table
+from .tables import as_csv, figure, table
 
 CORPORA = ("ag_news", "dbpedia", "yelp_polarity")
 ENCODERS = ("cnn", "lstm", "transformer")
 SEEDS = (1111, 2222, 3333)
 N_SAMPLES = 16
+RESULTS = Path("metrics/modes.csv")
 MODES: dict[str, dict[str, Any]] = {
     "plain": {"mode": "plain"},
     "cvae": {"mode": "cvae"},
@@ -158,4 +159,5 @@ def report(workspace: Workspace) -> str:
     header += ["Error AUROC", "Brier against plain, p"]
     rows = [row for group in groups.values() for row in _rows(workspace, group)]
     notes = _training_notes(workspace, list(groups.values()))
-    return "\n".join([table(header, rows), notes, _extremes(workspace)])
+    write_whole(RESULTS, as_csv(header, rows))
+    return "\n".join([f"The scores are in {RESULTS}.\n", notes, _extremes(workspace)])
