@@ -59,7 +59,7 @@ def cascade(
 ) -> RoutingSummary:
     """`spacy_uq.cascade` on a file of texts, saved to `output` with `report.html` inside."""
     wish = Wish.of(agreement, budget, risk)
-    target = Output(output, force=force, source=data, folder=True)
+    target = Output(output, force=force, source=data, models=[fast, strong], folder=True)
     rows = read_texts(data, reading)
     first, second = open_pipeline(fast, gpu, component), open_pipeline(strong, gpu, component)
     nlp = join(first, second, label_map or {}, component)

@@ -1,6 +1,7 @@
 """`spacy-uq convert`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from spacy.language import Language
@@ -9,10 +10,10 @@ from spacy.util import get_lang_class
 from typing_extensions import Unpack
 
 from ..core.predictions import Task
-from ..data.dataset import LabelledFile
+from ..data.dataset import LabelledFile, labels_of
 from ..data.docs import reference_doc
 from ..data.reader import Reading
-from ..data.rows import counted, log
+from ..data.rows import Row, counted, log, quoted
 from ..data.writers.output import Output
 from .progress import progress
 
@@ -31,6 +32,35 @@ def to_docbin(docs: Iterable[Doc], *, user_data: bool = False) -> bytes:
     return DocBin(attributes, store_user_data=user_data, docs=docs).to_bytes()
 
 
+def _in_brief(row: Row) -> str:
+    """Its text and its annotation, for a person to check."""
+    parts = [quoted(row.text, 100)]
+    if row.labels is not None:
+        parts.append(f"labels {quoted(row.labels, 100)}")
+    if row.entities is not None:
+        found = [f"{row.text[start:end]} ({label})" for start, end, label in row.entities]
+        parts.append(f"entities {quoted(found, 100)}")
+    if row.tokens and row.tokens.tags:
+        parts.append(f"tags {quoted(' '.join(row.tokens.tags), 100)}")
+    return ", ".join(parts)
+
+
+def _show_examples(rows: Sequence[Row], task: Task | None) -> None:
+    """The first that has any annotation, and the next whose annotation differs."""
+    rows = [row for row in rows if task and labels_of(row, task)] or rows
+    first, later = rows[0], rows[1:]
+    others = (row for row in later if task and labels_of(row, task) != labels_of(first, task))
+    for row in [first, *islice(chain(others, later), 1)]:
+        log.info(f"For example, {row.place}: {_in_brief(row)}")
+
+
+def _with_groups(doc: Doc, row: Row) -> Doc:
+    for key, spans in (row.groups or {}).items():
+        found = (doc.char_span(*span, alignment_mode="expand") for span in spans)
+        doc.spans[key] = [span for span in found if span is not None]
+    return doc
+
+
 def convert(
     data: str | Path,
     output: str | Path,
@@ -40,18 +70,25 @@ def convert(
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> int:
-    """Write every row of `data` to a DocBin, with whatever annotation it has. Returns how many."""
+    """Write every row of `data` to a DocBin, with whatever annotation it has. Returns how many.
+
+    It raises DataError if the file seems to have annotation, and none could be read.
+    """
     target, nlp = Output(output, force=force, source=data), blank_pipeline(lang)
     loaded = LabelledFile.for_task(data, reading, task)
     loaded.check_entities()
-    annotated = 0
     if task or loaded.tasks:
-        annotated = len(loaded.dataset(task or loaded.infer_task(), report_skipped=False).rows)
+        task = task or loaded.infer_task()
+        annotated = len(loaded.dataset(task, report_skipped=False).rows)
+    else:
+        loaded.refuse_unread_annotation()
+        annotated = sum(bool(row.groups) for row in loaded.rows)
+    _show_examples(loaded.rows, task)
     if bare := len(loaded.rows) - annotated:
         log.warning(f"Kept {counted(bare, 'row')} with no text or no annotation.")
     labels = sorted({label for row in loaded.rows for label in row.labels or ()})
     with target.file("wb") as stream:
         rows = progress(loaded.rows, "Converting")
-        stream.write(to_docbin(reference_doc(nlp, row, labels) for row in rows))
+        stream.write(to_docbin(_with_groups(reference_doc(nlp, x, labels), x) for x in rows))
     log.info(f"Wrote {counted(len(loaded.rows), 'Doc')} to {output}.")
     return len(loaded.rows)

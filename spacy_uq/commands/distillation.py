@@ -142,11 +142,12 @@ def distill(
     Returns how the two agree, on texts that neither was trained on.
     """
     wish, renamed = Wish.of(agreement, 0 if agreement is None else None, risk), label_map or {}
-    for source in filter(None, (labelled, dev, data)):
-        target = Output(output, force=force, source=source, folder=True)
+    inputs, models = [labelled, dev, data], [teacher, vectors]
+    target = Output(output, force=force, source=inputs, models=models, folder=True)
     kept = Path(answers or f"{target.path}.answers")
     if kept.resolve().is_relative_to(target.path):
         raise ValueError(f"answers (--answers) must name a file outside {output}.")
+    Output(kept, force=True, source=inputs, models=models)  # only checked: it is added to in place
     if steps is not None and steps < 1:
         raise ValueError(f"steps must be at least 1: got {steps}.")
     rows = read_texts(data, {**reading, "label_column": None})

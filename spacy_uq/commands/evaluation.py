@@ -124,7 +124,7 @@ def evaluate(
     With `strict`, a broken promise raises BrokenPromise.
     """
     json_file, html_file = (
-        None if path is None else Output(path, force=force, source=data)
+        None if path is None else Output(path, force=force, source=data, models=[model])
         for path in (json_path, html_path)
     )
     if json_file and html_file and json_file.path == html_file.path:

@@ -118,7 +118,7 @@ def predict(
     """
     pool = Workers(ray, address, workers, gpu)
     form_of(output)
-    target = Output(output or "-", force=force, source=data)
+    target = Output(output or "-", force=force, source=data, models=[model])
     nlp = open_pipeline(model, pool.own_gpu, component)
     rows = progress(Reader(data, reading), "Predicting")
     with closing(pool.score(nlp, rows, component and filed_under(nlp, component))) as scored:

@@ -65,7 +65,7 @@ def redact(
     check_style(style)
     pool = Workers(ray, address, workers, gpu)
     form_of(output)
-    target = Output(output or "-", force=force, source=data)
+    target = Output(output or "-", force=force, source=data, models=[model])
     nlp = open_pipeline(model, pool.own_gpu)
     _state_the_promise(nlp)
     others = OtherColumns(may_be_prose(data, reading))

@@ -109,7 +109,7 @@ def review(
         raise ValueError(f"top must be at least 1: got {top}.")
     if (form := form_of(output)) == "parquet":
         raise ValueError(f"Cannot write {output}: a queue is a .jsonl, .json, .csv or .tsv file.")
-    target = Output(output or "-", force=force, source=data)
+    target = Output(output or "-", force=force, source=data, models=[model])
     nlp = open_pipeline(model, gpu, component)
     labelled = True if folds is not None and labelled is None else labelled
     sources = list(choose_sources(nlp, component).values())

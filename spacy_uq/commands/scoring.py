@@ -93,10 +93,7 @@ def _assess(
 def _outputs(
     paths: Sequence[str | Path | None], inputs: Sequence[str | Path], force: bool
 ) -> list[Output | None]:
-    outputs = []
-    for path in paths:
-        checked = [Output(path, force=force, source=x) for x in inputs if path is not None]
-        outputs.append(checked[0] if checked else None)
+    outputs = [None if x is None else Output(x, force=force, source=inputs) for x in paths]
     if len(places := [output.path for output in outputs if output]) > len(set(places)):
         raise ValueError("Two outputs cannot be written to the same place.")
     return outputs

@@ -1,6 +1,7 @@
 """`spacy-uq train`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from ..core.request import Request
 from ..data.reader import Reading
 from ..data.rows import log
 from ..data.training_files import read_training_files
-from ..data.writers.output import Output
+from ..data.writers.output import REPORT, Output
 from ..nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save_pipeline
@@ -64,9 +65,8 @@ def train(
     texts that the model had not seen.
     """
     files, marked = _listed(data), _listed(train_only)
-    for name in [*files, *marked] or ["-"]:  # none of them may be overwritten
-        target = Output(output, force=force, source=name, folder=True)
-        report = None if html_path is None else Output(html_path, force=force, source=name)
+    checked = partial(Output, force=force, source=files + marked, models=[config, encoder, vectors])
+    target, report = checked(output, folder=True), None if html_path is None else checked(html_path)
     if report is not None and report.path.is_relative_to(target.path):
         raise ValueError(f"html_path (--html) must name a file outside {output}.")
     use_device(gpu)
@@ -80,10 +80,10 @@ def train(
     options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
     run = TrainingRun(rows, options, request.for_task(rows.sampled.task), asked.levels)
     names, report_inside = ", ".join(Path(name).name for name in files), not (report or redact)
-    with target.folder() as folder:
+    with target.folder(superseded=[REPORT]) as folder:
         save_pipeline(run.nlp, folder, is_secret=redact is not None)
         if report_inside:
-            (folder / "report.html").write_text(run.report(names), "utf-8")
+            (folder / REPORT).write_text(run.report(names), "utf-8")
     log.info(f"Wrote {output}, with its config.cfg{' and report.html' * report_inside}.")
     if report is not None:
         with report.file() as stream:

@@ -18,6 +18,7 @@ from .docs import reference_doc
 from .limits import MAX_LABELS
 from .reader import Annotation, Reader, Reading
 from .rows import DataError, Row, Skipped, counted, log, quoted
+from .unread import sign_of_annotation
 
 _WANTED = {"ner": "entities", "tagger": "tags"}
 
@@ -138,6 +139,14 @@ class LabelledFile:
             f"{self.name}: found no {wanted}.{unused} Name the column with --label-column, or "
             "the format with --format."
         )
+
+    def refuse_unread_annotation(self) -> None:
+        """Where no annotation was found, and none is needed. Naming the text says there is none."""
+        job = self._job
+        if job.text_columns or job.held_predictions or job.options.get("format") == "text":
+            return
+        if sign := sign_of_annotation(self.rows):
+            raise DataError(f"{self.name}: {sign}.")
 
     def dataset(self, task: Task, *, report_skipped: bool = True) -> Dataset:
         if not self.has(task):

@@ -75,6 +75,6 @@ def replacing(path: Path, *, folder: bool) -> Iterator[Path]:
         yield unfinished
         # Some file systems report a full disk only now.
         for file in filter(Path.is_file, unfinished.rglob("*") if folder else [unfinished]):
-            with file.open("r+b") as stream:
+            with suppress(PermissionError), file.open("r+b") as stream:  # a kept file may be locked
                 os.fsync(stream.fileno())
         _put_in_place(unfinished, path)

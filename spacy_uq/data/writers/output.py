@@ -3,31 +3,48 @@
 import errno
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from ..rows import log, quoted
+from . import guards
 from .atomic import replacing
+
+REPORT = "report.html"
 
 
 class Output:
-    """Checked when it is made, so that a long run does not end in a refusal."""
+    """Checked when it is made, so that a long run does not end in a refusal.
+
+    `source` is the data that the command reads, and `models` the models and configs.
+    """
 
     def __init__(
-        self, path: str | Path, *, force: bool, source: str | Path, folder: bool = False
+        self,
+        path: str | Path,
+        *,
+        force: bool,
+        source: str | Path | Sequence[str | Path | None],
+        models: Sequence[object] = (),
+        folder: bool = False,
     ) -> None:
         self.name, self.path, self._force = path, Path(path).resolve(), force
         self._device = Path(path) if _is_device(Path(path)) else None
         if self._device and folder:
             raise ValueError(f"A pipeline is a folder, and cannot be written to {path}.")
+        for each in filter(None, [source] if isinstance(source, str | os.PathLike) else source):
+            if not self._device:
+                guards.refuse_over_input(path, self.path, each)
+            elif str(path) in ("-", "/dev/stdout"):
+                guards.refuse_printing_into(each)
         if self._device:
             return
+        guards.refuse_inside_pipeline(path, self.path)
+        for model in models:
+            guards.refuse_over_model(path, self.path, model)
         if self.path.exists():
-            origin = Path(source).resolve()
-            nested = origin.is_relative_to(self.path) or self.path.is_relative_to(origin)
-            if nested and str(source) != "-":
-                raise ValueError(f"Writing {path} would destroy the input {source}. Name another.")
             self._check_replaceable(folder)
         parent = next(parent for parent in self.path.parents if parent.exists())
         if not parent.is_dir() or not os.access(parent, os.W_OK):
@@ -40,7 +57,7 @@ class Output:
             raise FileExistsError("{} is a {}, but the output is a {}.".format(path, *kinds))
         if folder and not any(self.path.iterdir()):
             return
-        if folder and not all((self.path / name).is_file() for name in ("meta.json", "config.cfg")):
+        if folder and not guards.is_pipeline(self.path):
             raise FileExistsError(
                 f"{path} exists and is not a pipeline, so not even --force replaces it."
             )
@@ -56,12 +73,23 @@ class Output:
             kept = finished.rename(finished.with_name(finished.stem.lstrip(".")))
             raise FileExistsError(f"{error} The finished output is in {kept}.") from None
 
+    def _say_kept(self, names: list[str]) -> None:
+        if names:
+            log.info(f"Kept {quoted(names, 200)} in {self.name}.")
+        if REPORT in names:
+            log.warning(
+                f"{Path(self.name, REPORT)} still describes the earlier pipeline and its promises, "
+                "and quotes its texts. `evaluate --html` writes a new report."
+            )
+
     @contextmanager
-    def _replacing(self, *, folder: bool) -> Iterator[Path]:
+    def _replacing(self, *, folder: bool, superseded: Collection[str] = ()) -> Iterator[Path]:
         try:
             with replacing(self.path, folder=folder) as unfinished:
                 yield unfinished
                 self._check_again(unfinished, folder)
+                if folder and self.path.is_dir():
+                    self._say_kept(guards.carry_over(self.path, unfinished, superseded))
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -84,8 +112,9 @@ class Output:
         with self._replacing(folder=False) as path, path.open(mode, **options) as stream:
             yield stream
 
-    def folder(self) -> AbstractContextManager[Path]:
-        return self._replacing(folder=True)
+    def folder(self, superseded: Collection[str] = ()) -> AbstractContextManager[Path]:
+        """Whatever an earlier pipeline's folder held beside it stays, unless it is `superseded`."""
+        return self._replacing(folder=True, superseded=superseded)
 
 
 def _is_device(path: Path) -> bool:

@@ -13,6 +13,7 @@ from ..components.confidence import stock_reader_for
 from ..sources.protocol import sources_of
 from ..sources.stock_ner import StockNerReader
 from ..sources.stock_textcat import StockTextcatReader
+from .damage import naming_damage
 
 ModelLike = str | Path | Language
 _ALWAYS_SCORED = (StockNerReader, StockTextcatReader)
@@ -54,8 +55,9 @@ def _from_hugging_face(name: str) -> Language:
 def _load(model: str | Path) -> Language:
     if str(model).startswith(_HUGGING_FACE):
         return _from_hugging_face(str(model).removeprefix(_HUGGING_FACE))
-    if (Path(model) / "config.cfg").is_file():
-        return spacy.load(Path(model))
+    if any((Path(model) / name).is_file() for name in ("config.cfg", "vocab/strings.json")):
+        with naming_damage(Path(model)):
+            return spacy.load(Path(model))
     if str(model) in spacy.util.get_installed_models():
         return spacy.load(model)
     raise FileNotFoundError(
