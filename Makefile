@@ -40,8 +40,10 @@ $(BIN)/python:
 $(LOWEST)/bin/python:
 	$(LOWEST_PYTHON) -m venv $(LOWEST)
 
-# Each `name>=version` of setup.cfg is installed as `name==version`.
+# Each `name>=version` of setup.cfg is installed as `name==version`. pip would take many minutes to
+# find versions of the rest that go with those.
 $(LOWEST)/.installed: setup.cfg | $(LOWEST)/bin/python
 	sed -nE 's/^ +([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' setup.cfg >$(LOWEST)/pins.txt
-	$(LOWEST)/bin/python -m pip install --quiet -c $(LOWEST)/pins.txt -e ".[$(EXTRAS)]"
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet -p $(LOWEST) -c $(LOWEST)/pins.txt -e ".[$(EXTRAS)]"
 	touch $@

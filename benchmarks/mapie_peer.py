@@ -27,7 +27,8 @@ class Given(ClassifierMixin, BaseEstimator):
 
 def label_sets(probs: NDArray, true: NDArray, new: NDArray, level: float) -> NDArray:
     peer = SplitConformalClassifier(Given(probs.shape[1]), confidence_level=level)
-    with warnings.catch_warnings(action="ignore"):  # of labels that the rows lack
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of labels that the rows lack
         return peer.conformalize(probs, true).predict_set(new)[1][:, :, 0]
 
 
@@ -40,6 +41,7 @@ def answered(probs: NDArray, true: NDArray, new: NDArray, level: float, method: 
     peer = BinaryClassificationController(
         chance_of_right, "precision", level, 0.9, fwer_method=method
     )
-    with warnings.catch_warnings(action="ignore"):  # of finding no threshold
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of finding no threshold
         peer.calibrate(probs, (probs.argmax(axis=1) == true).astype(int))
     return np.zeros(len(new), bool) if peer.best_predict_param is None else peer.predict(new) > 0

@@ -111,7 +111,8 @@ def _prediction(workspace: Workspace, run: Run) -> dict[str, float]:
 def _product_gains() -> dict[str, float]:
     """On a product of the size of an LSTM step's."""
     x, layer = torch.randn(256, 128), torch.nn.Sequential(torch.nn.Linear(128, 512))
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         quantised = torch.ao.quantization.quantize_dynamic(layer)
     ways = {"float32": layer, "int8": quantised, "bfloat16": torch.autocast("cpu")(layer)}
     seconds: dict[str, list[float]] = {name: [] for name in ways}

@@ -50,7 +50,8 @@ def test_an_override_that_changes_scores_withdraws_a_calibration(name):
             )
         except ValueError:  # the weights do not fit
             continue
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             same = raw_scores(changed) == pytest.approx(expected, abs=1e-6)
             holds = changed(TEXTS[0])._.uq[component]["calibrated"]
         assert same or not holds, key
