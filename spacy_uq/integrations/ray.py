@@ -8,7 +8,7 @@ import numpy as np
 from ..pipeline.extensions.arrow import pa, result_types
 from ..pipeline.extensions.export import result_keys, results
 from ..pipeline.sources.protocol import filed_under
-from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import ModelLike, open_pipeline, use_device
 
 
 def _column(values: Any) -> Any:
@@ -58,7 +58,7 @@ class Predictor:
         gpu: int = -1,
         component: str | None = None,
     ) -> None:
-        self._nlp = open_pipeline(model, gpu, component)
+        self._nlp, self._gpu = open_pipeline(model, gpu, component), gpu
         self._component = component and filed_under(self._nlp, component)
         self._id, self._text = id_column, text_column
         self._schema = pa.schema(result_types(result_keys(self._nlp, self._component)))
@@ -82,6 +82,7 @@ class Predictor:
 
     def __call__(self, batch: pa.Table | Mapping[str, Any]) -> pa.Table:
         """Takes an Arrow table, a pandas DataFrame or a dict of numpy arrays."""
+        use_device(self._gpu)  # Ray Data calls from another thread than the one that made this
         table = _table(batch)
         scored = pa.Table.from_pylist(
             results(self._nlp, self._texts(table), self._component), self._schema

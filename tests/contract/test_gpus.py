@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import spacy
 import torch
-from thinc.api import Adam, RAdam, get_current_ops, to_numpy
+from thinc.api import Adam, RAdam, get_current_ops, set_current_ops, to_numpy
 
 import spacy_uq
+from spacy_uq.integrations.ray import Predictor
+from spacy_uq.models.border import LazyModuleShim
 from spacy_uq.models.task import network_of
 from spacy_uq.pipeline.storage import loading
 
@@ -27,6 +29,7 @@ from ..support import (
     TEXTCAT,
     TEXTS,
     TRAIN,
+    Case,
     assert_same,
     blank,
     calibrated,
@@ -38,6 +41,7 @@ from ..support import (
 from ..tiny_models import save_tiny
 
 SOME = ["", *TEXTS[:4]]
+OTHER_HEADS = [Case("uq_textcat", mode) for mode in ("aleatoric", "mc")]
 every_gpu = pytest.mark.parametrize("kind", ["cuda", "mps"])
 
 
@@ -70,7 +74,8 @@ def test_the_mocks_refuse_what_gpus_do():
 @pytest.mark.filterwarnings("error:.*calibrated with")
 @pytest.mark.parametrize(
     ("kind", "case"),
-    [("cuda", case) for case in (*KINDS, *CASCADES)] + [("mps", x) for x in (TEXTCAT, NER, HF_NER)],
+    [("cuda", case) for case in (*KINDS, *CASCADES, *OTHER_HEADS)]
+    + [("mps", case) for case in (TEXTCAT, NER, HF_NER, CASCADES[1])],
     ids=str,
 )
 def test_a_calibrated_pipeline_answers_as_on_the_cpu_in_any_thread(kind, case):
@@ -163,6 +168,54 @@ def test_calibrating_gives_what_a_cpu_gives(case):
     with gpu("cuda"):
         docs = answers()
     assert_same(docs, answers())
+
+
+@every_gpu
+@pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
+def test_a_cascade_may_draft_on_compiled_code_and_ask_a_gpu(kind, case, monkeypatch):
+    def answers(strong):
+        return list(spacy_uq.cascade(fast, strong, TEXTS, budget=0.5).pipe(TEXTS[:8]))
+
+    def predict(shim, inputs, real=LazyModuleShim.predict):
+        ran_in_torch.add(shim.home.type)
+        return real(shim, inputs)
+
+    fast, ran_in_torch = clone(trained(case)), set()
+    monkeypatch.setattr(LazyModuleShim, "predict", predict)
+    with gpu(kind):
+        docs = answers(clone(trained(case)))
+    assert ran_in_torch == {kind}
+    assert {doc._.uq["uq_cascade"]["stage"] for doc in docs} == {"fast", "strong"}
+    assert_same(docs, answers(trained(case)))
+
+
+@every_gpu
+@pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
+def test_learning_from_probabilities_as_a_student_or_a_rehearsal_does(kind, case):
+    def loss():
+        nlp = clone(original)
+        optimizer, examples = nlp.resume_training(), examples_for(nlp, HELD_OUT[:4])
+        spacy.util.fix_random_seed(0)
+        return nlp.rehearse(examples, sgd=optimizer)[case.factory]
+
+    original = trained(case)
+    with gpu(kind):
+        there = loss()
+    assert there == pytest.approx(loss(), rel=1e-3) and there > 0
+
+
+def test_a_predictor_takes_its_gpu_to_the_thread_that_ray_calls_it_in(monkeypatch):
+    def predict():
+        return len(predictor({"id": [1], "text": TEXTS[:1]})), get_current_ops()
+
+    original = trained(STOCK_NER)
+    with gpu("cuda") as machine:
+        ops = get_current_ops()
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+        monkeypatch.setattr(loading, "has_cupy_gpu", True)
+        monkeypatch.setattr(spacy, "require_gpu", lambda _: set_current_ops(ops))
+        predictor = Predictor(clone(original), gpu=0)
+        assert in_a_thread(machine, predict) == (1, ops)
 
 
 def test_a_hugging_face_model_keeps_to_the_device_of_its_pipeline():
