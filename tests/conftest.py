@@ -1,5 +1,11 @@
-import functools
+"""Settings that keep the suite quick. None changes what the product computes."""
+
 import gc
+
+gc.disable()  # until the tests are collected: each collection would walk all that was imported
+
+import functools
+import os
 from pathlib import Path
 
 import catalogue
@@ -16,8 +22,26 @@ English.Defaults.tokenizer_exceptions = {
     for text, tokens in English.Defaults.tokenizer_exceptions.items()
     if text in _MESSAGES or text.isspace()
 }
-# Or each look-up of a registered name would search every installed entry point again.
+
+# A registry searches every entry point at each look-up, and srsly lists one at each message.
+_list_all = catalogue.Registry.get_all
+_listed = functools.cache(lambda registry, _n_registered: _list_all(registry))
+catalogue.Registry.get_all = lambda self: dict(_listed(self, len(catalogue.REGISTRY)))
 catalogue.Registry._get_entry_points = functools.cache(catalogue.Registry._get_entry_points)
+
+_SLOWEST_FILES = ("test_ray.py", "test_processes.py")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _children_without_spacy_transformers(tmp_path_factory):
+    """Its entry points cost each new process seconds. An earlier package of its name hides them."""
+    folder = tmp_path_factory.mktemp("packages")
+    (folder / "spacy_transformers-0.dist-info").mkdir()
+    metadata = "Name: spacy-transformers\nVersion: 0\n"
+    (folder / "spacy_transformers-0.dist-info/METADATA").write_text(metadata)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder), os.pathsep)
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -28,5 +52,10 @@ def _one_seeded_thread():
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that two workers finish together."""
-    items.sort(key=lambda item: item.path.name not in ("test_ray.py", "test_saving.py"))
-    gc.freeze()  # or each collection would walk all that was imported
+    items.sort(key=lambda item: item.path.name not in _SLOWEST_FILES)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()

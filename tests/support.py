@@ -255,7 +255,8 @@ def trained(case):
 def clone(nlp, **settings):
     config = nlp.config.copy()
     config["components"][nlp.pipe_names[-1]].update(settings)
-    return spacy.util.load_model_from_config(config).from_bytes(nlp.to_bytes())
+    saved = nlp.to_bytes(exclude=["tokenizer"])  # the config makes the same one
+    return spacy.util.load_model_from_config(config).from_bytes(saved)
 
 
 def promises(case):
@@ -289,7 +290,7 @@ def snapshot(doc):
             [e.start, e.end, e.label_, e._.uq, e._.uncertainty, e._.confidence, e._.abstain]
             for e in spans_of(doc)
         ],
-        "tokens": [[t.tag_, t._.uq, t._.uncertainty, t._.confidence] for t in doc],
+        "tokens": [[t.tag_, (own := t._).uq, own.uncertainty, own.confidence] for t in doc],
     }
 
 
@@ -301,10 +302,28 @@ def leaves(value, path=()):
         yield path, None if isinstance(value, dict | list) else value
 
 
+def _plainly_close(got, expected):
+    if type(got) is not type(expected):
+        return False
+    if got == expected:
+        return True
+    if isinstance(got, dict):
+        same_keys = got.keys() == expected.keys()
+        return same_keys and all(_plainly_close(got[key], expected[key]) for key in got)
+    if isinstance(got, list):
+        return len(got) == len(expected) and all(map(_plainly_close, got, expected))
+    return isinstance(got, float) and abs(got - expected) <= 1e-4
+
+
+def assert_close(got, expected):
+    if not _plainly_close(got, expected):  # `approx` says where they differ, but is slow
+        assert dict(leaves(got)) == pytest.approx(dict(leaves(expected)), abs=1e-4)
+
+
 def assert_same(docs, expected):
-    got, wanted = (dict(leaves([snapshot(doc) for doc in side])) for side in (docs, expected))
-    assert any(isinstance(value, float) for value in wanted.values()), "nothing was scored"
-    assert got == pytest.approx(wanted, abs=1e-4)
+    got, wanted = ([snapshot(doc) for doc in side] for side in (docs, expected))
+    assert any(isinstance(value, float) for _, value in leaves(wanted)), "nothing was scored"
+    assert_close(got, wanted)
 
 
 def weights(pipe):

@@ -22,6 +22,7 @@ from ..support import (
     STOCK_NER_MODEL,
     TEXTCAT,
     TEXTS,
+    TRAIN,
     assert_same,
     blank,
     calibrated,
@@ -134,7 +135,8 @@ def test_analysis_resuming_and_evaluation_change_nothing(case):
 
 @every_trained_kind
 def test_other_weights_loaded_in_place_are_used(case):
-    nlp, other = clone(calibrated(case)), train(blank(case), epochs=1)
+    nlp, other = clone(calibrated(case)), blank(case)
+    train(other, examples_for(other, TRAIN[:72]), epochs=1)
     before = snapshot(nlp(TEXTS[0]))
     nlp.from_bytes(other.to_bytes())
     assert snapshot(nlp(TEXTS[0])) != before
@@ -149,7 +151,7 @@ def test_other_static_vectors_are_used_and_withdraw_a_calibration(case):
         nlp.replace_pipe("ner", "ner", config={"model": model})
     for word in sorted(set(" ".join(TEXTS).split())):
         nlp.vocab.set_vector(word, rng.normal(size=4).astype("f"))
-    spacy_uq.calibrate(train(nlp, epochs=4), examples_for(nlp, HELD_OUT))
+    spacy_uq.calibrate(train(nlp, epochs=2), examples_for(nlp, HELD_OUT))
     assert clone(nlp)(TEXTS[0])._.uq[case.filed_under]["calibrated"]
     nlp("unheardof")
     nlp.vocab.set_vector("unheardof", rng.normal(size=4).astype("f"))
@@ -185,7 +187,7 @@ def test_a_shared_encoder_that_is_off_or_replaced(case):
     if case.scores:
         nlp.add_pipe("ner", config={"model": STOCK_NER_MODEL | {"tok2vec": LISTENER}})
     nlp.add_pipe(case.factory, config={} if case.scores else case.config(tok2vec=LISTENER))
-    spacy_uq.calibrate(train(nlp, epochs=4), examples_for(nlp, HELD_OUT))
+    spacy_uq.calibrate(train(nlp, epochs=2), examples_for(nlp, HELD_OUT))
     assert nlp(TEXTS[0])._.uq[case.filed_under]["calibrated"]
     if case.scores:
         assert nlp(TEXTS[0], disable=["tok2vec"])._.uq == {}

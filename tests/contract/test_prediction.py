@@ -96,7 +96,7 @@ def test_running_again_after_training_rescores(case):
     nlp = clone(trained(case))
     docs = list(nlp.pipe(TEXTS))
     before = [doc._.uncertainty for doc in docs]
-    train(nlp, epochs=1, initialize=False)
+    train(nlp, examples_for(nlp, HELD_OUT[:48]), epochs=1, initialize=False)
     again = list(nlp.pipe(docs))
     assert [doc._.uncertainty for doc in again] != before
     assert_same(again, clone(nlp).pipe(TEXTS))
@@ -158,7 +158,7 @@ def test_long_document(case, sentences):
     nlp = trained(case)
     paragraph, seconds = " ".join(TEXTS) + " ", []
     # Others' models are slower, and it is our part that is on trial.
-    for characters in (36_000, 360_000) if case in (*FACTORIES, *STOCK) else (3_600, 36_000):
+    for characters in (18_000, 180_000) if case in (*FACTORIES, *STOCK) else (3_600, 36_000):
         doc = nlp.make_doc(paragraph * (characters // len(paragraph) + 1))
         if sentences:
             doc = nlp.create_pipe("sentencizer")(doc)
@@ -168,7 +168,7 @@ def test_long_document(case, sentences):
     assert math.isfinite(doc._.uncertainty)
     if not case.classifies:
         assert all(token._.uncertainty is not None for token in doc)
-    assert seconds[1] < 50 * seconds[0] + 1  # tells linear (10) from quadratic (100), no more
+    assert seconds[1] < 50 * seconds[0] + 0.25  # tells linear (10) from quadratic (100), no more
 
 
 def test_a_classifier_reads_to_the_end():

@@ -234,7 +234,8 @@ def test_calibrating_keeps_the_agreement_while_the_strong_model_is_best():
     nlp, pipe = chain(TEXTCAT, agreement=0.9)
     before = list(map(answer, nlp.pipe(NEW)))
     sent, pipe.calls = len(pipe.calls), []
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         (summary,) = spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), precision=0.9).values()
     assert len(pipe.calls) == sent
     assert (summary["strong_weight"], nlp.get_pipe("uq_cascade").agreement) == (1, 0.9)
