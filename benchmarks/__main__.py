@@ -37,6 +37,7 @@ BENCHMARKS = (
     "redaction",
     "two_models",
     "shift",
+    "in_use",
     "reviewing",
     "command_line",
 )

@@ -3,7 +3,9 @@
 from .core.promises.refusal import CalibrationError
 from .pipeline.calibration.calibrate import calibrate
 from .pipeline.calibration.cascade import cascade
+from .pipeline.calibration.compare import compare
 from .pipeline.calibration.drift import check_drift
+from .pipeline.calibration.monitor import monitor
 from .pipeline.calibration.scores import calibrate_scores, load_calibration
 from .pipeline.extensions.attributes import register_extensions
 from .pipeline.extensions.redacted_text import redact
@@ -16,7 +18,9 @@ __all__ = [
     "calibrate_scores",
     "cascade",
     "check_drift",
+    "compare",
     "load_calibration",
+    "monitor",
     "redact",
     "register_extensions",
     "render",

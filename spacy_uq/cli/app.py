@@ -9,6 +9,7 @@ from .. import __version__, commands
 from ..nn.classifier import Mode
 from ..pipeline.extensions.redacted_text import Style
 from . import options as o
+from .in_use import compare, monitor
 from .printing import as_a_command, clean_up_when_terminated, print_figures, print_summaries
 from .scores import scores
 from .two_models import cascade, distill
@@ -66,6 +67,7 @@ def train(
     recall: o.Recall = None,
     redact: o.Redact = None,
     max_novelty: o.MaxNovelty = None,
+    audit: o.Audit = None,
     risk: o.Risk = 0.1,
     html: Annotated[Path | None, Option(help="The report's file. Default: in the folder.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="For the split and the weights.")] = 0,
@@ -93,6 +95,7 @@ def train(
             steps=steps,
             **o.levels(precision=precision, coverage=coverage, recall=recall, redact=redact),
             max_novelty=max_novelty,
+            audit=audit,
             risk=risk,
             html_path=html,
             seed=seed,
@@ -114,6 +117,13 @@ def calibrate(
     recall: o.Recall = None,
     redact: o.Redact = None,
     max_novelty: o.MaxNovelty = None,
+    audit: o.Audit = None,
+    reviewed: Annotated[
+        bool | None,
+        Option(
+            help="Repair it on rows that abstained or were audited. Default: as the file shows."
+        ),
+    ] = None,
     risk: o.Risk = 0.1,
     label_map: o.LabelMap = None,
     component: o.Component = None,
@@ -133,6 +143,8 @@ def calibrate(
             output,
             **o.levels(precision=precision, coverage=coverage, recall=recall, redact=redact),
             max_novelty=max_novelty,
+            audit=audit,
+            reviewed=reviewed,
             risk=risk,
             label_map=o.parse_label_map(label_map),
             component=component,
@@ -269,6 +281,12 @@ def review(
     folds: Annotated[
         int | None, Option(help="Score out of fold, for rows that trained the model.")
     ] = None,
+    audits: Annotated[
+        bool | None,
+        Option(
+            help="Take all that abstain or are marked for audit. Default: if the file has audits."
+        ),
+    ] = None,
     label_map: o.LabelMap = None,
     component: o.Component = None,
     code: o.Code = None,
@@ -290,6 +308,7 @@ def review(
             top=top,
             labelled=labelled,
             folds=folds,
+            audits=audits,
             label_map=o.parse_label_map(label_map),
             component=component,
             gpu=gpu,
@@ -298,6 +317,8 @@ def review(
         )
 
 
+app.command()(monitor)
+app.command()(compare)
 app.command()(scores)
 app.command()(cascade)
 app.command()(distill)

@@ -61,6 +61,9 @@ MaxNovelty = Annotated[
     float | None,
     Option(help="Abstain on text stranger than this share of the data. 1 turns it off."),
 ]
+Audit = Annotated[
+    float | None, Option(help="The share of the answered texts to mark for a person to check.")
+]
 Risk = Annotated[float, Option(help="The chance that a promise, other than coverage, may fail.")]
 LabelMap = Annotated[
     list[str] | None,

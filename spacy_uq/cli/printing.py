@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from ..commands import BrokenPromise
 from ..data.rows import log
-from ..report import cascade, wording
+from ..report import cascade, comparison, status, wording
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -86,6 +86,17 @@ def print_figures(by_component: Mapping[str, wording.Figures], *, labels: bool) 
             wording.drift(figures) if labels else "",
         ]
         print(_harmless("\n\n".join(filter(None, parts))))
+
+
+def print_statuses(by_component: Mapping[str, wording.Figures]) -> None:
+    for name, figures in by_component.items():
+        print(_harmless("\n\n".join(status.paragraphs(name, figures))))
+
+
+def print_comparisons(by_component: Mapping[str, wording.Figures]) -> None:
+    for name, figures in by_component.items():
+        parts = [f"{name}: {comparison.verdict(figures)}", _table(comparison.table(figures))]
+        print(_harmless("\n\n".join([*parts, *comparison.differences(figures)])))
 
 
 def print_summaries(summaries: Mapping[str, Any]) -> None:

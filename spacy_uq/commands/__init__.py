@@ -6,9 +6,11 @@ Each takes the keywords of `spacy_uq.data.reader.Reading` to override what is in
 from ..data.rows import DataError
 from .calibration import calibrate
 from .cascading import cascade
+from .comparison import compare
 from .conversion import convert
 from .distillation import distill
 from .evaluation import BrokenPromise, evaluate
+from .monitoring import monitor
 from .prediction import predict
 from .redaction import redact
 from .reviewing import review
@@ -21,10 +23,12 @@ __all__ = [
     "DataError",
     "calibrate",
     "cascade",
+    "compare",
     "configs",
     "convert",
     "distill",
     "evaluate",
+    "monitor",
     "predict",
     "redact",
     "review",

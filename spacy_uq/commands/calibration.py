@@ -4,20 +4,42 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..core.promises.protocol import Level
 from ..core.request import Request
 from ..core.summary import Summary
+from ..data.dataset import LabelledFile
+from ..data.fair_sample import ABSTAINED_ALONE, leans_to_abstained, was_reviewed
 from ..data.reader import Reading
-from ..data.rows import log
+from ..data.rows import DataError, log
 from ..data.training_files import without_picks
 from ..data.writers.output import Output
-from ..pipeline.calibration.calibrate import collector_for, fit_or_refuse, install
+from ..pipeline.calibration.calibrate import Job, fit_and_install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..pipeline.storage.saving import save_pipeline
-from .matching import matches, read_for
+from .matching import Match, matches, read_for
+from .reviewed_file import reviewed_match
+
+
+def _job(
+    nlp: Language, match: Match, file: LabelledFile, request: Request, reviewed: bool | None
+) -> Job:
+    rows, review = file.for_group(match.source.span_group).rows, None
+    if reviewed is None and leans_to_abstained(rows, match.source.task):
+        raise DataError(f"{file.name}: {ABSTAINED_ALONE}")
+    if was_reviewed(rows, match.source.task) if reviewed is None else reviewed:
+        log.info("These are reviewed rows, so repairing the calibration (see --reviewed).")
+        match, review, found = reviewed_match(nlp, match, file)
+        for note in found.notes:
+            log.warning(note)
+    else:
+        match = replace(match, data=without_picks(match.data))
+    job = Job.of(nlp, match.source, replace(request, label_map=match.label_map), review)
+    job.collector.add_all(match.examples(nlp))
+    return job
 
 
 def calibrate(
@@ -30,6 +52,8 @@ def calibrate(
     recall: Level | None = None,
     redact: Level | None = None,
     max_novelty: float | None = None,
+    audit: float | None = None,
+    reviewed: bool | None = None,
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
     component: str | None = None,
@@ -37,21 +61,20 @@ def calibrate(
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> dict[str, Summary]:
-    """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`."""
+    """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`.
+
+    Whether the rows are `reviewed` ones is inferred, for a file that `predict` or `review` wrote.
+    """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
-    request = Request.of(risk, None, max_novelty, **levels)
+    request = Request.of(risk, None, max_novelty, audit, **levels)
     target = Output(output, force=force, source=data, folder=True)
     nlp = open_pipeline(model, gpu, component)
     sources = list(choose_sources(nlp, component).values())
-    found = list(matches(sources, read_for(nlp, sources, data, reading, label_map), label_map))
+    file = read_for(nlp, sources, data, reading, label_map)
+    found = list(matches(sources, file, label_map))
     request.check_tasks([match.source.task for match in found])
-    fitted = []
-    for match in found:
-        match = replace(match, data=without_picks(match.data))
-        own = replace(request, label_map=match.label_map)
-        collector = collector_for(nlp, match.source, own).add_all(match.examples(nlp))
-        fitted.append((match.source, fit_or_refuse(collector, own)))
-    summaries = {source.filed_under: install(source, calibration) for source, calibration in fitted}
+    jobs = {x.source.filed_under: _job(nlp, x, file, request, reviewed) for x in found}
+    summaries = dict(zip(jobs, fit_and_install(list(jobs.values())), strict=True))
     for name, summary in summaries.items():
         if seen := summary["trained_on"]:
             total = seen + summary["examples"]

@@ -1,8 +1,7 @@
 """`spacy-uq evaluate`."""
 
-import json
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,8 @@ from typing_extensions import Unpack
 from ..core.calibration import answers_for
 from ..core.drift import MIN_TEXTS
 from ..core.predictions import Detail
+from ..data.dataset import LabelledFile
+from ..data.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part, was_reviewed
 from ..data.reader import Reading
 from ..data.rows import DataError, log
 from ..data.writers.output import Output
@@ -22,6 +23,7 @@ from ..pipeline.sources.protocol import choose_sources, redacts
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.assessment import Assessment
 from ..report.page import report_page
+from .figure_files import figure_files, write_both
 from .matching import Match, matches, read_for
 
 Figures = dict[str, dict[str, Any]]
@@ -29,7 +31,7 @@ DRIFT_ALPHA = 0.01
 
 
 class BrokenPromise(Exception):
-    """Raised by `evaluate(strict=True)`, once its files are written. It has the `figures`."""
+    """Raised under `strict=True`, once the files are written. It has the `figures`."""
 
     def __init__(self, message: str, figures: Figures | None = None) -> None:
         super().__init__(message)
@@ -97,13 +99,19 @@ def write_figures(
     json_file: Output | None,
     html_file: Output | None,
 ) -> None:
-    """Both files, or neither."""
-    with ExitStack() as outputs:
-        if json_file:
-            figures = {assessment.component: assessment.figures for assessment in assessments}
-            outputs.enter_context(json_file.file()).write(f"{json.dumps(figures, indent=2)}\n")
-        if html_file:
-            outputs.enter_context(html_file.file()).write(report_page(assessments, about, notes))
+    figures = {assessment.component: assessment.figures for assessment in assessments}
+    write_both(json_file, figures, html_file, lambda: report_page(assessments, about, notes))
+
+
+def _fair_rows(match: Match, file: LabelledFile, notes: list[str]) -> Match:
+    """Reviewers see the hard cases, so their corrections are not like the traffic."""
+    rows, data = file.for_group(match.source.span_group).rows, match.data
+    if was_reviewed(rows, data.task):
+        return replace(match, data=data.subset(random_part(rows, data.rows, data.task, file.name)))
+    if leans_to_abstained(rows, data.task):
+        notes.append(f"These figures are not those of the traffic. {ABSTAINED_ALONE}")
+        log.warning(notes[-1])
+    return match
 
 
 def evaluate(
@@ -123,18 +131,15 @@ def evaluate(
 
     With `strict`, a broken promise raises BrokenPromise.
     """
-    json_file, html_file = (
-        None if path is None else Output(path, force=force, source=data, models=[model])
-        for path in (json_path, html_path)
-    )
-    if json_file and html_file and json_file.path == html_file.path:
-        raise ValueError(f"The JSON and the HTML cannot both be written to {json_path}.")
+    json_file, html_file = figure_files(json_path, html_path, force, data, [model])
     nlp = open_pipeline(model, gpu, component)
     if html_file and nlp.path and redacts(nlp):
         refuse_report_in(nlp.path, html_file)
     sources = list(choose_sources(nlp, component).values())
-    assessments, notes = [], []
-    for match in matches(sources, read_for(nlp, sources, data, reading, label_map), label_map):
+    file, assessments = read_for(nlp, sources, data, reading, label_map), []
+    notes: list[str] = []
+    for match in matches(sources, file, label_map):
+        match = _fair_rows(match, file, notes)
         match.check_labels()
         assessments.append(assessment := assess(nlp, match))
         if (seen := assessment.figures["trained_on"]) > len(match.data.rows) / 20:

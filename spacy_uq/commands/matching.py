@@ -12,16 +12,10 @@ from ..core.request import Request
 from ..data.dataset import Dataset, LabelledFile, labels_of
 from ..data.reader import Annotation, Reading
 from ..data.rows import DataError, log, quoted
+from ..data.served_rows import has_audits
+from ..pipeline.judging.collect import label_map_of
 from ..pipeline.sources.protocol import Source, sources_of
 from .progress import progress
-
-
-def label_map_of(source: Source, given: Mapping[str, str] | None) -> dict[str, str]:
-    """Its part of `given`, or else the one that it was calibrated with."""
-    if given is None:
-        calibration = source.calibration.current()
-        given = {} if calibration is None else calibration.label_map
-    return {label: name for label, name in given.items() if label in source.labels}
 
 
 def names_of(source: Source, given: Mapping[str, str] | None) -> set[str]:
@@ -94,10 +88,11 @@ def annotated_for(
 def matches(
     sources: Sequence[Source], file: LabelledFile, label_map: Mapping[str, str] | None
 ) -> Iterator[Match]:
+    audited = has_audits(file.rows)  # most of those rows are not meant to have a label
     served = annotated_for(sources, file, label_map)
     for source in sources:
         if served and source not in served:
             log.warning(f"{source.filed_under} is left out: {file.name} is not annotated for it.")
     for source in served or sources[:1]:  # with none served, this raises what is missing
-        data = file.for_group(source.span_group).dataset(source.task)
+        data = file.for_group(source.span_group).dataset(source.task, report_skipped=not audited)
         yield Match(source, data, label_map_of(source, label_map))

@@ -13,6 +13,7 @@ from typing_extensions import Unpack
 
 from ..data.reader import Reader, Reading
 from ..data.rows import Row, counted, log
+from ..data.served import CORRECTED
 from ..data.writers.output import Output
 from ..data.writers.records import form_of, write_records
 from ..integrations.workers import predict_on_ray
@@ -97,6 +98,11 @@ class Workers:
         return {"id": row.place, **record} if self.ray else record
 
 
+def _for_review(number: int, result: dict[str, Any]) -> dict[str, Any]:
+    """The number lets `monitor` put the rows back in order, after a reviewer has sorted them."""
+    return {"row": number, **result, CORRECTED: None} if "audit" in result else result
+
+
 def predict(
     model: ModelLike,
     data: str | Path,
@@ -122,7 +128,10 @@ def predict(
     nlp = open_pipeline(model, pool.own_gpu, component)
     rows = progress(Reader(data, reading), "Predicting")
     with closing(pool.score(nlp, rows, component and filed_under(nlp, component))) as scored:
-        records = (pool.identified(row, result | {"input": row.other}) for row, result in scored)
+        records = (
+            pool.identified(row, _for_review(number, result) | {"input": row.other})
+            for number, (row, result) in enumerate(scored, start=1)
+        )
         count = write_records(records, target)
     log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")
     return count

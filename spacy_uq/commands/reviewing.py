@@ -12,15 +12,19 @@ from ..core.predictions import KINDS
 from ..data.dataset import Dataset, LabelledFile, labels_of
 from ..data.reader import Reading
 from ..data.rows import Row, counted, log
+from ..data.served import own_columns
+from ..data.served_rows import has_audits
 from ..data.split import distinct_texts, split
 from ..data.writers.output import Output
 from ..data.writers.records import form_of, write_records
 from ..data.writers.review_file import Item, review_records
 from ..models.pretrained.frozen import encoder_of
 from ..pipeline.components.trainable import TrainableSource
+from ..pipeline.judging.collect import label_map_of
 from ..pipeline.sources.protocol import Source, choose_sources, sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .matching import Match, annotated_for, label_map_of, read_for
+from .audit_queue import audit_queue
+from .matching import Match, annotated_for, read_for
 from .training_closed_form import fit_closed_form, has_closed_form
 from .training_config import fit_length
 from .training_loop import fit
@@ -94,6 +98,7 @@ def review(
     top: int | None = None,
     labelled: bool | None = None,
     folds: int | None = None,
+    audits: bool | None = None,
     label_map: Mapping[str, str] | None = None,
     component: str | None = None,
     gpu: int = -1,
@@ -104,7 +109,12 @@ def review(
 
     If most rows are `labelled`: those that the model disagrees with. If not: the `top` (100)
     unlabelled texts that are most worth labelling. `folds` scores labelled rows out of fold.
+    With `audits`, the default for the output of a model that marks them: every row that abstains
+    or is marked for audit, in order.
     """
+    picking = (top, labelled, folds) != (None, None, None)
+    if audits and picking:
+        raise ValueError("audits takes every row that is due, so not top, labelled or folds.")
     if top is not None and top < 1:
         raise ValueError(f"top must be at least 1: got {top}.")
     if (form := form_of(output)) == "parquet":
@@ -121,7 +131,14 @@ def review(
         # Some tools export a text that nobody has looked at yet as having no entities.
         annotated = len(annotation) - annotation.count(None)
         labelled = annotated > len(annotation) / 2 and sum(map(bool, annotation)) > annotated / 5
-    if labelled:
+    if audits is None:
+        audits = not picking and has_audits(file.rows)
+    for row in () if audits else file.rows:  # or a pick would later pass for an audit
+        row.other = own_columns(row)
+    if audits:
+        log.info("Taking the rows that abstain or are marked for audit, in order (see --audits).")
+        items = list(audit_queue(nlp, source, file.rows))
+    elif labelled:
         log.info("The rows are labelled, so looking for wrong labels (see --unlabelled).")
         match = Match(source, file.dataset(source.task), label_map_of(source, label_map))
         items = _doubted_labels(nlp, match, folds, gpu)[:top]

@@ -1,6 +1,7 @@
 """`spacy-uq train`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -47,6 +48,7 @@ def train(
     recall: Level | None = None,
     redact: Level | None = None,
     max_novelty: float | None = None,
+    audit: float | None = None,
     risk: float = 0.1,
     html_path: str | Path | None = None,
     seed: int = 0,
@@ -71,12 +73,14 @@ def train(
         raise ValueError(f"html_path (--html) must name a file outside {output}.")
     use_device(gpu)
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
-    asked = Request.of(risk, None, max_novelty, **levels)
+    asked = Request.of(risk, None, max_novelty, audit, **levels)
     rows = read_training_files(files, marked, reading, task or (None if redact is None else "ner"))
     asked.check_tasks([rows.sampled.task])
     for name, level in asked.levels.items():  # now, and not after the training
         require_known(name, level if isinstance(level, Mapping) else {}, rows.whole.labels)
-    request = Request({**_USUAL_PROMISES, **asked.levels}, risk, {}, max_novelty or _USUAL_NOVELTY)
+    request = replace(
+        asked, levels={**_USUAL_PROMISES, **asked.levels}, max_novelty=max_novelty or _USUAL_NOVELTY
+    )
     options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
     run = TrainingRun(rows, options, request.for_task(rows.sampled.task), asked.levels)
     names, report_inside = ", ".join(Path(name).name for name in files), not (report or redact)

@@ -55,13 +55,5 @@ def worth_labelling(nlp: Language, source: Source, rows: Sequence[Row], count: i
     order = diverse(doubt, features, count)
     chosen = [rows[i] for i in positions[order]]
     predicted = results(nlp, [row.text for row in chosen], source.filed_under)
-    items = []
-    for row, score, result in zip(chosen, doubt[order].tolist(), predicted, strict=True):
-        if source.task == "ner":
-            ents = [(e["start_char"], e["end_char"], e["label"]) for e in result["ents"]]
-            items.append(Item.of_entities(row, score, ents))
-        elif source.task == "tagger":
-            items.append(Item(row, score, [token["tag"] for token in result["tags"]]))
-        else:
-            items.append(Item(row, score, result.get("labels", result.get("label"))))
-    return items
+    found = zip(chosen, doubt[order].tolist(), predicted, strict=True)
+    return [Item.of_result(*each, source.task) for each in found]

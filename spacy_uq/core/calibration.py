@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .audit import Audit
 from .calibrators import Calibrator, Temperature
 from .drift import DriftBaseline
 from .evidence import Evidence
@@ -35,6 +36,7 @@ class Calibration:
     summary: Mapping[str, Any]
     max_novelty: float | None = None  # above which a text abstains
     tuned: Mapping[str, float] = field(default_factory=dict)  # the source's settings, set with it
+    audit: Audit | None = None
 
     @cached_property
     def detail(self) -> Detail:

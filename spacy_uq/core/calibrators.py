@@ -67,7 +67,7 @@ class Temperature:
         raw, zero = evidence.predictions.probs, 0.0
         if not raw.all():
             zero = float(raw.min(where=raw > 0, initial=0.1)) / (2 * raw.shape[1])
-        temperature = fit_temperature(np.where(raw > 0, raw, zero), evidence.truth)
+        temperature = fit_temperature(np.where(raw > 0, raw, zero), evidence.truth, evidence.weight)
         return cls(temperature, covered, np.unique(evidence.names, return_inverse=True)[1], zero)
 
     def apply(self, predictions: Predictions) -> Answers:
@@ -93,7 +93,7 @@ class BentTemperature(Temperature):
 
     @classmethod
     def fit(cls, evidence: TextEvidence, covered: NDArray) -> "BentTemperature":
-        power, temperature = fit_bend(evidence.predictions.probs, evidence.truth)
+        power, temperature = fit_bend(evidence.predictions.probs, evidence.truth, evidence.weight)
         name_number = np.unique(evidence.names, return_inverse=True)[1]
         return cls(temperature, covered, name_number, power=power)
 
@@ -119,15 +119,17 @@ class EachLabel:
         raw, curves, decide_above = evidence.predictions.probs, [], []
         for probs, true, known in zip(raw.T, evidence.truth.T, evidence.known.T, strict=True):
             odds, true = logit(probs[known])[:, None], true[known]
-            curves.append(fit_logistic(odds, true))
+            weight = evidence.weight[known]
+            curves.append(fit_logistic(odds, true, weight))
             enough = true.sum() >= _MIN_POSITIVES
             fitted = logistic(odds, curves[-1])
-            decide_above.append(best_f1_threshold(fitted, true) if enough else 0.5)
+            decide_above.append(best_f1_threshold(fitted, true, weight) if enough else 0.5)
         partial = cls(covered, np.array(curves), np.array(decide_above), np.array([1.0, 0.0]))
         _, chosen, product = partial._by_label(raw)
         right = evidence.correct(replace(evidence.predictions.uncalibrated(), chosen=chosen))
         rows = evidence.complete
-        return replace(partial, whole_set=fit_logistic(logit(product[rows])[:, None], right[rows]))
+        whole_set = fit_logistic(logit(product[rows])[:, None], right[rows], evidence.weight[rows])
+        return replace(partial, whole_set=whole_set)
 
     def _by_label(self, raw: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """Probabilities, decisions, and the chance of all decisions being right if independent."""
@@ -192,7 +194,9 @@ class SignalWeights:
 
     @classmethod
     def fit(cls, evidence: Evidence, covered: NDArray) -> "SignalWeights":
-        return cls.fit_rows(evidence.predictions, evidence.judged, evidence.right, covered)
+        return cls.fit_rows(
+            evidence.predictions, evidence.judged, evidence.right, covered, evidence.docs.weight
+        )
 
     @classmethod
     def fit_rows(
@@ -201,6 +205,7 @@ class SignalWeights:
         judged: NDArray,
         right: NDArray,
         covered: NDArray,
+        doc_weight: NDArray | None = None,
         *,
         by_label: bool = False,
     ) -> "SignalWeights":
@@ -208,7 +213,8 @@ class SignalWeights:
         columns = [logit(predictions.confidence[rows])]
         columns += [predictions.signals[name][rows] for name in names]
         columns += [predictions.label[rows] == i for i in range(len(covered) * by_label)]
-        odds, *weights, bias = fit_logistic(np.column_stack(columns), right[rows]).tolist()
+        weight = None if doc_weight is None else doc_weight[predictions.doc[rows]]
+        odds, *weights, bias = fit_logistic(np.column_stack(columns), right[rows], weight).tolist()
         of_label = np.array(weights[len(names) :]) if by_label else np.zeros(len(covered))
         return cls(covered, odds, dict(zip(names, weights, strict=False)), bias + of_label)
 
@@ -244,13 +250,15 @@ class EntitiesAndTags:
 
     @classmethod
     def fit(cls, evidence: SpanEvidence, covered: NDArray) -> "EntitiesAndTags":
-        spans, marks = evidence.predictions, evidence.tokens
+        spans, marks, weight = evidence.predictions, evidence.tokens, evidence.docs.weight
         entities = SignalWeights.fit_rows(
-            spans, evidence.judged, evidence.right, covered, by_label=True
+            spans, evidence.judged, evidence.right, covered, weight, by_label=True
         )
         if spans.tokens is None or marks is None:
             return cls(entities, None)
-        tags = SignalWeights.fit_rows(spans.tokens, marks.judged, marks.right, of_tags(covered))
+        tags = SignalWeights.fit_rows(
+            spans.tokens, marks.judged, marks.right, of_tags(covered), weight
+        )
         return cls(entities, tags)
 
     def apply(self, predictions: SpanPredictions) -> Answers:

@@ -92,6 +92,7 @@ class ByStage:
             evidence.under_promise(answers),
             evidence.correct(answers),
             np.ones_like(covered),
+            evidence.docs.weight,
         )
         return cls(fast, strong, together)
 

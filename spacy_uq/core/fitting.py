@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..stats.conformal import needed_for_coverage
 from ..stats.metrics import calibration_error
+from .audit import Audit
 from .calibration import Calibration, features_of
 from .calibrators import Calibrator, calibrator_for
 from .drift import DriftBaseline
@@ -91,7 +92,7 @@ def _calibrator_and_answers(evidence: Evidence) -> tuple[Calibrator, list[Answer
 def _figures(trial: Trial, covered: NDArray) -> dict[str, Any]:
     evidence, answers = trial.evidence, trial.fairest
     predictions, rows = evidence.predictions, evidence.under_promise(answers)
-    correct = evidence.correct(answers)[rows]
+    correct, weight = evidence.correct(answers)[rows], evidence.weight[rows]
     unknown = evidence.in_data.difference(evidence.names)
     figures = {
         "examples": len(evidence.docs),
@@ -99,9 +100,9 @@ def _figures(trial: Trial, covered: NDArray) -> dict[str, Any]:
         "unit": predictions.unit,
         "predictions": int(rows.sum()),
         "unjudged": int((~rows).sum()),
-        "accuracy": float(correct.mean()) if rows.any() else None,
-        "ece_before": calibration_error(predictions.confidence[rows], evidence.right[rows]),
-        "ece": calibration_error(answers.confidence[rows], correct),
+        "accuracy": float(np.average(correct, weights=weight)) if rows.any() else None,
+        "ece_before": calibration_error(predictions.confidence[rows], evidence.right[rows], weight),
+        "ece": calibration_error(answers.confidence[rows], correct, weight),
         "uncalibrated_labels": [predictions.labels[i] for i in np.flatnonzero(~covered)],
         "unknown_labels": sorted(unknown),
     }
@@ -115,12 +116,13 @@ def fit_calibration(
     request: Request,
     bank: Bank | None = None,
     recurring: Evidence | None = None,
+    novelty: Novelty | None = None,
 ) -> Calibration:
     """With the promises that the evidence can carry. The summary lists the others as `refused`.
 
-    `bank` holds the known texts for novelty; by default they are those of the evidence. For
-    `recurring`, see `Trial`. Raises CalibrationError
-    if there is too little to calibrate on at all.
+    `bank` holds the known texts for novelty; by default they are those of the evidence. A
+    `novelty` that is given is kept, and none is fitted. For `recurring`, see `Trial`. Raises
+    CalibrationError if there is too little to calibrate on at all.
     """
     trained_on, evidence = int(evidence.docs.trained_on.sum()), _without_training_texts(evidence)
     predictions = evidence.predictions
@@ -135,12 +137,15 @@ def fit_calibration(
         calibrator = calibrator_for(predictions).fit(evidence, covered)
         views = [calibrator.apply(predictions)]
 
-    novelty, profile = None, dict(evidence.docs.profile)
+    profile = dict(evidence.docs.profile)
     if (max_novelty := request.for_task(predictions.task).max_novelty) is not None:
         _require_for_novelty(evidence, max_novelty)
     if features_of(predictions) is not None:
         assert isinstance(predictions, ClassPredictions)
-        novelty, profile["novelty"], profile["distance"] = Novelty.fit(predictions, bank)
+        if novelty is None:
+            novelty, profile["novelty"], profile["distance"] = Novelty.fit(predictions, bank)
+        else:
+            profile["novelty"] = novelty.score(predictions)
         views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
 
     trial = Trial(evidence, tuple(views), request.risk, request.learning)
@@ -162,6 +167,12 @@ def fit_calibration(
             trial = trial.after(promises[name])
     for name, promise in promises.items():
         summary |= {name: promise.level} | promise.figures(trial)
+    audit = None
+    if request.audit is not None:
+        summary["audit"] = request.audit
+    if request.audit:
+        audit = Audit.of(float(request.audit), trial, promises, repr(request))
+        summary["calibration"] = audit.name
     return Calibration(
         labels=list(predictions.labels),
         label_map=dict(request.label_map),
@@ -172,4 +183,5 @@ def fit_calibration(
         drift=DriftBaseline.of(profile),
         summary=summary | {"promises": list(promises), "refused": refused},
         max_novelty=max_novelty,
+        audit=audit,
     )

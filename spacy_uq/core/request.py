@@ -16,7 +16,7 @@ def has_novelty(task: Task) -> bool:
     return issubclass(KINDS[task], ClassPredictions)
 
 
-def _check_share(name: str, value: float) -> None:
+def check_share(name: str, value: float) -> None:
     if not 0 < value < 1:
         raise ValueError(f"{name} must lie between 0 and 1, such as 0.95: got {value}.")
 
@@ -29,6 +29,7 @@ class Request:
     max_novelty: float | None = None
     # If more labels would train the model too: its errors fall as their number to minus this power.
     learning: float = 0.0
+    audit: float | None = None  # the share of answered Docs to mark; 0 asks for none
 
     @classmethod
     def of(
@@ -36,21 +37,24 @@ class Request:
         risk: float = 0.1,
         label_map: Mapping[str, str] | None = None,
         max_novelty: float | None = None,
+        audit: float | None = None,
         **levels: Level | None,
     ) -> "Request":
         """From `calibrate`'s keywords, where None asks for nothing."""
         asked = {name: level for name, level in levels.items() if level is not None}
-        return cls(asked, risk, dict(label_map or {}), max_novelty)
+        return cls(asked, risk, dict(label_map or {}), max_novelty, audit=audit)
 
     def __post_init__(self) -> None:
-        _check_share("risk", self.risk)
+        check_share("risk", self.risk)
         if self.max_novelty not in (None, 1):  # 1 lets every text through
-            _check_share("max_novelty", self.max_novelty or 0)
+            check_share("max_novelty", self.max_novelty or 0)
+        if self.audit is not None and not 0 <= self.audit <= 1:
+            raise ValueError(f"audit must lie between 0 and 1, such as 0.05: got {self.audit}.")
         for name, level in self.levels.items():
             if isinstance(level, Mapping) and not level:
                 raise ValueError(f"{name} has no label: give it one level, or one for each label.")
             for value in level.values() if isinstance(level, Mapping) else [level]:
-                _check_share(name, value)
+                check_share(name, value)
 
     def check_tasks(self, tasks: Collection[Task]) -> None:
         if self.max_novelty is not None and not any(map(has_novelty, tasks)):

@@ -46,11 +46,18 @@ class Summary(dict[str, Any]):
         )
         opening = "Calibrated on {examples:,} examples" + judged * bool(self["predictions"])
         yield f"{opening.format_map(self)}."
+        yield from [self["repair"]] if "repair" in self else ()
         learns_labels = not all(PROMISES[name].needs_shared_labels for name in self["promises"])
         remarks = _REMARKS if learns_labels else _REMARKS | _OF_LABELS
         yield from (text.format_map(self) for key, text in remarks.items() if self.get(key))
         if (level := self.get("max_novelty") or 1) < 1:
-            yield f"It abstains on any text that is stranger than {share(level)} of these."
+            known = "its first calibration's texts" if "repair" in self else "these"
+            yield f"It abstains on any text that is stranger than {share(level)} of {known}."
+        if rate := self.get("audit"):
+            yield (
+                f"It marks {share(rate)} of the Docs that do not abstain for audit. The "
+                f"calibration's id is {self['calibration']}."
+            )
         for name in self["promises"]:
             yield f"Made: {_promise(name, self[name])}. {PROMISES[name].describe(self)}"
         yield from self.refusals()
@@ -58,7 +65,8 @@ class Summary(dict[str, Any]):
             why = "which was not asked for again" if name in PROMISES else "as answers have changed"
             yield f"Ended: {_promise(name, level)}, {why}."
         if made := " and ".join(self["promises"]):
-            yield f"What is promised of {made} is for text like these examples."
+            like = "the traffic behind these rows" if "repair" in self else "these examples"
+            yield f"What is promised of {made} is for text like {like}."
 
     def __repr__(self) -> str:
         return "\n".join(self.lines()) if "examples" in self else super().__repr__()

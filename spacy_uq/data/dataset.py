@@ -96,6 +96,10 @@ class LabelledFile:
         return view
 
     @property
+    def skipped(self) -> Skipped:
+        return self._job.skipped
+
+    @property
     def tasks(self) -> list[Task]:
         return [t for t in get_args(Task) if t != "textcat_multilabel" and self.has(t)]
 
@@ -131,7 +135,7 @@ class LabelledFile:
             return DataError(
                 f"{self.name}: this is the output of `spacy-uq predict`, and has no {wanted} but "
                 "the model's own, which never count as true. Have a person put the right ones in "
-                "a new column, and name that with --label-column."
+                "its `corrected` column, or in a new one that you name with --label-column."
             )
         columns = list(self.rows[0].other)
         unused = f" Its other columns are {quoted(columns, 300)}." if columns else ""

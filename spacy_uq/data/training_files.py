@@ -9,9 +9,11 @@ from pathlib import Path
 from ..core.predictions import Task
 from ..pipeline.storage.training_texts import normalised
 from .dataset import Dataset, LabelledFile, labels_of
+from .fair_sample import not_at_random
 from .reader import Reading
 from .readers.columns import SUGGESTION, is_blank
 from .rows import DataError, Row, counted, log
+from .served_rows import has_audits
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,11 @@ class TrainingData:
 
 
 def is_pick_of_review(row: Row) -> bool:
-    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`."""
-    return any(
+    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`.
+
+    Its queue of audits is another matter: each row's chance of being there is known.
+    """
+    return not has_audits([row]) and any(
         isinstance(fields, dict) and SUGGESTION in fields and not is_blank(fields.get("place"))
         for fields in (row.other, row.other.get("meta"))
     )
@@ -52,7 +57,7 @@ def _read(
         if str(name) != "-" and any(value is not None for value in reading.values()):
             with contextlib.suppress(DataError):
                 plain = read({})
-                if all(map(is_pick_of_review, plain.rows)):
+                if all(map(is_pick_of_review, plain.rows)) or has_audits(plain.rows):
                     return plain
         raise
 
@@ -82,15 +87,33 @@ def read_training_files(
         if not part.has(task):
             part.dataset(task)  # raises, naming the file
     data = joined.dataset(task)
+    reviewed = {place for part in parts for place in not_at_random(part.rows, task)}
     picks = [row for row in data.rows if id(row) in kept_apart]
     if picks:
         log.info(
             f"{counted(len(picks), 'row')} came from `review` or a train-only file (first: "
             f"{picks[0].place}). They train the model, but neither calibrate nor score it."
         )
-    sampled = data.subset(row for row in data.rows if id(row) not in kept_apart)
+    rest = [row for row in data.rows if id(row) not in kept_apart]
+    sampled = data.subset(row for row in rest if row.place not in reviewed)
+    picks += (hard := [row for row in rest if row.place in reviewed])
+    _describe_reviewed(sampled.rows, hard)
     _warn_of_corrections(sampled, picks)
     return TrainingData(sampled, data.subset(picks))
+
+
+def _describe_reviewed(sampled: Sequence[Row], hard: Sequence[Row]) -> None:
+    if hard:
+        log.info(
+            f"Hard cases are too common among reviewed rows, so {len(hard):,} of those only train "
+            f"the model (first: {hard[0].place}). Any others are a random sample of the traffic."
+        )
+    if 0 < (count := sum(has_audits([row]) for row in sampled)) < len(sampled):
+        log.warning(
+            f"The promises will be for a mix of {count:,} texts from the reviewed traffic and "
+            f"{len(sampled) - count:,} others. To make them for that traffic alone, pass the other "
+            "files with --train-only."
+        )
 
 
 def _warn_of_corrections(sampled: Dataset, picks: Sequence[Row]) -> None:

@@ -43,3 +43,11 @@ for (const chart of document.querySelectorAll("[data-redaction]")) {
     );
   });
 }
+
+for (const chart of document.querySelectorAll("[data-band]")) {
+  const band = JSON.parse(chart.dataset.band);
+  followSlider(chart, (step) => {
+    const [row, share, low, high] = band[step];
+    return `After ${row} reviewed rows: ${percent(share)}, between ${percent(low)} and ${percent(high)}.`;
+  });
+}

@@ -94,21 +94,24 @@ def report_page(
     notes: Sequence[str] = (),
     cascades: Sequence[Mapping[str, Any]] = (),
 ) -> str:
-    """`about` says what was measured. Every value that reaches the template is escaped."""
+    """`about` says what was measured."""
+    sections = [_section(assessment) for assessment in assessments]
+    parts = {"cascades": cascades, "about": about, "notes": notes, "legend": shading.legend()}
+    return rendered("page.html", sections=sections, **parts)
+
+
+def rendered(template_name: str, **values: Any) -> str:
+    """With the style and the script inside. Every value that reaches the template is escaped."""
     files = resources.files(__package__)
     script, style, template = (
-        files.joinpath(name).read_text("utf-8") for name in ("page.js", "page.css", "page.html")
+        files.joinpath(name).read_text("utf-8") for name in ("page.js", "page.css", template_name)
     )
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     return environment.from_string(template).render(
-        sections=[_section(assessment) for assessment in assessments],
-        cascades=cascades,
-        about=about,
-        notes=notes,
+        **values,
         wording=wording,
-        legend=shading.legend(),
         style=Markup(style),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -19,7 +19,8 @@ _VERDICTS = {
     "kept": "Kept.",
     "within noise": "Within noise: it falls short, but by no more than chance can explain.",
     "broken": "Broken: it falls short by more than chance can explain. Calibrate again, on more "
-    "texts like these, drawn at random.",
+    "texts like these, drawn at random. Reviewers' corrections are no such sample: to use those, "
+    "calibrate with --audit and have the marked answers checked too.",
 }
 
 
@@ -93,7 +94,8 @@ def drift(figures: Figures) -> str:
     if test["drifted"]:
         return (
             f"Drift: these texts are unlike the calibration data (p = {test['p_value']:.1g}, most "
-            f"of all in {test['signal']}), so the promises may not hold. Calibrate on such texts."
+            f"of all in {test['signal']}), so the promises may not hold. Calibrate on a random "
+            "sample of today's texts, and not on reviewers' corrections alone."
         )
     return f"No drift from the calibration data was found (p = {test['p_value']:.2f})."
 

@@ -26,28 +26,40 @@ def tempered(probs: NDArray, temperature: float) -> NDArray:
     return scaled / scaled.sum(axis=1, keepdims=True)
 
 
-def _fit_rows(probs: NDArray, truth: NDArray) -> tuple[NDArray, NDArray]:
+def _as_counts(weight: NDArray | None, count: int) -> NDArray:
+    """Sampling weights, scaled to sum to the number of equal rows that they are worth (Kish)."""
+    if weight is None or not count:
+        return np.ones(count)
+    return weight * weight.sum() / (weight @ weight)
+
+
+def _fit_rows(probs: NDArray, truth: NDArray, weight: NDArray | None) -> tuple[NDArray, ...]:
     possible = np.flatnonzero(truth.any(axis=1))
     possible = possible[:: possible.size * probs.shape[1] // _MAX_CELLS + 1]
-    return probs[possible], truth[possible]
+    counts = _as_counts(None if weight is None else weight[possible], len(possible))
+    return probs[possible], truth[possible], counts
 
 
-def fit_temperature(probs: NDArray, truth: NDArray) -> float:
+def fit_temperature(probs: NDArray, truth: NDArray, weight: NDArray | None = None) -> float:
     """By likelihood (Guo et al. 2017). `truth` marks each row's right labels; it may have none."""
     from scipy.optimize import minimize_scalar
 
-    probs, truth = _fit_rows(probs, truth)
+    probs, truth, counts = _fit_rows(probs, truth, weight)
 
     def loss(log_temperature: float) -> float:
         right = (tempered(probs, float(np.exp(log_temperature))) * truth).sum(axis=1, dtype=float)
-        return -np.log(right + 1e-30).sum() + 0.5 * (log_temperature / _LOG_TEMPERATURE_STD) ** 2
+        return -counts @ np.log(right + 1e-30) + 0.5 * (log_temperature / _LOG_TEMPERATURE_STD) ** 2
 
     best = minimize_scalar(loss, bounds=(-3, 3), method="bounded", options={"xatol": 1e-3})
     return float(np.exp(best.x))
 
 
 def fit_offset_logistic(
-    design: NDArray, truth: NDArray, offset: NDArray | float, prior_std: NDArray | float
+    design: NDArray,
+    truth: NDArray,
+    offset: NDArray | float,
+    prior_std: NDArray | float,
+    counts: NDArray | float = 1.0,
 ) -> NDArray:
     """The likeliest weights where the log-odds are `offset + design @ weights`.
 
@@ -58,13 +70,15 @@ def fit_offset_logistic(
 
     def odds_and_loss(weights: NDArray) -> tuple[NDArray, float]:
         odds = offset + design @ weights
-        return odds, (np.logaddexp(0, odds) - truth * odds).sum() + 0.5 * prior @ weights**2
+        return odds, (
+            counts * (np.logaddexp(0, odds) - truth * odds)
+        ).sum() + 0.5 * prior @ weights**2
 
     odds, loss = odds_and_loss(weights)
     for _ in range(_NEWTON_STEPS):
         probs = sigmoid(odds)
-        slope = design.T @ (probs - truth) + prior * weights
-        scaled = design * np.sqrt(probs * (1 - probs))[:, None]
+        slope = design.T @ (counts * (probs - truth)) + prior * weights
+        scaled = design * np.sqrt(counts * probs * (1 - probs))[:, None]
         step = np.linalg.solve(scaled.T @ scaled + np.diag(prior), slope)
         if step @ slope < 1e-6:
             return weights - step
@@ -81,31 +95,32 @@ def bent(probs: NDArray, power: float) -> NDArray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def fit_bend(probs: NDArray, truth: NDArray) -> tuple[float, float]:
+def fit_bend(probs: NDArray, truth: NDArray, weight: NDArray | None = None) -> tuple[float, float]:
     """The power for `bent` and the temperature after it, together and by likelihood."""
     from scipy.optimize import minimize
 
-    probs, truth = _fit_rows(probs, truth)
+    probs, truth, counts = _fit_rows(probs, truth, weight)
 
     def loss(logs: NDArray) -> float:
         power, temperature = np.exp(logs)
         right = (tempered(bent(probs, power), temperature) * truth).sum(axis=1)
         prior = logs / (_LOG_POWER_STD, _LOG_TEMPERATURE_STD)
-        return -np.log(right + 1e-30).sum() + 0.5 * prior @ prior
+        return -counts @ np.log(right + 1e-30) + 0.5 * prior @ prior
 
     best = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-1, 1), (-3, 3)])
     power, temperature = np.exp(best.x).tolist()
     return power, temperature
 
 
-def fit_logistic(signals: NDArray, correct: NDArray) -> NDArray:
+def fit_logistic(signals: NDArray, correct: NDArray, weight: NDArray | None = None) -> NDArray:
     """A weight for each signal, then a bias. The first signal is the uncalibrated log-odds."""
     unchanged = np.eye(signals.shape[1] + 1)[0]
     if not len(signals):
         return unchanged
     mean, std = signals.mean(axis=0), np.maximum(signals.std(axis=0), 0.1)
     design = np.column_stack([(signals - mean) / std, np.ones(len(signals))])
-    change = fit_offset_logistic(design, correct, signals[:, 0], _WEIGHT_STD)
+    counts = _as_counts(weight, len(signals))
+    change = fit_offset_logistic(design, correct, signals[:, 0], _WEIGHT_STD, counts)
     slopes = change[:-1] / std
     return unchanged + np.append(slopes, change[-1] - slopes @ mean)
 
@@ -114,10 +129,11 @@ def logistic(signals: NDArray, weights: NDArray) -> NDArray:
     return sigmoid(signals @ weights[:-1] + weights[-1])
 
 
-def best_f1_threshold(probs: NDArray, truth: NDArray) -> float:
+def best_f1_threshold(probs: NDArray, truth: NDArray, weight: NDArray | None = None) -> float:
     """Halfway between the two neighbouring scores where F1 is highest."""
     order = np.argsort(-probs, kind="stable")
     ranked = np.append(probs[order], 0)
-    f1 = 2 * np.cumsum(truth[order]) / (np.arange(1, len(probs) + 1) + truth.sum())
+    counts = _as_counts(weight, len(probs))
+    f1 = 2 * np.cumsum((counts * truth)[order]) / (np.cumsum(counts[order]) + counts @ truth)
     best = np.where(ranked[:-1] > ranked[1:], f1, -1).argmax()
     return float(ranked[best : best + 2].mean())

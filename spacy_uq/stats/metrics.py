@@ -13,13 +13,16 @@ def _paired(scores: ArrayLike, correct: ArrayLike) -> tuple[NDArray, NDArray]:
     return values, outcomes
 
 
-def calibration_error(confidence: ArrayLike, correct: ArrayLike, *, bins: int = 15) -> float | None:
+def calibration_error(
+    confidence: ArrayLike, correct: ArrayLike, weight: NDArray | None = None, *, bins: int = 15
+) -> float | None:
     """Expected calibration error over bins of equal width (Guo et al. 2017); None if empty."""
     confidence, correct = _paired(confidence, correct)
     if not confidence.size:
         return None
     bin_of = np.minimum((confidence * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(bin_of, confidence - correct)).sum() / confidence.size)
+    weight = np.ones(confidence.size) if weight is None else weight
+    return float(np.abs(np.bincount(bin_of, (confidence - correct) * weight)).sum() / weight.sum())
 
 
 def error_auroc(doubt: ArrayLike, correct: ArrayLike) -> float | None:
@@ -30,3 +33,13 @@ def error_auroc(doubt: ArrayLike, correct: ArrayLike) -> float | None:
     if correct.all() or not correct.any():
         return None
     return float(roc_auc_score(~correct, doubt))
+
+
+def most_answered(confidence: ArrayLike, correct: ArrayLike, *, precision: float) -> float:
+    """The largest share that one threshold answers at `precision`, chosen with hindsight."""
+    confidence, correct = _paired(confidence, correct)
+    order = np.argsort(-confidence)
+    count = np.arange(1, len(order) + 1)
+    ends_a_tie = np.diff(confidence[order], append=-np.inf) < 0
+    reaches = correct[order].cumsum() >= precision * count - 1e-9
+    return float(count[ends_a_tie & reaches].max(initial=0) / max(len(order), 1))

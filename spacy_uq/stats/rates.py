@@ -97,6 +97,14 @@ def _design_effect(right: NDArray, total: NDArray, rate: NDArray, size: NDArray)
     return np.maximum(variance * size / np.maximum(rate * (1 - rate), 1e-12), 1)
 
 
+def _weight_of_a_mistake(weights: NDArray, squares: NDArray, heaviest: float) -> NDArray:
+    """From sums over the mistakes, and one more of the heaviest kind (Fay and Feuer 1997).
+
+    Many light rows that are right say nothing of a few heavy ones, which may be right by luck.
+    """
+    return (squares + heaviest**2) / (weights + heaviest)
+
+
 def rates_at(
     thresholds: NDArray,
     sampling: Sampling,
@@ -111,7 +119,8 @@ def rates_at(
     at each that is at most its `right_from`.
     """
     counted, earns = (np.searchsorted(-thresholds, -score) for score in (counted_from, right_from))
-    clustered = sampling.pooled or len(np.unique(sampling.weight)) > 1
+    unequal = len(np.unique(sampling.weight)) > 1
+    clustered = sampling.pooled or unequal
     found, n = [], len(thresholds)
     for cluster, share in sampling.readings():
         cluster, weight = cluster % (_MAX_CLUSTERS if clustered else 1), sampling.weight * share
@@ -121,6 +130,11 @@ def rates_at(
         size = total.sum(axis=0) ** 2 / np.maximum(squares, 1e-12)  # Kish's, for unequal weights
         rate = np.minimum(right.sum(axis=0) / np.maximum(total.sum(axis=0), 1e-12), 1)
         effect = _design_effect(right, total, rate, size) if clustered else np.ones(n)
+        if unequal:
+            right_squares = _totals(cluster, earns, weight * sampling.weight * credit, n).sum(axis=0)
+            mistakes = (total - right).sum(axis=0), squares - right_squares
+            unit = _weight_of_a_mistake(*mistakes, sampling.weight.max())
+            effect = np.maximum(effect, unit * size / np.maximum(total.sum(axis=0), 1e-12))
         found.append(Rates(rate, size, effect))
     return found
 

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from ...stats.conformal import conformal_threshold, needed_for_coverage, unlucky_coverage
 from ...stats.guarantees import NEVER
-from ...stats.rates import Sampling, estimate
+from ...stats.rates import Sampling
 from ..evidence import LabelSetEvidence, TextEvidence
 from ..predictions import Answers, ClassPredictions, Detail, Predictions
 from ..saving import saved_as
 from ..words import share
 from .by_label import check_each
-from .protocol import Check, Level, Trial
+from .protocol import Check, Level, Tally, Trial
 from .refusal import CalibrationError, Refusal, shortage
 
 # A score that ties with the threshold must stay in the set, whatever batch it is computed in.
@@ -92,6 +92,15 @@ def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
     raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) >= 0)
 
 
+def _at_worst(level: float, trial: Trial, risk: float, label: int | None = None) -> float:
+    evidence = trial.evidence
+    assert isinstance(evidence, TextEvidence)
+    true = _TrueLabels.of(evidence, trial.fairest)
+    text = (true if label is None else true.only(evidence, label)).text
+    weight = evidence.weight[text[np.unique(evidence.group[text], return_index=True)[1]]]
+    return unlucky_coverage(round(weight.sum() / weight.max()), level, risk)
+
+
 @saved_as("coverage")
 @dataclass(frozen=True)
 class Coverage:
@@ -105,6 +114,12 @@ class Coverage:
     level: Level
     thresholds: NDArray  # for each label, the lowest probability at which it is in the set
     empty_abstains: bool = False  # where one label is true, a text that fits none is not answered
+    at_worst: Level | None = None  # what an unlucky sample delivers
+
+    @property
+    def floor(self) -> Level:
+        """The level holds on average over samples, so about half of all calibrations miss it."""
+        return self.level if self.at_worst is None else self.at_worst
 
     @property
     def detail(self) -> Detail:
@@ -115,7 +130,8 @@ class Coverage:
         labels, names = trial.evidence.predictions.labels, trial.evidence.names
         one_label = not isinstance(trial.evidence, LabelSetEvidence)
         if not isinstance(level, Mapping):
-            return cls(level, np.full(len(labels), _threshold(level, trial)), one_label)
+            thresholds = np.full(len(labels), _threshold(level, trial))
+            return cls(level, thresholds, one_label, _at_worst(level, trial, trial.risk))
         present = [i for i, name in enumerate(names) if name in trial.evidence.in_data]
         wanted = {labels[i] for i in present}
         if not wanted <= level.keys() <= set(labels):
@@ -125,7 +141,9 @@ class Coverage:
             )
         thresholds = np.zeros(len(labels))  # a label that the data lacks can never be ruled out
         thresholds[present] = [_threshold(level[labels[i]], trial, i) for i in present]
-        return cls(dict(level), thresholds, one_label)
+        risk = trial.risk / len(present)
+        at_worst = {labels[i]: _at_worst(level[labels[i]], trial, risk, i) for i in present}
+        return cls(dict(level), thresholds, one_label, {**level, **at_worst})
 
     def apply(self, predictions: Predictions, answers: Answers) -> Answers:
         assert answers.probs is not None
@@ -134,33 +152,32 @@ class Coverage:
             answers = answers.withholding(label_set.sum(axis=1) == 0)
         return replace(answers, label_set=label_set)
 
+    def tally(self, evidence: TextEvidence, answers: Answers, label: str | None) -> Tally:
+        true = _TrueLabels.of(evidence, answers)
+        if label is not None:
+            true = true.only(evidence, evidence.predictions.labels.index(label))
+        held = true.values(evidence, answers.label_set, 0) * true.part
+        texts, index = np.unique(true.text, return_inverse=True)
+        return Tally(texts, np.bincount(index, held))
+
     def check(self, evidence: TextEvidence, answers: Answers) -> Check:
-        def measure(true: _TrueLabels, error: float = 0.05) -> Any:
-            held = true.values(evidence, answers.label_set, 0) * true.part
-            texts, index = np.unique(true.text, return_inverse=True)
-            return estimate(np.bincount(index, held), evidence.sampling(texts), error)
+        def measure(label: str | None, error: float = 0.05) -> Any:
+            return self.tally(evidence, answers, label).estimate(evidence, error)
 
         assert answers.label_set is not None
-        true, rows = _TrueLabels.of(evidence, answers), evidence.under_promise(answers)
+        rows = evidence.under_promise(answers)
         sizes = answers.label_set[rows].sum(axis=1)
         size = float(np.average(sizes, weights=evidence.weight[rows])) if rows.any() else None
         if not isinstance(self.level, Mapping):
-            return Check.of(self.level, measure(true), mean_set_size=size)
-        labels = evidence.predictions.labels
-        return check_each(
-            self.level,
-            measure(true),
-            lambda label, error: measure(true.only(evidence, labels.index(label)), error),
-            mean_set_size=size,
-        )
+            return Check.of(self.level, measure(None), mean_set_size=size)
+        return check_each(self.level, measure(None), measure, mean_set_size=size)
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         evidence = trial.evidence
         assert isinstance(evidence, TextEvidence)
         figures = {"mean_set_size": self.check(evidence, trial.fairest).details["mean_set_size"]}
         if not isinstance(self.level, Mapping):
-            count = evidence.sampling(_TrueLabels.of(evidence, trial.fairest).text).n_groups
-            figures["coverage_at_worst"] = unlucky_coverage(count, self.level, trial.risk)
+            figures["coverage_at_worst"] = self.at_worst
         return figures
 
     @classmethod

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...stats.guarantees import GRID, precision_threshold, precisions, safe_thresholds
-from ...stats.rates import Estimate, estimate
+from ...stats.rates import Estimate
 from ..evidence import Evidence, LabelSetEvidence
 from ..predictions import Answers, Detail, Predictions
 from ..saving import saved_as
 from ..words import chance, share, shares
 from .by_label import check_each, on_model_labels, require_known, threshold_of_each
-from .protocol import Check, Level, Trial
+from .protocol import Check, Level, Tally, Trial
 from .refusal import Refusal
 from .thresholds import RateAtRisk
 
@@ -29,6 +29,13 @@ def _rows(evidence: Evidence, answers: Answers, label: str | None) -> tuple[NDAr
     return row[own], right[own]
 
 
+def _answered(evidence: Evidence, answers: Answers, label: str | None) -> Tally:
+    assert answers.abstain is not None
+    rows, right = _rows(evidence, answers, label)
+    answered = ~answers.abstain[rows]
+    return Tally(evidence.doc[rows[answered]], right[answered])
+
+
 def _rate(trial: Trial, label: str | None = None) -> tuple[RateAtRisk, str]:
     """With what the evidence shows of it, in words."""
     rates = []
@@ -38,10 +45,13 @@ def _rate(trial: Trial, label: str | None = None) -> tuple[RateAtRisk, str]:
         rates += precisions(confidence, right, sampling)
     unit, seen = evidence.predictions.unit + f" predicted as {label!r}" * bool(label), ""
     if len(right):
-        surest = right[np.argsort(-confidence)[: max(len(right) // 3, 1)]]
+        order = np.argsort(-confidence)
+        weight = sampling.weight[order].cumsum()
+        running = (right * sampling.weight)[order].cumsum() / weight
+        surest = running[max(weight.searchsorted(weight[-1] / 3, "right") - 1, 0)]
         seen = (
-            f"of these {len(right)} {unit} {right.mean():.1%} are right, and of the surest "
-            f"third {surest.mean():.1%}"
+            f"of these {len(right)} {unit} {running[-1]:.1%} are right, and of the surest "
+            f"third {surest:.1%}"
         )
     return RateAtRisk(Precision.name, unit, precision_threshold, rates, sampling), seen
 
@@ -74,6 +84,10 @@ class Precision:
     names: Sequence[str] = ()  # what the data calls each of the model's labels
 
     @property
+    def floor(self) -> Level:
+        return self.level
+
+    @property
     def detail(self) -> Detail:
         return Detail()
 
@@ -104,6 +118,9 @@ class Precision:
             threshold = np.where(answers.chosen, of_label, np.inf).min(axis=1)
         abstain = answers.answerable < threshold
         return replace(answers, abstain=abstain, unpromised=np.isinf(threshold))
+
+    def tally(self, evidence: Evidence, answers: Answers, label: str | None) -> Tally:
+        return _answered(evidence, answers, label)
 
     def check(self, evidence: Evidence, answers: Answers) -> Check:
         assert answers.abstain is not None
@@ -155,6 +172,4 @@ def precision_when_answered(
     """Of all answers, or of one label's. None if there are none."""
     if answers.abstain is None:
         return None
-    rows, right = _rows(evidence, answers, label)
-    answered = ~answers.abstain[rows]
-    return estimate(right[answered], evidence.sampling(evidence.doc[rows[answered]]), error)
+    return _answered(evidence, answers, label).estimate(evidence, error)

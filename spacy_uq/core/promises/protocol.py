@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
-from ...stats.rates import Estimate
+from numpy.typing import NDArray
+
+from ...stats.rates import Estimate, estimate
 from ..evidence import Evidence
 from ..predictions import Answers, Detail, Predictions
 
@@ -41,6 +43,16 @@ class Trial:
         answers = tuple(promise.apply(self.evidence.predictions, each) for each in self.answers)
         recurring = self.recurring and self.recurring.after(promise)
         return replace(self, answers=answers, recurring=recurring)
+
+
+class Tally(NamedTuple):
+    """A row for each thing that a promise counts: an answer, a text or a true mention."""
+
+    doc: NDArray
+    credit: NDArray  # from 0 to 1: how far the promise was met there
+
+    def estimate(self, evidence: Evidence, error: float = 0.05) -> Estimate | None:
+        return estimate(self.credit, evidence.sampling(self.doc), error)
 
 
 def verdict_on(promised: float, measured: Estimate | None) -> Verdict | None:
@@ -89,6 +101,10 @@ class Promise(Protocol):
     def level(self) -> Level: ...
 
     @property
+    def floor(self) -> Level:
+        """What it delivers except with probability `risk`. An alarm is for less than that."""
+
+    @property
     def detail(self) -> Detail:
         """What `apply` and `check` need from the source."""
 
@@ -98,6 +114,9 @@ class Promise(Protocol):
 
     def apply(self, predictions: Any, answers: Answers) -> Answers:
         """`answers`, with this promise's part filled in."""
+
+    def tally(self, evidence: Any, answers: Answers, label: str | None) -> Tally:
+        """What each Doc adds to the promised share, or to that of one of its level's labels."""
 
     def check(self, evidence: Any, answers: Answers) -> Check:
         """`answers` have been through `apply`."""

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...stats.guarantees import recall_threshold, recalls
-from ...stats.rates import Estimate, estimate
+from ...stats.rates import Estimate
 from ..calibrators import SignalWeights
 from ..evidence import SpanEvidence, TrueSpans
 from ..predictions import Answers, Detail, Predictions, SpanPredictions
 from ..saving import saved_as
 from ..words import chance, share, shares
 from .by_label import check_each, on_model_labels, require_known, threshold_of_each
-from .protocol import Check, Level, Trial
+from .protocol import Check, Level, Tally, Trial
 from .thresholds import RateAtRisk
 
 _FAINTEST = 1e-6  # no span that scores less can be a candidate
@@ -54,6 +54,10 @@ class Recall:
     names: Sequence[str] = ()  # what the data calls each of the model's labels
 
     @property
+    def floor(self) -> Level:
+        return self.level
+
+    @property
     def detail(self) -> Detail:
         threshold = self.threshold
         lowest = min(threshold.values()) if isinstance(threshold, Mapping) else threshold
@@ -76,7 +80,7 @@ class Recall:
         of_label = on_model_labels(threshold, evidence.names, len(evidence.names))
         kept = marks.judged & (near.confidence >= of_label[near.label])
         promised = evidence.covered & np.isfinite(of_label)
-        weights = SignalWeights.fit_rows(near, kept, marks.right, promised)
+        weights = SignalWeights.fit_rows(near, kept, marks.right, promised, evidence.docs.weight)
         return cls(level, threshold, weights, evidence.names)
 
     def apply(self, predictions: SpanPredictions, answers: Answers) -> Answers:
@@ -93,15 +97,20 @@ class Recall:
         pairs = zip(evidence.names, self.near_misses.covered, strict=False)
         return {name for name, promised in pairs if promised}
 
+    def tally(self, evidence: SpanEvidence, answers: Answers, label: str | None) -> Tally:
+        lowest = self.threshold
+        labels = lowest.keys() if isinstance(lowest, Mapping) else self._labels(evidence)
+        wanted = _true(evidence, labels if label is None else [label])
+        needed = [lowest[x] for x in wanted.name] if isinstance(lowest, Mapping) else lowest
+        return Tally(wanted.doc, wanted.candidate_score >= needed)
+
     def check(self, evidence: SpanEvidence, answers: Answers) -> Check:
-        def measure(labels: Collection[str], error: float = 0.05) -> Estimate | None:
-            wanted, lowest = _true(evidence, labels), self.threshold
-            needed = [lowest[x] for x in wanted.name] if isinstance(lowest, Mapping) else lowest
-            return estimate(wanted.candidate_score >= needed, evidence.sampling(wanted.doc), error)
+        def measure(label: str | None, error: float = 0.05) -> Estimate | None:
+            return self.tally(evidence, answers, label).estimate(evidence, error)
 
         if isinstance(self.level, Mapping):
-            return check_each(self.level, measure(self.level), lambda x, at: measure([x], at))
-        return Check.of(self.level, measure(self._labels(evidence)))
+            return check_each(self.level, measure(None), measure)
+        return Check.of(self.level, measure(None))
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         evidence, answers = trial.evidence, trial.fairest

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from ...stats.calibrators import sigmoid
 from ...stats.guarantees import recall_threshold, recalls
-from ...stats.rates import estimate
 from ..evidence import SpanEvidence
 from ..mentions import Mentions
 from ..predictions import Answers, Detail, Predictions, SpanPredictions
@@ -20,7 +19,7 @@ from ..word_model import WordFitter, WordModel, spread_names
 from ..word_table import HiddenWords, Surroundings, Words
 from ..words import chance, share, shares
 from .by_label import check_each, require_known, threshold_of_each
-from .protocol import Check, Level, Trial
+from .protocol import Check, Level, Tally, Trial
 from .thresholds import RateAtRisk
 
 _FOLDS = 5
@@ -73,6 +72,10 @@ class Redaction:
     patterns: Sequence[int]  # these two are as in `Surroundings`
     vectors: int
     cost: Mapping[str, float | None]  # on words that the model had not seen
+
+    @property
+    def floor(self) -> Level:
+        return self.level
 
     @property
     def detail(self) -> Detail:
@@ -150,18 +153,22 @@ class Redaction:
         )
         return replace(answers, words=hidden)
 
+    def tally(self, evidence: SpanEvidence, answers: Answers, label: str | None) -> Tally:
+        if answers.words is None:  # it is withdrawn
+            return Tally(np.zeros(0, int), np.zeros(0, bool))
+        mentions = Mentions.of(evidence, self.labels if label is None else [label])
+        return Tally(mentions.doc, mentions.lowest(answers.words.hidden) > 0)
+
     def check(self, evidence: SpanEvidence, answers: Answers) -> Check:
         if answers.words is None:
             return Check(self.level, None, "withdrawn", dict.fromkeys(self.cost))
-        hidden = answers.words.hidden
 
-        def measure(labels: Sequence[str], error: float = 0.05) -> Any:
-            mentions = Mentions.of(evidence, labels)
-            return estimate(mentions.lowest(hidden) > 0, evidence.sampling(mentions.doc), error)
+        def measure(label: str | None, error: float = 0.05) -> Any:
+            return self.tally(evidence, answers, label).estimate(evidence, error)
 
-        cost, overall = Mentions.of(evidence, self.labels).cost(hidden), measure(self.labels)
+        cost, overall = Mentions.of(evidence, self.labels).cost(answers.words.hidden), measure(None)
         if isinstance(self.level, Mapping):
-            return check_each(self.level, overall, lambda x, error: measure([x], error), **cost)
+            return check_each(self.level, overall, measure, **cost)
         return Check.of(self.level, overall, **cost)
 
     def figures(self, trial: Trial) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import own_output
 from ..rows import DataError, Entity, Origin, Record, Row, log
+from ..served import CORRECTED
 from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
 from .class_names import name_of
 from .columns import BOOKKEEPING, CHOICES, TEXT_NAMES, Columns, is_blank, plain_name
@@ -122,6 +123,8 @@ def _roles(records: Records, job: Job) -> ColumnRoles:
     text = columns.text(job.text_columns, job.label_columns)
     if not job.annotated:
         return ColumnRoles(text)
+    if job.held_predictions and CORRECTED in records.first and not job.label_columns:
+        return ColumnRoles(text, [CORRECTED])  # whatever labels the input had
     entities, is_required = columns.entities(), job.annotation == "required"
     spans = [
         name
@@ -166,9 +169,8 @@ def without_own_predictions(records: Records, job: Job) -> Records:
         "never count as true, so those columns are left out."
     )
     asked_for = [*job.text_columns, *job.label_columns]
-    return replace(
-        records, sample=[own_output.without_predictions(x, asked_for) for x in records.sample]
-    )
+    sample = own_output.as_reviewed(records.sample, asked_for, job.known_labels)
+    return replace(records, sample=sample)
 
 
 def rows_of(records: Records, job: Job) -> Iterator[Row]:

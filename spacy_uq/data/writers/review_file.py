@@ -3,7 +3,7 @@
 A suggestion is never written where a label belongs, so that nobody trains on it unseen.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...core.predictions import Task
@@ -29,6 +29,16 @@ class Item(NamedTuple):
     @classmethod
     def of_entities(cls, row: Row, score: float, entities: Iterable[_Span]) -> "Item":
         return cls(row, score, _spans(row.text, entities))
+
+    @classmethod
+    def of_result(cls, row: Row, score: float, result: Mapping[str, Any], task: Task) -> "Item":
+        """With the answer in a result of `predict` as its suggestion."""
+        if task == "ner":
+            ents = [(e["start_char"], e["end_char"], e["label"]) for e in result["ents"]]
+            return cls.of_entities(row, score, ents)
+        if task == "tagger":
+            return cls(row, score, [token["tag"] for token in result["tags"]])
+        return cls(row, score, result.get("labels", result.get("label")))
 
 
 def _given(row: Row, task: Task) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example, validate_examples
+from spacy.training import Example
 
+from ...core.audit import name_of
 from ...core.calibration import Calibration, features_of
 from ...core.evidence import Evidence
 from ...core.fitting import MIN_PREDICTIONS, fit_calibration
@@ -16,12 +17,14 @@ from ...core.novelty import Bank
 from ...core.predictions import KINDS, ClassPredictions, Detail
 from ...core.promises.protocol import Level
 from ...core.promises.refusal import CalibrationError, require
+from ...core.repair import continued, fit_repair
 from ...core.request import Request
+from ...core.reviewed import NO_AUDIT, Review
 from ...core.summary import Summary
-from ..components.cascade import Cascade
-from ..judging.collect import Collector, batches, scores_of
+from ..components.cascade import WEIGHT, Cascade
+from ..judging.collect import Collector, batches, scores_of, validated
 from ..judging.collect_chain import WeighingCollector
-from ..sources.protocol import Source, choose_sources
+from ..sources.protocol import Source, choose_sources, routes
 
 _REFERENCE_TEXTS = 50_000
 Reference = Sequence[str | Doc]
@@ -40,6 +43,8 @@ def calibrate(
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
     reference: Iterable[str | Doc | Example] | None = None,
+    audit: float | None = None,
+    reviewed: bool = False,
 ) -> dict[str, Summary]:
     """Fit the uq components in place, on examples that neither trained nor chose the model.
 
@@ -53,6 +58,11 @@ def calibrate(
     label_map: what the examples call the model's labels, such as {"PERSON": "PER"}.
     reference: the known texts that `novelty` is measured against; by default, those of the last
         calibration that was given any, or else the examples.
+    audit: the share of the Docs that do not abstain which `doc._.audit` marks for a person.
+    reviewed: repair the current calibration. The examples are those that it showed to people, in
+        order of time: the Docs that abstained and the audits. Each is weighted by its chance of
+        being seen, and if they show a change, only those after it are used. What is not asked for
+        stays as it was: the promises, `max_novelty`, `audit` and `label_map`.
 
     Each promise also takes a dict with a level for each label: the model's labels for coverage,
     and the examples' for the others.
@@ -61,17 +71,77 @@ def calibrate(
     examples cannot support a promise. Every promise holds only for text like the examples.
     """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
-    request = Request.of(risk, label_map, max_novelty, **levels)
+    request = Request.of(risk, label_map, max_novelty, audit, **levels)
     sources = choose_sources(nlp, components)
     request.check_tasks([source.task for source in sources.values()])
     request.check_labels({label for source in sources.values() for label in source.labels})
+    if reviewed and reference is not None:
+        raise ValueError("A repair keeps the known texts of novelty, so it takes no reference.")
     known = None if reference is None else _texts_of_reference(reference)
-    collectors = {name: collector_for(nlp, source, request) for name, source in sources.items()}
-    for batch in batches(_validated(examples)):
-        for collector in collectors.values():
-            collector.add(batch)
-    fitted = {name: fit_or_refuse(each, request, known) for name, each in collectors.items()}
-    return {name: install(sources[name], calibration) for name, calibration in fitted.items()}
+    jobs = {
+        name: Job.of(nlp, source, request, Review(routes=routes(nlp, source)) if reviewed else None)
+        for name, source in sources.items()
+    }
+    for batch in batches(validated(examples, "spacy_uq.calibrate")):
+        for job in jobs.values():
+            job.collector.add(batch)
+    return dict(zip(jobs, fit_and_install(list(jobs.values()), known), strict=True))
+
+
+@dataclass(frozen=True)
+class Job:
+    """One source's calibration, or with a `review` its repair, while its evidence is gathered."""
+
+    collector: Collector
+    request: Request
+    review: Review | None
+
+    @classmethod
+    def of(cls, nlp: Language, source: Source, request: Request, review: Review | None) -> "Job":
+        if review is None:
+            return cls(collector_for(nlp, source, request), request, None)
+        source.host.move_to(nlp)
+        if (earlier := source.calibration.current()) is None or earlier.audit is None:
+            why = NO_AUDIT if earlier else "It has no calibration to tell who saw which rows."
+            raise CalibrationError(f"Cannot repair {source.name}. {why}")
+        request = continued(request.for_task(source.task), earlier)
+        collector = collector_for(nlp, source, request)
+        collector.detail |= earlier.detail
+        if isinstance(collector, WeighingCollector):  # another weight would have shown other rows
+            collector.weights = [earlier.tuned[WEIGHT]]
+        return cls(collector, request, review)
+
+    def fit(self, reference: Reference | None) -> Calibration:
+        """Raises CalibrationError unless every promise can be made."""
+        try:
+            calibration = fit_collected(self.collector, self.request, reference, self.review)
+            summary = Summary(calibration.summary)
+            if refusals := list(summary.refusals()):
+                about = [summary["repair"], *summary["notes"]] if self.review else []
+                raise CalibrationError(" ".join(about + refusals))
+        except CalibrationError as error:
+            name = self.collector.source.name
+            raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
+        return calibration
+
+
+def fit_and_install(jobs: Sequence[Job], reference: Reference | None = None) -> list[Summary]:
+    """All of them, or none."""
+    fitted = _with_one_draw([job.fit(reference) for job in jobs])
+    return [install(job.collector.source, each) for job, each in zip(jobs, fitted, strict=True)]
+
+
+def _with_one_draw(fitted: list[Calibration]) -> list[Calibration]:
+    """Components that are calibrated together audit the same Docs."""
+    names = [each.audit.name.encode() for each in fitted if each.audit]
+
+    def renamed(each: Calibration) -> Calibration:
+        if each.audit is None:
+            return each
+        audit = replace(each.audit, name=name_of(names, each.audit.rate))
+        return replace(each, audit=audit, summary={**each.summary, "calibration": audit.name})
+
+    return list(map(renamed, fitted))
 
 
 def collector_for(nlp: Language, source: Source, request: Request) -> Collector:
@@ -84,7 +154,10 @@ def collector_for(nlp: Language, source: Source, request: Request) -> Collector:
 
 
 def fit_collected(
-    collector: Collector, request: Request, reference: Reference | None = None
+    collector: Collector,
+    request: Request,
+    reference: Reference | None = None,
+    review: Review | None = None,
 ) -> Calibration:
     """With whichever promises the evidence can carry; its summary names those refused."""
     if (evidence := collector.evidence()) is None:
@@ -95,21 +168,26 @@ def fit_collected(
             "corrected. Calibrate on labels that people have given."
         )
     _require_one_label(evidence)
-    calibration = fit_calibration(evidence, request, _bank(collector, reference))
+    if review is None:
+        warn_if_reviewed(collector, "For a promise that holds, pass reviewed=True (--reviewed).")
+        calibration = fit_calibration(evidence, request, _bank(collector, reference))
+    else:
+        earlier = collector.source.calibration.current()
+        assert earlier is not None
+        calibration = fit_repair(evidence, request, earlier, review)
     return collector.completed(calibration, evidence)
 
 
-def fit_or_refuse(
-    collector: Collector, request: Request, reference: Reference | None = None
-) -> Calibration:
-    """Raises CalibrationError unless every promise can be made."""
-    try:
-        calibration = fit_collected(collector, request, reference)
-        if refusals := " ".join(Summary(calibration.summary).refusals()):
-            raise CalibrationError(refusals)
-    except CalibrationError as error:
-        raise CalibrationError(f"Cannot calibrate {collector.source.name}. {error}") from None
-    return calibration
+def warn_if_reviewed(collector: Collector, consequence: str) -> None:
+    """For examples that are being taken for a random sample."""
+    source, evidence = collector.source, collector.evidence()
+    audit = earlier.audit if (earlier := source.calibration.current()) else None
+    if audit and evidence is not None and audit.chose(evidence.docs.group):
+        warnings.warn(
+            f"These look like the rows that {source.name} sent for review, among which the hard "
+            f"cases are too common. {consequence}",
+            stacklevel=6,
+        )
 
 
 def install(source: Source, calibration: Calibration) -> Summary:
@@ -122,30 +200,32 @@ def install(source: Source, calibration: Calibration) -> Summary:
         warnings.warn(
             f"{source.name} no longer promises {named}: a calibration replaces the one before. To "
             "keep a promise, ask for it again.",
-            stacklevel=4,
+            stacklevel=5,
         )
     if earlier and (earlier.max_novelty or 1) < 1 and calibration.max_novelty is None:
         warnings.warn(
             f"{source.name} no longer abstains on strange text. To keep that, pass "
             f"max_novelty={earlier.max_novelty} again.",
-            stacklevel=4,
+            stacklevel=5,
         )
+    if earlier and earlier.audit and "audit" not in calibration.summary:
+        warnings.warn(
+            f"{source.name} no longer marks Docs for audit. To keep that, pass "
+            f"audit={earlier.audit.rate} again.",
+            stacklevel=5,
+        )
+    for note in calibration.summary.get("notes", ()):
+        warnings.warn(f"{source.name}: {note}", stacklevel=5)
     if isinstance(source, Cascade) and source.agreement and not source.keeps_answers(calibration):
         lost["agreement"] = source.agreement
         warnings.warn(
             f"{source.name} withdraws its promise of agreement={source.agreement}: fitted to these "
             "labels, it is more often right and no longer always follows the strong model.",
-            stacklevel=4,
+            stacklevel=5,
         )
     summary = {**calibration.summary, "lost_promises": lost}
     source.calibration.store(replace(calibration, summary=summary))
     return Summary(summary)
-
-
-def _validated(examples: Iterable[Example]) -> Iterable[Example]:
-    for example in examples:
-        validate_examples([example], "spacy_uq.calibrate")
-        yield example
 
 
 def _require_one_label(evidence: Evidence) -> None:

@@ -19,11 +19,11 @@ from ...core.promises.refusal import CalibrationError
 from ...core.routing import SEND_ALL, Comparison, Wish, fit_routing
 from ...core.rows import joined
 from ..components.cascade import NAME, Cascade, Fitted
-from ..judging.collect import groups_of
 from ..sources.protocol import Source, sources_of
 from ..sources.stages import FastStage, StrongStage
 from ..sources.upstream import run_before
 from ..storage.loading import ModelLike, open_pipeline
+from ..storage.training_texts import groups_of
 
 _TEXTS_A_BATCH = 64
 

@@ -24,8 +24,8 @@ from ...stats.entropy import Measures
 from ...stats.metrics import calibration_error
 from ..extensions.attributes import Record
 from ..extensions.write_texts import BLANK_TEXT, text_records
-from ..judging.collect import groups_of
 from ..storage.parts import FORMAT_VERSION, Parts
+from ..storage.training_texts import groups_of
 from .score_arrays import as_gold, as_table
 
 Gold = Sequence[Sequence[str]]

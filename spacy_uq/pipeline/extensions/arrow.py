@@ -24,6 +24,8 @@ RESULT_TYPES: dict[str, Any] = {
     "ents": pa.list_(pa.struct({"text": _TEXT, **_SPAN, "abstain": _FLAG})),
     "label_set": pa.list_(_TEXT),
     "novelty": _NUMBER,
+    "audit": _FLAG,
+    "calibration": _TEXT,
     "stage": _TEXT,
     "failure": _TEXT,
     "candidates": pa.list_(pa.struct(_SPAN)),

@@ -81,7 +81,15 @@ def redactions_of(doc: Doc) -> list[HiddenSpan] | None:
     )
 
 
+def is_audit(records: dict[str, Record], leading: Record) -> bool | None:
+    """None unless a component audits. `leading` is the record whose `abstain` routes the Doc."""
+    drawn = [record["drawn"] for record in records.values() if "drawn" in record]
+    return any(drawn) and not leading["abstain"] if drawn else None
+
+
 def _get_doc(name: str, doc: Doc) -> Any:
+    if name == "audit" and (records := records_of(doc)):
+        return is_audit(records, shown(records))
     if name == "redactions" and records_of(doc):  # or else JSON may have brought them alone
         return redactions_of(doc)
     if name in ("confidence", "abstain") and not cats_are_as_scored(doc):
@@ -113,7 +121,7 @@ def _set(name: str, owner: Doc | Span, value: Any) -> None:
 
 
 _EXTENSIONS: list[tuple[Any, Any, tuple[str, ...]]] = [
-    (Doc, _get_doc, ("uq", *_SHORT, "candidates", "redactions")),
+    (Doc, _get_doc, ("uq", *_SHORT, "candidates", "redactions", "audit")),
     (Span, _get_span, ("uq", *_SHORT)),
     (Token, _get_token, ("uq", "uncertainty", "confidence")),
 ]

@@ -9,7 +9,7 @@ from spacy.tokens import Doc, Span
 
 from ..sources.protocol import sources_of
 from . import token_table
-from .attributes import Record, records_of, redactions_of, shown, spans_of
+from .attributes import Record, is_audit, records_of, redactions_of, shown, spans_of
 
 _KEPT_WORDS = 50_000  # making each word's lexeme anew for every batch takes as long as the model
 
@@ -71,6 +71,9 @@ def _result(text: str, doc: Doc, with_tags: bool, component: str | None) -> dict
         result["redactions"] = redactions_of(doc)
     if with_tags:
         result["tags"] = _tags(doc)
+    if (audit := is_audit(records, record)) is not None:
+        names = (each["calibration"] for each in (record, *records.values()) if "drawn" in each)
+        result |= {"audit": audit, "calibration": "+".join(dict.fromkeys(names))}
     if len(records) > 1:
         result["components"] = [_component(*item) for item in records.items()]
     return result

@@ -8,6 +8,7 @@ from spacy.tokens import Doc
 from ...core.calibration import Calibration
 from ...core.predictions import Task
 from .destination import Destination
+from .write_audits import write_audits
 from .write_entities import write_entities
 from .write_texts import write_texts
 from .write_tokens import write_tags
@@ -26,3 +27,5 @@ def write_scores(
 ) -> None:
     """`scores` are for those of `docs` that are not empty. The empty ones get blank records."""
     _WRITERS[where.source.task](docs, scores, where, calibration)
+    if calibration is not None and calibration.audit is not None:
+        write_audits(docs, where.component, calibration.audit)

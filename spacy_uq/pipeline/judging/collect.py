@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from hashlib import blake2b
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example
+from spacy.training import Example, validate_examples
 
 from ...core.calibration import Calibration
 from ...core.evidence import Docs, Evidence, joined_evidence
@@ -20,7 +18,7 @@ from ...stats.neighbours import unit
 from ..sources.protocol import Scores, Source
 from ..sources.upstream import run_before
 from ..sources.word_features import predictions_of
-from ..storage.training_texts import normalised
+from ..storage.training_texts import groups_of
 from .gold import gold_reader
 
 Item = TypeVar("Item", Doc, Example)
@@ -49,10 +47,18 @@ def scores_of(nlp: Language, source: Source, docs: Iterable[Doc]) -> Iterator[Sc
         yield from source.predict(run_before(nlp, name, batch))
 
 
-def groups_of(texts: Iterable[str]) -> NDArray:
-    """A number for each text, shared only with its copies."""
-    digests = (blake2b(normalised(text).encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(digests), "<i8")
+def validated(examples: Iterable[Example], caller: str) -> Iterator[Example]:
+    for example in examples:
+        validate_examples([example], caller)
+        yield example
+
+
+def label_map_of(source: Source, given: Mapping[str, str] | None) -> dict[str, str]:
+    """Its part of `given`, or else the one that it was calibrated with."""
+    if given is None:
+        calibration = source.calibration.current()
+        given = {} if calibration is None else calibration.label_map
+    return {label: name for label, name in given.items() if label in source.labels}
 
 
 def _in_the_annotated_text(example: Example) -> Example:

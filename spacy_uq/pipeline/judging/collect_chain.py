@@ -51,7 +51,7 @@ class WeighingCollector(Collector):
     def evidence(self) -> Evidence | None:
         if not (by_weight := self.by_weight()):
             return None
-        self._weight = choose_weight(by_weight)
+        self._weight = choose_weight(by_weight) if len(by_weight) > 1 else self.weights[0]
         return by_weight[self._weight]
 
     def completed(self, calibration: Calibration, evidence: Evidence) -> Calibration:

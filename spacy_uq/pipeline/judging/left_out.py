@@ -15,7 +15,7 @@ from ...core.predictions import Detail
 from ...models.few_shot.fitting import LeftOut
 from ...nn.classifier import TextSamples
 from ..components.textcat import UQTextCategorizer
-from .collect import groups_of
+from ..storage.training_texts import groups_of
 from .gold import GOLD
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ...core.predictions import Detail, Predictions, Task
+from ...core.predictions import KINDS, Detail, Predictions, Task
 from ...core.promises import Redaction
 from .calibration_slot import CalibrationSlot
 from .fingerprint import Fingerprint, Host
@@ -92,6 +92,12 @@ def filed_under(nlp: Language, component: str) -> str:
     """The key in `._.uq` of the source that answers to that name."""
     (source,) = choose_sources(nlp, component).values()
     return source.filed_under
+
+
+def routes(nlp: Language, source: Source) -> bool:
+    """Whether `doc._.abstain` is its own: the last classifier's, or else the last source's."""
+    latest = reversed(sources_of(nlp).values())
+    return source is min(latest, key=lambda each: KINDS[each.task].pooled)
 
 
 def redacts(nlp: Language) -> bool:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from hashlib import blake2b
 from zlib import crc32
 
 import numpy as np
@@ -15,6 +16,12 @@ _ATTRIBUTE = "training_texts"  # sorted
 def normalised(text: str) -> str:
     """What two copies of a text share, whatever their case and spacing."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def groups_of(texts: Iterable[str]) -> NDArray:
+    """A number for each text, shared only with its copies."""
+    digests = (blake2b(normalised(text).encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<i8")
 
 
 def _hashes(texts: Iterable[str]) -> NDArray:

@@ -1,0 +1,118 @@
+"""What `predict` did with a row, and what a reviewer then wrote in its `corrected` column."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from .readers.annotation import parsed
+from .readers.columns import YES_OR_NO
+from .rows import DataError, Record, Row, counted, log, quoted
+
+CORRECTED, CONFIRMED = "corrected", "ok"
+AUDIT_COLUMNS = {"row", "audit", "calibration", CORRECTED}
+_ID = re.compile(r"c[0-9a-f]{12}-\d[\d.e-]*(?<=\d)")
+_FLAGS = YES_OR_NO | {"": False, "none": False}
+# These stay among a row's other columns, as strings, and so pass through an annotation tool too.
+_KEPT = {name: f"_{name}" for name in ("abstain", "audit", "calibration", "row")}
+
+
+class Served(NamedTuple):
+    abstained: bool
+    marked: bool  # for audit
+    calibrations: list[str]  # their ids; none if nothing was audited
+    number: int | None  # its place in the run of `predict`
+
+    @property
+    def columns(self) -> dict[str, str]:
+        cells = self.abstained, self.marked, "+".join(self.calibrations), self.number
+        return dict(zip(_KEPT.values(), map(_cell, cells), strict=True))
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    return value.strip() if isinstance(value, str) else json.dumps(value)
+
+
+def _are_ids(cell: Any) -> bool:
+    return all(map(_ID.fullmatch, _cell(cell).split("+")))
+
+
+def is_audited_output(names: Collection[str]) -> bool:
+    """Even after someone has deleted some of its columns."""
+    found = {"audit", "calibration"}.intersection(names)
+    return (bool(found) and CORRECTED in names) or (len(found) == 2 and "abstain" in names)
+
+
+def kept_columns(record: Record) -> dict[str, str]:
+    """Those of a record of `predict` that tell its chance of reaching a person."""
+    fields = record.fields
+    if not is_audited_output(fields):
+        return {_KEPT["abstain"]: _cell(fields["abstain"])} if "abstain" in fields else {}
+    if missing := [name for name in ("abstain", "calibration") if name not in fields]:
+        raise DataError(
+            f"{record.place}: the column `{missing[0]}` is missing. Keep it as `predict` wrote "
+            "it: it tells each row's chance of being reviewed."
+        )
+    if not _are_ids(fields["calibration"]) and _cell(fields.get("text")):
+        raise DataError(
+            f"{record.place}: `calibration` is {quoted(fields['calibration'])}, which is not the "
+            "id of this or of another calibration. Keep it as `predict` wrote it."
+        )
+    return {kept: _cell(fields.get(name)) for name, kept in _KEPT.items()}
+
+
+def verdicts(
+    records: Sequence[Record], answers: Sequence[Any], known: Collection[str]
+) -> list[Any] | None:
+    """Each record's true label or entities, or None if no `corrected` cell is filled.
+
+    `answers` are the model's, which `ok` confirms unless that is a label too.
+    """
+    cells = [x.fields.get(CORRECTED) if is_audited_output(x.fields) else None for x in records]
+    if not (filled := sum(bool(_cell(cell)) for cell in cells)):
+        return None
+    lists = (x if isinstance(x := parsed(answer), list) else [x] for answer in answers)
+    labels = {*known, *(label for some in lists for label in some if isinstance(label, str))}
+    confirms = CONFIRMED not in map(str.casefold, labels)
+    for i, (record, answer) in enumerate(zip(records, answers, strict=True)):
+        if confirms and _cell(cells[i]).casefold() == CONFIRMED:
+            if not _cell(answer) and _cell(record.fields.get("text")):
+                raise DataError(
+                    f"{record.place}: {CONFIRMED!r} confirms an answer that is missing."
+                )
+            cells[i] = answer
+    said = "confirms the model's answer" if confirms else "is a label"
+    log.info(f"{CORRECTED!r} is filled in {counted(filled, 'row')}; {CONFIRMED!r} {said}.")
+    return cells
+
+
+def _flag(row: Row, name: str, cell: Any) -> bool:
+    if (flag := _FLAGS.get(_cell(cell).lower())) is None:
+        raise DataError(
+            f"{row.place}: `{name}` is {quoted(cell)}. It must be true or false, as `predict` "
+            f"wrote it. A reviewer's answer goes in `{CORRECTED}`."
+        )
+    return flag
+
+
+def served_of(row: Row) -> Served | None:
+    """None unless the row went through `predict`, or through `review`'s queue of audits."""
+    inner = parsed(row.other.get("input"))
+    fields = {**inner, **row.other} if isinstance(inner, dict) else row.other
+    abstain, audit, calibration, number = (_cell(fields.get(kept)) for kept in _KEPT.values())
+    if not calibration and (_KEPT["abstain"] not in fields or abstain.lower() not in _FLAGS):
+        return None
+    number = number.removesuffix(".0")
+    return Served(
+        _flag(row, "abstain", abstain),
+        _flag(row, "audit", audit),
+        calibration.split("+") if calibration else [],
+        int(number) if number.isdecimal() else None,
+    )
+
+
+def own_columns(row: Row) -> dict[str, Any]:
+    """Its other columns, without those that this module keeps there."""
+    return {name: value for name, value in row.other.items() if name not in _KEPT.values()}

@@ -1,0 +1,145 @@
+"""How one component is doing in use: the figures of `monitor`, and the same in words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..core.monitoring import Monitoring
+from ..core.promises import PROMISES
+from ..core.traffic import Traffic
+from .wording import Figures, percent
+
+BLIND_SPOT = (
+    "Unlabelled text cannot show whether a promise holds: answers can go wrong with no drift, as "
+    "when the right label changes, and drift can be harmless. Only audits show that."
+)
+REMEDY = (
+    "To repair it, run `spacy-uq calibrate` on these rows. Until then, have people check its "
+    "answers."
+)
+_QUOTED_CHARACTERS = 200
+
+
+def excerpt(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]} …"
+
+
+@dataclass
+class Status:
+    component: str
+    notes: Sequence[str] = ()  # about the file
+    monitoring: Monitoring | None = None
+    traffic: Traffic | None = None
+    traffic_places: Sequence[str] = ()
+    traffic_texts: Sequence[str] = field(default=(), repr=False)  # none if they are secret
+
+    def _placed(self, figures: Mapping[str, Any]) -> dict[str, Any]:
+        """Beside each index among the reviewed rows, the row's place in the file."""
+        assert self.monitoring is not None
+        place, placed = self.monitoring.given.review.place, dict(figures)
+        for event in ("broken", "changed"):
+            at = figures[f"{event}_at"]
+            placed[f"{event}_place"] = None if at is None else place(at)
+        for key in {"promises", "per_label"} & figures.keys():
+            placed[key] = {name: self._placed(inner) for name, inner in figures[key].items()}
+        return placed
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """In JSON's types. docs/in-use.md explains the keys."""
+        figures = self._placed(self.monitoring.figures) if self.monitoring else {}
+        figures["notes"] = [*self.notes, *figures.get("notes", ())]
+        if self.traffic is not None:
+            texts = self.traffic_texts
+            strangest = [
+                {"place": self.traffic_places[at], "text": texts[at] if texts else None}
+                for at in self.traffic.figures["strangest"]
+            ]
+            figures["traffic"] = self.traffic.figures | {"strangest": strangest}
+        return figures
+
+
+def headline(figures: Figures) -> str:
+    if "promises" not in figures:
+        drifted = (figures["traffic"]["drift"] or {}).get("drifted")
+        return (
+            "The texts have drifted."
+            if drifted
+            else "Nothing is labelled, so no promise is tested."
+        )
+    if broken := [name for name, promise in figures["promises"].items() if promise["broken"]]:
+        return f"Alarm: the promise of {' and '.join(broken)} is broken."
+    return "No alarm: no promise has been shown to be broken."
+
+
+def _delivered(title: str, promise: Figures) -> str:
+    if promise["measured"] is None:
+        return f"{title}: not measured, as no reviewed row bears on it."
+    said = (
+        f"{title}: {percent(promise['measured'])} delivered (between {percent(promise['low'])} and "
+        f"{percent(promise['high'])}), {percent(promise['promised'])} promised."
+    )
+    if promise["floor"] not in (None, promise["promised"]):
+        said += f" That is an average, so the alarm is for less than {percent(promise['floor'])}."
+    if promise["broken"]:
+        said += (
+            f" It was shown to be broken at {promise['broken_place']}. The trouble seems to start "
+            f"at {promise['changed_place']}, and the share since then is "
+            f"{percent(promise['since_change'])}."
+        )
+    return said
+
+
+def promise_lines(name: str, promise: Figures) -> Iterator[str]:
+    yield _delivered(PROMISES[name].title, promise)
+    for label, own in promise.get("per_label", {}).items():
+        if own["broken"] or len(promise["per_label"]) <= 6:
+            yield _delivered(f"For {label}", own)
+
+
+def counts(figures: Figures) -> str:
+    return (
+        f"From {figures['audited']:,} audits and {figures['abstained']:,} rows that abstained, "
+        f"under calibration {figures['calibration']}."
+    )
+
+
+def traffic_lines(traffic: Figures) -> Iterator[str]:
+    if traffic["answered"] is not None:
+        yield (
+            f"It answers {percent(traffic['answered'])} of the {traffic['unit']}, against "
+            f"{percent(traffic['answered_expected'])} at calibration. "
+            f"{percent(traffic['to_review'])} of these {traffic['texts']:,} texts go to a person."
+        )
+    if (test := traffic["drift"]) is None:
+        yield "Drift was not tested: that takes 20 texts."
+    elif test["drifted"]:
+        yield (
+            f"Drift: these texts are unlike the calibration data (p = {test['p_value']:.1g}, most "
+            f"of all in {test['signal']})."
+        )
+    else:
+        yield f"No drift from the calibration data was found (p = {test['p_value']:.2f})."
+    yield (
+        f"{percent(traffic['strange'])} of the texts are strange, where "
+        f"{percent(traffic['strange_expected'], 0)} would be usual."
+        + " The strangest:"
+        * bool(traffic["strangest"])
+    )
+
+
+def paragraphs(component: str, figures: Figures) -> Iterator[str]:
+    """For the terminal."""
+    yield f"{component}: {headline(figures)}"
+    if promises := figures.get("promises"):
+        lines = [line for item in promises.items() for line in promise_lines(*item)]
+        yield "\n".join([*lines, counts(figures), *[REMEDY] * figures["broken"]])
+    if traffic := figures.get("traffic"):
+        quotes = (
+            f"  {x['place']}: {excerpt(x['text'] or '(not shown)')}" for x in traffic["strangest"]
+        )
+        yield "\n".join([*traffic_lines(traffic), *quotes])
+    if not promises:
+        yield BLIND_SPOT

@@ -1,0 +1,67 @@
+"""Whether one model scores higher than another on the same texts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_DRAWS, _CELLS_AT_ONCE = 4000, 2_000_000
+
+
+class Difference(NamedTuple):
+    old: float
+    new: float
+    low: float  # these two bound `new - old`
+    high: float
+    p_value: float
+
+
+def _scores(sums: NDArray) -> tuple[NDArray, NDArray]:
+    old, new = (sums[..., i] / np.maximum(sums[..., i + 1], 1e-12) for i in (0, 2))
+    return old, new
+
+
+def _gap(sums: NDArray) -> NDArray:
+    old, new = _scores(sums)
+    return new - old
+
+
+def _batches(width: int) -> list[int]:
+    count = min(_DRAWS * width // _CELLS_AT_ONCE + 1, _DRAWS)
+    return [len(part) for part in np.array_split(np.arange(_DRAWS), count)]
+
+
+def _p_value(kinds: NDArray, counts: NDArray, rng: np.random.Generator) -> float:
+    """If the models are alike, it is chance which of a unit's two results is whose."""
+    sums, swap = counts @ kinds, kinds[:, [2, 3, 0, 1]] - kinds
+    gaps = [
+        _gap(sums + rng.binomial(counts, 0.5, (size, len(counts))) @ swap)
+        for size in _batches(len(counts))
+    ]
+    as_large = np.abs(np.concatenate(gaps)) >= abs(_gap(sums)) - 1e-12
+    return float((1 + as_large.sum()) / (1 + _DRAWS))
+
+
+def _interval(
+    kinds: NDArray, counts: NDArray, error: float, rng: np.random.Generator
+) -> tuple[float, float]:
+    """By the Bayesian bootstrap. As in Clopper and Pearson's interval, each end counts one more
+    prediction against itself, so that a few texts on which both agree do not prove them equal.
+    """
+    sums = np.concatenate(
+        [rng.gamma(counts, size=(size, len(counts))) @ kinds for size in _batches(len(counts))]
+    )
+    extra = rng.exponential(size=(_DRAWS, 1))
+    low = np.quantile(_gap(sums + extra * [1, 1, 0, 1]), error / 2)
+    return float(low), float(np.quantile(_gap(sums + extra * [0, 1, 1, 1]), 1 - error / 2))
+
+
+def paired_difference(old: NDArray, new: NDArray, error: float = 0.05) -> Difference:
+    """Each has a row for each independent unit: its points, and the most that it could have had.
+
+    A model's score is the ratio of their sums. With a point a unit, the test is McNemar's.
+    """
+    kinds, counts = np.unique(np.hstack([old, new]).astype(float), axis=0, return_counts=True)
+    rng, scores = np.random.default_rng(0), map(float, _scores(counts @ kinds))
+    interval = _interval(kinds, counts, error, rng)
+    return Difference(next(scores), next(scores), *interval, _p_value(kinds, counts, rng))

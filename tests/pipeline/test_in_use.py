@@ -1,0 +1,227 @@
+"""`audit`, `monitor`, repair and `compare`, from Python."""
+
+import json
+
+import pytest
+from spacy.tokens import Doc, DocBin
+
+import spacy_uq
+from spacy_uq import CalibrationError, calibrate, compare, monitor
+
+from ..support import (
+    CASCADES,
+    HELD_OUT,
+    MULTILABEL,
+    NER,
+    ROWS,
+    TAGGER,
+    TEXTCAT,
+    TRAIN,
+    clone,
+    examples_for,
+    promises,
+    trained,
+)
+from ..traffic import classifier, examples, recogniser, sentences, shown, tickets
+
+GOOD, BAD = tickets(1, 1000), tickets(2, 2000, unknown=0.2)
+
+
+def launched(**asked):
+    nlp = classifier()
+    calibrate(nlp, examples(nlp, tickets(0, 800)), **{"precision": 0.95, "audit": 0.2} | asked)
+    return nlp
+
+
+def only(by_component):
+    (figures,) = by_component.values()
+    return figures
+
+
+def test_every_worker_draws_the_same_audits_and_each_calibration_others():
+    nlp, texts = launched(), [row["text"] for row in GOOD[:300]]
+    docs = list(nlp.pipe(texts))
+    marks = [doc._.audit for doc in docs]
+    assert 25 < sum(marks) < 80 and not any(doc._.audit and doc._.abstain for doc in docs)
+    assert [doc._.audit for doc in clone(nlp).pipe(texts[::-1], batch_size=7)] == marks[::-1]
+    assert [nlp(text.replace(" ", "  "))._.audit for text in texts] == marks
+    saved = DocBin().from_bytes(DocBin(docs=docs, store_user_data=True).to_bytes())
+    assert [doc._.audit for doc in saved.get_docs(nlp.vocab)] == marks
+    marked = docs[marks.index(True)].to_json(underscore=["audit"])
+    assert Doc(nlp.vocab).from_json(marked)._.audit is True
+    assert [doc._.audit for doc in launched(precision=0.94).pipe(texts)] != marks
+    assert nlp("")._.audit is False and launched(audit=None)(texts[0])._.audit is None
+    with pytest.warns(UserWarning, match="no longer marks"):
+        calibrate(nlp, examples(nlp, GOOD), precision=0.95)
+    with pytest.raises(ValueError, match="audit must lie"):
+        launched(audit=5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_alarm_stays_where_it_was_as_rows_are_added():
+    nlp = launched(coverage=0.95)
+    seen = shown(nlp, GOOD + BAD)
+    figures = only(monitor(nlp, seen))
+    at = figures["broken_at"]
+    assert at > len(shown(nlp, GOOD)) and set(figures["promises"]) == {"coverage", "precision"}
+    assert only(monitor(nlp, iter(seen[: at + 1])))["broken_at"] == at
+    assert not only(monitor(nlp, seen[:at]))["broken"]
+    assert figures["low"] < figures["precision"] < figures["high"] < 0.95
+    assert figures["promises"]["coverage"]["floor"] < 0.95 and json.dumps(figures)
+
+
+def test_a_promise_by_label_names_the_label_that_broke():
+    nlp = launched(precision={"billing": 0.9, "refund": 0.9})
+    rows = [
+        x | {"label": "unknown"} if x["label"] == "refund" and i % 2 else x
+        for i, x in enumerate(GOOD)
+    ]
+    figures = only(monitor(nlp, shown(nlp, rows)))
+    per_label = figures["promises"]["precision"]["per_label"]
+    assert [x for x, own in per_label.items() if own["broken"]] == ["refund"]
+    assert figures["broken_at"] == per_label["refund"]["broken_at"]
+
+
+def test_copies_of_one_mistake_raise_no_alarm():
+    nlp = launched()
+    seen = shown(nlp, GOOD)
+    mistake = next(eg for eg in shown(nlp, BAD) if "odd" in eg.text and nlp(eg.text)._.audit)
+    with pytest.warns(UserWarning, match="counts once"):
+        assert not only(monitor(nlp, seen + [mistake] * 100))["broken"]
+
+
+def test_one_doc_that_is_all_wrong_raises_no_alarm():
+    nlp = recogniser()
+    calibrate(nlp, examples(nlp, sentences(0, 300)), precision=0.9, audit=1)
+    rows = [{"text": " ".join(["N9900"] * 200), "spans": []}, *sentences(1, 200)]
+    assert not only(monitor(nlp, examples(nlp, rows)))["broken"]
+
+
+def test_rows_that_are_no_fair_sample_get_a_reason():
+    nlp = launched()
+    seen = shown(nlp, GOOD)
+    abstained, audits = ([eg for eg in seen if nlp(eg.text)._.abstain == x] for x in (True, False))
+    with pytest.warns(UserWarning, match="no audits"):
+        figures = only(monitor(nlp, abstained))
+    assert (figures["precision"], figures["audited"], figures["broken"]) == (None, 0, False)
+    with pytest.warns(UserWarning, match="out of order"):
+        monitor(nlp, abstained + audits)
+    before = nlp.to_bytes()
+    for rows, reason in (
+        (abstained, "Abstained rows alone"),
+        (audits, "Audits alone"),
+        (shown(launched(precision=0.94), GOOD), "another calibration"),
+    ):
+        with pytest.raises(CalibrationError, match=reason):
+            calibrate(nlp, rows, precision=0.95, reviewed=True)
+    assert nlp.to_bytes() == before
+    for call in (monitor, lambda *given: calibrate(*given, reviewed=True)):
+        with pytest.raises(CalibrationError, match="marks no answers for audit"):
+            call(launched(audit=None), seen)
+
+
+def test_a_second_repair_leaves_out_the_rows_of_the_first():
+    nlp = launched()
+    first = shown(nlp, GOOD + BAD)
+    summary = only(calibrate(nlp, first, reviewed=True))
+    assert summary["used"] == pytest.approx(len(first) - len(shown(launched(), GOOD)), abs=40)
+    assert (summary["precision"], summary["audit"]) == (0.95, 0.2)
+    with pytest.raises(CalibrationError, match="these very rows"):
+        calibrate(nlp := clone(nlp), first, reviewed=True)
+    second = shown(nlp, tickets(3, 1500, unknown=0.2))
+    with pytest.warns(UserWarning, match=f"first {len(first):,} rows"):
+        assert not only(monitor(nlp, first + second))["broken"]
+    with pytest.warns(UserWarning, match="earlier calibration"):
+        assert only(calibrate(nlp, first + second, reviewed=True))["used"] <= len(second)
+
+
+def test_two_components_audit_the_same_docs_and_each_is_weighted_fairly():
+    nlp = classifier()
+    nlp.add_pipe("lookup_names")
+    nlp.add_pipe(
+        "uq_confidence", "names", config={"component": "lookup_names", "reads": "spans:names"}
+    )
+
+    def both(seed, count):
+        pairs = zip(sentences(seed, count), tickets(seed, count), strict=True)
+        return [
+            a
+            | b
+            | {
+                "text": f"{a['text']} {b['text']}",
+                "label": "billing" if b["text"].startswith(b["label"]) else "refund",
+            }
+            for a, b in pairs
+        ]
+
+    summaries = calibrate(nlp, examples(nlp, both(0, 600)), precision=0.9, audit=0.3)
+    assert len({summary["calibration"] for summary in summaries.values()}) == 1
+    figures = monitor(nlp, shown(nlp, both(1, 1500)))
+    for name, own in figures.items():
+        assert not own["notes"] and own["low"] < summaries[name]["answered_precision"] < own["high"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("case", [TEXTCAT, MULTILABEL, NER, TAGGER, *CASCADES], ids=str)
+def test_every_kind_of_model_is_monitored_and_repaired(case):
+    nlp = clone(trained(case))
+    asked = promises(case) | ({"redact": 0.8} if case == NER else {})
+    asked |= {"max_novelty": 0.9} if case == TEXTCAT else {}
+
+    def rows(ending):
+        return [row | {"text": f"{row['text']} {ending}"} for row in ROWS[:240]]
+
+    calibrate(nlp, examples_for(nlp, rows("Bye")), audit=0.7, **asked)
+    tuned = nlp.pipeline[-1][1].calibration.current().tuned
+    seen = [
+        eg
+        for eg in examples_for(nlp, rows("Thanks"))
+        if (doc := nlp(eg.text))._.abstain or doc._.audit
+    ]
+    figures = only(monitor(nlp, seen))
+    assert set(figures["promises"]) == asked.keys() - {"max_novelty"} and not figures["broken"]
+    assert all(own["measured"] > own["promised"] - 0.1 for own in figures["promises"].values())
+    traffic = only(monitor(nlp, [eg.text for eg in seen]))["traffic"]
+    assert traffic["texts"] == len(seen) and 0 <= traffic["strange"] < 0.5
+    summary = only(calibrate(nlp, seen, reviewed=True))
+    assert {name: summary[name] for name in asked} == asked
+    assert nlp.pipeline[-1][1].calibration.current().tuned == tuned
+
+
+def test_a_missed_mention_breaks_recall_and_redaction_but_not_precision():
+    nlp = recogniser()
+    calibrate(
+        nlp, examples(nlp, sentences(0, 300)), precision=0.9, recall=0.9, redact=0.9, audit=0.5
+    )
+    rows = [
+        {
+            "text": f"{x['text']} and and",
+            "spans": [*x["spans"], [len(x["text"]) + 1, len(x["text"]) + 4, "NAME"]],
+        }
+        for x in sentences(1, 300)
+    ]
+    found = only(monitor(nlp, shown(nlp, rows)))["promises"]
+    assert {name for name, own in found.items() if own["broken"]} == {"recall", "redact"}
+
+
+@pytest.mark.parametrize("case", [TEXTCAT, MULTILABEL, NER, TAGGER], ids=str)
+def test_a_model_is_no_better_than_itself(case):
+    nlp = trained(case)
+    figures = only(compare(nlp, clone(nlp), examples_for(nlp, HELD_OUT + TRAIN[:30])))
+    assert figures["old"] == figures["new"] and figures["low"] < 0 < figures["high"]
+    assert (figures["p_value"], figures["trained_on"], figures["only_new_right"]) == (1, 30, [])
+    if case == NER:
+        assert figures["new"] == pytest.approx(nlp.evaluate(examples_for(nlp, HELD_OUT))["ents_f"])
+    with pytest.raises(ValueError, match="trained one of the models"):
+        compare(nlp, nlp, examples_for(nlp, TRAIN[:30]))
+
+
+def test_copies_of_one_text_do_not_decide_a_comparison():
+    old, new = trained(CASCADES[0]), trained(TEXTCAT)
+    held_out = examples_for(new, HELD_OUT)
+    figures = only(compare(old, new, held_out))
+    index = (figures["only_new_right"] or figures["only_old_right"])[0]
+    copied = only(compare(old, new, [held_out[index]] * 200))
+    assert abs(copied["new"] - copied["old"]) == 1 and copied["p_value"] == 1
+    with pytest.raises(ValueError, match="task is ner"):
+        spacy_uq.compare(trained(NER), new, held_out)
