@@ -18,6 +18,7 @@ from spacy_uq.data.readers.formats import parquet as parquet_reader
 from spacy_uq.data.rows import DataError
 
 from .files import lines, saved, table, workbook
+from .test_formats import tarred, zipped
 
 ROWS = [("text", "label"), *((f"a text, number {i}", "ab"[i % 2]) for i in range(3000))]
 
@@ -39,6 +40,9 @@ TOO_LARGE = {
     "plain": lambda: table(ROWS),
     "gzip": lambda: gzip.compress(table(ROWS).encode()),
     "xlsx": lambda: with_padding(workbook(Sheet=ROWS[:5])),
+    "zip": lambda: zipped({"a": table(ROWS[:1000]), "b": table(ROWS[:1000])}),
+    "gzip in a zip": lambda: zipped({"a": gzip.compress(table(ROWS).encode())}),
+    "tar": lambda: tarred({"a": table(ROWS)}),
     "spacy": lambda: DocBin(docs=[spacy.blank("en")("a " * 5000)]).to_bytes(),
     "parquet": lambda: as_parquet([f"{i} {'a' * 1000}" for i in range(99)]),
     "one text many times": lambda: as_parquet(["a" * 1000] * 99),
