@@ -2,46 +2,48 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import spacy
-from spacy.language import Language
 from spacy.pipeline.textcat import DEFAULT_SINGLE_TEXTCAT_MODEL
 
 from spacy_uq import calibrate
 from spacy_uq.data.writers.output import Output
 
-from .headline import NER, STOCK_NER, STOCK_TEXTCAT, TEXTCAT
+from .headline import NER, STOCK_NER
 from .promises import examples_of
 from .runs import Run, Workspace
-from .sequence import CRF
 
-BEAM = "stock `ner`, beam of 16"
-_ENSEMBLE = {
-    "components.textcat.model": DEFAULT_SINGLE_TEXTCAT_MODEL,
-    "training.eval_frequency": 800,
-    "training.max_steps": 4800,
+CALIBRATION_DOCS = 2500  # enough to fill the bank that novelty searches
+
+
+def _briefly(run: Run, steps: int, n_docs: int) -> Run:
+    """For a model whose time hardly depends on how well it has learnt."""
+    limits = {"corpora.train.limit": n_docs, "corpora.dev.limit": 10}
+    length = {"training.max_steps": steps, "training.eval_frequency": steps - 1}
+    return replace(run, name=f"timed-{run.name}", overrides={**run.overrides, **limits, **length})
+
+
+def _classifier(name: str, config: str, steps: int, settings: dict[str, Any]) -> Run:
+    return _briefly(Run(f"{name}-ag_news", config, "ag_news", settings), steps, 32 * steps)
+
+
+NER_FAST = Run("ner-fast-vectors-conll2003-0", "ner_fast.cfg", "conll2003", vectors=True)
+TIMED_STOCK_NER = _briefly(STOCK_NER, 150, 150)
+MODES = {
+    mode: _classifier(mode, "textcat.cfg", 200, {"components.uq_textcat.mode": mode})
+    for mode in ("cvae", "aleatoric", "plain", "mc")
 }
+# What `nlp.add_pipe("textcat")` gives, and what `spacy init config` writes.
+ENSEMBLE = _classifier(
+    "ensemble", "stock:textcat", 10, {"components.textcat.model": DEFAULT_SINGLE_TEXTCAT_MODEL}
+)
+BAG_OF_WORDS = _classifier("bow", "stock:textcat", 10, {})
+OURS = {"`uanet_ner`": NER, "`uq_textcat`": MODES["cvae"]}
 
 
-def _in_mode(mode: str) -> Run:
-    overrides = {"components.uq_textcat.mode": mode}
-    return replace(TEXTCAT, name=f"textcat-{mode}-ag_news", overrides=overrides)
-
-
-OURS = {"`uanet_ner`": NER, "`uq_textcat`": TEXTCAT}
-# In each of these two, ours comes first and the peer that it is measured against second.
-RECOGNISERS = {
-    "`uanet_ner`": NER,
-    "stock `ner`": STOCK_NER,
-    BEAM: STOCK_NER,
-    "our draft with a CRF": CRF[0],
-}
-CLASSIFIERS = {
-    "`cvae`": TEXTCAT,
-    "stock ensemble": Run("stock-ensemble-ag_news", "stock:textcat", "ag_news", _ENSEMBLE),
-    "stock bag of words": STOCK_TEXTCAT,
-    **{f"`{mode}`": _in_mode(mode) for mode in ("aleatoric", "plain", "mc")},
-}
+def promises_for(run: Run) -> dict[str, Any]:
+    return {"precision": 0.9} | ({} if run.corpus == NER.corpus else {"coverage": 0.95})
 
 
 def ready(workspace: Workspace, run: Run) -> Path:
@@ -51,18 +53,8 @@ def ready(workspace: Workspace, run: Run) -> Path:
     path = workspace.models / run.name / "calibrated"
     if not path.exists():
         nlp = spacy.load(workspace.best(run))
-        coverage = None if run.corpus == NER.corpus else 0.95
         examples = examples_of(nlp, workspace, run.corpus, "dev")
-        calibrate(nlp, examples, precision=0.95, coverage=coverage)
+        calibrate(nlp, examples[:CALIBRATION_DOCS], **promises_for(run))
         with Output(path, force=True, source="-", folder=True).folder() as folder:
             nlp.to_disk(folder)
     return path
-
-
-def load_all(workspace: Workspace, runs: dict[str, Run]) -> dict[str, Language]:
-    pipelines = {title: spacy.load(ready(workspace, run)) for title, run in runs.items()}
-    if BEAM in pipelines:
-        pipelines[BEAM].get_pipe("ner").cfg.update(beam_width=16, beam_density=0.01)  # type: ignore[attr-defined]
-    for nlp in pipelines.values():
-        nlp.batch_size = 256 if workspace.gpu < 0 else 1024
-    return pipelines

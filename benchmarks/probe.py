@@ -1,8 +1,10 @@
 """Measurements that need a process of their own, for its memory or its workers."""
 
 import json
+import os
 import statistics
 import sys
+import tempfile
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -47,13 +49,19 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def load(model: str, texts: list[str]) -> dict:
+def start(model: str, texts: list[str]) -> dict:
+    """It goes on to read all the texts, for the peak of memory."""
     started = time.perf_counter()
     nlp = spacy.load(model)
-    nlp(texts[0])
-    seconds = time.perf_counter() - started
-    sum(1 for _ in nlp.pipe(texts, batch_size=256))
-    return {"seconds": seconds}
+    seconds = {"load": time.perf_counter() - started, "first": _seconds(lambda: nlp(texts[0]))}
+    deque(nlp.pipe(texts, batch_size=256), 0)
+    return seconds
+
+
+def first_start(model: str, texts: list[str]) -> dict:
+    """As after installing, when no kernel has been compiled."""
+    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
+        return start(model, texts[:1])
 
 
 def long_document(model: str, texts: list[str]) -> dict:
@@ -71,14 +79,14 @@ def long_document(model: str, texts: list[str]) -> dict:
 def stream(model: str, texts: list[str]) -> dict:
     """Resident megabytes after each 100,000 texts, half of whose words are new."""
     nlp, words, sizes = spacy.load(model), cycle(" ".join(texts[:200]).split()), []
-    for start in range(0, 1_000_000, 1000):
+    for first in range(0, 1_000_000, 1000):
         some = [
             " ".join(f"{next(words)} {letter}{i:x}" for letter in "Qzj")
-            for i in range(start, start + 1000)
+            for i in range(first, first + 1000)
         ]
         with nlp.memory_zone():
             sum(doc._.uncertainty for doc in nlp.pipe(some))
-        if (start + 1000) % 100_000 == 0:
+        if (first + 1000) % 100_000 == 0:
             sizes.append(psutil.Process().memory_info().rss / 2**20)
     return {"megabytes": sizes}
 
@@ -136,5 +144,5 @@ if __name__ == "__main__":
     name, model, corpus, gpu = sys.argv[1:]
     use_device(int(gpu))
     docs = DocBin().from_disk(corpus).get_docs(spacy.blank("en").vocab)
-    measure = {f.__name__: f for f in (load, long_document, stream, processes)}[name]
-    print(json.dumps(measure(model, [doc.text for doc in docs])))
+    measures = {f.__name__: f for f in (start, first_start, long_document, stream, processes)}
+    print(json.dumps(measures[name](model, [doc.text for doc in docs])))

@@ -1,151 +1,128 @@
-"""Throughput, latency, load time and memory, beside stock spaCy and our own slower ways."""
+"""Throughput, latency, start-up and memory, beside stock spaCy and the release."""
 
-import statistics
-import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
-from spacy.language import Language
-from spacy.tokens import Doc
-from spacy.training import Example
-from spacy.util import load_config, load_model_from_config
 
-from .comparison import ENCODERS, MODES
-from .peers import BEAM, CLASSIFIERS, RECOGNISERS, load_all, ready
+from .headline import NER
+from .peers import BAG_OF_WORDS, ENSEMBLE, MODES, NER_FAST, TIMED_STOCK_NER, ready
 from .probe import probe
-from .runs import ROOT, Run, Workspace, kept
-from .scoring import predicted, score, unannotated
+from .rounds import Rival, Rounds, saved
+from .runs import Workspace, kept
 from .tables import figure, table
-from .timing import alternating, median_seconds, pipe_seconds, threads
 
 CORPORA = ("ag_news", "conll2003")
-_ROUNDS, _SHORT_TEXT, _SHORT_TEXTS = 5, 15, 400
-_SLOW, _SLOW_SHARE = (BEAM, "`mc`"), 8  # these read every eighth Doc
+_ROUNDS, _MODE_ROUNDS = 5, 21
+_RELEASE = "The release"
+# In each, the last is the stock model that the others are measured against.
+_RECOGNISERS = {
+    "`ner.cfg`": Rival(NER),
+    "`ner_fast.cfg`": Rival(NER_FAST),
+    _RELEASE: Rival(NER, released=True),
+    "Stock `ner`": Rival(TIMED_STOCK_NER),
+}
+_CLASSIFIERS = {
+    "`textcat.cfg`": Rival(MODES["cvae"]),
+    _RELEASE: Rival(MODES["cvae"], released=True),
+    "Stock bag of words": Rival(BAG_OF_WORDS),
+    "Stock ensemble": Rival(ENSEMBLE, n_docs=1000),
+}
+_MODES = {mode: Rival(run, n_docs=128 if mode == "mc" else 2048) for mode, run in MODES.items()}
+_INPUTS = {"Raw text": True, "Tokens given": False}
+
+
+def _present(workspace: Workspace, rivals: dict[str, Rival]) -> dict[str, Rival]:
+    return {title: rival for title, rival in rivals.items() if workspace.release or not rival.released}
 
 
 def train(workspace: Workspace) -> None:
-    for run in (*RECOGNISERS.values(), *CLASSIFIERS.values()):
-        workspace.train(run)
-        ready(workspace, run)
+    for rivals in (_RECOGNISERS, _CLASSIFIERS, _MODES):
+        for rival in _present(workspace, rivals).values():
+            workspace.train(rival.run)
+            saved(workspace, rival)
 
 
-def _speeds(pipelines: dict[str, Language], docs: Sequence[Doc]) -> dict[str, list[float]]:
-    slow = [nlp for title, nlp in pipelines.items() if title in _SLOW]
-
-    def make_docs(nlp: Language) -> list[Doc]:
-        return [
-            unannotated(nlp, doc, raw=False) for doc in docs[:: _SLOW_SHARE if nlp in slow else 1]
-        ]
-
-    def words_a_second(nlp: Language, fresh: Sequence[Doc]) -> float:
-        return sum(map(len, fresh)) / pipe_seconds(nlp, fresh)
-
-    return alternating(pipelines, make_docs, _ROUNDS, words_a_second)
-
-
-def _latencies(pipelines: dict[str, Language], docs: Sequence[Doc]) -> dict[str, list[float]]:
-    """The median and 99th percentile of `nlp(doc)`, in milliseconds."""
-    long_enough = [doc for doc in docs if len(doc) >= _SHORT_TEXT]
-    short = [doc[:_SHORT_TEXT].as_doc() for doc in long_enough[:_SHORT_TEXTS]]
-
-    def one_by_one(nlp: Language, fresh: Sequence[Doc]) -> list[float]:
-        times = [time.perf_counter()]
-        for doc in fresh:
-            nlp(doc)
-            times.append(time.perf_counter())
-        return np.diff(times).tolist()
-
-    rounds = alternating(
-        pipelines, lambda nlp: [unannotated(nlp, d, raw=False) for d in short], _ROUNDS, one_by_one
-    )
-    return {title: (np.percentile(x, [50, 99]) * 1000).tolist() for title, x in rounds.items()}
-
-
-def _measure(workspace: Workspace, runs: dict[str, Run]) -> dict:
-    pipelines, corpus = load_all(workspace, runs), next(iter(runs.values())).corpus
-    units = {"Texts": workspace.docs(corpus, "test")}
-    if corpus == "conll2003":
-        articles = units.pop("Texts")
-        units = {"Articles": articles, "Sentences": [s.as_doc() for d in articles for s in d.sents]}
-    f1, speeds = {}, {}
-    for unit, docs in units.items():
-        scores = {t: score(nlp, predicted(nlp, docs, raw=False)) for t, nlp in pipelines.items()}
-        f1[unit] = {title: s.get("ents_f", s.get("cats_macro_f")) for title, s in scores.items()}
-        speeds[unit] = {"1": _speeds(pipelines, docs)}
-        with threads(2):
-            speeds[unit]["2"] = _speeds(pipelines, docs)
-    return {"f1": f1, "speeds": speeds, "latency": _latencies(pipelines, docs)}
+def _speeds(rounds: Sequence[dict]) -> list[float]:
+    return [one["words"] / sum(one["seconds"]) for one in rounds]
 
 
 def _with_spread(speeds: Sequence[float]) -> str:
-    median = statistics.median(speeds)
-    return f"{round(median, -2):,.0f} ± {(max(speeds) - min(speeds)) / median * 50:.0f}%"
+    median = np.median(speeds)
+    return f"{round(median, -2):,.0f} ± {np.ptp(speeds) / median * 50:.0f}%"
 
 
-def _ratio(ours: Sequence[float], theirs: Sequence[float]) -> float:
+def _ratios(values: dict[str, list[float]], title: str, peers: Sequence[str]) -> list[str]:
     """Round by round, so that a slow spell of the machine cancels out."""
-    return float(np.median(np.divide(ours, theirs)))
+    return [figure(float(np.median(np.divide(values[title], values[x]))), 2) for x in peers]
 
 
-def _tables(workspace: Workspace, name: str, runs: dict[str, Run]) -> str:
-    found = kept(workspace.timings / f"{name}.json", partial(_measure, workspace, runs))
-    peer, throughput = list(runs)[1], []
-    for unit, by_threads in found["speeds"].items():
-        for title, speeds in by_threads["1"].items():
-            ratio = figure(_ratio(speeds, by_threads["1"][peer]), 2)
-            f1, two = figure(found["f1"][unit][title], 1, 100), _with_spread(by_threads["2"][title])
-            throughput.append([unit, title, f1, _with_spread(speeds), ratio, two])
-    costs = []
-    for title, run in runs.items():
-        loading = probe(
-            workspace, "load", ready(workspace, run), workspace.split(run.corpus, "test")
-        )
-        memory = [figure(loading["seconds"], 1), f"{loading['peak_gb'] * 1024:,.0f}"]
-        latency = (figure(value, 2) for value in found["latency"][title])
-        costs.append([title, *latency, *(["–"] * 2 if title == BEAM else memory)])
-    header = ["Docs", "Model", "F1", "Words a second", f"Against {peer}", "On two threads"]
+def _measure(workspace: Workspace, rivals: dict[str, Rival]) -> dict:
+    with ExitStack() as processes:
+        run = partial(Rounds(workspace, processes).run, rivals, _ROUNDS)
+        return {
+            unit: {name: run(unit, raw) for name, raw in _INPUTS.items()}
+            for unit in ("docs", "short")
+        }
+
+
+def _tables(workspace: Workspace, name: str, rivals: dict[str, Rival]) -> str:
+    rivals = _present(workspace, rivals)
+    found = kept(workspace.timings / f"{name}.json", partial(_measure, workspace, rivals))
+    peers = [title for title in rivals if not title.startswith("`")]
+    against = [f"Against {peer[0].lower()}{peer[1:]}" for peer in peers]
+    batches, texts = [], []
+    for given in _INPUTS:
+        speeds = {title: _speeds(rounds) for title, rounds in found["docs"][given].items()}
+        seconds = {t: [one["seconds"] for one in x] for t, x in found["short"][given].items()}
+        medians = {title: np.median(x, axis=1).tolist() for title, x in seconds.items()}
+        for title in rivals:
+            speed = _with_spread(speeds[title])
+            batches.append([given, title, speed, *_ratios(speeds, title, peers)])
+            times = (figure(x, 2, 1000) for x in np.percentile(seconds[title], [50, 99]))
+            texts.append([given, title, *times, *_ratios(medians, title, peers)])
     return "\n".join(
         [
-            table(header, throughput),
-            table(["Model", "Median, ms", "99th percentile, ms", "Load, s", "Peak, MB"], costs),
+            table(["Input", "Model", "Words a second", *against], batches),
+            table(["Input", "Model", "Median, ms", "99th percentile, ms", *against], texts),
         ]
     )
 
 
-def _mode_times(workspace: Workspace) -> dict[str, dict[str, float]]:
-    """Against `plain`, in many short rounds, since the differences are small."""
-    docs, found = workspace.docs("ag_news", "test"), {}
-    trained = {title.strip("`"): run for title, run in CLASSIFIERS.items() if "`" in title}
-    groups = {"`textcat.cfg`, calibrated": (load_all(workspace, trained), docs[:2048])}
-    for encoder in ENCODERS:  # these are not trained: their time does not depend on the weights
-        pipelines = {}
-        for mode in MODES:
-            overrides = {"components.uq_textcat.mode": mode, "components.uq_textcat.n_samples": 16}
-            config = load_config(ROOT / f"configs/paper/textcat_{encoder}.cfg", overrides)
-            nlp = pipelines[mode] = load_model_from_config(config, auto_fill=True)
-            examples = [Example(unannotated(nlp, doc, raw=False), doc) for doc in docs[:1000]]
-            nlp.initialize(examples.copy)
-        groups[f"`paper/textcat_{encoder}.cfg`"] = pipelines, docs[:256]
-    for title, (pipelines, some) in groups.items():
+def _mode_times(workspace: Workspace) -> dict:
+    """In many short rounds, since the differences are small."""
+    with ExitStack() as processes:
+        run = partial(Rounds(workspace, processes).run, unit="docs", raw=False)
+        quick = {mode: rival for mode, rival in _MODES.items() if mode != "mc"}
+        slow = {mode: _MODES[mode] for mode in ("mc", "plain")}
+        return {"quick": run(quick, _MODE_ROUNDS), "slow": run(slow, _ROUNDS)}
 
-        def make_docs(nlp: Language, some: Sequence[Doc] = some) -> list[Doc]:
-            return [unannotated(nlp, doc, raw=False) for doc in some]
 
-        slow = {"mc": pipelines.pop("mc"), "plain": pipelines["plain"]}
-        times, medians = (
-            alternating(pipelines, make_docs, 21, pipe_seconds),
-            median_seconds(slow, make_docs, 3),
-        )
-        found[title] = {mode: _ratio(times[mode], times["plain"]) for mode in ("cvae", "aleatoric")}
-        found[title]["mc"] = medians["mc"] / medians["plain"]
-    return found
+def _mode_table(workspace: Workspace) -> str:
+    row = {}
+    for group in kept(workspace.timings / "modes.json", partial(_mode_times, workspace)).values():
+        times = {mode: [1 / x for x in _speeds(rounds)] for mode, rounds in group.items()}
+        row |= {f"`{x}`": _ratios(times, x, ["plain"])[0] for x in times if x != "plain"}
+    return table(["Mode", *row], [["Time against `plain`", *row.values()]])
+
+
+def _start_table(workspace: Workspace) -> str:
+    rows = []
+    for title, run in {
+        "`ner.cfg`": NER,
+        "Stock `ner`": TIMED_STOCK_NER,
+        "`textcat.cfg`": MODES["cvae"],
+        "Stock ensemble": ENSEMBLE,
+    }.items():
+        where = ready(workspace, run), workspace.split(run.corpus, "test")
+        cached, is_ours = probe(workspace, "start", *where), title.startswith("`")
+        first_ever = probe(workspace, "first_start", *where)["first"] if is_ours else None
+        times = (figure(x, 2) for x in (cached["load"], cached["first"], first_ever))
+        rows.append([title, *times, f"{cached['peak_gb'] * 1024:,.0f}"])
+    return table(["Model", "Load, s", "First text, s", "With nothing cached, s", "Peak, MB"], rows)
 
 
 def report(workspace: Workspace) -> str:
-    tables = [_tables(workspace, "ner", RECOGNISERS), _tables(workspace, "textcat", CLASSIFIERS)]
-    modes = kept(workspace.timings / "modes.json", partial(_mode_times, workspace))
-    rows = [[title, *(figure(x, 2) for x in ratios.values())] for title, ratios in modes.items()]
-    return "\n".join(
-        [*tables, table(["Time against `plain`", "`cvae`", "`aleatoric`", "`mc`"], rows)]
-    )
+    tables = [_tables(workspace, "ner", _RECOGNISERS), _tables(workspace, "textcat", _CLASSIFIERS)]
+    return "\n".join([*tables, _mode_table(workspace), _start_table(workspace)])
