@@ -124,7 +124,9 @@ SAME_ENTITIES = {
     "conll: suffixes": conll("{w} {t}", change=lambda t: t if t == "O" else f"{t[2:]}-{t[0]}"),
     "conll: fenced": f"```\n{conll('{w} {t}')}```\n",
     "conllu: MISC": conll("{i}\t{w}\t_\tX\t_\t_\t0\tdep\t_\tCorrectSpaceAfter=No|name={t}"),
-    "conllu: only entities marked": conll("{i}\t{w}\t_\tX\t_\t_\t0\t_\t_\tNE={t}").replace("NE=O", "_"),
+    "conllu: only entities marked": conll("{i}\t{w}\t_\tX\t_\t_\t0\t_\t_\tNE={t}").replace(
+        "NE=O", "_"
+    ),
     "conllu: an eleventh column": conll("{i}\t{w}\t_\tX\t_\t_\t0\tdep\t_\t_\t{t}"),
     "conllu: its own columns": "# global.columns = ID FORM NE\n" + conll("{i}\t{w}\t{t}"),
     "iob: bars": "".join(" ".join(f"{w}|X|{t}" for w, t in some) + "\n" for some in TAGGED),
@@ -138,39 +140,64 @@ SAME_ENTITIES = {
         [("", "sent", "token", "ner"), *((k, n, w, t) for k, (n, _, w, t) in enumerate(TOKENS))]
     ),
     "token-table: no header": table((w, t) for _, _, w, t in TOKENS),
-    "token-table: empty rows": table([("word", "tag"), *(x for s in TAGGED for x in (*s, ("", "")))]),
+    "token-table: empty rows": table(
+        [("word", "tag"), *(x for s in TAGGED for x in (*s, ("", "")))]
+    ),
     "token-table: beside the text": table(
         [("text", "token", "tag"), *((TEXTS[n - 1], w, t) for n, _, w, t in TOKENS)]
     ),
-    "token-table: excel": workbook(A=[("Satz", "Wort", "Klasse"), *((n, w, t) for n, _, w, t in TOKENS)]),
+    "token-table: excel": workbook(
+        A=[("Satz", "Wort", "Klasse"), *((n, w, t) for n, _, w, t in TOKENS)]
+    ),
     "token-table: json": lines({"doc_id": n, "word": w, "tag": t} for n, _, w, t in TOKENS),
     "token-lists: json": lines({"id": 1, "words": w, "pos": w, "ner": t} for w, t in LISTS),
     "token-lists: pairs": json.dumps(TAGGED),
     "token-lists: two lists": lines(LISTS),
     "token-lists: python": table([("tokens", "tags"), *LISTS]),
     "token-lists: numpy": table([("tokens", "tags"), *LISTS]).replace("', '", "' '"),
-    "token-lists: commas": table([("sentence", "word_labels"), *((" ".join(w), ",".join(t)) for w, t in LISTS)]),
+    "token-lists: commas": table(
+        [("sentence", "word_labels"), *((" ".join(w), ",".join(t)) for w, t in LISTS)]
+    ),
     "token-lists: spaces": "".join(f"{' '.join(w)}\t{' '.join(t)}\n" for w, t in LISTS),
     "parquet: class names": as_parquet(
-        hugging_face({"tokens": WORDS, "chunk_tags": NUMBERS, "ner_tags": NUMBERS}, ner_tags=NAMES, chunk_tags=["O", "B-NP", "I-NP", "B-VP"])
+        hugging_face(
+            {"tokens": WORDS, "chunk_tags": NUMBERS, "ner_tags": NUMBERS},
+            ner_tags=NAMES,
+            chunk_tags=["O", "B-NP", "I-NP", "B-VP"],
+        )
     ),
     "datasets: saved": zipped(
-        {"state.json": "{}", "data-0.arrow": as_arrow(hugging_face({"tokens": WORDS, "tags": NUMBERS}, tags=NAMES))}
+        {
+            "state.json": "{}",
+            "data-0.arrow": as_arrow(hugging_face({"tokens": WORDS, "tags": NUMBERS}, tags=NAMES)),
+        }
     ),
     "brat: zipped": zipped(BRAT),
-    "python: a script": f"import spacy\n\nLABELS = ['PER']\nTRAIN_DATA = {PAIRS_OF_SPACY}\nspacy.x()\n",
+    "python: a script": f"import spacy\n\nTYPES = []\nTRAIN_DATA = {PAIRS_OF_SPACY}\nspacy.x()\n",
     "python: a bare list": repr(PAIRS_OF_SPACY),
-    "ner-annotator: a gap": json.dumps({"classes": ["PER"], "annotations": [None, *PAIRS_OF_SPACY]}),
+    "ner-annotator: a gap": json.dumps(
+        {"classes": ["PER"], "annotations": [None, *PAIRS_OF_SPACY]}
+    ),
     "dataturks: lines": lines(
-        {"content": t, "annotation": [{"label": [x], "points": [{"start": a, "end": b - 1}]} for a, b, x in s]}
+        {
+            "content": t,
+            "annotation": [{"label": [x], "points": [{"start": a, "end": b - 1}]} for a, b, x in s],
+        }
         for t, s in MARKED
     ),
     "doccano: zip": zipped(per_user({"all": [0, 1, 2]})),
     "doccano: a file each": zipped(per_user({"admin": [], "ann": [0], "bo": [0, 2]})),
     "doccano: old": lines(
-        {"id": i, "text": t, "meta": {}, "annotations": [
-            {"label": x, "start_offset": a, "end_offset": b, "user": u} for a, b, x in s for u in (1, 2)
-        ]}
+        {
+            "id": i,
+            "text": t,
+            "meta": {},
+            "annotations": [
+                {"label": x, "start_offset": a, "end_offset": b, "user": u}
+                for a, b, x in s
+                for u in (1, 2)
+            ],
+        }
         for i, (t, s) in enumerate(MARKED)
     ),
     "doccano: unvisited": lines(
@@ -185,10 +212,14 @@ SAME_ENTITIES = {
         + [(i, 1, i, json.dumps(results(t, s)) if s else "", t) for i, (t, s) in enumerate(MARKED)]
     ),
     "prodigy: rejected spans": lines(
-        {"text": t, "answer": "accept", "spans": [
-            {"start": 0, "end": 2, "label": "LOC", "answer": "reject"},
-            *({"start": a, "end": b, "label": x, "answer": "accept"} for a, b, x in s),
-        ]}
+        {
+            "text": t,
+            "answer": "accept",
+            "spans": [
+                {"start": 0, "end": 2, "label": "LOC", "answer": "reject"},
+                *({"start": a, "end": b, "label": x, "answer": "accept"} for a, b, x in s),
+            ],
+        }
         for t, s in MARKED
     ),
     "columns: any name": lines({"text": t, "by": 1, "mentions": results(t, s)} for t, s in MARKED),
@@ -196,7 +227,7 @@ SAME_ENTITIES = {
         {"text": t, "spans": [(t.index(w), t.index(w) + len(w), tag) for w, tag in some]}
         for t, some in zip(TEXTS, TAGGED, strict=True)
     ),
-}  # fmt: skip
+}
 INTENTS = {"delay": ["is it late", "where is it"], "fee": ["pay me", "too dear"]}
 SAME_CLASSES = {
     "fasttext: first": "".join(f"__label__{x} {t}\n" for t, x in CLASSES),
@@ -442,9 +473,15 @@ def test_a_guessed_code_page_is_shown(tmp_path, caplog):
 
 BROKEN = [
     (SAME_ENTITIES["token-table: ids"].replace("I-PER", "I+PER"), r"row 3: .*'I\+PER' is not one"),
-    (lines({"tokens": w, "tags": t[: 5 - (w[0] == "It")]} for w, t in LISTS), "line 2: 5 tokens but 4"),
+    (
+        lines({"tokens": w, "tags": t[: 5 - (w[0] == "It")]} for w, t in LISTS),
+        "line 2: 5 tokens but 4",
+    ),
     (lines([{"tokens": ["a", "b"], "ner_tags": [0, 1]}]), "line 1: .* are numbers.*--label-names"),
-    (as_parquet(hugging_face({"text": ["a"], "label": [5]}, label=["x"])), "row 1: the label 5 has no"),
+    (
+        as_parquet(hugging_face({"text": ["a"], "label": [5]}, label=["x"])),
+        "row 1: the label 5 has no",
+    ),
     (zipped({"a.txt": "Ann", "a.ann": "T1\tPER 0 2\tBo"}), "a.txt: the entity 'Bo' is not at 0"),
     (zipped({"a.txt": "Ann", "a.ann": "T1\tPER 0"}), "a.ann, line 1: expected an entity"),
     (zipped(BRAT | {"b.ann": ""}), "b.ann has no .txt file"),
@@ -455,7 +492,7 @@ BROKEN = [
     ("nlu:\n- intent: a\n  examples: |\n    - [x]{no}\n", "line 4: expected .*after the brackets"),
     ("TRAIN_DATA = [\n('a', {'entities': [}]", "line 2: neither JSON nor valid Python"),
     ("A = [('a', 'x')]\nB = [('b', 'y')]", r"expected one list.*'A', 'B'"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("content", "message"), BROKEN, ids=[m for _, m in BROKEN])

@@ -24,7 +24,7 @@ GRAVE = {
         {"label_column": "label"},
     ),
     "are single words": (
-        table([("a", "label"), *((word, "xy"[i % 2]) for i, word in enumerate(WORDS))]),
+        table([("a", "category"), *((word, "xy"[i % 2]) for i, word in enumerate(WORDS))]),
         {"text_column": "a"},
     ),
     "look like ids": (

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import own_output
 from ..rows import DataError, Entity, Origin, Record, Row, log
-from ..served import CORRECTED
+from ..served import CORRECTED, is_audited_output
 from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
 from .class_names import name_of
 from .columns import BOOKKEEPING, CHOICES, TEXT_NAMES, Columns, is_blank, plain_name
@@ -164,7 +164,8 @@ def without_own_predictions(records: Records, job: Job) -> Records:
     if not job.annotated or not any(map(own_output.is_own_output, _layouts(records))):
         return records
     job.held_predictions = True
-    log.warning(
+    is_for_review = all(map(is_audited_output, _layouts(records)))  # so it is no surprise
+    (log.info if is_for_review else log.warning)(
         f"{records.name}: written by `spacy-uq predict`. The model's own labels and entities "
         "never count as true, so those columns are left out."
     )

@@ -87,7 +87,9 @@ class _Grid:
         named = self.called(ENTITY_TAG_NAMES) + self.called(TAG_NAMES)
         last = len(self.columns) - 1
         found = [i for i, scheme in enumerate(self.schemes) if scheme]
-        found = [i for i in found if i == last or not _is_chunking(self.columns[i])]
+        chunks = [i for i in found if _is_chunking(self.columns[i])]
+        has_entities = any(len(set(self.columns[i])) > 1 for i in found if i not in chunks)
+        found = [i for i in found if i not in chunks or (i == last and not has_entities)]
         if chosen := [i for i in named if i in found]:
             return chosen[0]
         outside = {i: self.columns[i].count("O") for i in found}

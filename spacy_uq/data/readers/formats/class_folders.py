@@ -52,15 +52,15 @@ def sureness(folder: Folder, job: Job) -> Sureness:
 def read(folder: Folder, job: Job) -> Iterator[Row]:
     classes = _by_folder(folder)
     parents = sorted({each.parent for each in classes})
-    if len(parents) > 1 and any(_SPLIT.fullmatch(each.name.lower()) for each in parents):
+    # Classes may be nested, as in sport/golf and sport/rugby.
+    shared = next(iter(parents), PurePosixPath())
+    shared = next(x for x in (shared, *shared.parents) if all(p.is_relative_to(x) for p in parents))
+    if any(_SPLIT.fullmatch(x.lower()) for each in parents for x in each.relative_to(shared).parts):
         raise DataError(
             f"{folder.name}: it holds the splits {quoted(list(map(str, parents)), 200)}, which "
             "must not be mixed. Name the folder of one."
         )
     job.say(folder.name, "a folder for each class, and a file for each text")
-    # Classes may be nested, as in sport/golf and sport/rugby.
-    shared = next(iter(parents), PurePosixPath())
-    shared = next(x for x in (shared, *shared.parents) if all(p.is_relative_to(x) for p in parents))
     for file in folder.files:
         if file.parent not in classes:
             job.skipped.add("in no class's folder", f"{folder.name}, file {file}")

@@ -147,6 +147,9 @@ def sureness(text: Text, job: Job) -> Sureness:
     widths = Counter(len(_cells(line)) for line in text.first_filled(200) if line[0] != "#")
     if sum(n for width, n in widths.most_common(2) if width > 1) < 0.6 * widths.total():
         return Sureness.NO
+    lines = text.first_filled(20)
+    if lines and len(_cells(lines[0])) == 1 and all("," in x for x in lines):  # a CSV's header
+        return Sureness.NO
     if (shape := _shape(text, job)) is None or not shape.is_regular:
         return Sureness.NO
     layout, width = shape.layout, len(shape.layout.names)

@@ -137,9 +137,9 @@ def _wrapped(value: Any) -> list[dict[str, Any]] | None:
 
 
 def _is_array(head: str) -> bool:
-    """As against lines that are each a [text, annotation] pair."""
-    pair = re.match(r'\s*\[\s*"(?:[^"\\\n]|\\.)*"\s*,.*\]\s*\n\s*\[', head)
-    return head.startswith("[", _SPACE.match(head).end()) and not pair  # type: ignore[union-attr]
+    """As against lines that are each a list, such as [text, annotation] or [tokens, tags]."""
+    lines = re.match(r'\s*\[[\[ ]*".*\][ \t]*\n\s*\[', head)
+    return head.startswith("[", _SPACE.match(head).end()) and not lines  # type: ignore[union-attr]
 
 
 def _records(text: Text) -> Iterator[Record]:

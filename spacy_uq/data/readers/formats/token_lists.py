@@ -46,14 +46,8 @@ def _words(value: Any) -> list[str]:
 
 def _tags(value: Any) -> list[str]:
     if isinstance(value, str) and _list(value) is None:
-        return (
-            re.split(
-                r"\s*,\s*" if "," in value.strip(",") and " , " not in value else r"\s+",
-                value.strip(),
-            )
-            if value.strip()
-            else []
-        )
+        has_commas = "," in value.strip(",") and " , " not in value
+        return [tag.strip() for tag in value.split(",")] if has_commas else value.split()
     return _list(value) or ([] if value is None or isinstance(value, list | dict) else [str(value)])
 
 
@@ -89,10 +83,11 @@ def _layouts(records: Records, job: Job) -> Iterator[_Layout]:
         ),
         None,
     )
-    for tokens_name in (*tokens, *texts):
+    unnamed = columns[:1] if not tokens and not texts else []
+    for tokens_name in (*tokens, *texts, *unnamed):
         lengths = [len(_words(fields.get(tokens_name))) for fields in sample]
         for name in given if job.label_columns else columns:
-            if name in (*tokens, *texts) or max(lengths) < 2:
+            if name in (*tokens, *texts, *unnamed) or max(lengths) < 2:
                 continue
             tags = [_tags(fields.get(name)) for fields in sample]
             pairs = [
@@ -102,7 +97,8 @@ def _layouts(records: Records, job: Job) -> Iterator[_Layout]:
                 names = job.label_names or records.class_names.get(name, ())
                 flat = names or [tag for some in tags for tag in some]
                 scheme = scheme_of(flat) or (Scheme("bare") if "O" in names else None)
-                yield _Layout(tokens_name, name, text, names, scheme)
+                if not unnamed or (scheme and scheme.style == "prefixed"):
+                    yield _Layout(tokens_name, name, text, names, scheme)
     for name in tokens if not job.annotated and text is None else ():
         if _list(records.first.get(name)):
             yield _Layout(name, None, None)
