@@ -6,12 +6,8 @@ from .sequence import against_draft
 from .tables import figure, table
 
 CORPORA = ("conll2003",)
-# The published 100 epochs take days on a CPU. bfloat16 is faster only where the processor has it.
-_SHORTENED = {
-    "training.max_steps": 3000,
-    "training.eval_frequency": 1000,
-    "system.mixed_precision": True,
-}
+# About three epochs. The published 100 take a day on a CPU.
+_SHORTENED = {"training.max_steps": 1200, "training.eval_frequency": 600}
 UANET = Run("paper-uanet", "paper/uanet.cfg", "conll2003", _SHORTENED, vectors=True)
 DOCL_NER = Run("paper-docl_ner", "paper/docl_ner.cfg", "conll2003", _SHORTENED, vectors=True)
 _PUBLISHED = ((UANET, "90.83 / 91.60"), (DOCL_NER, "– / 92.13"))

@@ -43,7 +43,11 @@ def _stopwatch(workspace: Workspace, released: bool) -> Iterator[_Stopwatch]:
     # Isolated, so that the release cannot import this checkout.
     command = [python, "-I", str(Path(__file__).with_name("stopwatch.py")), str(workspace.gpu)]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _ONE_THREAD, text=True
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | _ONE_THREAD,
+        text=True,
     ) as process:
         yield _Stopwatch(process)
 

@@ -34,7 +34,9 @@ _INPUTS = {"Raw text": True, "Tokens given": False}
 
 
 def _present(workspace: Workspace, rivals: dict[str, Rival]) -> dict[str, Rival]:
-    return {title: rival for title, rival in rivals.items() if workspace.release or not rival.released}
+    return {
+        title: rival for title, rival in rivals.items() if workspace.release or not rival.released
+    }
 
 
 def train(workspace: Workspace) -> None:
