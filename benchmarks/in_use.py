@@ -255,7 +255,7 @@ def report(workspace: Workspace) -> str:
     entities = ["Audit", "Policy", "Precision", "Answered, %", "Alarms", "Repairs"]
     return "\n".join(
         [
-            f"Of {false['runs']} runs at the promised precision, {false['alarms']} raised an alarm, "
+            f"Of {false['runs']} runs at the promised level, {false['alarms']} raised an alarm, "
             f"and in {false['missed']} the interval missed it at some look.\n",
             table(
                 [

@@ -13,6 +13,7 @@ from spacy_uq.integrations.workers import LOCAL_RAY
 
 ROOT = Path(__file__).parent.parent
 _BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+_FILE_NAME = re.compile(r"# (\w+\.py)\n")
 # These install, run the checks themselves, or need a corpus, a GPU or a cluster.
 _NOT_RUN = re.compile(r"^(pip install|make (?!demo)).*|.*\b(DATA|ADDRESS|--gpu)\b.*", re.MULTILINE)
 
@@ -22,6 +23,9 @@ def run_page(page: Path, folder: Path) -> int:
     environment = {"OMP_NUM_THREADS": "1"} | os.environ | LOCAL_RAY | {"PATH": path}
     count = 0
     for language, code in _BLOCK.findall(page.read_text("utf-8")):
+        if name := _FILE_NAME.match(code):  # a later example runs it
+            (folder / name[1]).write_text(code, "utf-8")
+            continue
         command = [sys.executable, "-c"]
         if language == "sh":
             command = ["bash", "-e", "-o", "pipefail", "-c"]

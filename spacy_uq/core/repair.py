@@ -1,5 +1,6 @@
 """A new calibration from the rows that people saw under the last one."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from .reviewed import Review, Reviewed
 
 MIN_AUDITS = 10
 _CHANGE_ALPHA = 0.02  # for each series. A false change costs labels, and a missed one the promise.
+_SUREST_SHARES = (1, 2 / 3, 1 / 3)
 _SUSPICION = 5.0  # an alarm's wealth from which its onset is heeded, well before it rings
 
 
@@ -47,6 +49,17 @@ def _onset_of_trouble(rows: Reviewed) -> int:
     return max(onsets)
 
 
+def _mistakes_among_the_surest(rows: Reviewed) -> Iterator[Stakes]:
+    """A stricter threshold rests on the surest answers, where a rise is lost among the others'."""
+    evidence, answers = rows.evidence, rows.answers
+    judged, right = evidence.under_promise(answers), evidence.correct(answers)
+    order = np.flatnonzero(judged)[np.argsort(-answers.confidence[judged], kind="stable")]
+    reached = evidence.weight[order].cumsum()
+    for share in _SUREST_SHARES:
+        some = order[reached <= share * reached.max(initial=0)]
+        yield rows.weighted(Tally(evidence.doc[some], right[some]))
+
+
 def start_of_today(rows: Reviewed) -> int:
     """The position of the first example after the last change, or 0.
 
@@ -54,13 +67,10 @@ def start_of_today(rows: Reviewed) -> int:
     for looking bad and the second reads no label, so neither flatters the rows that are left.
     """
     rows = rows.without_copies()
-    evidence, answers = rows.evidence, rows.answers
-    judged = evidence.under_promise(answers)
-    mistakes = rows.weighted(Tally(evidence.doc[judged], evidence.correct(answers)[judged]))
     fair = 1.0 - rows.in_backlog
     series = [
         Series(Stakes(rows.abstained * fair, fair), False),
-        Series(mistakes, True),
+        *(Series(mistakes, True) for mistakes in _mistakes_among_the_surest(rows)),
         *(Series(rows.stakes(name, None), True) for name in rows.calibration.promises),
     ]
     row = last_change(series, _CHANGE_ALPHA)

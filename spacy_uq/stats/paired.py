@@ -46,12 +46,13 @@ def _interval(
     kinds: NDArray, counts: NDArray, error: float, rng: np.random.Generator
 ) -> tuple[float, float]:
     """By the Bayesian bootstrap. As in Clopper and Pearson's interval, each end counts one more
-    prediction against itself, so that a few texts on which both agree do not prove them equal.
+    unit against itself, as lopsided as any that was seen. So a few texts on which both agree do
+    not prove them equal, nor do a few Docs that happened to go wrong for one of them alone.
     """
     sums = np.concatenate(
         [rng.gamma(counts, size=(size, len(counts))) @ kinds for size in _batches(len(counts))]
     )
-    extra = rng.exponential(size=(_DRAWS, 1))
+    extra = rng.exponential(max(np.abs(kinds[:, 0] - kinds[:, 2]).max(), 1), (_DRAWS, 1))
     low = np.quantile(_gap(sums + extra * [1, 1, 0, 1]), error / 2)
     return float(low), float(np.quantile(_gap(sums + extra * [0, 1, 1, 1]), 1 - error / 2))
 

@@ -131,7 +131,9 @@ def rates_at(
         rate = np.minimum(right.sum(axis=0) / np.maximum(total.sum(axis=0), 1e-12), 1)
         effect = _design_effect(right, total, rate, size) if clustered else np.ones(n)
         if unequal:
-            right_squares = _totals(cluster, earns, weight * sampling.weight * credit, n).sum(axis=0)
+            right_squares = _totals(cluster, earns, weight * sampling.weight * credit, n).sum(
+                axis=0
+            )
             mistakes = (total - right).sum(axis=0), squares - right_squares
             unit = _weight_of_a_mistake(*mistakes, sampling.weight.max())
             effect = np.maximum(effect, unit * size / np.maximum(total.sum(axis=0), 1e-12))

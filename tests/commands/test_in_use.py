@@ -245,7 +245,8 @@ def test_train_learns_a_new_label_from_the_reviewed_file_and_compare_shows_it(mo
     assert "The new model is better" in result.stdout and "trained one of the" in result.stderr
     assert 0 < figures["low"] < figures["new"] - figures["old"] < figures["high"]
     assert ["unknown"] in [row["true"] for row in figures["only_new_right"]]
-    assert figures["answered"]["new"] > figures["answered"]["old"]
+    sure = [float(row["text"].split()[1][1:]) > 0.8 for row in BAD[1400:2000]]
+    assert figures["answered"]["old"] == pytest.approx(sum(sure) / len(sure), abs=0.06)
     assert min(figures["words_a_second"].values()) > 0
 
 

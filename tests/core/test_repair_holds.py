@@ -48,7 +48,9 @@ def outcomes(stretches, repeats):
     """The true precision today, and the share answered, of each repair that was made."""
     rng, found = np.random.default_rng(0), []
     every = _evidence(rng, RANKS, RANKS > 2).predictions
-    launched = fit_calibration(traffic(rng, (1000, usual)), Request({"precision": LEVEL}, audit=0.2))
+    launched = fit_calibration(
+        traffic(rng, (1000, usual)), Request({"precision": LEVEL}, audit=0.2)
+    )
     for _ in range(repeats):
         if repair := repaired(launched, shown(launched, traffic(rng, *stretches))):
             answered = ~repair.apply(every).abstain
@@ -60,7 +62,7 @@ def outcomes(stretches, repeats):
     ("stretches", "least_answered"),
     [
         ([(1500, usual)], 0.7),
-        ([(2000, usual), (1500, harder)], 0.3),
+        ([(2000, usual), (3000, harder)], 0.3),
         ([(2000, usual), (2000, just_short)], 0),
     ],
     ids=["no change", "a change", "a change that nothing mends"],

@@ -179,7 +179,8 @@ def test_every_kind_of_model_is_monitored_and_repaired(case):
         if (doc := nlp(eg.text))._.abstain or doc._.audit
     ]
     figures = only(monitor(nlp, seen))
-    assert set(figures["promises"]) == asked.keys() - {"max_novelty"} and not figures["broken"]
+    assert set(figures["promises"]) == asked.keys() - {"max_novelty"}
+    assert not figures["broken"], json.dumps(figures)
     assert all(own["measured"] > own["promised"] - 0.1 for own in figures["promises"].values())
     traffic = only(monitor(nlp, [eg.text for eg in seen]))["traffic"]
     assert traffic["texts"] == len(seen) and 0 <= traffic["strange"] < 0.5

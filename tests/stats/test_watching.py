@@ -92,7 +92,7 @@ def test_equal_models_are_seldom_told_apart_though_docs_go_wrong_whole():
         found = paired_difference(*(np.c_[size * (rng.random(60) < 0.85), size] for _ in "ab"))
         significant += found.p_value < 0.05
         missed += not found.low <= 0 <= found.high
-    assert significant <= 14 and missed <= 22
+    assert significant <= 14 and missed <= 14
 
 
 def test_weights_undo_a_biased_sample_in_a_calibrator():

@@ -84,9 +84,10 @@ def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
     if sampling.n_groups < needed_for_coverage(level):
         cause = shortage(sampling.n_groups, needed_for_coverage(level), what, f"coverage={level}")
     else:
+        lacking = np.average(true.label < 0, weights=sampling.weight)
         cause = (
-            f"No label set can keep coverage={level}: {(true.label < 0).mean():.1%} of the texts "
-            "have a label that the model lacks."
+            f"No label set can keep coverage={level}: {lacking:.1%} of the texts have a label that "
+            "the model lacks."
         )
     n_texts = len(np.unique(evidence.docs.group))
     raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) >= 0)

@@ -27,6 +27,7 @@ from ..judging.collect_chain import WeighingCollector
 from ..sources.protocol import Source, choose_sources, routes
 
 _REFERENCE_TEXTS = 50_000
+_ASK_FOR_LESS = "To repair its other promises and give this one up, ask for those alone."
 Reference = Sequence[str | Doc]
 
 
@@ -118,7 +119,8 @@ class Job:
             summary = Summary(calibration.summary)
             if refusals := list(summary.refusals()):
                 about = [summary["repair"], *summary["notes"]] if self.review else []
-                raise CalibrationError(" ".join(about + refusals))
+                remedy = [_ASK_FOR_LESS] if self.review and calibration.promises else []
+                raise CalibrationError(" ".join(about + refusals + remedy))
         except CalibrationError as error:
             name = self.collector.source.name
             raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
