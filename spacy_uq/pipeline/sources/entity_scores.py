@@ -81,6 +81,18 @@ class EntityScores(TokenScores):
         after[1:-1][joined], before[1:-1][joined] = beside[1:][joined], beside[:-1][joined]
         return np.minimum(before[self.entities.start], after[self.entities.end])
 
+    def _company(self, odds: NDArray) -> dict[str, NDArray]:
+        """From the Doc's other entities: a lone type is often a slip, and a hard Doc is hard."""
+        doc = self.tokens.doc[self.entities.start]
+        kind = doc * len(self.labels) + self.entities.type
+        others = np.bincount(doc)[doc] - 1
+        each = 1 / np.maximum(others, 1)
+        return {
+            "alone": others == 0,
+            "same_type": (np.bincount(kind)[kind] - 1) * each,
+            "others_odds": (np.bincount(doc, odds)[doc] - odds) * each,
+        }
+
     def _signals(self, inside: NDArray, confidence: NDArray) -> dict[str, NDArray]:
         """Saved calibrations weigh these by name: a name must keep its meaning."""
         recurs, support = self._other_mentions(inside)
@@ -92,7 +104,7 @@ class EntityScores(TokenScores):
             support,
         ]
         margin, draft, entropy, recurs, support = self._lowest(np.array(by_token))
-        draft_odds = logit(draft)
+        odds, draft_odds = logit(confidence), logit(draft)
         return {
             "margin": margin,
             "draft_odds": draft_odds,
@@ -102,9 +114,10 @@ class EntityScores(TokenScores):
             "support": support,
             "length": np.log(self.entities.end - self.entities.start),
             # Squares let the fit bend: past a point, a surer model is hardly more often right.
-            "odds_squared": logit(confidence) ** 2 / 10,
+            "odds_squared": odds**2 / 10,
             "margin_squared": margin**2 / 10,
             "draft_odds_squared": draft_odds**2 / 10,
+            **self._company(odds),
         }
 
     def _near_misses(self, floor: float) -> SpanPredictions:
