@@ -144,6 +144,8 @@ def write(folder):
             asked = {"redact": 0.8}
         if name == "aleatoric":
             asked = {"precision": {"refund": 0.2, "delivery": 0.2}, "max_novelty": 0.9}
+        if name == "mc":
+            asked = {"precision": 0.2, "audit": 0.5}
         if name == "crf":
             asked = {"precision": {"WORD": 0.6}}
         spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), **asked)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import spacy
+import srsly
 import typer
 from spacy.language import Language
 from spacy.tokens import DocBin
@@ -27,6 +28,7 @@ from spacy_uq.pipeline.extensions import attributes
 from spacy_uq.pipeline.extensions.export import results
 from spacy_uq.pipeline.extensions.redacted_text import Style
 
+from .. import traffic
 from ..support import (
     CASCADES,
     CUSTOM_SPANS,
@@ -167,6 +169,28 @@ def _cascades():
         yield from _keys("evaluate", commands.evaluate(nlp, path)["uq_cascade"])
 
 
+def _in_use():
+    """The keys of audits, repairs, `monitor` and `compare`, as the commands give them."""
+    nlp, name, rows = traffic.classifier(), "lookup", traffic.tickets(1, 900, unknown=0.2)
+    levels = {"precision": {"billing": 0.9, "refund": 0.9}, "coverage": 0.9}
+    spacy_uq.calibrate(nlp, traffic.examples(nlp, traffic.tickets(0, 800)), audit=0.5, **levels)
+    yield from (f"record Doc {key}" for key in nlp("a")._.uq[name])
+    with tempfile.TemporaryDirectory() as folder:
+        labelled, routed = Path(folder, "labelled.jsonl"), Path(folder, "routed.jsonl")
+        srsly.write_jsonl(labelled, rows)
+        commands.predict(nlp, labelled, routed)
+        served = list(srsly.read_jsonl(routed))
+        yield from (f"result {key}" for key in served[0])
+        reviewed = [x | {"corrected": x.pop("input")["label"]} for x in served]
+        srsly.write_jsonl(routed, reviewed)
+        yield from _keys("monitor", commands.monitor(nlp, routed)[name])
+        yield from _keys("compare", commands.compare(nlp, traffic.classifier(), labelled)[name])
+    (summary,) = spacy_uq.calibrate(
+        nlp, traffic.shown(nlp, rows), precision=0.6, reviewed=True
+    ).values()
+    yield from _keys("summary", summary)
+
+
 def _flags():
     root = typer.main.get_command(app)
     for name, command in {"": root, **root.commands}.items():
@@ -183,7 +207,7 @@ def _flags():
 
 
 def surface():
-    parts = _python, _spacy, _records, _reports, _other_models, _cascades, _flags
+    parts = _python, _spacy, _records, _reports, _other_models, _cascades, _in_use, _flags
     return sorted({line for part in parts for line in part()})
 
 
