@@ -145,7 +145,7 @@ class Monitoring:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """In JSON's types. docs/in-use.md explains the keys."""
+        """In JSON's types. docs/commands.md explains the keys."""
         promises = {name: self._promise(name) for name in self.watches}
         precision, alarm = promises.get(Precision.name, {}), _first_alarm(list(promises.values()))
         return {

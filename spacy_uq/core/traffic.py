@@ -68,7 +68,7 @@ class Traffic:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """In JSON's types. docs/in-use.md explains the keys."""
+        """In JSON's types. docs/commands.md explains the keys."""
         docs, calibration = self.docs, self.calibration
         level = calibration.max_novelty if (calibration.max_novelty or 1) < 1 else _STRANGE
         assert level is not None

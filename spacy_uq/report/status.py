@@ -48,7 +48,7 @@ class Status:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """In JSON's types. docs/in-use.md explains the keys."""
+        """In JSON's types. docs/commands.md explains the keys."""
         figures = self._placed(self.monitoring.figures) if self.monitoring else {}
         figures["notes"] = [*self.notes, *figures.get("notes", ())]
         if self.traffic is not None:
