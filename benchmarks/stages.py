@@ -1,4 +1,4 @@
-"""Where the time of prediction and of training goes, and what lower precision could save."""
+"""Where the time of prediction and of training goes, beside the processor's peak."""
 
 import statistics
 import time
@@ -16,11 +16,11 @@ import torch
 from spacy.language import Language
 from spacy.util import load_config, load_model_from_config, registry
 
+from spacy_uq import kernels
 from spacy_uq.core.novelty import Novelty
 from spacy_uq.models import word_layer
-from spacy_uq.models.compiled import classifier, embeddings, lstm, refiner, sequence
+from spacy_uq.models.compiled import classifier, lstm, refiner, sequence
 from spacy_uq.models.optimizer import FusedAdam
-from spacy_uq.nn.heads import CVAEHead
 from spacy_uq.pipeline.components import ner, textcat
 
 from .headline import NER
@@ -35,24 +35,27 @@ CORPORA = ("ag_news", "conll2003")
 _REST = "Reading Docs, cache look-ups and spaCy's own loop"
 # Each stage's functions, as (owner, name). Time in an inner one is not counted twice.
 _STAGES: dict[str, list[tuple[Any, str]]] = {
-    "Network: new words' vectors": [(embeddings.FoldedEmbedding, "__call__")],
-    "Network: LSTM or CNN": [
-        (lstm.FoldedBiLSTM, "__call__"),
-        (classifier.FoldedClassifier, "_terms"),
-        (classifier.FoldedClassifier, "_encode"),
-    ],
-    "Network: sampled head": [(sequence.FoldedLabeller, "_sample"), (CVAEHead, "logits")],
-    "Network: refiner": [(refiner.FoldedRefiner, "__call__")],
     "New words' spelling and static vectors": [(word_layer, "_features")],
-    "Entropies and decoding": [
-        (sequence, "measure"),
-        (textcat, "measure"),
-        (ner.UANetEntityRecognizer, "decode"),
+    "New words' embeddings": [
+        (word_layer, "_embed_words"),
+        (sequence.CompiledLabeller, "_of_words"),
+        (classifier._CNN, "of_words"),
     ],
+    "LSTM or CNN": [(lstm.CompiledBiLSTM, "__call__"), (classifier._CNN, "__call__")],
+    "Sampling and entropies": [
+        (sequence.CompiledLabeller, "_draft"),
+        (classifier, "measure_logits"),
+    ],
+    "Refiner": [(refiner.CompiledRefiner, "__call__")],
+    "Decoding": [(ner.UANetEntityRecognizer, "decode")],
     "Novelty": [(Novelty, "score")],
-    "Calibration and writing to Docs": [(ner, "write_scores"), (textcat, "write_scores")],
+    "Calibration and writing to Docs": [
+        (ner, "set_entities"),
+        (ner, "write_scores"),
+        (textcat, "write_scores"),
+    ],
 }
-_PRODUCTS = ("aten::addmm", "aten::mm", "aten::bmm", "aten::baddbmm")
+_LSTM_STEP, _SQUARE = (48, 128, 512), (1024, 1024, 1024)  # rows, inputs, outputs
 
 
 def train(workspace: Workspace) -> None:
@@ -101,28 +104,51 @@ def _prediction(workspace: Workspace, run: Run) -> dict[str, float]:
     (rounds,) = alternating({"": nlp}, make_docs, 5, shares).values()
     found = {key: statistics.median(one[key] for one in rounds) for key in rounds[0]}
     forget_words(nlp)
-    with torch.profiler.profile() as profile:
-        pipe_seconds(nlp, make_docs(nlp))
-    products = [e for e in profile.key_averages() if e.key.rstrip("_") in _PRODUCTS]
-    found["products"] = sum(e.self_cpu_time_total for e in products) / 1e6 / found.pop("total")
+    found["gflops"] = _operations(nlp, make_docs(nlp)) / found.pop("total") / 1e9
     return found
 
 
-def _product_gains() -> dict[str, float]:
-    """On a product of the size of an LSTM step's."""
-    x, layer = torch.randn(256, 128), torch.nn.Sequential(torch.nn.Linear(128, 512))
+def _operations(nlp: Language, docs: Sequence) -> int:
+    """The multiplications and additions in the network's matrix products."""
+    count, affine, run = 0, kernels.products.Affine.__call__, lstm.CompiledBiLSTM.__call__
+
+    def product(layer: Any, x: Any) -> Any:
+        nonlocal count
+        count += 2 * x.size * layer.width
+        return affine(layer, x)
+
+    def steps(encoder: Any, gates: Any, rows: Any, layout: Any) -> Any:
+        nonlocal count
+        weights = sum(step.width * step.width_in for step in encoder.from_state)
+        count += 2 * weights * int((layout.length - 1).sum())
+        return run(encoder, gates, rows, layout)
+
+    with (
+        mock.patch.object(kernels.products.Affine, "__call__", product),
+        mock.patch.object(lstm.CompiledBiLSTM, "__call__", steps),
+    ):
+        pipe_seconds(nlp, docs)
+    return count
+
+
+def _product_rates(rows: int, inputs: int, outputs: int) -> dict[str, float]:
+    """The best GFLOP/s of each way to multiply."""
+    x, layer = torch.randn(rows, inputs), torch.nn.Linear(inputs, outputs).requires_grad_(False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        quantised = torch.ao.quantization.quantize_dynamic(layer)
-    ways = {"float32": layer, "int8": quantised, "bfloat16": torch.autocast("cpu")(layer)}
-    seconds: dict[str, list[float]] = {name: [] for name in ways}
-    with torch.inference_mode():
-        for name, way in list(ways.items()) * 101:
-            started = time.perf_counter()
-            way(x)
-            seconds[name].append(time.perf_counter() - started)
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
-    return {name: medians["float32"] / medians[name] for name in ("int8", "bfloat16")}
+        quantised = torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(layer))
+    ways = {
+        "Our kernel": partial(kernels.products.Affine(layer.weight, layer.bias), x.numpy()),
+        "torch": partial(layer, x),
+        "numpy": partial(x.numpy().dot, layer.weight.numpy().T),
+        "torch, int8": partial(quantised, x),
+    }
+    least = dict.fromkeys(ways, float("inf"))
+    for name, way in list(ways.items()) * 50:
+        started = time.perf_counter()
+        way()
+        least[name] = min(least[name], time.perf_counter() - started)
+    return {name: 2 * rows * inputs * outputs / seconds / 1e9 for name, seconds in least.items()}
 
 
 def _training(workspace: Workspace, run: Run) -> dict[str, list[float]]:
@@ -158,19 +184,20 @@ def report(workspace: Workspace) -> str:
         }
         return [kept(paths[run.name], partial(measure, workspace, run)) for run in OURS.values()]
 
-    shares, gains = each(_prediction), kept(workspace.timings / "products.json", _product_gains)
+    shares = each(_prediction)
+    step, square = kept(
+        workspace.timings / "products.json",
+        lambda: [_product_rates(*shape) for shape in (_LSTM_STEP, _SQUARE)],
+    )
+    peak = max(rate for name, rate in square.items() if "int8" not in name)
     stages = [
         [stage, *(figure(s[stage] or None, 0, 100) for s in shares)] for stage in (*_STAGES, _REST)
     ]
-    outside = [1 - sum(x for key, x in s.items() if key.startswith("Network")) for s in shares]
-    stages.append(["**All outside the network**", *(figure(x, 0, 100) for x in outside)])
-    precisions = [
-        [
-            name,
-            figure(gain, 2),
-            *(figure(1 / (1 - s["products"] * (1 - 1 / gain)), 2) for s in shares),
-        ]
-        for name, gain in gains.items()
+    reached = (f"{s['gflops']:.0f} ({s['gflops'] / peak:.0%})" for s in shares)
+    stages.append(["**GFLOP/s over the whole time, and share of the peak**", *reached])
+    products = [
+        [title, *(figure(rate, 0) for rate in rates.values())]
+        for title, rates in (("An LSTM step", step), ("1,024 by 1,024", square))
     ]
     steps = [
         [title, adam, f"{round(speed, -2):,.0f}", figure(share, 0, 100)]
@@ -180,7 +207,7 @@ def report(workspace: Workspace) -> str:
     return "\n".join(
         [
             table(["Share of prediction, %", *OURS], stages),
-            table(["Type", "Gain on one product", *(f"Implied for {x}" for x in OURS)], precisions),
+            table(["GFLOP/s", *step], products),
             table(["Training", "Adam", "Words a second", "In the optimizer, %"], steps),
         ]
     )
