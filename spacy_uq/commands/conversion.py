@@ -90,5 +90,7 @@ def convert(
     with target.file("wb") as stream:
         rows = progress(loaded.rows, "Converting")
         stream.write(to_docbin(_with_groups(reference_doc(nlp, x, labels), x) for x in rows))
+    if Path(output).suffix not in (".spacy", ""):
+        log.warning(f"{output} is a DocBin, whatever its name. spaCy reads it only as .spacy.")
     log.info(f"Wrote {counted(len(loaded.rows), 'Doc')} to {output}.")
     return len(loaded.rows)
