@@ -117,6 +117,12 @@ def test_convert_refuses_to_drop_annotation_unless_told(content, option):
     run("convert", "a", "-o", "b", option)
 
 
+def test_convert_warns_of_a_name_that_promises_another_format():
+    Path("a.csv").write_text("text,label\nThe parcel is late,delivery\nPay me back,refund\n")
+    assert "is a DocBin" in run("convert", "a.csv", "-o", "b.jsonl").stderr
+    assert "is a DocBin" not in run("convert", "a.csv", "-o", "b.spacy").stderr
+
+
 def test_convert_keeps_plain_texts_and_span_groups():
     Path("a").write_text("id,text\n1,Ann left\n2,Bo came\n")
     assert commands.convert("a", "a.spacy") == 2
