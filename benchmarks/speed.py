@@ -102,7 +102,7 @@ def _mode_times(workspace: Workspace) -> dict:
 
 
 def _mode_table(workspace: Workspace) -> str:
-    row = {}
+    row: dict[str, str] = {}
     for group in kept(workspace.timings / "modes.json", partial(_mode_times, workspace)).values():
         times = {mode: [1 / x for x in _speeds(rounds)] for mode, rounds in group.items()}
         row |= {f"`{x}`": _ratios(times, x, ["plain"])[0] for x in times if x != "plain"}

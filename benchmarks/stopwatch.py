@@ -39,11 +39,11 @@ def _docs(path: str, unit: str) -> list[Doc]:
 
 
 @functools.cache
-def _inputs(path: str, unit: str) -> list[tuple[str, dict[str, list]]]:
+def _inputs(path: str, unit: str) -> list[tuple[str, dict[str, Any]]]:
     return [(doc.text, _tokens_of(doc)) for doc in _docs(path, unit)]
 
 
-def _tokens_of(doc: Doc) -> dict[str, list]:
+def _tokens_of(doc: Doc) -> dict[str, Any]:
     return {
         "words": [token.text for token in doc],
         "spaces": [bool(token.whitespace_) for token in doc],
@@ -82,7 +82,8 @@ class Stopwatch:
         given: list[Any] = [text if raw else Doc(nlp.vocab, **tokens) for text, tokens in inputs]
         self._forget_words(nlp)
         seconds = []
-        for one in given if unit == "short" else [given]:
+        calls: list[Any] = given if unit == "short" else [given]
+        for one in calls:
             started = time.perf_counter()
             nlp(one) if unit == "short" else deque(nlp.pipe(one, batch_size=256), 0)
             seconds.append(time.perf_counter() - started)

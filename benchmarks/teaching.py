@@ -42,7 +42,7 @@ def train(workspace: Workspace) -> None:
 def report(workspace: Workspace) -> str:
     rows = []
     for title, run in (("`ner.cfg`", NER), ("Taught", TAUGHT)):
-        tests = [{}, {"raw": True}, {"corpus": "wikigold"}]
+        tests: list[dict] = [{}, {"raw": True}, {"corpus": "wikigold"}]
         scores = [test_scores(workspace, run, **test)["ents_f"] for test in tests]
         rows.append([title, *(figure(f1, 1, 100) for f1 in scores)])
     return table(["Model", "F1", "F1 on raw text", "F1 on WikiGold"], rows)

@@ -53,8 +53,9 @@ class Contestant:
 def compared(old: Contestant, new: Contestant, precision: float | None = None) -> dict[str, Any]:
     """In JSON's types, on the texts that trained neither. Copies of a text are one unit."""
     docs = old.evidence.docs, new.evidence.docs
-    shared = np.intersect1d(*(each.position for each in docs))
-    fresh = np.intersect1d(*(each.position[~each.trained_on] for each in docs))
+    shared = np.intersect1d(docs[0].position, docs[1].position)
+    of_old, of_new = (each.position[~each.trained_on] for each in docs)
+    fresh = np.intersect1d(of_old, of_new)
     if not len(fresh):
         raise ValueError(
             f"Every one of these {len(shared):,} texts trained one of the models, which would "
@@ -63,14 +64,14 @@ def compared(old: Contestant, new: Contestant, precision: float | None = None) -
     kept = [np.isin(each.position, fresh) for each in docs]
     (old_points, *old_rows), (new_points, *new_rows) = old.results(kept[0]), new.results(kept[1])
     group = np.unique(docs[0].group[kept[0]], return_inverse=True)[1]
-    by_text = (
+    old_by_text, new_by_text = (
         np.column_stack([np.bincount(group, column) for column in points.T])
         for points in (old_points, new_points)
     )
     level = precision or old.promised or new.promised or _USUAL_PRECISION
     old_right, new_right = (points[:, 0] == points[:, 1] for points in (old_points, new_points))
     return {
-        **paired_difference(*by_text)._asdict(),
+        **paired_difference(old_by_text, new_by_text)._asdict(),
         "measure": "f1" if isinstance(new.evidence, SpanEvidence) else "accuracy",
         "texts": len(fresh),
         "trained_on": len(shared) - len(fresh),

@@ -13,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable)
 
+_njit: Any = numba.njit  # its stubs lack some options, and lose the signature
 # Sums may be reordered, which vectorising needs. NaN keeps its meaning, so bad weights still show.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
@@ -35,15 +36,15 @@ def kernel(function: Function) -> Function:
     """Compiled at its first call. It starts no thread, lets others run, and checks no index."""
     function.__qualname__ += f"_{_SHARED_CHECKSUM:08x}"  # which names its file in the cache
     try:
-        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+        return _njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # numba found no folder that it can write to
         _warn_of_no_cache()
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        return _njit(function, nogil=True, **_OPTIONS)
 
 
 def inlined(function: Function) -> Function:
     """A part of kernels, which Python cannot call."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return _njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 
 @functools.cache

@@ -54,7 +54,7 @@ def subwords(whole: NDArray, marked: NDArray, lengths: NDArray, width: int) -> N
 
 
 @inlined
-def _slot_of(table: NDArray, key: np.uint64) -> int:
+def _slot_of(table: NDArray, key: np.uint64) -> np.int64:
     """Where `key` is, or would go, among a power of two of (key, value). 0 is no value."""
     last = len(table) - 1
     slot = np.int64(key * _SCATTER >> np.uint64(32)) & last

@@ -91,7 +91,9 @@ class Folder:
 
     @classmethod
     def on_disk(cls, root: Path, files: list[Path], *, bounded: bool) -> "Folder":
-        names = {PurePosixPath(*x.relative_to(root).parts): partial(x.open, "rb") for x in files}
+        names: dict[PurePosixPath, Callable] = {
+            PurePosixPath(*x.relative_to(root).parts): partial(x.open, "rb") for x in files
+        }
         folder = cls(str(root), names, bounded, root)
         if bounded and sum((root / x).stat().st_size for x in folder.files) > MAX_LOADED_BYTES:
             raise too_large(str(root))

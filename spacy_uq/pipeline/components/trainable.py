@@ -18,6 +18,7 @@ from thinc.api import Adam, Model, Optimizer, set_dropout_rate
 from ...core.predictions import Task
 from ...models import task
 from ...models.few_shot.architecture import is_few_shot
+from ...models.task import Batch
 from ...nn.sampling import MAX_SAMPLES
 from ...stats.entropy import Measures
 from ..extensions.attributes import register_extensions
@@ -195,13 +196,13 @@ class TrainableSource(TrainablePipe):
         if arguments is None:
             task.skip_update(self.model, docs)
             return losses
-        self._backprop(task.Batch(docs, arguments), drop, losses)
+        self._backprop(Batch(docs, arguments), drop, losses)
         training_texts.remember(self.model, (doc.text for doc in docs))
         if sgd not in (None, False):
             self.finish_update(sgd)
         return losses
 
-    def _backprop(self, batch: task.Batch, drop: float, losses: dict[str, float]) -> None:
+    def _backprop(self, batch: Batch, drop: float, losses: dict[str, float]) -> None:
         set_dropout_rate(self.model, drop)
         loss, backprop = self.model.begin_update(batch)
         if not math.isfinite(loss.total):
@@ -242,11 +243,11 @@ class TrainableSource(TrainablePipe):
         if reason := self._why_it_cannot_rehearse():
             warnings.warn(f"{self.name} does not rehearse: {reason}.", stacklevel=2)
             return losses
-        earlier = copy.copy(self)
+        earlier: Any = copy.copy(self)
         earlier.model = self._rehearsal_model
         for scores in earlier.predict([example.predicted for example in examples]):
             if (arguments := self._rehearsal_arguments(scores)) is not None:
-                self._backprop(task.Batch(scores.docs, arguments), drop, losses)
+                self._backprop(Batch(scores.docs, arguments), drop, losses)
         if isinstance(sgd, Optimizer):
             self.finish_update(sgd)
         elif sgd:

@@ -82,8 +82,8 @@ class _Shape:
         if extra < 0:
             if len(cells) < token + 2 or tag < token:
                 return None
-            at = min(tag, len(cells) - 1)
-            return [*cells[:at], *[""] * (tag - at), *cells[at:], *[""] * width][:width]
+            gap = min(tag, len(cells) - 1)
+            return [*cells[:gap], *[""] * (tag - gap), *cells[gap:], *[""] * width][:width]
         if tag == width - 1 and layout.scheme and not layout.scheme.normal(cells[-1]):
             at = next((i for i in range(len(cells) - 1, tag - 1, -1) if _is_tag(cells[i])), None)
             if at is not None and "\t" not in line:

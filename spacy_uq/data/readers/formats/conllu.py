@@ -127,7 +127,8 @@ def _sentence(words: list[tuple[str, Any]], columns: _Columns) -> Sentence:
 def _sentences(text: Text, columns: _Columns) -> Iterator[Sentence | None]:
     """None stands between articles."""
     for is_filled, group in groupby(text.lines(), lambda line: bool(line[1].strip())):
-        lines, size = [], 0
+        lines: list[tuple[int, str]] = []
+        size = 0
         for number, line in group if is_filled else ():
             if (size := size + len(line)) > MAX_ROW:
                 raise row_too_long(f"{text.name}, line {number}")
