@@ -12,6 +12,7 @@ _ANSWER = re.compile(r".*(annotat|label|intent|entit|categor|class|\bner\b|\btag
 _MARKUP = re.compile(
     r"<(START:|ENAMEX|[A-Z]{3,}>)|\[[^\[\]]+\]\([A-Za-z_]+\)|\[\w+ : [^\[\]]+\]"  # inline entities
     r"|(?<!\w)[BI]-[A-Za-z]{2,}|__label__|\t\S{1,30}$|^\S{1,30}\t"
+    r"""|^[A-Z][A-Z_]+:[a-z]\w* |["'](entities|cats)["']\s*:"""
 )
 
 

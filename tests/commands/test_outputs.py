@@ -107,6 +107,7 @@ def test_convert_says_what_it_read_and_shows_two_examples():
     [
         ('{"text": "Ann left", "found": [{"who": "Ann"}]}\n', "--text-column=text"),
         ("text,entities\nAnn left,PER: Ann\nBo came,PER: Bo\n", "--text-column=text"),
+        ("ASK:late where is it\nASK:pay how much\nand a stray line\n", "--format=text"),
         ("<START:person> Ann <END> left\n", "--format=text"),
     ],
 )

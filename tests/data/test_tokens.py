@@ -58,6 +58,34 @@ def test_every_form_gives_the_same_entities(form, tmp_path):
     assert [(ent.text, ent.label_) for ent in doc.ents] == EXPECTED
 
 
+TOKEN_ROWS = [
+    (number, word, tag) for number in "123" for word, tag in zip(WORDS, IOB2.split(), strict=True)
+]
+TOKEN_HEADER = ("sentence_id", "word", "tag")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [TOKEN_HEADER, *TOKEN_ROWS[:2], ("", "", ""), *TOKEN_ROWS[2:]],
+        [("Our export", "", ""), ("", "", ""), TOKEN_HEADER, *TOKEN_ROWS],
+        [(first, f" {word}", f" {tag}") for first, word, tag in [TOKEN_HEADER, *TOKEN_ROWS]],
+    ],
+    ids=["a stray empty row", "a title", "padding"],
+)
+def test_a_token_table_as_people_save_it(rows, delimiter, tmp_path):
+    data = dataset(tmp_path, table(rows, delimiter))
+    assert ([row.text for row in data.rows], entities(data)) == ([TEXT] * 3, [EXPECTED] * 3)
+
+
+def test_empty_rows_divide_the_sentences_of_a_document_that_has_an_id(tmp_path):
+    rows = [("doc_id", "word", "tag")]
+    for name in ("d1", "d1", "d2", "d2"):
+        rows += [*((name, *row[1:]) for row in TOKEN_ROWS[: len(WORDS)]), ("", "", "")]
+    assert entities(dataset(tmp_path, table(rows))) == [EXPECTED] * 4
+
+
 @pytest.mark.parametrize(
     ("layout", "sentences"),
     [("SSS", [1, 1, 1]), ("DSSS", [1, 1, 1]), ("DSSDS", [2, 1]), ("SSDSD", [2, 1])],

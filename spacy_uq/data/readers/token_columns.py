@@ -37,6 +37,7 @@ class Layout:
     ids: tuple[int, ...]  # a sentence ends where any of these changes
     position: int | None  # or where this count starts again
     is_divided: bool  # if not, it ends at a full stop
+    ends_at_gaps: bool  # if not, ids do the dividing, and an empty row is a stray one
     is_evident: bool  # the rows are surely tokens, and not short texts with a label each
 
     def __str__(self) -> str:
@@ -59,6 +60,12 @@ def _comes_in_runs(values: Sequence[str]) -> bool:
     """As a sentence's id does, whether it is repeated or left blank."""
     runs = [value for value, _ in groupby(filter(None, values))]
     return bool(values[0]) and len(set(runs)) >= 0.9 * len(runs) and len(runs) <= len(values) / 2
+
+
+def _changes_without_gaps(sample: Sequence[Cells], column: int) -> bool:
+    filled = [row for row in sample if row.values[column]]
+    gaps = [b.after_gap for a, b in pairwise(filled) if a.values[column] != b.values[column]]
+    return sum(gaps) < len(gaps) / 2 and sum(row.after_gap for row in sample[1:]) <= len(gaps)
 
 
 def _is_chunking(tags: Iterable[str]) -> bool:
@@ -149,8 +156,10 @@ def layout_of(
         is_evident = is_running_text(words) and is_tagged
     names = [repr(name) for name in header or ()]
     names = names or [f"column {i + 1}" for i in range(len(grid.columns))]
+    ends_at_gaps = not any(_changes_without_gaps(sample, i) for i in ids)
+    is_evident &= are_words
     return Layout(
-        names, token, tag, scheme, tuple(ids), position, is_divided, are_words and is_evident
+        names, token, tag, scheme, tuple(ids), position, is_divided, ends_at_gaps, is_evident
     )
 
 
@@ -169,7 +178,7 @@ def sentences_of(rows: Iterable[Cells], layout: Layout, job: Job) -> Iterator[Se
     sentence, scheme = None, layout.scheme
     ids, is_new, first_position = dict.fromkeys(layout.ids, ""), False, ""
     for place, values, after_gap in rows:
-        is_new |= after_gap
+        is_new |= after_gap and layout.ends_at_gaps
         if ARTICLE_MARK in values[: layout.token + 2]:
             yield from [sentence, None] if sentence else [None]
             sentence = None

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,6 +23,7 @@ from ..token_columns import (
 )
 
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*""(?:[^"]|"")*|[^"]*[,;][^"]*)"')
+_PADDED = re.compile(r"[^\t]*[,;] [^\t]*$")
 
 
 def _cells(line: str) -> list[str]:
@@ -106,19 +107,19 @@ def _shape(text: Text, job: Job) -> _Shape | None:
     is_tabbed = "\t" in first and (has_header or (has_blank_ids and first[0] != "\t"))
     split = _tabbed_cells if is_tabbed else _cells
     header = split(first) if has_header else None
-    rows, gaps = [], 0
+    found, gaps, after_gap = [], 0, False
     for line, following in pairwise([*lines, "end"]):
         cells = split(line)
         is_token = any(cells) and cells != header and ARTICLE_MARK not in cells[:2]
         if is_token and not _is_comment(cells, line):
-            rows.append(cells)
-        if is_token and rows:
-            gaps += not following.strip() or ARTICLE_MARK in following
-    if not rows:
+            found.append(Cells("", cells, after_gap))
+        if is_token and found:
+            gaps += (after_gap := not following.strip() or ARTICLE_MARK in following)
+    if not (rows := [row.values for row in found]):
         return None
     plain = [row for row in rows if "O" in row]  # whose label has no space in it
     width = Counter(map(len, plain if len(plain) > len(rows) / 5 else rows)).most_common(1)[0][0]
-    fitting = [Cells("", row) for row in rows if len(row) == width]
+    fitting = [row for row in found if len(row.values) == width]
     tagged = sum(len(row) > width and any(map(_is_tag, row)) for row in rows) * (
         len(plain) > len(rows) / 5
     )
@@ -142,13 +143,24 @@ def _shape(text: Text, job: Job) -> _Shape | None:
     )
 
 
+def _is_spreadsheet(lines: Sequence[str]) -> bool:
+    """A CSV, perhaps with a space after each separator, or a table under a title."""
+    if not lines:
+        return False
+    if len(_cells(lines[0])) == 1 and all("," in line for line in lines):
+        return True
+    if len(lines) > 2 and all(_PADDED.match(line) for line in lines):
+        return True
+    headers = ["\t" in line and _is_header(_cells(line)) for line in lines[:4]]
+    return any(headers) and not headers[0] and not lines[0].startswith(("#", "```"))
+
+
 def sureness(text: Text, job: Job) -> Sureness:
     # Most files are ruled out by a few lines, whose widths differ.
     widths = Counter(len(_cells(line)) for line in text.first_filled(200) if line[0] != "#")
     if sum(n for width, n in widths.most_common(2) if width > 1) < 0.6 * widths.total():
         return Sureness.NO
-    lines = text.first_filled(20)
-    if lines and len(_cells(lines[0])) == 1 and all("," in x for x in lines):  # a CSV's header
+    if _is_spreadsheet(text.first_filled(20)):
         return Sureness.NO
     if (shape := _shape(text, job)) is None or not shape.is_regular:
         return Sureness.NO

@@ -89,7 +89,8 @@ def _fit(head: str, headings: Headings, delimiter: str) -> _Fit:
     # Prose has commas too, but with a space after them or inside a number.
     prose = padded or len(re.findall(r"\d,\d{3}\b", bare)) == bare.count(delimiter)
     regular = width > 1 and fitting >= max(0.7 * len(rows), 3) and not prose
-    named = names > 0 and (not prose or (names > 1 and fitting >= len(rows) / 2))
+    is_grid = fitting >= len(rows) / 2 if names > 1 else fitting == len(rows) > 3 and width > 2
+    named = names > 0 and (not prose or is_grid)
     return _Fit(
         named, regular, fitting / len(rows) * (width > 1), Dialect(delimiter, width, padded)
     )

@@ -17,7 +17,7 @@ def sureness(text: Text, job: Job) -> Sureness:
     lines = text.first_filled(5000)
     shapes = (_TWO_LEVELS, _NUMBER)[: 1 + (job.annotation == "required")]
     for shape, level in zip(shapes, (Sureness.LIKELY, Sureness.PLAUSIBLE), strict=False):
-        pairs = (line.split(" ", 1) for line in lines)
+        pairs = (re.split(r"[^\S\t]", line, maxsplit=1) for line in lines)
         labels = [pair[0] for pair in pairs if len(pair) == 2 and shape.fullmatch(pair[0])]
         repeat = shape is _TWO_LEVELS or len(set(labels)) <= len(labels) / 2
         if len(labels) > max(1, 0.9 * len(lines)) and repeat:
