@@ -41,6 +41,12 @@ _RECORDS = [
         }
     ],
     ["Ann sang", {"entities": [[0, 3, "PER"]]}],
+    {"tokens": ["Ann", "sang"], "ner_tags": ["B-PER", "O"], "text": "Ann sang"},
+    {"intents": [{"tag": "x", "patterns": ["Ann sang"], "responses": []}]},
+    {"rasa_nlu_data": {"common_examples": [{"text": "Ann", "intent": "x", "entities": [_SPAN]}]}},
+    {"content": "Ann", "annotation": [{"label": ["P"], "points": [{"start": 0, "end": 2}]}]},
+    {"classes": ["PER"], "annotations": [["Ann sang", {"entities": [[0, 3, "PER"]]}], None]},
+    [{"id": 1, "text": "Ann", "ner": [_RESULTS[1]["value"]], "annotator": 1, "annotation_id": 1}],
     {"rows": [{"text": "a", "labels": ["x", "y"]}]},
 ]
 _SEEDS = [
@@ -49,6 +55,14 @@ _SEEDS = [
     "one two\tx\nthree\ty\nfour\tx\n",
     "-DOCSTART- O\n\nAnn B-PER\nsang O\n\n# note\nBo S-PER\n",
     "# newdoc\n1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta\t_\tX\tNN\t_\t0\t_\t_\tSpaceAfter=No\n",
+    "Sentence #,Word,Tag\n1,Ann,B-PER\n,sang,O\n,.,O\n2,Bo,B-PER\n,left,O\n",
+    "tokens,ner_tags\n['Ann' 'sang'],['B-PER' 'O']\n['Bo' 'left'],[1 0]\n",
+    "Ann|B-PER sang|O\nBo|B-PER left|O\n",
+    "__label__x one two\nthree __label__y\n",
+    "LOC:city where is it\nNUM:date when was it\n",
+    'TRAIN_DATA = [\n    ("Ann sang", {"entities": [(0, 3, "PER")]}),\n]\n',
+    'nlu:\n- intent: x\n  examples: |\n    - [Ann](PER) sang\n    - [Bo]{"entity": "PER"} left\n',
+    "## intent:x\n- [Ann](PER) sang\n",
     *(json.dumps(record) for record in _RECORDS),
 ]
 

@@ -235,3 +235,9 @@ def test_a_broken_file_is_named_with_its_row_and_cause(content, message, tmp_pat
     with pytest.raises(DataError, match=message) as caught:
         dataset(tmp_path, content)
     assert str(caught.value).startswith(str(tmp_path / "data"))
+
+
+@pytest.mark.parametrize(("cell", "labels"), [("[0 1]", ["0", "1"]), ("['a' 'b']", ["a", "b"])])
+def test_several_labels_as_numpy_prints_them(cell, labels, tmp_path):
+    content = table([("text", "labels"), ("so good a film", cell), ("a film it is", "[]")])
+    assert [row.labels for row in dataset(tmp_path, content).rows] == [labels, []]

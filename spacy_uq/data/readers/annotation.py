@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -11,6 +12,9 @@ from .columns import YES_OR_NO, is_blank
 from .offsets import Mark
 
 _LONGEST_LITERAL = 100_000
+_STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_NUMPY_STRINGS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
+_NUMPY_NUMBERS = re.compile(r"\[\s*-?\d+(?:\s+-?\d+)+\s*\]")
 _STARTS = ("start", "start_offset", "start_char", "startPos", "start_pos", "begin")
 _ENDS = ("end", "end_offset", "end_char", "endPos", "end_pos")
 _LABELS = ("label", "labels", "type", "entity", "entity_type", "tag")
@@ -23,8 +27,12 @@ def literal(code: str) -> Any:
 
 
 def parsed(value: Any) -> Any:
-    """A cell may hold JSON, or a list as Python prints one."""
+    """A cell may hold JSON, or a list as Python prints one, or as numpy does: with no commas."""
     if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
+        if _NUMPY_NUMBERS.fullmatch(value):
+            return value[1:-1].split()
+        if _NUMPY_STRINGS.fullmatch(value):
+            value = f"[{','.join(re.findall(_STRING, value))}]"
         for parse in (json.loads, literal)[: 1 + (len(value) < _LONGEST_LITERAL)]:
             try:
                 if isinstance(result := parse(value.strip()), list | dict):

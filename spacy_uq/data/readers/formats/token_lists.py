@@ -19,20 +19,11 @@ from ..tags import Scheme, Sentence, scheme_of, to_row
 from ..token_columns import ENTITY_TAG_NAMES, TAG_NAMES
 
 _TOKEN_NAMES = re.compile(r"(.* )?(token|word)s|(token|word)( list)?|tokeni[sz]ed.*")
-_STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_NUMPY_STRINGS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
-_NUMPY_NUMBERS = re.compile(r"\[[-\d\s]+\]")
 _SAMPLED = 200
 
 
 def _list(value: Any) -> list[str] | None:
-    """A cell holds one as JSON, or as Python prints it, or as numpy does: with no commas."""
-    if isinstance(value, str) and value.startswith("["):
-        if _NUMPY_NUMBERS.fullmatch(value):
-            return value[1:-1].split()
-        if _NUMPY_STRINGS.fullmatch(value):
-            value = f"[{','.join(re.findall(_STRING, value))}]"
-        value = parsed(value)
+    value = parsed(value)
     if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
         return ["" if item is None else str(item) for item in value]
     return None
