@@ -200,7 +200,7 @@ def test_it_follows_a_shared_encoder(case, tmp_path):
     nlp = spacy.blank("en")
     nlp.add_pipe("tok2vec", config={"model": CNN})
     nlp.add_pipe(case.factory, config=case.config(tok2vec=LISTENER))
-    (summary,) = calibrate(train(nlp, epochs=4), examples_for(nlp, HELD_OUT)).values()
+    (summary,) = calibrate(train(nlp, epochs=8), examples_for(nlp, HELD_OUT)).values()
     scores = nlp.evaluate(examples_for(nlp, HELD_OUT))
     assert summary["accuracy"] == pytest.approx(
         scores["cats_micro_f" if case.classifies else "ents_p"]

@@ -151,7 +151,7 @@ def test_other_static_vectors_are_used_and_withdraw_a_calibration(case):
         nlp.replace_pipe("ner", "ner", config={"model": model})
     for word in sorted(set(" ".join(TEXTS).split())):
         nlp.vocab.set_vector(word, rng.normal(size=4).astype("f"))
-    spacy_uq.calibrate(train(nlp, epochs=2), examples_for(nlp, HELD_OUT))
+    spacy_uq.calibrate(train(nlp, epochs=4), examples_for(nlp, HELD_OUT))
     assert clone(nlp)(TEXTS[0])._.uq[case.filed_under]["calibrated"]
     nlp("unheardof")
     nlp.vocab.set_vector("unheardof", rng.normal(size=4).astype("f"))
