@@ -40,17 +40,21 @@ def convolution_maxima(terms: NDArray, rows: NDArray, lengths: NDArray, bias: ND
     ready, as (kinds of item, offsets, channels), and `rows` says which kind each item is.
     """
     size, channels = terms.shape[1], len(bias)
-    maxima, total, start = np.empty((len(lengths), channels), float32), bias.copy(), 0
+    maxima, total, start = np.full((len(lengths), channels), -np.inf, float32), bias.copy(), 0
     for run in range(len(lengths)):
-        best, end = maxima[run], start + lengths[run]
+        end = start + lengths[run]
         for item in range(start, end):
+            if size == 3 and start < item < end - 1:  # the usual case, in one pass: twice as fast
+                before, own, after = rows[item - 1], rows[item], rows[item + 1]
+                for j in range(channels):
+                    value = bias[j] + terms[before, 0, j] + terms[own, 1, j] + terms[after, 2, j]
+                    maxima[run, j] = np.maximum(maxima[run, j], value)
+                continue
             copy_to(total, bias)
             first = item - size // 2
             for neighbour in range(max(first, start), min(first + size, end)):
                 add_to(total, terms[rows[neighbour], neighbour - first], ONE)
-            if item == start:
-                copy_to(best, total)
             for j in range(channels):
-                best[j] = np.maximum(best[j], total[j])
+                maxima[run, j] = np.maximum(maxima[run, j], total[j])
         start = end
     return maxima
