@@ -25,7 +25,7 @@ from .promises import examples_of
 from .runs import Workspace, kept
 from .scoring import unannotated
 from .splits import evidence_of, without_features
-from .streams import delivered, in_order, repaired, shown, watched
+from .streams import delivered, in_order, repaired, resampled, shown, watched
 from .tables import figure, table
 
 CORPORA = ("clinc150", "conll2003", "wikigold")
@@ -96,20 +96,22 @@ def _intents(workspace: Workspace) -> tuple[Evidence, int]:
     return evidence, int((evidence.docs.position < len(inside)).sum())
 
 
-def out_of_scope_run(evidence: Evidence, n_inside: int, seed: int, texts: int) -> Results:
-    """1,000 texts calibrate it, and 500 more are in scope. Then come `texts` of the new traffic,
-    and 1,250 others judge the repair.
+def out_of_scope_run(
+    evidence: Evidence, n_inside: int, seed: int, texts: int, audit: float
+) -> Results:
+    """1,000 texts calibrate it, and 500 more are in scope. Then come `texts` drawn from a
+    population of 4,000 others and the 1,000 out of scope, all of which judges the repair.
     """
-    rng = np.random.default_rng(seed)
-    inside = rng.permutation(n_inside)
-    outside = n_inside + rng.permutation(len(evidence.docs) - n_inside)
-    first, before, after, rest = np.split(inside, np.cumsum([1000, 500, texts * 4 // 5]))
-    after = rng.permutation(np.append(after, outside[: texts // 5]))
-    fresh = in_order(evidence, np.append(rest[:1000], outside[-250:]))
-    calibration = fit_calibration(in_order(evidence, first), REQUEST)
-    seen = shown(calibration, in_order(evidence, np.append(before, after)))
+    rng, request = np.random.default_rng(seed), replace(REQUEST, audit=audit)
+    first, before, rest = np.split(rng.permutation(n_inside), [1000, 1500])
+    outside = np.arange(n_inside, len(evidence.docs))
+    fresh = in_order(evidence, np.append(rest[: 4 * len(outside)], outside))
+    after = resampled(fresh, texts, rng)
+    traffic = joined_evidence([in_order(evidence, before), after])
+    calibration = fit_calibration(in_order(evidence, first), request)
+    seen = shown(calibration, in_order(traffic, np.arange(len(traffic.docs))))
     figures, repair = watched(calibration, seen), repaired(calibration, seen)
-    in_full = fit_calibration(in_order(evidence, after), REQUEST)
+    in_full = fit_calibration(after, request)
     confidence = in_full.apply(fresh.predictions).confidence
     return {
         "alarm": figures["broken_at"] and figures["broken_at"] - len(before),
@@ -194,12 +196,13 @@ def _percent(values: Any) -> str:
     return figure(float(np.mean(values)), 1, 100)
 
 
-def _out_of_scope_row(texts: int, runs: Sequence[Results]) -> list[Any]:
+def _out_of_scope_row(texts: int, audit: float, runs: Sequence[Results]) -> list[Any]:
     alarms = [run["alarm"] for run in runs if run["alarm"] is not None]
     verdicts = [run["after"]["verdict"] for run in runs if run["after"]]
     answered = np.mean([run["after"]["answered"] if run["after"] else 0 for run in runs])
     return [
         f"{texts:,}",
+        audit,
         f"{np.mean([run['labels'] for run in runs]):.0f}",
         f"{len(alarms)}, after {np.median(alarms):.0f} texts",
         _percent([run["before"]["measured"] for run in runs]),
@@ -221,15 +224,19 @@ def _entity_rows(audit: float, runs: Sequence[Results]) -> Iterator[list[Any]]:
         yield [audit, policy, precision, _percent(answered / predicted), *events]
 
 
+def _out_of_scope(evidence: Evidence, n_inside: int) -> list[list[Any]]:
+    return [
+        [*traffic, [out_of_scope_run(evidence, n_inside, seed, *traffic) for seed in range(100)]]
+        for traffic in ((2500, 0.1), (2500, 0.3), (10_000, 0.1))
+    ]
+
+
 def _measure(workspace: Workspace) -> Results:
     (intents, n_inside), parts = _intents(workspace), _sentences(workspace)
     return {
         "false": false_alarms(),
         "delays": [[*x, delays(*x)] for x in ((1000, 0.8), (0, 0.8), (1000, 0.92))],
-        "out_of_scope": [
-            [texts, [out_of_scope_run(intents, n_inside, seed, texts) for seed in range(100)]]
-            for texts in (1250, 2450)
-        ],
+        "out_of_scope": _out_of_scope(intents, n_inside),
         "entities": [[x, [entity_run(parts, seed, x) for seed in range(10)]] for x in (0.1, 0.3)],
         "equal": {
             "500 CLINC150 texts": equal_models(intents, 500),
@@ -250,7 +257,7 @@ def report(workspace: Workspace) -> str:
         + [f"{x['no_later']} of {x['peer_runs']}"]
         for good, after, x in found["delays"]
     ]
-    texts = ["New texts", "Labels", "Alarms", "Precision before, %", "After, %"]
+    texts = ["New texts", "Audit", "Labels", "Alarms", "Precision before, %", "After, %"]
     texts += ["Made / short / broken", "Answered, %", "Of full labels'", "Of the best threshold's"]
     entities = ["Audit", "Policy", "Precision", "Answered, %", "Alarms", "Repairs"]
     return "\n".join(

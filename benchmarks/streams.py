@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from spacy_uq.core.audit import doc_abstentions
 from spacy_uq.core.calibration import Calibration
-from spacy_uq.core.evidence import Evidence
+from spacy_uq.core.evidence import Evidence, joined_evidence
 from spacy_uq.core.monitoring import Monitoring
 from spacy_uq.core.promises.refusal import CalibrationError
 from spacy_uq.core.repair import continued, fit_repair
@@ -29,6 +29,14 @@ def in_order(evidence: Evidence, docs: NDArray) -> Evidence:
     kept = np.isin(np.arange(len(evidence.docs)), docs)
     stream = _reordered(evidence.of_docs(kept), np.argsort(docs))
     return replace(stream, docs=replace(stream.docs, position=np.arange(len(docs))))
+
+
+def resampled(evidence: Evidence, count: int, rng: np.random.Generator) -> Evidence:
+    """Traffic for which `evidence` is the whole population. Each draw stands for a new text."""
+    times = np.bincount(rng.integers(len(evidence.docs), size=count), minlength=len(evidence.docs))
+    drawn = joined_evidence([evidence.of_docs(times > i) for i in range(times.max())])
+    group = rng.integers(2**62, size=count).astype(drawn.docs.group.dtype)
+    return in_order(replace(drawn, docs=replace(drawn.docs, group=group)), rng.permutation(count))
 
 
 def shown(calibration: Calibration, traffic: Evidence) -> Evidence:
