@@ -22,7 +22,7 @@ def main_axes(vectors: NDArray) -> NDArray:
 
 
 def _with_rest(along: NDArray) -> NDArray:
-    rest = np.sqrt(np.maximum(1 - np.vecdot(along, along), 0))
+    rest = np.sqrt(np.maximum(1 - np.einsum("ij,ij->i", along, along), 0))
     return np.concatenate([along, rest[:, None]], axis=1)
 
 
