@@ -26,6 +26,7 @@ from ..storage.loading import ModelLike, open_pipeline
 from ..storage.training_texts import groups_of
 
 _TEXTS_A_BATCH = 64
+_TEXTS_IN_USE = 2048  # so that the share which is sent on still fills the strong model's batches
 
 
 def cascade(
@@ -123,7 +124,8 @@ def _joined_labels(fast: Source, strong: StrongStage, label_map: Mapping[str, st
 def _host_for(fast: Language, strong: Language) -> Language:
     """An empty pipeline with the fast one's vocab and tokenizer."""
     settings = fast.config.interpolate()["nlp"]
-    kept = {key: settings[key] for key in ("lang", "tokenizer", "vectors", "batch_size")}
+    kept = {key: settings[key] for key in ("lang", "tokenizer", "vectors")}
+    kept["batch_size"] = max(settings["batch_size"], _TEXTS_IN_USE)
     nlp = type(fast).from_config({"nlp": kept}, vocab=fast.vocab)
     nlp.tokenizer, nlp.max_length = fast.tokenizer, fast.max_length
     # `spacy package` looks for requirements in the config, which does not show the two inside.
