@@ -39,7 +39,7 @@ def _with_traffic(nlp: Language, status: Status, source: Source, rows: Sequence[
 
 
 def _unlabelled(
-    nlp: Language, source: Source, calibration: Calibration, file: LabelledFile
+    nlp: Language, source: Source, calibration: Calibration, file: LabelledFile, *, is_meant: bool
 ) -> Status:
     status, rows = Status(source.filed_under), file.rows
     if calibration.audit is not None and has_audits(rows):
@@ -49,8 +49,12 @@ def _unlabelled(
                 f"{file.name}: these rows were picked for review, and none has been labelled. To "
                 "look for drift, pass all the texts."
             )
-        rows = own.traffic
-        status.notes = [*own.notes, f"No audit has been checked: every `{CORRECTED}` is empty."]
+        if not is_meant:
+            raise DataError(
+                f"{file.name}: no audits, as every `{CORRECTED}` is empty. To look only for "
+                "drift, name the column of texts with --text-column."
+            )
+        rows, status.notes = own.traffic, own.notes
     return _with_traffic(nlp, status, source, rows)
 
 
@@ -113,7 +117,8 @@ def monitor(
     if annotated_for(sources, file, None):
         statuses = _reviewed(nlp, sources, file, alpha)
     else:
-        statuses = [_unlabelled(nlp, *pair, file) for pair in calibrated]
+        is_meant = bool(reading.get("text_column"))
+        statuses = [_unlabelled(nlp, *pair, file, is_meant=is_meant) for pair in calibrated]
     figures: dict[str, Any] = {status.component: status.figures for status in statuses}
     _require_measured(statuses, file.name)
     for note in dict.fromkeys(note for each in figures.values() for note in each["notes"]):

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from ..core.predictions import Task
 from ..core.progress import Progress
 from .dataset import LabelledFile, labels_of
+from .file_order import oldest_first
 from .rows import DataError, Row, counted, quoted
 from .served import CORRECTED
 from .served_rows import Pair, ServedRows, has_audits, served_pairs
@@ -78,10 +79,17 @@ class ReviewedRows:
         return list(once.values())
 
     def _in_order(self, pairs: list[Pair]) -> list[Pair]:
-        """Each file's by their numbers. Files stay in the order that they were read in."""
+        """Each file's by their numbers, and the files by their names."""
+        files: dict[str, list[Pair]] = {}
+        for pair in pairs:
+            files.setdefault(pair[0].place.rpartition(", ")[0], []).append(pair)
+        if all(served.number is None for _, served in pairs):
+            self.notes.append(
+                "No `row` column numbers the rows, so they are taken to be oldest first. If they "
+                "are not, no alarm or change can be trusted."
+            )
         ordered = []
-        for _, some in groupby(pairs, lambda pair: pair[0].place.rpartition(", ")[0]):
-            own = list(some)
+        for own in map(files.__getitem__, oldest_first(files)):
             numbers = [served.number or 0 for _, served in own]
             falls = [own[i + 1][0] for i, (a, b) in enumerate(pairwise(numbers)) if b < a]
             if falls and len(set(numbers)) == len(numbers):

@@ -13,6 +13,7 @@ CORRECTED, CONFIRMED = "corrected", "ok"
 AUDIT_COLUMNS = {"row", "audit", "calibration", CORRECTED}
 _ID = re.compile(r"c[0-9a-f]{12}-\d[\d.e-]*(?<=\d)")
 _FLAGS = YES_OR_NO | {"": False, "none": False}
+_VERDICTS = {"true", "false"}  # these say neither what is right, nor whether it was changed
 # These stay among a row's other columns, as strings, and so pass through an annotation tool too.
 _KEPT = {name: f"_{name}" for name in ("abstain", "audit", "calibration", "row")}
 
@@ -75,7 +76,8 @@ def verdicts(
         return None
     lists = (x if isinstance(x := parsed(answer), list) else [x] for answer in answers)
     labels = {*known, *(label for some in lists for label in some if isinstance(label, str))}
-    confirms = CONFIRMED not in map(str.casefold, labels)
+    folded = {label.casefold() for label in labels}
+    confirms = CONFIRMED not in folded
     for i, (record, answer) in enumerate(zip(records, answers, strict=True)):
         if confirms and _cell(cells[i]).casefold() == CONFIRMED:
             if not _cell(answer) and _cell(record.fields.get("text")):
@@ -83,6 +85,11 @@ def verdicts(
                     f"{record.place}: {CONFIRMED!r} confirms an answer that is missing."
                 )
             cells[i] = answer
+        elif (flag := _cell(cells[i]).casefold()) in _VERDICTS - folded:
+            raise DataError(
+                f"{record.place}: `{CORRECTED}` is {flag}, which is not a label. Write "
+                f"{CONFIRMED} to confirm the model's answer, or else the right one."
+            )
     said = "confirms the model's answer" if confirms else "is a label"
     log.info(f"{CORRECTED!r} is filled in {counted(filled, 'row')}; {CONFIRMED!r} {said}.")
     return cells

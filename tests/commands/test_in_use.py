@@ -124,6 +124,7 @@ def test_repair_uses_the_rows_after_the_change_and_keeps_the_promise(model):
             "another calibration",
         ),
         (lambda rows: reviewed(lambda x: is_due(x) or x["label"] != TRUTH[x["text"]]), "no random"),
+        (lambda rows: [{k: v for k, v in x.items() if k != "row"} for x in rows], "oldest first"),
     ],
 )
 def test_a_handled_file_gives_the_same_figures_and_says_what_was_done(model, change, message):
@@ -138,6 +139,21 @@ def test_joined_runs_are_taken_in_order_unless_they_were_shuffled(model):
     assert "4 runs" in monitored(model, saved_table(rows))["notes"][0]
     random.Random(0).shuffle(rows)
     assert "out of order" in run("monitor", model, saved_table(rows), status=1).stderr
+
+
+def test_a_file_a_day_is_read_in_order_of_time_or_refused(model):
+    rows, days = reviewed(), [(9, 9), (9, 10), (10, 1), (10, 2)]
+    for folder, name in (("logs", "2026-{0}-{1}.csv"), ("unclear", "{1}-{0}-2026.csv")):
+        Path(folder).mkdir()
+        for i, day in enumerate(days):
+            saved_table(rows[1000 * i : 1000 * (i + 1)], f"{folder}/{name.format(*day)}")
+    assert monitored(model, "logs")["broken_at"] == monitored(model, saved_table(rows))["broken_at"]
+    assert "year first" in run("calibrate", model, "unclear", "-o", "a", status=1).stderr
+
+
+def test_a_tick_is_not_taken_for_a_label(model):
+    rows = [x | {"corrected": x["corrected"].replace("OK", "TRUE")} for x in reviewed()]
+    assert "Write ok to confirm" in run("monitor", model, saved_table(rows), status=1).stderr
 
 
 def test_half_a_sample_is_refused_or_warned_of(model):
@@ -181,7 +197,9 @@ def test_unlabelled_text_shows_drift_and_says_what_it_cannot_see(model):
     traffic = monitored(model, "new.txt", 0)["traffic"]
     answered = [not doc._.abstain for doc in launched().pipe(row["text"] for row in BAD[:600])]
     assert traffic["answered"] == pytest.approx(sum(answered) / 600)
-    assert "No audit has been checked" in run("monitor", model, saved_table(_predicted())).stderr
+    unreviewed = saved_table(_predicted())
+    assert "no audits" in run("monitor", model, unreviewed, status=1).stderr
+    assert "Drift:" in run("monitor", model, unreviewed, "--text-column", "text").stdout
 
 
 @pytest.mark.parametrize("tool", ["prodigy", "label studio", "spreadsheet"])
