@@ -26,6 +26,15 @@ IOB2 = "B-PER B-PER I-PER O B-LOC I-LOC O"
 SAME = {
     "iob1": conll("I-PER B-PER I-PER O I-LOC I-LOC O", " NNP I-NP "),
     "iob2": "-DOCSTART- -X- O\n\n# id = 1\n" + conll(IOB2, "\t") + "\t\n",
+    "lower case": conll("b-PER b-PER i-PER o b-LOC i-LOC o"),
+    "an entity a row": table([("text", "start", "end", "label"), *((TEXT, *x) for x in SPANS)]),
+    "an entity a row, with its words": lines(
+        {"sentence": TEXT * (a == 0), "text": TEXT[a:b], "start_char": a, "end_char": b, "type": x}
+        for a, b, x in SPANS
+    ),
+    "python that adds to its list": "".join(
+        f"{line}\n" for line in ("DATA = []", f"DATA.append({(TEXT, {'entities': SPANS})})")
+    ),
     "bioes": conll("S-PER B-PER E-PER O B-LOC E-LOC O"),
     "biluo": conll("U-PER B-PER L-PER O B-LOC L-LOC O").replace("\n", "\r\n").encode("utf-16"),
     "numbered, with nested tags": "".join(
@@ -77,6 +86,28 @@ TOKEN_HEADER = ("sentence_id", "word", "tag")
 def test_a_token_table_as_people_save_it(rows, delimiter, tmp_path):
     data = dataset(tmp_path, table(rows, delimiter))
     assert ([row.text for row in data.rows], entities(data)) == ([TEXT] * 3, [EXPECTED] * 3)
+
+
+def test_sentences_whose_rows_are_mixed_are_refused_but_joined_tables_are_read(tmp_path):
+    mixed = sorted(TOKEN_ROWS, key=lambda row: WORDS.index(row[1]))
+    with pytest.raises(DataError, match="row 8: the sentence '1' began earlier"):
+        dataset(tmp_path, table([TOKEN_HEADER, *mixed]))
+    assert entities(dataset(tmp_path, table([TOKEN_HEADER, *TOKEN_ROWS * 3]))) == [EXPECTED] * 9
+
+
+def test_times_are_not_taken_for_offsets(tmp_path):
+    rows = [(60 * i, 60 * i + 9, f"line {i} of the call", "ab"[i % 2]) for i in range(9)]
+    assert dataset(tmp_path, table([("start", "end", "text", "label"), *rows])).task == "textcat"
+
+
+@pytest.mark.parametrize("more", ["A.append({})", "A.extend([{}])", "A += [{}]", "A = A + [{}]"])
+def test_what_python_adds_to_a_list_is_read_or_refused(more, tmp_path):
+    example = TEXT, {"entities": SPANS}
+    start = f"A = [{example}]\n"
+    assert entities(dataset(tmp_path, start + more.format(example))) == [EXPECTED] * 2
+    for code in (more.format("other()"), f"for x in y: {more.format(example)}"):
+        with pytest.raises(DataError, match="line 2: code adds to A"):
+            dataset(tmp_path, start + code)
 
 
 def test_empty_rows_divide_the_sentences_of_a_document_that_has_an_id(tmp_path):

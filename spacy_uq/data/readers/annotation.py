@@ -15,9 +15,9 @@ _LONGEST_LITERAL = 100_000
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _NUMPY_STRINGS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
 _NUMPY_NUMBERS = re.compile(r"\[\s*-?\d+(?:\s+-?\d+)+\s*\]")
-_STARTS = ("start", "start_offset", "start_char", "startPos", "start_pos", "begin")
-_ENDS = ("end", "end_offset", "end_char", "endPos", "end_pos")
-_LABELS = ("label", "labels", "type", "entity", "entity_type", "tag")
+SPAN_STARTS = ("start", "start_offset", "start_char", "startPos", "start_pos", "begin")
+SPAN_ENDS = ("end", "end_offset", "end_char", "endPos", "end_pos")
+SPAN_LABELS = ("label", "labels", "type", "entity", "entity_type", "tag")
 
 
 def literal(code: str) -> Any:
@@ -111,8 +111,8 @@ def _first_of(span: Mapping[str, Any], keys: Iterable[str]) -> Any:
 def _marks(span: Any, place: str) -> Iterator[Mark]:
     start = end = label = shown = answer = None
     if isinstance(span, dict):
-        start, end = _first_of(span, _STARTS), _first_of(span, _ENDS)
-        label, shown, answer = _first_of(span, _LABELS), span.get("text"), span.get("answer")
+        start, end = _first_of(span, SPAN_STARTS), _first_of(span, SPAN_ENDS)
+        label, shown, answer = _first_of(span, SPAN_LABELS), span.get("text"), span.get("answer")
     elif isinstance(span, list | tuple) and len(span) == 3:
         start, end, label = span if offset_of(span[0]) is not None else (*span[1:], span[0])
     start, end = offset_of(start), offset_of(end)

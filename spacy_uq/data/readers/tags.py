@@ -12,6 +12,7 @@ from ..rows import DataError, Entity, Row, Tokens, quoted
 from ..spacing import as_written
 
 PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
+LOWER_CASE = re.compile(r"[biesul][-_].+")
 _SUFFIXED = re.compile(r"(.+)[-_]([BIESLU])")
 _UNNAMED = "ENTITY"  # the label where the tags are only B, I and O
 _LONGEST_ARTICLE = 1000  # sentences
@@ -20,13 +21,15 @@ _LONGEST_ARTICLE = 1000  # sentences
 class Scheme(NamedTuple):
     style: Literal["prefixed", "suffixed", "unnamed", "bare"]  # B-PER, PER-B, B or PER
     outside: str = "O"
+    is_lower_case: bool = False  # b-per
 
     def normal(self, tag: str) -> str | None:
         """As O or B-PER, or None if it is not of this scheme."""
         if tag == self.outside:
             return "O"
         if self.style == "prefixed":
-            return tag if PREFIXED.fullmatch(tag) else None
+            is_tag = (LOWER_CASE if self.is_lower_case else PREFIXED).fullmatch(tag)
+            return tag[0].upper() + tag[1:] if is_tag else None
         if self.style == "suffixed":
             return f"{match[2]}-{match[1]}" if (match := _SUFFIXED.fullmatch(tag)) else None
         if self.style == "unnamed":
@@ -49,6 +52,10 @@ def scheme_of(tags: Iterable[str]) -> Scheme | None:
     outside = "O" if counts["O"] else max(("O", "o", "0", "-", "_", ""), key=counts.__getitem__)
     prefixed = sum(count for tag, count in counts.items() if PREFIXED.fullmatch(tag))
     suffixed = sum(count for tag, count in counts.items() if _SUFFIXED.fullmatch(tag))
+    lower = sum(count for tag, count in counts.items() if LOWER_CASE.fullmatch(tag))
+    plain = counts[outside] if outside in ("O", "o") else 0  # or they are words, such as e-mail
+    if lower > prefixed and plain and lower + plain >= 0.95 * total:
+        return Scheme("prefixed", outside, is_lower_case=True)
     if suffixed > prefixed and suffixed + counts[outside] >= 0.95 * total:
         return Scheme("suffixed", outside)
     if prefixed and prefixed + counts[outside] >= 0.7 * total:

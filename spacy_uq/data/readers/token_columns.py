@@ -19,6 +19,7 @@ _ID_NAMES = re.compile(
     r"(sent(ence)?|sen|doc(ument)?|text|utterance|tweet|example|review|file|line|seq(uence)?)"
     r" ?(#|id|idx|index|no\.?|nr|num(ber)?|name)?|id"
 )
+_SHORT_RUN = 4
 _CHUNKS = {"NP", "VP", "PP"}
 _STOPS, _CLOSERS = re.compile(r"[.!?。！？؟।]+"), re.compile(r"[.!?。！？؟।)\]”’»」]+|''")
 
@@ -147,8 +148,9 @@ def layout_of(
     are_words &= sum(map(len, words)) < 20 * len(words)
     is_grouped = any(_comes_in_runs(grid.columns[i]) for i in ids) or is_running_text(words)
     if scheme and scheme.style == "prefixed" and len(set(tags)) > 1:
-        is_evident = is_grouped or has_gaps or (bool(named) and "O" in tags)
-        is_evident |= {"B", "I"} <= {tag[:1] for tag in tags if tag[1:2] in ("-", "_") and tag[2:]}
+        is_evident = is_grouped or has_gaps or (bool(named) and scheme.outside in tags)
+        parts = {tag[0].upper() for tag in tags if tag[1:2] in ("-", "_") and tag[2:]}
+        is_evident |= {"B", "I"} <= parts
     elif scheme:
         is_evident = is_grouped
     else:
@@ -173,11 +175,29 @@ def _ends_before(sentence: Sentence, word: str, label: str) -> bool:
     return bool(_STOPS.fullmatch(last))
 
 
+def _require_unmixed(rows: Iterable[Cells], layout: Layout) -> Iterator[Cells]:
+    """A sorted table has its sentences' rows apart. Ids may start again, as in joined files."""
+    seen: set[tuple[str, ...]] = set()
+    last, length, returns = ("",) * len(layout.ids), 0, 0
+    for row in rows:
+        key = tuple(row.values[i] or before for i, before in zip(layout.ids, last, strict=True))
+        if key != last and not row.after_gap:
+            returns = returns + 1 if key in seen and length < _SHORT_RUN else 0
+            if returns == _SHORT_RUN:
+                raise DataError(
+                    f"{row.place}: the sentence {quoted(' '.join(key))} began earlier, and others "
+                    "came between. Sort the rows by sentence, and each one's tokens in order."
+                )
+        length = length + 1 if key == last else 1
+        seen.add(last := key)
+        yield row
+
+
 def sentences_of(rows: Iterable[Cells], layout: Layout, job: Job) -> Iterator[Sentence | None]:
     """None stands between articles."""
     sentence, scheme = None, layout.scheme
     ids, is_new, first_position = dict.fromkeys(layout.ids, ""), False, ""
-    for place, values, after_gap in rows:
+    for place, values, after_gap in _require_unmixed(rows, layout) if layout.ids else rows:
         is_new |= after_gap and layout.ends_at_gaps
         if ARTICLE_MARK in values[: layout.token + 2]:
             yield from [sentence, None] if sentence else [None]

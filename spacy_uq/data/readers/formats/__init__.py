@@ -29,6 +29,7 @@ from . import (
     rasa,
     rasa_json,
     saved_dataset,
+    span_table,
     token_lists,
     token_table,
     undecoded,
@@ -46,7 +47,7 @@ FORMATS = tuple(
         plain_text,
         # Records
         label_studio, label_studio_min, prodigy, dataturks, ner_annotator, rasa_json, intents,
-        token_lists, doccano, token_table, named_columns,
+        token_lists, doccano, token_table, span_table, named_columns,
     )
 )  # fmt: skip
 BY_NAME = {name: each for each in FORMATS for name in each.names}

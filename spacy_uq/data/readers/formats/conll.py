@@ -10,7 +10,7 @@ from ...rows import DataError, Row, quoted
 from ..columns import plain_name
 from ..protocol import Format, Job, Sureness
 from ..table import Cells
-from ..tags import PREFIXED, rows_of
+from ..tags import LOWER_CASE, PREFIXED, rows_of
 from ..text import Text
 from ..token_columns import (
     ARTICLE_MARK,
@@ -40,7 +40,7 @@ def _tabbed_cells(line: str) -> list[str]:
 
 
 def _is_tag(cell: str) -> bool:
-    return cell == "O" or bool(PREFIXED.fullmatch(cell))
+    return cell in ("O", "o") or bool(PREFIXED.fullmatch(cell) or LOWER_CASE.fullmatch(cell))
 
 
 def _is_comment(cells: list[str], line: str, *, of_entities: bool = True) -> bool:

@@ -16,6 +16,7 @@ _STRING = r"""[uUrR]?["']"""
 _LIST = re.compile(rf"""(#.*\n|\s)*(\[(#.*\n|\s)*(\(\s*{_STRING}|\[\s*u?'|\{{\s*')|\{{'\w+':)""")
 _PAIRS = re.compile(rf"""\s*\(\s*{_STRING}.*["'],\s*\{{\s*["'](entities|cats)["']""")
 _ASSIGNED = re.compile(r"^[A-Za-z_]\w* *(:[^=\n]{1,80})?= *\\?\s*\[(#.*\n|\s)*[(\[{]", re.MULTILINE)
+_APPENDED = re.compile(r"^[A-Za-z_]\w*(\.append\(|\.extend\(| *\+=)\s*[(\[{]", re.MULTILINE)
 _ANNOTATION = re.compile(r"""["'](entities|cats)["']\s*:""")
 
 
@@ -23,7 +24,7 @@ def sureness(text: Text, job: Job) -> Sureness:
     start = text.head[:50_000]
     if _LIST.match(start) or _PAIRS.match(start):
         return Sureness.CERTAIN
-    assigned = _ASSIGNED.search(start)
+    assigned = _ASSIGNED.search(start) or _APPENDED.search(start)
     is_data = assigned and (assigned.start() == 0 or _ANNOTATION.search(start))
     return Sureness.CERTAIN.when(is_data and not is_json(start))
 
@@ -42,29 +43,67 @@ def _parsed(text: Text) -> ast.Module:
         raise DataError(f"{text.name}: not valid Python, or nested too deeply.") from None
 
 
+def _added(statement: ast.stmt) -> tuple[str, ast.expr] | None:
+    """The list that it makes or adds to, and what it puts there."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [item])):
+            return name, ast.List([item])
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "extend"), [items])):
+            return name, items
+        case ast.Assign([ast.Name(name), *_], ast.BinOp(ast.Name(same), ast.Add(), items)) if (
+            same == name
+        ):
+            return name, items
+        case ast.Assign([ast.Name(name), *_], items) | ast.AugAssign(ast.Name(name), _, items):
+            return name, items
+        case ast.AnnAssign(ast.Name(name), _, ast.expr() as items):
+            return name, items
+        case ast.Expr(ast.Dict() | ast.Tuple([ast.Constant(), *_]) as item):
+            return "", ast.List([item])
+        case ast.Expr(ast.List() | ast.Tuple() as items):
+            return "", items
+    return None
+
+
+def _examples(items: ast.expr) -> list[ast.expr]:
+    """Only those that are written out."""
+    match items:
+        case ast.List(some) | ast.Tuple(some):
+            return some * any(isinstance(x, ast.Tuple | ast.List | ast.Dict) for x in some)
+        case ast.BinOp(left, ast.Add(), ast.List() as right) if first := _examples(left):
+            return first + right.elts
+    return []
+
+
+def _require_written_out(name: str, module: ast.Module, chosen: str) -> None:
+    """A loop may add to it too. What only shuffles or cuts the list loses nothing."""
+    outermost = set(module.body)
+    for statement in ast.walk(module):
+        if not isinstance(statement, ast.stmt) or not (added := _added(statement)):
+            continue
+        target, items = added
+        adds = isinstance(statement, ast.Expr | ast.AugAssign) or isinstance(
+            getattr(statement, "value", None), ast.BinOp
+        )
+        if target == chosen and adds and not (statement in outermost and _examples(items)):
+            raise DataError(
+                f"{name}, line {statement.lineno}: code adds to {chosen}, and the file is never "
+                "run. Write out its examples, or save them as JSON."
+            )
+
+
 def _items(name: str, module: ast.Module) -> list[ast.expr]:
     """Of the file's one list of examples, or else of the one that is named for training."""
     lists: dict[str, list[ast.expr]] = {}
-    for statement in module.body:
-        value = getattr(statement, "value", None)
-        target = getattr(statement, "target", None) or getattr(statement, "targets", [None])[0]
-        is_pair = isinstance(value, ast.Tuple) and isinstance(
-            next(iter(value.elts), 0), ast.Constant
-        )
-        if (
-            isinstance(value, ast.Dict | ast.Tuple)
-            and not target
-            and (is_pair or isinstance(value, ast.Dict))
-        ):
-            lists.setdefault("", []).append(value)
-        elif isinstance(value, ast.List | ast.Tuple) and any(
-            isinstance(item, ast.Tuple | ast.List | ast.Dict) for item in value.elts
-        ):
-            lists.setdefault(getattr(target, "id", ""), []).extend(value.elts)
+    for target, items in filter(None, map(_added, module.body)):
+        if examples := _examples(items):
+            lists.setdefault(target, []).extend(examples)
     chosen = [key for key in lists if "train" in key.lower()] or list(lists)
     if len(chosen) != 1:
         found = f"the lists {quoted(chosen, 200)}" if chosen else "none"
         raise DataError(f"{name}: expected one list of examples, and found {found}.")
+    if chosen[0]:
+        _require_written_out(name, module, chosen[0])
     if len(lists) > 1:
         log.warning(f"{name}: of the lists {quoted(list(lists), 200)}, only {chosen[0]} is read.")
     return lists[chosen[0]]
