@@ -12,6 +12,7 @@ STOCK_TEXTCAT = Run(
     "stock-bow-ag_news", "stock:textcat", "ag_news", {"training.eval_frequency": 800}
 )
 NER = Run("ner-vectors-conll2003-0", "ner.cfg", "conll2003", vectors=True)
+NER_FAST = Run("ner-fast-vectors-conll2003-0", "ner_fast.cfg", "conll2003", vectors=True)
 STOCK_NER = Run(
     "stock-ner-vectors-conll2003",
     "stock:ner",

@@ -28,7 +28,6 @@ def _classifier(name: str, config: str, steps: int, settings: dict[str, Any]) ->
     return _briefly(Run(f"{name}-ag_news", config, "ag_news", settings), steps, 32 * steps)
 
 
-NER_FAST = Run("ner-fast-vectors-conll2003-0", "ner_fast.cfg", "conll2003", vectors=True)
 TIMED_STOCK_NER = _briefly(STOCK_NER, 150, 150)
 MODES = {
     mode: _classifier(mode, "textcat.cfg", 200, {"components.uq_textcat.mode": mode})

@@ -11,7 +11,7 @@ from spacy.language import Language
 
 from spacy_uq.pipeline.extensions import token_table
 
-from .headline import NER
+from .headline import NER, NER_FAST
 from .runs import Run, Workspace, kept
 from .scoring import load, predicted, score, test_scores
 from .tables import figure, table
@@ -19,13 +19,15 @@ from .tables import figure, table
 CORPORA = ("conll2003", "wikigold", "wnut17", "ud_english_ewt")
 MODEL = "components.uanet_ner.model"
 WITH_CRF = {f"{MODEL}.refiner": None, f"{MODEL}.crf": True}
-FULL = [
-    NER,
-    *(
-        replace(NER, name=f"ner-vectors-conll2003-{s}", overrides={"system.seed": s})
-        for s in (1, 2)
-    ),
-]
+
+
+def _three_seeds(first: Run) -> list[Run]:
+    stem = first.name.removesuffix("0")
+    others = (replace(first, name=f"{stem}{s}", overrides={"system.seed": s}) for s in (1, 2))
+    return [first, *others]
+
+
+FULL, FAST = _three_seeds(NER), _three_seeds(NER_FAST)
 CRF = [
     replace(NER, name=f"crf-vectors-conll2003-{s}", overrides={"system.seed": s} | WITH_CRF)
     for s in range(3)
@@ -58,7 +60,8 @@ WITHOUT_VECTORS = [
 
 
 def train(workspace: Workspace) -> None:
-    for run in (*FULL, *CRF, TRANSFORMER, *(run for row in WITHOUT_VECTORS for run in row[2:])):
+    without_vectors = (run for row in WITHOUT_VECTORS for run in row[2:])
+    for run in (*FULL, *FAST, *CRF, TRANSFORMER, *without_vectors):
         workspace.train(run)
 
 
@@ -108,6 +111,7 @@ def _refinement(workspace: Workspace) -> str:
         "with that and `n_samples` 0": (FULL, {"threshold": 0.5, "n_samples": 0}),
         "Its draft alone": (FULL, {"threshold": 99.0}),
         "Draft with a CRF": (CRF, {}),
+        "`ner_fast.cfg`": (FAST, {}),
     }
     summary = [
         [

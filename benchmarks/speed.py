@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from .headline import NER
-from .peers import BAG_OF_WORDS, ENSEMBLE, MODES, NER_FAST, TIMED_STOCK_NER, ready
+from .headline import NER, NER_FAST
+from .peers import BAG_OF_WORDS, ENSEMBLE, MODES, TIMED_STOCK_NER, ready
 from .probe import probe
 from .rounds import Rival, Rounds, saved
 from .runs import Workspace, kept
