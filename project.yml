@@ -9,11 +9,11 @@ vars:
   # A folder with a subfolder for each corpus. Empty: download, where the corpus allows it.
   data_dir: ""
   # A spaCy pipeline whose static vectors to use, such as en_core_web_lg
-  vectors: "null"
+  vectors: null
   # For the `gpu` workflow. A training batch counts texts for a classifier, and else words.
   gpu_training_batch: 256
   gpu_prediction_batch: 1024
-  mixed_precision: "true"
+  mixed_precision: true
   # For the benchmarks that use static vectors, and the `teach` workflow
   benchmark_vectors: "en_core_web_lg"
   # For the `teach` workflow: the large model, and the share of the words that it reads

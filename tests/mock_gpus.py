@@ -196,6 +196,7 @@ def gpu(kind):
         set_current_ops(_cupy_ops() if kind == "cuda" else MPSOps())
         if kind == "cuda":
             _mock_cupy(patch, get_current_ops())
+        patch.setattr(torch.backends.mps, "is_macos_or_newer", lambda *version: True)
         try:
             yield SimpleNamespace(hardware=lambda: _Device(device))
         finally:

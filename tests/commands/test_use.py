@@ -166,7 +166,8 @@ def test_the_report_in_a_browser(case, browser):
     phone = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
     browser.get(Path("report.html").resolve().as_uri())
-    assert "<img src" in browser.find_element("tag name", "body").text
+    shown = browser.find_element("tag name", "body").text
+    assert "<img src" in shown or "<b id=ours>" in shown  # an entity has only its neighbours shown
     assert browser.title != "ran" and not browser.find_elements("css selector", "img, #ours")
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
     slider, output = (browser.find_element("tag name", name) for name in ("input", "output"))

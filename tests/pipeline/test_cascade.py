@@ -121,12 +121,16 @@ def test_any_two_sources_from_the_draft_alone_to_the_strong_model_alone(fast, st
     def found(doc, case):
         if case.kind == "multilabel":
             return doc._.uq.popitem()[1]["labels"]
-        return answer(doc) if case.classifies else {(x.text, x.label_) for x in case.found(doc)}
+        if case.classifies:
+            return answer(doc)
+        # A cascade has only its fast model's labels.
+        return {(x.text, x.label_) for x in case.found(doc) if x.label_ in chained.labels}
 
     texts = [text for text in TEXTS if not any(mark in text[:-1] for mark in ".?!")]
     for budget, case in ((0, fast), (1, strong)):
         alone = calibrated(case)
         nlp = spacy_uq.cascade(calibrated(fast), calibrated(strong), NEW[:40], budget=budget)
+        chained = nlp.get_pipe("uq_cascade")
         expected = [found(doc, case) for doc in alone.pipe(texts)]
         assert [found(doc, fast) for doc in nlp.pipe(texts)] == expected
     spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT))

@@ -175,7 +175,7 @@ def test_every_kind_of_model_is_monitored_and_repaired(case):
     tuned = nlp.pipeline[-1][1].calibration.current().tuned
     seen = [
         eg
-        for eg in examples_for(nlp, rows("Thanks"))
+        for eg in examples_for(nlp, rows("Bye!"))
         if (doc := nlp(eg.text))._.abstain or doc._.audit
     ]
     figures = only(monitor(nlp, seen))

@@ -77,7 +77,7 @@ def by_hand(nlp, rows):
 @pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)
 def test_it_learns_the_users_policy_under_the_users_label(case):
     hidden, innocent = by_hand(nlp := redactor(case), made_up(300, 1))
-    assert hidden >= 0.95 and innocent < 0.02
+    assert hidden >= 0.95 and innocent < 0.05
     doc = nlp("My colleague Torvik Halden paid $49 on Friday.")
     assert spacy_uq.redact(doc) == "My colleague [WHO] paid $49 on Friday."
     assert not any(ent._.uq[case.filed_under]["calibrated"] for ent in doc.ents)

@@ -41,7 +41,12 @@ def test_add_pipe_gives_the_model_of_the_shipped_config(name):
             filled = {key: block.get(key, p.default) for key, p in parameters.items()}
             yield (
                 block["@architectures"],
-                {k: v for k, v in filled.items() if not isinstance(v, dict)},
+                # An older srsly reads 0.3 as 0.30000000000000004.
+                {
+                    key: round(value, 9) if isinstance(value, float) else value
+                    for key, value in filled.items()
+                    if not isinstance(value, dict)
+                },
             )
 
     assert dict(settings(default)) == dict(settings(nlp))

@@ -78,7 +78,13 @@ class _Grid:
         self.columns = list(zip(*rows, strict=True))
         self.header = [plain_name(name) for name in header or ()]
         self.schemes = [scheme_of(column) for column in self.columns]
-        self.counting = [i for i, column in enumerate(self.columns) if _counts_up(column)]
+        # Sorting by another column can make the sentences' ids count up, as positions do.
+        ids = [i for i in self.called(_ID_NAMES) if self.header[i].startswith("sent")]
+        self.counting = [
+            i
+            for i, column in enumerate(self.columns)
+            if _counts_up(column) and (i not in ids or len(set(column)) == len(column))
+        ]
 
     def called(self, pattern: re.Pattern) -> list[int]:
         return [i for i, name in enumerate(self.header) if pattern.fullmatch(name)]

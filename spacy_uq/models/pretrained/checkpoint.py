@@ -67,8 +67,6 @@ class Checkpoint:
         Raises `Unreachable` within seconds if it needs a network and has none, and otherwise
         `ValueError`.
         """
-        from transformers import AutoTokenizer
-
         name = os.path.expanduser(name)
         on_disk = Path(name).is_dir()
         offline = not on_disk and not _hub_answers(name)
@@ -77,8 +75,7 @@ class Checkpoint:
             with _quietly():
                 config = _read_config(name, options)
                 head = _head_of(config) if classifier else "encoder"
-                tokenizer = AutoTokenizer.from_pretrained(name, **options)
-                _check_tokenizer(tokenizer)
+                tokenizer = _read_tokenizer(name, options)
                 model = _read_model(name, config, head, options)
         except Exception as error:  # transformers, the hub and safetensors each have their kinds
             if offline and isinstance(error, OSError):
@@ -224,11 +221,19 @@ def _head_of(config: Any) -> Head:
     )
 
 
-def _check_tokenizer(tokenizer: Any) -> None:
+def _read_tokenizer(name: str, options: dict[str, bool]) -> Any:
+    from transformers import AutoTokenizer
+
+    missing = FileNotFoundError("it has no tokenizer. Save the tokenizer beside the model.")
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+    except TypeError as error:  # transformers 4 opens a file whose name is None
+        raise missing from error
     if not getattr(tokenizer, "is_fast", False):
         raise ValueError("its tokenizer gives no character offsets: it needs a tokenizer.json.")
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # made up, when the files are missing
-        raise FileNotFoundError("it has no tokenizer. Save the tokenizer beside the model.")
+        raise missing
+    return tokenizer
 
 
 def _read_model(name: str, config: Any, head: Head, options: dict[str, bool]) -> Any:
@@ -245,6 +250,7 @@ def _read_model(name: str, config: Any, head: Head, options: dict[str, bool]) ->
     unused = "pooler." if head == "encoder" else ()
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
         raise ValueError(f"its weights lack {', '.join(missing[:3])}, which would be random.")
+    model.config.name_or_path = ""  # or transformers 4 would save the folder's path with it
     for parameter in model.parameters():  # copied, since they may be mapped from the file
         parameter.data = parameter.data.to(torch.float32, copy=True)
     return model.to(get_torch_default_device(), torch.float32).eval()
