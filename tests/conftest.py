@@ -1,11 +1,14 @@
 """Settings that keep the suite quick. None changes what the product computes."""
 
 import gc
+import os
 
 gc.disable()  # until the tests are collected: each collection would walk all that was imported
+# From the start, and in children: workers share the cores, and a second thread changes the rounding
+# of any model that a module's fixture trains.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 import functools
-import os
 from pathlib import Path
 
 import catalogue

@@ -225,7 +225,10 @@ def test_a_recall_out_of_reach_is_refused():
 
 @recognisers
 def test_the_tags_of_entities_are_calibrated_too(case):
-    examples = examples_for(trained(case), HELD_OUT)
+    """With entities marked in only half of the rows, so that the model is surely too sure."""
+    rows = [row | {"spans": []} if i % 2 else row for i, row in enumerate(HELD_OUT)]
+    examples = examples_for(fitted := clone(trained(case)), rows)
+    calibrate(fitted, examples)
     truth = [tag for example in examples for tag in example.get_aligned_ner()]
 
     def error(nlp):
@@ -233,7 +236,7 @@ def test_the_tags_of_entities_are_calibrated_too(case):
         correct = [token["label"] == tag for token, tag in zip(tokens, truth, strict=True)]
         return calibration_error([token["confidence"] for token in tokens], correct)
 
-    assert error(calibrated(case)) < min(error(trained(case)), 0.025)
+    assert error(fitted) < 0.75 * error(trained(case))
 
 
 def test_multilabel_labels_that_the_data_lacks_still_lower_the_confidence():

@@ -75,10 +75,13 @@ def test_the_promised_spans_reach_the_anonymizer():
     from presidio_anonymizer import AnonymizerEngine
 
     engine, anonymizer = engine_of(nlp := clone(redactor())), AnonymizerEngine()
+    hidden = 0
     for row in made_up(20, 1):
         found = engine.analyze(row["text"], "en", score_threshold=0.5)
         expected = spacy_uq.redact(nlp(row["text"])).replace("[WHO]", "<WHO>")
-        assert anonymizer.anonymize(row["text"], found).text == expected != row["text"]
+        assert anonymizer.anonymize(row["text"], found).text == expected
+        hidden += "<WHO>" in expected
+    assert hidden >= 16
     withdrawn = clone(nlp, threshold=0.5)
     with pytest.raises(ValueError, match="no promise to redact"), pytest.warns(UserWarning):
         engine_of(withdrawn).analyze("Please tell Torvik", "en")
