@@ -112,6 +112,11 @@ def test_repair_uses_the_rows_after_the_change_and_keeps_the_promise(model):
         assert "another calibration" in run(*command, "repaired", "reviewed.csv", status=1).stderr
 
 
+@functools.cache
+def figures_of_the_clean_file():
+    return monitored(saved_model(launched()), saved_table(reviewed(), "clean.csv"))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -128,7 +133,7 @@ def test_repair_uses_the_rows_after_the_change_and_keeps_the_promise(model):
     ],
 )
 def test_a_handled_file_gives_the_same_figures_and_says_what_was_done(model, change, message):
-    expected = monitored(model, saved_table(reviewed(), "clean.csv"))
+    expected = figures_of_the_clean_file()
     figures = monitored(model, saved_table(change(reviewed())))
     assert all(figures[key] == expected[key] for key in ("precision", "low", "broken_at"))
     assert [message in note for note in figures["notes"]] == [True] * bool(message)
@@ -147,7 +152,7 @@ def test_a_file_a_day_is_read_in_order_of_time_or_refused(model):
         Path(folder).mkdir()
         for i, day in enumerate(days):
             saved_table(rows[1000 * i : 1000 * (i + 1)], f"{folder}/{name.format(*day)}")
-    assert monitored(model, "logs")["broken_at"] == monitored(model, saved_table(rows))["broken_at"]
+    assert monitored(model, "logs")["broken_at"] == figures_of_the_clean_file()["broken_at"]
     assert "year first" in run("calibrate", model, "unclear", "-o", "a", status=1).stderr
 
 

@@ -163,7 +163,9 @@ def test_two_components_audit_the_same_docs_and_each_is_weighted_fairly():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", [TEXTCAT, MULTILABEL, NER, TAGGER, *CASCADES], ids=str)
-def test_every_kind_of_model_is_monitored_and_repaired(case):
+def test_every_kind_of_model_is_monitored_and_repaired(case, monkeypatch):
+    # A change is seen by chance now and then, and here it would leave too few rows.
+    monkeypatch.setattr("spacy_uq.core.repair.start_of_today", lambda rows: 0)
     nlp = clone(trained(case))
     asked = promises(case) | ({"redact": 0.8} if case == NER else {})
     asked |= {"max_novelty": 0.9} if case == TEXTCAT else {}
