@@ -36,12 +36,12 @@ _SLOWEST_FILES = ("test_ray.py", "test_processes.py")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _children_without_spacy_transformers(tmp_path_factory):
-    """Its entry points cost each new process seconds. An earlier package of its name hides them."""
+def _children_without_other_plugins(tmp_path_factory):
+    """Their entry points cost each new process seconds. An earlier namesake hides them."""
     folder = tmp_path_factory.mktemp("packages")
-    (folder / "spacy_transformers-0.dist-info").mkdir()
-    metadata = "Name: spacy-transformers\nVersion: 0\n"
-    (folder / "spacy_transformers-0.dist-info/METADATA").write_text(metadata)
+    for name in ("spacy_transformers", "presidio_analyzer"):
+        (info := folder / f"{name}-0.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: 0\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(folder), os.pathsep)
         yield
