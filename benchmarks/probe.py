@@ -76,19 +76,24 @@ def long_document(model: str, texts: list[str]) -> dict:
     return {"seconds": [statistics.median(seconds) for seconds in times.values()]}
 
 
-def stream(model: str, texts: list[str]) -> dict:
+def stream(model: str, texts: list[str], **options: Any) -> dict:
     """Resident megabytes after each 100,000 texts, half of whose words are new."""
-    nlp, words, sizes = spacy.load(model), cycle(" ".join(texts[:200]).split()), []
+    nlp, words, sizes = spacy.load(model, **options), cycle(" ".join(texts[:200]).split()), []
     for first in range(0, 1_000_000, 1000):
         some = [
             " ".join(f"{next(words)} {letter}{i:x}" for letter in "Qzj")
             for i in range(first, first + 1000)
         ]
         with nlp.memory_zone():
-            sum(doc._.uncertainty for doc in nlp.pipe(some))
+            deque((getattr(doc._, "uncertainty", None) for doc in nlp.pipe(some)), 0)
         if (first + 1000) % 100_000 == 0:
             sizes.append(psutil.Process().memory_info().rss / 2**20)
     return {"megabytes": sizes}
+
+
+def tokenizer_stream(model: str, texts: list[str]) -> dict:
+    """What spaCy takes by itself, with the same vocabulary."""
+    return stream(model, texts, exclude=spacy.util.get_model_meta(model)["pipeline"])
 
 
 def _rate(sizes: Iterator[int], seconds: float) -> float:
@@ -144,5 +149,6 @@ if __name__ == "__main__":
     name, model, corpus, gpu = sys.argv[1:]
     use_device(int(gpu))
     docs = DocBin().from_disk(corpus).get_docs(spacy.blank("en").vocab)
-    measures = {f.__name__: f for f in (start, first_start, long_document, stream, processes)}
-    print(json.dumps(measures[name](model, [doc.text for doc in docs])))
+    measures = (start, first_start, long_document, stream, tokenizer_stream, processes)
+    measure = {f.__name__: f for f in measures}[name]
+    print(json.dumps(measure(model, [doc.text for doc in docs])))

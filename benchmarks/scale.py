@@ -25,13 +25,14 @@ def report(workspace: Workspace) -> str:
     for title, run in OURS.items():
         model, corpus = ready(workspace, run), workspace.split(run.corpus, "train")
         long = probe(workspace, "long_document", model, corpus)
-        memory = probe(workspace, "stream", model, corpus)["megabytes"]
+        streams = (probe(workspace, name, model, corpus) for name in ("stream", "tokenizer_stream"))
+        memory = (", ".join(f"{each['megabytes'][i]:,.0f}" for i in (0, 4, 9)) for each in streams)
         short_time, long_time = long["seconds"]
         times = figure(long_time, 2), figure(long_time / short_time, 1), figure(long["peak_gb"], 1)
-        sizes.append([title, *times, ", ".join(f"{memory[i]:,.0f}" for i in (0, 4, 9))])
+        sizes.append([title, *times, *memory])
         rates.append(probe(workspace, "processes", model, corpus))
     header = ["Model", "1,000,000 characters, s", "Against 100,000", "Peak, GB"]
-    header.append("MB after 100,000, 500,000 and 1,000,000 texts")
+    header += ["MB after 100,000, 500,000 and 1,000,000 texts", "The same with only its tokenizer"]
     rows = [
         [way, *(f"{round(rate[key], -2):,.0f} ({rate[key] / rate[base]:.2f})" for rate in rates)]
         for key, (way, base) in _WAYS.items()

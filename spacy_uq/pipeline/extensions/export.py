@@ -84,7 +84,7 @@ def results(
 ) -> list[dict[str, Any]]:
     """`component` is the key in `._.uq` of the record to put first."""
     with_tags = any(source.task == "tagger" for source in sources_of(nlp).values())
-    # Once the vocabulary holds the common words, new ones leave it again: memory stays flat.
+    # Once the vocabulary holds the common words, new ones leave it again, to save memory.
     with nlp.memory_zone() if len(nlp.vocab) > _KEPT_WORDS else nullcontext():
         docs = nlp.pipe(texts)
         return [
