@@ -156,9 +156,15 @@ def test_two_components_audit_the_same_docs_and_each_is_weighted_fairly():
 
     summaries = calibrate(nlp, examples(nlp, both(0, 600)), precision=0.9, audit=0.3)
     assert len({summary["calibration"] for summary in summaries.values()}) == 1
-    figures = monitor(nlp, shown(nlp, both(1, 1500)))
-    for name, own in figures.items():
-        assert not own["notes"] and own["low"] < summaries[name]["answered_precision"] < own["high"]
+    rows = both(1, 1500)
+    right = {"uq_confidence": [], "names": []}
+    for row, doc in zip(rows, nlp.pipe(row["text"] for row in rows), strict=True):
+        if not doc._.uq["lookup"]["abstain"]:
+            right["uq_confidence"].append(row["label"] == doc._.uq["lookup"]["label"])
+        answered = (span for span in doc.spans["names"] if not span._.abstain)
+        right["names"] += [[s.start_char, s.end_char, "NAME"] in row["spans"] for s in answered]
+    for name, own in monitor(nlp, shown(nlp, rows)).items():
+        assert not own["notes"] and own["low"] < sum(right[name]) / len(right[name]) < own["high"]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
