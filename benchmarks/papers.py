@@ -6,8 +6,8 @@ from .sequence import against_draft
 from .tables import figure, table
 
 CORPORA = ("conll2003",)
-# Between five and six epochs. The published 100 take a day on a CPU.
-_SHORTENED = {"training.max_steps": 5001, "training.eval_frequency": 1000}
+# About three epochs. The published 100 take a day on a CPU.
+_SHORTENED = {"training.max_steps": 3001, "training.eval_frequency": 1000}
 UANET = Run("paper-uanet", "paper/uanet.cfg", "conll2003", _SHORTENED, vectors=True)
 DOCL_NER = Run("paper-docl_ner", "paper/docl_ner.cfg", "conll2003", _SHORTENED, vectors=True)
 _PUBLISHED = ((UANET, "90.83 / 91.60"), (DOCL_NER, "– / 92.13"))
