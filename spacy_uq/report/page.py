@@ -7,7 +7,7 @@ from importlib import resources
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from . import shading, wording
@@ -103,13 +103,15 @@ def report_page(
 def rendered(template_name: str, **values: Any) -> str:
     """With the style and the script inside. Every value that reaches the template is escaped."""
     files = resources.files(__package__)
-    script, style, template = (
-        files.joinpath(name).read_text("utf-8") for name in ("page.js", "page.css", template_name)
-    )
+    script, style = (files.joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    return environment.from_string(template).render(
+    return environment.get_template(template_name).render(
         **values,
         wording=wording,
         style=Markup(style),
