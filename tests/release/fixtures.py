@@ -105,6 +105,14 @@ def untrained(case, model):
     return nlp
 
 
+def under_a_plain_name(case):
+    """A pipeline keeps the name of its Hugging Face model, here a temporary folder."""
+    nlp = spacy.blank("en")
+    pipe = nlp.add_pipe(case.factory, config={"model": "tiny"})
+    pipe.use(trained(case).get_pipe(case.factory).load().classifier)
+    return nlp
+
+
 def score_calibrations():
     """By name: one of a table, and the arguments of its `apply`."""
     logits = np.random.default_rng(0).normal(0, 3, (200, 2)).round(1)
@@ -135,6 +143,8 @@ def write(folder):
     for name, case, model in pipelines():
         if case in CASCADES:
             nlp = trained(case)
+        elif case in (HF_TEXTCAT, HF_NER):
+            nlp = under_a_plain_name(case)
         else:
             nlp = train(untrained(case, model), epochs=6 if case.scores else 15)
         asked = promises(case) if name in (case.factory, str(case)) else {}
