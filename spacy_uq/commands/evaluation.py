@@ -1,6 +1,6 @@
 """`spacy-uq evaluate`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -114,6 +114,21 @@ def _fair_rows(match: Match, file: LabelledFile, notes: list[str]) -> Match:
     return match
 
 
+def _flattery(assessment: Assessment, match: Match) -> Iterator[str]:
+    name, rows, docs = match.source.name, len(match.data.rows), assessment.evidence.docs
+    if (seen := assessment.figures["trained_on"]) > rows / 20:
+        yield (
+            f"{name} was trained on {seen:,} of these {rows:,} texts, so the figures flatter it. "
+            "Its promises must hold without them too."
+        )
+    fresh = {signal: values[~docs.trained_on] for signal, values in docs.profile.items()}
+    if assessment.calibration is not None and assessment.calibration.drift.is_of(fresh):
+        yield (
+            f"{name} was calibrated on these very texts, so they are no test of its promises. "
+            "Evaluate it on others."
+        )
+
+
 def evaluate(
     model: ModelLike,
     data: str | Path,
@@ -142,12 +157,9 @@ def evaluate(
         match = _fair_rows(match, file, notes)
         match.check_labels()
         assessments.append(assessment := assess(nlp, match))
-        if (seen := assessment.figures["trained_on"]) > len(match.data.rows) / 20:
-            notes.append(
-                f"{match.source.name} was trained on {seen:,} of these {len(match.data.rows):,} "
-                "texts, so the figures flatter it. Its promises must hold without them too."
-            )
-            log.warning(notes[-1])
+        for note in _flattery(assessment, match):
+            notes.append(note)
+            log.warning(note)
     figures = {assessment.component: assessment.figures for assessment in assessments}
     about = f"texts of {Path(match.data.name).name}."
     write_figures(assessments, about, notes, json_file, html_file)
