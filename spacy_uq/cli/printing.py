@@ -82,7 +82,7 @@ def print_figures(by_component: Mapping[str, wording.Figures], *, labels: bool) 
             "\n".join(cascade.sentences(figures["cascade"])) if "cascade" in figures else "",
             "\n".join(wording.GLOSSARY),
             "\n".join(wording.verdicts(figures).values()),
-            _table([wording.LABEL_HEADINGS, *wording.label_rows(figures)]) if labels else "",
+            _table(wording.label_table(figures)) if labels else "",
             wording.drift(figures) if labels else "",
         ]
         print(_harmless("\n\n".join(filter(None, parts))))

@@ -24,11 +24,17 @@ _OF_LABELS = {
     "unknown_entities": "Those {unknown_entities:,} entities can never be among its entities or "
     "candidates.",
 }
+_NOUNS = {"redact": "redaction"}  # of the promises whose keyword is no noun
+
+
+def _noun(name: str) -> str:
+    return _NOUNS.get(name, name)
 
 
 def _promise(name: str, level: Level) -> str:
-    by_label = isinstance(level, Mapping)
-    return f"a promise of {name} by label" if by_label else f"a promise of {level} {name}"
+    if isinstance(level, Mapping):
+        return f"a promise of {_noun(name)} by label"
+    return f"a promise of {level} {_noun(name)}"
 
 
 class Summary(dict[str, Any]):
@@ -64,7 +70,7 @@ class Summary(dict[str, Any]):
         for name, level in self.get("lost_promises", {}).items():
             why = "which was not asked for again" if name in PROMISES else "as answers have changed"
             yield f"Ended: {_promise(name, level)}, {why}."
-        if made := " and ".join(self["promises"]):
+        if made := " and ".join(map(_noun, self["promises"])):
             like = "the traffic behind these rows" if "repair" in self else "these examples"
             yield f"What is promised of {made} is for text like {like}."
 

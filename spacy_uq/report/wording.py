@@ -14,6 +14,8 @@ GLOSSARY = (
     "Error AUROC is the chance that a mistake has a lower confidence than a right answer: 1 is "
     "perfect, and 0.5 is no better than guessing.",
 )
+_LABEL_HEADINGS = ["Label", "True", "Predicted", "Precision", "Recall", "F1"]
+_ANSWER_HEADINGS = ["Answered", "Right when answered"]
 _LABELS_LISTED = 6  # of a promise by label; past that, only the broken ones
 _VERDICTS = {
     "kept": "Kept.",
@@ -140,18 +142,6 @@ def verdicts(figures: Figures) -> dict[str, str]:
     return {name: _verdict(name, promise) for name, promise in figures["promises"].items()}
 
 
-LABEL_HEADINGS = (
-    "Label",
-    "True",
-    "Predicted",
-    "Precision",
-    "Recall",
-    "F1",
-    "Answered",
-    "Right when answered",
-)
-
-
 def _when_answered(row: Figures) -> str:
     if row["answered_precision"] is None:
         return "–"
@@ -159,12 +149,15 @@ def _when_answered(row: Figures) -> str:
     return f"{percent(row['answered_precision'])} ({low[:-1]}–{high})"
 
 
-def label_rows(figures: Figures) -> list[list[str]]:
-    """The weakest label first."""
+def label_table(figures: Figures) -> list[list[str]]:
+    """The headings, then the weakest label first."""
     ranked = sorted(figures["per_label"].items(), key=lambda item: item[1]["f1"] or 0)
-    return [
+    table = [_LABEL_HEADINGS + _ANSWER_HEADINGS] + [
         [label, f"{row['true']:,}", f"{row['predicted']:,}"]
         + [percent(row[key]) for key in ("precision", "recall", "f1", "answered")]
         + [_when_answered(row)]
         for label, row in ranked
     ]
+    if all(row["answered"] is None for _, row in ranked):
+        return [cells[: len(_LABEL_HEADINGS)] for cells in table]
+    return table

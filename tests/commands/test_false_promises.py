@@ -116,6 +116,24 @@ def test_nor_are_docs_that_the_model_annotated(case):
     assert summary == only(spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT)))
 
 
+@pytest.mark.parametrize("kind", [TEXTCAT, NER])
+def test_evaluating_on_the_calibration_file_is_called_no_test(kind):
+    nlp, half = clone(trained(kind)), len(HELD_OUT) // 2
+    used, other = HELD_OUT[:half], HELD_OUT[half : 2 * half]
+    commands.calibrate(nlp, saved_rows(used), "out")
+    for rows, warned in ((used[::-1], True), (TRAIN[:9] + used, True), (other, False)):
+        said = run("evaluate", "out", saved_rows(rows)).stderr
+        assert ("calibrated on these very texts" in said) == warned
+
+
+def test_only_a_model_that_can_abstain_has_columns_for_its_answers():
+    nlp, rows = clone(trained(TEXTCAT)), saved_rows(HELD_OUT)
+    commands.calibrate(nlp, rows, "without")
+    commands.calibrate(nlp, rows, "with", precision=0.4)
+    assert "Right when answered" in run("evaluate", "with", rows).stdout
+    assert "Right when answered" not in run("evaluate", "without", rows).stdout
+
+
 def test_training_rows_are_left_out_and_counted():
     nlp = clone(trained(TEXTCAT))
     mixed = only(commands.calibrate(nlp, saved_rows(ROWS), "out", precision=0.4))

@@ -119,7 +119,7 @@ def test_train_holds_out_the_docs_that_it_takes_and_saves_no_report_or_name():
     rows = [row | {"label": "ab"[i % 2]} for i, row in enumerate(made_up(72, 14))]
     options = (saved_rows(rows), "--config", small_ner_config(), "--steps", 10, "--redact", 0.9)
     done = run("train", *options, "-o", "model")
-    assert "Made: a promise of 0.9 redact" in done.stderr and "pass --html" in done.stderr
+    assert "Made: a promise of 0.9 redaction." in done.stderr and "pass --html" in done.stderr
     assert not saved_names("model", rows) and not list(Path().rglob("*.html"))
     assert by_hand(spacy.load("model"), made_up(100, 15))[0] >= 0.85
     assert "outside m" in run("train", *options, "-o", "m", "--html", "m/a.html", status=1).stderr

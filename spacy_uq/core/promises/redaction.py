@@ -182,4 +182,6 @@ class Redaction:
             if isinstance(level, Mapping)
             else f"at least {share(level)} of true mentions ({labels}) are hidden whole"
         )
-        return f"Pooled over Docs, {what}, {chance(summary['risk'])}. {cost_in_words(summary)}"
+        return (
+            f"Over many texts together, {what}, {chance(summary['risk'])}. {cost_in_words(summary)}"
+        )
