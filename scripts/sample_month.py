@@ -35,6 +35,7 @@ def _write(name: str, rows: Sequence[Ticket], columns: Sequence[str]) -> None:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)
+    print(f"Wrote {len(rows):,} made-up tickets to {name}.", file=sys.stderr)
 
 
 def _review(name: str, truth: dict[str, str]) -> None:
