@@ -46,6 +46,14 @@ def test_from_a_stock_pipeline_and_a_labelled_file_to_a_redacted_table():
     assert sum("[WHO_1]" in line["text"] for line in written) >= 26
 
 
+def test_it_warns_of_text_that_the_promise_is_not_for():
+    model, alike = saved_model(redactor()), made_up(120, 17)
+    for rows, warned in ((alike, False), (HELD_OUT + alike, True), (HELD_OUT[:19], False)):
+        done = run("redact", model, saved_rows(rows))
+        assert ("more may leak than is promised" in done.stderr) == warned
+        assert len(records(done)) == len(rows)
+
+
 @pytest.mark.parametrize("name", ["safe.jsonl", "safe.parquet", "safe.tsv"])
 def test_no_column_that_quotes_the_text_is_passed_on(name):
     text = "Please tell Tor that the parcel is late.\nBye"
