@@ -5,7 +5,7 @@ from typing import Any
 
 from .promises import PROMISES
 from .promises.protocol import Level
-from .words import share
+from .words import noun, share
 
 # Each is said if its key has a value.
 _REMARKS = {
@@ -20,21 +20,17 @@ _OF_LABELS = {
     "{strong_weight:.0%} of the say.",
     "failed": "The strong model failed {failed:,} times. Those drafts are outside the promises.",
     "uncalibrated_labels": "{uncalibrated_labels} are not in the data, and stay uncalibrated.",
-    "unknown_labels": "The model cannot predict the data's {unknown_labels}.",
+    "unknown_labels": "The model cannot predict the data's {unknown_labels}. If it has other names "
+    "for those, pass label_map (--label-map).",
     "unknown_entities": "Those {unknown_entities:,} entities can never be among its entities or "
     "candidates.",
 }
-_NOUNS = {"redact": "redaction"}  # of the promises whose keyword is no noun
-
-
-def _noun(name: str) -> str:
-    return _NOUNS.get(name, name)
 
 
 def _promise(name: str, level: Level) -> str:
     if isinstance(level, Mapping):
-        return f"a promise of {_noun(name)} by label"
-    return f"a promise of {level} {_noun(name)}"
+        return f"a promise of {noun(name)} by label"
+    return f"a promise of {level} {noun(name)}"
 
 
 class Summary(dict[str, Any]):
@@ -70,7 +66,7 @@ class Summary(dict[str, Any]):
         for name, level in self.get("lost_promises", {}).items():
             why = "which was not asked for again" if name in PROMISES else "as answers have changed"
             yield f"Ended: {_promise(name, level)}, {why}."
-        if made := " and ".join(map(_noun, self["promises"])):
+        if made := " and ".join(map(noun, self["promises"])):
             like = "the traffic behind these rows" if "repair" in self else "these examples"
             yield f"What is promised of {made} is for text like {like}."
 

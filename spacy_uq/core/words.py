@@ -1,4 +1,4 @@
-"""Numbers as the summaries say them."""
+"""Numbers and promises as the summaries say them."""
 
 from collections.abc import Mapping
 
@@ -14,3 +14,7 @@ def shares(levels: Mapping[str, float]) -> str:
 
 def chance(risk: float) -> str:
     return f"unless these examples were a misleading sample (a {share(risk)} risk at most)"
+
+
+def noun(promise: str) -> str:
+    return {"redact": "redaction"}.get(promise, promise)

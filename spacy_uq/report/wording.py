@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.promises import PROMISES
 from ..core.promises.redaction import cost_in_words
-from ..core.words import shares
+from ..core.words import noun, shares
 
 Figures = Mapping[str, Any]
 GLOSSARY = (
@@ -66,6 +66,8 @@ def headline(figures: Figures) -> str:
 
 def remarks(figures: Figures) -> list[str]:
     found = []
+    if "redact" in figures["promises"]:
+        found.append("Precision, recall and F1 are of its entities, and not of what it hides.")
     if promise := figures["promises"].get("precision"):
         found.append(
             f"It was calibrated to a precision of {_level(promise['promised'])} or more, and "
@@ -139,7 +141,7 @@ def _verdict(name: str, promise: Figures) -> str:
 
 
 def verdicts(figures: Figures) -> dict[str, str]:
-    return {name: _verdict(name, promise) for name, promise in figures["promises"].items()}
+    return {name: _verdict(noun(name), promise) for name, promise in figures["promises"].items()}
 
 
 def _when_answered(row: Figures) -> str:
