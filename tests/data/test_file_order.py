@@ -16,6 +16,9 @@ from spacy_uq.data.rows import DataError
         "20260930.csv 20261001.csv",
         "2026-01-26T09-30.csv 2026-01-27T08-00.csv",
         "26-01-2026.csv 27-01-2026.csv",
+        "260126.csv 270126.csv",
+        "202512.csv 202601.csv",
+        "part-000009.csv part-000010.csv",
     ],
 )
 def test_names_that_tell_the_time(names):
@@ -29,6 +32,10 @@ def test_names_that_tell_the_time(names):
         "2026/31-01-2026.csv 2026/01-02-2026.csv",
         "12.31.25.csv 01.01.26.csv",
         "20012026.csv 19022026.csv",
+        "310126.csv 010226.csv",
+        "123125.csv 010126.csv",
+        "3101.csv 0102.csv",
+        "1225.csv 0126.csv",
         "jan.csv feb.csv",
     ],
 )
