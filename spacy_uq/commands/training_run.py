@@ -106,7 +106,8 @@ class TrainingRun:
             return self._unscored(whole)
         log.info(
             "Fitted on every row. The promises and the report come from leaving each text out in "
-            "turn, so the promises are approximate."
+            "turn, so the promises are approximate. The report judges each text by thresholds that "
+            "were set on other texts, so its shares differ a little from the promises' own."
         )
         pipe, left_out = self._source, trained.left_out
         assert left_out is not None and isinstance(pipe, UQTextCategorizer)
