@@ -19,15 +19,29 @@ from .tables import figure, table
 CORPORA = ("conll2003", "wikigold", "wnut17", "ud_english_ewt")
 MODEL = "components.uanet_ner.model"
 WITH_CRF = {f"{MODEL}.refiner": None, f"{MODEL}.crf": True}
+_NARROWER = {
+    "components.uanet_ner.n_samples": 4,
+    f"{MODEL}.input_dropout": 0.2,
+    f"{MODEL}.dropout": 0.2,
+    f"{MODEL}.tok2vec.width": 96,
+    f"{MODEL}.encoder.hidden_width": 64,
+    f"{MODEL}.refiner.width": 64,
+    f"{MODEL}.refiner.heads": 2,
+    f"{MODEL}.refiner.read_labels": False,
+}
 
 
 def _three_seeds(first: Run) -> list[Run]:
     stem = first.name.removesuffix("0")
-    others = (replace(first, name=f"{stem}{s}", overrides={"system.seed": s}) for s in (1, 2))
+    others = (
+        replace(first, name=f"{stem}{s}", overrides={**first.overrides, "system.seed": s})
+        for s in (1, 2)
+    )
     return [first, *others]
 
 
 FULL, FAST = _three_seeds(NER), _three_seeds(NER_FAST)
+NARROW = _three_seeds(replace(NER, name="narrow-vectors-conll2003-0", overrides=_NARROWER))
 CRF = [
     replace(NER, name=f"crf-vectors-conll2003-{s}", overrides={"system.seed": s} | WITH_CRF)
     for s in range(3)
@@ -61,7 +75,7 @@ WITHOUT_VECTORS = [
 
 def train(workspace: Workspace) -> None:
     without_vectors = (run for row in WITHOUT_VECTORS for run in row[2:])
-    for run in (*FULL, *FAST, *CRF, TRANSFORMER, *without_vectors):
+    for run in (*FULL, *NARROW, *FAST, *CRF, TRANSFORMER, *without_vectors):
         workspace.train(run)
 
 
@@ -111,6 +125,7 @@ def _refinement(workspace: Workspace) -> str:
         "with that and `n_samples` 0": (FULL, {"threshold": 0.5, "n_samples": 0}),
         "Its draft alone": (FULL, {"threshold": 99.0}),
         "Draft with a CRF": (CRF, {}),
+        "Narrower": (NARROW, {}),
         "`ner_fast.cfg`": (FAST, {}),
     }
     summary = [
