@@ -174,11 +174,15 @@ def fit_routing(comparison: Comparison, wish: Wish) -> Routing:
 
 def speed_in_words(figures: Mapping[str, Any]) -> str:
     speeds = figures["words_a_second"]
-    return ", and ".join(
+    words = ", and ".join(
         f"{'The' if name == 'fast' else 'the'} {name} model read {speed:,.0f} words a second"
         for name, speed in speeds.items()
         if speed is not None
     )
+    if figures["sent"] and all(speeds.values()):
+        cost = speeds["strong"] / speeds["fast"] + figures["sent"]
+        words += f". So the cascade should be about {1 / cost:.1f} times as fast as the strong one"
+    return words
 
 
 class RoutingSummary(dict[str, Any]):

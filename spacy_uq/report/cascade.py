@@ -39,7 +39,8 @@ def sentences(figures: Mapping[str, Any]) -> list[str]:
     if figures["agreement"] is not None:
         lines.append(
             f"The promise of {share(figures['agreement'])} agreement is not measured here, as "
-            "that would send every text on."
+            "that would send every text on. To check it, run `predict` on a random sample with the "
+            "cascade and with the strong model, and compare the two."
         )
     return lines
 

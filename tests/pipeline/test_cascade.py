@@ -262,6 +262,21 @@ def test_a_blend_that_is_better_withdraws_the_agreement():
     assert np.mean(np.array(list(map(answer, nlp.pipe(NEW)))) == drafts) > before
 
 
+@pytest.mark.parametrize("whose", ["fast", "strong"])
+def test_a_promise_that_does_not_carry_over_is_pointed_out(whose):
+    models = {"fast": clone(trained(TEXTCAT)), "strong": clone(trained(TEXTCAT))}
+    spacy_uq.calibrate(models[whose], examples_for(models[whose], HELD_OUT), coverage=0.9)
+    with pytest.warns(UserWarning, match=f"the {whose} model promises of coverage does not carry"):
+        nlp = spacy_uq.cascade(**models, texts=NEW, budget=0.5)
+    assert record(nlp(NEW[0])).get("label_set") is None
+
+
+def test_the_summary_estimates_the_speed_of_the_whole():
+    summary = chain(TEXTCAT, budget=0.5)[0].get_pipe("uq_cascade").summary
+    summary.update(sent=0.15, words_a_second={"fast": 1000, "strong": 100})
+    assert "about 4.0 times as fast" in str(summary)
+
+
 def test_changing_either_model_withdraws_the_agreement():
     for changed in range(2):
         models = clone(trained(TEXTCAT)), clone(trained(STOCK[1]))

@@ -18,6 +18,7 @@ from ...core.fitting import MIN_PREDICTIONS
 from ...core.promises.refusal import CalibrationError
 from ...core.routing import SEND_ALL, Comparison, Wish, fit_routing
 from ...core.rows import joined
+from ...core.words import noun
 from ..components.cascade import NAME, Cascade, Fitted
 from ..sources.protocol import Source, sources_of
 from ..sources.stages import FastStage, StrongStage
@@ -137,6 +138,16 @@ def _host_for(fast: Language, strong: Language) -> Language:
     return nlp
 
 
+def _warn_of_lost_promises(source: Source, whose: str) -> None:
+    if (calibration := source.calibration.current()) and calibration.promises:
+        warnings.warn(
+            f"What the {whose} model promises of {' and '.join(map(noun, calibration.promises))} "
+            "does not carry over, and the result will not abstain where that did. Calibrate the "
+            "result on labelled texts to promise it again.",
+            stacklevel=4,
+        )
+
+
 def join(
     fast: Language, strong: Language, label_map: Mapping[str, str], component: str | None
 ) -> Language:
@@ -150,6 +161,8 @@ def join(
             f"The strong pipeline's {unused} come after {second.component}, and are not run.",
             stacklevel=3,
         )
+    _warn_of_lost_promises(first.source, "fast")
+    _warn_of_lost_promises(second.source, "strong")
     nlp = _host_for(fast, strong)
     nlp.add_pipe(NAME)
     cascade_in(nlp).hold(first, second, labels, label_map)
