@@ -41,6 +41,11 @@ class Summary(dict[str, Any]):
             asked = _promise(name, refusal["asked"])
             yield f"Refused: the data cannot support {asked}. {refusal['why']}"
 
+    def label_mismatch(self) -> Iterator[str]:
+        """A model that only names the data's labels otherwise looks like a bad one."""
+        if self.get("unknown_labels"):
+            yield _OF_LABELS["unknown_labels"].format_map(self)
+
     def lines(self) -> Iterator[str]:
         judged = (
             ": {predictions:,} {unit} were judged, {accuracy:.1%} of them right. The gap between "

@@ -253,3 +253,13 @@ def test_multilabel_labels_that_the_data_lacks_still_lower_the_confidence():
         )
         promised = set(record["labels"]) <= {"question"}
         assert (record["calibrated"], record["abstain"] is not None) == (promised, promised)
+
+
+def test_a_refusal_points_to_labels_that_may_only_be_named_otherwise():
+    nlp = clone(trained(TEXTCAT))
+    rows = [row | {"label": row["label"].replace("refund", "money")} for row in HELD_OUT]
+    examples = examples_for(nlp, HELD_OUT)
+    for example, row in zip(examples, rows, strict=True):
+        example.reference.cats = {row["label"]: 1.0}
+    with pytest.raises(CalibrationError, match=r"Refused.*\['money'\].*label_map"):
+        calibrate(nlp, examples, precision=0.999)

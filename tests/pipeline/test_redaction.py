@@ -111,7 +111,7 @@ def test_a_dict_hides_only_its_labels_and_names_one_that_is_refused():
     with pytest.raises(CalibrationError, match="For 'RARE': .* more labelled texts") as refusal:
         spacy_uq.calibrate(nlp, examples_of(nlp, rows), redact={"WHO": 0.95, "RARE": 0.9})
     assert "'WHO'" not in str(refusal.value)
-    with pytest.raises(CalibrationError, match=r"\['PERSON'\], but takes the data's names"):
+    with pytest.raises(CalibrationError, match=r"\['PERSON'\], but.*as the data does"):
         spacy_uq.calibrate(nlp, examples_of(nlp, rows), redact={"PERSON": 0.9})
     spacy_uq.calibrate(nlp, examples_of(nlp, rows[9:]), redact=0.95)
     doc = nlp("My colleague Torvik paid $49 on Friday.")

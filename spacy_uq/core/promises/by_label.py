@@ -17,8 +17,9 @@ _INTERVAL_ERROR = 0.05
 def require_known(promise: str, levels: Mapping[str, float], known: Collection[str]) -> None:
     if unknown := sorted(levels.keys() - set(known)):
         raise CalibrationError(
-            f"{promise} has a level for {unknown}, but takes the data's names for labels, and can "
-            f"be promised for {sorted(known)}."
+            f"{promise} has a level for {unknown}, but it can be promised only for "
+            f"{sorted(known)}. Name each label as the data does; label_map (--label-map) takes "
+            "the model's names to those."
         )
 
 

@@ -12,7 +12,7 @@ from ..rows import DataError, Record, Skipped, log, quoted
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
 
 _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
-EMPTY = "with nothing in them"
+EMPTY = "with no content"
 _ENTITY_TAG = re.compile(r"O|[BI]-[A-Za-z]\w+")
 _NUMERIC = re.compile(r"[\d\s.,:/+-]+")
 

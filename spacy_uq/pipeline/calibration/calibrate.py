@@ -120,7 +120,8 @@ class Job:
             if refusals := list(summary.refusals()):
                 about = [summary["repair"], *summary["notes"]] if self.review else []
                 remedy = [_ASK_FOR_LESS] if self.review and calibration.promises else []
-                raise CalibrationError(" ".join(about + refusals + remedy))
+                mismatch = summary.label_mismatch()
+                raise CalibrationError(" ".join([*about, *refusals, *remedy, *mismatch]))
         except CalibrationError as error:
             name = self.collector.source.name
             raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
