@@ -43,7 +43,8 @@ class Summary(dict[str, Any]):
 
     def label_mismatch(self) -> Iterator[str]:
         """A model that only names the data's labels otherwise looks like a bad one."""
-        if self.get("unknown_labels"):
+        matters = any(PROMISES[name].needs_shared_labels for name in self["refused"])
+        if matters and self.get("unknown_labels"):
             yield _OF_LABELS["unknown_labels"].format_map(self)
 
     def lines(self) -> Iterator[str]:
