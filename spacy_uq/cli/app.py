@@ -296,7 +296,7 @@ def review(
 ) -> None:
     """Find what to label next, or the labels that are probably wrong.
 
-    Prodigy imports a .jsonl output, Label Studio a .json one, and a spreadsheet a .csv one.
+    Prodigy imports a .jsonl output, Label Studio a .json one, and a spreadsheet .xlsx or .csv.
 
     Example: spacy-uq review model inbox.txt -n 200 -o queue.csv
     """

@@ -118,8 +118,8 @@ def predict(
 ) -> int:
     """Write a result for each text, in order and in constant memory. Returns how many.
 
-    `output`'s suffix picks JSON lines, JSON, CSV, TSV or Parquet. With none, lines go to standard
-    output. With `ray`, `workers` at `address` do the work, and each result has an `id`.
+    `output`'s suffix picks JSON lines, JSON, CSV, TSV, Excel or Parquet. With none, lines go to
+    standard output. With `ray`, `workers` at `address` do the work, and each result has an `id`.
     `component` is the one whose label and confidence come first, if there are several.
     """
     pool = Workers(ray, address, workers, gpu)

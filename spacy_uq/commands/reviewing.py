@@ -118,7 +118,9 @@ def review(
     if top is not None and top < 1:
         raise ValueError(f"top must be at least 1: got {top}.")
     if (form := form_of(output)) == "parquet":
-        raise ValueError(f"Cannot write {output}: a queue is a .jsonl, .json, .csv or .tsv file.")
+        raise ValueError(
+            f"Cannot write {output}: a queue is a .jsonl, .json, .csv, .tsv or .xlsx file."
+        )
     target = Output(output or "-", force=force, source=data, models=[model])
     nlp = open_pipeline(model, gpu, component)
     labelled = True if folds is not None and labelled is None else labelled

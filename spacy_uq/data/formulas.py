@@ -1,9 +1,12 @@
-"""Texts that a spreadsheet would run as formulas."""
+"""Texts that a spreadsheet would run as formulas, or could not hold."""
 
 import re
 
 _FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
+# A workbook writes what XML cannot hold as _x001F_, and an underscore before the like as _x005F_.
+_ESCAPED = re.compile("_x(00[01][0-9A-F]|FFF[EF]|005F)_")
+_TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def escape_cell(text: str) -> str:
@@ -13,3 +16,11 @@ def escape_cell(text: str) -> str:
 
 def unescape_cell(text: str) -> str:
     return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
+
+
+def escape_controls(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+
+
+def unescape_controls(text: str) -> str:
+    return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), text)

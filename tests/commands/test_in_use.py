@@ -6,6 +6,7 @@ import json
 import random
 from pathlib import Path
 
+import openpyxl
 import pytest
 import spacy
 from selenium.webdriver.common.by import By
@@ -232,6 +233,25 @@ def test_the_audits_go_through_an_annotation_tool(model, tool):
     figures = monitored(model, done)
     assert all(figures[key] == expected[key] for key in ("precision", "audited", "broken_at"))
     assert "so it uses the last" in run("calibrate", model, done, "-o", "repaired").stdout
+
+
+@pytest.mark.parametrize("column", ["corrected", "label"])
+def test_the_audits_are_reviewed_in_a_workbook(model, column):
+    some = saved_rows([{"text": text} for text in list(TRUTH)[:400]])
+    run("predict", model, some, "-o", "routed.xlsx")
+    if column == "label":
+        run("review", model, "routed.xlsx", "-o", "queue.xlsx")
+    book = openpyxl.load_workbook("queue.xlsx" if column == "label" else "routed.xlsx")
+    names, *rows = book.active.rows
+    for row in rows:
+        cells = {name.value: cell for name, cell in zip(names, row, strict=True)}
+        if column == "label" or cells["abstain"].value or cells["audit"].value:
+            cells[column].value = TRUTH[cells["text"].value]
+    book.save("done.xlsx")
+    expected = monitored(model, saved_table(reviewed()[:400]), status=0)
+    figures = monitored(model, "done.xlsx", status=0)
+    assert figures["audited"] == expected["audited"] > 0
+    assert figures["precision"] == expected["precision"]
 
 
 def test_entities_are_confirmed_or_corrected_in_the_same_cell():

@@ -98,9 +98,9 @@ class Output:
             ) from None
 
     @contextmanager
-    def file(self, mode: str = "w", encoding: str = "utf-8") -> Iterator[IO[Any]]:
+    def file(self, mode: str = "w") -> Iterator[IO[Any]]:
         # Half of a surrogate pair cannot be encoded; written as an escape, it is valid JSON.
-        options: Any = {"encoding": encoding, "newline": "", "errors": "backslashreplace"}
+        options: Any = {"encoding": "utf-8", "newline": "", "errors": "backslashreplace"}
         options = {} if "b" in mode else options
         if self._device == Path("-"):
             yield sys.stdout.buffer if "b" in mode else sys.stdout

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import IO, Any
 
 _CHARACTERS_WRITTEN = 2**23
@@ -19,8 +19,11 @@ def _kind(value: Any) -> type:
     return object if type(value) is str and _HALF_A_PAIR.search(value) else type(value)
 
 
-class ColumnTypes:
-    """Learnt from every row before the first is written. Nested or mixed values become JSON."""
+class Parquet:
+    """Our own columns' types are declared, and the others' learnt from every row.
+
+    Nested or mixed values become JSON.
+    """
 
     def __init__(self) -> None:
         self._kinds: dict[str, set[type]] = {}
@@ -31,8 +34,9 @@ class ColumnTypes:
             if value is not None:
                 kinds.add(_kind(value))
 
-    def write(self, rows: IO[str], results: Collection[str], stream: IO) -> None:
-        """`rows` holds JSON lines. `results` names our own columns, whose types are declared."""
+    def write(
+        self, rows: IO[str], names: Sequence[str], results: Collection[str], stream: IO[bytes]
+    ) -> None:
         from ...pipeline.extensions.arrow import pa, parquet, result_types
 
         simple = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
@@ -50,8 +54,8 @@ class ColumnTypes:
                 types[name] = pa.string()
                 as_json.append(name)
         types = types or {"row": pa.int64(), "text": pa.string()}
-        names = [name.encode(errors="backslashreplace").decode() for name in types]
-        schema = pa.schema(zip(names, types.values(), strict=True))
+        encodable = [name.encode(errors="backslashreplace").decode() for name in names]
+        schema = pa.schema(zip(encodable, types.values(), strict=True))
         with parquet.ParquetWriter(stream, schema) as writer:
             while some := list(map(json.loads, rows.readlines(_CHARACTERS_WRITTEN))):
                 for row in some:

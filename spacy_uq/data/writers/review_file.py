@@ -76,7 +76,7 @@ def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dic
     for row, score, suggestion in items:
         given = _given(row, task)
         about = {SUGGESTION: suggestion, "score": score, "place": row.place}
-        if form in ("csv", "tsv"):
+        if form in ("csv", "tsv", "xlsx"):
             if task == "textcat_multilabel":
                 given["label"], about[SUGGESTION] = "|".join(row.labels or ()), "|".join(suggestion)
             yield {"text": row.text, **given, **about, "input": row.other}

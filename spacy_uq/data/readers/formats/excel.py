@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from ...formulas import unescape_controls
 from ...limits import MAX_LOADED_BYTES, too_large
 from ...rows import DataError, log
 from .. import table
@@ -33,7 +34,7 @@ def _shown(cell: Any, written: Any) -> str:
         return str(int(value)).zfill(len(padded[0]) if padded else 0)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
-    return str(value).replace("_x000D_", "\r")
+    return unescape_controls(str(value))
 
 
 def _rows(name: str, books: list[Any], title: str) -> Iterator[Cells]:

@@ -1,0 +1,70 @@
+"""Records as an Excel workbook, where a text such as 007 or 3/4 stays as it is."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import IO, Any
+
+from ..formulas import escape_controls
+from ..rows import DataError, quoted
+from .table import as_text
+
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
+_MAX_NUMBER = 10**15  # Excel keeps 15 digits
+
+
+def _content(value: Any) -> str | float:
+    if isinstance(value, int | float) and abs(value) < _MAX_NUMBER:
+        return value
+    return escape_controls(as_text(value)).encode(errors="backslashreplace").decode()
+
+
+def _too_long(value: Any) -> bool:
+    """Excel counts in UTF-16 units, and openpyxl would cut the text without a word."""
+    return len(str(_content(value)).encode("utf-16-le")) // 2 > _MAX_CHARACTERS
+
+
+class Workbook:
+    def __init__(self) -> None:
+        self._count = 0
+        self._names: set[str] = set()
+
+    def _refusal(self, limit: str) -> DataError:
+        return DataError(
+            f"Result {self._count:,} does not fit an Excel file, which holds {limit}. Name a .csv "
+            "or .jsonl output."
+        )
+
+    def note(self, cells: Mapping[str, Any]) -> None:
+        self._count += 1
+        self._names.update(cells)
+        if self._count > _MAX_ROWS or len(self._names) > _MAX_COLUMNS:
+            raise self._refusal(f"{_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns")
+        for name, value in cells.items():
+            if _too_long(value):
+                raise self._refusal(
+                    f"{_MAX_CHARACTERS:,} characters in a cell: its {quoted(name)} has more"
+                )
+
+    def write(
+        self, rows: IO[str], names: Sequence[str], results: Collection[str], stream: IO[bytes]
+    ) -> None:
+        import openpyxl
+        from openpyxl.cell import WriteOnlyCell
+
+        book = openpyxl.Workbook(write_only=True)
+        sheet = book.create_sheet("Results")
+        sheet.freeze_panes = "A2"
+
+        def cell(value: Any) -> Any:
+            if not isinstance(content := _content(value), str):
+                return content
+            made = WriteOnlyCell(sheet, content or None)
+            made.number_format = "@"  # so that what a reviewer types here stays text too
+            if content:
+                made.data_type = "s"  # or "#N/A" would be an error
+            return made
+
+        sheet.append([cell(name) for name in names])
+        for cells in map(json.loads, rows):
+            sheet.append([cell(cells.get(name)) for name in names])
+        book.save(stream)
