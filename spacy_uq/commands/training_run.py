@@ -79,7 +79,7 @@ class TrainingRun:
                 "against thresholds that were set without it. The saved model has seen them all, "
                 "so its promises are approximate."
             )
-        return report_page([self.assessment], f"{about} {self._why}", self._notes)
+        return report_page([self.assessment], f"{about} {self._why}", self._notes, may_drift=False)
 
     def _warn(self, message: str) -> None:
         log.warning(message)

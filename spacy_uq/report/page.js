@@ -19,7 +19,7 @@ function followSlider(chart, describe) {
 
 for (const chart of document.querySelectorAll("[data-curve]")) {
   const curve = JSON.parse(chart.dataset.curve);
-  const total = curve[0][1];
+  const total = Number(chart.dataset.total);
   followSlider(chart, (step) => {
     const [threshold, answered, right] = curve[step];
     return (

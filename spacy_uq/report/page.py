@@ -10,6 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from ..stats.guarantees import NEVER
 from . import shading, wording
 from .assessment import Assessment
 from .cascade import evaluated_part
@@ -48,13 +49,15 @@ def _charts(assessment: Assessment) -> dict[str, Any]:
     promised, target = (assessment.summary.get(key) for key in ("threshold", "precision"))
     if isinstance(target, Mapping):
         promised = target = None
-    curve = trade_off(confidence, correct, promised)
-    lowest = min(right / answered for _, answered, right in curve)
+    offered = assessment.answers.answerable[assessment.rows] > NEVER
+    curve = trade_off(confidence[offered], correct[offered], promised) if offered.any() else []
+    lowest = min((right / answered for _, answered, right in curve), default=1)
     floor = min(np.floor(min(lowest, target or 1) * 10 - 1e-9) / 10, 0.9)
     thresholds = [point[0] for point in curve]
     return {
         "bins": reliability(confidence, correct),
         "curve": curve,
+        "withheld": int((~offered).sum()),
         "floor": max(float(floor), 0.0),
         "target": target,
         "start": min(int(np.searchsorted(thresholds, promised or 0)), len(curve) - 1),
@@ -93,11 +96,12 @@ def report_page(
     about: str,
     notes: Sequence[str] = (),
     cascades: Sequence[Mapping[str, Any]] = (),
+    may_drift: bool = True,
 ) -> str:
-    """`about` says what was measured."""
+    """`about` says what was measured. Rows dealt from the calibration's own file cannot drift."""
     sections = [_section(assessment) for assessment in assessments]
     parts = {"cascades": cascades, "about": about, "notes": notes, "legend": shading.legend()}
-    return rendered("page.html", sections=sections, **parts)
+    return rendered("page.html", sections=sections, may_drift=may_drift, **parts)
 
 
 def rendered(template_name: str, **values: Any) -> str:

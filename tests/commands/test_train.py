@@ -50,7 +50,8 @@ def test_from_a_spreadsheet_to_a_calibrated_pipeline():
     assert config["paths"]["train"] is None
     seen = nlp.get_pipe("uq_textcat").trained_on([row["text"] for row in ROWS])
     assert seen.mean() == pytest.approx(0.7, abs=0.01)
-    assert "<h1>The model answers" in Path("model/report.html").read_text("utf-8")
+    page = Path("model/report.html").read_text("utf-8")
+    assert "<h1>The model answers" in page and "drift" not in page.lower()
     assert "Pass --force" in run("train", "t.csv", "-o", "model", status=1).stderr
 
 

@@ -18,6 +18,7 @@ from spacy_uq.data.dataset import LabelledFile
 from spacy_uq.report.page import trade_off
 from spacy_uq.stats.selection import diverse
 
+from .. import traffic
 from ..data.files import table
 from ..support import (
     HELD_OUT,
@@ -176,6 +177,18 @@ def test_the_report_in_a_browser(case, browser):
     slider.send_keys(webdriver.Keys.END)
     assert "answers 100.0%" not in output.text
     assert browser.get_log("browser") == []
+
+
+def test_the_slider_starts_at_what_the_model_does_with_strange_texts(browser):
+    nlp = traffic.classifier()
+    known = traffic.examples(nlp, traffic.tickets(0, 800))
+    spacy_uq.calibrate(nlp, known, precision=0.8, max_novelty=0.8)
+    rows = traffic.tickets(1, 300, unknown=0.1)
+    commands.evaluate(nlp, saved_rows(rows), html_path="report.html")
+    browser.get(Path("report.html").resolve().as_uri())
+    left = sum(doc._.abstain for doc in nlp.pipe(row["text"] for row in rows))
+    assert left > 30
+    assert f"and {left} left for a person" in browser.find_element("tag name", "output").text
 
 
 def test_render_shows_confidence_and_both_stages():
