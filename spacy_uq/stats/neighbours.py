@@ -7,6 +7,7 @@ from .. import kernels
 
 _KEPT_SHARE = 0.95
 _ROWS_AT_ONCE = 96  # so that their similarities stay in the CPU's cache
+_ROWS_COPIED = 4096  # copying a large file's features whole would take hundreds of MB
 
 
 def unit(vectors: NDArray) -> NDArray:
@@ -39,6 +40,9 @@ class Neighbours:
         self._similarities = kernels.products.Affine(known)
 
     def distance(self, features: NDArray, *, skip_copies: bool = False) -> NDArray:
+        if len(features) > _ROWS_COPIED:
+            parts = np.split(features, range(_ROWS_COPIED, len(features), _ROWS_COPIED))
+            return np.concatenate([self.distance(part, skip_copies=skip_copies) for part in parts])
         vectors = kernels.layers.with_length(np.ascontiguousarray(features, np.float32), 1.0)
         if self._along is not None:
             vectors = _with_rest(self._along(vectors))
