@@ -23,26 +23,21 @@ def _too_long(value: Any) -> bool:
     return len(str(_content(value)).encode("utf-16-le")) // 2 > _MAX_CHARACTERS
 
 
+def _refusal(number: int, limit: str) -> DataError:
+    return DataError(
+        f"Result {number:,} does not fit an Excel file, which holds {limit}. Name a .csv or .jsonl "
+        "output."
+    )
+
+
 class Workbook:
-    def __init__(self) -> None:
-        self._count = 0
-        self._names: set[str] = set()
-
-    def _refusal(self, limit: str) -> DataError:
-        return DataError(
-            f"Result {self._count:,} does not fit an Excel file, which holds {limit}. Name a .csv "
-            "or .jsonl output."
-        )
-
-    def note(self, cells: Mapping[str, Any]) -> None:
-        self._count += 1
-        self._names.update(cells)
-        if self._count > _MAX_ROWS or len(self._names) > _MAX_COLUMNS:
-            raise self._refusal(f"{_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns")
+    def note(self, number: int, cells: Mapping[str, Any], names: Collection[str]) -> None:
+        if number > _MAX_ROWS or len(names) > _MAX_COLUMNS:
+            raise _refusal(number, f"{_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns")
         for name, value in cells.items():
             if _too_long(value):
-                raise self._refusal(
-                    f"{_MAX_CHARACTERS:,} characters in a cell: its {quoted(name)} has more"
+                raise _refusal(
+                    number, f"{_MAX_CHARACTERS:,} characters in a cell: its {quoted(name)} has more"
                 )
 
     def write(

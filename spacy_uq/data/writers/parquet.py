@@ -26,9 +26,9 @@ class Parquet:
     """
 
     def __init__(self) -> None:
-        self._kinds: dict[str, set[type]] = {}
+        self._kinds: dict[str, set[type]] = {"row": {int}}  # even if there is none
 
-    def note(self, cells: Mapping[str, Any]) -> None:
+    def note(self, number: int, cells: Mapping[str, Any], names: Collection[str]) -> None:
         for name, value in cells.items():
             kinds = self._kinds.setdefault(name, set())
             if value is not None:
@@ -42,7 +42,8 @@ class Parquet:
         simple = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
         simple[_Long] = pa.int64()
         declared, types, as_json = result_types(results), {}, []
-        for name, kinds in self._kinds.items():
+        for name in names:
+            kinds = self._kinds.get(name)
             if kinds in ({int, float}, {int, _Long}):
                 kinds = kinds - {int}
             first, *others = kinds or {str}
@@ -53,7 +54,6 @@ class Parquet:
             else:
                 types[name] = pa.string()
                 as_json.append(name)
-        types = types or {"row": pa.int64(), "text": pa.string()}
         encodable = [name.encode(errors="backslashreplace").decode() for name in names]
         schema = pa.schema(zip(encodable, types.values(), strict=True))
         with parquet.ParquetWriter(stream, schema) as writer:

@@ -13,7 +13,7 @@ class Separated:
     def __init__(self, delimiter: str) -> None:
         self._delimiter = delimiter
 
-    def note(self, cells: Mapping[str, Any]) -> None:
+    def note(self, number: int, cells: Mapping[str, Any], names: Collection[str]) -> None:
         """Any row fits."""
 
     def write(

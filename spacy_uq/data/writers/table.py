@@ -12,8 +12,8 @@ as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Table(Protocol):
-    def note(self, cells: Mapping[str, Any]) -> None:
-        """Sees each row as it is made, before any is written, and may refuse it."""
+    def note(self, number: int, cells: Mapping[str, Any], names: Collection[str]) -> None:
+        """Sees each row, and the columns so far, before any is written. It may refuse one."""
 
     def write(
         self, rows: IO[str], names: Sequence[str], results: Collection[str], stream: IO[bytes]
@@ -48,7 +48,7 @@ def write_table(
             cells = _flat(count, record)
             names.update(dict.fromkeys(cells))
             results.update(record)
-            table.note(cells)
+            table.note(count, cells, names)
             waiting.write(f"{json.dumps(cells)}\n")
         waiting.seek(0)
         table.write(waiting, list(names) or ["row", "text"], results, stream)
