@@ -18,7 +18,7 @@ from spacy_uq.data.rows import DataError
 from spacy_uq.data.writers.records import json_line
 
 from .files import saved
-from .test_formats import BRAT, SAME_CLASSES, SAME_ENTITIES, zipped
+from .samples import BRAT, SAME_CLASSES, SAME_ENTITIES, zipped
 
 SAMPLES = {f"entities, {name}": content for name, content in SAME_ENTITIES.items()}
 SAMPLES |= {f"classes, {name}": content for name, content in SAME_CLASSES.items()}

@@ -18,7 +18,7 @@ from spacy_uq.data.readers.formats import parquet as parquet_reader
 from spacy_uq.data.rows import DataError
 
 from .files import lines, saved, table, workbook
-from .test_formats import tarred, zipped
+from .samples import tarred, zipped
 
 ROWS = [("text", "label"), *((f"a text, number {i}", "ab"[i % 2]) for i in range(3000))]
 
