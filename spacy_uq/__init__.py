@@ -9,6 +9,7 @@ from .pipeline.calibration.monitor import monitor
 from .pipeline.calibration.scores import calibrate_scores, load_calibration
 from .pipeline.extensions.attributes import register_extensions
 from .pipeline.extensions.redacted_text import redact
+from .pipeline.storage.saving import save
 from .report.shading import render
 
 __version__ = "0.1.0"
@@ -24,4 +25,5 @@ __all__ = [
     "redact",
     "register_extensions",
     "render",
+    "save",
 ]

@@ -19,7 +19,7 @@ from ..data.writers.output import Output
 from ..pipeline.calibration.calibrate import Job, fit_and_install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from ..pipeline.storage.saving import save_pipeline
+from ..pipeline.storage.saving import save
 from .matching import Match, matches, read_for
 from .reviewed_file import reviewed_match
 
@@ -82,6 +82,6 @@ def calibrate(
                 f"{name} was trained on {seen:,} of these {total:,} texts: they are left out."
             )
     with target.folder() as folder:
-        save_pipeline(nlp, folder)
+        save(nlp, folder)
     log.info(f"Wrote {output}.")
     return summaries

@@ -19,7 +19,7 @@ from ..data.training_files import read_training_files
 from ..data.writers.output import REPORT, Output
 from ..nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
-from ..pipeline.storage.saving import save_pipeline
+from ..pipeline.storage.saving import save
 from .model_choice import ModelOptions
 from .training_run import TrainingRun
 
@@ -85,7 +85,7 @@ def train(
     run = TrainingRun(rows, options, request.for_task(rows.sampled.task), asked.levels)
     names, report_inside = ", ".join(Path(name).name for name in files), not (report or redact)
     with target.folder(superseded=[REPORT]) as folder:
-        save_pipeline(run.nlp, folder, is_secret=redact is not None)
+        save(run.nlp, folder, is_secret=redact is not None)
         if report_inside:
             (folder / REPORT).write_text(run.report(names), "utf-8")
     log.info(f"Wrote {output}, with its config.cfg{' and report.html' * report_inside}.")

@@ -75,7 +75,8 @@ class Audit:
             sizes = np.bincount(promise.tally(evidence, answers, None).doc, None, len(abstains))
             largest[name] = [int(sizes[some].max(initial=0)) for some in (~abstains, abstains)]
         # Rounded, so that the same calibration on another processor draws the same audits.
-        parts = about.encode(), evidence.docs.group.tobytes(), answers.confidence.round(2).tobytes()
+        texts, confidences = evidence.docs.text_hash, answers.confidence.round(2)
+        parts = about.encode(), texts.tobytes(), confidences.tobytes()
         abstained = float(np.average(abstains, weights=evidence.docs.weight))
         return cls(name_of(parts, rate), abstained, largest)
 

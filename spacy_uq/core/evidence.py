@@ -27,6 +27,7 @@ class Docs(Rows):
     """A row for each judged Doc."""
 
     position: NDArray  # among the examples that were given, skipped ones included
+    text_hash: NDArray  # of the text alone, whatever its case and spacing
     group: NDArray  # the same for copies of a text
     weight: NDArray  # the inverse of its chance of being in the sample
     trained_on: NDArray
@@ -39,6 +40,7 @@ class Docs(Rows):
         return cls(
             doc=each,
             position=each,
+            text_hash=each,
             group=each,
             weight=np.ones(count),
             trained_on=np.zeros(count, bool),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core.audit import lots, rate_in
 from ..core.predictions import Task
 from ..core.progress import Progress
-from ..pipeline.storage.training_texts import groups_of
+from ..pipeline.storage.training_texts import text_hashes
 from .dataset import labels_of
 from .rows import Row
 from .served import Served, served_of
@@ -44,7 +44,7 @@ class ServedRows:
 
     @cached_property
     def groups(self) -> NDArray:
-        return groups_of(row.text for row in self.rows)
+        return text_hashes(row.text for row in self.rows)
 
     @cached_property
     def lot(self) -> NDArray:

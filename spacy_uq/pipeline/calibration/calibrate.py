@@ -185,7 +185,7 @@ def warn_if_reviewed(collector: Collector, consequence: str) -> None:
     """For examples that are being taken for a random sample."""
     source, evidence = collector.source, collector.evidence()
     audit = earlier.audit if (earlier := source.calibration.current()) else None
-    if audit and evidence is not None and audit.chose(evidence.docs.group):
+    if audit and evidence is not None and audit.chose(evidence.docs.text_hash):
         warnings.warn(
             f"These look like the rows that {source.name} sent for review, among which the hard "
             f"cases are too common. {consequence}",

@@ -24,7 +24,7 @@ from ..sources.protocol import Source, sources_of
 from ..sources.stages import FastStage, StrongStage
 from ..sources.upstream import run_before
 from ..storage.loading import ModelLike, open_pipeline
-from ..storage.training_texts import groups_of
+from ..storage.training_texts import text_hashes
 
 _TEXTS_A_BATCH = 64
 _TEXTS_IN_USE = 2048  # so that the share which is sent on still fills the strong model's batches
@@ -187,7 +187,7 @@ def compare(nlp: Language, texts: Iterable[str | Doc]) -> tuple[Comparison, dict
     seen: list[int] = []
     for docs in _new_docs(nlp, texts, seen):
         for each in pipe.chains(docs, SEND_ALL):
-            groups = groups_of(doc.text for doc in each.draft.docs)
+            groups = text_hashes(doc.text for doc in each.draft.docs)
             parts.append(each.comparison(replace(Docs.distinct(len(groups)), group=groups)))
             profiles.append(each.draft.profile())
     counts: Sequence[int] = [len(part.docs) for part in parts]

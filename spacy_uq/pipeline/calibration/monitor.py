@@ -19,7 +19,7 @@ from ...core.traffic import Batch, Traffic
 from ..judging.collect import Collector, batches, scores_of, validated
 from ..sources.protocol import Source, choose_sources, routes
 from ..sources.word_features import predictions_of
-from ..storage.training_texts import groups_of
+from ..storage.training_texts import text_hashes
 
 DRIFT_ALPHA = 0.01
 
@@ -69,7 +69,7 @@ def traffic_of(
         for position, text in enumerate(texts):
             if len(doc := text if isinstance(text, Doc) else nlp.make_doc(text)):
                 positions.append(position)
-                groups.append(groups_of([doc.text])[0])
+                groups.append(text_hashes([doc.text])[0])
                 yield doc
 
     for scores in scores_of(nlp, source, docs()):

@@ -25,7 +25,7 @@ from ...stats.metrics import calibration_error
 from ..extensions.attributes import Record
 from ..extensions.write_texts import BLANK_TEXT, text_records
 from ..storage.parts import FORMAT_VERSION, Parts
-from ..storage.training_texts import groups_of
+from ..storage.training_texts import text_hashes
 from .score_arrays import as_gold, as_table
 
 Gold = Sequence[Sequence[str]]
@@ -108,7 +108,7 @@ class ScoreCalibration:
 
 def _groups(texts: Sequence[str] | None) -> Any:
     """A row with no text is like no other."""
-    return None if texts is None else groups_of(x.strip() or f"\0{i}" for i, x in enumerate(texts))
+    return None if texts is None else text_hashes(x.strip() or f"\0{i}" for i, x in enumerate(texts))
 
 
 def fit_table(

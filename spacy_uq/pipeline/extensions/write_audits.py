@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from spacy.tokens import Doc
 
 from ...core.audit import Audit
-from ..storage.training_texts import groups_of
+from ..storage.training_texts import text_hashes
 from .attributes import Writer
 
 
 def write_audits(docs: Sequence[Doc], component: str, audit: Audit) -> None:
     """For Docs that have the component's record. `doc._.audit` leaves out those that abstain."""
-    writer, drawn = Writer(component), audit.drawn(groups_of(doc.text for doc in docs))
+    writer, drawn = Writer(component), audit.drawn(text_hashes(doc.text for doc in docs))
     for doc, is_drawn in zip(docs, drawn.tolist(), strict=True):
         writer.amend(doc, {"calibration": audit.name, "drawn": is_drawn and len(doc) > 0})

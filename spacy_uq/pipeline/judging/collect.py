@@ -18,7 +18,7 @@ from ...stats.neighbours import unit
 from ..sources.protocol import Scores, Source
 from ..sources.upstream import run_before
 from ..sources.word_features import predictions_of
-from ..storage.training_texts import groups_of
+from ..storage.training_texts import text_hashes
 from .gold import gold_reader
 
 Item = TypeVar("Item", Doc, Example)
@@ -109,7 +109,8 @@ class Collector:
             docs = replace(
                 Docs.distinct(len(texts)),
                 position=first + np.array(positions[some]),
-                group=groups_of(texts),
+                text_hash=text_hashes(texts),
+                group=text_hashes(texts),
                 trained_on=self.source.trained_on(texts),
                 profile=scores.profile(),
             )

@@ -15,7 +15,7 @@ from ...core.predictions import Detail
 from ...models.few_shot.fitting import LeftOut
 from ...nn.classifier import TextSamples
 from ..components.textcat import UQTextCategorizer
-from ..storage.training_texts import groups_of
+from ..storage.training_texts import text_hashes
 from .gold import GOLD
 
 
@@ -35,7 +35,8 @@ def left_out_evidence(
     """
     docs = [example.predicted for example in examples]
     texts, gold = [doc.text for doc in docs], GOLD[pipe.task].read(examples)
-    about = replace(Docs.distinct(len(docs)), group=groups_of(texts))
+    hashes = text_hashes(texts)
+    about = replace(Docs.distinct(len(docs)), text_hash=hashes, group=hashes)
 
     def judged(output: TextSamples, unseen: NDArray) -> Evidence:
         scores = pipe.scores_from(docs, output)

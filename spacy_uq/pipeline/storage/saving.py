@@ -8,7 +8,7 @@ from spacy.language import Language
 from ..sources.protocol import redacts
 
 
-def save_pipeline(nlp: Language, folder: Path, *, is_secret: bool = False) -> None:
+def save(nlp: Language, folder: Path, *, is_secret: bool = False) -> None:
     """spaCy's `strings.json` lists every word that the pipeline has tokenised.
 
     For a redactor it is cut to the labels, and the words that have static vectors.

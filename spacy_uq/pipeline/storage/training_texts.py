@@ -18,7 +18,7 @@ def normalised(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def groups_of(texts: Iterable[str]) -> NDArray:
+def text_hashes(texts: Iterable[str]) -> NDArray:
     """A number for each text, shared only with its copies."""
     digests = (blake2b(normalised(text).encode(), digest_size=8).digest() for text in texts)
     return np.frombuffer(b"".join(digests), "<i8")

@@ -1,0 +1,1 @@
+"""Finding personal data in texts and rows, and hiding it."""
