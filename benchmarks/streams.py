@@ -35,15 +35,16 @@ def resampled(evidence: Evidence, count: int, rng: np.random.Generator) -> Evide
     """Traffic for which `evidence` is the whole population. Each draw stands for a new text."""
     times = np.bincount(rng.integers(len(evidence.docs), size=count), minlength=len(evidence.docs))
     drawn = joined_evidence([evidence.of_docs(times > i) for i in range(times.max())])
-    group = rng.integers(2**62, size=count).astype(drawn.docs.group.dtype)
-    return in_order(replace(drawn, docs=replace(drawn.docs, group=group)), rng.permutation(count))
+    hashes = rng.integers(2**62, size=count).astype(drawn.docs.text_hash.dtype)
+    docs = replace(drawn.docs, text_hash=hashes, group=hashes)
+    return in_order(replace(drawn, docs=docs), rng.permutation(count))
 
 
 def shown(calibration: Calibration, traffic: Evidence) -> Evidence:
     """The Docs that abstain or are marked for audit. They keep their positions."""
     assert calibration.audit is not None
     abstains, _ = doc_abstentions(calibration.apply(traffic.predictions), len(traffic.docs))
-    return traffic.of_docs(abstains | calibration.audit.drawn(traffic.docs.group))
+    return traffic.of_docs(abstains | calibration.audit.drawn(traffic.docs.text_hash))
 
 
 def watched(calibration: Calibration, seen: Evidence, alpha: float = 0.05) -> dict[str, Any]:

@@ -26,13 +26,13 @@ def rate_in(name: str) -> float:
     return float(name.partition("-")[2])
 
 
-def lots(name: str, groups: NDArray) -> NDArray:
+def lots(name: str, text_hashes: NDArray) -> NDArray:
     """A number from 0 to 1 for each text's hash. A text is drawn if that is below the rate.
 
     Each calibration draws afresh, so no text escapes for good, and another's rows stand out.
     """
     salt = np.frombuffer(blake2b(name.encode(), digest_size=8).digest(), "<u8")
-    mixed = groups.astype("<i8").view("<u8") ^ salt
+    mixed = text_hashes.astype("<i8").view("<u8") ^ salt
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return ((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
@@ -52,8 +52,8 @@ def doc_abstentions(answers: Answers, n_docs: int) -> tuple[NDArray, NDArray]:
     return abstains, has_any(~answers.decided) & ~abstains & (answers.abstain is not None)
 
 
-def _short(groups: NDArray) -> NDArray:
-    return groups.astype("<i8").astype("<u4")
+def _short(text_hashes: NDArray) -> NDArray:
+    return text_hashes.astype("<i8").astype("<u4")
 
 
 @saved_as("audit")
@@ -84,24 +84,24 @@ class Audit:
     def rate(self) -> float:
         return rate_in(self.name)
 
-    def drawn(self, groups: NDArray) -> NDArray:
-        return lots(self.name, groups) < self.rate
+    def drawn(self, text_hashes: NDArray) -> NDArray:
+        return lots(self.name, text_hashes) < self.rate
 
-    def chose(self, groups: NDArray) -> bool:
+    def chose(self, text_hashes: NDArray) -> bool:
         """Whether far more of these texts were drawn than a random sample would hold.
 
         If all were, they may be the audits with the same share of what abstained, which is fair.
         """
         from scipy.stats import binom
 
-        drawn = self.drawn(np.unique(groups))
+        drawn = self.drawn(np.unique(text_hashes))
         return not drawn.all() and bool(
             binom.sf(drawn.sum() - 1, len(drawn), self.rate) < _NEVER_BY_CHANCE
         )
 
-    def came_earlier(self, groups: NDArray) -> NDArray:
-        return np.isin(_short(groups), self.earlier_texts)
+    def came_earlier(self, text_hashes: NDArray) -> NDArray:
+        return np.isin(_short(text_hashes), self.earlier_texts)
 
-    def texts_with(self, groups: NDArray) -> NDArray:
+    def texts_with(self, text_hashes: NDArray) -> NDArray:
         """`earlier_texts`, for the repair that follows this calibration."""
-        return np.append(self.earlier_texts, _short(groups))[-_REMEMBERED_TEXTS:]
+        return np.append(self.earlier_texts, _short(text_hashes))[-_REMEMBERED_TEXTS:]

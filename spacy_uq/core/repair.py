@@ -108,7 +108,7 @@ def _own_rows(given: Reviewed) -> Reviewed:
 def _even_sample(evidence: Evidence) -> Evidence:
     """With the likelier Docs thinned out, until each had the same chance."""
     docs = evidence.docs
-    return evidence.of_docs(lots("even", docs.group) * docs.weight.max() < docs.weight)
+    return evidence.of_docs(lots("even", docs.text_hash) * docs.weight.max() < docs.weight)
 
 
 def _require_same_secrets(earlier: Calibration, repaired: Calibration) -> None:
@@ -160,6 +160,6 @@ def fit_repair(
         "notes": list(given.notes()),
     }
     audit = repaired.audit and replace(
-        repaired.audit, earlier_texts=given.audit.texts_with(evidence.docs.group)
+        repaired.audit, earlier_texts=given.audit.texts_with(evidence.docs.text_hash)
     )
     return replace(repaired, audit=audit, summary={**repaired.summary, **summary})

@@ -66,8 +66,8 @@ class Reviewed:
             raise CalibrationError(NO_AUDIT)
         docs, answers = evidence.docs, calibration.apply(evidence.predictions)
         abstains, undecided = doc_abstentions(answers, len(docs))
-        seen = audit.drawn(docs.group) | (abstains & review.routes)
-        replayed = int(np.logical_and.accumulate(audit.came_earlier(docs.group)).sum())
+        seen = audit.drawn(docs.text_hash) | (abstains & review.routes)
+        replayed = int(np.logical_and.accumulate(audit.came_earlier(docs.text_hash)).sum())
         replayed *= replayed >= min(_REPLAYED_ROWS, len(docs))
         new = np.arange(len(docs)) >= replayed
         strays = docs.position[new & ~seen & ~undecided & review.routes]
@@ -130,7 +130,7 @@ class Reviewed:
 
     def without_copies(self) -> "Reviewed":
         """The draw takes all of a text's copies or none, so only the first is news."""
-        first = np.unique(self.evidence.docs.group, return_index=True)[1]
+        first = np.unique(self.evidence.docs.text_hash, return_index=True)[1]
         return self.of_docs(np.isin(np.arange(len(self.abstained)), first))
 
     def weighted(self, tally: Tally) -> Stakes:

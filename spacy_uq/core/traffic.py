@@ -55,7 +55,7 @@ class Traffic:
     calibration: Calibration
     docs: Batch
     positions: NDArray  # among the texts that were given, empty ones included
-    groups: NDArray
+    hashes: NDArray
     alpha: float
 
     @cached_property
@@ -73,7 +73,7 @@ class Traffic:
         level = calibration.max_novelty if (calibration.max_novelty or 1) < 1 else _STRANGE
         assert level is not None
         strange, decided = self.strangeness > level, docs.decided.sum()
-        first = np.unique(self.groups, return_index=True)[1]
+        first = np.unique(self.hashes, return_index=True)[1]
         first = first[strange[first]]
         strangest = first[np.lexsort((-docs.profile["entropy"][first], -self.strangeness[first]))]
         enough = len(strange) >= MIN_TEXTS

@@ -171,10 +171,10 @@ def _unseen(served: ServedRows, file: LabelledFile) -> Iterator[str]:
 
 def _frequent_texts(served: ServedRows) -> Iterator[str]:
     unseen, total = ~served.due, len(served.rows)
-    for group, count in Counter(served.groups[unseen].tolist()).most_common(1):
+    for group, count in Counter(served.hashes[unseen].tolist()).most_common(1):
         if count >= max(_MATERIAL * total, _FEW_ROWS):
             yield (
                 f"One text that was answered makes up {count / total:.0%} of the rows (first: "
-                f"{served.where(served.groups == group)[0].place}). The draw takes all of a "
+                f"{served.where(served.hashes == group)[0].place}). The draw takes all of a "
                 "text's copies or none, and it missed this one: check its answer yourself."
             )

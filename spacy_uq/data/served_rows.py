@@ -43,13 +43,13 @@ class ServedRows:
         return [self.rows[i] for i in np.flatnonzero(mask)]
 
     @cached_property
-    def groups(self) -> NDArray:
+    def hashes(self) -> NDArray:
         return text_hashes(row.text for row in self.rows)
 
     @cached_property
     def lot(self) -> NDArray:
         """As a share of the audit rate: a row was drawn if its lot is below 1."""
-        return lots(self.calibration, self.groups) / rate_in(self.calibration)
+        return lots(self.calibration, self.hashes) / rate_in(self.calibration)
 
     @cached_property
     def abstained(self) -> NDArray:

@@ -34,7 +34,8 @@ def just_short(rank):
 
 def _evidence(rng, rank, wrong):
     top = 0.99 - 0.45 * rank
-    docs = replace(Docs.distinct(len(rank)), group=rng.integers(2**62, size=len(rank)))
+    hashes = rng.integers(2**62, size=len(rank))
+    docs = replace(Docs.distinct(len(rank)), text_hash=hashes, group=hashes)
     return text_evidence(np.c_[top, 1 - top].astype("f"), wrong.astype(int), docs)
 
 

@@ -63,13 +63,13 @@ def monitoring_of(
 def traffic_of(
     nlp: Language, source: Source, calibration: Calibration, texts: Iterable[str | Doc]
 ) -> Traffic:
-    positions, groups, parts = [], [], []
+    positions, hashes, parts = [], [], []
 
     def docs() -> Iterable[Doc]:
         for position, text in enumerate(texts):
             if len(doc := text if isinstance(text, Doc) else nlp.make_doc(text)):
                 positions.append(position)
-                groups.append(text_hashes([doc.text])[0])
+                hashes.append(text_hashes([doc.text])[0])
                 yield doc
 
     for scores in scores_of(nlp, source, docs()):
@@ -78,7 +78,7 @@ def traffic_of(
     if not parts:
         raise ValueError("There is no text to monitor.")
     return Traffic(
-        calibration, Batch.joined(parts), np.array(positions), np.array(groups), DRIFT_ALPHA
+        calibration, Batch.joined(parts), np.array(positions), np.array(hashes), DRIFT_ALPHA
     )
 
 
