@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ...redaction.mentions import Mentions
+from ...redaction.word_model import WordFitter, WordModel, spread_names
 from ...stats.calibrators import sigmoid
 from ...stats.guarantees import recall_threshold, recalls
 from ..evidence import SpanEvidence
-from ..mentions import Mentions
 from ..predictions import Answers, Detail, Predictions, SpanPredictions
 from ..saving import saved_as
-from ..word_model import WordFitter, WordModel, spread_names
 from ..word_table import HiddenWords, Surroundings, Words
 from ..words import chance, share, shares
 from .by_label import check_each, require_known, threshold_of_each

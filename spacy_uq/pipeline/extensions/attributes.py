@@ -11,8 +11,8 @@ from zlib import crc32
 
 from spacy.tokens import Doc, Span, Token
 
+from ...redaction.spans import HiddenSpan, merged, redaction
 from . import token_table
-from .redaction_spans import HiddenSpan, merged, redaction
 
 Record = dict[str, Any]
 

@@ -7,12 +7,12 @@ import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ...core.calibration import Calibration
+from ...redaction.spans import merged, redaction
 from ..sources.cascade_entities import ChainScores
 from ..sources.cascade_texts import TextChain
 from ..sources.tagging import set_entities
 from .attributes import Record, Writer, record_of
 from .destination import Destination
-from .redaction_spans import merged, redaction
 from .writing import write_scores
 
 _UNCHECKED = "UNCHECKED"

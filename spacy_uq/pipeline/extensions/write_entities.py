@@ -10,13 +10,14 @@ from ...core.calibrators import of_tags, padded
 from ...core.predictions import Answers, Detail, SpanPredictions
 from ...core.promises import Recall, Redaction
 from ...core.spans import Spans
+from ...redaction.spans import redactions_by_doc
+from ...redaction.word_features import surroundings_of
 from ..sources.entity_scores import EntityScores
 from ..sources.rulers import ruler_groups
 from ..sources.token_scores import MISSING
-from ..sources.word_features import predictions_of, surroundings_of
+from ..sources.word_features import predictions_of
 from .attributes import BLANK, Record, Writer, text_check
 from .destination import Destination
-from .redaction_spans import redactions_by_doc
 from .token_table import Kind
 from .write_tokens import doc_records, most_uncertain, write_token_table
 
@@ -91,7 +92,7 @@ def _write_batch(
     scores: EntityScores, writer: Writer, where: Destination, calibration: Calibration | None
 ) -> None:
     detail = Detail() if calibration is None else calibration.detail | Detail(tokens=True)
-    spans = predictions_of(scores, detail, where.source.host.nlp)
+    spans = predictions_of(scores, detail, where.source.host.nlp, where.source)
     answers, n_docs = answers_for(spans, calibration), len(scores.docs)
     if calibration is None or answers.tokens is None:
         tags, covered = scores.confidence[scores.tags != MISSING], None

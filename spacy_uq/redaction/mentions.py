@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .evidence import SpanEvidence
-from .judge import overlapped
+from ..core.evidence import SpanEvidence
+from ..core.judge import overlapped
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.saving import saved_as
+from ..core.word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, Words, highest_in_group
 from ..stats.calibrators import fit_logistic
-from .saving import saved_as
-from .word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, Words, highest_in_group
 
 _CHUNK = 8192  # rows that are held in full precision at a time
 _MOST_ROWS = 8000  # of each class in a fit; more change little, and take longer

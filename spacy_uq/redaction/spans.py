@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.word_table import HiddenWords, Words
+from ..core.word_table import HiddenWords, Words
 
 HiddenSpan = dict[str, Any]
 

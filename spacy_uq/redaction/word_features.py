@@ -1,0 +1,157 @@
+"""What redaction is told of each token: the model's view of it, its shape and its vectors."""
+
+import zlib
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.attrs import IS_STOP, LIKE_EMAIL, LIKE_NUM, LIKE_URL, SHAPE, SPACY
+from spacy.language import Language
+from spacy.vocab import Vocab
+from thinc.api import to_numpy
+
+from ..core.judge import overlapped
+from ..core.spans import Spans
+from ..core.word_table import Surroundings, Words, highest_in_group
+from ..models.words import static_vectors
+from ..pipeline.sources.entity_scores import EntityScores
+from ..pipeline.sources.rulers import found_by_rules, pattern_hashes, rulers_of
+from ..pipeline.sources.tokens import Tokens, column
+
+_LEAST_CHANCE = 1e-6
+_IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE = range(5)  # columns of `_of_shape`
+
+
+@lru_cache(maxsize=4096)
+def _of_shape(shape: str) -> tuple[bool, ...]:
+    """spaCy's shape has X for a capital, x for any other letter and d for a digit.
+
+    Saved calibrations weigh these by position: the list cannot change.
+    """
+    return (
+        any(character.isalnum() for character in shape),
+        "x" in shape and "X" not in shape and "d" not in shape,
+        shape[:1] == "X",
+        shape in "-‐‑",
+        shape in ".!?。",
+        shape[:2] == "Xx",
+        "X" in shape and "x" not in shape,
+        "d" in shape,
+        set(shape) == {"d"},
+        shape == "dddd",
+        len(shape) == 1,
+        "." in shape[1:],
+        shape == ",",
+        shape in ("(", ")"),
+        shape.isspace(),
+    )
+
+
+def _log_scale(probs: NDArray) -> NDArray:
+    """A logarithm from 0, for no chance, to 1: faint chances are what redaction goes by."""
+    return np.log1p(probs * (1 / _LEAST_CHANCE)) * (1 / np.log1p(1 / _LEAST_CHANCE)).item()
+
+
+def _by_type(tag_probs: NDArray, n_types: int) -> NDArray:
+    return np.einsum("ntp->nt", tag_probs[:, 1 : 1 + 4 * n_types].reshape(len(tag_probs), -1, 4))
+
+
+def _by_label(scores: EntityScores) -> NDArray:
+    """(tokens, labels, LABEL_WIDTH)."""
+    n_types = len(scores.labels)
+    own = _by_type(scores.probs, n_types)
+    # A second opinion: of the step that would open an entity here, or of the draft.
+    other = scores.draft.probs if scores.transitions is None else scores.transitions[0]
+    anywhere = highest_in_group(own, scores.tokens.word)
+    parts = (
+        own,
+        _log_scale(own),
+        _log_scale(_by_type(other, n_types)),
+        anywhere,
+        _log_scale(anywhere),
+    )
+    return np.stack(parts, axis=2, dtype=np.float32)
+
+
+def _unit_vectors(vocab: Vocab, orth: NDArray) -> NDArray:
+    """Of length one, or zeros for a word that has none."""
+    if not vocab.vectors.size:
+        return np.zeros((len(orth), 0), np.float16)
+    distinct, index = np.unique(orth, return_inverse=True)
+    words = [vocab.strings[key] for key in distinct.tolist()]
+    vectors = static_vectors(words, vocab, vocab.vectors.shape[1])
+    length = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return (vectors / length).astype(np.float16)[index]
+
+
+def surroundings_of(nlp: Language) -> Surroundings:
+    table = nlp.vocab.vectors
+    sample = to_numpy(table.data[:: len(table.data) // 64 + 1, :4]).tobytes()
+    return Surroundings(
+        patterns=tuple(map(pattern_hashes, rulers_of(nlp))),
+        vectors=zlib.crc32(repr(table.shape).encode() + sample) if table.size else 0,
+    )
+
+
+def _joins(tokens: Tokens, shape: NDArray, spaced: NDArray) -> tuple[NDArray, NDArray]:
+    """For each word: whether it is hyphenated with the one before, and whether in its phrase."""
+    at = np.flatnonzero(shape[:, _IS_WORD])
+    before, at = at[:-1], at[1:]
+    gaps = np.append(0, np.cumsum(spaced | tokens.is_space))
+    tight = gaps[at] == gaps[before]
+    together = (tokens.doc[at] == tokens.doc[before]) & ~tokens.breaks[at]
+    hyphenated, in_phrase = np.zeros((2, len(shape)), bool)
+    hyphenated[at] = together & tight & (at - before == 2) & shape[at - 1, _HYPHEN]
+    in_phrase[at] = together & (tight | (at - before == 1))
+    return hyphenated, in_phrase
+
+
+def _under(spans: Spans, tokens: Tokens) -> NDArray:
+    places = Spans(doc=tokens.doc, start=tokens.start_char, end=tokens.end_char, name=tokens.orth)
+    first, last = overlapped(places, spans)
+    return first <= last
+
+
+def words_of(scores: EntityScores, nlp: Language) -> Words:
+    by_rules = found_by_rules(nlp, scores.docs)
+    tokens, vocab = scores.tokens, scores.docs[0].vocab
+    attributes = column(tokens.docs, [SHAPE, SPACY, IS_STOP, LIKE_NUM, LIKE_EMAIL, LIKE_URL])
+    distinct, index = np.unique(attributes[:, 0], return_inverse=True)
+    shape = np.array([_of_shape(vocab.strings[key]) for key in distinct.tolist()])[index]
+    spaced, is_common = attributes[:, 1] > 0, attributes[:, 2] > 0
+    by_label, static = _by_label(scores), _unit_vectors(vocab, tokens.orth)
+    in_any = by_label[:, :, 0].sum(axis=1)
+    first = np.diff(tokens.doc, prepend=-1) > 0
+    uses = np.bincount(tokens.word)[tokens.word]
+    cases = shape[:, _IS_LOWER], shape[:, _CAPITALISED]
+    traits = [
+        shape,
+        attributes[:, 1:] > 0,
+        np.roll(spaced, 1) | first,
+        np.minimum(tokens.end_char - tokens.start_char, 12) / 12,
+        (np.roll(shape[:, _ENDS_SENTENCE], 1) | first) & shape[:, _CAPITALISED],
+        np.log(uses) / 3,
+        *(np.bincount(tokens.word, values)[tokens.word] / uses for values in cases),
+        static[:, :2].any(axis=1),
+        in_any,
+        _log_scale(in_any),
+    ]
+    hyphenated, in_phrase = _joins(tokens, shape, spaced)
+    states = () if scores.states is None else (scores.states,)
+    return Words(
+        doc=tokens.doc,
+        start=tokens.start_char,
+        end=tokens.end_char,
+        is_word=shape[:, _IS_WORD],
+        first_use=np.arange(len(uses)) - tokens.word,
+        is_common=is_common,
+        is_lower=shape[:, _IS_LOWER],
+        hyphenated=hyphenated,
+        in_phrase=in_phrase,
+        by_rule=_under(by_rules, tokens),
+        by_label=by_label.reshape(len(uses), -1),
+        traits=np.column_stack(traits).astype(np.float32),
+        vectors=np.concatenate([*states, static], axis=1, dtype=np.float16),
+        rules=by_rules,
+        surroundings=surroundings_of(nlp),
+    )
