@@ -8,8 +8,8 @@ from .pipeline.calibration.drift import check_drift
 from .pipeline.calibration.monitor import monitor
 from .pipeline.calibration.scores import calibrate_scores, load_calibration
 from .pipeline.extensions.attributes import register_extensions
-from .pipeline.extensions.redacted_text import redact
 from .pipeline.storage.saving import save
+from .redaction.redacted_text import redact
 from .report.shading import render
 
 __version__ = "0.1.0"

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from .. import __version__, commands
 from ..nn.classifier import Mode
-from ..pipeline.extensions.redacted_text import Style
+from ..redaction.stand_ins import Style
 from . import options as o
 from .in_use import compare, monitor
 from .printing import as_a_command, clean_up_when_terminated, print_figures, print_summaries

@@ -18,9 +18,10 @@ from ..data.writers.output import Output
 from ..data.writers.records import form_of, write_records
 from ..pipeline.calibration.drift import check_drift
 from ..pipeline.extensions.export import results
-from ..pipeline.extensions.redacted_text import NO_PROMISE, Style, check_style, redacted
 from ..pipeline.sources.protocol import filed_under, sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..redaction.redacted_text import NO_PROMISE, redacted
+from ..redaction.stand_ins import Style, check_style
 from .other_columns import OtherColumns, may_be_prose
 from .prediction import Workers
 from .progress import progress

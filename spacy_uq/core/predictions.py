@@ -24,6 +24,8 @@ class Detail:
     tokens: bool = False  # an entity recogniser's tag for each token
     tag_probs: bool = False  # each token's whole distribution
     words: bool = False  # what redaction reads of each token
+    respelt: bool = False  # read those words with composed accents, and caseless text in lower case
+    recased: bool = False  # also read the words of a lower-case copy of each text
     near_misses_from: float = math.inf  # the raw score from which a span is listed
 
     def __or__(self, other: "Detail") -> "Detail":
@@ -32,6 +34,8 @@ class Detail:
             tokens=self.tokens or other.tokens,
             tag_probs=self.tag_probs or other.tag_probs,
             words=self.words or other.words,
+            respelt=self.respelt or other.respelt,
+            recased=self.recased or other.recased,
             near_misses_from=min(self.near_misses_from, other.near_misses_from),
         )
 

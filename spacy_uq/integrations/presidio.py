@@ -6,9 +6,9 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from ..pipeline.extensions.attributes import records_of, redactions_of, shown, spans_of
-from ..pipeline.extensions.redacted_text import NO_PROMISE
 from ..pipeline.sources.protocol import redacts, sources_of
 from ..pipeline.sources.rulers import rulers_of
+from ..redaction.redacted_text import NO_PROMISE
 
 try:
     from presidio_analyzer.nlp_engine import NerModelConfiguration, NlpArtifacts, SpacyNlpEngine

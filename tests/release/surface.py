@@ -26,7 +26,7 @@ from spacy_uq.nn.classifier import Mode
 from spacy_uq.pipeline.calibration.scores import ScoreCalibration
 from spacy_uq.pipeline.extensions import attributes
 from spacy_uq.pipeline.extensions.export import results
-from spacy_uq.pipeline.extensions.redacted_text import Style
+from spacy_uq.redaction.stand_ins import Style
 
 from .. import traffic
 from ..support import (

@@ -16,9 +16,9 @@ from ...core.promises.refusal import CalibrationError
 from ...core.request import check_share
 from ...core.reviewed import NO_AUDIT, Review, Reviewed
 from ...core.traffic import Batch, Traffic
+from ...redaction.reading import predictions_of
 from ..judging.collect import Collector, batches, scores_of, validated
 from ..sources.protocol import Source, choose_sources, routes
-from ..sources.word_features import predictions_of
 from ..storage.training_texts import text_hashes
 
 DRIFT_ALPHA = 0.01
@@ -73,7 +73,7 @@ def traffic_of(
                 yield doc
 
     for scores in scores_of(nlp, source, docs()):
-        predictions = predictions_of(scores, calibration.detail, nlp)
+        predictions = predictions_of(scores, calibration.detail, nlp, source)
         parts.append(Batch.of(calibration, predictions, scores.profile()))
     if not parts:
         raise ValueError("There is no text to monitor.")

@@ -108,7 +108,9 @@ class ScoreCalibration:
 
 def _groups(texts: Sequence[str] | None) -> Any:
     """A row with no text is like no other."""
-    return None if texts is None else text_hashes(x.strip() or f"\0{i}" for i, x in enumerate(texts))
+    return (
+        None if texts is None else text_hashes(x.strip() or f"\0{i}" for i, x in enumerate(texts))
+    )
 
 
 def fit_table(

@@ -10,12 +10,12 @@ from ...core.calibrators import of_tags, padded
 from ...core.predictions import Answers, Detail, SpanPredictions
 from ...core.promises import Recall, Redaction
 from ...core.spans import Spans
+from ...redaction.reading import predictions_of
 from ...redaction.spans import redactions_by_doc
 from ...redaction.word_features import surroundings_of
 from ..sources.entity_scores import EntityScores
 from ..sources.rulers import ruler_groups
 from ..sources.token_scores import MISSING
-from ..sources.word_features import predictions_of
 from .attributes import BLANK, Record, Writer, text_check
 from .destination import Destination
 from .token_table import Kind

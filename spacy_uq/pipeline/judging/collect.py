@@ -14,10 +14,10 @@ from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import Gold, judge
 from ...core.predictions import ClassPredictions, Detail
 from ...core.word_table import MAX_TOKENS
+from ...redaction.reading import predictions_of
 from ...stats.neighbours import unit
 from ..sources.protocol import Scores, Source
 from ..sources.upstream import run_before
-from ..sources.word_features import predictions_of
 from ..storage.training_texts import text_hashes
 from .gold import gold_reader
 
@@ -118,7 +118,8 @@ class Collector:
             yield self._judged(scores, gold.read(usable[some]), docs)
 
     def _judged(self, scores: Scores, gold: Gold, docs: Docs) -> Evidence:
-        return judge(predictions_of(scores, self.detail, self.nlp), gold, docs, self.label_map)
+        predictions = predictions_of(scores, self.detail, self.nlp, self.source)
+        return judge(predictions, gold, docs, self.label_map)
 
     def add(self, examples: Sequence[Example]) -> None:
         if self.detail.words and self.n_tokens + sum(map(len, examples)) > MAX_TOKENS:

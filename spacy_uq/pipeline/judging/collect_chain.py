@@ -10,8 +10,8 @@ from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import Gold, judge
 from ...core.predictions import Detail
 from ...core.promises.refusal import CalibrationError
+from ...redaction.reading import predictions_of
 from ..components.cascade import WEIGHT, Cascade
-from ..sources.word_features import predictions_of
 from .collect import Collector
 
 # Of the calls. Those that fail are hard cases, which are then missing from a promise's test.
@@ -38,7 +38,7 @@ class WeighingCollector(Collector):
         shared: dict[str, Any] = {}  # the words, which are large, are the same at every weight
         for weight in self.weights:
             detail = replace(self.detail, words=self.detail.words and not shared)
-            predictions = predictions_of(scores.weighted(weight), detail, self.nlp)
+            predictions = predictions_of(scores.weighted(weight), detail, self.nlp, self.source)
             if detail.words:
                 shared["words"] = predictions.words
             evidence = judge(replace(predictions, **shared), gold, docs, self.label_map)

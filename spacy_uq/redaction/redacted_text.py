@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from spacy.tokens import Doc
 
-from ...redaction.spans import HiddenSpan
-from ...redaction.stand_ins import StandIns, Style, check_style
-from .attributes import redactions_of
+from ..pipeline.extensions.attributes import redactions_of
+from .spans import HiddenSpan
+from .stand_ins import StandIns, Style, check_style
 
 NO_PROMISE = (
     "no promise to redact holds: none was made, or the pipeline has changed since. Calibrate it "

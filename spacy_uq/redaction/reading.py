@@ -5,15 +5,13 @@ from typing import Any
 
 from spacy.language import Language
 
-from ...core.predictions import Detail
-from ...redaction.word_features import words_of
-from .entity_scores import EntityScores
-from .protocol import Scores, Source
+from ..core.predictions import Detail
+from ..pipeline.sources.entity_scores import EntityScores
+from ..pipeline.sources.protocol import Scores, Source
+from .word_features import words_of
 
 
-def predictions_of(
-    scores: Scores, detail: Detail, nlp: Language, source: Source | None = None
-) -> Any:
+def predictions_of(scores: Scores, detail: Detail, nlp: Language, source: Source) -> Any:
     """With the words too, if `detail` asks for them. `source` is the one that gave `scores`."""
     if not (detail.words and isinstance(scores, EntityScores)):
         return scores.predictions(detail)
