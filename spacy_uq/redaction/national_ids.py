@@ -42,7 +42,10 @@ _DATE = re.compile(r"\d{4}[.-]\d\d[.-]\d\d.*|\d\d[.-]\d\d[.-]\d{4}|\d+\.\d+")
 
 def _passes_a_check(number: str) -> bool:
     modules = (import_module(f"stdnum.{name}") for name in _CHECKS.get(len(number), ()))
-    return any(module.is_valid(number) for module in modules)
+    try:
+        return any(module.is_valid(number) for module in modules)
+    except KeyError:  # `cn.ric` has passed the check digit, but does not know the county.
+        return True
 
 
 def spans(text: str, heading: str) -> Iterator[tuple[int, int, bool]]:

@@ -111,3 +111,12 @@ NAMES = {"Dana": "PER", "Müller": "PER", "Ann Lee": "PER", "Don": "PER", "王�
 )
 def test_a_name_is_found_again_however_it_is_written(text, expected):
     assert hidden(text, find_again(text, NAMES)) == [(part, "PER") for part in expected]
+
+
+def test_no_long_number_makes_a_check_fail():
+    numbers = (
+        f"{region}19900307{serial:04}"
+        for region in range(110000, 660000, 10000)
+        for serial in range(11)
+    )
+    assert any([find_patterns(number) for number in numbers])
