@@ -12,9 +12,10 @@ from ..core.calibration import answers_for
 from ..core.drift import MIN_TEXTS
 from ..core.predictions import Detail
 from ..data.dataset import LabelledFile
-from ..data.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part, was_reviewed
+from ..data.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part
 from ..data.reader import Reading
 from ..data.rows import DataError, log
+from ..data.training_files import without_picks
 from ..data.writers.output import Output
 from ..pipeline.components.cascade import Cascade
 from ..pipeline.judging.collect import Collector
@@ -103,15 +104,12 @@ def write_figures(
     write_both(json_file, figures, html_file, lambda: report_page(assessments, about, notes))
 
 
-def _fair_rows(match: Match, file: LabelledFile, notes: list[str]) -> Match:
-    """Reviewers see the hard cases, so their corrections are not like the traffic."""
-    rows, data = file.for_group(match.source.span_group).rows, match.data
-    if was_reviewed(rows, data.task):
-        return replace(match, data=data.subset(random_part(rows, data.rows, data.task, file.name)))
+def _fair_rows(match: Match, file: LabelledFile) -> Match:
+    """The rows that are a random sample. Reviewers see the hard cases, unlike the traffic."""
+    rows, data = file.for_group(match.source.span_group).rows, without_picks(match.data)
     if leans_to_abstained(rows, data.task):
-        notes.append(f"These figures are not those of the traffic. {ABSTAINED_ALONE}")
-        log.warning(notes[-1])
-    return match
+        raise DataError(f"{file.name}: {ABSTAINED_ALONE}")
+    return replace(match, data=data.subset(random_part(rows, data.rows, data.task, file.name)))
 
 
 def _flattery(assessment: Assessment, match: Match) -> Iterator[str]:
@@ -154,7 +152,7 @@ def evaluate(
     file, assessments = read_for(nlp, sources, data, reading, label_map), []
     notes: list[str] = []
     for match in matches(sources, file, label_map):
-        match = _fair_rows(match, file, notes)
+        match = _fair_rows(match, file)
         match.check_labels()
         assessments.append(assessment := assess(nlp, match))
         for note in _flattery(assessment, match):

@@ -38,18 +38,9 @@ def lots(name: str, text_hashes: NDArray) -> NDArray:
     return ((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
 
 
-def doc_abstentions(answers: Answers, n_docs: int) -> tuple[NDArray, NDArray]:
-    """The Docs whose `abstain` is True, and those where it is None though a precision is promised.
-
-    A Doc abstains if any of its answers does.
-    """
-    flags = np.array(answers.abstentions(), object)
-
-    def has_any(rows: NDArray) -> NDArray:
-        return np.bincount(answers.doc, rows, n_docs) > 0
-
-    abstains = has_any(flags.astype(bool))
-    return abstains, has_any(~answers.decided) & ~abstains & (answers.abstain is not None)
+def abstaining_docs(answers: Answers, n_docs: int) -> NDArray:
+    """A mask of the Docs whose `abstain` is True, which all go to a person."""
+    return answers.doc_abstentions(n_docs).astype(bool)
 
 
 def _short(text_hashes: NDArray) -> NDArray:
@@ -70,7 +61,7 @@ class Audit:
     def of(cls, rate: float, trial: Trial, promises: Mapping, about: str) -> "Audit":
         """`promises` have been applied to `trial`. `about` tells apart requests on one sample."""
         evidence, answers = trial.evidence, trial.answers[-1]
-        abstains, largest = doc_abstentions(answers, len(evidence.docs))[0], {}
+        abstains, largest = abstaining_docs(answers, len(evidence.docs)), {}
         for name, promise in promises.items():
             sizes = np.bincount(promise.tally(evidence, answers, None).doc, None, len(abstains))
             largest[name] = [int(sizes[some].max(initial=0)) for some in (~abstains, abstains)]

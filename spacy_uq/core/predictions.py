@@ -207,6 +207,17 @@ class Answers(Rows):
         withheld = np.zeros(len(self), bool) if self.withheld is None else self.withheld
         return [flag or None for flag in (withheld & self.calibrated).tolist()]
 
+    def doc_abstentions(self, n_docs: int) -> NDArray:
+        """Each Doc's `abstain`: True, False or None.
+
+        It is True if any of the Doc's answers abstains, and False only if a promised precision
+        covers them all.
+        """
+        flags = np.full(n_docs, None if self.abstain is None else False, object)
+        flags[self.doc[~self.decided]] = None
+        flags[self.doc[np.array(self.abstentions(), bool)]] = True
+        return flags
+
     def withholding(self, rows: NDArray) -> "Answers":
         return replace(self, withheld=rows if self.withheld is None else rows | self.withheld)
 

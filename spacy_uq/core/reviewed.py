@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..stats.betting import Stakes
-from .audit import Audit, doc_abstentions
+from .audit import Audit
 from .calibration import Calibration
 from .evidence import Evidence
 from .predictions import Answers
@@ -65,7 +65,10 @@ class Reviewed:
         if (audit := calibration.audit) is None:
             raise CalibrationError(NO_AUDIT)
         docs, answers = evidence.docs, calibration.apply(evidence.predictions)
-        abstains, undecided = doc_abstentions(answers, len(docs))
+        flags = answers.doc_abstentions(len(docs))
+        # People may well look at every Doc that the promised precision does not cover.
+        undecided = np.array([flag is None for flag in flags]) & (answers.abstain is not None)
+        abstains = flags.astype(bool)
         seen = audit.drawn(docs.text_hash) | (abstains & review.routes)
         replayed = int(np.logical_and.accumulate(audit.came_earlier(docs.text_hash)).sum())
         replayed *= replayed >= min(_REPLAYED_ROWS, len(docs))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .audit import doc_abstentions
+from .audit import abstaining_docs
 from .calibration import Calibration
 from .drift import MIN_TEXTS
 from .predictions import Answers, Predictions
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
         answers, count = calibration.apply(predictions), len(profile["length"])
         return cls(
             calibration.drift_profile(profile, predictions),
-            doc_abstentions(answers, count)[0],
+            abstaining_docs(answers, count),
             *answered_by_doc(answers, count),
         )
 

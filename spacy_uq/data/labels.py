@@ -61,7 +61,7 @@ def trim(rows: Sequence[Row]) -> None:
         log.warning(f"{place}: the label {label!r} is read as {label.strip()!r}, with no spacing.")
 
 
-def _spelt_plainly(label: str) -> str:
+def spelt_plainly(label: str) -> str:
     number = _WHOLE_NUMBER.fullmatch(label.removeprefix("-"))
     return "-" * label.startswith("-") + number[1] if number else normalised(label).replace("_", "")
 
@@ -79,7 +79,7 @@ def oddities(
             )
     alike = defaultdict(list)
     for label in dict.fromkeys([*counts, *known]):
-        alike[_spelt_plainly(label)].append(label)
+        alike[spelt_plainly(label)].append(label)
     for labels in alike.values():
         if len(labels) > 1 and any(label in counts for label in labels):
             listed = " and ".join(
@@ -90,7 +90,7 @@ def oddities(
             )
             how = (
                 "are the same number"
-                if _spelt_plainly(labels[0]).lstrip("-").isdecimal()
+                if spelt_plainly(labels[0]).lstrip("-").isdecimal()
                 else "differ only in case or spacing"
             )
             yield f"The labels {listed} {how}. They are kept apart."

@@ -5,15 +5,15 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from .corrections import Correction, true_answers
 from .readers.annotation import parsed
 from .readers.columns import YES_OR_NO
 from .rows import DataError, Record, Row, counted, log, quoted
 
-CORRECTED, CONFIRMED = "corrected", "ok"
+CORRECTED = "corrected"
 AUDIT_COLUMNS = {"row", "audit", "calibration", CORRECTED}
 _ID = re.compile(r"c[0-9a-f]{12}-\d[\d.e-]*(?<=\d)")
 _FLAGS = YES_OR_NO | {"": False, "none": False}
-_VERDICTS = {"true", "false"}  # these say neither what is right, nor whether it was changed
 # These stay among a row's other columns, as strings, and so pass through an annotation tool too.
 _KEPT = {name: f"_{name}" for name in ("abstain", "audit", "calibration", "row")}
 
@@ -69,30 +69,18 @@ def verdicts(
 ) -> list[Any] | None:
     """Each record's true label or entities, or None if no `corrected` cell is filled.
 
-    `answers` are the model's, which `ok` confirms unless that is a label too.
+    `answers` are the model's, which a word such as `ok` confirms.
     """
-    cells = [x.fields.get(CORRECTED) if is_audited_output(x.fields) else None for x in records]
-    if not (filled := sum(bool(_cell(cell)) for cell in cells)):
+    corrections = [
+        Correction(x.place, x.fields.get(CORRECTED), answer)
+        if is_audited_output(x.fields) and _cell(x.fields.get("text"))
+        else Correction(x.place, None, answer)
+        for x, answer in zip(records, answers, strict=True)
+    ]
+    if not (filled := sum(bool(_cell(each.cell)) for each in corrections)):
         return None
-    lists = (x if isinstance(x := parsed(answer), list) else [x] for answer in answers)
-    labels = {*known, *(label for some in lists for label in some if isinstance(label, str))}
-    folded = {label.casefold() for label in labels}
-    confirms = CONFIRMED not in folded
-    for i, (record, answer) in enumerate(zip(records, answers, strict=True)):
-        if confirms and _cell(cells[i]).casefold() == CONFIRMED:
-            if not _cell(answer) and _cell(record.fields.get("text")):
-                raise DataError(
-                    f"{record.place}: {CONFIRMED!r} confirms an answer that is missing."
-                )
-            cells[i] = answer
-        elif (flag := _cell(cells[i]).casefold()) in _VERDICTS - folded:
-            raise DataError(
-                f"{record.place}: `{CORRECTED}` is {flag}, which is not a label. Write "
-                f"{CONFIRMED} to confirm the model's answer, or else the right one."
-            )
-    said = "confirms the model's answer" if confirms else "is a label"
-    log.info(f"{CORRECTED!r} is filled in {counted(filled, 'row')}; {CONFIRMED!r} {said}.")
-    return cells
+    log.info(f"{CORRECTED!r} is filled in {counted(filled, 'row')}.")
+    return true_answers(corrections, known)
 
 
 def _flag(row: Row, name: str, cell: Any) -> bool:

@@ -135,9 +135,9 @@ def _warn_of_corrections(sampled: Dataset, picks: Sequence[Row]) -> None:
 
 
 def without_picks(data: Dataset) -> Dataset:
-    """To calibrate on. Raises DataError if nothing else is left."""
+    """To calibrate or measure on. Raises DataError if nothing else is left."""
     rows = [row for row in data.rows if not is_pick_of_review(row)]
-    why = "It picks hard texts, and a promise needs texts that were drawn at random."
+    why = "It picks hard texts, and a promise or a score needs texts that were drawn at random."
     if not rows:
         raise DataError(f"{data.name}: every row was picked by `review`. {why}")
     if picks := len(data.rows) - len(rows):

@@ -162,6 +162,29 @@ def test_a_tick_is_not_taken_for_a_label(model):
     assert "Write ok to confirm" in run("monitor", model, saved_table(rows), status=1).stderr
 
 
+def test_ordinary_words_and_other_cases_give_the_same_figures(model):
+    words = ["yes", "Ok.", "correct", "✓", "Looks good!"]
+    rows = [
+        x | {"corrected": words[i % 5] if x["corrected"] == "OK" else x["corrected"].title()}
+        for i, x in enumerate(reviewed())
+    ]
+    figures, expected = monitored(model, saved_table(rows)), figures_of_the_clean_file()
+    assert all(figures[key] == expected[key] for key in ("precision", "audited", "broken_at"))
+    rows[7]["corrected"] = "refnud"
+    error = run("monitor", model, saved_table(rows), status=1).stderr
+    assert " 9: 'refnud' is close to the label 'refund'" in error
+
+
+def test_evaluate_leaves_out_what_review_picked(model):
+    run("review", model, saved_rows([{"text": x["text"]} for x in GOOD[:600]]), "-o", "queue.csv")
+    picks = [x | {"label": TRUTH[x["text"]]} for x in table("queue.csv")]
+    assert "picked by `review`" in run("evaluate", model, saved_table(picks), status=1).stderr
+    sample = [dict.fromkeys(picks[0], "") | x for x in GOOD[600:900]]
+    figures = spacy_uq.commands.evaluate(model, saved_table(picks + sample))["lookup"]
+    right = [x["text"].startswith(x["label"]) for x in sample]
+    assert figures["accuracy"] == pytest.approx(sum(right) / len(right))
+
+
 def test_half_a_sample_is_refused_or_warned_of(model):
     abstained = saved_table(reviewed(lambda row: row["abstain"] == "true"), "abstained.csv")
     assert "no audits" in run("monitor", model, abstained, status=1).stderr
@@ -184,7 +207,7 @@ def test_corrections_of_a_model_with_no_audits_are_not_calibrated_on(model):
     ]
     arguments = model, saved_table(plain), "--label-column", "truth"
     assert "--audit" in run("calibrate", *arguments, "-o", "a", status=1).stderr
-    assert "not those of the traffic" in run("evaluate", *arguments).stderr
+    assert "Abstained rows alone" in run("evaluate", *arguments, status=1).stderr
 
 
 def test_evaluate_takes_a_fair_sample_of_reviewed_rows(model):
@@ -270,7 +293,7 @@ def test_entities_are_confirmed_or_corrected_in_the_same_cell():
         (expected,) = spacy_uq.monitor(nlp, examples(nlp, rows)).values()
     assert figures["precision"] == expected["precision"] < 0.9
     assert "Made: a promise of 0.9" in run("calibrate", model, "reviewed.csv", "-o", "new").stdout
-    routed[0]["corrected"] = "wrong"
+    routed[0]["corrected"] = "Paris"
     assert "no list of entities" in run("monitor", model, saved_table(routed), status=1).stderr
 
 

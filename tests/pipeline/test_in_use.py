@@ -3,10 +3,13 @@
 import json
 
 import pytest
-from spacy.tokens import Doc, DocBin
+import spacy
+from spacy.language import Language
+from spacy.tokens import Doc, DocBin, Span
 
 import spacy_uq
 from spacy_uq import CalibrationError, calibrate, compare, monitor
+from spacy_uq.pipeline.extensions.export import results
 
 from ..support import (
     CASCADES,
@@ -88,6 +91,27 @@ def test_copies_of_one_mistake_raise_no_alarm():
     mistake = next(eg for eg in shown(nlp, BAD) if "odd" in eg.text and nlp(eg.text)._.audit)
     with pytest.warns(UserWarning, match="counts once"):
         assert not only(monitor(nlp, seen + [mistake] * 100))["broken"]
+
+
+@Language.component("names_and_places")
+def names_and_places(doc):
+    found = [(token.i, "NAME" if token.text[0] == "N" else "PLACE") for token in doc]
+    doc.spans["names"] = [Span(doc, i, i + 1, x) for i, x in found if doc[i].text[0] in "NP"]
+    doc.spans["names"].attrs["scores"] = [int(x.text[1:]) / 10_000 for x in doc.spans["names"]]
+    return doc
+
+
+@pytest.mark.filterwarnings("ignore:.*probe text")
+def test_a_docs_abstain_is_false_only_if_a_promise_covers_all_its_answers():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("names_and_places")
+    nlp.add_pipe("uq_confidence", config={"component": "names_and_places", "reads": "spans:names"})
+    calibrate(nlp, examples(nlp, sentences(0, 300)), precision=0.95, audit=1)
+    expected = {"N9900": False, "P9900": None, "N9900 P9900": None, "N0100 P9900": True, "a": False}
+    assert {text: nlp(text)._.abstain for text in expected} == expected
+    rows = results(nlp, list(expected))
+    assert {row["text"]: row["abstain"] for row in rows} == expected
+    assert only(monitor(nlp, list(expected)))["traffic"]["to_review"] == 1 / 5
 
 
 def test_one_doc_that_is_all_wrong_raises_no_alarm():

@@ -61,14 +61,9 @@ def most_uncertain(scores: TokenScores, start: NDArray, end: NDArray) -> list[Re
 
 
 def doc_records(scores: TokenScores, calibrated: bool, answers: Answers) -> list[Record]:
-    """A Doc abstains if any answer does. Short of that, one with no promise leaves it None."""
     bounds = scores.tokens.bounds
     records = most_uncertain(scores, bounds[:-1], bounds[1:])
-    abstain = np.full(len(records), None if answers.abstain is None else False, object)
-    if answers.unpromised is not None:
-        abstain[answers.doc[answers.unpromised]] = None
-    if answers.abstain is not None:
-        abstain[answers.doc[answers.abstain & answers.decided]] = True
+    abstain = answers.doc_abstentions(len(records))
     for record, flag in zip(records, abstain.tolist(), strict=True):
         record.update(calibrated=calibrated, abstain=flag)
     return records
