@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spacy_uq.core.audit import doc_abstentions
+from spacy_uq.core.audit import abstaining_docs
 from spacy_uq.core.calibration import Calibration
 from spacy_uq.core.evidence import Evidence, joined_evidence
 from spacy_uq.core.monitoring import Monitoring
@@ -43,7 +43,7 @@ def resampled(evidence: Evidence, count: int, rng: np.random.Generator) -> Evide
 def shown(calibration: Calibration, traffic: Evidence) -> Evidence:
     """The Docs that abstain or are marked for audit. They keep their positions."""
     assert calibration.audit is not None
-    abstains, _ = doc_abstentions(calibration.apply(traffic.predictions), len(traffic.docs))
+    abstains = abstaining_docs(calibration.apply(traffic.predictions), len(traffic.docs))
     return traffic.of_docs(abstains | calibration.audit.drawn(traffic.docs.text_hash))
 
 
