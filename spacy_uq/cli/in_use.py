@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from .. import commands
+from ..commands.monitoring import ReviewsDue
 from . import options as o
 from .printing import as_a_command, print_comparisons, print_statuses
 
@@ -25,7 +26,7 @@ def monitor(
 ) -> None:
     """Test the promises on reviewed rows, or look for drift in unlabelled ones.
 
-    It exits with status 3 if a promise is broken.
+    It exits with status 3 if a promise is broken, and 1 while a frequent text awaits a review.
 
     Example: spacy-uq monitor model reviewed.csv --html monitor.html
     """
@@ -44,7 +45,7 @@ def monitor(
                 force=force,
                 **reading,
             )
-        except commands.BrokenPromise as error:
+        except (commands.BrokenPromise, ReviewsDue) as error:
             print_statuses(error.figures if printing else {})
             raise
         print_statuses(figures if printing else {})

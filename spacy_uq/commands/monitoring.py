@@ -79,6 +79,14 @@ def _reviewed(
     return statuses
 
 
+class ReviewsDue(ValueError):
+    """Raised under `strict=True` while frequent texts await a review. It has the `figures`."""
+
+    def __init__(self, message: str, figures: Figures | None = None) -> None:
+        super().__init__(message)
+        self.figures = figures or {}
+
+
 def _require_measured(statuses: Sequence[Status], name: str) -> None:
     """A scheduled check must not pass for having measured nothing."""
     for status in statuses:
@@ -86,7 +94,7 @@ def _require_measured(statuses: Sequence[Status], name: str) -> None:
             continue
         if monitoring.lacks_audits:
             raise DataError(f"{name}: {monitoring.figures['notes'][-1]}")
-        if all(each["measured"] is None for each in monitoring.figures["promises"].values()):
+        if all(each["low"] is None for each in monitoring.figures["promises"].values()):
             raise ValueError(f"{status.component} has no promise that these rows can test.")
 
 
@@ -106,7 +114,7 @@ def monitor(
     """`spacy_uq.monitor` on `predict`'s reviewed output, or on unlabelled texts.
 
     Returns figures by component. With `strict`, as on the command line, an alarm raises
-    BrokenPromise once the files are written.
+    BrokenPromise once the files are written, and a frequent text with no review a ValueError.
     """
     check_share("alpha", alpha)
     json_file, html_file = figure_files(json_path, html_path, force, data, [model])
@@ -132,4 +140,8 @@ def monitor(
     ]
     if strict and broken:
         raise BrokenPromise(f"Broken: {'; '.join(broken)}.", figures)
+    if strict and any(each.get("unreviewed") for each in figures.values()):
+        raise ReviewsDue(
+            "No promise can be checked until the frequent texts are reviewed.", figures
+        )
     return figures

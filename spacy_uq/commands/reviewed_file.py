@@ -49,7 +49,7 @@ def reviewed_match(nlp: Language, match: Match, file: LabelledFile) -> ReviewedM
     data = match.data.subset(seen)
     if seen and rows.progress is None:
         data = without_picks(data)
-    review = Review(routes=routes(nlp, source), place=lambda at: data.rows[at].place)
+    review = Review(None, routes(nlp, source), lambda at: data.rows[at].place, rows.census)
     if review.routes:
         review = replace(review, progress=rows.progress)
     if calibration.label_map:  # a label that the file has under the model's name is not false

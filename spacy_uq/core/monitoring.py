@@ -12,7 +12,6 @@ from ..stats.betting import Stakes, Wealth, intervals
 from .promises import Precision
 from .reviewed import Reviewed
 
-_NOTICEABLE = 0.01
 _NO_AUDITS = (
     "There are no audits among these rows, so nothing was measured: abstained rows alone say "
     "nothing of the answers that were given. Have the rows checked where `audit` is true."
@@ -25,9 +24,11 @@ class Watch:
 
     floor: float | None  # None for the pooled share of a promise by label
     stakes: Stakes
+    lenient_stakes: Stakes
     positions: NDArray  # of those Docs, among the examples
     alpha: float  # for the alarm
     error: float  # for the interval
+    unknown: float  # the share of the answers that no row speaks for: unreviewed frequent texts
 
     @classmethod
     def of(
@@ -35,27 +36,34 @@ class Watch:
     ) -> "Watch":
         floor = rows.calibration.promises[promise].floor
         own = floor.get(label or "") if isinstance(floor, Mapping) else floor
-        stakes = rows.stakes(promise, label)
-        bearing = stakes.total > 0
-        return cls(own, stakes.take(bearing), rows.positions[bearing], alpha, error)
+        stakes, lenient = rows.stakes(promise, label), rows.lenient_stakes(promise, label)
+        bearing = stakes.total + lenient.total > 0
+        both = stakes.take(bearing), lenient.take(bearing)
+        return cls(own, *both, rows.positions[bearing], alpha, error, rows.review.unreviewed_share)
 
     @cached_property
     def wealth(self) -> Wealth | None:
         if self.floor is None or not len(self.positions):
             return None
-        return Wealth.of(self.stakes, 1 - self.floor)
+        # The unknown answers may all be right, which leaves the others room for more mistakes.
+        allowed = (1 - self.floor) / max(1 - self.unknown, 1 - self.floor)
+        return Wealth.mean([Wealth.of(x, allowed) for x in (self.stakes, self.lenient_stakes)])
 
     def band(self, ends: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """The share right in the Docs before each of `ends`, and its interval."""
-        share = 1 - self.stakes.wrong.cumsum()[ends - 1] / self.stakes.total.cumsum()[ends - 1]
+        """The share right in the Docs before each of `ends`, and an interval for the traffic."""
+        wrong, total = (column.cumsum()[ends - 1] for column in self.stakes)
+        share = 1 - wrong / np.maximum(total, 1e-300)
         low, high = intervals(self.stakes, ends, self.error)
-        return share, np.minimum(low, share), np.maximum(high, share)
+        known = 1 - self.unknown
+        return share, np.minimum(low, share) * known, np.maximum(high, share) * known + self.unknown
 
     @cached_property
     def figures(self) -> dict[str, Any]:
         count = len(self.positions)
         band = [float(x[0]) for x in self.band(np.array([count]))] if count else [None] * 3
-        figures = dict(zip(("measured", "low", "high"), band, strict=True))
+        figures: dict[str, Any] = dict(zip(("measured", "low", "high"), band, strict=True))
+        if self.unknown:
+            figures["measured"] = None
         figures |= {"docs": count, "floor": self.floor, "broken": False}
         figures |= dict.fromkeys(("broken_at", "changed_at", "since_change"))
         if self.wealth is None or (alarm := self.wealth.alarm(self.alpha)) is None:
@@ -91,13 +99,9 @@ def _first_alarm(parts: list[dict[str, Any]]) -> dict[str, Any]:
 class Monitoring:
     """How one component has done in use."""
 
-    given: Reviewed
+    rows: Reviewed
     alpha: float
     components: int = 1  # that share `alpha`
-
-    @cached_property
-    def rows(self) -> Reviewed:
-        return self.given.without_copies()
 
     @property
     def lacks_audits(self) -> bool:
@@ -117,37 +121,18 @@ class Monitoring:
         return figures | _first_alarm(list(per_label.values())) | {"per_label": per_label}
 
     def _notes(self) -> Iterator[str]:
-        given, rows = self.given, self.rows
-        yield from given.notes()
-        if copies := len(given.positions) - len(rows.positions):
-            first = int(np.setdiff1d(given.positions, rows.positions)[0])
-            yield (
-                f"{copies:,} rows repeat an earlier text (first: {given.review.place(first)}). A "
-                "repeated text counts once, since all its copies are audited or none."
-            )
-            yield from self._shortfalls_in_copies()
+        yield from self.rows.notes()
+        if self.rows.review.unreviewed_share:
+            yield self.rows.review.call_for_reviews()
         if self.lacks_audits:
             yield _NO_AUDITS
-
-    def _shortfalls_in_copies(self) -> Iterator[str]:
-        """No alarm rings for one frequent mistake, or for known texts whose label has changed."""
-        for name, watches in self.watches.items():
-            for label, watch in watches.items():
-                share, once = self.given.stakes(name, label).share_right, watch.figures["measured"]
-                if share is None or once is None or watch.floor is None:
-                    continue
-                if share < min(watch.floor, once - _NOTICEABLE):
-                    of = name + f" for {label!r}" * (label is not None)
-                    yield (
-                        f"With every copy counted, {of} is {share:.1%}, below the promise: "
-                        "check the answers to the texts that recur."
-                    )
 
     @cached_property
     def figures(self) -> dict[str, Any]:
         """In JSON's types. docs/commands.md explains the keys."""
         promises = {name: self._promise(name) for name in self.watches}
         precision, alarm = promises.get(Precision.name, {}), _first_alarm(list(promises.values()))
+        unreviewed = census.unreviewed if (census := self.rows.review.census) else ()
         return {
             "precision": precision.get("measured"),
             "low": precision.get("low"),
@@ -156,6 +141,7 @@ class Monitoring:
             "abstained": int(self.rows.abstained.sum()),
             **{key: alarm[key] for key in ("broken", "broken_at", "changed_at")},
             "promises": promises,
+            "unreviewed": [{"place": place, "copies": count} for place, count in unreviewed],
             "calibration": self.rows.audit.name,
             "notes": list(self._notes()),
         }

@@ -66,12 +66,12 @@ def start_of_today(rows: Reviewed) -> int:
     A cut is made where mistakes rise, or where the share that abstains moves. The first picks rows
     for looking bad and the second reads no label, so neither flatters the rows that are left.
     """
-    rows = rows.without_copies()
+    rows = rows.of_docs(rows.is_first_of_draw)
     fair = 1.0 - rows.in_backlog
     series = [
         Series(Stakes(rows.abstained * fair, fair), False),
         *(Series(mistakes, True) for mistakes in _mistakes_among_the_surest(rows)),
-        *(Series(rows.stakes(name, None), True) for name in rows.calibration.promises),
+        *(Series(rows.lenient_stakes(name, None), True) for name in rows.calibration.promises),
     ]
     row = last_change(series, _CHANGE_ALPHA)
     return max(int(rows.positions[row]) if row else 0, _onset_of_trouble(rows))
@@ -79,6 +79,8 @@ def start_of_today(rows: Reviewed) -> int:
 
 def _own_rows(given: Reviewed) -> Reviewed:
     """Those that the calibration chose, if they can stand for all the traffic."""
+    if given.review.unreviewed_share:
+        raise CalibrationError(given.review.call_for_reviews())
     rows = given.since(foreign := given.end_of_foreign_rows())
     if given.replayed and not len(rows.positions):
         raise CalibrationError(
@@ -108,7 +110,9 @@ def _own_rows(given: Reviewed) -> Reviewed:
 def _even_sample(evidence: Evidence) -> Evidence:
     """With the likelier Docs thinned out, until each had the same chance."""
     docs = evidence.docs
-    return evidence.of_docs(lots("even", docs.text_hash) * docs.weight.max() < docs.weight)
+    return evidence.of_docs(
+        lots("even", docs.text_hash ^ docs.position) * docs.weight.max() < docs.weight
+    )
 
 
 def _require_same_secrets(earlier: Calibration, repaired: Calibration) -> None:
@@ -125,7 +129,7 @@ def _require_same_secrets(earlier: Calibration, repaired: Calibration) -> None:
 
 def _fit(rows: Reviewed, request: Request) -> Calibration:
     if rows.needs_audits:
-        require(rows.without_copies().n_audited, MIN_AUDITS, "audits", "A repair")
+        require(rows.n_audited, MIN_AUDITS, "audits", "A repair")
     require(len(rows.positions), MIN_AUDITS, "reviewed rows", "A repair")
     # Novelty stays as it is: what the model has never seen is no less strange for being common.
     earlier = rows.calibration

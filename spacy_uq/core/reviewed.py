@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..stats.betting import Stakes
-from .audit import Audit
+from .audit import Audit, lots
 from .calibration import Calibration
 from .evidence import Evidence
+from .frequent import Census, frequent_rows, most_copies
 from .predictions import Answers
 from .progress import Progress
 from .promises.protocol import Tally
@@ -38,6 +40,7 @@ class Review:
     # False for a component that does not set `doc._.abstain`. Only the draw then says who saw what.
     routes: bool = True
     place: Callable[[int], str] = _numbered  # of an example, for messages
+    census: Census | None = None  # if a file shows it; or else the examples are counted
 
     @property
     def audits_done(self) -> float | None:
@@ -46,6 +49,24 @@ class Review:
     @property
     def abstained_done(self) -> float | None:
         return None if self.progress is None else self.progress.abstained
+
+    def weights(self, rate: float) -> tuple[float, float]:
+        """Of an audit, and of a Doc that abstained, at that rate of audits."""
+        chance = (self.abstained_done or 1) * (1 if self.routes else rate)
+        return 1 / (rate * (self.audits_done or 1)), 1 / chance
+
+    @property
+    def unreviewed_share(self) -> float:
+        """The share of the answered texts that are copies of frequent texts with no review."""
+        return 0.0 if self.census is None else self.census.unreviewed_share
+
+    def call_for_reviews(self) -> str:
+        assert self.census is not None
+        named = "; ".join(f"{place} ({count:,} copies)" for place, count in self.census.unreviewed)
+        return (
+            f"Frequent texts that nobody has reviewed make up {self.unreviewed_share:.1%} of the "
+            f"answers. Fill in one copy of each, which stands for them all: {named}."
+        )
 
 
 @dataclass(frozen=True)
@@ -56,7 +77,8 @@ class Reviewed:
     review: Review
     evidence: Evidence
     answers: Answers
-    abstained: NDArray  # for each Doc; the others are audits
+    abstained: NDArray  # for each Doc
+    frequent: NDArray  # the copies of frequent texts, which are all counted. The rest are audits.
     strays: NDArray  # the positions of examples that this calibration would have shown to nobody
     replayed: int  # how many of the first examples an earlier repair was given
 
@@ -73,10 +95,18 @@ class Reviewed:
         replayed = int(np.logical_and.accumulate(audit.came_earlier(docs.text_hash)).sum())
         replayed *= replayed >= min(_REPLAYED_ROWS, len(docs))
         new = np.arange(len(docs)) >= replayed
+        of_audit, of_abstained = review.weights(audit.rate)
+        weight = np.where(abstains, of_abstained, of_audit)
+        if review.census is None:
+            frequent = frequent_rows(
+                docs.text_hash, new & ~abstains, np.where(seen, weight, 1) * new
+            )
+        else:
+            frequent = review.census.frequent[docs.position]
+        seen |= frequent
         strays = docs.position[new & ~seen & ~undecided & review.routes]
-        whole = cls(calibration, review, evidence, answers, abstains, strays, replayed)
-        weight = np.array(whole.weights)[abstains.astype(int)]
-        weighted = replace(evidence, docs=replace(docs, weight=weight))
+        whole = cls(calibration, review, evidence, answers, abstains, frequent, strays, replayed)
+        weighted = replace(evidence, docs=replace(docs, weight=np.where(frequent, 1, weight)))
         rows = replace(whole, evidence=weighted).of_docs(seen & new)
         rows.require_confirmations()
         return rows
@@ -88,10 +118,7 @@ class Reviewed:
 
     @property
     def weights(self) -> tuple[float, float]:
-        """Of an audit, and of a Doc that abstained."""
-        review, rate = self.review, self.audit.rate
-        chance = (review.abstained_done or 1) * (1 if review.routes else rate)
-        return 1 / (rate * (review.audits_done or 1)), 1 / chance
+        return self.review.weights(self.audit.rate)
 
     @property
     def positions(self) -> NDArray:
@@ -105,8 +132,13 @@ class Reviewed:
         return self.review.progress.backlog[self.positions]
 
     @property
+    def is_audit(self) -> NDArray:
+        return ~self.abstained & ~self.frequent
+
+    @property
     def n_audited(self) -> int:
-        return int((~self.abstained).sum())
+        """In different texts, since the draw takes all of a text's copies or none."""
+        return len(np.unique(self.evidence.docs.text_hash[self.is_audit]))
 
     @property
     def needs_audits(self) -> bool:
@@ -126,15 +158,28 @@ class Reviewed:
 
     def of_docs(self, kept: NDArray) -> "Reviewed":
         evidence, answers = self.evidence.of_docs(kept), self.answers.of_docs(kept)
-        return replace(self, evidence=evidence, answers=answers, abstained=self.abstained[kept])
+        return replace(
+            self,
+            evidence=evidence,
+            answers=answers,
+            abstained=self.abstained[kept],
+            frequent=self.frequent[kept],
+        )
 
     def since(self, position: int) -> "Reviewed":
         return self.of_docs(self.positions >= position)
 
-    def without_copies(self) -> "Reviewed":
-        """The draw takes all of a text's copies or none, so only the first is news."""
-        first = np.unique(self.evidence.docs.text_hash, return_index=True)[1]
-        return self.of_docs(np.isin(np.arange(len(self.abstained)), first))
+    @cached_property
+    def draws(self) -> NDArray:
+        """For each Doc, a number that it shares with those that the same draw sent for review."""
+        text = np.unique(self.evidence.docs.text_hash, return_inverse=True)[1]
+        is_certain = self.frequent | (self.abstained & self.review.routes)
+        return np.where(is_certain, len(text) + np.arange(len(text)), text)
+
+    @cached_property
+    def is_first_of_draw(self) -> NDArray:
+        first = np.unique(self.draws, return_index=True)[1]
+        return np.isin(np.arange(len(self.draws)), first)
 
     def weighted(self, tally: Tally) -> Stakes:
         """For each Doc, in the number of predictions in all the traffic that it stands for."""
@@ -144,15 +189,38 @@ class Reviewed:
         wrong = np.bincount(tally.doc, 1 - tally.credit.astype(float), len(weight)).clip(0)
         return Stakes(wrong * weight, np.bincount(tally.doc, None, len(weight)) * weight)
 
-    def stakes(self, promise: str, label: str | None) -> Stakes:
-        """For each Doc. A bet needs a limit that is set beforehand, so none counts for more than
-        the largest at calibration did.
+    def _stakes_by_doc(self, promise: str, label: str | None) -> Stakes:
+        """A bet needs a limit that is set beforehand, so no Doc counts for more than the largest
+        at calibration did.
         """
         tally = self.calibration.promises[promise].tally(self.evidence, self.answers, label)
         (answered, abstained), weights = self.audit.largest[promise], self.weights
         limit = max(max(answered, 1) * weights[0], abstained * weights[1])
         wrong, total = self.weighted(tally)
         return Stakes(wrong / np.maximum(total, limit), total / np.maximum(total, limit))
+
+    def stakes(self, promise: str, label: str | None) -> Stakes:
+        """For each Doc, with every copy counted, as the traffic has them.
+
+        The copies that one draw took are one bet. It is placed at a random one of them, so that
+        each stretch of time has its due share. The limit grows to fit the most repeated text.
+        """
+        draws, census = self.draws, self.review.census
+        limit = max(most_copies(draws), 1 if census is None else census.most_copies)
+        order = np.argsort(lots("copies", self.positions))
+        names, first = np.unique(draws[order], return_index=True)
+        placed_at = order[first][names.searchsorted(draws)]
+        by_doc = self._stakes_by_doc(promise, label)
+        return Stakes(*(np.bincount(placed_at, x, len(draws)) / limit for x in by_doc))
+
+    def lenient_stakes(self, promise: str, label: str | None) -> Stakes:
+        """As `stakes`, but the mistakes in a text that was drawn count only in its first copy.
+
+        That flatters the model. In return the limit stays low, so a fall shows sooner.
+        """
+        wrong, total = self._stakes_by_doc(promise, label)
+        repeated = wrong * ~self.is_first_of_draw
+        return Stakes(wrong - repeated, total - repeated)
 
     def end_of_foreign_rows(self) -> int:
         """The position after the last stretch that another calibration seems to have chosen, or 0.
@@ -161,7 +229,7 @@ class Reviewed:
         """
         if (rate := self.audit.rate) == 1:
             return 0
-        audits = self.positions[~self.abstained]
+        audits = self.positions[self.is_audit]
         positions = np.append(self.strays, audits)
         odds = np.repeat(np.log([2, 2 * rate / (1 + rate)]), [len(self.strays), len(audits)])
         odds, positions, end = odds[positions.argsort()], np.sort(positions), 0
@@ -175,7 +243,7 @@ class Reviewed:
 
     def require_confirmations(self) -> None:
         """People who write only where the model is wrong would make it look wrong every time."""
-        audits = ~self.abstained[self.evidence.doc] & self.evidence.under_promise(self.answers)
+        audits = self.is_audit[self.evidence.doc] & self.evidence.under_promise(self.answers)
         mistaken = self.evidence.doc[audits & ~self.evidence.correct(self.answers)]
         count, done = len(np.unique(self.evidence.doc[audits])), self.review.audits_done
         if done is not None and count >= _EXPECTED_ROWS and len(np.unique(mistaken)) == count:

@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
+from ..core.audit import rate_in
 from ..core.predictions import Task
 from .dataset import labels_of
+from .frequent_texts import reviews_of_copies, with_copies
 from .rows import DataError, Row, log
 from .served_rows import Pair, ServedRows, served_pairs
 
@@ -24,7 +27,7 @@ def _by_calibration(rows: Sequence[Row], task: Task) -> Iterator[ServedRows]:
     for row, served in served_pairs(rows):
         if served.calibrations:
             pairs[served.calibrations[0]].append((row, served))
-    return (ServedRows(own, name, task) for name, own in pairs.items())
+    return (ServedRows(with_copies(own), name, task) for name, own in pairs.items())
 
 
 def _was_reviewed(served: ServedRows) -> bool:
@@ -60,7 +63,22 @@ def _unfair(served: ServedRows) -> list[Row]:
     audits, abstained = (1 if share is None else share for share in done)
     # The kind that people got further with is thinned to match the other.
     kept = served.lot * np.where(served.abstained, abstained, audits) < min(audits, abstained)
-    return served.where(~kept | backlog)
+    return served.where(~kept | backlog | served.frequent)
+
+
+def _sample_of_frequent_texts(served: ServedRows) -> list[Row]:
+    """The same share of their copies as `_unfair` leaves of the other rows."""
+    reviews = reviews_of_copies(served)
+    if waiting := [i for i in np.flatnonzero(served.frequent).tolist() if i not in reviews]:
+        raise DataError(
+            f"{served.rows[waiting[0]].place}: this text is too frequent to leave to the audit "
+            "draw, and nobody has reviewed it. Fill in one copy. `monitor` names every such text."
+        )
+    *done, _ = served.progress
+    share = rate_in(served.calibration) * min(1 if each is None else each for each in done)
+    copies = sorted(reviews, key=lambda i: served.hashes[i])
+    taken = np.diff(np.round(share * np.arange(len(copies) + 1))) > 0
+    return [reviews[i] for i in compress(copies, taken)]
 
 
 def not_at_random(rows: Sequence[Row], task: Task) -> set[str]:
@@ -82,9 +100,12 @@ def random_part(rows: Sequence[Row], labelled: Sequence[Row], task: Task, name: 
             f"{name}: no random sample can be drawn from these reviewed rows. That takes labels "
             "both for audits and for rows that abstained: abstained rows alone are the hard cases."
         )
-    if len(kept) < len(labelled):
+    is_thinned = len(kept) < len(labelled)
+    for served in filter(_was_reviewed, _by_calibration(rows, task)):
+        kept += _sample_of_frequent_texts(served)
+    if is_thinned:
         log.warning(
-            f"These are reviewed rows, where the hard cases are too common. Only {len(kept):,} of "
-            f"the {len(labelled):,} are used: the audits, and the same share of what abstained."
+            f"These are reviewed rows, where the hard cases are too common. A random sample of "
+            f"{len(kept):,} is used: the audits, and the same share of what abstained."
         )
     return kept

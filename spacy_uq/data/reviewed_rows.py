@@ -1,21 +1,23 @@
 """A reviewed file as one calibration's rows, once each and in order, with what is odd about it."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import numpy as np
+
+from ..core.frequent import Census
 from ..core.predictions import Task
 from ..core.progress import Progress
 from .dataset import LabelledFile, labels_of
 from .file_order import oldest_first
+from .frequent_texts import census_of, reviews_of_copies, with_copies
 from .rows import DataError, Row, counted, quoted
 from .served import CORRECTED
 from .served_rows import Pair, ServedRows, has_audits, served_pairs
 
 _FEW_ROWS = 10
-# The share of the rows from which those that were skipped, or one text that no audit saw, could
-# hide a broken promise.
+# The share of the rows from which those that were skipped could hide a broken promise.
 _MATERIAL = 0.02
 
 
@@ -24,6 +26,7 @@ class ReviewedRows:
     traffic: list[Row] = field(default_factory=list)  # all of them, if the file has all
     seen: list[Row] = field(default_factory=list)
     progress: Progress | None = None  # its backlog is for each of `seen`
+    census: Census | None = None  # its mask is for each of `seen` too
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -38,11 +41,13 @@ class ReviewedRows:
         pairs = found._in_order(found._once_each(found._own(file, calibration), task))
         served = ServedRows(pairs, calibration, task)
         found.traffic = served.rows if served.is_all_the_traffic else []
-        seen = served.labelled & served.due
-        found.seen = served.where(seen)
+        copies, seen = reviews_of_copies(served), served.labelled & served.due
+        seen[list(copies)] = True
+        found.seen = [copies.get(i, served.rows[i]) for i in np.flatnonzero(seen).tolist()]
+        found.census = census_of(served, seen)
         found.progress = served.progress._replace(backlog=served.progress.backlog[seen])
         if found.seen:
-            found.notes += [*_left_out(served), *_unseen(served, file), *_frequent_texts(served)]
+            found.notes += [*_left_out(served), *_unseen(served, file)]
         return found
 
     def _own(self, file: LabelledFile, calibration: str) -> list[Pair]:
@@ -110,7 +115,7 @@ class ReviewedRows:
                     "runs of `predict`, joined in order of time. If it was sorted instead, the "
                     "rows are out of order, and no alarm or change can be trusted."
                 )
-            ordered += own
+            ordered += with_copies(own)
         return ordered
 
 
@@ -145,7 +150,7 @@ def _left_out(served: ServedRows) -> Iterator[str]:
             f"wrote it (first: {altered[0].place}), so the sample may be biased. A spreadsheet "
             "loses letters unless it saves as .xlsx or CSV UTF-8."
         )
-    if extra := served.where(served.labelled & ~served.due & ~served.altered):
+    if extra := served.where(served.labelled & ~(served.due | served.altered | served.frequent)):
         yield (
             f"Left out {counted(len(extra), 'labelled row')} that neither abstained nor was "
             f"marked for audit (first: {extra[0].place}): they are no random sample."
@@ -153,7 +158,8 @@ def _left_out(served: ServedRows) -> Iterator[str]:
 
 
 def _unseen(served: ServedRows, file: LabelledFile) -> Iterator[str]:
-    for kind, name in ((served.audit, "marked for audit"), (served.abstained, "that abstained")):
+    audits = served.audit & ~served.frequent
+    for kind, name in ((audits, "marked for audit"), (served.abstained, "that abstained")):
         empty = served.where(kind & ~served.labelled)
         if len(empty) > _MATERIAL * kind.sum():
             yield (
@@ -167,14 +173,3 @@ def _unseen(served: ServedRows, file: LabelledFile) -> Iterator[str]:
             f"No label was read from {counted(count, 'row')} ({'; '.join(passed)}). "
             "If those are the hard ones, or the model's mistakes, the sample is biased."
         )
-
-
-def _frequent_texts(served: ServedRows) -> Iterator[str]:
-    unseen, total = ~served.due, len(served.rows)
-    for group, count in Counter(served.hashes[unseen].tolist()).most_common(1):
-        if count >= max(_MATERIAL * total, _FEW_ROWS):
-            yield (
-                f"One text that was answered makes up {count / total:.0%} of the rows (first: "
-                f"{served.where(served.hashes == group)[0].place}). The draw takes all of a "
-                "text's copies or none, and it missed this one: check its answer yourself."
-            )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from .corrections import Correction, true_answers
+from .limits import MAX_LOADED_ROWS
 from .readers.annotation import parsed
 from .readers.columns import YES_OR_NO
 from .rows import DataError, Record, Row, counted, log, quoted
@@ -16,6 +17,7 @@ _ID = re.compile(r"c[0-9a-f]{12}-\d[\d.e-]*(?<=\d)")
 _FLAGS = YES_OR_NO | {"": False, "none": False}
 # These stay among a row's other columns, as strings, and so pass through an annotation tool too.
 _KEPT = {name: f"_{name}" for name in ("abstain", "audit", "calibration", "row")}
+_COPIES, _MOST_COPIES = "_copies", MAX_LOADED_ROWS
 
 
 class Served(NamedTuple):
@@ -23,11 +25,13 @@ class Served(NamedTuple):
     marked: bool  # for audit
     calibrations: list[str]  # their ids; none if nothing was audited
     number: int | None  # its place in the run of `predict`
+    copies: tuple[int, ...] = ()  # of a frequent text in a queue: see `copies_by_stretch`
 
     @property
     def columns(self) -> dict[str, str]:
         cells = self.abstained, self.marked, "+".join(self.calibrations), self.number
-        return dict(zip(_KEPT.values(), map(_cell, cells), strict=True))
+        copies = {_COPIES: " ".join(map(str, self.copies))} if self.copies else {}
+        return dict(zip(_KEPT.values(), map(_cell, cells), strict=True)) | copies
 
 
 def _cell(value: Any) -> str:
@@ -92,6 +96,16 @@ def _flag(row: Row, name: str, cell: Any) -> bool:
     return flag
 
 
+def _copies(row: Row, cell: str) -> tuple[int, ...]:
+    counts = cell.split()
+    if not all(map(str.isdecimal, counts)) or sum(map(int, counts)) > _MOST_COPIES:
+        raise DataError(
+            f"{row.place}: `{_COPIES}` is {quoted(cell)}. Keep it as `review` wrote it: it tells "
+            "how often the text came."
+        )
+    return tuple(map(int, counts))
+
+
 def served_of(row: Row) -> Served | None:
     """None unless the row went through `predict`, or through `review`'s queue of audits."""
     inner = parsed(row.other.get("input"))
@@ -105,9 +119,11 @@ def served_of(row: Row) -> Served | None:
         _flag(row, "audit", audit),
         calibration.split("+") if calibration else [],
         int(number) if number.isdecimal() else None,
+        _copies(row, _cell(fields.get(_COPIES))),
     )
 
 
 def own_columns(row: Row) -> dict[str, Any]:
     """Its other columns, without those that this module keeps there."""
-    return {name: value for name, value in row.other.items() if name not in _KEPT.values()}
+    ours = {*_KEPT.values(), _COPIES}
+    return {name: value for name, value in row.other.items() if name not in ours}

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.audit import lots, rate_in
+from ..core.frequent import frequent_rows
 from ..core.predictions import Task
 from ..core.progress import Progress
 from ..pipeline.storage.training_texts import text_hashes
@@ -73,11 +74,33 @@ class ServedRows:
         marked = [served.marked and len(served.calibrations) == 1 for _, served in self.pairs]
         return np.array(marked) & ~self.due
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
         """Or was it cut down to the reviewed rows, with perhaps a few that were volunteered?"""
         rate = rate_in(self.calibration)
-        return bool((~self.due).sum() * rate > self.audit.sum() * (1 - rate) / 2)
+        # Texts are counted, since the draw takes all of a text's copies or none.
+        passed, drawn = (
+            len(np.unique(self.hashes[x])) for x in (~self.due & ~self.counted, self.audit)
+        )
+        return passed * rate > drawn * (1 - rate) / 2
+
+    @cached_property
+    def counted(self) -> NDArray:
+        """The rows that `review` put in a queue for being frequent."""
+        return np.array([bool(served.copies) for _, served in self.pairs])
+
+    @cached_property
+    def weight(self) -> NDArray:
+        """How many texts of the traffic each row stands for."""
+        is_sampled = self.audit & ~self.counted & (not self.is_whole)
+        return np.where(is_sampled, 1 / rate_in(self.calibration), 1.0)
+
+    @cached_property
+    def frequent(self) -> NDArray:
+        """The copies of answered texts that are due a review whatever the draw says."""
+        if self.counted.any():
+            return self.counted
+        return frequent_rows(self.hashes, ~self.abstained, self.weight)
 
     @property
     def is_all_the_traffic(self) -> bool:
@@ -85,4 +108,4 @@ class ServedRows:
 
     @cached_property
     def progress(self) -> Progress:
-        return Progress.of(self.audit, self.abstained, self.labelled)
+        return Progress.of(self.audit & ~self.frequent, self.abstained, self.labelled)

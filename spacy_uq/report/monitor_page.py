@@ -67,7 +67,7 @@ def _answered_chart(status: Status) -> dict[str, Any] | None:
         part, whole = traffic.docs.answered, traffic.docs.decided
     else:
         assert status.monitoring is not None
-        rows, across = status.monitoring.given, "Reviewed rows"
+        rows, across = status.monitoring.rows, "Reviewed rows"
         at, calibration, weight = rows.positions, rows.calibration, rows.evidence.docs.weight
         part, whole = (x * weight for x in answered_by_doc(rows.answers, len(at)))
     if not (points := _windows(at, part, whole)):

@@ -38,7 +38,7 @@ class Status:
     def _placed(self, figures: Mapping[str, Any]) -> dict[str, Any]:
         """Beside each index among the reviewed rows, the row's place in the file."""
         assert self.monitoring is not None
-        place, placed = self.monitoring.given.review.place, dict(figures)
+        place, placed = self.monitoring.rows.review.place, dict(figures)
         for event in ("broken", "changed"):
             at = figures[f"{event}_at"]
             placed[f"{event}_place"] = None if at is None else place(at)
@@ -71,16 +71,20 @@ def headline(figures: Figures) -> str:
         )
     if broken := [name for name, promise in figures["promises"].items() if promise["broken"]]:
         return f"Alarm: the promise of {' and '.join(broken)} is broken."
+    if figures["unreviewed"]:
+        return "Not known: frequent texts are waiting for a review."
     return "No alarm: no promise has been shown to be broken."
 
 
 def _delivered(title: str, promise: Figures) -> str:
-    if promise["measured"] is None:
+    if promise["low"] is None:
         return f"{title}: not measured, as no reviewed row bears on it."
-    said = (
-        f"{title}: {percent(promise['measured'])} delivered (between {percent(promise['low'])} and "
-        f"{percent(promise['high'])}), {percent(promise['promised'])} promised."
-    )
+    between = f"between {percent(promise['low'])} and {percent(promise['high'])}"
+    if promise["measured"] is None:
+        delivered = f"anywhere {between} until the frequent texts are reviewed"
+    else:
+        delivered = f"{percent(promise['measured'])} delivered ({between})"
+    said = f"{title}: {delivered}, {percent(promise['promised'])} promised."
     if promise["floor"] not in (None, promise["promised"]):
         said += f" That is an average, so the alarm is for less than {percent(promise['floor'])}."
     if promise["broken"]:

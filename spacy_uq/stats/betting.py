@@ -5,6 +5,7 @@ not, so their wealth ever grows 1 / alpha-fold with probability alpha at most (V
 The intervals are the rates that no gambler has got rich against (Waudby-Smith and Ramdas 2024).
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,15 @@ class Wealth(NamedTuple):
         log_entry = np.log(given)[:, None] - (log_gain - gains)
         playing = logsumexp(log_gain + np.logaddexp.accumulate(log_entry), axis=1)
         return cls(np.logaddexp(playing, np.log(waiting)), log_gain, log_entry)
+
+    @classmethod
+    def mean(cls, some: Sequence["Wealth"]) -> "Wealth":
+        """Of gamblers who split the capital evenly, and bet on the same rows in different ways."""
+        totals, gains, entries = zip(*some, strict=True)
+        share = np.log(len(some))
+        return cls(
+            np.logaddexp.reduce(totals) - share, np.hstack(gains), np.hstack(entries) - share
+        )
 
     def alarm(self, alpha: float) -> int | None:
         """The first row at which mistakes are shown to be commoner than allowed."""

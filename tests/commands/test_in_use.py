@@ -185,6 +185,67 @@ def test_evaluate_leaves_out_what_review_picked(model):
     assert figures["accuracy"] == pytest.approx(sum(right) / len(right))
 
 
+def flooded(text_of):
+    """Routed traffic, 30% of which comes to be five automatic messages that are misrouted."""
+    rows, rng = [*GOOD[:500]], random.Random(0)
+    for i, row in enumerate(GOOD[500:1200]):
+        while rng.random() < 0.3:
+            rows.append({"text": text_of(rng.randrange(5), i), "label": "refund"})
+        rows.append(row)
+    texts = saved_rows([{"text": row["text"]} for row in rows])
+    spacy_uq.commands.predict(launched(), texts, "routed.csv")
+    routed = [x | {"true": row["label"]} for x, row in zip(table("routed.csv"), rows, strict=True)]
+    answered = [x["label"] == x["true"] for x in routed if x["abstain"] == "false"]
+    filled = [x | {"corrected": x["true"] * is_due(x), "true": ""} for x in routed]
+    return filled, sum(answered) / len(answered)
+
+
+def test_frequent_texts_are_named_until_one_review_of_each_raises_the_alarm(model):
+    rows, precision = flooded(lambda kind, _: f"billing s0.9{kind} automatic")
+    first = {x["text"]: x for x in reversed(rows) if "automatic" in x["text"]}
+    rows = [x | {"corrected": ""} if x["text"] in first else x for x in rows]
+    figures = monitored(model, saved_table(rows), status=1)
+    named = {int(x["place"].split()[-1]) - 1 for x in figures["unreviewed"]}
+    assert named == {int(x["row"]) for x in first.values()}
+    assert figures["precision"] is None and figures["low"] < precision < figures["high"]
+    shown = run("monitor", model, "reviewed.csv", "--html", "page.html", status=1).stdout
+    assert "Not known" in shown and "No alarm" not in shown + Path("page.html").read_text("utf-8")
+    assert "one copy" in run("calibrate", model, "reviewed.csv", "-o", "a", status=1).stderr
+    assert "one copy" in run("evaluate", model, "reviewed.csv", status=1).stderr
+
+    for row in first.values():
+        rows[int(row["row"]) - 1]["corrected"] = "Refund"
+    figures = monitored(model, saved_table(rows))
+    assert figures["precision"] == pytest.approx(precision, abs=0.03) and not figures["notes"]
+    assert 450 < int(figures["changed_place"].split()[-1]) < 600
+    evaluated = spacy_uq.commands.evaluate(model, "reviewed.csv")["lookup"]["promises"]
+    assert evaluated["precision"]["measured"] == pytest.approx(precision, abs=0.03)
+    # No threshold leaves out messages that the model is so sure of.
+    assert "precision" in run("calibrate", model, "reviewed.csv", "-o", "a", status=1).stderr
+
+    run("review", model, "routed.csv", "-o", "queue.csv")
+    queue = [x | {"label": TRUTH.get(x["text"], "refund")} for x in table("queue.csv")]
+    assert sorted(x["text"] for x in queue if x["text"] in first) == sorted(first)
+    queued = monitored(model, saved_table(queue, "done.csv"))
+    assert queued["precision"] == pytest.approx(figures["precision"]) and not queued["notes"]
+
+
+def test_a_repair_sets_its_threshold_above_frequent_mistakes(model):
+    rows, _ = flooded(lambda kind, _: f"billing s0.7{kind} automatic")
+    for row in {x["text"]: x for x in rows if "automatic" in x["text"]}.values():
+        assert row["abstain"] == "false"
+        row["corrected"] = "refund"
+    run("calibrate", model, saved_table(rows), "-o", "repaired", "--precision", "0.9")
+    nlp = spacy.load("repaired")
+    assert nlp("billing s0.74 automatic")._.abstain and nlp("billing s0.95")._.abstain is False
+
+
+def test_messages_that_differ_in_an_order_number_are_audited_like_any_others(model):
+    rows, precision = flooded(lambda kind, i: f"billing s0.9{kind} order {10_000 + i}")
+    figures = monitored(model, saved_table(rows))
+    assert figures["low"] < precision < figures["high"] < 0.95
+
+
 def test_half_a_sample_is_refused_or_warned_of(model):
     abstained = saved_table(reviewed(lambda row: row["abstain"] == "true"), "abstained.csv")
     assert "no audits" in run("monitor", model, abstained, status=1).stderr

@@ -85,12 +85,21 @@ def test_a_promise_by_label_names_the_label_that_broke():
     assert figures["broken_at"] == per_label["refund"]["broken_at"]
 
 
-def test_copies_of_one_mistake_raise_no_alarm():
+def test_a_frequent_text_counts_for_its_copies_whether_or_not_it_was_drawn():
     nlp = launched()
-    seen = shown(nlp, GOOD)
-    mistake = next(eg for eg in shown(nlp, BAD) if "odd" in eg.text and nlp(eg.text)._.audit)
-    with pytest.warns(UserWarning, match="counts once"):
-        assert not only(monitor(nlp, seen + [mistake] * 100))["broken"]
+    seen, wrong = shown(nlp, GOOD), [x for x in BAD if x["label"] == "unknown"]
+    docs = list(zip(wrong, nlp.pipe(x["text"] for x in wrong), strict=True))
+    before = only(monitor(nlp, seen))
+    for drawn in (True, False):
+        mistake = next(x for x, doc in docs if not doc._.abstain and doc._.audit == drawn)
+        figures = only(monitor(nlp, seen + examples(nlp, [mistake] * 100)))
+        answered = before["audited"] / 0.2
+        assert figures["broken"] and figures["audited"] == before["audited"]
+        assert figures["precision"] == pytest.approx(
+            before["precision"] * answered / (answered + 100)
+        )
+        if drawn:  # a few copies of one mistake are no broken promise
+            assert not only(monitor(nlp, seen + examples(nlp, [mistake] * 4)))["broken"]
 
 
 @Language.component("names_and_places")

@@ -107,7 +107,8 @@ def monitor(
     """Whether the promises still hold, by component name.
 
     reviewed: the examples that people saw under this calibration, in order of time: those that
-        abstained, and those that were marked for audit.
+        abstained, and those that were marked for audit. Add every copy of a text that is above 1%
+        of the traffic, whether or not it was marked; one review serves for them all.
     alpha: the chance of ever raising a false alarm, however often this is called as rows are
         added, and of the interval ever missing a steady precision.
 
