@@ -1,8 +1,8 @@
 """Thresholds that keep a promised precision or recall, except with probability `risk`.
 
-Learn then Test (Angelopoulos et al. 2021): each threshold of a fixed grid is a hypothesis that
-the promise fails there, and hypotheses are rejected in order, from the safest on. Given several
-`Rates`, a threshold must pass under all of them. `growth` asks what a larger sample would show.
+Learn then Test (Angelopoulos et al. 2021): each threshold is a hypothesis that the promise fails
+there, and hypotheses are rejected in order, from the safest on. Given several `Rates`, a threshold
+must pass under all of them. `growth` asks what a larger sample would show.
 """
 
 import math
@@ -11,14 +11,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .calibrators import sigmoid
+from .calibrators import logit, sigmoid
+from .power import answered_share, prospects
 from .rates import Rates, Sampling, rates_at
 
 GRID = np.append(sigmoid(np.arange(16, -14, -0.05)), 0.0)  # falling
 NEVER = -1.0  # a score that reaches no threshold
-# Testing starts afresh once these shares of the items are answered, each time with a part of the
-# risk. One confident mistake among the first few then does not end the search.
-_STARTS = ((0.05, 0.05), (0.15, 0.15), (0.35, 0.8))
+_MOST_THRESHOLDS = 500
+_ROUNDING = 1e-5  # in log-odds: confidences that are closer than this count as tied
+# A search for precision puts most of the risk on the threshold that is likeliest to pass. In case
+# that forecast is wrong, it also starts at an eighth and at half as many answers, and it always
+# tries answering everything. These are the parts of the risk that each start gets.
+_MAIN_PART, _EVERYTHING_PART = 0.82, 0.05
+_EARLIER_PARTS = {1 / 8: 0.03, 1 / 2: 0.1}
 
 
 def needed_for_promise(target: float, risk: float) -> int:
@@ -26,10 +31,25 @@ def needed_for_promise(target: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log(target))
 
 
-def precisions(confidence: NDArray, correct: NDArray, sampling: Sampling) -> list[Rates]:
-    """The share of answers that are right, at each threshold of the grid."""
+def thresholds_between(confidence: NDArray) -> NDArray:
+    """Falling thresholds at evenly spaced ranks of the confidences. The last is 0.
+
+    The answers above each depend only on the order of the confidences. On a fixed grid they would
+    depend on the calibrator, and so on the labels: a curve that is steep just below a lucky run of
+    right answers would put most of the thresholds there.
+    """
+    ranked = np.sort(logit(confidence[confidence >= 0]))[::-1]
+    ranked = ranked[:: len(ranked) // _MOST_THRESHOLDS + 1]
+    middles = (ranked[:-1] + ranked[1:]) / 2
+    return np.append(sigmoid(middles[-np.diff(ranked) > _ROUNDING]), 0.0)
+
+
+def precisions(
+    confidence: NDArray, correct: NDArray, sampling: Sampling, thresholds: NDArray = GRID
+) -> list[Rates]:
+    """The share of answers that are right, at each threshold."""
     right_from = np.where(correct, confidence, NEVER)
-    return rates_at(GRID, sampling, counted_from=confidence, right_from=right_from)
+    return rates_at(thresholds, sampling, counted_from=confidence, right_from=right_from)
 
 
 def recalls(true_scores: NDArray, sampling: Sampling) -> list[Rates]:
@@ -37,45 +57,54 @@ def recalls(true_scores: NDArray, sampling: Sampling) -> list[Rates]:
     return rates_at(GRID, sampling, counted_from=np.ones(len(true_scores)), right_from=true_scores)
 
 
-def _p_values(rates: Sequence[Rates], target: float, growth: float) -> NDArray:
-    return np.max([each.p_values(target, growth) for each in rates], axis=0)
+def _p_values(tests: Sequence[tuple[Rates, float]], growth: float) -> NDArray:
+    return np.max([rates.p_values(target, growth) for rates, target in tests], axis=0)
 
 
-def safe_thresholds(
-    rates: Sequence[Rates], target: float, risk: float, growth: float = 1
-) -> NDArray:
-    """A mask of the grid. All of these keep the precision, except with probability `risk`."""
-    sizes = np.min([each.effective_size(target) for each in rates], axis=0) * growth
-    answered = np.min([each.size / max(each.size[-1], 1e-12) for each in rates], axis=0)
-    budget = np.zeros(len(GRID))
-    for share, part in _STARTS:
-        needed = min(needed_for_promise(target, risk * part), sizes[-1])
-        budget[((answered >= share) & (sizes >= needed - 1e-6)).argmax()] += risk * part
-    # Wiens's fallback procedure: a rejection hands its risk on, and a failure spends it.
-    safe, carried = np.zeros(len(GRID), bool), 0.0
-    p_values = _p_values(rates, target, growth)
-    for i, (p_value, fresh) in enumerate(zip(p_values, budget, strict=True)):
-        carried += fresh
-        if carried and p_value <= carried + 1e-12:
-            safe[i] = True
-        else:
-            carried = 0.0
-    return safe
+def _risk_at_starts(tests: Sequence[tuple[Rates, float]], risk: float, growth: float) -> NDArray:
+    """The part of `risk` that each threshold is given before any is tested."""
+    outlook = np.min([prospects(*test, risk * _MAIN_PART, growth) for test in tests], axis=0)
+    main = len(outlook) - 1 - int(outlook[::-1].argmax())  # of equals, the one that answers most
+    budget = np.zeros(len(outlook))
+    budget[main] += risk * _MAIN_PART
+    budget[-1] += risk * _EVERYTHING_PART
+    answered = np.min([answered_share(rates) for rates, _ in tests], axis=0)
+    sizes = [(rates.effective_size(target) * growth, target) for rates, target in tests]
+    for fraction, part in _EARLIER_PARTS.items():
+        # A start moves down until it has enough answers to pass, at most as far as the main one.
+        enough = [size >= needed_for_promise(target, risk * part) - 1e-6 for size, target in sizes]
+        suitable = np.all(enough, axis=0) & (answered >= fraction * answered[main])
+        suitable[main] = True
+        budget[suitable.argmax()] += risk * part
+    return budget
 
 
 def precision_threshold(
-    rates: Sequence[Rates], target: float, risk: float, growth: float = 1
+    rates: Sequence[Rates],
+    target: float | Sequence[float],
+    risk: float,
+    growth: float = 1,
+    thresholds: NDArray = GRID,
 ) -> float | None:
-    """The lowest confidence to answer at, or None."""
-    safe = safe_thresholds(rates, target, risk, growth)
-    return float(GRID[safe].min()) if safe.any() else None
+    """The lowest confidence to answer at, or None. Each of `rates` may have its own target."""
+    tests = list(zip(rates, np.broadcast_to(target, len(rates)).tolist(), strict=True))
+    budget, p_values = _risk_at_starts(tests, risk, growth), _p_values(tests, growth)
+    # Wiens's fallback procedure: a rejection hands its risk on, and a failure spends it.
+    lowest, carried = None, 0.0
+    for threshold, p_value, fresh in zip(thresholds.tolist(), p_values, budget, strict=True):
+        carried += fresh
+        if carried and p_value <= carried + 1e-12:
+            lowest = threshold
+        else:
+            carried = 0.0
+    return lowest
 
 
 def recall_threshold(
     rates: Sequence[Rates], target: float, risk: float, growth: float = 1
 ) -> float | None:
     """The highest score to keep, or None."""
-    passes = _p_values(rates, target, growth) <= risk
+    passes = _p_values([(each, target) for each in rates], growth) <= risk
     # Recall only grows as the threshold falls, so one sequence from the bottom is enough.
     safe = np.logical_and.accumulate(passes[::-1])[::-1]
     return float(GRID[safe.argmax()]) if safe.any() else None

@@ -1,7 +1,7 @@
 """From the one score that comes with an answer, on any scale, to its chance of being right.
 
 Such scores are often coarse (70, 80, 90, 95), and need not rise with accuracy all the way. The
-curve keeps their order, except at a level where the evidence against it is strong. So the sets
+curve keeps their order, except at a level that is clearly worse than its place. So the sets
 of answers above each threshold hardly depend on the labels, and a promise can be tested on the
 rows that the curve was fitted to. Out-of-fold values would not do: they split a level of tied
 scores between folds, and so test a rule that is never used.
@@ -12,13 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .calibrators import fit_logistic, logistic, logit, sigmoid
+from .calibrators import fit_logistic, logistic
 
 _LEVELS, _ROWS_A_LEVEL = 20, 40
 _PRIOR_ROWS = 10  # the weight of the smooth trend in each level's rate
-_SIGNIFICANCE = 0.005
-_LEAST_STEP = 0.051  # in log-odds: just over the spacing of `guarantees.GRID`
-_TREND_SHARE = 0.02  # keeps the scores' order where the fitted rates are flat
+_SIGNIFICANCE = 0.005  # for leaving the scores' order; the levels share it
+_TREND_SHARE = 0.05  # keeps the scores' order where the fitted rates are flat
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,11 @@ def _levels(scores: NDArray) -> NDArray:
 
 
 def _ordered_rates(right: NDArray, total: NDArray, trend: NDArray, rising: bool) -> NDArray:
-    """Isotonic regression, from which levels that clearly break the order are let out."""
+    """Isotonic regression, apart from levels that are clearly worse than their place in the order.
+
+    Those get a regression of their own. No level is moved up, or ranked by its own rate, since the
+    luckiest levels would then come first and a promise would be tested on their luck.
+    """
     from scipy.optimize import isotonic_regression
     from scipy.stats import binom
 
@@ -78,24 +81,14 @@ def _ordered_rates(right: NDArray, total: NDArray, trend: NDArray, rising: bool)
     while True:
         fit = isotonic_regression(own[ordered], weights=weight[ordered], increasing=rising)
         rates[ordered] = fit.x
-        surprise = np.minimum(binom.cdf(right, total, rates), binom.sf(right - 1, total, rates))
+        surprise = binom.cdf(right, total, rates)
         surprise[~ordered | np.isclose(rates, own)] = 1
-        worst = surprise.argmin()
-        if surprise[worst] > _SIGNIFICANCE:
-            return rates
-        ordered[worst], rates[worst] = False, own[worst]
-
-
-def _kept_apart(chances: NDArray, weights: NDArray) -> NDArray:
-    """The nearest chances, in the same order, with a threshold of the grid between any two.
-
-    Levels that were pooled would be tested only together, and the labels chose those pools.
-    """
-    from scipy.optimize import isotonic_regression
-
-    order, steps = np.argsort(chances), _LEAST_STEP * np.arange(len(chances))
-    odds = isotonic_regression(logit(chances[order]) - steps, weights=weights[order]).x + steps
-    return sigmoid(odds)[order.argsort()]
+        if surprise.min() > _SIGNIFICANCE / len(own):
+            break
+        ordered[surprise.argmin()] = False
+    if (worse := ~ordered).any():
+        rates[worse] = _ordered_rates(right[worse], total[worse], trend[worse], rising)
+    return rates
 
 
 def fit_curve(scores: NDArray, correct: NDArray) -> Curve:
@@ -119,5 +112,4 @@ def fit_curve(scores: NDArray, correct: NDArray) -> Curve:
     # Scaled by the room that there is, so that a rate near 0 or 1 is hardly moved.
     tilt = _TREND_SHARE * (place - 0.5) * (1 if rising else -1)
     chances += tilt * chances * (1 - chances)
-    is_coarse = len(np.unique(scores)) <= _LEVELS  # so that each knot is a level
-    return Curve(knots, _kept_apart(chances, total) if is_coarse else chances)
+    return Curve(knots, chances)

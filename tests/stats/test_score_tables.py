@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from spacy_uq.stats.calibrators import bent, fit_bend, tempered
-from spacy_uq.stats.guarantees import GRID
+from spacy_uq.stats.guarantees import thresholds_between
 from spacy_uq.stats.score_curve import fit_curve
 from spacy_uq.stats.score_scales import Scale, as_distributions
 
@@ -52,7 +52,16 @@ def test_the_curve_finds_each_levels_accuracy(rates):
 def test_coarse_levels_that_are_alike_can_each_be_tested():
     rng = np.random.default_rng(0)
     curve = fit_curve(rng.integers(10, size=1000), rng.random(1000) < 0.9)
-    assert (np.diff(GRID[::-1].searchsorted(curve.chances)) > 0).all()
+    assert len(thresholds_between(curve.chances)) == 10
+
+
+def test_the_labels_do_not_choose_which_scores_are_tested():
+    rng = np.random.default_rng(0)
+    scores, tested = np.linspace(0, 1, 300), set()
+    for _ in range(10):
+        confidence = fit_curve(scores, rng.random(300) < 0.8)(scores)
+        tested.add(tuple((confidence >= thresholds_between(confidence)[:, None]).sum(axis=1)))
+    assert tested == {tuple(range(1, 301))}
 
 
 def test_noise_does_not_reorder_the_scores():

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...stats.guarantees import GRID, precision_threshold, precisions, safe_thresholds
+from ...stats.guarantees import precision_threshold, precisions, thresholds_between
 from ...stats.rates import Estimate
 from ..evidence import Evidence, LabelSetEvidence
 from ..predictions import Answers, Detail, Predictions
@@ -36,13 +37,19 @@ def _answered(evidence: Evidence, answers: Answers, label: str | None) -> Tally:
     return Tally(evidence.doc[rows[answered]], right[answered])
 
 
-def _rate(trial: Trial, label: str | None = None) -> tuple[RateAtRisk, str]:
-    """With what the evidence shows of it, in words."""
+def _thresholds(trial: Trial, label: str | None) -> NDArray:
+    """The thresholds to test. They follow the saved calibrator, since they will be used with it."""
+    answers = trial.answers[-1]
+    return thresholds_between(answers.answerable[_rows(trial.evidence, answers, label)[0]])
+
+
+def _rate(trial: Trial, label: str | None, thresholds: NDArray) -> tuple[RateAtRisk, str]:
+    """The precision at each threshold, with what the evidence shows of it in words."""
     rates = []
     for evidence, answers in trial.views:  # ends on the fairest, for the message
         rows, right = _rows(evidence, answers, label)
         confidence, sampling = answers.answerable[rows], evidence.sampling(evidence.doc[rows])
-        rates += precisions(confidence, right, sampling)
+        rates += precisions(confidence, right, sampling, thresholds)
     unit, seen = evidence.predictions.unit + f" predicted as {label!r}" * bool(label), ""
     if len(right):
         order = np.argsort(-confidence)
@@ -53,20 +60,28 @@ def _rate(trial: Trial, label: str | None = None) -> tuple[RateAtRisk, str]:
             f"of these {len(right)} {unit} {running[-1]:.1%} are right, and of the surest "
             f"third {surest:.1%}"
         )
-    return RateAtRisk(Precision.name, unit, precision_threshold, rates, sampling), seen
+    search = partial(precision_threshold, thresholds=thresholds)
+    return RateAtRisk(Precision.name, unit, search, rates, sampling), seen
 
 
 def _shared_threshold(levels: Mapping[str, float], trial: Trial) -> float:
     """For label sets. One label's threshold would choose which texts another is answered on."""
-    risk = trial.risk / len(levels)
-    safe = [safe_thresholds(_rate(trial, x)[0].rates, level, risk) for x, level in levels.items()]
-    if not (for_all := np.all(safe, axis=0)).any():
+    thresholds = _thresholds(trial, None)
+    rates = {label: _rate(trial, label, thresholds)[0].rates for label in levels}
+    # A threshold passes only if every label does, so the labels need not divide the risk.
+    shared = precision_threshold(
+        [each for label in levels for each in rates[label]],
+        [levels[label] for label in levels for _ in rates[label]],
+        trial.risk,
+        thresholds=thresholds,
+    )
+    if shared is None:
         cause = (
             "Each label can be promised alone, but a text is answered as a whole, and no one "
             "threshold can be shown to suit them all. Ask for fewer labels."
         )
         raise Refusal(cause, None, None, is_complete=True)
-    return float(GRID[for_all].min())
+    return shared
 
 
 @saved_as("precision")
@@ -94,7 +109,7 @@ class Precision:
     @classmethod
     def fit(cls, level: Level, trial: Trial) -> "Precision":
         def find(label: str | None, level: float, risk: float) -> float:
-            rate, seen = _rate(trial, label)
+            rate, seen = _rate(trial, label, _thresholds(trial, label))
             return rate.threshold(level, risk, trial, seen)
 
         if not isinstance(level, Mapping):
