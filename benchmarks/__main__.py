@@ -35,6 +35,7 @@ BENCHMARKS = (
     "hugging_face",
     "any_model",
     "redaction",
+    "redaction_export",
     "two_models",
     "shift",
     "in_use",

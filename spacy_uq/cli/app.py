@@ -196,6 +196,16 @@ def redact(
     data: o.Input,
     output: o.Results = None,
     style: Annotated[Style, Option(help="[PER], █████, or [PER_1] for one name.")] = "label",
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column to leave as it is. Repeat it for several."),
+    ] = None,
+    no_promise: Annotated[
+        bool, Option("--no-promise", help="With no labels, hide whatever looks like a name.")
+    ] = False,
+    no_patterns: Annotated[
+        bool, Option("--no-patterns", help="Do not look for e-mail addresses, phones and the like.")
+    ] = False,
     ray: o.Ray = False,
     address: o.Address = None,
     workers: o.Workers = None,
@@ -204,9 +214,9 @@ def redact(
     force: o.Force = False,
     **reading: Any,
 ) -> None:
-    """Hide what a pipeline has promised to hide, keeping the other columns.
+    """Hide names, e-mail addresses and private numbers, in every column.
 
-    Example: spacy-uq redact model notes.csv -o safe.csv --style numbered
+    Example: spacy-uq redact hider export.csv -o safe.csv --keep status
     """
     with as_a_command():
         commands.redact(
@@ -214,6 +224,9 @@ def redact(
             data,
             output,
             style=style,
+            keep=keep,
+            no_promise=no_promise,
+            no_patterns=no_patterns,
             ray=ray,
             address=address,
             workers=workers,

@@ -1,6 +1,7 @@
 """`spacy-uq calibrate`."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ..data.dataset import LabelledFile
 from ..data.fair_sample import ABSTAINED_ALONE, leans_to_abstained, was_reviewed
 from ..data.reader import Reading
 from ..data.rows import DataError, log
+from ..data.secrecy import keeping_data_secret
 from ..data.training_files import without_picks
 from ..data.writers.output import Output
 from ..pipeline.calibration.calibrate import Job, fit_and_install
@@ -64,17 +66,19 @@ def calibrate(
     """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`.
 
     Whether the rows are `reviewed` ones is inferred, for a file that `predict` or `review` wrote.
+    With `redact`, no error or warning quotes the data.
     """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
     request = Request.of(risk, None, max_novelty, audit, **levels)
     target = Output(output, force=force, source=data, folder=True)
     nlp = open_pipeline(model, gpu, component)
     sources = list(choose_sources(nlp, component).values())
-    file = read_for(nlp, sources, data, reading, label_map)
-    found = list(matches(sources, file, label_map))
-    request.check_tasks([match.source.task for match in found])
-    jobs = {x.source.filed_under: _job(nlp, x, file, request, reviewed) for x in found}
-    summaries = dict(zip(jobs, fit_and_install(list(jobs.values())), strict=True))
+    with nullcontext() if redact is None else keeping_data_secret():
+        file = read_for(nlp, sources, data, reading, label_map)
+        found = list(matches(sources, file, label_map))
+        request.check_tasks([match.source.task for match in found])
+        jobs = {x.source.filed_under: _job(nlp, x, file, request, reviewed) for x in found}
+        summaries = dict(zip(jobs, fit_and_install(list(jobs.values())), strict=True))
     for name, summary in summaries.items():
         if seen := summary["trained_on"]:
             total = seen + summary["examples"]

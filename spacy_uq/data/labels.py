@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..pipeline.storage.training_texts import normalised
-from .rows import Row, counted, log
+from .rows import Row, counted, log, quoted
 
 _SEPARATORS = "|;,#"
 _MISSING = re.compile(
@@ -26,13 +26,14 @@ def split_cells(rows: Sequence[Row], known: Collection[str], *, surely: bool) ->
         alone = parts & cells.union(known)
         # Each part standing alone somewhere, or more combinations than there are parts.
         if joined and (surely or len(alone) > len(parts) / 2 or len(joined) > 2 * len(parts)):
-            log.info(f"Cells such as {min(joined)!r} hold several labels, split at {separator!r}.")
+            example = quoted(min(joined))
+            log.info(f"Cells such as {example} hold several labels, split at {separator!r}.")
             for row in single:
                 row.labels = joined.get((row.labels or [""])[0].strip(), row.labels)
             return
         if suspect := [cell for cell, some in joined.items() if alone.intersection(some)]:
             log.warning(
-                f"{min(suspect)!r} is read as one label. If it is several, pass --task "
+                f"{quoted(min(suspect))} is read as one label. If it is several, pass --task "
                 "textcat_multilabel."
             )
 
@@ -58,7 +59,8 @@ def trim(rows: Sequence[Row]) -> None:
         if row.entities:
             row.entities = [e._replace(label=tidy(e.label, row)) for e in row.entities]
     for label, place in list(trimmed.items())[:10]:
-        log.warning(f"{place}: the label {label!r} is read as {label.strip()!r}, with no spacing.")
+        written, read = quoted(label), quoted(label.strip())
+        log.warning(f"{place}: the label {written} is read as {read}, with no spacing.")
 
 
 def spelt_plainly(label: str) -> str:
@@ -83,7 +85,7 @@ def oddities(
     for labels in alike.values():
         if len(labels) > 1 and any(label in counts for label in labels):
             listed = " and ".join(
-                f"{label!r} ({counted(counts[label], 'time')}, first at {first_place[label]})"
+                f"{quoted(label)} ({counted(counts[label], 'time')}, first at {first_place[label]})"
                 if label in counts
                 else f"the model's {label!r}"
                 for label in labels

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, too_large, too_many
 from .readers import votes
-from .readers.formats import BY_NAME, FORMATS, archive
+from .readers.formats import BY_NAME, FORMATS, archive, token_lists, token_table
 from .readers.protocol import Annotation, Format, Input, Job, Reading, Sureness, listed
 from .readers.records import Records
 from .readers.source import Source, opened
@@ -46,6 +46,35 @@ class Reader:
         with opened(self.location, bounded=bounded) as given:
             yield from self._records(given, named)
         self.job.skipped.report()
+
+    def tables(self) -> Iterator[Records]:
+        """Each file's rows with all of their columns, for a caller that writes the rows back.
+
+        A format that has no columns, such as plain text or CoNLL, gives one named "text".
+        """
+        self.job.whole_rows = True
+        with opened(self.location, bounded=False) as given:
+            yield from self._tables(given, BY_NAME.get(self._name or ""))
+        self.job.skipped.report()
+
+    def _tables(self, given: Input, named: Format | None) -> Iterator[Records]:
+        if isinstance(given, Records):
+            # Tokens must be joined into their text before anything can be found in them.
+            holds_tokens = self._surest(given) in (token_lists.FORMAT, token_table.FORMAT)
+            is_inferred = named is None or named.is_container
+            if named is BY_NAME["columns"] or (is_inferred and not holds_tokens):
+                yield given
+                return
+        else:
+            chosen = self._on_the_way(given, named) if named else self._surest(given)
+            if chosen.is_container:
+                for inner in chosen.read(given, self.job):
+                    assert not isinstance(inner, Row)
+                    yield from self._tables(inner, None if chosen is named else named)
+                return
+        rows = self._within_limits(self._rows(given, named))
+        records = (Record(row.place, row.other | {"text": row.text}) for row in rows)
+        yield Records.of(given.name, "texts", records, held=False)
 
     def _surest(self, given: Input, among: Iterable[Format] = FORMATS) -> Format:
         """With none that is sure, a text is taken for a table."""

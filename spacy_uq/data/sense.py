@@ -93,7 +93,7 @@ def _labels_are_ids(result: Result) -> Iterator[Doubt]:
     firsts = {row.origin: row.place for row in reversed(result.rows)}
     for origin, place in firsts.items():
         if origin and PERSON_OR_ROW.fullmatch(plain_name(origin.label_column)):
-            cause = f"its labels come from {origin.label_column!r}, a person's or a row's id"
+            cause = f"its labels come from {quoted(origin.label_column)}, a person's or a row's id"
             yield Doubt(place, cause, remedy, origin.labels_are_guessed)
             return
     labels = [label for label in result.counts if label not in result.known]

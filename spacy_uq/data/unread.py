@@ -32,9 +32,9 @@ def sign_of_annotation(rows: Sequence[Row]) -> str | None:
     for name in dict.fromkeys(name for row in sample for name in row.other):
         if _in_column(name, sample):
             return (
-                f"the column {name!r} seems to hold annotation, which was not read. Name it with "
-                "--label-column, or the format with --format. To keep only the texts, name their "
-                "column with --text-column"
+                f"the column {quoted(name)} seems to hold annotation, which was not read. Name it "
+                "with --label-column, or the format with --format. To keep only the texts, name "
+                "their column with --text-column"
             )
     if len(marked := [row for row in sample if _MARKUP.search(row.text)]) > len(sample) / 5:
         return (

@@ -20,10 +20,16 @@ except ImportError:
 
 # What spaCy's stock pipelines find beside personal data. Presidio's own engine leaves them out.
 _IMPERSONAL = {
-    "CARDINAL", "EVENT", "FAC", "LANGUAGE", "LAW", "MONEY", "ORDINAL", "PERCENT", "PRODUCT",
-    "QUANTITY", "WORK_OF_ART",
+    "CARDINAL", "EVENT", "LANGUAGE", "LAW", "MONEY", "ORDINAL", "PERCENT", "PRODUCT", "QUANTITY",
+    "WORK_OF_ART",
 }  # fmt: skip
 _OTHER = "GENERIC_PII"
+
+
+def _default_configuration() -> NerModelConfiguration:
+    """Presidio's configuration files count streets and buildings as places. Its class does not."""
+    mapping = NerModelConfiguration().model_to_presidio_entity_mapping or {}
+    return NerModelConfiguration(model_to_presidio_entity_mapping={**mapping, "FAC": "LOCATION"})
 
 
 def _labels(nlp: Language) -> Iterator[str]:
@@ -58,7 +64,7 @@ class UQNlpEngine(SpacyNlpEngine):
         models = [
             {"lang_code": code, "model_name": nlp.meta["name"]} for code, nlp in loaded.items()
         ]
-        super().__init__(models, ner_model_configuration)
+        super().__init__(models, ner_model_configuration or _default_configuration())
         for nlp in loaded.values():
             if not any(source.task == "ner" for source in sources_of(nlp).values()):
                 nlp.add_pipe("uq_confidence", "uq_confidence_ner", after="ner")

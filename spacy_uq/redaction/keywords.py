@@ -22,7 +22,8 @@ _WORDS = {
     ),
     REFERENCE: (
         "orders?|invoices?|tickets?|ref|reference|tracking|shipment|parcel|booking|transaction|"
-        "receipt|serial|sku|isbn|ean|case|po|amount|total|price|timestamp|duration|id"
+        "receipt|serial|sku|isbn|ean|case|po|amount|total|price|timestamp|duration|id|"
+        "bestell\\w*|auftrags?\\w*|rechnungs?\\w*|commande|facture|pedido|factura|ordine"
     ),
 }
 _KEYWORD = re.compile(
@@ -30,6 +31,7 @@ _KEYWORD = re.compile(
     re.I,
 )
 _BEFORE, _AFTER = 40, 24  # how many characters away a keyword still counts
+_SENTENCE_END = re.compile(r"\n|[.!?] ")
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
@@ -51,10 +53,11 @@ def announced(text: str, start: int, end: int, heading: str) -> str | None:
     before = text[max(0, start - _BEFORE) : start]
     for keyword in reversed(_keywords(before)):
         # A reference is only believed directly before its number, since that leaves it in sight.
-        distance = len(keyword.string) - keyword.end()
-        if keyword.lastgroup != REFERENCE or (distance <= 12 and keyword[0] != "id"):
+        between = keyword.string[keyword.end() :]
+        is_direct = len(between) <= 12 and "\n" not in between and keyword[0] != "id"
+        if keyword.lastgroup != REFERENCE or is_direct:
             return keyword.lastgroup
-    for nearby in (heading, text[end : end + _AFTER].partition("\n")[0]):
+    for nearby in (heading, _SENTENCE_END.split(text[end : end + _AFTER])[0]):
         kinds = [keyword.lastgroup for keyword in _keywords(nearby)]
         if kinds and kinds[-1] != REFERENCE:
             return kinds[-1]

@@ -19,6 +19,8 @@ from stdnum import luhn, numdb
 from . import national_ids, phones
 from .keywords import REFERENCE, announced
 
+LABELS = frozenset({"EMAIL", "PHONE", "CARD", "IBAN", "IP", "NATIONAL_ID"})
+
 
 class Found(NamedTuple):
     start: int  # in characters

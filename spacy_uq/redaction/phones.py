@@ -58,6 +58,9 @@ def _is_written_as_in(region: str, groups: list[str]) -> bool:
 
 
 def _is_mobile_in(region: str, digits: str) -> bool:
+    """Also in a British range that has not been issued, since a mistyped number is private too."""
+    if region == "GB" and len(digits) == 11 and digits.startswith("07"):
+        return True
     return phonenumbers.number_type(_parsed(digits, region)) == phonenumbers.PhoneNumberType.MOBILE
 
 
@@ -101,11 +104,11 @@ def _longest_number(text: str, words: list[re.Match[str]], kind: str | None) -> 
         if digits > _MOST_DIGITS:
             break
         written = text[start : word.end()].rstrip("()")
-        if not _CODE_OR_AMOUNT_GOES_ON.match(text, word.end()) or _EXTENSION.match(
-            text, word.end()
-        ):
-            if _is_phone(written, kind) or _is_phone(written.removeprefix("("), kind):
-                end = start + len(written)
+        goes_on = _CODE_OR_AMOUNT_GOES_ON.match(text, word.end())
+        if goes_on and not _EXTENSION.match(text, word.end()):
+            continue
+        if _is_phone(written, kind) or _is_phone(written.removeprefix("("), kind):
+            end = start + len(written)
     return end
 
 

@@ -3,7 +3,7 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -35,7 +35,7 @@ def _folded_slowly(word: str) -> str:
     return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f").lower()
 
 
-def _folded(word: str) -> str:
+def folded(word: str) -> str:
     """The word in lower case and without accents, as an e-mail address would spell it."""
     return word.lower() if word.isascii() else _folded_slowly(word)
 
@@ -59,7 +59,7 @@ def _decoded(text: str) -> tuple[str, list[int]]:
 
 def _words(text: str) -> list[_Word]:
     pattern = _ASCII_WORD if text.isascii() else _WORD
-    return [_Word(*match.span(), _folded(match[0])) for match in pattern.finditer(text)]
+    return [_Word(*match.span(), folded(match[0])) for match in pattern.finditer(text)]
 
 
 def _humps(text: str, word: _Word) -> list[_Word]:
@@ -74,7 +74,7 @@ def _humps(text: str, word: _Word) -> list[_Word]:
         and (not written[index - 1].isupper() or written[index + 1 : index + 2].islower())
     ]
     return [
-        _Word(word.start + start, word.start + end, _folded(written[start:end]))
+        _Word(word.start + start, word.start + end, folded(written[start:end]))
         for start, end in zip([0, *cuts], [*cuts, len(written)], strict=True)
     ]
 
@@ -114,17 +114,17 @@ class _Names:
 
     def run_together(self, text: str, word: _Word) -> str | None:
         """The label of a word such as "smithdana", or "dsmith" in an address or a file name."""
-        folded, parts = word.folded, self._label_of_part
-        if not 4 < len(folded) <= _LONGEST_JOINED:
+        letters, parts = word.folded, self._label_of_part
+        if not 4 < len(letters) <= _LONGEST_JOINED:
             return None
-        for initial, rest in ((folded[0], folded[1:]), (folded[-1], folded[:-1])):
-            if rest in parts and initial in self._initials:
-                if _ADDRESS_MARK.search(text, max(0, word.start - 2), word.end + 2):
-                    return parts[rest]
-        if folded[0] in self._initials:
-            for cut in range(3, len(folded) - 2):
-                if folded[:cut] in parts and folded[cut:] in parts:
-                    return parts[folded[:cut]]
+        for initial, rest in ((letters[0], letters[1:]), (letters[-1], letters[:-1])):
+            is_known = rest in parts and initial in self._initials
+            if is_known and _ADDRESS_MARK.search(text, max(0, word.start - 2), word.end + 2):
+                return parts[rest]
+        if letters[0] in self._initials:
+            for cut in range(3, len(letters) - 2):
+                if letters[:cut] in parts and letters[cut:] in parts:
+                    return parts[letters[:cut]]
         return None
 
 
@@ -145,9 +145,18 @@ def find_again(text: str, names: Mapping[str, str]) -> list[Found]:
     its words do not matter, so "Dana Müller" is found in dana_muller.pdf and in DanaMueller. A name
     is not found inside an ordinary word: "Ann" leaves "annual" alone.
     """
-    if not names or not text:
-        return []
+    return find_in_each([text], names)[0]
+
+
+def find_in_each(texts: Sequence[str], names: Mapping[str, str]) -> list[list[Found]]:
+    """`find_again` for several texts."""
+    if not names:
+        return [[] for _ in texts]
     wanted = _Names(names)
+    return [_find_written_or_escaped(text, wanted) for text in texts]
+
+
+def _find_written_or_escaped(text: str, wanted: _Names) -> list[Found]:
     found = list(_find(text, wanted))
     if _ESCAPE.search(text):
         decoded, offsets = _decoded(text)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 
 from ..pipeline.extensions import token_table
-from ..pipeline.extensions.attributes import Record, records_of, shown, spans_of
+from ..pipeline.extensions.attributes import Record, records_of, redactions_of, shown, spans_of
 from .wording import percent
 
 # Blue to orange, which colour-blind readers can tell apart.
@@ -118,10 +118,26 @@ def _classes(doc: Doc) -> Iterator[Markup]:
             yield _BLOCK.format(_mark("", label, record))
 
 
+def _redactions(doc: Doc) -> Iterator[Markup]:
+    """The text again, with what a redactor hides struck through. It is still there to be read."""
+    if (spans := redactions_of(doc)) is None:
+        return
+    text, parts, done = doc.text, [Markup("<b>Redactions:</b> ")], 0
+    for span in spans:
+        start, end = span["start_char"], span["end_char"]
+        struck = Markup("<s>{}</s>").format(text[start:end])
+        parts += escape(text[done:start]), _mark(struck, span["label"], span, "hidden")
+        done = end
+    yield _BLOCK.format(Markup().join([*parts, text[done:]]))
+
+
 def render(docs: Doc | Iterable[Doc]) -> Html:
-    """Scored Docs as HTML that a notebook displays, with predictions shaded by confidence."""
+    """Scored Docs as HTML that a notebook displays, with predictions shaded by confidence.
+
+    A redactor's Doc is shown a second time, with its redactions struck through.
+    """
     listed: list[Any] = [docs] if isinstance(docs, Doc | str) else list(docs)
     if not all(isinstance(doc, Doc) for doc in listed):
         raise TypeError("render takes Docs: call render(nlp(text)).")
-    parts = [part for doc in listed for part in (shade(doc), *_classes(doc))]
+    parts = [part for doc in listed for part in (shade(doc), *_redactions(doc), *_classes(doc))]
     return Html(Markup().join([*parts, legend()]))

@@ -10,6 +10,7 @@ from selenium.webdriver import Keys
 
 import spacy_uq
 from spacy_uq import commands
+from spacy_uq.data.reader import Reader
 
 from ..data.files import table
 from ..pipeline.test_redaction import by_hand, made_up, redactor
@@ -35,27 +36,29 @@ def test_from_a_stock_pipeline_and_a_labelled_file_to_a_redacted_table():
     cells = [(i, row["text"], "=1+1") for i, row in enumerate(fresh)]
     Path("t.csv").write_text(table([("id", "Message", "note"), *cells]))
     done = run("redact", "out", "t.csv", "-o", "safe.csv", "--style", "numbered")
-    assert "of the other words too" in done.stderr and "not redacted: ['id', 'note']" in done.stderr
+    assert "of the other words too" in done.stderr and "Wrote 30 redacted rows" in done.stderr
     with open("safe.csv", encoding="utf-8-sig") as file:
         written = list(csv.DictReader(file))
-    assert list(written[0]) == ["row", "text", "redactions", "id", "note"]
+    assert list(written[0]) == ["id", "Message", "note"]
     nlp = spacy.load("out")
     for line, row in zip(written, fresh, strict=True):
-        assert line["text"] == spacy_uq.redact(nlp(row["text"]), "numbered")
-        assert line["note"] == "'=1+1"
-    assert sum("[WHO_1]" in line["text"] for line in written) >= 26
+        assert line["Message"] == spacy_uq.redact(nlp(row["text"]), "numbered")
+        assert line["note"] == "'=1+1" and line["id"].isdecimal()
+    assert sum("[WHO_1]" in line["Message"] for line in written) >= 26
 
 
-def test_it_warns_of_text_that_the_promise_is_not_for():
-    model, alike = saved_model(redactor()), made_up(120, 17)
-    for rows, warned in ((alike, False), (HELD_OUT + alike, True), (HELD_OUT[:19], False)):
-        done = run("redact", model, saved_rows(rows))
-        assert ("more may leak than is promised" in done.stderr) == warned
-        assert len(records(done)) == len(rows)
+def test_drift_is_found_anywhere_in_the_stream_and_named_by_its_rows():
+    model, alike = saved_model(redactor()), made_up(400, 17)
+    odd = [{"text": " ".join([row["text"]] * 4)} for row in alike[:100]]
+    assert "more may leak" not in run("redact", model, saved_rows(alike)).stderr
+    assert "more may leak" not in run("redact", model, saved_rows(odd[:19])).stderr
+    done = run("redact", model, saved_rows(alike[:300] + odd + alike[300:]))
+    assert "than is promised: in rows 301 to 400, they are longer (typically" in done.stderr
+    assert len(records(done)) == 500
 
 
-@pytest.mark.parametrize("name", ["safe.jsonl", "safe.parquet", "safe.tsv"])
-def test_no_column_that_quotes_the_text_is_passed_on(name):
+@pytest.mark.parametrize("name", ["safe.jsonl", "safe.parquet", "safe.tsv", "safe.xlsx"])
+def test_a_column_that_quotes_the_text_is_redacted_too(name):
     text = "Please tell Tor that the parcel is late.\nBye"
     quoting = {"tokens": text.split(), "label": [{"start": 12, "end": 15, "text": "Tor"}]}
     quoting |= {"meta": {"original": text}, "subject": "tell Tor that"}
@@ -63,27 +66,32 @@ def test_no_column_that_quotes_the_text_is_passed_on(name):
     nlp = clone(redactor())
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "WHO", "pattern": "Tor"}])
     done = run("redact", saved_model(nlp), path, "-o", name)
-    assert b"Tor" not in Path(name).read_bytes() and "Tor" not in done.stderr
-    assert "quote the text: ['raw', 'tokens', 'label', 'meta', 'subject']" in done.stderr
+    (row,) = Reader(name, {"header": True}).records(bounded=True)
+    assert list(row.fields)[:6] == ["text", "raw", "queue", "label", "meta", "subject"]
+    assert "Tor" not in str(row.fields) + done.stderr and "'tokens' is left out" in done.stderr
 
 
-def test_a_kept_column_that_holds_a_hidden_name_is_pointed_out():
+def test_a_text_file_gets_a_text_a_line():
     path = saved_rows([{"text": "Please tell Torvik that the parcel is late.", "to": "Torvik"}])
     done = run("redact", model := saved_model(redactor()), path)
-    assert records(done)[0]["input"] == {"to": "Torvik"}
-    assert "The column 'to' holds something that was hidden" in done.stderr
+    assert "Torvik" not in done.stdout
     assert "no room for other columns" in run("redact", model, path, "-o", "a.txt", status=1).stderr
     run("redact", model, "-", "-o", "a.txt", stdin="My colleague Torvik paid.\n")
     assert Path("a.txt").read_text() == "My colleague [WHO] paid.\n"
 
 
-def test_lines_of_text_are_not_taken_for_a_table():
-    lines, model = (
-        "".join(f"Torvik,please call back at {i}\n" for i in range(3)),
-        saved_model(redactor()),
-    )
-    assert "pass --format text" in run("redact", model, "-", stdin=lines, status=1).stderr
-    assert records(run("redact", model, "-", "--format", "text", stdin=lines))[0]["input"] == {}
+def test_lines_of_text_that_are_taken_for_a_table_leak_nothing():
+    lines = "".join(f"Torvik,please call back at {i}\n" for i in range(3))
+    model = saved_model(redactor())
+    assert "Torvik" not in run("redact", model, "-", stdin=lines).stdout
+    as_text = records(run("redact", model, "-", "--format", "text", stdin=lines))
+    assert list(as_text[0]) == ["text", "redactions"]
+
+
+def test_render_shows_the_redactions():
+    doc = redactor()("My colleague Torvik paid <b>twice</b>.")
+    assert "<s>Torvik</s>" in spacy_uq.render(doc) and "<b>twice" not in spacy_uq.render(doc)
+    assert "Redactions" not in spacy_uq.render(trained(NER)(doc.text))
 
 
 def test_strict_fails_on_a_withdrawn_promise_beside_one_that_is_kept():

@@ -62,6 +62,17 @@ def test_a_label_that_presidio_has_no_name_for_keeps_its_own():
     assert found == {("$49", "MONEY"), ("Acme", "FIRM")}
 
 
+def test_a_street_is_a_location():
+    from spacy_uq.integrations.presidio import UQNlpEngine
+
+    nlp = clone(trained(NER))
+    ruler = nlp.add_pipe("entity_ruler", config={"overwrite_ents": True})
+    ruler.add_patterns([{"label": "FAC", "pattern": "Elm Street"}])
+    engine = analyzer.AnalyzerEngine(nlp_engine=UQNlpEngine(nlp))
+    (found,) = engine.analyze("Elm Street", "en", ["LOCATION"])
+    assert (found.start, found.end) == (0, 10)
+
+
 def test_context_words_work_with_no_lemmas():
     engine = engine_of(clone(trained(NER)))
     bare, with_context = (

@@ -64,7 +64,7 @@ def read_flags(row: Row, flags: Mapping[str, Any], *, blank_is_no: bool) -> None
         label = as_text(name, "a label", row.place)
         answer = None if is_blank(value) else YES_OR_NO.get(str(value).strip().lower())
         if answer is None and not is_blank(value):
-            raise DataError(f"{row.place}: {label!r} is {quoted(value)}. Use 1 or 0.")
+            raise DataError(f"{row.place}: {quoted(label)} is {quoted(value)}. Use 1 or 0.")
         if answer:
             row.labels.append(label)
         elif answer is not None or blank_is_no:

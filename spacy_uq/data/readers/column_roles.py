@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import own_output
-from ..rows import DataError, Entity, Origin, Record, Row, log
+from ..rows import DataError, Entity, Origin, Record, Row, log, quoted
 from ..served import CORRECTED, is_audited_output
 from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
 from .class_names import name_of
@@ -58,7 +58,7 @@ class ColumnRoles:
     def __str__(self) -> str:
         parts = {"text": self.text, "labels": self.labels, "entities": [self.entities or ""]}
         return ", ".join(
-            f"{what} from {' + '.join(map(repr, names))}"
+            f"{what} from {' + '.join(map(quoted, names))}"
             for what, names in parts.items()
             if any(names)
         )
@@ -73,7 +73,8 @@ class ColumnRoles:
             parts = (fields.pop(name, None) for name in self.text)
             text = "\n".join(as_text(x, "the text", place) for x in parts if x not in (None, ""))
         else:
-            raise DataError(f"{place}: the key {self.text[0]!r}, which holds the text, is missing.")
+            key = quoted(self.text[0])
+            raise DataError(f"{place}: the key {key}, which holds the text, is missing.")
         row = Row(place, text, other=fields, ballot=record.ballot, origin=self.origin)
         spans = None if self.entities is None else fields.pop(self.entities, None)
         if len(self.labels) > 1:

@@ -56,6 +56,7 @@ class Job:
     known_labels: Collection[str] = ()
     skipped: Skipped = field(default_factory=Skipped)
     held_predictions: bool = False
+    whole_rows: bool = False  # every column is wanted, to be written back
 
     def __post_init__(self) -> None:
         self.text_columns = listed(self.options.get("text_column"))

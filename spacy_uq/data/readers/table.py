@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..formulas import unescape_cell
 from ..limits import MAX_COLUMNS, sample_of
 from ..own_output import is_own_output
-from ..rows import DataError, Record, Skipped, log, quoted
+from ..rows import DataError, Record, Skipped, counted, log, quoted
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
 
 _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
@@ -125,8 +125,12 @@ def records(
     *,
     header: bool | None,
     separated: bool,
+    refuse_short: bool = False,
 ) -> Iterator[Record]:
-    """In a `separated` file, a row with too many cells shows a separator that wanted quotes."""
+    """In a `separated` file, a row with too many cells shows a separator that wanted quotes.
+
+    A row with too few cells is filled with empty ones, unless `refuse_short`.
+    """
     rest = _filled(rows, skipped)
     sample = sample_of(rest, _SAMPLED_ROWS)
     if not sample:
@@ -144,6 +148,8 @@ def records(
     heading = top if found else Cells(top.place, [""] * len(top.values))
     names = _names(heading)
     ours = SUGGESTION in names or is_own_output(names)  # so its cells were escaped
+    # A header may end in empty cells, which the rows need not have.
+    width = max(i for i, value in enumerate(top.values, start=1) if value.strip())
     for place, values, after_gap in chain(sample[first + found :], rest):
         if found and values == top.values and len(values) > 1:
             skipped.add("repeating the header", place)
@@ -152,6 +158,12 @@ def records(
             raise DataError(
                 f"{place}: {len(values)} cells, but the table has {len(names)} columns: "
                 f"{quoted(values)}. Put quotes around a text that holds the separator."
+            )
+        if refuse_short and len(values) < width:
+            raise DataError(
+                f"{place}: {counted(len(values), 'cell')}, but the table has {width} columns, so "
+                "the cells may be in the wrong ones. Put quotes around a text that holds a line "
+                "break. If each line is one text, pass --format text."
             )
         if len(values) == len(names) and not ours:
             fields = dict(zip(names, values, strict=True))

@@ -10,7 +10,7 @@ from itertools import chain, islice
 import charset_normalizer
 
 from ..limits import MAX_ROW, row_too_long
-from ..rows import DataError, log
+from ..rows import DATA_IS_SECRET, DataError, log
 from .source import Source
 
 # By preference, where several fit. The last three have no mark, and fit almost any bytes.
@@ -31,9 +31,10 @@ def _encoding_of(name: str, block: bytes) -> str:
     best = min(matches, key=lambda match: _ENCODINGS[match.encoding])
     if _ENCODINGS[best.encoding]:
         found = islice(re.finditer(r"\w{0,20}[^\0-\x7f]\S{0,20}", str(best)), 5)
+        words = list(dict.fromkeys(word[0] for word in found))
+        result = "" if DATA_IS_SECRET.get() else f", which gives {words}"
         log.warning(
-            f"{name}: not UTF-8, so read as {best.encoding}, which gives "
-            f"{list(dict.fromkeys(word[0] for word in found))}. If that is garbled, {_ADVICE}."
+            f"{name}: not UTF-8, so read as {best.encoding}{result}. If that is garbled, {_ADVICE}."
         )
     return best.encoding
 

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from ..formulas import escape_controls
 from ..rows import DataError, quoted
-from .table import as_text
+from .table import as_text, has_header
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
 _MAX_NUMBER = 10**15  # Excel keeps 15 digits
@@ -59,7 +59,8 @@ class Workbook:
                 made.data_type = "s"  # or "#N/A" would be an error
             return made
 
-        sheet.append([cell(name) for name in names])
+        if has_header(names):
+            sheet.append([cell(name) for name in names])
         for cells in map(json.loads, rows):
             sheet.append([cell(cells.get(name)) for name in names])
         book.save(stream)

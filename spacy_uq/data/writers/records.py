@@ -39,12 +39,17 @@ def form_of(path: str | Path | None) -> str:
     return suffix if suffix in (*_TABLES, "json") else "jsonl"
 
 
-def write_records(records: Iterable[Mapping[str, Any]], output: Output) -> int:
-    """As the output's suffix says, and by default as JSON lines."""
+def write_records(
+    records: Iterable[Mapping[str, Any]], output: Output, *, as_is: bool = False
+) -> int:
+    """As the output's suffix says, and by default as JSON lines.
+
+    With `as_is`, a table gets the records' own columns and no others.
+    """
     form = form_of(output.name)
     if form in _TABLES:
         with output.file("wb") as stream:
-            return write_table(records, _TABLES[form](), stream, output.path.parent)
+            return write_table(records, _TABLES[form](), stream, output.path.parent, as_is=as_is)
     with output.file() as stream:
         return (_write_array if form == "json" else _write_lines)(records, stream)
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import IO, Any
 
-from .table import as_text
+from .table import as_text, has_header
 
 
 class Separated:
@@ -22,6 +22,7 @@ class Separated:
         # Excel reads UTF-8 only after a byte-order mark.
         text = codecs.getwriter("utf-8-sig")(stream, "backslashreplace")
         writer = csv.writer(text, delimiter=self._delimiter)
-        writer.writerow(map(as_text, names))
+        if has_header(names):
+            writer.writerow(map(as_text, names))
         for cells in map(json.loads, rows):
             writer.writerow(as_text(cells.get(name)) for name in names)

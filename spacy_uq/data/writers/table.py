@@ -27,6 +27,11 @@ def as_text(value: Any) -> str:
     return escape_cell(value) if isinstance(value, str) else as_json(value)
 
 
+def has_header(names: Sequence[str]) -> bool:
+    """The columns of a table that had no header are named by position, and get none again."""
+    return list(names) != [str(position) for position in range(1, len(names) + 1)]
+
+
 def _flat(number: int, record: Mapping[str, Any]) -> dict[str, Any]:
     cells = {"row": number, **record}
     for name, value in cells.pop("input", {}).items():
@@ -37,19 +42,24 @@ def _flat(number: int, record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write_table(
-    records: Iterable[Mapping[str, Any]], table: Table, stream: IO, scratch: Path
+    records: Iterable[Mapping[str, Any]], table: Table, stream: IO, scratch: Path, *, as_is: bool
 ) -> int:
-    """A late row may bring a new column, so the rows wait on disk until the header is known."""
+    """A late row may bring a new column, so the rows wait on disk until the header is known.
+
+    Rows are numbered, and their `input` becomes columns, unless they are to be written `as_is`.
+    """
     names: dict[str, None] = {}
     results: set[str] = set()
     count = 0
     with tempfile.TemporaryFile("w+", encoding="ascii", dir=scratch) as waiting:
         for count, record in enumerate(records, start=1):
-            cells = _flat(count, record)
+            cells = record if as_is else _flat(count, record)
             names.update(dict.fromkeys(cells))
-            results.update(record)
+            results.update(() if as_is else record)
             table.note(count, cells, names)
             waiting.write(f"{json.dumps(cells)}\n")
         waiting.seek(0)
-        table.write(waiting, list(names) or ["row", "text"], results, stream)
+        if not names:
+            names = dict.fromkeys(["text"] if as_is else ["row", "text"])
+        table.write(waiting, list(names), results, stream)
     return count

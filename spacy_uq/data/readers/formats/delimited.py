@@ -200,7 +200,12 @@ def read(text: Text, job: Job) -> Iterator[Records]:
     assert dialect is not None
     header, names = job.options.get("header"), names_beside(text.path)
     found = table.records(
-        cells(text, dialect), job.headings, job.skipped, header=header, separated=True
+        cells(text, dialect),
+        job.headings,
+        job.skipped,
+        header=header,
+        separated=True,
+        refuse_short=job.whole_rows,
     )
     yield Records.of(
         text.name, str(dialect), found, held=job.annotated, tabular=True, class_names=names

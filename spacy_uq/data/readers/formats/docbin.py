@@ -10,7 +10,7 @@ from spacy.vocab import Vocab
 from ....pipeline.extensions.attributes import records_of, scored_groups
 from ....pipeline.judging.gold import GOLD, gold_reader
 from ...limits import MAX_LOADED_BYTES, too_large
-from ...rows import DataError, Entity, Row, Tokens
+from ...rows import DataError, Entity, Row, Tokens, quoted
 from ...spacing import as_written
 from ..annotation import read_flags
 from ..protocol import Format, Job, Sureness
@@ -32,7 +32,8 @@ def _docs(source: Source) -> Iterator[Doc]:
             yield from DocBin().from_bytes(content).get_docs(Vocab())
             return
     except Exception as error:  # zlib, msgpack, numpy and spaCy each raise their own
-        raise DataError(f"{source.name}: not a whole .spacy file ({error}).") from None
+        cause = quoted(str(error), 300)
+        raise DataError(f"{source.name}: not a whole .spacy file ({cause}).") from None
     raise too_large(source.name)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...formulas import unescape_controls
 from ...limits import MAX_LOADED_BYTES, too_large
-from ...rows import DataError, log
+from ...rows import DataError, log, quoted
 from .. import table
 from ..protocol import Format, Job, Sureness
 from ..records import Records
@@ -89,7 +89,7 @@ def _cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Ce
     except DataError:
         raise
     except Exception as error:  # zipfile, the XML parser and openpyxl each raise several kinds
-        raise DataError(f"{source.name}: a damaged Excel file ({error!r}).") from None
+        raise DataError(f"{source.name}: a damaged Excel file ({quoted(error, 300)}).") from None
 
 
 def sureness(source: Source, job: Job) -> Sureness:

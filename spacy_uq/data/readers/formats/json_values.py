@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...limits import MAX_DEPTH, MAX_ROW, row_too_long
-from ...rows import DataError, Record, quoted
+from ...rows import DataError, Record, log, quoted
 from ..class_names import names_beside
 from ..columns import ENTITY_NAMES, TEXT_NAMES, plain_name
 from ..protocol import Format, Job, Sureness
@@ -136,13 +136,23 @@ def _wrapped(value: Any) -> list[dict[str, Any]] | None:
     return lists[0] if len(lists) == 1 and not value.keys() & {*ENTITY_NAMES, "label"} else None
 
 
+def _unwrapped(value: Any, name: str, job: Job) -> list[dict[str, Any]] | None:
+    """For a caller that wants whole rows, a ticket that holds its comments is one row."""
+    items = _wrapped(value)
+    if items and job.whole_rows and len(value) > 1:
+        if len(items) == 1 or any(isinstance(other, dict) for other in value.values()):
+            return None
+        log.warning(f"{name}: its list is read as the rows, and the keys beside it are left out.")
+    return items
+
+
 def _is_array(head: str) -> bool:
     """As against lines that are each a list, such as [text, annotation] or [tokens, tags]."""
     lines = re.match(r'\s*\[[\[ ]*".*\][ \t]*\n\s*\[', head)
     return head.startswith("[", _SPACE.match(head).end()) and not lines  # type: ignore[union-attr]
 
 
-def _records(text: Text) -> Iterator[Record]:
+def _records(text: Text, job: Job) -> Iterator[Record]:
     scanner = _Scanner(text)
     if not _is_array(text.head):
         first = True
@@ -150,7 +160,7 @@ def _records(text: Text) -> Iterator[Record]:
             place = f"{text.name}, line {scanner.line}"
             value = scanner.value(place)
             scanner.skip(",")
-            if first and not scanner.peek() and (items := _wrapped(value)):
+            if first and not scanner.peek() and (items := _unwrapped(value, text.name, job)):
                 for number, item in enumerate(items, start=1):
                     yield Record(f"{text.name}, item {number}", item)
             else:
@@ -177,7 +187,7 @@ def sureness(text: Text, job: Job) -> Sureness:
 
 def read(text: Text, job: Job) -> Iterator[Records]:
     names = names_beside(text.path)
-    yield Records.of(text.name, "JSON", _records(text), held=job.annotated, class_names=names)
+    yield Records.of(text.name, "JSON", _records(text, job), held=job.annotated, class_names=names)
 
 
 FORMAT = Format(("json", "jsonl"), Text, sureness, read, is_container=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...limits import MAX_LOADED_BYTES, too_large
-from ...rows import DataError, Record
+from ...rows import DataError, Record, quoted
 from ..class_names import names_beside, names_in
 from ..protocol import Format, Job, Sureness
 from ..records import Records
@@ -42,7 +42,8 @@ def naming_damage(source: Source, kind: str) -> Iterator[None]:
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise DataError(f"{source.name}: a damaged or cut-off {kind} file ({error}).") from None
+        cause = quoted(str(error), 300)
+        raise DataError(f"{source.name}: a damaged or cut-off {kind} file ({cause}).") from None
 
 
 def _records(source: Source, kind: str, batches: Iterable[Any]) -> Iterator[Record]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...rows import Record, Row
+from ...rows import Record, Row, quoted
 from ..column_roles import rows_of
 from ..columns import CHOICES
 from ..protocol import Format, Job, Sureness
@@ -29,7 +29,7 @@ def read(records: Records, job: Job) -> Iterator[Row]:
         answer = fields.pop("answer")
         yes_or_no = isinstance(fields.get("label"), str) and "accept" not in fields
         if answer == "ignore" or (answer == "reject" and not yes_or_no):
-            job.skipped.add(f"answered {answer!r} in Prodigy", record.place)
+            job.skipped.add(f"answered {quoted(answer)} in Prodigy", record.place)
             return
         if yes_or_no:
             fields["label"] = {fields["label"]: answer == "accept"}

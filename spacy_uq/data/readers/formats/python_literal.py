@@ -37,7 +37,8 @@ def _parsed(text: Text) -> ast.Module:
             return ast.parse(code.lstrip(" \t"))
     except SyntaxError as error:
         raise DataError(
-            f"{text.name}, line {error.lineno or 1}: neither JSON nor valid Python ({error.msg})."
+            f"{text.name}, line {error.lineno or 1}: neither JSON nor valid Python "
+            f"({quoted(error.msg, 200)})."
         ) from None
     except (ValueError, RecursionError, MemoryError):
         raise DataError(f"{text.name}: not valid Python, or nested too deeply.") from None

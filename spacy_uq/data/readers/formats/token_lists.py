@@ -51,8 +51,8 @@ class _Layout:
     scheme: Scheme | None = None
 
     def __str__(self) -> str:
-        tags = f", {'entity ' * bool(self.scheme)}tags from {self.tags!r}" * bool(self.tags)
-        return f"tokens from {self.tokens!r}{tags}"
+        tags = f", {'entity ' * bool(self.scheme)}tags from {quoted(self.tags)}" * bool(self.tags)
+        return f"tokens from {quoted(self.tokens)}{tags}"
 
 
 def _layouts(records: Records, job: Job) -> Iterator[_Layout]:
@@ -202,7 +202,8 @@ def read(records: Records, job: Job) -> Iterator[Row]:
     taken = [layout.tokens, layout.tags or ""]
     intents = intent_among(Columns(records.sample), taken, "label") if job.annotated else []
     job.say(
-        records.name, f"{records.kind}; {layout}" + "".join(f", labels from {x!r}" for x in intents)
+        records.name,
+        f"{records.kind}; {layout}" + "".join(f", labels from {quoted(x)}" for x in intents),
     )
     for record in records:
         row = _row(record, layout, job)

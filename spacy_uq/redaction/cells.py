@@ -1,0 +1,84 @@
+"""A row as a flat list of cells, however deeply its JSON is nested, and the way back."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .spans import HiddenSpan
+
+Column = tuple[str, ...]  # the keys that lead to a value. A list's items share their column.
+_SURE = 0.5  # the confidence at which a word is more likely private than not
+
+
+def is_sure(span: HiddenSpan) -> bool:
+    """A span that a rule found has no confidence, and is certain."""
+    return span["confidence"] is None or span["confidence"] >= _SURE
+
+
+@dataclass(slots=True)
+class Cell:
+    path: tuple[str | int, ...]  # keys, and positions in lists
+    column: Column
+    text: str
+    spans: list[HiddenSpan] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+
+def _embedded_json(value: Any) -> dict | list | None:
+    """A table's cell often holds JSON, whose keys say as much as a column's name does."""
+    if not isinstance(value, str) or not value.startswith(('{"', '["', "[{")):
+        return None
+    try:
+        parsed = json.loads(value)
+    except (ValueError, RecursionError):
+        return None
+    # Parsing drops a repeated key, so JSON that would not come back whole is read as text.
+    return parsed if json.dumps(parsed).count(":") == value.count(":") else None
+
+
+def map_cells(
+    value: Any,
+    change: Callable[[tuple[str | int, ...], str], str],
+    safe_key: Callable[[str], str],
+    path: tuple[str | int, ...] = (),
+) -> Any:
+    """A copy in which `change` has been given the path and text of each cell that is not empty.
+
+    A cell that is not changed keeps its type. `safe_key` is applied to each key of an object.
+    """
+    if isinstance(value, dict):
+        copy: dict[str, Any] = {}
+        for position, (key, item) in enumerate(value.items(), start=1):
+            name = safe_key(str(key))
+            while name in copy:
+                name = f"{name}.{position}"
+            copy[name] = map_cells(item, change, safe_key, (*path, name))
+        return copy
+    if isinstance(value, list | tuple):
+        return [map_cells(item, change, safe_key, (*path, i)) for i, item in enumerate(value)]
+    if (parsed := _embedded_json(value)) is not None:
+        changed = map_cells(parsed, change, safe_key, path)
+        return value if changed == parsed else json.dumps(changed, ensure_ascii=False)
+    if value is None or isinstance(value, bool) or not (text := _as_text(value)).strip():
+        return value
+    return value if (result := change(path, text)) == text else result
+
+
+def _as_text(value: Any) -> str:
+    """pandas turns a column of whole numbers into floats if any is missing."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def cells_of(fields: dict[str, Any], safe_key: Callable[[str], str]) -> list[Cell]:
+    cells: list[Cell] = []
+
+    def note(path: tuple[str | int, ...], text: str) -> str:
+        cells.append(Cell(path, tuple(key for key in path if isinstance(key, str)), text))
+        return text
+
+    map_cells(fields, note, safe_key)
+    return cells

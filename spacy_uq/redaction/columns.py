@@ -1,0 +1,149 @@
+"""What each column of an export holds, judged by its name and by its cells."""
+
+import datetime
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from enum import Enum, auto
+from statistics import mean
+from typing import TYPE_CHECKING
+
+from .cells import Cell, Column
+from .guesses import PARTICLES, WORD
+from .headings import Heading, kind_of
+
+if TYPE_CHECKING:
+    from .name_finder import NameFinder
+
+
+class Kind(Enum):
+    PEOPLE = auto()  # hidden whole
+    BIRTH_DATES = auto()  # hidden whole
+    PROSE = auto()  # read by the model, as one text with the rest of the row's prose
+    PLAIN = auto()  # an id, amount, date or status: hidden only on good evidence
+
+
+_NO_WORDS = re.compile(r"[\W\d_]*")
+_CODE = re.compile(r"(?=.*\d)(?!.*\.[A-Za-z]{2})[\w#:.+-]{1,64}", re.A)
+# An amount or a date may have a unit, a currency, a month or a time zone.
+_QUANTITY = re.compile(
+    r"(?=.*\d)(?:[\W\d_]|\b[A-Z]{3}\b|(?i:(?<![a-z])(?:[ap]m|[kmc]?[gm]|lbs?|h|min|s|st|nd|rd|th|"
+    r"kr|t|z|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|"
+    r"t?ember|t|ober)?)(?![a-z]))){1,40}"
+)
+_NAME_SHAPE = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f ,.'’_;&/()-]){2,80}")
+_USER_NAME = re.compile(r"(?![\da-f-]{12})@?[A-Za-z][a-z._-]{3,}\d{0,4}")
+_DAY = re.compile(
+    r"(?:(?P<first>\d{4})[./-]\d\d?[./-]\d\d?|(?P<packed>19\d\d|20\d\d)[01]\d[0-3]\d"
+    r"|(?:\d\d?(?P<mark>[./-])\d\d?(?P=mark)"
+    r"|\d\d?\w{0,2}\.?[ -](?:\w\w )?[^\W\d]{3,10}\.?[ -](?:de )?"
+    r"|[^\W\d]{3,10}\.? \d\d?\w{0,2},? )(?P<last>\d{4}|\d\d))(?:[T ]00:00(?::00)?[\d.:+Z]*)?"
+)
+_OLD_YEARS = 12  # few exports have business dates of this age, and few customers are younger
+_SHORT = 3  # words in a status
+_RECURRING = 3  # uses of a value that show it to be one of a fixed set
+_JUDGED_VALUES = 40
+_PEOPLE_SHARE, _PEOPLE_SHARE_AGAINST_HEADING = 0.4, 0.8
+
+
+def is_code(text: str) -> bool:
+    """Whether it is an id, a number, an amount or a date, with nothing that reads as words."""
+    text = text.strip()
+    return any(pattern.fullmatch(text) for pattern in (_NO_WORDS, _CODE, _QUANTITY))
+
+
+def _age(value: str) -> int | None:
+    """In years, of a date that has no time of day."""
+    if not (day := _DAY.fullmatch(value)):
+        return None
+    year, this_year = int(day["first"] or day["packed"] or day["last"]), datetime.date.today().year
+    # Of the years that two digits can mean, take the latest that is not far in the future.
+    return this_year - year if year > 99 else (this_year - year + 5) % 100 - 5
+
+
+def _are_birth_dates(values: Sequence[str], heading: Heading) -> bool:
+    if heading is Heading.BIRTH:
+        return any(character.isdigit() for value in values for character in value)
+    ages = [age for value in values if (age := _age(value)) is not None]
+    if heading in (Heading.EVENT, Heading.IDENTIFIER) or len(ages) < 0.6 * len(values):
+        return False
+    return sum(_OLD_YEARS <= age <= 120 for age in ages) >= len(ages) / 3
+
+
+class Columns:
+    """Judges the columns anew on each batch of rows, since a file may be sorted by any of them.
+
+    A column that was once hidden whole stays so.
+    """
+
+    def __init__(self, finder: "NameFinder", text_columns: Collection[str] = ()) -> None:
+        self._finder, self._lexicon, self.text_columns = finder, finder.lexicon, set(text_columns)
+        self.hidden_whole: dict[Column, Kind] = {}
+        self._prose: set[Column] = set()
+        self._uses: dict[Column, Counter[str]] = {}
+
+    def observe(self, cells: Iterable[Cell]) -> None:
+        self._uses = defaultdict(Counter)
+        for cell in cells:
+            self._uses[cell.column][cell.text.strip()] += 1
+        for column, uses in self._uses.items():
+            if column not in self.hidden_whole:
+                self._judge(column, list(uses)[:: len(uses) // _JUDGED_VALUES + 1])
+
+    def _judge(self, column: Column, values: Sequence[str]) -> None:
+        heading = kind_of(*column)
+        if heading is Heading.PROSE or column[0] in self.text_columns:
+            self._prose.add(column)
+        elif _are_birth_dates(values, heading):
+            self.hidden_whole[column] = Kind.BIRTH_DATES
+        elif self._are_people(values, heading):
+            self.hidden_whole[column] = Kind.PEOPLE
+        elif mean(len(value.split()) for value in values) > _SHORT + 1:
+            self._prose.add(column)
+
+    def _has_an_unusual_word(self, value: str) -> bool:
+        """Short words in capitals, such as EUR or GB, are codes."""
+        words = (x for x in WORD.findall(value) if len(x) > 3 or not x.isupper())
+        return not all(map(self._lexicon.is_ordinary, words))
+
+    def _are_people(self, values: Sequence[str], heading: Heading) -> bool:
+        values = [x for x in values if is_code(x) or not self._is_a_known_status(x)]
+        short = [x for x in values if len(x.split()) <= 6]
+        if heading in (Heading.PERSON, Heading.BIRTH):
+            names = [x for x in short if not is_code(x) or _USER_NAME.fullmatch(x)]
+            return len(names) > 0.2 * len(values)
+        names = [x for x in short if _NAME_SHAPE.fullmatch(x) and not self._is_a_phrase(x)]
+        if len(names) <= _PEOPLE_SHARE * len(values):
+            return False
+        people = self._finder.people_among(names)
+        if heading is Heading.CATEGORY:
+            return len(people) > max(_PEOPLE_SHARE_AGAINST_HEADING * len(values), 1)
+        # With no heading to go by, a word that is in no dictionary is taken for a name.
+        people.update(filter(self._has_an_unusual_word, names))
+        return len(people) >= _PEOPLE_SHARE * len(values)
+
+    def _is_a_phrase(self, value: str) -> bool:
+        """Such as "refund for Dana", which holds a name but is not one."""
+        words = WORD.findall(value)
+        lower = [x for x in words if x.islower() and len(x) > 1 and self._lexicon.is_ordinary(x)]
+        if len(lower) == len(words) or value.islower():
+            return len(words) > _SHORT or any(map(self._lexicon.is_never_a_name, words))
+        return any(x not in PARTICLES for x in lower)
+
+    def _is_a_known_status(self, value: str) -> bool:
+        return all(map(self._lexicon.is_never_a_name, WORD.findall(value)))
+
+    def kind_of(self, cell: Cell) -> Kind:
+        text = cell.text.strip()
+        if whole := self.hidden_whole.get(cell.column):
+            return whole
+        if cell.column in self._prose:
+            return Kind.PROSE
+        if is_code(text):
+            return Kind.PLAIN
+        if len(text.split()) > _SHORT or re.search(r"[@/\\]|\w\.\w", text):
+            return Kind.PROSE
+        recurs = self._uses[cell.column][text] >= _RECURRING
+        if recurs and kind_of(*cell.column) is Heading.CATEGORY:
+            return Kind.PLAIN
+        return Kind.PROSE if self._has_an_unusual_word(text) else Kind.PLAIN

@@ -1,0 +1,80 @@
+"""What a column's name says of its cells, in the larger European languages."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+from .keywords import as_words
+from .recurrences import folded
+
+
+class Heading(Enum):
+    BIRTH = auto()
+    PROSE = auto()
+    IDENTIFIER = auto()
+    CATEGORY = auto()  # a status, a product, a place: anything that has a name and is no person
+    PERSON = auto()
+    EVENT = auto()  # the date on which something happened
+    OTHER = auto()  # a usual heading that says nothing more
+    UNKNOWN = auto()
+
+
+# The words are in lower case and have no accents. The first kind that matches any word is taken,
+# so "agent notes" is prose, "customer id" an identifier and "product name" a category.
+_WORDS = {
+    Heading.BIRTH: (
+        r"dob|yob|b ?day|\w*birth\w*|born|geb|geburts\w*|geboren|geboorte\w*|naissance|"
+        r"nacimiento|nascimento|nascita|urodzenia|fodelse\w*|fodsels\w*|syntyma\w*|narozeni|"
+        r"рождения|生年月日|出生\w*|生日"
+    ),
+    Heading.PROSE: (
+        r"texts?|texte|texto|testo|tekst|body|content|messages?|subject|summary|description|"
+        r"notes?|comments?|remarks?|feedback|review|reply|answer|question|transcript|details|"
+        r"nachricht|betreff|beschreibung|\w*notiz\w*|kommentar|bemerkung\w*|objet|sujet|"
+        r"commentaires?|mensaje|asunto|notas?|comentarios?|descripcion|messaggio|oggetto|"
+        r"mensagem|assunto|bericht|onderwerp|opmerking\w*|wiadomosc|tresc"
+    ),
+    Heading.IDENTIFIER: r"ids?|uuid|guid|no|nr|num|number|\w*nummer|numero|count|code|ref|sku",
+    Heading.CATEGORY: (
+        r"status|state|stage|priority|severity|type|kind|category|tags?|labels?|topic|channel|"
+        r"queue|team|group|department|role|plan|tier|segment|product|item|brand|model|company|"
+        r"organi[sz]ation|city|country|region|language|currency|method|carrier|colou?r|browser|"
+        r"file|event|campaign|project|reason|resolution|sentiment|zustand|prioritat|kategorie|"
+        r"typ|kanal|abteilung|produkt\w*|artikel\w*|firm(?:a|en\w*)|stadt|ort|land|statut|etat|"
+        r"priorite|categorie|produit|ville|pays|societe|entreprise|estado|estatus|prioridade?|"
+        r"tipo|categoria|canal|producto|ciudad|pais|empresa|stato|priorita|prodotto|citta|"
+        r"paese|produto|cidade|prioriteit|stad"
+    ),
+    Heading.PERSON: (
+        r"(?:first|last|full|sur|fore|nick|user|given|family|middle|[fl])?names?|person|people|"
+        r"customer|client|contact|user|agent|assignee|assigned|owner|author|requester|requestor|"
+        r"reporter|submitter|sender|recipient|caller|employee|manager|supervisor|patient|doctor|"
+        r"student|teacher|member|guest|buyer|applicant|candidate|\w*holder|reviewer|approver|"
+        r"technician|rep|by|who|(?:vor|nach|familien|kunden|benutzer)name|kund(?:e|in)|"
+        r"\w*bearbeiter\w*|mitarbeiter\w*|ansprechpartner\w*|absender|empfanger|(?:pre)?nom|"
+        r"conseiller|auteur|responsable|demandeur|nombres?|apellidos?|cliente|agente|autore?|"
+        r"usuario|(?:cog|sobre)?nome|operatore|\w*naam|klant|medewerker|imie|nazwisko|klient|"
+        r"\w*namn|\w*navn|\w*nimi|jmeno|prijmeni|имя|фамилия|фио|клиент|姓名|氏名|名前"
+    ),
+    Heading.EVENT: (
+        r"created|updated|modified|opened|closed|resolved|ordered|order|shipped|delivered|paid|"
+        r"due|invoice|purchase|start|end|joined|hired?|signup|since|timestamp|erstellt|"
+        r"bestell\w*|rechnung\w*|creation|commande|creacion|pedido"
+    ),
+    Heading.OTHER: (
+        r"date|time|year|amount|total|price|quantity|qty|score|rating|title|ticket|e ?mail|"
+        r"phone|mobile|tel|address|street|zip|postcode|iban|card|ip|url|value|datum|betrag|"
+        r"preis|telefono?|telephone|adresse|montant|prix|fecha|importe|correo|data|importo|valor"
+    ),
+}
+_PATTERNS = {kind: re.compile(rf"\b(?:{words})\b") for kind, words in _WORDS.items()}
+# Under such a key, it is the enclosing key that says what is meant, as in `product.name`.
+_SAYS_LITTLE = re.compile(r"names?|first|last|full|display|value|date|year|month|day")
+
+
+@lru_cache(maxsize=4096)
+def kind_of(*keys: str) -> Heading:
+    """`keys` is a column's name, or the keys that lead to a value in nested JSON."""
+    words = [re.sub(r"[\W\d]+", " ", folded(as_words(key))).strip() for key in keys[-2:]]
+    heading = " ".join(words) if _SAYS_LITTLE.fullmatch(words[-1]) else words[-1]
+    return next((kind for kind, x in _PATTERNS.items() if x.search(heading)), Heading.UNKNOWN)

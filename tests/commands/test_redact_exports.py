@@ -1,0 +1,233 @@
+"""`spacy-uq redact` on whole exports: their columns, their headers, and what it prints."""
+
+import csv
+import datetime
+import json
+import traceback
+import warnings
+from functools import cache
+from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+from spacy.language import Language
+
+from spacy_uq import commands
+from spacy_uq.data.reader import Reader
+
+from ..data.files import table
+from ..pipeline.test_redaction import made_up, redactor
+from ..support import clone
+from .shell import records, run, saved_model, saved_rows
+
+PEOPLE = ["Dana Reyes", "Oluwaseun Okonkwo", "Jürgen Müller", "Will Long", "Priya Nair", "Li Wei"]
+AGENTS = ["Priya", "Marek", "Rose"]
+HEADERS = {
+    "English": ["ticket_id", "customer", "assignee", "dob", "created", "body", "amount", "status"],
+    "German": [
+        "Nr",
+        "Kunde",
+        "Bearbeiter",
+        "Geburtsdatum",
+        "Datum",
+        "Nachricht",
+        "Betrag",
+        "Stand",
+    ],
+    "Finnish": ["Tunnus", "Asiakas", "Hoitaja", "Päivä", "Luotu", "Viesti", "Summa", "Tila"],
+    "telling nothing": [f"c{i}" for i in range(8)],
+}
+PLAIN = (0, 4, 6, 7)  # the positions of the id, the date, the amount and the status
+
+
+@cache
+def stock():
+    return pytest.importorskip("en_core_web_sm").load()
+
+
+def export(year):
+    return [
+        [
+            f"T-{1000 + i}",
+            name,
+            AGENTS[i % 3],
+            f"{1 + i:02}.03.{1951 + 4 * i}",
+            f"{year}-05-{1 + i:02}",
+            f"The parcel is late, see {name.split()[1].lower()}_scan.pdf or ring 415-555-01{i:02}.",
+            f"{i}9.50",
+            ["open", "Closed", "awaiting parts"][i % 3],
+        ]
+        for i, name in enumerate(PEOPLE * 2)
+    ]
+
+
+ROWS = export(datetime.date.today().year)
+
+
+def redacted(name, output="safe.jsonl", **options):
+    commands.redact(stock(), name, output, no_promise=True, force=True, **options)
+    if output.endswith(".jsonl"):
+        return list(map(json.loads, Path(output).read_text("utf-8").splitlines()))
+    return [row.fields for row in Reader(output, {"header": True}).records(bounded=True)]
+
+
+def check(rows):
+    for before, after in zip(ROWS, rows, strict=True):
+        assert [after[i] for i in PLAIN] == [before[i] for i in PLAIN]
+        assert after[1:4] == ["[PERSON]", "[PERSON]", "[BIRTH_DATE]"]
+        assert after[5].startswith("The parcel is late, see [") and after[5].endswith("[PHONE].")
+        assert before[1].split()[1].lower() not in after[5].lower()
+
+
+@pytest.mark.parametrize("language", HEADERS)
+def test_names_and_birth_dates_go_and_the_rest_comes_through(language):
+    Path("in.csv").write_text(table([HEADERS[language], *ROWS]), "utf-8")
+    rows = redacted("in.csv", "safe.csv")
+    assert list(rows[0]) == HEADERS[language]
+    check([list(row.values()) for row in rows])
+
+
+def test_a_table_with_no_header_gets_none():
+    Path("in.csv").write_text(table(ROWS), "utf-8")
+    redacted("in.csv", "safe.csv")
+    check(list(csv.reader(Path("safe.csv").read_text("utf-8-sig").splitlines())))
+
+
+def test_excel_and_parquet_come_back_as_they_were():
+    header, book = HEADERS["English"], openpyxl.Workbook()
+    for row in (header, *ROWS):
+        book.active.append(row)
+    book.save("in.xlsx")
+    check([list(row.values()) for row in redacted("in.xlsx", "safe.xlsx")])
+    columns = dict(zip(header, zip(*ROWS, strict=True), strict=True))
+    parquet.write_table(pa.table(columns | {"confidence": range(12)}), "in.parquet")
+    rows = redacted("in.parquet", "safe.parquet")
+    check([list(row.values()) for row in rows])
+    assert [row["confidence"] for row in rows] == list(range(12))
+
+
+def test_nested_json_keeps_its_shape_and_its_types():
+    row = {
+        "id": 7,
+        "customer": {"name": "Ximena Quor", "phone": 4155550123, "vip": True, "plan": "Gold"},
+        "product": {"name": "kettle", "price": 19.5},
+        "comments": [{"body": "left a note for quor"}],
+        "seen_by": {"ximena@example.com": 1, "other@example.com": 2},
+        "extra": json.dumps({"birthday": "3 May", "count": 2}),
+    }
+    (found,) = redacted(saved_rows([row]), keep="customer.plan")
+    where = {(span["column"], span["label"]) for span in found.pop("redactions")}
+    assert {("customer.name", "PERSON"), ("extra.birthday", "BIRTH_DATE")} <= where
+    assert found.pop("comments")[0]["body"].startswith("left a note for [")
+    assert found == {
+        "id": 7,
+        "customer": {"name": "[PERSON]", "phone": "[PHONE]", "vip": True, "plan": "Gold"},
+        "product": row["product"],
+        "seen_by": {"[EMAIL]": 1, "[EMAIL].2": 2},
+        "extra": json.dumps({"birthday": "[BIRTH_DATE]", "count": 2}),
+    }
+
+
+def test_only_keep_exempts_a_column():
+    statuses = ["open"] * 9 + ["ask Dana Reyes", "dana@example.com", "Dana Reyes"]
+    path = saved_rows([{"text": "It is late.", "status": status} for status in statuses])
+    found = [row["status"] for row in redacted(path)]
+    assert found[:9] == statuses[:9] and "dana" not in str(found).lower()
+    assert [row["status"] for row in redacted(path, keep=["Status"])] == statuses
+    with pytest.raises(ValueError, match="--keep names 'state', but no column"):
+        redacted(path, keep=["state"])
+
+
+def test_a_name_has_one_number_throughout_its_row():
+    row = {"agent": "Marek", "customer": "Ximena", "notes": "ximena thanked marek"}
+    (found,) = redacted(saved_rows([row]), style="numbered")
+    assert [found[name] for name in row][:2] == ["[PERSON_1]", "[PERSON_2]"]
+    assert "ximena" not in found["notes"] and "marek" not in found["notes"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[name] for name in ("Marek", "Priya", "Ximena", "Kenji")],
+        [[name, f"Ticket {word}"] for name, word in zip(PEOPLE, "abcdef", strict=True)],
+        [[f"{name}@example.com", f"late {name}"] for name in ("ann", "bo", "cy", "di")],
+    ],
+)
+def test_a_first_row_of_data_is_never_passed_on_as_a_header(rows):
+    Path("in.csv").write_text(table(rows), "utf-8")
+    with pytest.raises(ValueError, match="first row could be data"):
+        redacted("in.csv", format="csv")
+    assert rows[0][0] not in str(redacted("in.csv", format="csv", header=False))
+
+
+def test_no_promise_must_be_asked_for_and_is_said_once():
+    pytest.importorskip("en_core_web_sm")
+    text = "Dear siobhán, J. van der Quor is on 415-555-0122.\n"
+    stopped = run("redact", "en_core_web_sm", "-", stdin=text, status=1)
+    assert "--no-promise" in stopped.stderr and not stopped.stdout
+    done = run("redact", "en_core_web_sm", "-", "--no-promise", stdin=text * 3)
+    assert done.stderr.count("Nothing is promised") == 1 and "--redact" in done.stderr
+    assert not any(x in records(done)[0]["text"] for x in ("siob", "J.", "van", "Quor", "555"))
+
+
+def test_the_patterns_can_be_turned_off():
+    path, model = saved_rows([{"text": "It is late.", "ip": "10.1.2.3"}]), saved_model(redactor())
+    assert records(run("redact", model, path))[0]["ip"] == "[IP]"
+    assert records(run("redact", model, path, "--no-patterns"))[0]["ip"] == "10.1.2.3"
+
+
+GOOD = b"id,text,status\n" + b"1,The parcel is late again,open\n" * 5
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "said"),
+    [
+        (GOOD + b"2,Tell Zorblat,now,open\n", 1, "row 7: 4 cells"),
+        (GOOD + b"2,Tell Zorblat\n", 1, "row 7: 2 cells"),
+        (GOOD + b'2,"Tell Zorblat,open\n', 1, "row 7: a quoted cell is never closed"),
+        (GOOD + b"2,Tell Zorblat\xe9 now,open\n", 0, "not UTF-8"),
+        (b'{"text": "a"}\n{"text": "Zorblat" x}\n', 1, "line 2: not valid JSON"),
+        (b'{"text": "a"}\n["Zorblat", 1, 2]\n', 1, "line 2: expected an object"),
+    ],
+)
+def test_a_fault_is_named_by_its_row_and_cause_and_not_quoted(content, status, said):
+    Path("in").write_bytes(content)
+    done = run("redact", saved_model(redactor()), "in", "-o", "out.csv", status=status)
+    assert said in done.stderr and "Zorblat" not in done.output
+    assert Path("out.csv").exists() == (status == 0)
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        [{"start": 0, "end": 4, "label": "WHO", "text": "Zorblat"}],
+        [{"start": 5, "end": 12, "label": "WHO"}, {"start": 0, "end": 9, "label": "WHO"}],
+        [{"text": "Zorblat"}],
+    ],
+)
+def test_calibrating_a_redactor_quotes_nothing_either(spans):
+    path = saved_rows([*made_up(60, 3), {"text": "Tell Zorblat now", "spans": spans}])
+    done = run("calibrate", saved_model(redactor()), path, "-o", "out", "--redact", 0.9, status=1)
+    assert "line 61" in done.stderr and "Zorb" not in done.output
+
+
+@Language.component("tells_what_it_reads")
+def tells_what_it_reads(doc):
+    if "warn" in doc.text:
+        warnings.warn(doc.text, stacklevel=2)
+    if "fail" in doc.text:
+        raise KeyError(doc.text)
+    return doc
+
+
+def test_another_librarys_errors_and_warnings_are_not_passed_on():
+    nlp, secret = clone(redactor()), "Zorb" + "lat"
+    nlp.add_pipe("tells_what_it_reads")
+    with pytest.warns(UserWarning, match="not shown") as caught:
+        commands.redact(nlp, saved_rows([{"text": f"warn {secret}"}]), "out.jsonl")
+    assert not any(secret in str(warning.message) for warning in caught)
+    with pytest.raises(ValueError, match="KeyError in tells_what_it_reads") as stopped:
+        commands.redact(nlp, saved_rows([{"text": f"fail {secret}"}]), "other.jsonl")
+    assert secret not in "".join(traceback.format_exception(stopped.value))
