@@ -4,11 +4,13 @@ import functools
 import os
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable)
@@ -32,14 +34,28 @@ if hasattr(os, "register_at_fork"):  # or a child could inherit the lock from an
     )
 
 
+class _Cache(FunctionCache):
+    """numba's cache, except that a failure to write, as on a full disk, does not stop the call."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            # The index is written first, and could now point to an older version's machine code.
+            with suppress(OSError):
+                os.remove(self._cache_file._index_path)
+            _warn_of_no_cache()
+
+
 def kernel(function: Function) -> Function:
     """Compiled at its first call. It starts no thread, lets others run, and checks no index."""
     function.__qualname__ += f"_{_SHARED_CHECKSUM:08x}"  # which names its file in the cache
+    compiled = _njit(function, nogil=True, **_OPTIONS)
     try:
-        return _njit(function, cache=True, nogil=True, **_OPTIONS)
+        compiled._cache = _Cache(function)  # What `cache=True` does, with our own class.
     except RuntimeError:  # numba found no folder that it can write to
         _warn_of_no_cache()
-        return _njit(function, nogil=True, **_OPTIONS)
+    return compiled
 
 
 def inlined(function: Function) -> Function:
@@ -51,6 +67,6 @@ def inlined(function: Function) -> Function:
 def _warn_of_no_cache() -> None:
     warnings.warn(
         "spacy-uq cannot keep its compiled code, so each process will compile it again. Set "
-        "NUMBA_CACHE_DIR to a folder that can be written to.",
+        "NUMBA_CACHE_DIR to a folder that can be written to, on a disk that is not full.",
         stacklevel=2,
     )
