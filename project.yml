@@ -50,7 +50,8 @@ commands:
     script:
       - "python -m scripts.check_device ${vars.gpu}"
       - "python -m spacy train configs/textcat.cfg -o training/textcat --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 400 --training.eval_frequency 100"
-    deps: ["configs/textcat.cfg", "corpus/assets"]
+      - "python -m scripts.drop_words training/textcat"
+    deps: ["configs/textcat.cfg", "scripts/drop_words.py", "corpus/assets"]
     outputs: ["training/textcat/model-best"]
 
   - name: train-ner
@@ -58,7 +59,8 @@ commands:
     script:
       - "python -m scripts.check_device ${vars.gpu}"
       - "python -m spacy train configs/ner.cfg -o training/ner --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 400 --training.eval_frequency 100"
-    deps: ["configs/ner.cfg", "corpus/assets"]
+      - "python -m scripts.drop_words training/ner"
+    deps: ["configs/ner.cfg", "scripts/drop_words.py", "corpus/assets"]
     outputs: ["training/ner/model-best"]
 
   - name: evaluate
@@ -96,7 +98,8 @@ commands:
     script:
       - "python -m scripts.check_device ${vars.gpu}"
       - "python -m spacy train configs/${vars.config}.cfg -o training/${vars.corpus}/${vars.config} --gpu-id ${vars.gpu} --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy --paths.vectors ${vars.vectors}"
-    deps: ["configs/${vars.config}.cfg", "corpus/${vars.corpus}"]
+      - "python -m scripts.drop_words training/${vars.corpus}/${vars.config}"
+    deps: ["configs/${vars.config}.cfg", "scripts/drop_words.py", "corpus/${vars.corpus}"]
     outputs: ["training/${vars.corpus}/${vars.config}/model-best"]
 
   - name: evaluate-public
@@ -110,8 +113,9 @@ commands:
     help: "Train and score the config on the public corpus, with a GPU's batch sizes and mixed precision"
     script:
       - "python -m spacy train configs/${vars.config}.cfg -o training/${vars.corpus}/${vars.config}-gpu --gpu-id ${vars.gpu} --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy --paths.vectors ${vars.vectors} --training.batcher.size ${vars.gpu_training_batch} --nlp.batch_size ${vars.gpu_prediction_batch} --system.mixed_precision ${vars.mixed_precision}"
+      - "python -m scripts.drop_words training/${vars.corpus}/${vars.config}-gpu"
       - "python -m spacy_uq evaluate training/${vars.corpus}/${vars.config}-gpu/model-best corpus/${vars.corpus}/test.spacy --gpu ${vars.gpu}"
-    deps: ["configs/${vars.config}.cfg", "corpus/${vars.corpus}"]
+    deps: ["configs/${vars.config}.cfg", "scripts/drop_words.py", "corpus/${vars.corpus}"]
     outputs: ["training/${vars.corpus}/${vars.config}-gpu/model-best"]
 
   - name: convert-lessons
@@ -126,7 +130,8 @@ commands:
     help: "Train ner.cfg on the labelled text"
     script:
       - "python -m spacy train configs/ner.cfg -o training/teach/draft --gpu-id ${vars.gpu} --paths.train corpus/conll2003/train.spacy --paths.dev corpus/conll2003/dev.spacy --paths.vectors ${vars.benchmark_vectors}"
-    deps: ["configs/ner.cfg", "corpus/conll2003"]
+      - "python -m scripts.drop_words training/teach/draft"
+    deps: ["configs/ner.cfg", "scripts/drop_words.py", "corpus/conll2003"]
     outputs: ["training/teach/draft/model-best"]
 
   - name: make-teacher

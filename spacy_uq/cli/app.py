@@ -69,7 +69,7 @@ def train(
     max_novelty: o.MaxNovelty = None,
     audit: o.Audit = None,
     risk: o.Risk = 0.1,
-    html: Annotated[Path | None, Option(help="The report's file. Default: in the folder.")] = None,
+    html: Annotated[Path | None, Option(help="Another place for OUTPUT.report.html.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="For the split and the weights.")] = 0,
     gpu: o.Gpu = -1,
     force: o.Force = False,

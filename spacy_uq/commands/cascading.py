@@ -9,10 +9,11 @@ from typing_extensions import Unpack
 from ..core.routing import RoutingSummary, Wish
 from ..data.limits import MAX_LOADED_ROWS
 from ..data.reader import Reader, Reading, too_many
-from ..data.rows import DataError, Row, log
-from ..data.writers.output import Output
+from ..data.rows import DataError, Row
+from ..data.writers.model_output import ModelOutput
 from ..pipeline.calibration.cascade import cascade_in, fit, join
 from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.saving import save
 from ..report.cascade import fitted_part
 from ..report.page import report_page
 from .progress import progress
@@ -34,12 +35,9 @@ def with_a_bar(rows: list[Row], what: str) -> Iterable[str]:
     return progress((row.text for row in rows), what, len(rows))
 
 
-def save_with_report(nlp: Language, summary: RoutingSummary, target: Output) -> None:
-    with target.folder() as folder:
-        nlp.to_disk(folder)
-        page = report_page([], "", cascades=[fitted_part(summary)])
-        (folder / "report.html").write_text(page, "utf-8")
-    log.info(f"Wrote {target.name}, with its report.html.")
+def save_with_report(nlp: Language, summary: RoutingSummary, target: ModelOutput) -> None:
+    with target.folder(lambda: report_page([], "", cascades=[fitted_part(summary)])) as folder:
+        save(nlp, folder)
 
 
 def cascade(
@@ -57,9 +55,9 @@ def cascade(
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> RoutingSummary:
-    """`spacy_uq.cascade` on a file of texts, saved to `output` with `report.html` inside."""
+    """`spacy_uq.cascade` on a file of texts, saved to `output` with a report beside it."""
     wish = Wish.of(agreement, budget, risk)
-    target = Output(output, force=force, source=data, models=[fast, strong], folder=True)
+    target = ModelOutput(output, report=True, force=force, source=data, models=[fast, strong])
     rows = read_texts(data, reading)
     first, second = open_pipeline(fast, gpu, component), open_pipeline(strong, gpu, component)
     nlp = join(first, second, label_map or {}, component)

@@ -4,23 +4,25 @@ import math
 import random
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import compress
 from pathlib import Path
 
 from spacy.language import Language
 from typing_extensions import Unpack
 
+from ..core.copies import copy_groups, normalised
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..core.routing import RoutingSummary, Wish
 from ..data.dataset import Dataset, LabelledFile
 from ..data.reader import Reading
 from ..data.rows import DataError, Row, counted, log, quoted
+from ..data.writers.model_output import ModelOutput
 from ..data.writers.output import Output
 from ..pipeline.calibration.cascade import candidates, cascade_in, fit, join
 from ..pipeline.sources.protocol import Source
 from ..pipeline.sources.stages import StrongStage
 from ..pipeline.storage.kept_replies import KeptReplies
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from ..pipeline.storage.training_texts import normalised
 from ..stats.guarantees import needed_for_promise
 from . import training_loop
 from .cascading import read_texts, save_with_report, with_a_bar
@@ -63,15 +65,18 @@ def _gold_rows(path: str | Path, teacher: Source, names: set[str], reading: Read
 def _divided(
     rows: list[Row], gold: list[Row], teacher: Source, wish: Wish, seed: int
 ) -> tuple[list[Row], list[Row]]:
-    """The texts to train on, and those that are new to both models. Copies stay together."""
-    copies: dict[str, list[Row]] = {}
-    for row in rows:
-        copies.setdefault(normalised(row.text), []).append(row)
-    for text in ("", *(normalised(row.text) for row in gold)):
-        copies.pop(text, None)
-    groups = random.Random(seed).sample(list(copies.values()), len(copies))
-    seen = teacher.trained_on([group[0].text for group in groups]).tolist()
-    new = [i for i, is_seen in enumerate(seen) if not is_seen]
+    """The texts to train on, and those that are new to both models. Near-copies stay together."""
+    rows = [row for row in rows if row.text.strip()]
+    numbers = copy_groups(row.text for row in rows + gold).tolist()
+    copies: dict[int, list[Row]] = {}
+    for number, row in zip(numbers, rows, strict=False):
+        copies.setdefault(number, []).append(row)
+    for number in numbers[len(rows) :]:
+        copies.pop(number, None)
+    order = random.Random(seed).sample(list(copies), len(copies))
+    groups = [copies[number] for number in order]
+    seen = set(compress(numbers, teacher.trained_on([row.text for row in rows])))
+    new = [i for i, number in enumerate(order) if number not in seen]
     (share, most), needed = _TO_COMPARE, FEWEST_TEXTS
     if wish.agreement is not None:
         share, most = _TO_PROMISE
@@ -87,7 +92,8 @@ def _divided(
             f"that the teacher was not trained on, and as many again to train on. There are "
             f"{len(groups):,} in all, and {len(new):,} are new to the teacher."
         )
-    training = [group[0] for i, group in enumerate(groups) if i not in held]
+    rest = (row for i, group in enumerate(groups) if i not in held for row in group)
+    training = list({normalised(row.text): row for row in rest}.values())
     return training, [row for i in sorted(held) for row in groups[i]]
 
 
@@ -143,10 +149,10 @@ def distill(
     """
     wish, renamed = Wish.of(agreement, 0 if agreement is None else None, risk), label_map or {}
     inputs, models = [labelled, dev, data], [teacher, vectors]
-    target = Output(output, force=force, source=inputs, models=models, folder=True)
+    target = ModelOutput(output, report=True, force=force, source=inputs, models=models)
     kept = Path(answers or f"{target.path}.answers")
-    if kept.resolve().is_relative_to(target.path):
-        raise ValueError(f"answers (--answers) must name a file outside {output}.")
+    if target.covers(kept):
+        raise ValueError(f"answers (--answers) must name a file outside {output} and its report.")
     Output(kept, force=True, source=inputs, models=models)  # only checked: it is added to in place
     if steps is not None and steps < 1:
         raise ValueError(f"steps must be at least 1: got {steps}.")
@@ -163,10 +169,7 @@ def distill(
         log.info(f"The teacher's answers are kept in {kept}.")
         lessons = taught(asked, training, str(data), renamed)
         if asked.n_reused:
-            log.warning(
-                f"Reused {counted(asked.n_reused, 'answer')} from {kept}. If the teacher's code or "
-                "prompt has changed since, delete that file and run again."
-            )
+            log.info(f"Reused {counted(asked.n_reused, 'answer')} from {kept}.")
         student = _student(lessons, gold, gold_dev, options, stage.nlp.lang or "en")
         (learnt,) = student.pipe_labels.values()
         known = {theirs: ours for theirs, ours in renamed.items() if ours in learnt}
@@ -174,6 +177,6 @@ def distill(
         pipe = cascade_in(nlp)
         asked.known, plain, pipe.strong = pipe.strong.known, pipe.strong, asked
         fit(nlp, with_a_bar(held_out, "Comparing the two"), wish)
-        plain.probe, plain.n_own_strings, pipe.strong = asked.probe, stage.n_own_strings, plain
+        plain.probe, pipe.strong = asked.probe, plain
     save_with_report(student if agreement is None else nlp, pipe.summary, target)
     return pipe.summary

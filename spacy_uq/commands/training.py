@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from ..core.request import Request
 from ..data.reader import Reading
 from ..data.rows import log
 from ..data.training_files import read_training_files
-from ..data.writers.output import REPORT, Output
+from ..data.writers.model_output import ModelOutput
 from ..nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save
@@ -56,7 +55,7 @@ def train(
     force: bool = False,
     **reading: Unpack[Reading],
 ) -> dict[str, dict[str, Any]]:
-    """From labelled files to a calibrated pipeline in `output`, with `report.html` inside.
+    """From labelled files to a calibrated pipeline in `output`, and OUTPUT.report.html.
 
     train_only: files whose rows were not drawn at random, and so neither calibrate nor score.
     encoder: a Hugging Face model, or "none". By default a small one is used where it pays.
@@ -67,10 +66,8 @@ def train(
     texts that the model had not seen.
     """
     files, marked = _listed(data), _listed(train_only)
-    checked = partial(Output, force=force, source=files + marked, models=[config, encoder, vectors])
-    target, report = checked(output, folder=True), None if html_path is None else checked(html_path)
-    if report is not None and report.path.is_relative_to(target.path):
-        raise ValueError(f"html_path (--html) must name a file outside {output}.")
+    report, models = html_path or redact is None, [config, encoder, vectors]
+    target = ModelOutput(output, report=report, force=force, source=files + marked, models=models)
     use_device(gpu)
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
     asked = Request.of(risk, None, max_novelty, audit, **levels)
@@ -83,15 +80,9 @@ def train(
     )
     options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
     run = TrainingRun(rows, options, request.for_task(rows.sampled.task), asked.levels)
-    names, report_inside = ", ".join(Path(name).name for name in files), not (report or redact)
-    with target.folder(superseded=[REPORT]) as folder:
-        save(run.nlp, folder, is_secret=redact is not None)
-        if report_inside:
-            (folder / REPORT).write_text(run.report(names), "utf-8")
-    log.info(f"Wrote {output}, with its config.cfg{' and report.html' * report_inside}.")
-    if report is not None:
-        with report.file() as stream:
-            stream.write(run.report(names))
-    elif redact:
+    names = ", ".join(Path(name).name for name in files)
+    with target.folder(lambda: run.report(names)) as folder:
+        save(run.nlp, folder)
+    if not report:
         log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
     return {run.assessment.component: run.assessment.figures}

@@ -18,7 +18,7 @@ from thinc.api import Config
 
 from ..pipeline.components.cascade import Cascade
 from ..pipeline.extensions.export import results
-from ..pipeline.sources.stages import module_of
+from ..pipeline.sources.annotations import module_of
 from ..pipeline.storage.loading import use_device
 
 Batch = TypeVar("Batch")

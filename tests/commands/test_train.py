@@ -50,7 +50,7 @@ def test_from_a_spreadsheet_to_a_calibrated_pipeline():
     assert config["paths"]["train"] is None
     seen = nlp.get_pipe("uq_textcat").trained_on([row["text"] for row in ROWS])
     assert seen.mean() == pytest.approx(0.7, abs=0.01)
-    page = Path("model/report.html").read_text("utf-8")
+    page = Path("model.report.html").read_text("utf-8")
     assert "<h1>The model answers" in page and "drift" not in page.lower()
     assert "Pass --force" in run("train", "t.csv", "-o", "model", status=1).stderr
 
@@ -68,7 +68,7 @@ def test_entities_with_a_config_of_ones_own():
     run("train", saved_rows(ROWS), "-o", "model", *options)
     doc = spacy.load("model")("Order ORD-12345 cost $49 on Friday.")
     assert doc.ents and doc._.candidates
-    assert "draft " in Path("model/report.html").read_text("utf-8")
+    assert "draft " in Path("model.report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("task", FACTORIES)

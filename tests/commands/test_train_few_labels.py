@@ -54,7 +54,7 @@ def test_the_first_example_of_the_readme_ends_in_a_promise_that_is_kept():
     (fresh,) = commands.evaluate(nlp, saved_rows(HELD_OUT, "fresh.jsonl"), strict=True).values()
     assert fresh["accuracy"] > 0.75 and fresh["promises"]["precision"]["answered"] > 0.3
     assert [doc._.abstain for doc in nlp.pipe(["", " ", "zebra quark"])] == [None, True, True]
-    page = Path("model/report.html").read_text("utf-8")
+    page = Path("model.report.html").read_text("utf-8")
     assert "Learning curve" in page and "Going from 160 texts to 320" in page
 
 
@@ -74,7 +74,7 @@ def test_with_no_network_it_warns_and_trains_from_scratch(monkeypatch):
     done = run("train", saved_rows(ROWS[:100]), "-o", "model", "--precision", 0.85)
     assert "hub does not answer" in done.stderr and "Training from scratch" in done.stderr
     assert "more labelled texts, if the model goes on learning" in done.stderr
-    assert "more labelled texts" in Path("model/report.html").read_text("utf-8")
+    assert "more labelled texts" in Path("model.report.html").read_text("utf-8")
     assert spacy.load("model")(ROWS[0]["text"])._.abstain is None
     named = run("train", "rows.jsonl", "-o", "other", "--encoder", "not/cached", status=1)
     assert "hub does not answer" in named.stderr

@@ -37,7 +37,7 @@ def test_from_two_models_to_a_report(case):
     models = saved_model(trained(case), "fast"), saved_model(strong, "strong")
     options = "-o", "chain", "--budget", 0.5, "--label-map", json.dumps(names)
     assert "are sent on" in run("cascade", *models, unlabelled(HELD_OUT), *options).stdout
-    page = Path("chain/report.html").read_text("utf-8")
+    page = Path("chain.report.html").read_text("utf-8")
     assert "against the share sent on" in page and "the strong model read" in page
     found = records(run("predict", "chain", "texts.jsonl"))
     assert {result["stage"] for result in found} == {"fast", "strong"}
@@ -72,7 +72,7 @@ def test_an_interrupted_distillation_does_not_pay_twice():
     with pytest.raises(KeyboardInterrupt):
         commands.distill(teacher, unlabelled(ROWS), "model", **options)
     summary = commands.distill(teacher, "texts.jsonl", "model", **options)
-    assert len(pipe.calls) <= len(ROWS) + 1
+    assert len(pipe.calls) <= len(ROWS) + 1 + 60  # A sample of the kept answers is asked again.
     assert ROWS[0]["text"].encode() not in Path("model.answers").read_bytes()
     assert (summary["agreement"], summary["trained_on"]) == (0.9, 0)
     assert summary["curve"][0][1] > 0.4  # the student alone

@@ -164,6 +164,7 @@ def test_candidates_reach_the_recall(case):
 def test_a_rulers_entity_is_a_candidate(case):
     nlp = clone(calibrated(case))
     nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "RULE", "pattern": "my"}])
+    calibrate(nlp, examples_for(nlp, HELD_OUT), recall=0.5)
     doc = nlp("Where is my parcel")
     assert {
         "start_char": 9,

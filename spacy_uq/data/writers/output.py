@@ -12,8 +12,6 @@ from ..rows import log, quoted
 from . import guards
 from .atomic import replacing
 
-REPORT = "report.html"
-
 
 class Output:
     """Checked when it is made, so that a long run does not end in a refusal.
@@ -76,11 +74,6 @@ class Output:
     def _say_kept(self, names: list[str]) -> None:
         if names:
             log.info(f"Kept {quoted(names, 200)} in {self.name}.")
-        if REPORT in names:
-            log.warning(
-                f"{Path(self.name, REPORT)} still describes the earlier pipeline and its promises, "
-                "and quotes its texts. `evaluate --html` writes a new report."
-            )
 
     @contextmanager
     def _replacing(self, *, folder: bool, superseded: Collection[str] = ()) -> Iterator[Path]:

@@ -12,6 +12,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
+from ...core.copies import Outline, groups_of_outlines
 from ...core.drift import DriftBaseline
 from ...core.evidence import Docs
 from ...core.fitting import MIN_PREDICTIONS
@@ -24,7 +25,6 @@ from ..sources.protocol import Source, sources_of
 from ..sources.stages import FastStage, StrongStage
 from ..sources.upstream import run_before
 from ..storage.loading import ModelLike, open_pipeline
-from ..storage.training_texts import text_hashes
 
 _TEXTS_A_BATCH = 64
 _TEXTS_IN_USE = 2048  # so that the share which is sent on still fills the strong model's batches
@@ -185,10 +185,11 @@ def compare(nlp: Language, texts: Iterable[str | Doc]) -> tuple[Comparison, dict
     """The two models' answers, the drafts' profile, and how many texts had trained one."""
     pipe, parts, profiles = cascade_in(nlp), [], []
     seen: list[int] = []
+    outlines: list[Outline] = []
     for docs in _new_docs(nlp, texts, seen):
         for each in pipe.chains(docs, SEND_ALL):
-            groups = text_hashes(doc.text for doc in each.draft.docs)
-            parts.append(each.comparison(replace(Docs.distinct(len(groups)), group=groups)))
+            outlines += (Outline.of(doc.text) for doc in each.draft.docs)
+            parts.append(each.comparison(Docs.distinct(len(each.draft.docs))))
             profiles.append(each.draft.profile())
     counts: Sequence[int] = [len(part.docs) for part in parts]
     if sum(counts) < MIN_PREDICTIONS:
@@ -198,7 +199,9 @@ def compare(nlp: Language, texts: Iterable[str | Doc]) -> tuple[Comparison, dict
             f"there are {sum(counts)}.{others}"
         )
     profile = {name: np.concatenate([each[name] for each in profiles]) for name in profiles[0]}
-    return joined(parts, [0, *accumulate(counts[:-1])]), profile, sum(seen)
+    whole = joined(parts, [0, *accumulate(counts[:-1])])
+    grouped = replace(whole.docs, group=groups_of_outlines(outlines))
+    return replace(whole, docs=grouped), profile, sum(seen)
 
 
 def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
@@ -220,5 +223,5 @@ def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
     speeds = {"fast": pipe.fast.words_a_second, "strong": pipe.strong.words_a_second}
     figures = {**routing.figures, "trained_on": trained_on, "words_a_second": speeds}
     routing = replace(routing, figures=figures)
-    pipe.fitted = Fitted(routing, pipe.fingerprint(), DriftBaseline.of(profile))
+    pipe.fitted = Fitted(routing, pipe.calibration.fingerprint(), DriftBaseline.of(profile))
     pipe.failures.clear()

@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ from ..judging.scorers import SCORERS
 from ..sources.cascade_entities import EntityChain
 from ..sources.cascade_texts import TextChain
 from ..sources.fingerprint import Fingerprint
+from ..sources.protocol import Source
 from ..sources.stages import FastStage, Question, StrongStage
 from ..storage import inner_pipelines
 from ..storage.parts import Parts
@@ -92,6 +93,10 @@ class Cascade(UntrainedSource):
         return self.fast.nlp, self.strong.nlp
 
     @property
+    def inner_sources(self) -> dict[str, Source]:
+        return {"fast": self.fast.source, "strong": self.strong.source}
+
+    @property
     def failures(self) -> Counter[str]:
         """How often the strong model has failed in this process, by cause."""
         return self.strong.failures
@@ -116,7 +121,7 @@ class Cascade(UntrainedSource):
         return calibration.tuned[WEIGHT] == STRONG_ALONE and self.task != "textcat_multilabel"
 
     def _models_are_as_fitted(self) -> bool:
-        differences = self.fitted.fingerprint.differences(self.fingerprint())
+        differences = self.fitted.fingerprint.differences(self.calibration.fingerprint())
         if differences and not self._warned and self.fitted.routing.agreement is not None:
             self._warned = True
             warnings.warn(
@@ -197,23 +202,23 @@ class Cascade(UntrainedSource):
         return super()._parts(exclude) | {"routing": srsly.msgpack_dumps(to_plain(self.fitted))}
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
-        inner = inner_pipelines.to_bytes(self.fast.nlp, self.strong.nlp, self.strong.n_own_strings)
+        inner = inner_pipelines.to_bytes(self.fast.nlp, self.strong.nlp)
         return srsly.msgpack_dumps(self._parts(exclude) | inner)
 
     def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
         super().to_disk(path, exclude=exclude)
-        inner_pipelines.to_disk(
-            Path(path), self.fast.nlp, self.strong.nlp, self.strong.n_own_strings
-        )
+        inner_pipelines.to_disk(Path(path), self.fast.nlp, self.strong.nlp)
 
     def _restore(self, parts: Parts) -> None:
         cfg = parts.cfg()
-        self.fitted = parts.load("routing", lambda data: from_plain(srsly.msgpack_loads(data)))
-        super()._restore(parts)
+        fitted = parts.load("routing", lambda data: from_plain(srsly.msgpack_loads(data)))
         fast, second = inner_pipelines.restore(parts, self.host.nlp)
         strong = StrongStage(second, cfg["strong"], cfg["known"])
         strong.probe, self._warned = cfg["probe"], False
         self.hold(FastStage(fast, cfg["fast"]), strong, cfg["labels"], cfg["label_map"])
+        fingerprint = self.calibration.with_saved_inputs(fitted.fingerprint, parts.folder)
+        self.fitted = replace(fitted, fingerprint=fingerprint)
+        super()._restore(parts)
 
 
 @Language.factory(NAME, assigns=["doc._.uq"])

@@ -299,5 +299,7 @@ class TrainableSource(TrainablePipe):
         self._checksum.forget()
         folder = parts.folder if version == 1 else None
         settings = format_1.settings_as_saved(folder, self.scoring_settings())
-        parts.restore("calibration", lambda data: self.calibration.from_bytes(data, settings))
+        parts.restore(
+            "calibration", lambda data: self.calibration.from_bytes(data, settings, parts.folder)
+        )
         return self

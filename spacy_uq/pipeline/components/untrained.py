@@ -1,6 +1,7 @@
 """What the sources that spaCy does not train have in common: batching, scoring and saving."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,6 +65,7 @@ class UntrainedSource(Pipe):
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
         for docs in minibatch(stream, size=batch_size):
             try:
+                self.host.vocab = docs[0].vocab
                 self.annotate(docs)
             except Exception as error:
                 self.get_error_handler()(self.name, self, docs, error)
@@ -88,7 +90,7 @@ class UntrainedSource(Pipe):
 
     def _restore(self, parts: Parts) -> None:
         parts.cfg()
-        parts.restore("calibration", self.calibration.from_bytes)
+        parts.restore("calibration", partial(self.calibration.from_bytes, folder=parts.folder))
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
         return srsly.msgpack_dumps(self._parts(exclude))

@@ -2,40 +2,61 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Protocol
 
 import srsly
+from spacy.util import load_config
 
 from ...core.calibration import Calibration
+from ...core.promises import Redaction
 from ...core.saving import from_plain, to_plain
 from ..storage import format_1
 from ..storage.parts import FORMAT_VERSION
-from .fingerprint import Fingerprint
+from .fingerprint import Fingerprint, Host
+from .inputs import RULER, TOKENIZER, Inputs
 
 
 class _Owner(Protocol):
     name: str
+    host: Host
 
     def fingerprint(self) -> Fingerprint: ...
 
 
 class CalibrationSlot:
     def __init__(self, owner: _Owner) -> None:
-        self._owner = owner
+        self._owner, self._inputs = owner, Inputs(owner)
         self.clear()
 
     def clear(self) -> None:
         self._stored: tuple[Calibration, Fingerprint] | None = None
-        self._warned = False
+        self._redaction_alone: Calibration | None = None
+        self._warnings: set[str] = set()
+
+    def inputs(self) -> Mapping[str, int]:
+        """The owner's, with those of the two models inside if it is a cascade."""
+        inputs = self._inputs.now()
+        for stage, source in getattr(self._owner, "inner_sources", {}).items():
+            inner = source.calibration.inputs().items()
+            inputs = inputs | {f"{name} of the {stage} model": value for name, value in inner}
+        return inputs
+
+    def fingerprint(self) -> Fingerprint:
+        """The owner's fingerprint, with its inputs."""
+        own = self._owner.fingerprint()
+        return Fingerprint(own.weights, own.settings, own.probe, self.inputs())
 
     def store(self, calibration: Calibration) -> None:
         """Tie it to the owner as that is now."""
         self.clear()
-        self._stored = calibration, self._owner.fingerprint()
+        self._stored = calibration, self.fingerprint()
 
     @property
     def is_withdrawn(self) -> bool:
-        return self._stored is not None and self.current() is None
+        """Whether any of its promises has been."""
+        return self._stored is not None and self.current() is not self._stored[0]
 
     def has_promised(self, name: str) -> bool:
         """Even if that has since been withdrawn."""
@@ -46,25 +67,55 @@ class CalibrationSlot:
         if self._stored is None:
             return None
         calibration, fingerprint = self._stored
-        if not (differences := fingerprint.differences(self._owner.fingerprint())):
+        now = self.fingerprint()
+        if not (differences := fingerprint.differences(now)):
             return calibration
-        if not self._warned:
-            self._warned = True
-            warnings.warn(
-                f"{self._owner.name} has other weights, vectors or settings than it was calibrated "
-                f"with ({'; '.join(differences)}), so its scores are uncalibrated and its promises "
-                "are withdrawn. Call spacy_uq.calibrate again.",
-                stacklevel=2,
-            )
+        rulers = [name for name in fingerprint.changed_inputs(now.inputs) if name.startswith(RULER)]
+        if Redaction.name in calibration.promises and len(rulers) == len(differences):
+            return self._for_redaction_alone(calibration)
+        self._warn_once(
+            f"{self._owner.name} has other weights, vectors or settings than it was calibrated "
+            f"with ({'; '.join(differences)}), so its scores are uncalibrated and its promises "
+            "are withdrawn. Call spacy_uq.calibrate again.",
+            "all",
+        )
         return None
+
+    def _for_redaction_alone(self, calibration: Calibration) -> Calibration:
+        """Whatever a ruler finds is hidden, and that promise itself notices a lost pattern."""
+        if not (others := sorted(calibration.promises.keys() - {Redaction.name})):
+            return calibration
+        self._warn_once(
+            f"An earlier ruler has changed since {self._owner.name} was calibrated, so its "
+            f"promises are withdrawn, except the one to redact: {', '.join(others)}. Call "
+            "spacy_uq.calibrate again.",
+            "some",
+        )
+        if self._redaction_alone is None:
+            kept = {Redaction.name: calibration.promises[Redaction.name]}
+            self._redaction_alone = replace(calibration, promises=kept, audit=None)
+        return self._redaction_alone
+
+    def _warn_once(self, message: str, kind: str) -> None:
+        if kind not in self._warnings:
+            self._warnings.add(kind)
+            warnings.warn(message, stacklevel=3)
 
     def to_bytes(self) -> bytes:
         return srsly.msgpack_dumps(
             {"format_version": FORMAT_VERSION, "stored": to_plain(self._stored)}
         )
 
-    def from_bytes(self, data: bytes, settings_as_saved: Mapping[str, Any] | None = None) -> None:
-        """`settings_as_saved` stand in for those that format 1 did not record."""
+    def from_bytes(
+        self,
+        data: bytes,
+        settings_as_saved: Mapping[str, Any] | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        """`settings_as_saved` stand in for those that format 1 did not record.
+
+        `folder` is the component's, if it is being read from disk.
+        """
         saved = srsly.msgpack_loads(data)
         self.clear()
         if saved is None:
@@ -74,3 +125,22 @@ class CalibrationSlot:
         elif saved["stored"] is not None:
             calibration, fingerprint = from_plain(saved["stored"])
             self._stored = calibration, fingerprint
+        if self._stored is not None:
+            self._stored = self._stored[0], self.with_saved_inputs(self._stored[1], folder)
+
+    def with_saved_inputs(self, fingerprint: Fingerprint, folder: Path | None) -> Fingerprint:
+        """Give a fingerprint of an older format the inputs of the pipeline that it was saved in.
+
+        Those have just been loaded. The saved config shows whether any was overridden on loading.
+        """
+        if fingerprint.inputs is not None:
+            return fingerprint
+        inputs = dict(self.inputs())
+        if folder is not None and (path := folder.parent / "config.cfg").is_file():
+            saved = load_config(path)["nlp"]
+            own = self._inputs.now()
+            inputs = {name: value for name, value in inputs.items() if name not in own}
+            inputs |= self._inputs.when_disabling(saved.get("disabled", ()))
+            if saved["tokenizer"] != self._owner.host.nlp.config["nlp"]["tokenizer"]:
+                inputs[TOKENIZER] = -1  # No tokenizer has this checksum.
+        return replace(fingerprint, inputs=inputs)

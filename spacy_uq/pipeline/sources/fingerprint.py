@@ -38,14 +38,25 @@ class Fingerprint:
     weights: int
     settings: Mapping[str, Any]  # those that change scores
     probe: Mapping[str, float] | None = None  # its answers to a fixed text, if it was asked
+    # A checksum of the tokenizer and of each earlier component that changes what the model sees.
+    # Formats 1 and 2 did not record them.
+    inputs: Mapping[str, int] | None = None
+
+    def changed_inputs(self, now: Mapping[str, int] | None) -> list[str]:
+        if self.inputs is None or now is None or self.inputs == now:
+            return []
+        return sorted({name for name, _ in self.inputs.items() ^ now.items()})
 
     def differences(self, now: "Fingerprint") -> list[str]:
         """In words. There are none if scores are still what they were."""
+        if self == now:  # This is the usual case, and it is checked at every batch.
+            return []
         changed = [
             f"{key} was {self.settings.get(key)} and is {now.settings.get(key)}"
             for key in self.settings.keys() | now.settings.keys()
             if not _same(self.settings.get(key), now.settings.get(key))
         ]
+        changed += [f"{name} changed" for name in self.changed_inputs(now.inputs)]
         changed += ["it answers the probe text otherwise"] * _differ(self.probe, now.probe)
         return sorted(changed) + ["the weights or vectors differ"] * (self.weights != now.weights)
 
@@ -90,6 +101,16 @@ def _reads_vectors(node: Model) -> bool:
     return node.name == "static_vectors" or any(sizes.get("static_width") for sizes in ours)
 
 
+def encoders_of(node: Model, host: Host) -> Iterator[Any]:
+    """The components that a layer listens to, if it is a listener."""
+    if hasattr(node, "upstream_name"):
+        # By name and kind: spaCy does not link the listeners of a disabled component.
+        kind = "Transformer" if "transformer" in node.name else "Tok2Vec"
+        for name, encoder in host.encoders:
+            if kind in type(encoder).__name__ and node.upstream_name in ("*", name):
+                yield encoder
+
+
 def _weights(model: Model, host: Host) -> Iterator[tuple[object, Read]]:
     """The owner and a reader of each weight that the scores depend on, a shared encoder's too."""
     for node in model.walk():
@@ -101,12 +122,8 @@ def _weights(model: Model, host: Host) -> Iterator[tuple[object, Read]]:
             if isinstance(shim, PyTorchShim) and shim._model is not None:
                 for name, _ in shim._model.named_parameters():
                     yield shim, partial(_read_torch, shim, name)
-        if hasattr(node, "upstream_name"):
-            # By name and kind: spaCy does not link the listeners of a disabled component.
-            kind = "Transformer" if "transformer" in node.name else "Tok2Vec"
-            for encoder_name, encoder in host.encoders:
-                if kind in type(encoder).__name__ and node.upstream_name in ("*", encoder_name):
-                    yield from _weights(encoder.model, host)
+        for encoder in encoders_of(node, host):
+            yield from _weights(encoder.model, host)
 
 
 class WeightsChecksum:

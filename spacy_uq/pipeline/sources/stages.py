@@ -20,17 +20,13 @@ from spacy.tokens import Doc, Span
 from ...core.calibrators import EachLabel
 from ...core.chain import Chained
 from ...core.predictions import Detail
+from .annotations import is_users_own
 from .fingerprint import Fingerprint
 from .protocol import Source
 from .rulers import pattern_hashes, rulers_of
 
 ERROR, NO_ANSWER, UNKNOWN_LABEL = "error", "no answer", "unknown label"
 _WITH_RULES = Detail(near_misses_from=2.0)  # lists no near miss, but what rulers have set
-
-
-def module_of(pipe: object) -> str:
-    """A function names its own. An instance of a compiled class, such as `ner`, does not."""
-    return getattr(pipe, "__module__", type(pipe).__module__)
 
 
 class Reply(NamedTuple):
@@ -91,7 +87,7 @@ class Stage:
         return {
             name: zlib.crc32(json.dumps(self.nlp.get_pipe_config(name), sort_keys=True).encode())
             for name, pipe in pipes
-            if module_of(pipe).partition(".")[0] not in ("spacy", "spacy_uq")
+            if is_users_own(pipe)
         }
 
     def fingerprint(self) -> Fingerprint:
@@ -175,7 +171,6 @@ class StrongStage(Stage):
     def __init__(self, nlp: Language, component: str, known: Collection[str] | None) -> None:
         super().__init__(nlp, component)
         self.known = known
-        self.n_own_strings = len(nlp.vocab.strings)  # later ones are words of the texts
         self.failures: Counter[str] = Counter()
         self.first_failure = ""
         self.probe: Mapping[str, float] | None = None

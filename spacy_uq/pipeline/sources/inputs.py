@@ -1,0 +1,201 @@
+"""What a model sees depends on the tokenizer and on some earlier components. This identifies them.
+
+A calibration records these inputs beside the model's own weights, and is withdrawn if they change.
+"""
+
+import gc
+import json
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from spacy.attrs import IDS
+from spacy.language import Language
+from spacy.pipeline import AttributeRuler, EntityRuler, Sentencizer, SpanRuler
+from spacy.tokenizer import Tokenizer
+from spacy.vocab import Vocab
+from thinc.api import Model
+
+from .annotations import is_users_own, module_of, read_by, written_by
+from .fingerprint import Host, WeightsChecksum
+from .rulers import pattern_hashes
+
+TOKENIZER, RULER = "the tokenizer", "the patterns of"
+_PATTERNS = attrgetter(
+    "prefix_search", "suffix_search", "infix_finditer", "token_match", "url_match"
+)
+# Saved calibrations hold how other tokenizers cut this text, so it must never change.
+_PROBE = (
+    "Dr. O'Neil (ex-CEO, Acme & Co.) didn't pay $1,200.50/yr...  \"Why?\" a.b@example.com\n"
+    "#42 :) l'Italie 我们今天在北京大学上课。東京で寿司を食べました。 서울에서 만나요 สวัสดีครับ"
+)
+_MOST_SEARCHES = 4  # Each takes some tens of milliseconds, and every Doc may bring its own vocab.
+
+
+def _checksum(value: Any) -> int:
+    return zlib.crc32(json.dumps(value, sort_keys=True, default=repr).encode())
+
+
+def _pattern_of(function: Any) -> str | None:
+    pattern = getattr(getattr(function, "__self__", None), "pattern", None)
+    return pattern or getattr(function, "__qualname__", None)
+
+
+def _tokenizer_checksum(tokenizer: Any) -> int:
+    """spaCy's tokenizer is known by its rules, and any other by its name and how it cuts a text."""
+    parts: list[Any] = []
+    if isinstance(tokenizer, Tokenizer):
+        rules = {
+            word: [{IDS.get(str(key).upper(), key): x for key, x in row.items()} for row in tokens]
+            for word, tokens in (tokenizer.rules or {}).items()
+        }
+        parts += [list(map(_pattern_of, _PATTERNS(tokenizer))), rules]
+    if type(tokenizer) is not Tokenizer:
+        parts.append(type(tokenizer).__name__)
+        try:
+            parts.append([(token.text, token.norm_) for token in tokenizer(_PROBE)])
+        except Exception as error:  # It may accept only text that is prepared for it.
+            parts.append(type(error).__name__)
+    return _checksum(parts)
+
+
+def _norms(nlp: Language) -> Any:
+    lookups = nlp.vocab.lookups
+    return lookups.get_table("lexeme_norm") if "lexeme_norm" in lookups else ()
+
+
+def _weights_checksum(checksum: WeightsChecksum, model: Model) -> int:
+    """A parser's last layer is left out, since it grows with each label that the parser meets."""
+    if model.attrs.get("has_upper"):
+        return checksum.of([model.get_ref("tok2vec"), model.get_ref("lower")])
+    return checksum.of([model])
+
+
+def _patterns_checksum(ruler: Any) -> int | None:
+    """None for a ruler that has no patterns, and so does nothing."""
+    return sum(pattern_hashes(ruler)) if len(ruler) else None
+
+
+def _identity(host: Host, name: str) -> tuple[Callable[[], Any], Callable[[], Any]]:
+    """A function that identifies a component, and a quick one whose result changes with it."""
+    pipe: Any = host.nlp.get_pipe(name)
+    if isinstance(pipe, EntityRuler | SpanRuler):
+        return partial(_patterns_checksum, pipe), partial(pattern_hashes, pipe)
+    if isinstance(pipe, AttributeRuler):
+        return lambda: _checksum(pipe.patterns), tuple  # `Inputs` watches every attribute ruler.
+    if isinstance(pipe, Sentencizer):
+        return lambda: _checksum(sorted(pipe.punct_chars)), lambda: frozenset(pipe.punct_chars)
+    if module_of(pipe).startswith("spacy_uq."):
+        return (lambda: pipe.fingerprint().weights,) * 2
+    if isinstance(getattr(pipe, "model", None), Model):
+        return (partial(_weights_checksum, WeightsChecksum(host), pipe.model),) * 2
+    return partial(_checksum, host.nlp.get_pipe_config(name)), tuple
+
+
+class Inputs:
+    """The inputs of one source. They are worked out again only when the pipeline has changed."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self._searched: list[tuple[Vocab, Language]] = []
+        # The pipeline's state, functions that watch its parts, their results, and the inputs.
+        self._known: tuple[Any, list[Callable[[], Any]], list[Any], dict[str, int]]
+        self._known = None, [], [], {}
+
+    def __reduce__(self) -> tuple:
+        return Inputs, (self._source,)
+
+    def _pipeline(self) -> Language:
+        """The pipeline that made the latest Docs.
+
+        spaCy does not tell a component when it is sourced into another pipeline, so on meeting
+        another vocab this looks for the pipeline that has both that vocab and the component.
+        """
+        host = self._source.host
+        if host.vocab is host.nlp.vocab:
+            return host.nlp
+        for vocab, nlp in self._searched:
+            if vocab is host.vocab:
+                return nlp
+        if len(self._searched) >= _MOST_SEARCHES:
+            return host.nlp
+        pipelines = (x for x in gc.get_objects() if issubclass(type(x), Language))
+        alike = (nlp for nlp in pipelines if getattr(nlp, "vocab", None) is host.vocab)
+        found = next((nlp for nlp in alike if self._name_in(nlp)), host.nlp)
+        self._searched.append((host.vocab, found))
+        return found
+
+    def _name_in(self, nlp: Language) -> str | None:
+        return next((name for name, pipe in nlp.components if pipe is self._source), None)
+
+    def _that_matter(self, host: Host, disabled: Collection[str]) -> tuple[list[str], set[str]]:
+        """The earlier components that write what the model reads, and all that is read."""
+        source, nlp = self._source, host.nlp
+        if (own := self._name_in(nlp)) is None:
+            return [], set()
+        earlier = nlp.component_names[: nlp.component_names.index(own)]
+        scored = getattr(source, "component", None)  # `uq_confidence` scores another component.
+        scored = scored if scored in earlier else own
+        read = read_by(host, scored)
+        if source.task == "ner" or (source.task == "tagger" and scored == own):
+            read.add("SENT_START")
+        found = []
+        for name in reversed([*earlier, own]):
+            if name == scored:
+                # A recogniser keeps the entities that it is given, and predicts only the rest.
+                keeps = not getattr(source, "overwrite_ents", False)
+                if source.task == "ner" and source.span_group is None and keeps:
+                    read.add("ENTS")
+            elif name != own and name not in disabled and written_by(nlp, name) & read:
+                found.append(name)
+                read |= read_by(host, name)
+        return found[::-1], read
+
+    def _work_out(
+        self, nlp: Language, disabled: Collection[str]
+    ) -> Iterator[tuple[str, int | None, Callable[[], Any]]]:
+        """Yield each input's description, its checksum, and a function that watches it."""
+        host, uses = Host.of(nlp), Counter[str]()
+        yield TOKENIZER, _tokenizer_checksum(nlp.tokenizer), tuple
+        names, read = self._that_matter(host, disabled)
+        if "NORM" in read:
+            norms = _checksum(sorted(_norms(nlp).items())) if _norms(nlp) else None
+            yield "the table of norms", norms, lambda: len(_norms(nlp))
+        for name, pipe in nlp.components:
+            if pipe is self._source:
+                break
+            if isinstance(pipe, AttributeRuler):  # A new rule may set what the model reads.
+                yield name, None, lambda pipe=pipe: len(pipe.attrs)  # type: ignore[misc]
+            if name == getattr(self._source, "component", None) and is_users_own(pipe):
+                # Its weights are out of sight, but a setting may name its model or prompt.
+                yield "the scored component's config", _checksum(nlp.get_pipe_config(name)), tuple
+            if name in names:
+                factory = nlp.get_pipe_meta(name).factory  # Renaming a component is harmless.
+                uses[factory] += 1
+                kind = RULER if isinstance(pipe, EntityRuler | SpanRuler) else "the component"
+                number = f" number {uses[factory]}" if uses[factory] > 1 else ""
+                identify, watch = _identity(host, name)
+                yield f"{kind} {factory}{number}", identify(), watch
+
+    def when_disabling(self, disabled: Collection[str]) -> dict[str, int]:
+        """The inputs as they would be if exactly these components were disabled."""
+        found = self._work_out(self._pipeline(), disabled)
+        return {name: checksum for name, checksum, _ in found if checksum is not None}
+
+    def now(self) -> dict[str, int]:
+        """A checksum for each input, by its description. It is asked for at every batch."""
+        nlp = self._pipeline()
+        state: list[Any] = [tokenizer := nlp.tokenizer, nlp.pipeline]
+        if isinstance(tokenizer, Tokenizer):
+            state += _PATTERNS(tokenizer), tokenizer.rules, len(tokenizer.rules or ())
+        known_state, watchers, seen, inputs = self._known
+        if state == known_state and [watch() for watch in watchers] == seen:
+            return inputs
+        found = list(self._work_out(nlp, nlp.disabled))
+        inputs = {name: checksum for name, checksum, _ in found if checksum is not None}
+        watchers = [watch for _, _, watch in found if watch is not tuple]
+        self._known = state, watchers, [watch() for watch in watchers], inputs
+        return inputs
