@@ -108,12 +108,20 @@ def _with_redactions(fields: dict[str, Any], redactions: list[HiddenSpan]) -> di
     return renamed | {"redactions": redactions}
 
 
+def _with_unnamed_index(fields: dict[str, Any]) -> dict[str, Any]:
+    """pandas gives its index no heading, so the reader has named that column by its position."""
+    names = list(fields)
+    if names[:1] != ["1"] or all(map(str.isdecimal, names)):
+        return fields
+    return dict(zip(["", *names[1:]], fields.values(), strict=True))
+
+
 def _write(rows: Iterable[_Redacted], output: Output) -> int:
     if output.path.suffix.lower() == ".txt":
         return _write_lines(rows, output)
     if form_of(output.name) in ("json", "jsonl"):
         return write_records((_with_redactions(*row[1:]) for row in rows), output)
-    return write_records((fields for _, fields, _ in rows), output, as_is=True)
+    return write_records((_with_unnamed_index(fields) for _, fields, _ in rows), output, as_is=True)
 
 
 def _report_columns(redactor: RowRedactor) -> None:

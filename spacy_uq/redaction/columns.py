@@ -144,6 +144,16 @@ class Columns:
         if len(text.split()) > _SHORT or re.search(r"[@/\\]|\w\.\w", text):
             return Kind.PROSE
         recurs = self._uses[cell.column][text] >= _RECURRING
-        if recurs and kind_of(*cell.column) is Heading.CATEGORY:
+        is_category = kind_of(*cell.column) is Heading.CATEGORY
+        if (recurs and is_category) or self._is_a_known_status(text):
             return Kind.PLAIN
-        return Kind.PROSE if self._has_an_unusual_word(text) else Kind.PLAIN
+        # The dictionary has some names too, so an ordinary phrase needs another sign of a status.
+        is_a_status = recurs or is_category or text.isalpha()
+        return Kind.PLAIN if is_a_status and not self._may_hold_a_name(text) else Kind.PROSE
+
+    def _may_hold_a_name(self, value: str) -> bool:
+        lexicon, words = self._lexicon, WORD.findall(value)
+        in_a_phrase = words if len(words) > 1 else []  # A lone word is judged as a plain cell.
+        return self._has_an_unusual_word(value) or any(
+            lexicon.is_also_a_name(x) or lexicon.resembles_a_name(x) for x in in_a_phrase
+        )

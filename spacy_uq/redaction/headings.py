@@ -68,6 +68,11 @@ _WORDS = {
     ),
 }
 _PATTERNS = {kind: re.compile(rf"\b(?:{words})\b") for kind, words in _WORDS.items()}
+# In English the last word says what is meant: a "product owner" is a person.
+_ENDS_IN_A_ROLE = re.compile(
+    r"\b(?:author|owner|manager|lead(?:er)?|member|contact|sender|recipient|user|person|assignee|"
+    r"customer|rep|by)(?: (?:first |last |full )?name)?$"
+)
 # Under such a key, it is the enclosing key that says what is meant, as in `product.name`.
 _SAYS_LITTLE = re.compile(r"names?|first|last|full|display|value|date|year|month|day")
 
@@ -77,4 +82,6 @@ def kind_of(*keys: str) -> Heading:
     """`keys` is a column's name, or the keys that lead to a value in nested JSON."""
     words = [re.sub(r"[\W\d]+", " ", folded(as_words(key))).strip() for key in keys[-2:]]
     heading = " ".join(words) if _SAYS_LITTLE.fullmatch(words[-1]) else words[-1]
+    if _ENDS_IN_A_ROLE.search(heading):
+        return Heading.PERSON
     return next((kind for kind, x in _PATTERNS.items() if x.search(heading)), Heading.UNKNOWN)

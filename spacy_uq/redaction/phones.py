@@ -28,7 +28,7 @@ _WORD = r"(?:\(?\+ ?)?\(?\d(?:[\d()]|[./-](?=[\d(]))*"
 _RUN = re.compile(rf"{_WORD}(?:(?: {{1,2}}| ?[/-] ?){_WORD})*")
 _WORDS = re.compile(_WORD)
 _EXTENSION = re.compile(r" ?(?:x|ext\.?|extension) ?\d{1,5}(?!\d)", re.I)
-_PART_OF_A_CODE = re.compile(r"(?:[^\W_][-/]?|[$€£]|\d[.,])$")
+_PART_OF_A_CODE = re.compile(r"(?:[^\W_][-/]?|[$€£]|\d[.,])\Z")
 _CODE_OR_AMOUNT_GOES_ON = re.compile(r"[A-Za-z]{1,3}\d|,\d{1,3}(?!\d|[ .-]\d)| ?[%€]")
 _DECIMAL = re.compile(r"\+?\d+\.\d+")
 _DISTINCTIVE = re.compile(

@@ -140,6 +140,20 @@ def test_only_keep_exempts_a_column():
         redacted(path, keep=["state"])
 
 
+def test_a_headings_last_word_decides():
+    row = {"": "0", "comment_author": "Zed", "product_owner": "Quor", "customer_type": "Retail"}
+    Path("in.csv").write_text(table([list(row), list(row.values())]))
+    redacted("in.csv", "safe.csv")
+    written = Path("safe.csv").read_text("utf-8-sig").splitlines()
+    assert written == [",".join(row), "0,[PERSON],[PERSON],Retail"]
+
+
+@pytest.mark.parametrize("output", ["safe.csv", "safe.xlsx", "safe.parquet"])
+def test_an_export_with_no_rows_gives_none(output):
+    Path("in.csv").write_text("id,text\n")
+    assert commands.redact(stock(), "in.csv", output, no_promise=True) == 0
+
+
 def test_a_name_has_one_number_throughout_its_row():
     row = {"agent": "Marek", "customer": "Ximena", "notes": "ximena thanked marek"}
     (found,) = redacted(saved_rows([row]), style="numbered")

@@ -14,7 +14,8 @@ PRIVATE = {
     "PHONE": [
         "(415) 555-0122", "415.555.0122", "1-800-555-0199", "555-0122", "415-555-0122 ext. 12",
         "+44 (0)20 7946 0958", "+14155550122", "0049 171 1811715", "0171/1811715", "020 7946 0958",
-        "06 12 34 56 78", "06.12.34.56.78", "07911123456", "612 34 56 78", "98765 43210",
+        "06 12 34 56 78", "06.12.34.56.78", "07700900215",
+        "07911123456", "612 34 56 78", "98765 43210",
         "(11) 91234-5678", "415\u2011555\u20110122", "+49\u00a0171\u00a01811715", "030 / 123 456 78",
     ],
     "CARD": [
@@ -47,7 +48,15 @@ def hidden(text, found):
 
 @pytest.mark.parametrize(("label", "value"), [(k, x) for k, xs in PRIVATE.items() for x in xs])
 def test_a_pattern_is_found_whole_wherever_it_stands(label, value):
-    for frame in ("{}", "It is {}.", "Use ({}), then go", '{{"a": "{}"}}', "<b>{}</b>", "x,{},y"):
+    for frame in (
+        "{}",
+        "It is {}.",
+        "Use ({}), then go",
+        '{{"a": "{}"}}',
+        "<b>{}</b>",
+        "x,{},y",
+        "An order\n{}\nBye",
+    ):
         text = frame.format(value)
         assert hidden(text, find_patterns(text)) == [(value, label)], text
 

@@ -10,13 +10,28 @@ from ..rows import DataError, Entity, Origin, Record, Row, log, quoted
 from ..served import CORRECTED, is_audited_output
 from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
 from .class_names import name_of
-from .columns import BOOKKEEPING, CHOICES, TEXT_NAMES, Columns, is_blank, plain_name
+from .columns import (
+    BOOKKEEPING,
+    CHOICES,
+    ENTITY_NAMES,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    Columns,
+    is_blank,
+    plain_name,
+)
 from .offsets import Marked, place_entities
 from .protocol import Job
 from .records import Records
 
 SUGGESTED_BY = "spacy-uq"  # the `source` of a span in a review queue
 _NOT_TRUE = ("pred", "suggest", "candidate", "redaction", "model")  # in a column's name
+
+
+def _shown(column: str) -> str:
+    """A usual name is no secret. Any other could be data that was taken for a header."""
+    is_usual = plain_name(column) in (*TEXT_NAMES, *LABEL_NAMES, *ENTITY_NAMES)
+    return repr(column) if is_usual else quoted(column)
 
 
 def _is_suggested(spans: Any) -> bool:
@@ -58,7 +73,7 @@ class ColumnRoles:
     def __str__(self) -> str:
         parts = {"text": self.text, "labels": self.labels, "entities": [self.entities or ""]}
         return ", ".join(
-            f"{what} from {' + '.join(map(quoted, names))}"
+            f"{what} from {' + '.join(map(_shown, names))}"
             for what, names in parts.items()
             if any(names)
         )

@@ -59,7 +59,7 @@ def write_table(
             table.note(count, cells, names)
             waiting.write(f"{json.dumps(cells)}\n")
         waiting.seek(0)
-        if not names:
-            names = dict.fromkeys(["text"] if as_is else ["row", "text"])
+        if not names and not as_is:
+            names = dict.fromkeys(["row", "text"])
         table.write(waiting, list(names), results, stream)
     return count

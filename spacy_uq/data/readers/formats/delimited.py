@@ -190,6 +190,11 @@ def _dialect(text: Text, job: Job, *, surely: bool) -> Dialect | None:
 
 def sureness(text: Text, job: Job) -> Sureness:
     is_asked_for = job.text_columns or job.label_columns
+    if job.whole_rows and text.name.lower().endswith((".csv", ".tsv")):
+        # Even two rows under unusual headings must come back as a table.
+        dialect = _dialect(text, job, surely=True)
+        if dialect is not None and dialect.width > 1:
+            return Sureness.PLAUSIBLE
     return Sureness.PLAUSIBLE.when(is_asked_for or _dialect(text, job, surely=False))
 
 
