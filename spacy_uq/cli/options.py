@@ -99,6 +99,7 @@ _READING = {
     "format": _reading(Literal[FORMAT_NAMES], "Default: told from the content."),
     "text_column": _reading(list[str], "A name, or a position from 1. Repeat it to join several."),
     "label_column": _reading(list[str], "The same. Repeat it for a yes-or-no column a label."),
+    "group_column": _reading(str, "The customer or thread, or none. Default: told by its name."),
     "label_names": _reading(list[str], "What the numbers 0, 1, 2… stand for: O,B-PER,I-PER."),
     "header": _reading(bool, "Whether the first row names the columns.", "--header/--no-header"),
     "delimiter": _reading(str, "One character, or 'tab'."),

@@ -40,7 +40,7 @@ def _job(
     else:
         match = replace(match, data=without_picks(match.data))
     job = Job.of(nlp, match.source, replace(request, label_map=match.label_map), review)
-    job.collector.add_all(match.examples(nlp))
+    match.add_to(job.collector)
     return job
 
 
@@ -82,9 +82,7 @@ def calibrate(
     for name, summary in summaries.items():
         if seen := summary["trained_on"]:
             total = seen + summary["examples"]
-            log.warning(
-                f"{name} was trained on {seen:,} of these {total:,} texts: they are left out."
-            )
+            log.info(f"{name} was trained on {seen:,} of these {total:,} texts.")
     with target.folder() as folder:
         save(nlp, folder)
     log.info(f"Wrote {output}.")

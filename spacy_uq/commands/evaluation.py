@@ -47,7 +47,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
     collector = Collector(nlp, source, detail, match.label_map)
     if isinstance(source, Cascade):
         collector = ComparingCollector(nlp, source, detail, match.label_map)
-    if (evidence := collector.add_all(match.examples(nlp)).evidence()) is None:
+    if (evidence := match.add_to(collector).evidence()) is None:
         raise DataError(f"{data.name}: no row has annotation that {source.filed_under} can use.")
     drift = None
     if calibration is not None and len(evidence.docs) >= MIN_TEXTS:

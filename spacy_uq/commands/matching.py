@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.training import Example
 
@@ -13,7 +14,7 @@ from ..data.dataset import Dataset, LabelledFile, labels_of
 from ..data.reader import Annotation, Reading
 from ..data.rows import DataError, log, quoted
 from ..data.served_rows import has_audits
-from ..pipeline.judging.collect import label_map_of
+from ..pipeline.judging.collect import Collector, label_map_of
 from ..pipeline.sources.protocol import Source, sources_of
 from .progress import progress
 
@@ -36,6 +37,11 @@ class Match:
         # A label that only the model has is false, in a file that lists each text's true labels.
         data = self.data.with_labels(names_of(self.source, self.label_map))
         return progress(data.examples(nlp), "Scoring", len(data.rows))
+
+    def add_to(self, collector: Collector, **about: NDArray) -> Collector:
+        """Give it the rows, with their customers and any other columns of `Docs` in `about`."""
+        collector.about_examples = {"customer": self.data.customers(), **about}
+        return collector.add_all(self.examples(collector.nlp))
 
     def check_labels(self) -> None:
         ours, data = sorted(names_of(self.source, self.label_map)), self.data

@@ -30,7 +30,7 @@ from ..data.score_file import (
 from ..data.writers.output import Output
 from ..data.writers.records import form_of, write_records
 from ..data.writers.review_file import review_records
-from ..pipeline.calibration.scores import ScoreCalibration, fit_table, load_calibration
+from ..pipeline.calibration.scores import ScoreCalibration, about_rows, fit_table, load_calibration
 from ..report import wording
 from ..report.assessment import Assessment
 from .evaluation import DRIFT_ALPHA, require_kept, write_figures
@@ -144,12 +144,13 @@ def scores(
         renamed = fitted.calibration.label_map if fitted else request.label_map
         layout = _layout_of(fitted) if fitted else None
         file = read_labelled(data, reading, wanted, renamed, layout)
+        about = about_rows(len(file.rows), file.texts, [row.customer for row in file.rows])
         if fitted is None:
-            fitted, evidence = fit_table(file.table, file.gold, file.texts, request)
+            fitted, evidence = fit_table(file.table, file.gold, about, request)
             fitted = replace(fitted, columns=list(file.layout.columns))
             log.info(f"The scores are read as {fitted.summary['scale']}.")
         else:
-            evidence = fitted.evidence(file.table, file.gold, file.texts)
+            evidence = fitted.evidence(file.table, file.gold, about)
         assessment = _assess(fitted, file, evidence, None if calibration else risk)
         figures = {_NAME: assessment.figures}
     assert fitted is not None

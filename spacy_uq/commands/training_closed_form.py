@@ -4,9 +4,10 @@ from spacy.language import Language
 from spacy.util import load_model_from_config
 from thinc.api import Config
 
+from ..core.copies import normalised
 from ..core.predictions import Task
+from ..data.customers import customers_to_hold_out
 from ..data.dataset import Dataset
-from ..data.split import distinct_texts
 from ..models.few_shot.architecture import ARCHITECTURE, MAX_ANCHORS
 from ..models.few_shot.fitting import LeftOut
 from ..models.pretrained.checkpoint import Checkpoint
@@ -27,7 +28,7 @@ def can_leave_out(data: Dataset, config: Config | None = None) -> bool:
     if config is not None:
         component = config.interpolate()["components"][component_in(config, data.task)]
         most = component["model"].get("max_anchors", most)
-    return distinct_texts(data) + len(data.labels) <= most
+    return len({normalised(row.text) for row in data.rows}) + len(data.labels) <= most
 
 
 def fit_closed_form(
@@ -42,4 +43,4 @@ def fit_closed_form(
     for label in data.labels:
         pipe.add_label(label)
     nlp.initialize(lambda: examples[:1])  # the rest of the pipeline; the fit follows
-    return nlp, pipe.fit_closed_form(examples)
+    return nlp, pipe.fit_closed_form(examples, customers_to_hold_out(data.rows))

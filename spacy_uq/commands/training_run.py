@@ -5,10 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.calibration import Calibration
+from ..core.copies import text_hashes
 from ..core.cross_checking import cross_checked
+from ..core.evidence import Docs
 from ..core.fitting import fit_calibration
+from ..core.periods import worse_end
+from ..core.predictions import Detail
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..core.request import Request
@@ -18,6 +23,7 @@ from ..data.split import by_sentence, distinct_texts
 from ..data.training_files import TrainingData
 from ..pipeline.calibration.calibrate import collector_for, fit_collected, install
 from ..pipeline.components.textcat import UQTextCategorizer
+from ..pipeline.judging.collect import Collector
 from ..pipeline.judging.left_out import left_out_evidence
 from ..pipeline.sources.protocol import sources_of
 from ..pipeline.storage.training_texts import remember
@@ -47,6 +53,11 @@ _NOTHING_SAMPLED = (
     f"The model is not calibrated or scored, and promises nothing: that takes {FEWEST_TEXTS} "
     "different texts or more that were drawn at random, beside the train-only ones."
 )
+
+
+def _in_file_order(whole: Dataset, part: Dataset) -> Dataset:
+    own = set(map(id, part.rows))
+    return whole.subset(row for row in whole.rows if id(row) in own)
 
 
 class TrainingRun:
@@ -113,7 +124,13 @@ class TrainingRun:
         assert left_out is not None and isinstance(pipe, UQTextCategorizer)
         texts = [row.text for row in sampled.rows]
         examples = list(sampled.examples(self.nlp))  # which come first in `whole`
-        evidence, recurring, bank = left_out_evidence(pipe, left_out, examples)
+        about = replace(
+            Docs.distinct(len(texts)),
+            text_hash=text_hashes(texts),
+            group=np.array(sampled.copy_groups()),
+            customer=sampled.customers(),
+        )
+        evidence, recurring, bank = left_out_evidence(pipe, left_out, examples, about)
         curve = left_out.curve(set(texts))
         self._request = replace(self._request, learning=learning_exponent(curve))
         calibration = self._calibrate(
@@ -143,13 +160,31 @@ class TrainingRun:
             held = {row.text for part in (calibration, test) for row in part.rows}
             remember(pipe.model, (text for text in whole if text not in held))  # type: ignore[attr-defined]
         collector = collector_for(nlp, source, self._request)
-        collector.add_all(Match(source, calibration, {}).examples(nlp))
+        calibration = _in_file_order(data.sampled, calibration)
+        Match(source, calibration, {}).add_to(
+            collector,
+            trained_on=np.isin(calibration.copy_groups(), training.copy_groups()),
+            in_period=self._worse_end(data.sampled, training, calibration),
+        )
         known = [row.text for row in training.rows]
         self._calibrate(calibration, lambda asked: fit_collected(collector, asked, known))
         if not test.rows:
             self._warn(_ALL_FOR_THE_PROMISE)
             return self._unscored(dev)
         return assess(nlp, Match(source, test, {}))
+
+    def _worse_end(self, whole: Dataset, training: Dataset, calibration: Dataset) -> NDArray:
+        """Which calibration rows lie at an end of the file where the model does worse.
+
+        Every held-out row helps to find that end, since the calibration rows alone are few.
+        """
+        known, groups = set(training.copy_groups()), whole.copy_groups()
+        places = [place for place, group in enumerate(groups) if group not in known]
+        unseen = Match(self._source, whole.subset(whole.rows[i] for i in places), {})
+        evidence = unseen.add_to(Collector(self.nlp, self._source, Detail())).evidence()
+        found = [] if evidence is None else evidence.docs.position[worse_end(evidence)].tolist()
+        period = whole.rows[places[found[0]] : places[found[-1]] + 1] if found else []
+        return np.isin(list(map(id, calibration.rows)), list(map(id, period)))
 
     def _unscored(self, data: Dataset) -> Assessment:
         """With the usual keys, and no figure in them."""

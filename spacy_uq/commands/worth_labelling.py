@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.language import Language
 
+from ..core.copies import copy_groups
 from ..data.rows import Row, Skipped
 from ..data.writers.review_file import Item
 from ..pipeline.extensions.export import results
 from ..pipeline.judging.collect import scores_of
 from ..pipeline.sources.protocol import Source
-from ..pipeline.storage.training_texts import normalised
 from ..stats.selection import diverse
 from .progress import progress
 
@@ -20,8 +20,9 @@ _CANDIDATES_A_PLACE = 10
 
 def _new_rows(source: Source, rows: Sequence[Row]) -> list[Row]:
     skipped, new = Skipped(), {}
-    for row, seen in zip(rows, source.trained_on([row.text for row in rows]), strict=True):
-        if not (key := normalised(row.text)):
+    texts = [row.text for row in rows]
+    for row, seen, key in zip(rows, source.trained_on(texts), copy_groups(texts), strict=True):
+        if not row.text.strip():
             skipped.add("with no text", row.place)
         elif seen:
             skipped.add("that the model was trained on", row.place)

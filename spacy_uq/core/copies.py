@@ -50,6 +50,7 @@ _QUOTE_HEADING = re.compile(
 _MAIL_HEADERS = re.compile(r"(?:\s*(?:from|sent|date|to|cc|subject): [^\n]*\n)*")
 _QUOTE_MARKS = re.compile(r"^(?: ?>)+ ?", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![a-z\d])[a-z]{0,10}\d[a-z\d]*(?:[-./:,]\d[a-z\d]*)*")
+_TWO_WORDS = re.compile(r"[^\W\d][\W\d]+[^\W\d]|[^\W\d\0-\u2e7f]{3}")  # Or Chinese, unspaced.
 _PAUSE = re.compile(r"[\n.!?:;,()\[\]\"“”«»<>|。、]+|(?<=\s)[-–—]+(?=\s)")
 _WORD = re.compile(r"[^\s\-'’_*#]+")
 
@@ -104,9 +105,11 @@ def _masked(number: re.Match) -> str:
 
 def _clauses(text: str) -> list[list[str]]:
     """The words of a text's message, divided at its punctuation."""
-    message = _NUMBER.sub(_masked, _without_packaging(text))
+    message = _without_packaging(text)
     if not any(map(str.isalpha, message)):
         return [[text.strip()]] if text.strip() else []
+    if _TWO_WORDS.search(message):  # Beside a single word, a number is what the text says.
+        message = _NUMBER.sub(_masked, message)
     return [words for clause in _PAUSE.split(message) if (words := _WORD.findall(clause))]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from .calibration import Calibration
 from .evidence import Evidence
 from .fitting import by_folds, cross_fitted
+from .periods import with_period
 from .predictions import Answers
 from .promises.protocol import Promise, Trial
 from .promises.refusal import Refusal
@@ -31,6 +32,7 @@ def cross_checked(
     calibration: Calibration, evidence: Evidence, risk: float, recurring: Evidence | None = None
 ) -> Answers:
     """Each row's answer under rules that were set on the other folds of `evidence`."""
+    evidence = with_period(evidence)
     calibrator, predictions = calibration.calibrator, evidence.predictions
     plain = (
         cross_fitted(type(calibrator), evidence)
@@ -40,7 +42,7 @@ def cross_checked(
     plain = calibration.with_novelty(predictions, plain)
     again = None
     if recurring is not None:
-        known = recurring.predictions
+        recurring, known = replace(recurring, docs=evidence.docs), recurring.predictions
         again = recurring, calibration.with_novelty(known, calibrator.apply(known))
 
     def answers_for(held: np.ndarray) -> Answers:

@@ -1,15 +1,15 @@
 """Predictions beside the truth. It holds no text and no Doc, and can be sliced and joined."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stats.rates import Sampling
+from ..stats.rates import NO_CUSTOMER, Sampling
 from .predictions import (
     Answers,
     ClassPredictions,
@@ -26,12 +26,14 @@ Kind = TypeVar("Kind", bound="Evidence")
 class Docs(Rows):
     """A row for each judged Doc."""
 
-    position: NDArray  # among the examples that were given, skipped ones included
-    text_hash: NDArray  # of the text alone, whatever its case and spacing
-    group: NDArray  # the same for copies of a text
-    weight: NDArray  # the inverse of its chance of being in the sample
+    position: NDArray  # Among the examples that were given, skipped ones included.
+    text_hash: NDArray  # Of the text alone, whatever its case and spacing.
+    group: NDArray  # The same for copies and near-copies of a text.
+    customer: NDArray  # The same for the Docs of one customer or thread, or NO_CUSTOMER.
+    in_period: NDArray  # Whether it is in the part of its file that does worse. See `periods.py`.
+    weight: NDArray  # The inverse of its chance of being in the sample.
     trained_on: NDArray
-    profile: dict[str, NDArray] = field(default_factory=dict)  # what drift is measured in
+    profile: dict[str, NDArray] = field(default_factory=dict)  # What drift is measured in.
 
     @classmethod
     def distinct(cls, count: int) -> "Docs":
@@ -42,9 +44,16 @@ class Docs(Rows):
             position=each,
             text_hash=each,
             group=each,
+            customer=np.full(count, NO_CUSTOMER),
+            in_period=np.zeros(count, bool),
             weight=np.ones(count),
             trained_on=np.zeros(count, bool),
         )
+
+    def sampling(self, doc: NDArray, pooled: bool) -> Sampling:
+        """For rows that belong to those Docs. `pooled` says whether a Doc has several."""
+        about = self.customer[doc], self.in_period[doc]
+        return Sampling(doc, self.group[doc], self.weight[doc], pooled, *about)
 
     def folds(self, count: int) -> NDArray:
         """Each Doc's. Copies of a text are in one fold."""
@@ -52,6 +61,12 @@ class Docs(Rows):
         _, first, group = np.unique(self.group, return_index=True, return_inverse=True)
         fold = np.random.default_rng(0).permutation(len(first)) % count
         return fold[first.argsort().argsort()][group]
+
+
+def customer_numbers(customers: Iterable[Any]) -> NDArray:
+    """The same number for each row of one customer. None, NaN and blanks give NO_CUSTOMER."""
+    numbers = {"": NO_CUSTOMER, "None": NO_CUSTOMER, "nan": NO_CUSTOMER, "<NA>": NO_CUSTOMER}
+    return np.array([numbers.setdefault(str(x).strip(), len(numbers)) for x in customers], int)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,7 +117,7 @@ class Evidence(Rows):
 
     def sampling(self, doc: NDArray) -> Sampling:
         """For rows, of this table or an inner one, that belong to those Docs."""
-        return Sampling(doc, self.docs.group[doc], self.docs.weight[doc], self.predictions.pooled)
+        return self.docs.sampling(doc, self.predictions.pooled)
 
     @cached_property
     def in_data(self) -> frozenset[str]:

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from ..stats.conformal import needed_for_coverage
 from ..stats.metrics import calibration_error
+from ..stats.rates import NO_CUSTOMER
 from .audit import Audit
 from .calibration import Calibration, features_of
 from .calibrators import Calibrator, calibrator_for
 from .drift import DriftBaseline
-from .evidence import Evidence, SpanEvidence
+from .evidence import Evidence, SpanEvidence, joined_evidence
 from .novelty import Bank, Novelty
-from .predictions import Answers, ClassPredictions
+from .periods import period_figures, with_period
+from .predictions import Answers, ClassPredictions, Predictions
 from .promises import PROMISES
 from .promises.protocol import Trial
 from .promises.refusal import CalibrationError, Refusal, require
@@ -66,6 +68,15 @@ def _without_training_texts(evidence: Evidence) -> Evidence:
     return fresh
 
 
+def _with_training_texts(trial: Trial, known: Evidence, known_answers: Answers) -> Trial:
+    """The trial's rows, followed by the `known` ones that repeat a training text."""
+    first_docs = [0, len(trial.evidence.docs)]
+    answers = tuple(
+        joined([replace(each, tokens=None), known_answers], first_docs) for each in trial.answers
+    )
+    return Trial(joined_evidence([trial.evidence, known]), answers, trial.risk)
+
+
 def _require_shared_labels(evidence: Evidence) -> None:
     if evidence.in_data.isdisjoint(evidence.names):
         raise CalibrationError(
@@ -97,6 +108,8 @@ def _figures(trial: Trial, covered: NDArray) -> dict[str, Any]:
     figures = {
         "examples": len(evidence.docs),
         "copies": len(evidence.docs) - len(np.unique(evidence.docs.group)),
+        "groups": len(set(evidence.docs.customer.tolist()) - {NO_CUSTOMER}),
+        "period": period_figures(evidence),
         "unit": predictions.unit,
         "predictions": int(rows.sum()),
         "unjudged": int((~rows).sum()),
@@ -121,10 +134,12 @@ def fit_calibration(
     """With the promises that the evidence can carry. The summary lists the others as `refused`.
 
     `bank` holds the known texts for novelty; by default they are those of the evidence. A
-    `novelty` that is given is kept, and none is fitted. For `recurring`, see `Trial`. Raises
-    CalibrationError if there is too little to calibrate on at all.
+    `novelty` that is given is kept, and none is fitted. `recurring` has the same Docs, as a model
+    that knows their copies predicts them. Raises CalibrationError if there is too little to
+    calibrate on at all.
     """
-    trained_on, evidence = int(evidence.docs.trained_on.sum()), _without_training_texts(evidence)
+    given = with_period(evidence)
+    trained_on, evidence = int(given.docs.trained_on.sum()), _without_training_texts(given)
     predictions = evidence.predictions
     uncalibrated = None
     try:
@@ -149,11 +164,23 @@ def fit_calibration(
         views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
 
     trial = Trial(evidence, tuple(views), request.risk, request.learning)
+
+    def answers_in_use(texts: Predictions) -> Answers:
+        answers = calibrator.apply(texts)
+        if novelty is None or features_of(texts) is None:
+            return answers
+        assert isinstance(texts, ClassPredictions)
+        return answers.with_novelty(novelty.score(texts), max_novelty)
+
     if recurring is not None:
-        assert novelty is not None and isinstance(recurring.predictions, ClassPredictions)
-        answers = calibrator.apply(recurring.predictions)
-        answers = answers.with_novelty(novelty.score(recurring.predictions), max_novelty)
-        trial = replace(trial, recurring=Trial(recurring, (answers,), request.risk))
+        recurring = replace(recurring, docs=given.docs)
+        again = Trial(recurring, (answers_in_use(recurring.predictions),), request.risk)
+        trial = replace(trial, recurring=again)
+    elif trained_on:
+        # Stock phrases are both trained on and answered in use, so they cannot just be dropped.
+        known = given.of_docs(given.docs.trained_on)
+        again = _with_training_texts(trial, known, answers_in_use(known.predictions))
+        trial = replace(trial, recurring=again)
     summary = _figures(trial, covered) | {"trained_on": trained_on, "max_novelty": max_novelty}
     promises, refused = {}, {}
     for name in filter(request.for_task(predictions.task).levels.__contains__, PROMISES):

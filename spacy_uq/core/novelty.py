@@ -1,5 +1,6 @@
 """How unlike the known texts a text is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -44,11 +45,23 @@ class Bank:
         return cls._of(vectors, len(vectors))
 
     @classmethod
-    def of_left_out(cls, features: NDArray) -> "Bank":
-        """From the very texts that it will be calibrated on. None is merged with others, so that
-        each can be passed over in its turn.
+    def of_left_out(
+        cls, features: NDArray, passed_over: Sequence[NDArray]
+    ) -> tuple["Bank", NDArray, NDArray]:
+        """From the very texts that it will be calibrated on, none of them merged with others.
+
+        Also gives each text's distance from the nearest other text, and from the nearest that is
+        not among the rows which `passed_over` lists for it.
         """
-        return cls.of_reference(features[_sample(len(features))])
+        members = _sample(len(features))
+        bank = cls._of(unit(features[members]), len(members))
+        similarities = np.full((len(features), len(features)), -1, np.float32)
+        similarities[:, members] = placed(features, bank.axes) @ bank.vectors.T
+        np.fill_diagonal(similarities, -1)
+        to_others = 1 - similarities.max(axis=1)
+        for row, hidden in enumerate(passed_over):
+            similarities[row, hidden] = -1
+        return bank, to_others, 1 - similarities.max(axis=1)
 
     @property
     def is_of_reference(self) -> bool:
@@ -60,11 +73,7 @@ class Bank:
 
     def distance(self, texts: ClassPredictions) -> NDArray:
         assert texts.features is not None
-        distance = self._known.distance(texts.features)
-        if texts.left_out is None:
-            return distance
-        to_others = self._known.distance(texts.features, skip_copies=True)
-        return np.where(texts.left_out, to_others, distance)
+        return self._known.distance(texts.features) if texts.distance is None else texts.distance
 
     def drift_distance(self, features: NDArray) -> NDArray:
         """To compare with the baseline that `Novelty.fit` returns."""
@@ -147,7 +156,8 @@ class Novelty:
         # A small slope keeps the share continuous where many texts have one value.
         quantiles = np.quantile(values, LEVELS, method="weibull") + LEVELS * 1e-2
         shares = np.interp(values, quantiles, LEVELS)
-        return cls(bank, strangeness, quantiles), shares, bank.drift_distance(features)[independent]
+        baseline = bank.drift_distance(features) if predictions.distance is None else distance
+        return cls(bank, strangeness, quantiles), shares, baseline[independent]
 
     def score(self, predictions: ClassPredictions) -> NDArray:
         """The share of the calibration texts that were less strange."""

@@ -68,7 +68,8 @@ class ClassPredictions(Predictions):
     probs: NDArray
     entropy: NDArray
     features: NDArray | None = None  # (texts, width), for novelty
-    left_out: NDArray | None = None  # a training text, scored as if it had not been one
+    # For training texts that are scored as if they were new: the distance from the other ones.
+    distance: NDArray | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -62,8 +62,7 @@ class Comparison(Rows):
 
     @property
     def sampling(self) -> Sampling:
-        docs = self.docs
-        return Sampling(self.doc, docs.group[self.doc], docs.weight[self.doc], self.of_entities)
+        return self.docs.sampling(self.doc, self.of_entities)
 
     def rates(self, thresholds: NDArray) -> list[Rates]:
         """The share of rows in agreement. For entities that is Jaccard's index, which fixes F1."""

@@ -146,10 +146,10 @@ def evidence_of(
     table: Table,
     predictions: Predictions,
     gold: Sequence[Sequence[str]],
-    groups: NDArray | None,
+    about: Docs,
     label_map: Mapping[str, str],
 ) -> Evidence:
-    """`gold` has each row's true labels, and `groups` is the same for copies of a text."""
+    """`gold` has each row's true labels, and `about` says which rows belong together."""
     _require_known(table, gold, label_map)
     if isinstance(predictions, LabelSetPredictions):
         names = sorted({label_map.get(label, label) for label in predictions.labels})
@@ -158,7 +158,4 @@ def evidence_of(
         rows = [(i, true[0], True) for i, true in enumerate(gold)]
     doc, name, value = zip(*rows, strict=True)
     true = GoldLabels(doc=np.array(doc), name=np.array(name, object), value=np.array(value, float))
-    docs = replace(Docs.distinct(len(gold)), profile=profile_of(predictions))
-    return judge(
-        predictions, true, docs if groups is None else replace(docs, group=groups), label_map
-    )
+    return judge(predictions, true, replace(about, profile=profile_of(predictions)), label_map)

@@ -9,8 +9,12 @@ from .words import noun, share
 
 # Each is said if its key has a value.
 _REMARKS = {
-    "trained_on": "Left out {trained_on:,} examples that the model was trained on.",
-    "copies": "{copies:,} examples repeat another's text, and add nothing to a promise.",
+    "trained_on": "Left out {trained_on:,} examples that the model was trained on. Such texts may "
+    "recur in use, so a promise must also hold with them.",
+    "copies": "{copies:,} examples repeat another's text, or nearly so, and add nothing to a "
+    "promise.",
+    "groups": "The examples come from {groups:,} customers or threads. A promise allows for "
+    "mistakes that cluster in some of them.",
     "skipped": "{skipped:,} examples were empty or not annotated for it.",
 }
 _OF_LABELS = {
@@ -39,7 +43,17 @@ class Summary(dict[str, Any]):
     def refusals(self) -> Iterator[str]:
         for name, refusal in self.get("refused", {}).items():
             asked = _promise(name, refusal["asked"])
-            yield f"Refused: the data cannot support {asked}. {refusal['why']}"
+            why = " ".join([refusal["why"], *self._period()])
+            yield f"Refused: the data cannot support {asked}. {why}"
+
+    def _period(self) -> Iterator[str]:
+        if period := self.get("period"):
+            yield (
+                f"The {period['end']} {period['share']:.0%} of the examples differ from the rest: "
+                f"{period['accuracy']:.0%} are right there, and {period['other_accuracy']:.0%} "
+                "elsewhere. The texts to come may be like them, so a promise must also hold on "
+                "that part alone."
+            )
 
     def label_mismatch(self) -> Iterator[str]:
         """A model that only names the data's labels otherwise looks like a bad one."""
@@ -58,6 +72,8 @@ class Summary(dict[str, Any]):
         learns_labels = not all(PROMISES[name].needs_shared_labels for name in self["promises"])
         remarks = _REMARKS if learns_labels else _REMARKS | _OF_LABELS
         yield from (text.format_map(self) for key, text in remarks.items() if self.get(key))
+        if not self.get("refused"):
+            yield from self._period()
         if (level := self.get("max_novelty") or 1) < 1:
             known = "its first calibration's texts" if "repair" in self else "these"
             yield f"It abstains on any text that is stranger than {share(level)} of {known}."

@@ -3,17 +3,21 @@
 import copy
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
+from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from ..core.copies import copy_groups
+from ..core.evidence import customer_numbers
 from ..core.predictions import Task
 from . import labels as tidying
 from . import sense
+from .customers import mark_customers
 from .docs import reference_doc
 from .limits import MAX_LABELS
 from .reader import Annotation, Reader, Reading
@@ -40,6 +44,18 @@ class Dataset:
     task: Task
     rows: list[Row]
     labels: list[str]
+    # The group of near-copies of each text. Subsets share it, so it is worked out only once.
+    _group_of: dict[str, int] = field(default_factory=dict, repr=False, compare=False)
+
+    def copy_groups(self) -> list[int]:
+        """A number for each row, which its copies and near-copies share."""
+        if unknown := {row.text for row in self.rows}.difference(self._group_of):
+            texts = sorted(unknown.union(self._group_of))
+            self._group_of.update(zip(texts, copy_groups(texts).tolist(), strict=True))
+        return [self._group_of[row.text] for row in self.rows]
+
+    def customers(self) -> NDArray:
+        return customer_numbers([row.customer for row in self.rows])
 
     def references(self, nlp: Language) -> Iterator[Doc]:
         # An exclusive label implies the others' zeros, which would take much memory.
@@ -52,10 +68,10 @@ class Dataset:
         return (Example(nlp.make_doc(row.text), reference) for row, reference in pairs)
 
     def subset(self, rows: Iterable[Row]) -> "Dataset":
-        return Dataset(self.name, self.task, list(rows), self.labels)
+        return replace(self, rows=list(rows))
 
     def with_labels(self, labels: Iterable[str]) -> "Dataset":
-        return Dataset(self.name, self.task, self.rows, sorted({*self.labels, *labels}))
+        return replace(self, labels=sorted({*self.labels, *labels}))
 
 
 class LabelledFile:
@@ -79,6 +95,8 @@ class LabelledFile:
         if multilabel is not False:
             tidying.split_cells(self.rows, known, surely=bool(multilabel))
         tidying.trim(self.rows)
+        if annotation == "required":
+            mark_customers(self.rows, reading.get("group_column"), self.name)
 
     @classmethod
     def for_task(cls, location: str | Path, reading: Reading, task: Task | None) -> "LabelledFile":

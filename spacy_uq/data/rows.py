@@ -77,6 +77,7 @@ class Row:
     other: dict[str, Any] = field(default_factory=dict)
     ballot: Ballot | None = None
     origin: Origin | None = None
+    customer: str | None = None  # Who wrote the text, or the thread that it is in.
 
 
 class Skipped:

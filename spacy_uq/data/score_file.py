@@ -12,6 +12,7 @@ import numpy as np
 from ..core.score_tables import Table
 from . import labels as tidying
 from . import own_output
+from .customers import mark_customers
 from .limits import MAX_LOADED_ROWS, too_many
 from .reader import Reader, Reading, listed
 from .readers.annotation import as_text, read_labels
@@ -177,6 +178,7 @@ def read_labelled(
         else:
             kept.append(record)
     skipped.report()
+    mark_customers(rows, reading.get("group_column"), str(location))
     file = LabelledScores(layout, layout.table(kept), [r for r in rows if r.labels is not None])
     if not (reading.get("label_column") or is_plainly_true(true)) and _agrees_everywhere(file):
         raise DataError(

@@ -2,23 +2,25 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from ..pipeline.storage.training_texts import normalised
+from ..core.copies import normalised
 from .dataset import Dataset, labels_of
 from .rows import Entity, Row, Tokens, counted, log
 
 
-def _duplicates(data: Dataset) -> list[list[Row]]:
+def rows_by(keys: Iterable[Hashable], rows: Sequence[Row]) -> list[list[Row]]:
+    """The rows that share each key."""
     groups = defaultdict(list)
-    for row in data.rows:
-        groups[normalised(row.text)].append(row)
+    for key, row in zip(keys, rows, strict=True):
+        groups[key].append(row)
     return list(groups.values())
 
 
 def distinct_texts(data: Dataset) -> int:
-    return len(_duplicates(data))
+    """Copies and near-copies count once."""
+    return len(set(data.copy_groups()))
 
 
 def _sentences(row: Row) -> Iterator[Row]:
@@ -35,7 +37,7 @@ def _sentences(row: Row) -> Iterator[Row]:
         entities = row.entities and [
             Entity(a - start, b - start, label) for a, b, label in row.entities if start <= a < end
         ]
-        yield Row(row.place, tokens.text, entities=entities, tokens=tokens)
+        yield Row(row.place, tokens.text, entities=entities, tokens=tokens, customer=row.customer)
 
 
 def by_sentence(data: Dataset) -> Dataset:
@@ -48,7 +50,7 @@ def by_sentence(data: Dataset) -> Dataset:
 def warn_of_conflicts(data: Dataset) -> None:
     conflicts = [
         group
-        for group in _duplicates(data)
+        for group in rows_by((normalised(row.text) for row in data.rows), data.rows)
         if len({frozenset(labels_of(row, data.task) or ()) for row in group}) > 1
         and all(row.denied == group[0].denied or row.labels and row.denied for row in group)
     ]
@@ -60,10 +62,18 @@ def warn_of_conflicts(data: Dataset) -> None:
 
 
 def split(
-    data: Dataset, shares: Sequence[float], seed: int, *, first_sees_all: bool
+    data: Dataset,
+    shares: Sequence[float],
+    seed: int,
+    *,
+    first_sees_all: bool,
+    units: Sequence[Hashable] | None = None,
 ) -> list[Dataset]:
-    """With `first_sees_all`, the first part gets every label, however rare."""
-    rng, groups = random.Random(seed), _duplicates(data)
+    """Rows that share one of the `units` stay together. By default those are near-copies.
+
+    With `first_sees_all`, the first part gets every label, however rare.
+    """
+    rng, groups = random.Random(seed), rows_by(units or data.copy_groups(), data.rows)
     labels = [{x for row in group for x in labels_of(row, data.task) or ()} for group in groups]
     counts = Counter(label for some in labels for label in some)
     rarest = [min(((counts[x], x) for x in some), default=(len(groups), "")) for some in labels]

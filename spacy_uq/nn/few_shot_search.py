@@ -1,13 +1,14 @@
 """Choosing a `FewShotClassifier`'s settings, and measuring it, by leaving each row out in turn."""
 
 import functools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .few_shot import Texts, TextSpace
-from .gaussian_process import LEAST_NOISE, Estimate, GaussianProcess, leave_one_out
+from .gaussian_process import LEAST_NOISE, Block, Estimate, GaussianProcess, leave_one_out
 from .heads import Targets
 
 _SEARCHED_ROWS = 1000
@@ -30,11 +31,22 @@ class Rows(NamedTuple):
     texts: Texts
     targets: Targets
     n_names: int
+    # Rows that are left out together, such as near-copies. They are numbered from the first row
+    # that is not a name.
+    blocks: Sequence[Block] = ()
 
     def take(self, start: int, stop: int | None = None) -> "Rows":
+        """`start` is among the names, or just after them."""
         rows, (values, known, exclusive) = slice(start, stop), self.targets
         targets = Targets(values[rows], known[rows], exclusive)
-        return Rows(self.texts.take(rows), targets, max(self.n_names - start, 0))
+        blocks = self.blocks if stop is None else list(self._blocks_before(stop - self.n_names))
+        return Rows(self.texts.take(rows), targets, self.n_names - start, blocks)
+
+    def _blocks_before(self, stop: int) -> Iterator[Block]:
+        for held, count in self.blocks:
+            kept = held < stop
+            if kept[:count].any() and kept.sum() > 1:
+                yield Block(held[kept], int(kept[:count].sum()))
 
     @property
     def examples(self) -> "Rows":
@@ -49,7 +61,8 @@ class Rows(NamedTuple):
 def left_out(rows: Rows, cosines: Tensor, noise: float) -> Estimate:
     """For each row that is not a name."""
     values, known, _ = rows.targets
-    mean, variance = leave_one_out(cosines, noise, values - rows.base_rates, known)
+    blocks = [Block(held + rows.n_names, count) for held, count in rows.blocks]
+    mean, variance = leave_one_out(cosines, noise, values - rows.base_rates, known, blocks)
     return Estimate(mean[rows.n_names :] + rows.base_rates, variance[rows.n_names :])
 
 
@@ -97,18 +110,21 @@ def learning_curve(rows: Rows, placed: Tensor, noise: float, scored: Tensor) -> 
     """By number of examples: how a fit on that many does on the `scored` others, on average."""
     values, known, exclusive = rows.targets
     number = torch.arange(len(values), device=values.device)
-    tried_rows = number[rows.n_names :][scored]
+    tried_rows, dealt_by = number[rows.n_names :][scored], number.clone()
+    for held, count in rows.blocks:  # The rows of a block are seen together, or not at all.
+        dealt_by[held[:count] + rows.n_names] = held[0] + rows.n_names
 
     curve = {}
     for parts in _CURVE_PARTS:
         results = []
         for part in range(parts):
-            seen = (number % parts == part) | (number < rows.n_names)
+            seen = (dealt_by % parts == part) | (number < rows.n_names)
             if len(tried := tried_rows[~seen[tried_rows]]):
                 process = GaussianProcess(placed.shape[1], values.shape[1], noise, len(values))
                 process.to(placed.device)
                 process.observe(placed[seen], values[seen] - rows.base_rates, known[seen])
                 mean = process(placed[tried]).mean + rows.base_rates
                 results.append(agreement(mean, Targets(values[tried], known[tried], exclusive)))
-        curve[len(scored) // parts] = sum(results) / len(results)
+        if results:
+            curve[len(scored) // parts] = sum(results) / len(results)
     return curve

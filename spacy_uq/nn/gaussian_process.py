@@ -1,5 +1,6 @@
 """Gaussian process regression on unit vectors, of bounded size (Csató and Opper, 2002)."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -30,31 +31,61 @@ def _inverse(covariance: Tensor, noise: float) -> Tensor:
     return torch.cholesky_inverse(torch.linalg.cholesky(noisy))
 
 
-class _Solution(NamedTuple):
-    inverse: Tensor  # (rows, rows)
-    weights: Tensor  # (rows, outputs)
-    diagonals: Tensor  # (rows, outputs): of the inverse over each output's known rows
+class Block(NamedTuple):
+    """Rows that are estimated without any of the `held` ones, among which they come first."""
+
+    held: Tensor
+    n_estimated: int
 
 
-def _solve(covariance: Tensor, noise: float, targets: Tensor, known: Tensor) -> _Solution:
-    """Each output is fitted on the rows where it is known."""
-    inverse, targets = _inverse(covariance, noise), targets.double()
-    weights, diagonals = inverse @ targets, inverse.diagonal()[:, None].repeat(1, known.shape[1])
-    for output in (~known).any(dim=0).nonzero()[:, 0]:
-        rows = known[:, output]
-        partial = _inverse(covariance[rows][:, rows], noise)
-        weights[:, output] = 0
-        weights[rows, output] = partial @ targets[rows, output]
-        diagonals[rows, output] = partial.diagonal()
-    return _Solution(inverse, weights, diagonals)
+def _by_known_rows(
+    covariance: Tensor, noise: float, inverse: Tensor, known: Tensor
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Outputs that are known on the same rows, and the inverse over those rows, zero elsewhere."""
+    patterns, pattern_of = known.unique(dim=1, return_inverse=True)
+    for number, rows in enumerate(patterns.T):
+        partial = inverse
+        if not rows.all():
+            partial, index = torch.zeros_like(inverse), rows.nonzero()
+            partial[index, index.T] = _inverse(covariance[rows][:, rows], noise)
+        yield (pattern_of == number).nonzero()[:, 0], partial
 
 
-def leave_one_out(cosines: Tensor, noise: float, targets: Tensor, known: Tensor) -> Estimate:
-    """Each row's estimate from all the others (Rasmussen and Williams, section 5.4.2)."""
-    covariance = kernel(cosines)
-    inverse, weights, diagonals = _solve(covariance, noise, targets, known)
-    mean = torch.where(known, targets - weights / diagonals, covariance.double() @ weights)
-    return Estimate(mean.float(), (1 / inverse.diagonal() - noise).clamp(min=0).float())
+def _solve(
+    covariance: Tensor, noise: float, targets: Tensor, known: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The inverse over all rows, and the weights of each output, fitted where it is known."""
+    inverse, weights = _inverse(covariance, noise), torch.zeros_like(targets, dtype=torch.float64)
+    for outputs, partial in _by_known_rows(covariance, noise, inverse, known):
+        weights[:, outputs] = partial @ targets[:, outputs].double()
+    return inverse, weights
+
+
+def leave_one_out(
+    cosines: Tensor, noise: float, targets: Tensor, known: Tensor, blocks: Sequence[Block] = ()
+) -> Estimate:
+    """Each row's estimate from all the others, or from those that its block does not hold.
+
+    See Rasmussen and Williams, section 5.4.2. For a block, the inverse of its part of the inverse
+    takes the place of one over the diagonal.
+    """
+    covariance, targets = kernel(cosines), targets.double()
+    inverse, mean = _inverse(covariance, noise), torch.zeros_like(targets)
+    for outputs, partial in _by_known_rows(covariance, noise, inverse, known):
+        own, rows = targets[:, outputs], known[:, outputs[0]]
+        weights = partial @ own
+        errors = weights / partial.diagonal()[:, None]
+        for held, count in blocks:
+            estimated, held = held[:count][rows[held[:count]]], held[rows[held]]
+            solved = torch.linalg.solve(partial[held[:, None], held], weights[held])
+            errors[estimated] = solved[: len(estimated)]
+        estimates = own - errors
+        estimates[~rows] = covariance[~rows].double() @ weights
+        mean[:, outputs] = estimates
+    variance = 1 / inverse.diagonal()
+    for held, count in blocks:
+        variance[held[:count]] = inverse[held[:, None], held].inverse().diagonal()[:count]
+    return Estimate(mean.float(), (variance - noise).clamp(min=0).float())
 
 
 class GaussianProcess(nn.Module):
@@ -96,13 +127,13 @@ class GaussianProcess(nn.Module):
             as_anchors = torch.eye(old + new, dtype=near.dtype, device=near.device)[:, old:]
             self._condition(near, as_anchors, targets, known)
         else:  # the same result, without its products of zeros and ones
-            inverse, weights, _ = _solve(near, self.noise, targets, known)
+            inverse, weights = _solve(near, self.noise, targets, known)
             self.weights.data, self.explained.data = weights.float(), inverse.float()
 
     def _condition(self, near: Tensor, as_anchors: Tensor, targets: Tensor, known: Tensor) -> None:
         """`as_anchors` (anchors, rows) gives each new row as a combination of the anchors."""
         weights, explained = self.weights.double(), self.explained.double()
         gain = as_anchors - explained @ near.T
-        surprise = _solve(near @ gain, self.noise, targets - near @ weights, known)
-        self.weights.data = (weights + gain @ surprise.weights).float()
-        self.explained.data = explained.addmm_(gain @ surprise.inverse, gain.T).float()
+        inverse, surprise = _solve(near @ gain, self.noise, targets - near @ weights, known)
+        self.weights.data = (weights + gain @ surprise).float()
+        self.explained.data = explained.addmm_(gain @ inverse, gain.T).float()

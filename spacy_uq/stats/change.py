@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from .betting import Stakes
 
-_SHUFFLES = 499
+_SHUFFLES, _SHUFFLES_OF_BLOCKS = 499, 1000
+_SLIGHT_GAIN = 3.0  # In log-likelihood. Chance often gives this much, so it needs no shuffling.
 # Rows are shuffled in blocks, so that a burst of like texts is not taken for a lasting change.
 _BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 10, 100, 500
 
@@ -60,3 +61,33 @@ def last_change(all_series: Sequence[Series], alpha: float) -> int:
         if not rows:
             return start
         start += max(rows)
+
+
+def _likeliest_rise(
+    wrong: NDArray, total: NDArray, sizes: NDArray, fewest: float
+) -> tuple[int, float]:
+    """The first block after the clearest rise in any series, and its p-value."""
+    if _gain_by_cut(wrong, total, only_rises=True).max() < _SLIGHT_GAIN:
+        return 0, 1.0
+    orders = np.random.default_rng(0).random((_SHUFFLES_OF_BLOCKS, len(sizes))).argsort(axis=1)
+    orders[0] = np.arange(len(sizes))  # The order as given counts as one of the shuffles.
+    before = sizes[orders].cumsum(axis=1)[:, :-1]
+    gain = _gain_by_cut(wrong[:, orders], total[:, orders], only_rises=True).max(axis=0)
+    gain *= np.minimum(before, sizes.sum() - before) >= fewest
+    clearest = gain.max(axis=1)
+    return int(gain[0].argmax()) + 1, float((clearest >= clearest[0] - 1e-9).mean())
+
+
+def lasting_rise(wrong: NDArray, total: NDArray, sizes: NDArray, alpha: float) -> int:
+    """The block after which a rate stays higher and does not rise again, or 0 if there is none.
+
+    `wrong` and `total` are (series, blocks), and `sizes` has the rows of each block. A tenth of the
+    rows or more lie on each side. For blocks in random order, the chance of a rise is `alpha`.
+    """
+    start, fewest = 0, sizes.sum() / 10
+    while len(sizes) - start > 1:
+        block, p_value = _likeliest_rise(wrong[:, start:], total[:, start:], sizes[start:], fewest)
+        if p_value > alpha:
+            break
+        start += block
+    return start

@@ -1,7 +1,8 @@
 """A rate of success, and how much a sample proves about it when its rows are not independent.
 
-Rows depend on each other in two ways: a text may be there several times, and the entities or tags
-of one Doc go wrong together. Both are handled by counting the sample as a smaller one.
+Rows depend on each other in three ways: a text may be there several times, the entities or tags of
+one Doc go wrong together, and so do the texts of one customer. Each is handled by counting the
+sample as a smaller one.
 """
 
 from collections.abc import Iterator
@@ -11,36 +12,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MAX_CLUSTERS = 1000  # more are merged, which leaves them independent
+NO_CUSTOMER = 0
+_BEYOND_CHANCE = 0.95
 
 
 class Reading(NamedTuple):
     """One way to count a sample."""
 
-    cluster: NDArray  # rows of different clusters are independent
-    share: NDArray  # how much of an observation each row is
+    cluster: NDArray  # Rows of different clusters are independent.
+    share: NDArray  # How much of an observation each row is.
+    by_customer: bool = False  # Whether the clusters are customers, and not Docs or texts.
 
 
 class Sampling(NamedTuple):
     """Where each row came from."""
 
     doc: NDArray
-    group: NDArray  # the same for copies of a text
-    weight: NDArray  # the inverse of the row's chance of being in the sample
-    pooled: bool  # whether a Doc has several rows
+    group: NDArray  # The same for copies and near-copies of a text.
+    weight: NDArray  # The inverse of the row's chance of being in the sample.
+    pooled: bool  # Whether a Doc has several rows.
+    customer: NDArray | None = None  # The same for one customer's rows, or NO_CUSTOMER.
+    in_period: NDArray | None = None  # A part of the sample that must keep a promise by itself.
 
     def take(self, rows: NDArray) -> "Sampling":
-        return Sampling(self.doc[rows], self.group[rows], self.weight[rows], self.pooled)
+        return Sampling._make(x[rows] if isinstance(x, np.ndarray) else x for x in self)
 
     @property
     def n_groups(self) -> int:
         return len(np.unique(self.group))
 
     def readings(self) -> Iterator[Reading]:
-        """Every row as it stands and, if there are copies, each text once.
+        """Every way to count the sample that may be the right one. The first is as it stands.
 
-        The first is right if texts recur in use as they do here, and the second if the copies
-        are an accident of the file. Nothing tells which, so a promise must hold under both.
+        Every row counts if texts recur in use as they do here, and each text counts once if the
+        copies are an accident of the file. Nothing tells which, so a promise must hold under both.
         """
+        for reading in self._with_and_without_copies():
+            yield reading
+            if self.customer is not None and (self.customer != NO_CUSTOMER).any():
+                number = np.unique(self.customer, return_inverse=True)[1]
+                alone = reading.cluster + len(number)
+                cluster = np.where(self.customer == NO_CUSTOMER, alone, number)
+                yield Reading(np.unique(cluster, return_inverse=True)[1], reading.share, True)
+        if self.in_period is not None and self.in_period.any():
+            rows = self.in_period
+            for of_period in self.take(rows)._replace(in_period=None).readings():
+                cluster, share = np.zeros(len(rows), int), np.zeros(len(rows))
+                cluster[rows], share[rows] = of_period.cluster, of_period.share
+                yield of_period._replace(cluster=cluster, share=share)
+
+    def _with_and_without_copies(self) -> Iterator[Reading]:
         _, first, doc = np.unique(self.doc, return_index=True, return_inverse=True)
         _, group, copies = np.unique(self.group[first], return_inverse=True, return_counts=True)
         yield Reading(doc, np.ones(len(doc)))
@@ -54,6 +75,7 @@ class Rates(NamedTuple):
     rate: NDArray
     size: NDArray  # in observations
     design_effect: NDArray  # how many observations are worth one independent one
+    by_customer: bool = False
 
     def effective_size(self, target: float) -> NDArray:
         """The size of an independent sample that would prove as much about `target`.
@@ -63,6 +85,8 @@ class Rates(NamedTuple):
         """
         mistakes = (1 - self.rate) * self.size
         there = np.abs(mistakes - (1 - target) * self.size.max()).argmin()
+        if self.by_customer and self.design_effect[there] == self.design_effect[-1] == 1:
+            return self.size  # Among hundreds of thresholds, some look clustered by chance.
         smaller = np.minimum(self.size / max(self.size[there], 1), 1)
         floor = 1 + (self.design_effect[there] - 1) * smaller
         return self.size / np.maximum(self.design_effect, floor)
@@ -86,15 +110,32 @@ def _totals(cluster: NDArray, first: NDArray, values: NDArray, n_thresholds: int
     return cells.reshape(-1, width)[:, :-1].cumsum(axis=1)
 
 
-def _design_effect(right: NDArray, total: NDArray, rate: NDArray, size: NDArray) -> NDArray:
-    """The variance between clusters over the binomial one (Korn and Graubard 1998)."""
-    from scipy.stats import norm, t
-
+def _variance_ratio(right: NDArray, total: NDArray, size: NDArray) -> tuple[NDArray, NDArray]:
+    """The variance between clusters over the binomial one, and its degrees of freedom."""
+    counted = np.maximum(total.sum(axis=0), 1e-12)
+    rate = np.minimum(right.sum(axis=0) / counted, 1)
     freedom = np.maximum((total > 0).sum(axis=0) - 1, 1)
     spread = ((right - rate * total) ** 2).sum(axis=0) * (freedom + 1) / freedom
-    variance = spread / np.maximum(total.sum(axis=0), 1e-12) ** 2
-    variance *= (t.ppf(0.975, freedom) / norm.ppf(0.975)) ** 2
-    return np.maximum(variance * size / np.maximum(rate * (1 - rate), 1e-12), 1)
+    return spread / counted**2 * size / np.maximum(rate * (1 - rate), 1e-12), freedom
+
+
+def _design_effect(ratio: NDArray, freedom: NDArray) -> NDArray:
+    """For the rows of one Doc, which are known to go wrong together (Korn and Graubard 1998)."""
+    from scipy.stats import norm, t
+
+    return np.maximum(ratio * (t.ppf(0.975, freedom) / norm.ppf(0.975)) ** 2, 1)
+
+
+def _customer_effect(ratio: NDArray, freedom: NDArray) -> NDArray:
+    """For the rows of one customer, which may or may not go wrong together.
+
+    Among a few customers the ratio is often well above 1 by chance. It counts only where it is
+    higher than chance would make it 19 times in 20.
+    """
+    from scipy.stats import chi2
+
+    is_clustered = ratio > chi2.ppf(_BEYOND_CHANCE, freedom) / freedom
+    return np.where(is_clustered, _design_effect(ratio, np.maximum(freedom, 5)), 1)
 
 
 def _weight_of_a_mistake(weights: NDArray, squares: NDArray, heaviest: float) -> NDArray:
@@ -120,16 +161,19 @@ def rates_at(
     """
     counted, earns = (np.searchsorted(-thresholds, -score) for score in (counted_from, right_from))
     unequal = len(np.unique(sampling.weight)) > 1
-    clustered = sampling.pooled or unequal
     found, n = [], len(thresholds)
-    for cluster, share in sampling.readings():
+    for cluster, share, by_customer in sampling.readings():
+        clustered = sampling.pooled or unequal or by_customer
         cluster, weight = cluster % (_MAX_CLUSTERS if clustered else 1), sampling.weight * share
         total = _totals(cluster, counted, weight, n)
         right = _totals(cluster, earns, weight * credit, n)
         squares = _totals(cluster, counted, weight * sampling.weight, n).sum(axis=0)
         size = total.sum(axis=0) ** 2 / np.maximum(squares, 1e-12)  # Kish's, for unequal weights
         rate = np.minimum(right.sum(axis=0) / np.maximum(total.sum(axis=0), 1e-12), 1)
-        effect = _design_effect(right, total, rate, size) if clustered else np.ones(n)
+        effect = np.ones(n)
+        if clustered:
+            effect_of = _customer_effect if by_customer else _design_effect
+            effect = effect_of(*_variance_ratio(right, total, size))
         if unequal:
             right_squares = _totals(cluster, earns, weight * sampling.weight * credit, n).sum(
                 axis=0
@@ -137,7 +181,7 @@ def rates_at(
             mistakes = (total - right).sum(axis=0), squares - right_squares
             unit = _weight_of_a_mistake(*mistakes, sampling.weight.max())
             effect = np.maximum(effect, unit * size / np.maximum(total.sum(axis=0), 1e-12))
-        found.append(Rates(rate, size, effect))
+        found.append(Rates(rate, size, effect, by_customer))
     return found
 
 
@@ -153,10 +197,10 @@ def estimate(credit: NDArray, sampling: Sampling, error: float = 0.05) -> Estima
 
     if not len(credit):
         return None
-    every = np.ones(len(credit))
+    every, sampling = np.ones(len(credit)), sampling._replace(in_period=None)
     readings = rates_at(np.zeros(1), sampling, counted_from=every, right_from=every, credit=credit)
     lows, highs = [], []
-    for rate, size, effect in readings:
+    for rate, size, effect, _ in readings:
         right, wrong = (float((part * size / effect)[0]) for part in (rate, 1 - rate))
         lows.append(float(betaincinv(right, wrong + 1, error / 2)) if right > 1e-9 else 0.0)
         highs.append(float(betaincinv(right + 1, wrong, 1 - error / 2)) if wrong > 1e-9 else 1.0)

@@ -14,6 +14,7 @@ from spacy.training import Example
 import spacy_uq
 from spacy_uq import CalibrationError, commands
 from spacy_uq.pipeline.judging.scorers import honesty
+from spacy_uq.pipeline.storage.training_texts import forget_all
 
 from ..data.files import table
 from ..support import (
@@ -213,9 +214,10 @@ def test_recall_is_judged_on_the_labels_that_were_promised():
             r | {"spans": [s for s in some if s["label"] in labels]}
             for r, some in zip(ROWS, spans, strict=True)
         )
-        return saved_rows(row | {"text": row["text"] + " Thanks."} for row in rows)
+        return saved_rows(rows)
 
     nlp = clone(trained(NER))
+    forget_all(nlp.get_pipe("uanet_ner").model)  # The held-out rows alone have too few sums.
     commands.calibrate(nlp, marked({"SUM"}), "out", label_map={"MONEY": "SUM"}, recall=0.9)
     alone, among_others = (
         only(commands.evaluate("out", marked(labels)))["promises"]["recall"]

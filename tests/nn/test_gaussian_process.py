@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 from spacy_uq.nn.few_shot import Link
 from spacy_uq.nn.gaussian_process import (
     LEAST_NOISE,
+    Block,
     Estimate,
     GaussianProcess,
     kernel,
@@ -69,6 +70,21 @@ def test_leaving_one_out_equals_fitting_without_it_and_skips_what_is_unknown():
             expected, spread = reference(x[others], y[others, output], x[[row]])
             assert mean[row, output].item() == pytest.approx(expected[0], abs=1e-4)
         assert variance[row].item() == pytest.approx(spread[0], abs=1e-4)
+
+
+def test_leaving_a_block_out_equals_fitting_without_all_that_it_holds():
+    x, y, known = points(14)
+    known[[2, 5, 6], 1] = False
+    blocks = [Block(torch.tensor([3, 2, 9, 0, 5]), 3), Block(torch.tensor([0, 1]), 2)]
+    mean, variance = leave_one_out(x @ x.T, NOISE, y.masked_fill(~known, 99), known, blocks)
+    for held, count in blocks:
+        kept = ~torch.isin(torch.arange(len(x)), held)
+        for row in held[:count].tolist():
+            for output in known[row].nonzero()[:, 0].tolist():
+                others = known[:, output] & kept
+                expected, spread = reference(x[others], y[others, output], x[[row]])
+                assert mean[row, output].item() == pytest.approx(expected[0], abs=1e-4)
+            assert variance[row].item() == pytest.approx(spread[0], abs=1e-4)
 
 
 @pytest.mark.parametrize("exclusive", [True, False])

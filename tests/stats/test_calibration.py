@@ -141,7 +141,11 @@ def test_novelty_is_a_share_of_the_calibration_texts(rng, n_reference):
 @pytest.mark.parametrize("count", [800, BANK_SIZE + 200])
 def test_left_out_texts_are_not_their_own_neighbours(rng, count):
     known, fresh = (seen_as(rng.normal(size=(n, 8)).astype("f"), 0.5) for n in (count, 1500))
-    fit, _, _ = Novelty.fit(replace(known, left_out=True), Bank.of_left_out(known.features))
+    twins = np.arange(count) ^ 1  # Texts 0 and 1 are near-copies, and so on.
+    known.features[::2] = known.features[1::2] + 0.01
+    bank, to_others, to_strangers = Bank.of_left_out(known.features, twins[:, None])
+    assert np.median(to_others) < 0.001 < np.quantile(to_strangers, 0.01)
+    fit, _, _ = Novelty.fit(replace(known, distance=to_strangers), bank)
     assert stats.kstest(fit.score(fresh), "uniform").statistic < 0.06
     assert np.median(fit.score(known)) < 0.01
 

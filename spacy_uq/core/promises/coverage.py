@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...stats.conformal import conformal_threshold, needed_for_coverage, unlucky_coverage
-from ...stats.guarantees import NEVER
+from ...stats.guarantees import NEVER, precisions
 from ...stats.rates import Sampling
 from ..evidence import LabelSetEvidence, TextEvidence
 from ..predictions import Answers, ClassPredictions, Detail, Predictions
@@ -60,15 +60,15 @@ def _lowest_threshold(
     heaviest = sampling.weight.max(initial=0) or 1
     return min(
         conformal_threshold(scores, level, true.part * sampling.weight * share * growth, heaviest)
-        for _, share in sampling.readings()
+        for _, share, _ in sampling.readings()
     )
 
 
 def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
     """For all labels, or for one."""
-    evidence, views = trial.evidence, []
-    assert isinstance(evidence, TextEvidence)
-    for _, answers in trial.views:  # they share their truth
+    views = []
+    for evidence, answers in trial.views:  # The fairest comes last, and gives the message.
+        assert isinstance(evidence, TextEvidence)
         true = _TrueLabels.of(evidence, answers)
         true = true if label is None else true.only(evidence, label)
         sampling = evidence.sampling(true.text)
@@ -81,8 +81,10 @@ def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
         return threshold * _SLACK
     what = "texts with a true label" if isinstance(evidence, LabelSetEvidence) else "texts"
     what = what if label is None else f"texts labelled {evidence.predictions.labels[label]!r}"
-    if sampling.n_groups < needed_for_coverage(level):
-        cause = shortage(sampling.n_groups, needed_for_coverage(level), what, f"coverage={level}")
+    first_rows = np.unique(true.text, return_index=True)[1]
+    fewest = round(min(reading.share.sum() for reading in sampling.take(first_rows).readings()))
+    if fewest < needed_for_coverage(level):
+        cause = shortage(fewest, needed_for_coverage(level), what, f"coverage={level}")
     else:
         lacking = np.average(true.label < 0, weights=sampling.weight)
         cause = (
@@ -99,7 +101,12 @@ def _at_worst(level: float, trial: Trial, risk: float, label: int | None = None)
     true = _TrueLabels.of(evidence, trial.fairest)
     text = (true if label is None else true.only(evidence, label)).text
     weight = evidence.weight[text[np.unique(evidence.group[text], return_index=True)[1]]]
-    return unlucky_coverage(round(weight.sum() / weight.max()), level, risk)
+    size = weight.sum() / weight.max()
+    sampling = evidence.sampling(text)
+    if any(reading.by_customer for reading in sampling.readings()) or evidence.docs.in_period.any():
+        rates = precisions(np.ones(len(text)), evidence.right[text], sampling)
+        size = min(size, *(each.size[-1] / each.design_effect[-1] for each in rates))
+    return unlucky_coverage(max(round(size), 1), level, risk)
 
 
 @saved_as("coverage")

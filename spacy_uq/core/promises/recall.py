@@ -30,6 +30,10 @@ def _threshold(trial: Trial, labels: Collection[str], level: float, risk: float)
     wanted = _true(evidence, labels)
     sampling = evidence.sampling(wanted.doc)
     rates = recalls(wanted.candidate_score, sampling)
+    if trial.recurring is not None:
+        assert isinstance(with_known_texts := trial.recurring.evidence, SpanEvidence)
+        every = _true(with_known_texts, labels)
+        rates += recalls(every.candidate_score, with_known_texts.sampling(every.doc))
     seen = (
         f"even the faintest candidates hold {(wanted.candidate_score > 0).mean():.1%} of "
         f"these {len(wanted)} entities"

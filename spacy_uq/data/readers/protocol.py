@@ -24,6 +24,7 @@ class Reading(TypedDict, total=False):
     format: str | None
     text_column: str | Sequence[str] | None  # several are joined by line breaks
     label_column: str | Sequence[str] | None  # several are each a label, holding yes or no
+    group_column: str | None  # The name of the column of customers or threads, or "none".
     label_names: str | Sequence[str] | None  # of the numbers 0, 1, 2…, split at commas
     header: bool | None
     delimiter: str | None

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from torch import Tensor
 from ...nn.classifier import TextSamples
 from ...nn.few_shot import TextSpace
 from ...nn.few_shot_search import Rows, Search, Settings, agreement, learning_curve, left_out
-from ...nn.gaussian_process import Estimate
+from ...nn.gaussian_process import Block, Estimate
 from ...nn.heads import Targets
 from ..pretrained.frozen import encoder_of
 from .architecture import head_of, mark_observed, read
@@ -30,18 +31,26 @@ class LabelledTexts(NamedTuple):
     docs: Sequence[Doc]
     values: NDArray  # (texts, labels), 0 or 1
     known: NDArray  # (texts, labels), True where annotated
-    copies: Sequence[str]  # the same for copies of a text
+    copies: Sequence[str]  # The same for exact copies of a text, which are one observation.
     labels: Sequence[str]
+    # A text is left out with every text that shares its `group` of near-copies or its `unit`,
+    # which is its customer or else its group.
+    groups: Sequence[Hashable]
+    units: Sequence[Hashable]
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """For each training text, what the model would say had it seen no copy of that text."""
+    """For each training text, what the model would say had it seen nothing of that text's block.
+
+    A block holds the text's copies and near-copies, and the other texts of its customer.
+    """
 
     model: Model
     settings: Settings
     _rows: Rows
     _estimate: Estimate
+    _among_others: Estimate  # With only the text and its exact copies left out.
     _row_of: dict[str, int]
     _data: LabelledTexts
 
@@ -49,18 +58,26 @@ class LeftOut:
     def features(self) -> Tensor:
         return head_of(self.model).module.features(self._rows.examples.texts)
 
+    @property
+    def blocks(self) -> Sequence[Block]:
+        """Their numbers are rows of `features`."""
+        return self._rows.blocks
+
+    def rows_of(self, texts: Sequence[str]) -> list[int]:
+        return [self._row_of[text] for text in texts]
+
     def samples(self, texts: Sequence[str], n_samples: int) -> TextSamples:
         """As the model's own output, for texts that it was fitted on."""
-        rows = [self._row_of[text] for text in texts]
+        rows = self.rows_of(texts)
         estimate = Estimate(*(values[rows] for values in self._estimate))
         return head_of(self.model).samples(estimate, self.features[rows], n_samples)
 
     def samples_among_copies(self, count: int, n_samples: int) -> tuple[TextSamples, NDArray]:
-        """For the first `count` texts, with only that row left out; and which have a copy.
+        """For the first `count` texts, with only that row left out; and which have an exact copy.
 
         Copies are one observation, of their mean annotation, so this adds it to the estimate.
         """
-        data, (mean, variance) = self._data, self._estimate
+        data, (mean, variance) = self._data, self._among_others
         rows = np.array([self._row_of[doc.text] for doc in data.docs])
         others = []
         for own in (data.values, data.known.astype(np.float32)):
@@ -116,6 +133,22 @@ def _merged(data: LabelledTexts) -> tuple[list[list[int]], NDArray, NDArray]:
     return groups, totals / np.maximum(counts, 1), counts > 0
 
 
+def _blocks(data: LabelledTexts, merged: list[list[int]]) -> list[Block]:
+    """For the rows that cannot be left out alone. `merged` has the texts of each row."""
+    estimated, groups_of, rows_of = defaultdict(list), defaultdict(set), defaultdict(set)
+    for row, texts in enumerate(merged):
+        estimated[data.units[texts[0]]].append(row)
+        for text in texts:
+            groups_of[data.units[text]].add(data.groups[text])
+            rows_of[data.groups[text]].add(row)
+    blocks = []
+    for unit, own in estimated.items():
+        others = set().union(*(rows_of[group] for group in groups_of[unit])).difference(own)
+        if len(own) + len(others) > 1:
+            blocks.append(Block(torch.tensor([*own, *sorted(others)]), len(own)))
+    return blocks
+
+
 def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> LeftOut | None:
     """Create the weights. Gives None for fewer than two texts, or more than the model's anchors."""
     if model.shims:
@@ -136,6 +169,7 @@ def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> Lef
             torch.cat([named, values[:exact]]), torch.cat([named >= 0, known[:exact]]), exclusive
         ),
         len(names),
+        _blocks(data, groups[:exact]),
     )
 
     width = rows.texts.layers.shape[2]
@@ -164,4 +198,7 @@ def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> Lef
     if len(docs) > exact:
         return None
     row_of = {data.docs[i].text: row for row, group in enumerate(groups) for i in group}
-    return LeftOut(model, settings, rows, estimate, row_of, data)
+    among_others = estimate
+    if rows.blocks:
+        among_others = left_out(rows._replace(blocks=()), placed @ placed.T, settings.noise)
+    return LeftOut(model, settings, rows, estimate, among_others, row_of, data)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from spacy.language import Language
@@ -11,7 +12,7 @@ from spacy.training import Example
 
 from ...core.audit import name_of
 from ...core.calibration import Calibration, features_of
-from ...core.evidence import Evidence
+from ...core.evidence import Evidence, customer_numbers
 from ...core.fitting import MIN_PREDICTIONS, fit_calibration
 from ...core.novelty import Bank
 from ...core.predictions import KINDS, ClassPredictions, Detail
@@ -46,6 +47,7 @@ def calibrate(
     reference: Iterable[str | Doc | Example] | None = None,
     audit: float | None = None,
     reviewed: bool = False,
+    groups: Iterable[Any] | None = None,
 ) -> dict[str, Summary]:
     """Fit the uq components in place, on examples that neither trained nor chose the model.
 
@@ -64,6 +66,8 @@ def calibrate(
         order of time: the Docs that abstained and the audits. Each is weighted by its chance of
         being seen, and if they show a change, only those after it are used. What is not asked for
         stays as it was: the promises, `max_novelty`, `audit` and `label_map`.
+    groups: each example's customer or thread, or None where it has none. The promises then allow
+        for mistakes that cluster in a group.
 
     Each promise also takes a dict with a level for each label: the model's labels for coverage,
     and the examples' for the others.
@@ -86,6 +90,12 @@ def calibrate(
     for batch in batches(validated(examples, "spacy_uq.calibrate")):
         for job in jobs.values():
             job.collector.add(batch)
+    if groups is not None:
+        customers = customer_numbers(groups)
+        for job in jobs.values():
+            if len(customers) != (count := job.collector.n_examples):
+                raise ValueError(f"groups has {len(customers)} items, for {count} examples.")
+            job.collector.about_examples = {"customer": customers}
     return dict(zip(jobs, fit_and_install(list(jobs.values()), known), strict=True))
 
 

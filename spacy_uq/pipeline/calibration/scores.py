@@ -10,8 +10,9 @@ import srsly
 
 from ...core.calibration import Calibration
 from ...core.calibrators import ScoreCurve
+from ...core.copies import copy_groups
 from ...core.drift import MIN_TEXTS
-from ...core.evidence import Evidence
+from ...core.evidence import Docs, Evidence, customer_numbers
 from ...core.fitting import MIN_PREDICTIONS, cross_fitted, fit_calibration
 from ...core.predictions import ClassPredictions, Predictions, ScoredAnswers
 from ...core.promises.protocol import Level
@@ -25,7 +26,6 @@ from ...stats.metrics import calibration_error
 from ..extensions.attributes import Record
 from ..extensions.write_texts import BLANK_TEXT, text_records
 from ..storage.parts import FORMAT_VERSION, Parts
-from ..storage.training_texts import text_hashes
 from .score_arrays import as_gold, as_table
 
 Gold = Sequence[Sequence[str]]
@@ -84,11 +84,11 @@ class ScoreCalibration:
             table.refuse(calibrator.curve.misfits(table.scores), cause)
         return predictions
 
-    def evidence(self, table: Table, gold: Gold, texts: Sequence[str] | None) -> Evidence:
+    def evidence(self, table: Table, gold: Gold, about: Docs) -> Evidence:
         if self.form.exclusive:
             table.refuse(np.array(list(map(len, gold))) != 1, "a row must have one true label")
         label_map = self.calibration.label_map
-        return evidence_of(table, self.predictions(table), gold, _groups(texts), label_map)
+        return evidence_of(table, self.predictions(table), gold, about, label_map)
 
     def records(self, predictions: Predictions) -> list[Record]:
         if isinstance(predictions, ClassPredictions):
@@ -106,15 +106,17 @@ class ScoreCalibration:
         ]
 
 
-def _groups(texts: Sequence[str] | None) -> Any:
-    """A row with no text is like no other."""
-    return (
-        None if texts is None else text_hashes(x.strip() or f"\0{i}" for i, x in enumerate(texts))
-    )
+def about_rows(count: int, texts: Sequence[str] | None, customers: Sequence[Any] | None) -> Docs:
+    """Which rows belong together. A row with no text is a copy of no other."""
+    about = Docs.distinct(count)
+    if texts is not None:
+        has_text = np.array([bool(text.strip()) for text in texts])
+        about = replace(about, group=np.where(has_text, copy_groups(texts), about.group))
+    return about if customers is None else replace(about, customer=customer_numbers(customers))
 
 
 def fit_table(
-    table: Table, gold: Gold, texts: Sequence[str] | None, request: Request
+    table: Table, gold: Gold, about: Docs, request: Request
 ) -> tuple[ScoreCalibration, Evidence]:
     """Raises CalibrationError unless every promise can be made."""
     require(len(gold), MIN_PREDICTIONS, "labelled rows", "Calibration")
@@ -125,7 +127,7 @@ def fit_table(
     if isinstance(predictions, ScoredAnswers) and "coverage" in request.levels:
         raise ValueError("coverage needs a score for each label, and a row has only one score.")
     request.check_labels(predictions.labels)
-    evidence = evidence_of(table, predictions, gold, _groups(texts), request.label_map)
+    evidence = evidence_of(table, predictions, gold, about, request.label_map)
     calibration = fit_calibration(evidence, request)
     if refusals := " ".join(Summary(calibration.summary).refusals()):
         raise CalibrationError(f"Cannot calibrate these scores. {refusals}")
@@ -148,6 +150,7 @@ def calibrate_scores(
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
     texts: Iterable[str] | None = None,
+    groups: Iterable[Any] | None = None,
 ) -> ScoreCalibration:
     """Calibrate any model's scores, on rows that neither trained nor chose it.
 
@@ -157,6 +160,7 @@ def calibrate_scores(
     labels: the columns' names, which a data frame or dicts bring along. With one score a row,
         each row's predicted label.
     texts: each row's text, so that copies of one count once.
+    groups: each row's customer or thread, as in `calibrate`.
 
     The promises are those of `calibrate`. Raises CalibrationError if the rows cannot support one.
     """
@@ -164,10 +168,11 @@ def calibrate_scores(
     table = as_table(scores, labels)
     true = as_gold(gold, table)
     listed = None if texts is None else list(map(str, texts))
-    for name, values in (("gold", true), ("texts", listed)):
+    customers = None if groups is None else list(groups)
+    for name, values in (("gold", true), ("texts", listed), ("groups", customers)):
         if values is not None and len(values) != len(table.scores):
             raise ValueError(f"{name} has {len(values)} rows, and scores has {len(table.scores)}.")
-    return fit_table(table, true, listed, request)[0]
+    return fit_table(table, true, about_rows(len(true), listed, customers), request)[0]
 
 
 def load_calibration(path: str | Path) -> ScoreCalibration:

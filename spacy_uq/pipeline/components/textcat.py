@@ -15,6 +15,7 @@ from spacy.training import Example
 from spacy.util import logger
 from thinc.api import Model
 
+from ...core.copies import copy_groups, normalised
 from ...models import task
 from ...models.compiled.classifier import Classified
 from ...models.few_shot.architecture import is_few_shot
@@ -22,6 +23,7 @@ from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
 from ...models.plain_docs import accept_docs
 from ...nn.classifier import Mode
 from ...stats.entropy import measure
+from ...stats.rates import NO_CUSTOMER
 from ..extensions.writing import Destination, write_scores
 from ..sources.text_scores import TextScores
 from ..storage import training_texts
@@ -130,12 +132,22 @@ class UQTextCategorizer(TrainableSource):
         if is_few_shot(self.model):
             self.fit_closed_form(list(get_examples()))
 
-    def fit_closed_form(self, examples: Sequence[Example]) -> LeftOut | None:
-        """Fit a `FewShotClassifier` anew, on these examples alone."""
+    def fit_closed_form(
+        self, examples: Sequence[Example], customers: NDArray | None = None
+    ) -> LeftOut | None:
+        """Fit a `FewShotClassifier` anew, on these examples alone.
+
+        Examples that have one number in `customers` are left out together, as near-copies are.
+        """
         docs, (values, known) = [eg.predicted for eg in examples], self._targets(examples)
         texts = [doc.text for doc in docs]
-        copies = list(map(training_texts.normalised, texts))
-        data = LabelledTexts(docs, values, known, copies, self.labels)
+        copies, groups = list(map(normalised, texts)), copy_groups(texts)
+        units = (
+            groups if customers is None else np.where(customers == NO_CUSTOMER, groups, customers)
+        )
+        data = LabelledTexts(
+            docs, values, known, copies, self.labels, groups.tolist(), units.tolist()
+        )
         left_out = fit(self.model, data, mode=self.mode, exclusive=self.exclusive)
         training_texts.forget_all(self.model)
         training_texts.remember(self.model, compress(texts, map(np.any, known)))

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples
 
 from ...core.calibration import Calibration
+from ...core.copies import Outline, groups_of_outlines, text_hashes
 from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import Gold, judge
 from ...core.predictions import ClassPredictions, Detail
@@ -18,7 +20,6 @@ from ...redaction.reading import predictions_of
 from ...stats.neighbours import unit
 from ..sources.protocol import Scores, Source
 from ..sources.upstream import run_before
-from ..storage.training_texts import text_hashes
 from .gold import gold_reader
 
 Item = TypeVar("Item", Doc, Example)
@@ -89,7 +90,10 @@ class Collector:
     n_examples: int = 0  # skipped ones included
     n_tokens: int = 0
     only_predictions: bool = True  # no annotation so far differs from a model's own on that Doc
+    # Columns of `Docs` that the caller knows, such as `customer`, with a row for each example.
+    about_examples: Mapping[str, NDArray] = field(default_factory=dict)
     _parts: list[Evidence] = field(default_factory=list)
+    _outlines: list[Outline] = field(default_factory=list)
 
     def judge(self, examples: Sequence[Example]) -> Iterator[Evidence]:
         """The evidence of the next batch, which is not kept."""
@@ -106,11 +110,11 @@ class Collector:
         for scores in scores_of(self.nlp, self.source, (example.predicted for example in usable)):
             some = slice(done, done := done + len(scores.docs))
             texts = [example.reference.text for example in usable[some]]
+            self._outlines += map(Outline.of, texts)
             docs = replace(
                 Docs.distinct(len(texts)),
                 position=first + np.array(positions[some]),
                 text_hash=text_hashes(texts),
-                group=text_hashes(texts),
                 trained_on=self.source.trained_on(texts),
                 profile=scores.profile(),
             )
@@ -142,7 +146,15 @@ class Collector:
         """All that was added, or None if no example could be judged."""
         if len(self._parts) > 1:
             self._parts = [joined_evidence(self._parts)]
-        return self._parts[0] if self._parts else None
+        return self._with_all_known(self._parts[0]) if self._parts else None
+
+    def _with_all_known(self, evidence: Evidence) -> Evidence:
+        """Add what can be told only once every example is in, such as which are near-copies."""
+        docs = evidence.docs
+        columns = {name: column[docs.position] for name, column in self.about_examples.items()}
+        columns["trained_on"] = docs.trained_on | columns.get("trained_on", False)
+        docs = replace(docs, group=groups_of_outlines(self._outlines), **columns)
+        return replace(evidence, docs=docs)
 
     def completed(self, calibration: Calibration, evidence: Evidence) -> Calibration:
         """With what was learnt in gathering the evidence that it was fitted on."""

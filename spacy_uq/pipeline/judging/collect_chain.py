@@ -46,7 +46,10 @@ class WeighingCollector(Collector):
         return evidence
 
     def by_weight(self) -> dict[float, Evidence]:
-        return {weight: joined_evidence(parts) for weight, parts in self._by_weight.items()}
+        return {
+            weight: self._with_all_known(joined_evidence(parts))
+            for weight, parts in self._by_weight.items()
+        }
 
     def evidence(self) -> Evidence | None:
         if not (by_weight := self.by_weight()):

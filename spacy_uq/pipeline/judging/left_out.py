@@ -15,37 +15,40 @@ from ...core.predictions import Detail
 from ...models.few_shot.fitting import LeftOut
 from ...nn.classifier import TextSamples
 from ..components.textcat import UQTextCategorizer
-from ..storage.training_texts import text_hashes
 from .gold import GOLD
 
 
 class LeftOutEvidence(NamedTuple):
-    unseen: Evidence  # each text left out with all its copies
-    recurring: Evidence | None  # each row left out alone, if any has a copy
-    bank: Bank  # of every training text
+    unseen: Evidence  # Each text left out with its copies, and with its customer's other texts.
+    recurring: Evidence | None  # Each row left out alone, if that makes a difference.
+    bank: Bank  # Of every training text.
 
 
 def left_out_evidence(
-    pipe: UQTextCategorizer, left_out: LeftOut, examples: Sequence[Example]
+    pipe: UQTextCategorizer, left_out: LeftOut, examples: Sequence[Example], about: Docs
 ) -> LeftOutEvidence:
-    """`examples` are the first of those that it was fitted on.
+    """`examples` are the first of those that it was fitted on, and `about` has a row for each.
 
     A text that recurs looks strange without its copies, and abstains. The saved model knows it
     and answers, so a promise must hold for that too.
     """
     docs = [example.predicted for example in examples]
     texts, gold = [doc.text for doc in docs], GOLD[pipe.task].read(examples)
-    hashes = text_hashes(texts)
-    about = replace(Docs.distinct(len(docs)), text_hash=hashes, group=hashes)
+    features, rows = left_out.features.cpu().numpy(), left_out.rows_of(texts)
+    passed_over = [np.zeros(0, int)] * len(features)
+    for held, count in left_out.blocks:
+        for row in held[:count].tolist():
+            passed_over[row] = held.numpy()
+    bank, to_others, to_strangers = Bank.of_left_out(features, passed_over)
 
-    def judged(output: TextSamples, unseen: NDArray) -> Evidence:
+    def judged(output: TextSamples, distance: NDArray) -> Evidence:
         scores = pipe.scores_from(docs, output)
-        predictions = replace(scores.predictions(Detail(signals=True)), left_out=unseen)
+        predictions = replace(scores.predictions(Detail(signals=True)), distance=distance)
         return judge(predictions, gold, replace(about, profile=scores.profile()))
 
+    unseen = judged(left_out.samples(texts, pipe.n_samples), to_strangers[rows])
     among_copies, has_copy = left_out.samples_among_copies(len(docs), pipe.n_samples)
-    return LeftOutEvidence(
-        judged(left_out.samples(texts, pipe.n_samples), np.ones(len(docs), bool)),
-        judged(among_copies, ~has_copy) if has_copy.any() else None,
-        Bank.of_left_out(left_out.features.cpu().numpy()),
-    )
+    if not (has_copy.any() or left_out.blocks):
+        return LeftOutEvidence(unseen, None, bank)
+    recurring = judged(among_copies, np.where(has_copy, 0, to_others[rows]))
+    return LeftOutEvidence(unseen, recurring, bank)

@@ -1,50 +1,78 @@
-"""Short hashes of the training texts, to tell later whether a text was one of them."""
+"""Hashes of the training texts, to tell later whether a text is a copy or near-copy of one."""
 
-import unicodedata
 from collections.abc import Iterable
-from hashlib import blake2b
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 from thinc.api import Model
 
+from ...core.copies import MOST_QUOTING, Outline, contained_messages, normalised, text_hashes
+
+__all__ = ["forget_all", "normalised", "remember", "remembered", "text_hashes"]
+
 _KEPT = 1_000_000
-_ATTRIBUTE = "training_texts"  # sorted
+# The model's attributes, each a sorted array: of whole texts, of their messages, and of the
+# messages that they quote. A quoted message stands once for each different reply to it.
+_TEXTS, _MESSAGES, _QUOTED = "training_texts", "training_messages", "training_quotes"
+_TYPES = {_TEXTS: "<u4", _MESSAGES: "<i8", _QUOTED: "<i8"}
 
 
-def normalised(text: str) -> str:
-    """What two copies of a text share, whatever their case and spacing."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+def _stored(model: Model, name: str) -> NDArray:
+    return np.frombuffer(model.attrs.get(name, b""), _TYPES[name])
 
 
-def text_hashes(texts: Iterable[str]) -> NDArray:
-    """A number for each text, shared only with its copies."""
-    digests = (blake2b(normalised(text).encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(digests), "<i8")
+def _times_stored(model: Model, name: str, hashes: Iterable[int]) -> NDArray:
+    stored, wanted = _stored(model, name), np.fromiter(hashes, _TYPES[name])
+    return stored.searchsorted(wanted, "right") - stored.searchsorted(wanted)
 
 
-def _hashes(texts: Iterable[str]) -> NDArray:
-    return np.array([crc32(normalised(text).encode()) for text in texts], dtype="<u4")
+def _store(model: Model, name: str, hashes: Iterable[int]) -> None:
+    stored = _stored(model, name)
+    if len(new := np.sort(np.fromiter(hashes, _TYPES[name]))[: _KEPT - len(stored)]):
+        model.attrs[name] = np.insert(stored, stored.searchsorted(new), new).tobytes()
 
 
-def _stored(model: Model) -> NDArray:
-    return np.frombuffer(model.attrs.get(_ATTRIBUTE, b""), "<u4")
+def _short_hash(text: str) -> int:
+    return crc32(normalised(text).encode())
 
 
-def _among(stored: NDArray, hashes: NDArray) -> NDArray:
-    return stored.searchsorted(hashes, "right") > stored.searchsorted(hashes)
+def _unknown(model: Model, name: str, hashes: Iterable[int]) -> set[int]:
+    distinct = list(set(hashes))
+    counts = _times_stored(model, name, distinct)
+    return {each for each, count in zip(distinct, counts, strict=True) if not count}
 
 
 def forget_all(model: Model) -> None:
-    model.attrs[_ATTRIBUTE] = b""
+    model.attrs.update(dict.fromkeys(_TYPES, b""))
 
 
 def remember(model: Model, texts: Iterable[str]) -> None:
-    stored, hashes = _stored(model), np.unique(_hashes(texts))
-    if len(new := hashes[~_among(stored, hashes)][: _KEPT - len(stored)]):
-        model.attrs[_ATTRIBUTE] = np.insert(stored, stored.searchsorted(new), new).tobytes()
+    by_hash = {_short_hash(text): text for text in texts}
+    new_texts = _unknown(model, _TEXTS, by_hash)
+    outlines = [Outline.of(by_hash[each]) for each in new_texts]
+    messages = _unknown(model, _MESSAGES, (outline.message for outline in outlines))
+    replies = {(each.message, each.quoted) for each in outlines}
+    _store(model, _TEXTS, new_texts)
+    _store(model, _MESSAGES, messages)
+    _store(model, _QUOTED, (quoted for _, quoted in replies if quoted is not None))
 
 
 def remembered(model: Model, texts: Iterable[str]) -> NDArray:
-    return _among(_stored(model), _hashes(texts))
+    """Whether each text is a copy or near-copy of one that the model was trained on."""
+    texts = list(texts)
+    is_copy = _times_stored(model, _TEXTS, map(_short_hash, texts)) > 0
+    if not len(messages := _stored(model, _MESSAGES)):
+        return is_copy
+    outlines = [Outline.of(text) for text in texts]
+    # As in `copy_groups`, a reply is known by the message that it quotes, unless very many do.
+    quoted = [outline.quoted or 0 for outline in outlines]
+    is_reply = (np.array(quoted) != 0) & (_times_stored(model, _QUOTED, quoted) <= MOST_QUOTING)
+    known_by = np.where(is_reply, quoted, [outline.message for outline in outlines]).tolist()
+    inside = contained_messages(outlines, messages)
+    return (
+        is_copy
+        | (_times_stored(model, _MESSAGES, known_by) > 0)
+        | (_times_stored(model, _QUOTED, known_by) > 0)
+        | np.array([outline.message in inside for outline in outlines], bool)
+    )
