@@ -26,7 +26,10 @@ _SORTED = 0.9  # A rank correlation of confidence with position that only sortin
 
 
 def _troubles(evidence: Evidence) -> Iterator[tuple[NDArray, NDArray]]:
-    """For each sign of trouble: how often each Doc shows it, and how often it could."""
+    """For each sign of trouble: how often each Doc shows it, and how often it could.
+
+    The first sign is doubt, and the others are mistakes.
+    """
 
     def by_doc(doc: NDArray, shown: NDArray) -> tuple[NDArray, NDArray]:
         count = len(evidence.docs)
@@ -34,12 +37,11 @@ def _troubles(evidence: Evidence) -> Iterator[tuple[NDArray, NDArray]]:
 
     rows = evidence.judged & evidence.covered[evidence.predictions.label]
     doc, wrong = evidence.doc[rows], ~evidence.right[rows]
-    if rows.any():
-        confidence = evidence.predictions.confidence[rows]
-        unsure = confidence < np.quantile(confidence, 1 / 3)
-        yield by_doc(doc, wrong)
-        yield by_doc(doc[~unsure], wrong[~unsure])  # A threshold rests on the surer answers.
-        yield by_doc(doc, unsure)
+    confidence = evidence.predictions.confidence[rows]
+    unsure = confidence < (np.quantile(confidence, 1 / 3) if rows.any() else 0)
+    yield by_doc(doc, unsure)
+    yield by_doc(doc, wrong)
+    yield by_doc(doc[~unsure], wrong[~unsure])  # A threshold rests on the surer answers.
     if isinstance(evidence, SpanEvidence):
         yield by_doc(evidence.truths.doc, ~evidence.truths.found)
 
@@ -91,13 +93,13 @@ def worse_end(evidence: Evidence) -> NDArray:
     if count < _FEWEST_DOCS or _has_another_order(evidence):
         return in_period
     starts = _block_starts(evidence)
-    if not (troubles := list(_troubles(evidence))):
-        return in_period
-    shown, total = np.add.reduceat(np.array(troubles, float), starts, axis=2).swapaxes(0, 1)
+    troubles = np.array(list(_troubles(evidence)), float)
+    shown, total = np.add.reduceat(troubles, starts, axis=2).swapaxes(0, 1)
     sizes = np.diff(starts, append=count)
     if block := lasting_rise(shown, total, sizes, _ALPHA_AT_END):
         in_period[starts[block] :] = True
-    elif block := lasting_rise(shown[:, ::-1], total[:, ::-1], sizes[::-1], _ALPHA_AT_START):
+    # The first rows are seldom the newest, so doubt alone is not enough to single them out.
+    elif block := lasting_rise(shown[1:, ::-1], total[1:, ::-1], sizes[::-1], _ALPHA_AT_START):
         in_period[: starts[-block]] = True
     return in_period
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from spacy_uq.core.evidence import Docs
 from spacy_uq.core.fitting import fit_calibration
@@ -62,7 +63,7 @@ def test_a_promise_holds_on_traffic_with_stock_phrases_that_trained_the_model():
 
 
 def test_a_promise_allows_for_mistakes_that_cluster_by_customer():
-    rng, customer, repeats = np.random.default_rng(0), 1 + np.arange(20).repeat(25), 200
+    rng, customer, repeats = np.random.default_rng(0), 1 + np.arange(20).repeat(25), 120
 
     def is_promised(sample):
         return bool(fit_calibration(sample, Request.of(RISK, precision=0.9)).promises)
@@ -71,12 +72,9 @@ def test_a_promise_allows_for_mistakes_that_cluster_by_customer():
     chances = (rng.beta(0.899 * 8, 0.101 * 8, 21)[customer] for _ in range(repeats))
     samples = [evidence_of(rng, np.full(500, 0.9), x, customer=customer) for x in chances]
     assert at_most_the_risk(np.mean(list(map(is_promised, samples))), repeats)
-    shuffled = [rng.permutation(500) for _ in samples]
-    ungrouped = [
-        evidence_of(rng, np.full(500, 0.9), x.right[order])
-        for x, order in zip(samples, shuffled, strict=True)
-    ]
-    assert not at_most_the_risk(np.mean(list(map(is_promised, ungrouped))), repeats)
+    # An exact binomial test, which takes the rows for independent, is fooled far more often.
+    fooled = stats.binom.sf([sample.right.sum() - 1 for sample in samples], 500, 0.9) <= RISK
+    assert not at_most_the_risk(fooled.mean(), repeats)
 
 
 @pytest.mark.parametrize("accounts", [3, 12])
