@@ -1,6 +1,7 @@
 """`spacy-uq train`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..core.promises.protocol import Level
 from ..core.request import Request
 from ..data.reader import Reading
 from ..data.rows import log
+from ..data.secrecy import keeping_data_secret
 from ..data.training_files import read_training_files
 from ..data.writers.model_output import ModelOutput
 from ..nn.classifier import Mode
@@ -71,7 +73,9 @@ def train(
     use_device(gpu)
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
     asked = Request.of(risk, None, max_novelty, audit, **levels)
-    rows = read_training_files(files, marked, reading, task or (None if redact is None else "ner"))
+    with nullcontext() if redact is None else keeping_data_secret():
+        task = task or (None if redact is None else "ner")
+        rows = read_training_files(files, marked, reading, task)
     asked.check_tasks([rows.sampled.task])
     for name, level in asked.levels.items():  # now, and not after the training
         require_known(name, level if isinstance(level, Mapping) else {}, rows.whole.labels)

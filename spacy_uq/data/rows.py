@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..core.quoting import quoted as quoted  # The readers import it from here.
+
 log = logging.getLogger("spacy_uq")
-DATA_IS_SECRET = ContextVar("data_is_secret", default=False)  # see `secrecy.py`
 
 
 class DataError(ValueError):
@@ -101,14 +101,3 @@ class Skipped:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def quoted(value: Any, limit: int = 60) -> str:
-    """For a message: short, and with no control character that a terminal would obey.
-
-    Every message quotes the data through this function, so that `redact` can keep it secret.
-    """
-    if DATA_IS_SECRET.get():
-        return "(not shown)"
-    shown = repr(value)
-    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .rows import DATA_IS_SECRET, DataError
+from ..core.quoting import DATA_IS_SECRET
+from .rows import DataError
 
 _PACKAGE = Path(__file__).parent.parent
 _WITHHELD = "Its message is not shown, since it may quote the data."

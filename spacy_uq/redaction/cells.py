@@ -1,6 +1,7 @@
 """A row as a flat list of cells, however deeply its JSON is nested, and the way back."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from .spans import HiddenSpan
 
 Column = tuple[str, ...]  # the keys that lead to a value. A list's items share their column.
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _SURE = 0.5  # the confidence at which a word is more likely private than not
 
 
@@ -69,7 +71,10 @@ def map_cells(
 
 
 def _as_text(value: Any) -> str:
-    """pandas turns a column of whole numbers into floats if any is missing."""
+    if isinstance(value, str):
+        # A text that was cut inside an emoji ends in half of a character, which spaCy cannot read.
+        return value if value.isascii() else _HALF_A_CHARACTER.sub("\ufffd", value)
+    # pandas turns a column of whole numbers into floats if any is missing.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

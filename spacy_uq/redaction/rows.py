@@ -33,7 +33,9 @@ class OpenRow:
 
     @property
     def prose(self) -> str:
-        return _BETWEEN_CELLS.join(cell.text for cell in self.cells[Kind.PROSE])
+        joined = _BETWEEN_CELLS.join(cell.text for cell in self.cells[Kind.PROSE])
+        # Calibration read plain line breaks. The space keeps the offsets, and is not a token.
+        return joined.replace("\r\n", " \n")
 
 
 def _share_out(spans: Sequence[HiddenSpan], cells: Iterable[Cell]) -> None:

@@ -154,6 +154,11 @@ def test_an_export_with_no_rows_gives_none(output):
     assert commands.redact(stock(), "in.csv", output, no_promise=True) == 0
 
 
+def test_a_text_that_was_cut_inside_an_emoji_is_read():
+    Path("in.jsonl").write_text('{"text": "Ring 415-555-0122 \\ud83d"}\n')
+    assert redacted("in.jsonl")[0]["text"].endswith("[PHONE] \ufffd")
+
+
 def test_a_name_has_one_number_throughout_its_row():
     row = {"agent": "Marek", "customer": "Ximena", "notes": "ximena thanked marek"}
     (found,) = redacted(saved_rows([row]), style="numbered")

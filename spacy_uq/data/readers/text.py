@@ -9,8 +9,9 @@ from itertools import chain, islice
 
 import charset_normalizer
 
+from ...core.quoting import DATA_IS_SECRET
 from ..limits import MAX_ROW, row_too_long
-from ..rows import DATA_IS_SECRET, DataError, log
+from ..rows import DataError, log
 from .source import Source
 
 # By preference, where several fit. The last three have no mark, and fit almost any bytes.

@@ -46,8 +46,8 @@ def _on_predicted_text(example: Example, spans: Iterable[_Span]) -> Iterator[_Sp
     ours, theirs = _letters(text), _letters(annotated)
     if len(ours) != len(theirs):
         raise ValueError(
-            f"An example's annotation is for another text: {annotated[:40]!r} against "
-            f"{text[:40]!r}."
+            f"An example's annotation is for another text: it has {len(theirs):,} characters "
+            f"other than spaces, and the pipeline's text has {len(ours):,}."
         )
     for start, end, name in spans:
         first, after = theirs.searchsorted([start, end])

@@ -8,6 +8,7 @@ from typing import Any
 
 from spacy.tokens import Doc
 
+from ...core.quoting import quoted
 from .fingerprint import Fingerprint, Host
 
 # Saved calibrations hold the answers to it, so it must never change.
@@ -91,7 +92,7 @@ class CustomReader:
             number = math.nan
         if not 0 <= number <= 1 + 1e-6:
             raise ValueError(
-                f"{self._name} gave {what} the score {value!r} in {doc.text[:40]!r}. uq_confidence "
-                "needs numbers from 0 to 1, such as predict_proba's or a softmax's."
+                f"{self._name} gave {what} the score {value!r} in {quoted(doc.text)}. "
+                "uq_confidence needs numbers from 0 to 1, such as predict_proba's or a softmax's."
             )
         return min(number, 1.0)

@@ -6,6 +6,7 @@ import numpy as np
 from spacy.tokens import Doc
 
 from ...core.predictions import Task
+from ...core.quoting import quoted
 from ...stats.entropy import measure
 from ...stats.score_scales import as_distributions
 from .custom import CustomReader
@@ -40,7 +41,7 @@ class CustomCatsReader(CustomReader):
         if cats.keys().isdisjoint(labels):
             found = f"only the cats {sorted(cats)}" if cats else "no cats"
             raise ValueError(
-                f"{self._name} wrote {found} for {doc.text[:40]!r}, so there is nothing to score. "
+                f"{self._name} wrote {found} for {quoted(doc.text)}, so there is nothing to score. "
                 f"It must set doc.cats, with 0 for each of its labels {list(labels)} if it has no "
                 "answer."
             )

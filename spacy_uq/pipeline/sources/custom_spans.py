@@ -7,6 +7,7 @@ import numpy as np
 from spacy.tokens import Doc, Span
 
 from ...core.predictions import Task
+from ...core.quoting import quoted
 from ...core.spans import Spans
 from ...stats import biluo
 from .custom import CustomReader
@@ -30,7 +31,7 @@ class CustomSpansReader(CustomReader):
         """Each with its score, or None if it has none, as a ruler's."""
         if (key := group_in(self.reads)) is not None and key not in doc.spans:
             raise ValueError(
-                f"{self._name} wrote no doc.spans[{key!r}] for {doc.text[:40]!r}, which has the "
+                f"{self._name} wrote no doc.spans[{key!r}] for {quoted(doc.text)}, which has the "
                 f"groups {list(doc.spans)}. It must set that group, to [] if it finds nothing."
             )
         spans: Any = doc.ents if key is None else doc.spans[key]
@@ -40,7 +41,7 @@ class CustomSpansReader(CustomReader):
             if len(scores) != len(spans):
                 raise ValueError(
                     f"{self._name} gave {len(scores)} scores for {len(spans)} spans in "
-                    f"{doc.text[:40]!r}."
+                    f"{quoted(doc.text)}."
                 )
             return zip(spans, scores, strict=True)
         if not Span.has_extension("score"):
@@ -67,7 +68,7 @@ class CustomSpansReader(CustomReader):
                     others.append((number, span.start_char, span.end_char, span.label_))
                     taken[place[0] : place[1]] = self.reads == "ents"
                 else:  # one that is listed twice is one prediction
-                    score = self._probability(value, repr(span.text), doc)
+                    score = self._probability(value, quoted(span.text), doc)
                     scored[place] = max(score, scored.get(place, 0))
         self._met_labels = tuple(dict.fromkeys([*self._met_labels, *(x for *_, x in scored)]))
         labels = tuple(dict.fromkeys([*labels, *self._met_labels]))
