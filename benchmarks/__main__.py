@@ -25,6 +25,7 @@ BENCHMARKS = (
     "classifiers",
     "few_labels",
     "few_promises",
+    "exports",
     "comparison",
     "uncertainty_sources",
     "sequence",

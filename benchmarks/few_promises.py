@@ -29,7 +29,7 @@ _UNKNOWN_TEXTS, _DRIFT_TEXTS, _STRANGE_SHARE = 1000, 500, 0.1
 
 
 @contextmanager
-def _encoding_each_text_once() -> Iterator[None]:
+def encoding_each_text_once() -> Iterator[None]:
     """The frozen encoder is the same in every draw, and is most of the time."""
     encode = architecture.mean_states
     states: dict[str, torch.Tensor] = {}
@@ -81,7 +81,7 @@ def _draws(workspace: Workspace, size: int) -> list[dict[str, Any]]:
 
 
 def train(workspace: Workspace) -> None:
-    with _encoding_each_text_once():
+    with encoding_each_text_once():
         for size in _SIZES:
             _draws(workspace, size)
 

@@ -64,6 +64,10 @@ class Comparison(Rows):
     def sampling(self) -> Sampling:
         return self.docs.sampling(self.doc, self.of_entities)
 
+    @property
+    def without_training_texts(self) -> "Comparison":
+        return self.of_docs(~self.docs.trained_on)
+
     def rates(self, thresholds: NDArray) -> list[Rates]:
         """The share of rows in agreement. For entities that is Jaccard's index, which fixes F1."""
         differing = rates_at(
@@ -116,10 +120,16 @@ class Routing:
     figures: Mapping[str, Any]
 
 
-def _threshold_for(level: float, risk: float, comparison: Comparison) -> float:
-    """Learn then Test, in one sequence: from sending everything on, until a test fails."""
+def _threshold_for(level: float, risk: float, given: Comparison) -> float:
+    """Learn then Test, in one sequence: from sending everything on, until a test fails.
+
+    Training texts may recur in use, so the level must hold both without them and with them.
+    """
+    comparison = given.without_training_texts
     sampling = comparison.sampling
     rates, min_docs = comparison.rates(_THRESHOLDS), MIN_DOCS if sampling.pooled else 1
+    if given.docs.trained_on.any():
+        rates += given.rates(_THRESHOLDS)
 
     def count_safe(level: float, growth: float) -> int:
         if sampling.n_groups * growth < min_docs:
@@ -147,19 +157,21 @@ def _threshold_for(level: float, risk: float, comparison: Comparison) -> float:
     raise CalibrationError(f"{cause} A budget needs no promise.")
 
 
-def fit_routing(comparison: Comparison, wish: Wish) -> Routing:
+def fit_routing(given: Comparison, wish: Wish) -> Routing:
     """Raises CalibrationError if the texts cannot carry the promise."""
+    comparison = given.without_training_texts
     units = comparison.units
     if wish.agreement is None:
         threshold = units.threshold_for(wish.budget or 0)
     else:
-        threshold = _threshold_for(wish.agreement, wish.risk, comparison)
+        threshold = _threshold_for(wish.agreement, wish.risk, given)
     steps = np.unique([threshold, *map(units.threshold_for, _CURVE_SHARES)])[::-1]
     along = comparison.rates(steps)[0].rate.tolist()
     curve = zip(map(units.share_under, steps), map(comparison.as_agreement, along), strict=True)
     figures = {
         "unit": "words" if comparison.of_entities else "texts",
         "texts": len(comparison.docs),
+        "trained_on": int(given.docs.trained_on.sum()),
         "budget": wish.budget,
         "risk": wish.risk,
         "threshold": threshold,
@@ -213,7 +225,10 @@ class RoutingSummary(dict[str, Any]):
                 f"most).{' It is approximate, being pooled over Docs.' * bool(by_f1)}"
             )
         if self["trained_on"]:
-            yield f"Left out {self['trained_on']:,} texts that one of the models was trained on."
+            yield (
+                f"Left out {self['trained_on']:,} texts that one of the models was trained on. "
+                "Such texts may recur in use, so a promise must also hold with them."
+            )
         if self["failed"]:
             what = "sentences" if by_f1 else "texts"
             yield f"The strong model failed on {self['failed']:,} {what}, which count as misses."

@@ -1,12 +1,10 @@
 """`spacy_uq.cascade`: joining two pipelines, and fitting what is sent from one to the other."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import accumulate, chain, compress
-from typing import Any
+from itertools import accumulate, chain
 
-import numpy as np
 from spacy.cli.package import get_third_party_dependencies
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -169,44 +167,38 @@ def join(
     return nlp
 
 
-def _new_docs(nlp: Language, texts: Iterable[str | Doc], seen: list[int]) -> Iterator[list[Doc]]:
-    """Copies of those that are not empty. `seen` gets the counts that a model was trained on."""
-    pipe = cascade_in(nlp)
+def _docs_of(nlp: Language, texts: Iterable[str | Doc]) -> Iterator[list[Doc]]:
+    """Batches of the texts that are not empty, as the cascade receives them."""
     for batch in minibatch(texts, _TEXTS_A_BATCH):
-        with pipe.fast.timed():
+        with cascade_in(nlp).fast.timed():
             docs = [x if isinstance(x, Doc) else nlp.make_doc(x) for x in batch]
-        docs = [doc for doc in docs if doc.text.strip()]
-        trained_on = pipe.trained_on([doc.text for doc in docs])
-        seen.append(int(trained_on.sum()))
-        yield run_before(nlp, NAME, compress(docs, ~trained_on))
+        yield run_before(nlp, NAME, (doc for doc in docs if doc.text.strip()))
 
 
-def compare(nlp: Language, texts: Iterable[str | Doc]) -> tuple[Comparison, dict[str, Any], int]:
-    """The two models' answers, the drafts' profile, and how many texts had trained one."""
-    pipe, parts, profiles = cascade_in(nlp), [], []
-    seen: list[int] = []
+def compare(nlp: Language, texts: Iterable[str | Doc]) -> Comparison:
+    """The two models' answers. The `docs` of the result hold the drafts' profile."""
+    pipe, parts = cascade_in(nlp), []
     outlines: list[Outline] = []
-    for docs in _new_docs(nlp, texts, seen):
+    for docs in _docs_of(nlp, texts):
         for each in pipe.chains(docs, SEND_ALL):
-            outlines += (Outline.of(doc.text) for doc in each.draft.docs)
-            parts.append(each.comparison(Docs.distinct(len(each.draft.docs))))
-            profiles.append(each.draft.profile())
-    counts: Sequence[int] = [len(part.docs) for part in parts]
-    if sum(counts) < MIN_PREDICTIONS:
-        others = f" The models were trained on {sum(seen):,} more." * any(seen)
+            read = [doc.text for doc in each.draft.docs]
+            outlines += map(Outline.of, read)
+            known = {"trained_on": pipe.trained_on(read), "profile": each.draft.profile()}
+            parts.append(each.comparison(replace(Docs.distinct(len(read)), **known)))
+    seen = sum(int(part.docs.trained_on.sum()) for part in parts)
+    if (new := len(outlines) - seen) < MIN_PREDICTIONS:
+        others = f" The models were trained on {seen:,} more." if seen else ""
         raise CalibrationError(
             f"A cascade needs at least {MIN_PREDICTIONS} texts that are new to both models, and "
-            f"there are {sum(counts)}.{others}"
+            f"there are {new}.{others}"
         )
-    profile = {name: np.concatenate([each[name] for each in profiles]) for name in profiles[0]}
-    whole = joined(parts, [0, *accumulate(counts[:-1])])
-    grouped = replace(whole.docs, group=groups_of_outlines(outlines))
-    return replace(whole, docs=grouped), profile, sum(seen)
+    whole = joined(parts, [0, *accumulate(len(part.docs) for part in parts[:-1])])
+    return replace(whole, docs=replace(whole.docs, group=groups_of_outlines(outlines)))
 
 
 def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
-    pipe = cascade_in(nlp)
-    comparison, profile, trained_on = compare(nlp, texts)
+    pipe, comparison = cascade_in(nlp), compare(nlp, texts)
+    profile = comparison.without_training_texts.docs.profile
     if (failed := comparison.units.failed.sum()) > comparison.units.answered.sum():
         raise CalibrationError(
             f"The strong model failed on {failed:,} of {len(comparison.units):,} calls, which is "
@@ -221,7 +213,7 @@ def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
             stacklevel=3,
         )
     speeds = {"fast": pipe.fast.words_a_second, "strong": pipe.strong.words_a_second}
-    figures = {**routing.figures, "trained_on": trained_on, "words_a_second": speeds}
+    figures = {**routing.figures, "words_a_second": speeds}
     routing = replace(routing, figures=figures)
     pipe.fitted = Fitted(routing, pipe.calibration.fingerprint(), DriftBaseline.of(profile))
     pipe.failures.clear()
