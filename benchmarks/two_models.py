@@ -162,7 +162,9 @@ def entities(workspace: Workspace) -> dict[str, Any]:
         units.threshold_for(budget),
         _units(on_dev[STRONG_ALONE]).threshold_for(budget),
     )
-    comparison = compare(nlp, [example.x for example in _examples(nlp, test)])[0]
+    comparison = compare(
+        nlp, [example.x for example in _examples(nlp, test)]
+    ).without_training_texts
     _set_threshold(nlp, of_dev)
     at_budget = choose_weight({x: found for x, found in _by_weight(nlp, dev).items() if x})
     _set_threshold(nlp, threshold)
@@ -243,7 +245,10 @@ def review_chain(workspace: Workspace) -> Path:
 
 def _classified(nlp: Language, docs: Sequence[Doc], level: float) -> dict:
     threshold = cascade_in(nlp).fitted.routing.threshold
-    comparison, some = compare(nlp, [doc.text for doc in docs])[0], _by_weight(nlp, docs)
+    comparison, some = (
+        compare(nlp, [doc.text for doc in docs]).without_training_texts,
+        _by_weight(nlp, docs),
+    )
     _set_threshold(nlp, SEND_ALL)
     strong = _by_weight(nlp, docs)[STRONG_ALONE]
     return {

@@ -1,5 +1,7 @@
 """The promise of agreement, made on small samples and judged on fresh ones by brute force."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,16 @@ def test_too_few_texts_are_refused_with_what_would_do():
 def test_impossible_wishes(wrong):
     with pytest.raises(ValueError, match="agreement|budget|risk"):
         Wish.of(*wrong)
+
+
+def test_agreement_holds_with_the_training_texts_that_recur():
+    fresh, wish = sample(np.random.default_rng(0), 2000, False), Wish.of(0.98, None, RISK)
+    is_stock = np.arange(2000) % 10 == 0
+    traffic = replace(
+        fresh,
+        sureness=np.where(is_stock, 0.97, fresh.sureness),
+        agreed=fresh.agreed & ~is_stock,
+        docs=replace(fresh.docs, trained_on=is_stock),
+    )
+    assert delivered(traffic, fit_routing(fresh, wish).threshold) < 0.9
+    assert delivered(traffic, fit_routing(traffic, wish).threshold) >= 0.98
