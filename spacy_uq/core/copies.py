@@ -51,6 +51,7 @@ _MAIL_HEADERS = re.compile(r"(?:\s*(?:from|sent|date|to|cc|subject): [^\n]*\n)*"
 _QUOTE_MARKS = re.compile(r"^(?: ?>)+ ?", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![a-z\d])[a-z]{0,10}\d[a-z\d]*(?:[-./:,]\d[a-z\d]*)*")
 _TWO_WORDS = re.compile(r"[^\W\d][\W\d]+[^\W\d]|[^\W\d\0-\u2e7f]{3}")  # Or Chinese, unspaced.
+_MEASUREMENT = re.compile(r"[a-z]*\d+\.\d{3,}[a-z]*")
 _PAUSE = re.compile(r"[\n.!?:;,()\[\]\"“”«»<>|。、]+|(?<=\s)[-–—]+(?=\s)")
 _WORD = re.compile(r"[^\s\-'’_*#]+")
 
@@ -99,8 +100,12 @@ def _without_packaging(text: str) -> str:
 
 
 def _masked(number: re.Match) -> str:
-    """Make order numbers, dates and amounts alike. A number of one or two digits is a word."""
-    return "0" if sum(map(str.isdigit, number[0])) >= 3 else number[0]
+    """Make order numbers, dates and amounts alike.
+
+    A number of one or two digits is a word like any other, and so is a measurement such as 0.125.
+    """
+    is_a_word = sum(map(str.isdigit, number[0])) < 3 or _MEASUREMENT.fullmatch(number[0])
+    return number[0] if is_a_word else "0"
 
 
 def _clauses(text: str) -> list[list[str]]:

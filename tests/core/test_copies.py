@@ -43,6 +43,8 @@ def test_a_message_in_other_packaging_is_a_near_copy(again):
         ["cancel my order", "do not cancel my order"],
         ["Refund please" + SIGNATURE, "Card lost" + SIGNATURE],
         ["48213", "77105"],
+        ["error 404", "error 500"],
+        ["pump pressure is 0.125", "pump pressure is 9.750"],
     ],
 )
 def test_different_messages_are_not(texts):
