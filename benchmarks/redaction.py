@@ -1,9 +1,11 @@
 """Calibrate a redaction on half of the Docs, and count what it hides of the other half."""
 
+import csv
 import json
+import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,19 +20,22 @@ from spacy_uq.core.judge import overlapped
 from spacy_uq.core.promises.protocol import Level
 from spacy_uq.core.request import Request
 from spacy_uq.core.spans import Spans
-from spacy_uq.redaction.mentions import Mentions
+from spacy_uq.redaction.mentions import Mentions, in_lower_case
 
 from . import splits
 from .headline import NER
 from .promises import load_scored
-from .runs import Workspace, kept
+from .redaction_export import presidio_finder
+from .runs import ROOT, Workspace, kept
 from .splits import mean_of, outcomes
 from .tables import figure, table
 from .timing import least_cpu_seconds
 
 CORPORA = ("conll2003", "tab")
-STOCK, SPLITS, TRAINED_LEVEL = "en_core_web_md", 100, 0.95
+STOCK, SPLITS, TRAINED_LEVEL = "en_core_web_md", 20, 0.95
 _HEADINGS = ["Mentions hidden, %", "Other words hidden, %", "Docs with no leak, %"]
+FULL_NAMES = ROOT / "tests" / "redaction" / "redact-full-names.csv"
+_FULL_NAME = re.compile(r"(?!My )[A-Z]\w+(?: (?:de la )?[A-Z](?:\w+|\.))+")
 Finder = Callable[[str], Iterable[tuple[int, int]]]
 
 
@@ -40,6 +45,7 @@ class Setting:
     stock: bool
     corpus: str
     level: Level
+    lower_case: bool = False  # judged on the Docs in lower case, and calibrated on them as they are
 
     @property
     def labels(self) -> Collection[str] | None:
@@ -48,6 +54,7 @@ class Setting:
 
 SETTINGS = (
     Setting("stock-names", True, "conll2003", {"PER": 0.98}),
+    Setting("stock-lower", True, "conll2003", {"PER": 0.98}, lower_case=True),
     Setting("ours-names", False, "conll2003", {"PER": 0.98}),
     Setting("ours-all", False, "conll2003", 0.99),
     Setting("stock-tab", True, "tab", 0.9),
@@ -93,28 +100,70 @@ def _rivals(nlp: Language, names_only: bool) -> dict[str, Finder]:
 
 
 def _unpromised(
-    evidence: SpanEvidence, docs: Sequence[Doc], find: Finder, labels: Collection[str] | None
+    evidence: SpanEvidence, texts: Sequence[str], find: Finder, labels: Collection[str] | None
 ) -> dict[str, float | None]:
     """A word counts as hidden if a span touches it."""
-    spans = Spans.of((i, *span, "") for i, d in enumerate(docs) for span in sorted(find(d.text)))
+    spans = Spans.of((i, *span, "") for i, x in enumerate(texts) for span in sorted(find(x)))
     assert evidence.predictions.words is not None
     first, last = overlapped(evidence.predictions.words, spans)
     mentions, hidden = Mentions.of(evidence, labels or evidence.in_data), first <= last
     return {"measured": float((mentions.lowest(hidden) > 0).mean()), **mentions.cost(hidden)}
 
 
+def _lowered(evidence: SpanEvidence) -> SpanEvidence:
+    """What the same Docs would give if they were written with no capitals, or in all capitals."""
+    lowered = in_lower_case(evidence)
+    assert lowered is not None and (words := lowered.predictions.words) is not None
+    words = replace(words, caseless=np.ones(len(words), bool))
+    return replace(lowered, predictions=replace(lowered.predictions, words=words))
+
+
+def _runs(evidence: SpanEvidence, setting: Setting) -> list[splits.Run]:
+    fresh = _lowered(evidence) if setting.lower_case else evidence
+    request = Request({"redact": setting.level})
+    return [
+        splits.judged_run(evidence.of_docs(half), fresh.of_docs(~half), request)
+        for half in splits.halves(len(evidence.docs), SPLITS)
+    ]
+
+
 def _measure(workspace: Workspace, setting: Setting) -> dict:
     nlp, docs = _model(workspace, setting.stock), workspace.docs(setting.corpus, "test")
     evidence = _evidence(nlp, docs)
-    halves = splits.halves(len(docs), SPLITS)
+    texts = [doc.text.lower() if setting.lower_case else doc.text for doc in docs]
     rivals = _rivals(nlp, setting.labels is not None) if setting.stock else {}
     return {
-        "runs": splits.judged_runs(evidence, Request({"redact": setting.level}), halves),
+        "runs": _runs(evidence, setting),
         "rivals": {
-            title: _unpromised(evidence, docs, find, setting.labels)
+            title: _unpromised(evidence, texts, find, setting.labels)
             for title, find in rivals.items()
         },
     }
+
+
+def _full_names(folder: Path) -> list[list[str]]:
+    """How many of 30 full names are hidden whole, and how many in part, by the README's recipe."""
+    model, data = "en_core_web_sm", ROOT / "assets" / "support.jsonl"
+    commands.calibrate(model, data, folder / "hider", redact={"PERSON": 0.95}, force=True)
+    hider = load_scored(folder / "hider")
+    finders: dict[str, Finder] = {
+        "The README's recipe": lambda text: (
+            (span["start_char"], span["end_char"]) for span in hider(text)._.redactions
+        ),
+        "Presidio": presidio_finder(model),
+    }
+    with FULL_NAMES.open(encoding="utf-8", newline="") as file:
+        texts = [row["text"] for row in csv.DictReader(file)]
+    rows = []
+    for title, find in finders.items():
+        whole = touched = 0
+        for text in texts:
+            (name,) = _FULL_NAME.finditer(text)
+            hidden = {i for start, end in find(text) for i in range(start, end)}
+            letters = {i for i in range(*name.span()) if text[i].isalpha()}
+            whole, touched = whole + (letters <= hidden), touched + bool(letters & hidden)
+        rows.append([title, str(whole), str(touched - whole)])
+    return rows
 
 
 def _write_rows(docs: Iterable[Doc], path: Path) -> Path:
@@ -166,6 +215,7 @@ def report(workspace: Workspace) -> str:
     for setting in SETTINGS:
         found = kept(folder / f"{setting.name}.json", lambda: _measure(workspace, setting))  # noqa: B023
         corpus = f"`{setting.corpus}`, {', '.join(setting.labels or ['all labels'])}"
+        corpus += ", in lower case" if setting.lower_case else ""
         model, runs = f"`{STOCK}`" if setting.stock else NER.title, found["runs"]
         level = np.max(list(setting.level.values())) if setting.labels else setting.level  # type: ignore[union-attr]
         rows.append([corpus, f"{model}, at {level}", outcomes(runs, "redact"), *_shares(runs)])
@@ -183,6 +233,7 @@ def report(workspace: Workspace) -> str:
     return "\n".join(
         [
             table(["Corpus", "Hidden by", "Made / short / broken", *_HEADINGS], rows),
+            table(["Hidden by", "Full names hidden whole", "Half hidden"], _full_names(folder)),
             table(["Model", "`redact`'s time over `predict`'s"], times),
         ]
     )

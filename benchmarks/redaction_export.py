@@ -37,7 +37,7 @@ def train(workspace: Workspace) -> None:
     """Only a stock model is used."""
 
 
-def presidio_finder() -> Callable[[str], Bounds]:
+def presidio_finder(model: str = STOCK) -> Callable[[str], Bounds]:
     """Presidio's default configuration, recognisers and entities, on our spaCy model."""
     import tldextract
     from presidio_analyzer import AnalyzerEngine
@@ -47,7 +47,7 @@ def presidio_finder() -> Callable[[str], Bounds]:
     tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
     logging.getLogger("presidio-analyzer").setLevel(logging.ERROR)
     provider = NlpEngineProvider()
-    provider.nlp_configuration["models"] = [{"lang_code": "en", "model_name": STOCK}]
+    provider.nlp_configuration["models"] = [{"lang_code": "en", "model_name": model}]
     analyzer = AnalyzerEngine(nlp_engine=provider.create_engine())
     return lambda text: [(x.start, x.end) for x in analyzer.analyze(text, "en")]
 

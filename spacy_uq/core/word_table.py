@@ -1,6 +1,7 @@
 """Tokens as redaction sees them: where each is, and what is known of it. It holds no text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from .rows import Rows
 from .spans import Spans
 
-MAX_TOKENS = 1_000_000  # in evidence, where each takes over a kilobyte
+MAX_TOKENS = 1_000_000  # in evidence, where each takes over a kilobyte, and so does its copy
 
 
 class Surroundings(NamedTuple):
@@ -31,14 +32,43 @@ class Words(Rows):
     is_lower: NDArray
     hyphenated: NDArray  # with the word before
     in_phrase: NDArray  # only a space, or only punctuation, stands between it and the word before
-    by_rule: NDArray  # a ruler has found it
+    in_capitals: NDArray  # it continues a run of capitalised words
+    word_hash: NDArray  # the same for the same word in any Doc, whatever its case
+    caseless: NDArray  # its Doc has no capitalised word, and was read in lower case
 
     # (tokens, width) each. A source may meet new labels, which add columns at the end.
     by_label: NDArray  # what the model says of the token, LABEL_WIDTH values for each label
     traits: NDArray  # its shape and the like
     vectors: NDArray  # the model's state and the static vector, where there are any
-    rules: Spans  # what the rulers found
+    state_width: int  # how many of `vectors`' columns are the model's state
     surroundings: Surroundings
+
+    # Each of these is in order of Doc and start, and its spans may overlap.
+    entities: Spans  # what the model found, under its own labels
+    rules: Spans  # what the rulers found
+    patterns: Spans = field(default_factory=lambda: Spans.of([]))  # e-mail addresses and the like
+    lower_case: "Words | None" = None  # the same texts in lower case, with the same offsets
+
+    @property
+    def static_vectors(self) -> NDArray:
+        return self.vectors[:, self.state_width :]
+
+    @cached_property
+    def by_rule(self) -> NDArray:
+        return self._within(self.rules)
+
+    @cached_property
+    def by_pattern(self) -> NDArray:
+        return self._within(self.patterns)
+
+    def _within(self, spans: Spans) -> NDArray:
+        """For each token: whether one of `spans` covers all of it."""
+        if not len(spans):
+            return np.zeros(len(self), bool)
+        own, theirs = (table.doc.astype(np.int64) << 32 for table in (self, spans))
+        reach = np.append(-1, np.maximum.accumulate(theirs + spans.end))
+        begun = np.searchsorted(theirs + spans.start, own + self.start, side="right")
+        return reach[begun] >= own + self.end
 
     @property
     def same_word(self) -> NDArray:
@@ -47,6 +77,7 @@ class Words(Rows):
 
 
 LABEL_WIDTH = 5  # the first is the chance that the token is in an entity of that label
+SHAPE_WIDTH = 15  # the first traits: the token's capitals, digits and punctuation
 ANY_LABEL_WIDTH = 2  # the last traits: the chance that it is in any entity, and its logarithm
 
 
@@ -57,6 +88,7 @@ class HiddenWords(Rows):
     margin: NDArray  # log-odds above the threshold: hidden from 0. Punctuation has -inf.
     confidence: NDArray  # that it is in a mention
     name: NDArray  # the label that it is likeliest to have
+    is_name: NDArray  # it is hidden, and so is any other use of it in its Doc
 
     @property
     def hidden(self) -> NDArray:

@@ -1,13 +1,14 @@
 """True spans as the words that must be hidden, and what hiding some words achieves."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.evidence import SpanEvidence
+from ..core.evidence import Annotated, SpanEvidence
 from ..core.judge import overlapped
+from ..core.word_table import Words
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,18 @@ class Mentions:
         word = first[mention] + np.arange(len(mention)) - (count.cumsum() - count)[mention]
         kept = words.is_word[word]
         return cls(evidence, rows, mention[kept], word[kept], marks.judged & words.is_word)
+
+    @property
+    def words(self) -> Words:
+        assert self.evidence.predictions.words is not None
+        return self.evidence.predictions.words
+
+    @property
+    def spelling(self) -> NDArray:
+        """For each mention, a number that is the same wherever the same words are mentioned."""
+        sums = np.zeros(len(self.rows), np.uint64)
+        np.add.at(sums, self.mention, self.words.word_hash[self.word].astype(np.uint64))
+        return sums
 
     @property
     def doc(self) -> NDArray:
@@ -61,6 +74,19 @@ class Mentions:
             ),
             "docs_without_leak": _mean(leaks == 0, weight),
         }
+
+
+def in_lower_case(evidence: SpanEvidence) -> SpanEvidence | None:
+    """The evidence with the words of its texts' lower-case copies, if those were read."""
+    words, marks = evidence.predictions.words, evidence.annotated
+    assert words is not None and marks is not None
+    if (copy := words.lower_case) is None:
+        return None
+    first, last = overlapped(copy, words)
+    judged = marks.judged[np.minimum(first, last)] & marks.judged[last]
+    predictions = replace(evidence.predictions, words=copy)
+    annotated = Annotated(doc=copy.doc, judged=judged)
+    return replace(evidence, predictions=predictions, annotated=annotated)
 
 
 def _mean(values: NDArray, weight: NDArray) -> float | None:

@@ -1,13 +1,17 @@
-"""From hidden words, and what rulers found, to each Doc's `redactions`."""
+"""From hidden words, and what rulers and patterns found, to each Doc's `redactions`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..core.spans import Spans
 from ..core.word_table import HiddenWords, Words
+from .recurrences import find_again
 
 HiddenSpan = dict[str, Any]
+UNCHECKED = "UNCHECKED"  # the label of a sentence that a cascade's strong model failed to read
 
 
 def redaction(start: int, end: int, label: str, confidence: float | None = None) -> HiddenSpan:
@@ -28,23 +32,57 @@ def merged(spans: Iterable[HiddenSpan]) -> list[HiddenSpan]:
     return result
 
 
-def redactions_by_doc(words: Words, answers: HiddenWords, n_docs: int) -> list[list[HiddenSpan]]:
-    """Hidden words of one phrase and one label become one span, as sure as its surest word."""
+def _rows(*columns: NDArray) -> Iterable[tuple]:
+    return zip(*(column.tolist() for column in columns), strict=True)
+
+
+def _phrases(words: Words, answers: HiddenWords) -> tuple[Spans, NDArray, NDArray]:
+    """Hidden words of one phrase and one label become one span, as sure as its surest word.
+
+    Returns the spans, their confidences, and whether each holds a name.
+    """
     rows = np.flatnonzero(words.is_word)
-    hidden, name = (answers.hidden & ~words.by_rule)[rows], answers.name[rows]
+    hidden, name = (answers.hidden & ~words.by_rule & ~words.by_pattern)[rows], answers.name[rows]
     same_label = (name == np.roll(name, 1)) | words.hyphenated[rows]
     continues = words.in_phrase[rows] & np.roll(hidden, 1) & same_label
     rows, first = rows[hidden], np.flatnonzero(~continues[hidden])
     opening, closing = rows[first], rows[np.append(first, len(rows))[1:] - 1]
-    confidence = np.maximum.reduceat(answers.confidence[rows], first)
-    by_doc: list[list[HiddenSpan]] = [[] for _ in range(n_docs)]
-    columns = words.doc[opening], words.start[opening], words.end[closing], answers.name[opening]
-    for doc, *span in zip(*(column.tolist() for column in (*columns, confidence)), strict=True):
-        by_doc[doc].append(redaction(*span))
-    rules = words.rules
-    for doc, *span in zip(
-        *(column.tolist() for column in (rules.doc, rules.start, rules.end, rules.name)),
-        strict=True,
-    ):
-        by_doc[doc].append(redaction(*span))
-    return [merged(spans) for spans in by_doc] if len(rules) else by_doc
+    start, end = words.start[opening], words.end[closing]
+    return (
+        Spans(doc=words.doc[opening], start=start, end=end, name=answers.name[opening]),
+        np.maximum.reduceat(answers.confidence[rows], first),
+        np.logical_or.reduceat(answers.is_name[rows], first),
+    )
+
+
+def _other_uses(text: str, names: Sequence[HiddenSpan]) -> list[HiddenSpan]:
+    """Where hidden names are also written inside a token, such as a file name or some markup."""
+    labels, confidence = {}, {}
+    for span in names:
+        name, label = text[span["start_char"] : span["end_char"]], span["label"]
+        if any(map(str.isalpha, name)):
+            labels[name], confidence[label] = label, span["confidence"]
+    return [redaction(*found, confidence[found.label]) for found in find_again(text, labels)]
+
+
+def redactions_by_doc(
+    words: Words, answers: HiddenWords, texts: Sequence[str]
+) -> list[list[HiddenSpan]]:
+    hidden: list[list[HiddenSpan]] = [[] for _ in texts]
+    names: list[list[HiddenSpan]] = [[] for _ in texts]
+    phrases, confidence, holds_name = _phrases(words, answers)
+    columns = phrases.doc, holds_name, phrases.start, phrases.end, phrases.name, confidence
+    for doc, is_name, *span in _rows(*columns):
+        hidden[doc].append(redaction(*span))
+        if is_name:
+            names[doc].append(redaction(*span))
+    columns = words.doc, words.start, words.end, answers.name, answers.confidence
+    for doc, *span in _rows(*(column[answers.is_name & ~words.by_pattern] for column in columns)):
+        names[doc].append(redaction(*span))
+    for found in (words.rules, words.patterns):
+        for doc, *span in _rows(found.doc, found.start, found.end, found.name):
+            hidden[doc].append(redaction(*span))
+    return [
+        merged([*spans, *_other_uses(text, own_names)])
+        for text, spans, own_names in zip(texts, hidden, names, strict=True)
+    ]

@@ -5,21 +5,25 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import IS_STOP, LIKE_EMAIL, LIKE_NUM, LIKE_URL, SHAPE, SPACY
+from spacy.attrs import IS_STOP, LIKE_EMAIL, LIKE_NUM, LIKE_URL, LOWER, SHAPE, SPACY
 from spacy.language import Language
+from spacy.strings import hash_string
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
 
-from ..core.judge import overlapped
 from ..core.spans import Spans
 from ..core.word_table import Surroundings, Words, highest_in_group
 from ..models.words import static_vectors
+from ..pipeline.sources.cascade_entities import ChainScores
 from ..pipeline.sources.entity_scores import EntityScores
 from ..pipeline.sources.rulers import found_by_rules, pattern_hashes, rulers_of
 from ..pipeline.sources.tokens import Tokens, column
 
 _LEAST_CHANCE = 1e-6
-_IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE = range(5)  # columns of `_of_shape`
+_IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE, _TITLE_CASE = range(6)  # of `_of_shape`
+# The small words inside names such as "Maria de la Vega".
+_PARTICLES = "al bin da de del della den der di dos du el ibn la le ten ter van von"
+_PARTICLE_HASHES = np.array(list(map(hash_string, _PARTICLES.split())), np.uint64)
 
 
 @lru_cache(maxsize=4096)
@@ -106,14 +110,36 @@ def _joins(tokens: Tokens, shape: NDArray, spaced: NDArray) -> tuple[NDArray, ND
     return hyphenated, in_phrase
 
 
-def _under(spans: Spans, tokens: Tokens) -> NDArray:
-    places = Spans(doc=tokens.doc, start=tokens.start_char, end=tokens.end_char, name=tokens.orth)
-    first, last = overlapped(places, spans)
-    return first <= last
+def _in_capitals(
+    tokens: Tokens, shape: NDArray, spaced: NDArray, is_common: NDArray, lower: NDArray
+) -> NDArray:
+    """For each token: whether it continues a run of capitalised words, as in "David R. Keller".
+
+    The first word of a sentence or a line starts no run, because any word there has a capital.
+    """
+    first = np.diff(tokens.doc, prepend=-1) > 0
+    opens_sentence = first | np.roll(shape[:, _ENDS_SENTENCE] | tokens.is_space, 1)
+    is_initial = shape[:, _CAPITALISED] & (tokens.end_char - tokens.start_char <= 2) & ~is_common
+    capitalised = shape[:, _TITLE_CASE] | is_initial
+    one_space_before = np.roll(spaced, 1) & ~first
+    is_particle = np.isin(lower, _PARTICLE_HASHES) & one_space_before
+    # Particles are stepped over, to the nearest other token on each side.
+    rows = np.arange(len(lower))
+    before = np.roll(np.maximum.accumulate(np.where(is_particle, 0, rows)), 1)
+    after = np.minimum.accumulate(np.where(is_particle, len(rows) - 1, rows)[::-1])[::-1]
+    continues = one_space_before & (capitalised & ~opens_sentence)[before]
+    return continues & (capitalised & one_space_before)[after]
+
+
+def _entities(scores: EntityScores) -> Spans:
+    """A cascade's are all that either model found, so they do not depend on the models' weight."""
+    found = scores.considered if isinstance(scores, ChainScores) else scores.entities
+    start, end = scores.tokens.characters(found)
+    doc, name = scores.tokens.doc[found.start], np.array(scores.labels, object)[found.type]
+    return Spans(doc=doc, start=start, end=end, name=name).take(np.lexsort((start, doc)))
 
 
 def words_of(scores: EntityScores, nlp: Language) -> Words:
-    by_rules = found_by_rules(nlp, scores.docs)
     tokens, vocab = scores.tokens, scores.docs[0].vocab
     attributes = column(tokens.docs, [SHAPE, SPACY, IS_STOP, LIKE_NUM, LIKE_EMAIL, LIKE_URL])
     distinct, index = np.unique(attributes[:, 0], return_inverse=True)
@@ -137,6 +163,7 @@ def words_of(scores: EntityScores, nlp: Language) -> Words:
         _log_scale(in_any),
     ]
     hyphenated, in_phrase = _joins(tokens, shape, spaced)
+    lower = column(tokens.docs, LOWER)
     states = () if scores.states is None else (scores.states,)
     return Words(
         doc=tokens.doc,
@@ -148,10 +175,14 @@ def words_of(scores: EntityScores, nlp: Language) -> Words:
         is_lower=shape[:, _IS_LOWER],
         hyphenated=hyphenated,
         in_phrase=in_phrase,
-        by_rule=_under(by_rules, tokens),
+        in_capitals=_in_capitals(tokens, shape, spaced, is_common, lower),
+        word_hash=lower,
+        caseless=np.zeros(len(uses), bool),
         by_label=by_label.reshape(len(uses), -1),
         traits=np.column_stack(traits).astype(np.float32),
         vectors=np.concatenate([*states, static], axis=1, dtype=np.float16),
-        rules=by_rules,
+        state_width=sum(state.shape[1] for state in states),
+        entities=_entities(scores),
+        rules=found_by_rules(nlp, scores.docs),
         surroundings=surroundings_of(nlp),
     )

@@ -4,7 +4,6 @@ It is fitted on the calibration data, so it learns that user's policy and labels
 source's own are. Its inputs are scores, shapes and vectors, so it holds no word.
 """
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,17 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.saving import saved_as
-from ..core.word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, Words, highest_in_group
-from ..stats.calibrators import fit_logistic
+from ..core.word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, Words
+from .cross_fitting import sample_of
 
 _CHUNK = 8192  # rows that are held in full precision at a time
-_MOST_ROWS = 8000  # of each class in a fit; more change little, and take longer
 _NEIGHBOUR_AXES = 32  # a neighbour's vectors count by their main axes alone
 # The priors' spreads, for standardised inputs: a good source's view of whether the word is in an
 # entity may be all that is needed, and vectors are hundreds of weak hints.
 _OWN_STD, _PLAIN_STD, _VECTOR_STD = 2.0, 0.05, 0.035
-# The threshold will lie where mentions are rare, so the fit must attend to the odd ones.
-_MENTION_WEIGHT = 10.0
 _LABEL_RIDGE = 100.0
 
 
@@ -44,19 +40,6 @@ def _neighbours(words: Words, values: NDArray) -> tuple[NDArray, NDArray]:
     return before, after
 
 
-def spread_names(odds: NDArray, words: Words) -> NDArray:
-    """Log-odds by which a name that is hidden once is hidden whole, and everywhere in its Doc."""
-    odds = np.where(words.by_rule[:, None], np.inf, odds)
-    odds[~words.is_word] = -np.inf
-    compound = np.cumsum(~words.hyphenated & words.is_word)
-    odds = highest_in_group(odds, compound)
-    # A word in lower case passes for a name only if it is likely to be one.
-    is_name = ~words.is_common[:, None] & (~words.is_lower[:, None] | (odds > 0))
-    odds = np.maximum(odds, highest_in_group(np.where(is_name, odds, -np.inf), words.same_word))
-    odds[~words.is_word] = -np.inf
-    return odds
-
-
 @saved_as("word_model")
 @dataclass(frozen=True)
 class WordModel:
@@ -76,9 +59,9 @@ class WordFitter:
     """Fits scores for one table of words. A fit is a column of coefficients, the bias last."""
 
     def __init__(self, words: Words, weight: NDArray) -> None:
-        self._words, self._weight, self._rng = words, weight, np.random.default_rng(0)
+        self.words, self.weight, self._rng = words, weight, np.random.default_rng(0)
         self._label_columns = words.by_label.shape[1]
-        sample = self._some(words.is_word)
+        sample = sample_of(words.is_word, self._rng)
         inputs = _inputs(words, sample, self._label_columns)
         n_plain = inputs.shape[1] - words.vectors.shape[1]
         self._basis = self._neighbour_basis(inputs, n_plain)
@@ -93,9 +76,6 @@ class WordFitter:
         self._mean = design.mean(axis=0)
         self._scale = (prior / np.maximum(design.std(axis=0), 0.05)).astype(np.float32)
 
-    def _some(self, mask: NDArray) -> NDArray:
-        return np.sort(self._rng.permutation(np.flatnonzero(mask))[:_MOST_ROWS])
-
     def _neighbour_basis(self, inputs: NDArray, n_plain: int) -> NDArray:
         """Takes a token's inputs to the fewer that its neighbours see."""
         from scipy.linalg import block_diag
@@ -109,57 +89,25 @@ class WordFitter:
         return block_diag(np.eye(n_plain)[:, seen], axes / std[:, None]).astype(np.float32)
 
     def _design(self, rows: NDArray) -> NDArray:
-        own = _inputs(self._words, rows, self._label_columns)
+        own = _inputs(self.words, rows, self._label_columns)
         return np.concatenate([own, *(side[rows] for side in self._beside)], axis=1)
 
-    def _standardised(self, rows: NDArray) -> NDArray:
+    def standardised(self, rows: NDArray) -> NDArray:
         return (self._design(rows) - self._mean) * self._scale
 
-    def _as_fit(self, slopes: NDArray, bias: NDArray) -> NDArray:
+    def as_fit(self, slopes: NDArray, bias: NDArray) -> NDArray:
         slopes = slopes * self._scale[:, None]
         return np.vstack([slopes, bias - self._mean @ slopes])
 
-    def _logistic(self, rows: NDArray, truth: NDArray) -> NDArray:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
-        yes, no = self._some(rows & truth), self._some(rows & ~truth)
-        rows = np.append(yes, no)
-        # One average row of each class, so that neither can be missing.
-        design = np.vstack([self._standardised(rows), np.zeros((2, len(self._mean)), np.float32)])
-        is_yes = np.append(truth[rows], [True, False])
-        weight = np.append(self._weight[rows], [1, 1]) * np.where(is_yes, _MENTION_WEIGHT, 1)
-        weight *= max(_MOST_ROWS / len(weight), 1)  # or the priors would drown a small sample
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # the promise tests what comes out
-            fit = LogisticRegression(tol=1e-3).fit(design, is_yes, sample_weight=weight)
-        return self._as_fit(fit.coef_.T, fit.intercept_)
-
-    def cross_fit(self, judged: NDArray, truth: NDArray, fold: NDArray) -> tuple[NDArray, NDArray]:
-        """A fit of log-odds, and two for each word: from a fold that saw nothing of its Doc, and
-        from the fit. That is the mean of the folds', so new words score much as the tested ones.
-        """
-        folds = np.unique(fold)
-        fits = np.hstack([self._logistic(judged & (fold != held), truth) for held in folds])
-        scores = self.model(fits).scores(self._words)
-        unseen = scores[np.arange(len(fold)), np.searchsorted(folds, fold)]
-        # The classes were sampled and weighted, which this undoes. It keeps the order.
-        rows = np.flatnonzero(judged)[:: judged.sum() // (20 * _MOST_ROWS) + 1]
-        slope, shift = fit_logistic(unseen[rows, None], truth[rows])
-        slope = max(slope, 0.05)
-        fit = fits.mean(axis=1, keepdims=True) * slope
-        fit[-1] += shift
-        return fit, np.column_stack([unseen, scores.mean(axis=1)]) * slope + shift
-
     def fit_labels(self, truth: NDArray) -> NDArray:
         """A score for each column of (tokens, labels), to choose among them for a hidden word."""
-        rows = self._some(truth.sum(axis=1) > 0)
-        design = self._standardised(rows) / _VECTOR_STD
+        rows = sample_of(truth.sum(axis=1) > 0, self._rng)
+        design = self.standardised(rows) / _VECTOR_STD
         centre, share = design.mean(axis=0), truth[rows].mean(axis=0)
         design -= centre
         gram = design.T @ design + _LABEL_RIDGE * np.eye(design.shape[1])
         slopes = np.linalg.solve(gram, design.T @ truth[rows].astype(np.float32))
-        return self._as_fit(slopes / _VECTOR_STD, share - centre @ slopes)
+        return self.as_fit(slopes / _VECTOR_STD, share - centre @ slopes)
 
     def model(self, fits: NDArray) -> WordModel:
         def weights() -> Iterator[NDArray]:

@@ -9,7 +9,7 @@ from spacy_uq.core.evidence import Docs
 from spacy_uq.core.judge import GoldLabels, GoldSpans, judge
 from spacy_uq.core.predictions import LabelSetPredictions, SpanPredictions, TextPredictions
 from spacy_uq.core.spans import Spans
-from spacy_uq.core.word_table import Surroundings, Words
+from spacy_uq.core.word_table import SHAPE_WIDTH, Surroundings, Words
 
 
 def names(count):
@@ -150,9 +150,13 @@ class Secrets:
             end=place * 2 + 1,
             is_word=~no,
             first_use=no.astype(int),
-            **dict.fromkeys(("is_common", "is_lower", "hyphenated", "in_phrase", "by_rule"), no),
+            **dict.fromkeys(("is_common", "is_lower", "hyphenated", "in_phrase", "caseless"), no),
+            in_capitals=no,
+            state_width=0,
+            word_hash=rng.integers(2**62, size=size),
+            entities=Spans.of([]),
             by_label=np.zeros((size, 0)),
-            traits=telling[:, None],
+            traits=np.pad(telling[:, None], [(0, 0), (SHAPE_WIDTH, 0)]),
             vectors=rng.normal(size=(size, self.noise_width)),
             rules=Spans.of([]),
             surroundings=Surroundings((), 0),

@@ -106,5 +106,5 @@ def test_a_label_that_nothing_declared_is_not_dropped():
 
     nlp = clone(redactor())
     nlp.add_pipe("passwords")
-    (found,) = engine_of(nlp).analyze("it is swordfish", "en")
-    assert (found.start, found.entity_type) == (6, "GENERIC_PII")
+    (found,) = engine_of(nlp).analyze("The parcel is late", "en")
+    assert (found.start, found.entity_type) == (14, "GENERIC_PII")

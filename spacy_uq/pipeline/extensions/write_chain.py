@@ -7,15 +7,13 @@ import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ...core.calibration import Calibration
-from ...redaction.spans import merged, redaction
+from ...redaction.spans import UNCHECKED, merged, redaction
 from ..sources.cascade_entities import ChainScores
 from ..sources.cascade_texts import TextChain
 from ..sources.tagging import set_entities
 from .attributes import Record, Writer, record_of
 from .destination import Destination
 from .writing import write_scores
-
-_UNCHECKED = "UNCHECKED"
 
 
 def forget_entities(docs: Sequence[Doc], component: str) -> None:
@@ -69,7 +67,7 @@ def _amend_entities(scores: ChainScores, writer: Writer) -> None:
         changes = _stage(sent[units.doc[unit]] > 0, chain.failures[unit])
         # A promise to redact counts on the strong model, so what it has not read is hidden whole.
         if (hidden := (record_of(doc, writer.component) or {}).get("redactions")) is not None:
-            whole = redaction(doc[start:end].start_char, doc[start:end].end_char, _UNCHECKED)
+            whole = redaction(doc[start:end].start_char, doc[start:end].end_char, UNCHECKED)
             changes["redactions"] = merged([*hidden, whole])
         writer.amend(doc, changes)
 

@@ -47,10 +47,10 @@ def _candidates(spans: SpanPredictions, answers: Answers, n_docs: int) -> list[l
     return candidates
 
 
-def _redactions(spans: SpanPredictions, answers: Answers, n_docs: int) -> Sequence[list | None]:
+def _redactions(spans: SpanPredictions, answers: Answers, docs: list[Doc]) -> Sequence[list | None]:
     if spans.words is None or answers.words is None:  # the promise is withdrawn
-        return [None] * n_docs
-    return redactions_by_doc(spans.words, answers.words, n_docs)
+        return [None] * len(docs)
+    return redactions_by_doc(spans.words, answers.words, [doc.text for doc in docs])
 
 
 def _blank_record(where: Destination, calibration: Calibration | None) -> Record:
@@ -110,7 +110,7 @@ def _write_batch(
             record["candidates"] = candidates
     if where.source.calibration.has_promised(Redaction.name):
         groups = ruler_groups(where.source.host.nlp)
-        for record, hidden in zip(records, _redactions(spans, answers, n_docs), strict=True):
+        for record, hidden in zip(records, _redactions(spans, answers, scores.docs), strict=True):
             record |= {"redactions": hidden} | ({"ruler_groups": groups} if groups else {})
     found = _by_doc(spans, n_docs, _text_checks(scores), _entity_records(scores, spans, answers))
     for (doc, offset, _), entities, record in zip(
