@@ -17,7 +17,7 @@ from ..data.reader import Reading
 from ..data.rows import DataError, log
 from ..data.secrecy import keeping_data_secret
 from ..data.training_files import without_picks
-from ..data.writers.output import Output
+from ..data.writers.model_output import ModelOutput
 from ..pipeline.calibration.calibrate import Job, fit_and_install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
@@ -70,7 +70,7 @@ def calibrate(
     """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
     request = Request.of(risk, None, max_novelty, audit, **levels)
-    target = Output(output, force=force, source=data, folder=True)
+    target = ModelOutput(output, report=False, force=force, source=data)
     nlp = open_pipeline(model, gpu, component)
     sources = list(choose_sources(nlp, component).values())
     with nullcontext() if redact is None else keeping_data_secret():
@@ -85,5 +85,4 @@ def calibrate(
             log.info(f"{name} was trained on {seen:,} of these {total:,} texts.")
     with target.folder() as folder:
         save(nlp, folder)
-    log.info(f"Wrote {output}.")
     return summaries

@@ -24,17 +24,20 @@ def model():
     return saved_model(calibrated(TEXTCAT), "m")
 
 
-def test_calibrating_in_place_keeps_the_report_and_the_users_files(model):
+def test_calibrating_in_place_keeps_the_users_files_and_moves_the_report_out(model):
     Path("m/notes").mkdir()
-    mine = {Path(name): name.encode() for name in ("m/report.html", "m/notes/a.txt", "m/.keep")}
+    mine = {Path(name): name.encode() for name in ("m.report.html", "m/notes/a.txt", "m/.keep")}
     for path, content in mine.items():
         path.write_bytes(content)
     Path("m/link").symlink_to("notes")
+    Path("m/report.html").write_text("as an earlier release wrote it")
     before = everything()
     done = run("calibrate", model, "in", "-o", model, "--force", "--coverage", "0.8")
     assert mine.items() < everything().items() != before.items()
     assert Path("m/link").is_symlink() and spacy.load(model).pipe_names == ["uq_textcat"]
-    assert "Kept" in done.stderr
+    assert "m.report.html describes an earlier pipeline" in done.stderr
+    assert not Path("m/report.html").exists()
+    assert Path("m.old-report-1.html").read_text() == "as an earlier release wrote it"
 
 
 @pytest.mark.parametrize(
