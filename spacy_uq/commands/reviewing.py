@@ -31,7 +31,7 @@ from .training_loop import fit
 from .worth_labelling import worth_labelling
 from .wrong_labels import wrong_labels
 
-_USUAL_QUEUE = 100
+_USUAL_QUEUE, _USUAL_FOLDS, _TEXTS_A_FOLD = 100, 5, 10
 
 
 def _train_like(source: TrainableSource, config: Config, data: Dataset, gpu: int) -> Language:
@@ -48,7 +48,7 @@ def _out_of_fold(nlp: Language, match: Match, folds: int, gpu: int) -> Iterator[
     source, data = match.source, match.data
     if not isinstance(source, TrainableSource):
         raise ValueError(f"Folds train the model anew, which {source.name} cannot do.")
-    if not 2 <= folds <= (most := distinct_texts(data) // 10):
+    if not 2 <= folds <= (most := distinct_texts(data) // _TEXTS_A_FOLD):
         raise ValueError(f"folds must be 2 or more, with 10 texts each: at most {most} here.")
     parts = split(data, [1 / folds] * folds, 0, first_sees_all=False)
     config = nlp.config.copy()
@@ -64,12 +64,19 @@ def _out_of_fold(nlp: Language, match: Match, folds: int, gpu: int) -> Iterator[
 
 
 def _doubted_labels(nlp: Language, match: Match, folds: int | None, gpu: int) -> list[Item]:
+    rows, source = match.data.rows, match.source
+    seen = int(source.trained_on([row.text for row in rows]).sum())
+    # A model agrees with the labels that it was trained on. In closed form, folds take seconds.
+    is_quick = isinstance(source, TrainableSource) and has_closed_form(nlp.config, source.task)
+    most = distinct_texts(match.data) // _TEXTS_A_FOLD
+    if folds is None and is_quick and seen > len(rows) / 2 and most >= 2:
+        log.info("The model was trained on these rows, so scoring them out of fold (see --folds).")
+        folds = min(_USUAL_FOLDS, most)
     if folds is not None:
         found = _out_of_fold(nlp, match, folds, gpu)
     else:
         match.check_labels()
-        rows = match.data.rows
-        if seen := int(match.source.trained_on([row.text for row in rows]).sum()):
+        if seen:
             log.warning(
                 f"The model was trained on {seen:,} of these {len(rows):,} rows, and will "
                 "tend to agree with their labels, right or wrong. Pass --folds 5 for out-of-fold "

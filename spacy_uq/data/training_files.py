@@ -2,13 +2,13 @@
 
 import contextlib
 import copy
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.predictions import Task
-from ..pipeline.storage.training_texts import normalised
-from .dataset import Dataset, LabelledFile, labels_of
+from .dataset import Dataset, LabelledFile
 from .fair_sample import not_at_random
 from .reader import Reading
 from .readers.columns import SUGGESTION, is_blank
@@ -26,15 +26,17 @@ class TrainingData:
         return self.sampled.subset([*self.sampled.rows, *self.train_only.rows])
 
 
-def is_pick_of_review(row: Row) -> bool:
-    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`.
+def _place_of_pick(row: Row) -> str | None:
+    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`."""
+    for fields in (row.other, row.other.get("meta")):
+        if isinstance(fields, dict) and SUGGESTION in fields and not is_blank(fields.get("place")):
+            return str(fields["place"])
+    return None
 
-    Its queue of audits is another matter: each row's chance of being there is known.
-    """
-    return not has_audits([row]) and any(
-        isinstance(fields, dict) and SUGGESTION in fields and not is_blank(fields.get("place"))
-        for fields in (row.other, row.other.get("meta"))
-    )
+
+def is_pick_of_review(row: Row) -> bool:
+    """The queue of audits is another matter: each row's chance of being there is known."""
+    return not has_audits([row]) and _place_of_pick(row) is not None
 
 
 def _read(
@@ -95,43 +97,55 @@ def read_training_files(
             f"{picks[0].place}). They train the model, but neither calibrate nor score it."
         )
     rest = [row for row in data.rows if id(row) not in kept_apart]
-    sampled = data.subset(row for row in rest if row.place not in reviewed)
     picks += (hard := [row for row in rest if row.place in reviewed])
-    _describe_reviewed(sampled.rows, hard)
-    _warn_of_corrections(sampled, picks)
-    return TrainingData(sampled, data.subset(picks))
-
-
-def _describe_reviewed(sampled: Sequence[Row], hard: Sequence[Row]) -> None:
     if hard:
         log.info(
             f"Hard cases are too common among reviewed rows, so {len(hard):,} of those only train "
             f"the model (first: {hard[0].place}). Any others are a random sample of the traffic."
         )
-    if 0 < (count := sum(has_audits([row]) for row in sampled)) < len(sampled):
-        log.warning(
-            f"The promises will be for a mix of {count:,} texts from the reviewed traffic and "
-            f"{len(sampled) - count:,} others. To make them for that traffic alone, pass the other "
-            "files with --train-only."
-        )
+    sampled, others = _one_population([row for row in rest if row.place not in reviewed])
+    return TrainingData(data.subset(_corrected(sampled, picks)), data.subset([*picks, *others]))
 
 
-def _warn_of_corrections(sampled: Dataset, picks: Sequence[Row]) -> None:
-    """Which of the two labels is right is for the user to say."""
-    picked = {normalised(row.text): row for row in picks if is_pick_of_review(row)}
-    disputed = [
-        (row, pick)
-        for row in (sampled.rows if picked else ())
-        if (pick := picked.get(normalised(row.text)))
-        and sorted(labels_of(pick, sampled.task) or ())
-        != sorted(labels_of(row, sampled.task) or ())
-    ]
-    if disputed:
-        row, pick = disputed[0]
-        log.warning(
-            f"The review gives other labels to {counted(len(disputed), 'row')}, and both count. "
-            f"Make each correction in the row's own file (first: {row.place}, as in {pick.place})."
-        )
+def _one_population(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """The rows to make promises on, and those that only train.
+
+    A promise for a mix of today's traffic and older files would hold for neither.
+    """
+    traffic = [row for row in rows if has_audits([row])]
+    if len(traffic) in (0, len(rows)):
+        return rows, []
+    others = [row for row in rows if not has_audits([row])]
+    log.info(
+        f"The promises are for the traffic, of which {counted(len(traffic), 'text')} are a random "
+        f"sample. The other {len(others):,} only train the model (first: {others[0].place})."
+    )
+    return traffic, others
+
+
+def _corrected(rows: list[Row], picks: Sequence[Row]) -> list[Row]:
+    """The rows, with the annotation that a review has since given them.
+
+    A text that is there several times may rightly have several labels, so a review corrects only
+    the copy that it was shown.
+    """
+    reviews = {pick.text: pick for pick in picks if is_pick_of_review(pick)}
+    copies = Counter(row.text for row in rows if row.text in reviews)
+    corrected, changed = [], []
+    for row in rows:
+        review = reviews.get(row.text)
+        if review and (copies[row.text] == 1 or _place_of_pick(review) == row.place):
+            before = sorted(row.labels or ()), sorted(row.entities or ())
+            if review.labels is not None:
+                row = replace(row, labels=review.labels, denied=review.denied)
+            if review.entities is not None:
+                row = replace(row, entities=review.entities, gaps=review.gaps)
+            if before != (sorted(row.labels or ()), sorted(row.entities or ())):
+                changed.append(row.place)
+        corrected.append(row)
+    if changed:
+        log.info(f"The review corrects {counted(len(changed), 'row')} (first: {changed[0]}).")
+    return corrected
 
 
 def without_picks(data: Dataset) -> Dataset:

@@ -13,6 +13,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 import spacy_uq
+from spacy_uq.data.training_files import read_training_files
 
 from ..traffic import classifier, examples, recogniser, sentences, tickets
 from .shell import records, run, saved_model, saved_rows
@@ -400,3 +401,20 @@ def test_the_page_in_a_browser(model, browser):
     assert markup in browser.find_element(By.TAG_NAME, "ol").text
     assert not browser.find_elements(By.TAG_NAME, "img") and not browser.get_log("browser")
     assert browser.execute_script("return document.body.scrollWidth <= window.innerWidth")
+
+
+def test_older_files_only_train_beside_the_reviewed_traffic():
+    older, routed = saved_rows(tickets(5, 200), "older.jsonl"), saved_table(reviewed()[:1000])
+    alone, both = (read_training_files(x, [], {}, None) for x in ([routed], [older, routed]))
+    assert [x.place for x in both.sampled.rows] == [x.place for x in alone.sampled.rows]
+    assert len(both.train_only.rows) == len(alone.train_only.rows) + 200
+
+
+def test_a_review_corrects_the_row_that_it_was_shown():
+    rows = [{"text": text, "label": "billing"} for text in ("late", "thanks", "thanks", "paid")]
+    picks = [
+        {"text": text, "label": "refund", "suggestion": "refund", "place": f"a.jsonl, line {line}"}
+        for text, line in (("late", 1), ("thanks", 3))
+    ]
+    data = read_training_files([saved_rows(rows, "a.jsonl"), saved_table(picks)], [], {}, None)
+    assert [x.labels[0] for x in data.sampled.rows] == ["refund", "billing", "refund", "billing"]
