@@ -112,15 +112,20 @@ def _fair_rows(match: Match, file: LabelledFile) -> Match:
     return replace(match, data=data.subset(random_part(rows, data.rows, data.task, file.name)))
 
 
+def _is_calibration_data(assessment: Assessment) -> bool:
+    docs, calibration = assessment.evidence.docs, assessment.calibration
+    fresh = {signal: values[~docs.trained_on] for signal, values in docs.profile.items()}
+    return calibration is not None and calibration.drift.is_of(fresh)
+
+
 def _flattery(assessment: Assessment, match: Match) -> Iterator[str]:
-    name, rows, docs = match.source.name, len(match.data.rows), assessment.evidence.docs
+    name, rows = match.source.name, len(match.data.rows)
     if (seen := assessment.figures["trained_on"]) > rows / 20:
         yield (
             f"{name} was trained on {seen:,} of these {rows:,} texts, so the figures flatter it. "
             "Its promises must hold without them too."
         )
-    fresh = {signal: values[~docs.trained_on] for signal, values in docs.profile.items()}
-    if assessment.calibration is not None and assessment.calibration.drift.is_of(fresh):
+    if _is_calibration_data(assessment):
         yield (
             f"{name} was calibrated on these very texts, so they are no test of its promises. "
             "Evaluate it on others."
@@ -165,4 +170,6 @@ def evaluate(
         require_kept(
             figures, [f"{x.name}'s promises" for x in sources if x.calibration.is_withdrawn]
         )
+        if any(map(_is_calibration_data, assessments)):
+            raise ValueError("strict cannot pass on the texts that the promises were made from.")
     return figures

@@ -13,6 +13,7 @@ from .saving import saved_as
 
 _REMEMBERED_TEXTS = 1_000_000
 _NEVER_BY_CHANCE = 1e-5
+_NEARLY_ALL = 0.9
 
 
 def name_of(parts: Iterable[bytes], rate: float) -> str:
@@ -81,14 +82,14 @@ class Audit:
     def chose(self, text_hashes: NDArray) -> bool:
         """Whether far more of these texts were drawn than a random sample would hold.
 
-        If all were, they may be the audits with the same share of what abstained, which is fair.
+        If nearly all were, they may be the audits with the same share of what abstained, which is
+        fair. The few others are then frequent texts.
         """
         from scipy.stats import binom
 
         drawn = self.drawn(np.unique(text_hashes))
-        return not drawn.all() and bool(
-            binom.sf(drawn.sum() - 1, len(drawn), self.rate) < _NEVER_BY_CHANCE
-        )
+        is_chance = binom.sf(drawn.sum() - 1, len(drawn), self.rate) >= _NEVER_BY_CHANCE
+        return bool(drawn.mean() < _NEARLY_ALL and not is_chance)
 
     def came_earlier(self, text_hashes: NDArray) -> NDArray:
         return np.isin(_short(text_hashes), self.earlier_texts)

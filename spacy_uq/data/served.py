@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .corrections import Correction, true_answers
 from .limits import MAX_LOADED_ROWS
 from .readers.annotation import parsed
-from .readers.columns import YES_OR_NO
+from .readers.columns import SUGGESTION, YES_OR_NO
 from .rows import DataError, Record, Row, counted, log, quoted
 
 CORRECTED = "corrected"
@@ -85,6 +85,20 @@ def verdicts(
         return None
     log.info(f"{CORRECTED!r} is filled in {counted(filled, 'row')}.")
     return true_answers(corrections, known)
+
+
+def is_audit_queue(names: Collection[str]) -> bool:
+    """Whether these are the columns of a classifier's queue of audits, as a spreadsheet."""
+    return all(name in names for name in (SUGGESTION, "label", f"input.{_KEPT['calibration']}"))
+
+
+def with_true_labels(queue: Sequence[Record], known: Collection[str]) -> list[Record]:
+    """Such a queue's `label` column is read as `corrected` is, so `ok` accepts the suggestion."""
+    corrections = [
+        Correction(x.place, x.fields.get("label"), x.fields.get(SUGGESTION) or []) for x in queue
+    ]
+    truths = zip(queue, true_answers(corrections, known), strict=True)
+    return [x._replace(fields=x.fields | {"label": truth}) for x, truth in truths]
 
 
 def _flag(row: Row, name: str, cell: Any) -> bool:

@@ -125,6 +125,9 @@ def test_evaluating_on_the_calibration_file_is_called_no_test(kind):
     for rows, warned in ((used[::-1], True), (TRAIN[:9] + used, True), (other, False)):
         said = run("evaluate", "out", saved_rows(rows)).stderr
         assert ("calibrated on these very texts" in said) == warned
+    commands.calibrate(nlp, saved_rows(HELD_OUT), "promised", precision=0.4)
+    said = run("evaluate", "promised", "rows.jsonl", "--strict", status=1).stderr
+    assert "strict cannot pass on the texts" in said
 
 
 def test_only_a_model_that_can_abstain_has_columns_for_its_answers():

@@ -302,7 +302,11 @@ def test_the_audits_go_through_an_annotation_tool(model, tool):
     elif tool == "spreadsheet":
         run("review", model, routed, "-o", "queue.csv")
         done = saved_table(
-            [x | {"label": TRUTH[x["text"]]} for x in table("queue.csv")], "done.csv"
+            [
+                x | {"label": TRUTH[x["text"]].replace(x["suggestion"], "Ok.")}
+                for x in table("queue.csv")
+            ],
+            "done.csv",
         )
     else:
         run("review", model, routed, "-o", "queue.json")

@@ -196,7 +196,7 @@ def test_picks_train_the_model_but_never_score_it():
         "picked by `review`" in run("calibrate", "model", "queue.csv", "-o", "x", status=1).stderr
     )
     again = run("train", saved_rows(HELD_OUT), "queue.csv", "-o", "x", *SCRATCH)
-    assert "Make each correction in the row's own file (first: rows.jsonl" in again.stderr
+    assert "The review corrects 30 rows (first: rows.jsonl" in again.stderr
     for options in (SCRATCH, ("--steps", 2)):
         alone = run("train", "queue.csv", "--train-only", first, "-o", "model", "-f", *options)
         assert "not calibrated or scored" in alone.stderr and "not been scored" in alone.stdout
@@ -209,6 +209,8 @@ def test_review_finds_a_wrong_label_out_of_fold_with_the_saved_encoder():
     commands.train(saved_rows(rows), "model", encoder=str(save_tiny(Path("e"), "BertModel")))
     shutil.rmtree("e")
     assert records(run("review", "model", "rows.jsonl", "--folds", 4))[0]["text"] == "down 3"
+    done = run("review", "model", "rows.jsonl")
+    assert records(done)[0]["text"] == "down 3" and "Training fold 4 of 4" in done.stderr
 
 
 def test_a_train_only_copy_of_a_held_out_text_does_not_train():

@@ -153,6 +153,16 @@ def test_rows_that_are_no_fair_sample_get_a_reason():
             call(launched(audit=None), seen)
 
 
+def test_reviewed_rows_are_not_taken_for_a_random_sample():
+    nlp = launched()
+    seen, before = shown(nlp, GOOD + BAD), nlp.to_bytes()
+    with pytest.raises(CalibrationError, match="pass reviewed=True"):
+        calibrate(nlp, seen, precision=0.8)
+    with pytest.raises(ValueError, match="sent for review"):
+        compare(nlp, classifier(), seen)
+    assert nlp.to_bytes() == before
+
+
 def test_a_second_repair_leaves_out_the_rows_of_the_first():
     nlp = launched()
     first = shown(nlp, GOOD + BAD)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import own_output
 from ..rows import DataError, Entity, Origin, Record, Row, log, quoted
-from ..served import CORRECTED, is_audited_output
+from ..served import CORRECTED, is_audit_queue, is_audited_output, with_true_labels
 from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
 from .class_names import name_of
 from .columns import (
@@ -177,6 +177,8 @@ def _layouts(records: Records) -> Iterator[dict[str, Any]]:
 
 
 def without_own_predictions(records: Records, job: Job) -> Records:
+    if job.annotated and is_audit_queue(records.first):
+        return replace(records, sample=with_true_labels(records.sample, job.known_labels))
     if not job.annotated or not any(map(own_output.is_own_output, _layouts(records))):
         return records
     job.held_predictions = True

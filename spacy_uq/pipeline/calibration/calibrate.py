@@ -182,7 +182,7 @@ def fit_collected(
         )
     _require_one_label(evidence)
     if review is None:
-        warn_if_reviewed(collector, "For a promise that holds, pass reviewed=True (--reviewed).")
+        refuse_if_reviewed(collector, "For a promise that holds, pass reviewed=True (--reviewed).")
         calibration = fit_calibration(evidence, request, _bank(collector, reference))
     else:
         earlier = collector.source.calibration.current()
@@ -191,15 +191,14 @@ def fit_collected(
     return collector.completed(calibration, evidence)
 
 
-def warn_if_reviewed(collector: Collector, consequence: str) -> None:
+def refuse_if_reviewed(collector: Collector, remedy: str) -> None:
     """For examples that are being taken for a random sample."""
     source, evidence = collector.source, collector.evidence()
     audit = earlier.audit if (earlier := source.calibration.current()) else None
     if audit and evidence is not None and audit.chose(evidence.docs.text_hash):
-        warnings.warn(
-            f"These look like the rows that {source.name} sent for review, among which the hard "
-            f"cases are too common. {consequence}",
-            stacklevel=6,
+        raise CalibrationError(
+            f"These are rows that {source.name} sent for review, among which the hard cases are "
+            f"too common. {remedy}"
         )
 
 

@@ -12,7 +12,7 @@ from ...core.predictions import Detail
 from ...core.request import check_share
 from ..judging.collect import Collector, batches, label_map_of, validated
 from ..sources.protocol import Source, choose_sources
-from .calibrate import warn_if_reviewed
+from .calibrate import refuse_if_reviewed
 
 
 def paired_sources(
@@ -79,7 +79,9 @@ class Contest:
                     f"data's {sorted(evidence.in_data)}. If only the names differ, pass label_map "
                     "(--label-map)."
                 )
-            warn_if_reviewed(side, "That favours the other model: compare them on a random sample.")
+            refuse_if_reviewed(
+                side, "That favours the other model. Use a random sample."
+            )
             source = side.source
             contestants.append(
                 Contestant(evidence, source.calibration.current(), source.has_foreign_labels)
