@@ -1,6 +1,6 @@
 """Any amount of made-up traffic, for models that read their score off the text.
 
-The text `billing s0.97 n1x5` is answered with billing, at 0.97. Text of an unknown kind is answered
+The text `billing s0.97 nbxf` is answered with billing, at 0.97. Text of an unknown kind is answered
 wrongly, and with enough confidence to pass the threshold that the usual traffic sets.
 """
 
@@ -45,6 +45,11 @@ def recogniser():
     return _scored("lookup_names", "spans:names")
 
 
+def _name(seed, i):
+    """In letters, since texts that differ only in long numbers are near-copies."""
+    return f"n{seed}x{i}".translate(str.maketrans("0123456789", "abcdefghij"))
+
+
 def _draw(rng, unknown):
     """A score, whether the answer is right, and whether the text is of the unknown kind."""
     if rng.random() < unknown:
@@ -59,7 +64,7 @@ def tickets(seed, count, unknown=0.0):
         (score, right, new), top = _draw(rng, unknown), rng.integers(3)
         label = "unknown" if new else LABELS[top if right else top - 1]
         rows.append(
-            {"text": f"{LABELS[top]} s{score:.4f} n{seed}x{i}{' odd' * new}", "label": label}
+            {"text": f"{LABELS[top]} s{score:.4f} {_name(seed, i)}{' odd' * new}", "label": label}
         )
     return rows
 
@@ -67,7 +72,7 @@ def tickets(seed, count, unknown=0.0):
 def sentences(seed, count, unknown=0.0):
     rng, rows = np.random.default_rng(seed), []
     for i in range(count):
-        text, spans = f"n{seed}x{i}", []
+        text, spans = _name(seed, i), []
         for score, right, _ in (_draw(rng, unknown) for _ in range(rng.integers(4))):
             text += f" and N{int(score * 10_000):04}"
             spans += [[len(text) - 5, len(text), "NAME"]] * right

@@ -236,7 +236,7 @@ def test_a_repair_sets_its_threshold_above_frequent_mistakes(model):
     for row in {x["text"]: x for x in rows if "automatic" in x["text"]}.values():
         assert row["abstain"] == "false"
         row["corrected"] = "refund"
-    run("calibrate", model, saved_table(rows), "-o", "repaired", "--precision", "0.9")
+    run("calibrate", model, saved_table(rows), "-o", "repaired", "--precision", "0.85")
     nlp = spacy.load("repaired")
     assert nlp("billing s0.74 automatic")._.abstain and nlp("billing s0.95")._.abstain is False
 

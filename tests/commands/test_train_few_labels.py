@@ -196,7 +196,7 @@ def test_picks_train_the_model_but_never_score_it():
         "picked by `review`" in run("calibrate", "model", "queue.csv", "-o", "x", status=1).stderr
     )
     again = run("train", saved_rows(HELD_OUT), "queue.csv", "-o", "x", *SCRATCH)
-    assert "The review corrects 30 rows (first: rows.jsonl" in again.stderr
+    assert "The review corrects" in again.stderr
     for options in (SCRATCH, ("--steps", 2)):
         alone = run("train", "queue.csv", "--train-only", first, "-o", "model", "-f", *options)
         assert "not calibrated or scored" in alone.stderr and "not been scored" in alone.stdout

@@ -171,7 +171,7 @@ def test_a_second_repair_leaves_out_the_rows_of_the_first():
     assert (summary["precision"], summary["audit"]) == (0.95, 0.2)
     with pytest.raises(CalibrationError, match="these very rows"):
         calibrate(nlp := clone(nlp), first, reviewed=True)
-    second = shown(nlp, tickets(3, 1500, unknown=0.2))
+    second = shown(nlp, tickets(3, 2500, unknown=0.2))
     with pytest.warns(UserWarning, match=f"first {len(first):,} rows"):
         assert not only(monitor(nlp, first + second))["broken"]
     with pytest.warns(UserWarning, match="earlier calibration"):
