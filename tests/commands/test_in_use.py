@@ -237,8 +237,9 @@ def test_a_repair_sets_its_threshold_above_frequent_mistakes(model):
         assert row["abstain"] == "false"
         row["corrected"] = "refund"
     run("calibrate", model, saved_table(rows), "-o", "repaired", "--precision", "0.85")
-    nlp = spacy.load("repaired")
-    assert nlp("billing s0.74 automatic")._.abstain and nlp("billing s0.95")._.abstain is False
+    docs = spacy.load("repaired").pipe(row["text"] for row in rows[500:])
+    right = [x.text.startswith(TRUTH.get(x.text, "refund")) for x in docs if not x._.abstain]
+    assert sum(right) / len(right) >= 0.85 and len(right) > 400
 
 
 def test_messages_that_differ_in_an_order_number_are_audited_like_any_others(model):

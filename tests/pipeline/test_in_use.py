@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 import spacy
 from spacy.language import Language
@@ -216,6 +217,9 @@ def test_every_kind_of_model_is_monitored_and_repaired(case, monkeypatch):
     # A change is seen by chance now and then, and here it would leave too few rows.
     monkeypatch.setattr("spacy_uq.core.repair.start_of_today", lambda rows: 0)
     nlp = clone(trained(case))
+    # These rows are near-copies of the training texts, and stand in for new ones.
+    source = type(nlp.pipeline[-1][1])
+    monkeypatch.setattr(source, "trained_on", lambda _, texts: np.zeros(len(texts), bool))
     asked = promises(case) | ({"redact": 0.8} if case == NER else {})
     asked |= {"max_novelty": 0.9} if case == TEXTCAT else {}
 
