@@ -33,6 +33,7 @@ BENCHMARKS = (
     "teaching",
     "ablations",
     "promises",
+    "thresholds",
     "hugging_face",
     "any_model",
     "redaction",

@@ -60,7 +60,9 @@ def prospects(rates: Rates, target: float, risk: float, growth: float) -> NDArra
     from scipy.special import rel_entr
     from scipy.stats import binom
 
-    size = np.maximum(np.floor(rates.effective_size(target) * growth + 1e-6), 1)
+    # The design effect at one threshold is low where the labels were lucky, so only the overall
+    # one is read.
+    size = np.maximum(np.floor(rates.size / rates.design_effect[-1] * growth + 1e-6), 1)
     failing = binom.ppf(risk, size, 1 - target) / size  # the least share of mistakes that fails
     expected = _expected_mistakes(rates, target)
     exponent = size * (rel_entr(failing, expected) + rel_entr(1 - failing, 1 - expected))
