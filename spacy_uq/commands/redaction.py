@@ -19,6 +19,7 @@ from ..pipeline.extensions.export import results
 from ..pipeline.sources.protocol import filed_under, sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..redaction.columns import Kind
+from ..redaction.idle_components import without_idle_components
 from ..redaction.name_finder import NameFinder
 from ..redaction.pattern_switch import without_patterns
 from ..redaction.redacted_text import NO_PROMISE
@@ -166,7 +167,7 @@ def redact(
     drift_tests = [] if no_promise else _state_the_promises(nlp)
     finder = NameFinder(nlp, promised=not no_promise)
     # The patterns run on each cell, where its heading can help them, and not in the pipeline.
-    with keeping_data_secret(), without_patterns(nlp):
+    with keeping_data_secret(), without_patterns(nlp), without_idle_components(nlp):
         export = ExportRows(data, reading, finder)
         redactor = RowRedactor(
             finder,

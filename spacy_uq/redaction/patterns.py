@@ -154,6 +154,16 @@ def without_overlaps(found: Iterable[Found]) -> list[Found]:
     return result
 
 
+def _blanked(text: str, found: Iterable[Found]) -> str:
+    """Blank each span but its last group, which may be the start of a number that follows it."""
+    parts, done = [], 0
+    for start, end, _ in without_overlaps(found):
+        last_group = max(text.rfind(" ", start, end), start)
+        parts += text[done:start], "~" * (last_group - start)
+        done = last_group
+    return "".join([*parts, text[done:]])
+
+
 def find_patterns(text: str, heading: str = "") -> list[Found]:
     """Everything in `text` that a pattern matches, in order and with no overlaps.
 
@@ -164,7 +174,10 @@ def find_patterns(text: str, heading: str = "") -> list[Found]:
     text = _ESCAPED_SPACE.sub(lambda escape: " " * len(escape[0]), text)
     found = [*_emails(text), *_ip_addresses(text)]
     if _FIVE_DIGITS.search(text):
-        found += [*_ibans(text), *_cards(text, heading)]
+        ibans = list(_ibans(text))
+        found += [*ibans, *_cards(text, heading)]
+        # Trying every run of an IBAN's groups as a phone number would take most of the time.
+        text = _blanked(text, ibans)
         ids = list(national_ids.spans(text, heading))
         found += (Found(start, end, "NATIONAL_ID") for start, end, is_certain in ids if is_certain)
         found += (Found(start, end, "PHONE") for start, end in phones.spans(text, heading))

@@ -15,7 +15,7 @@ from ..stats.drift import drift_test
 
 _ALPHA = 0.01  # the chance of a false warning, however long the stream is
 _SHORTEST, _LONGEST = 100, 2000  # texts in a stretch, which is a tenth of those before it
-_SAMPLED = 40  # texts of each stretch, which the model reads a second time
+_SAMPLED = 30  # texts of each stretch, which the model reads a second time
 _LISTED = 5
 _UNSURE = ("the model is surer of their words", "the model is less sure of their words")
 # For each signal, what a lower value means, and a higher one.
