@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from .corrections import Correction, true_answers
@@ -87,11 +87,9 @@ def verdicts(
     return true_answers(corrections, known)
 
 
-def is_audit_queue(fields: Mapping[str, Any]) -> bool:
-    """Whether this is a row of a classifier's queue of audits, as a spreadsheet."""
-    inner = parsed(fields.get("input"))
-    is_audit = isinstance(inner, dict) and _KEPT["calibration"] in inner
-    return is_audit and isinstance(fields.get(SUGGESTION), str) and "label" in fields
+def is_audit_queue(names: Collection[str]) -> bool:
+    """Whether these are the columns of a classifier's queue of audits, as a spreadsheet."""
+    return all(name in names for name in (SUGGESTION, "label", _KEPT["calibration"]))
 
 
 def with_true_labels(queue: Sequence[Record], known: Collection[str]) -> list[Record]:
