@@ -79,9 +79,7 @@ class Contest:
                     f"data's {sorted(evidence.in_data)}. If only the names differ, pass label_map "
                     "(--label-map)."
                 )
-            refuse_if_reviewed(
-                side, "That favours the other model. Use a random sample."
-            )
+            refuse_if_reviewed(side, "That favours the other model. Use a random sample.")
             source = side.source
             contestants.append(
                 Contestant(evidence, source.calibration.current(), source.has_foreign_labels)
