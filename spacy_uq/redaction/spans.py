@@ -76,8 +76,8 @@ def redactions_by_doc(
         hidden[doc].append(redaction(*span))
         if is_name:
             names[doc].append(redaction(*span))
-    columns = words.doc, words.start, words.end, answers.name, answers.confidence
-    for doc, *span in _rows(*(column[answers.is_name & ~words.by_pattern] for column in columns)):
+    by_word = words.doc, words.start, words.end, answers.name, answers.confidence
+    for doc, *span in _rows(*(column[answers.is_name & ~words.by_pattern] for column in by_word)):
         names[doc].append(redaction(*span))
     for found in (words.rules, words.patterns):
         for doc, *span in _rows(found.doc, found.start, found.end, found.name):
