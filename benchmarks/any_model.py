@@ -19,6 +19,7 @@ from spacy.util import fix_random_seed, minibatch
 from scripts.corpora import top_label
 from scripts.formats import plain_or_gzipped
 from spacy_uq import calibrate, calibrate_scores
+from spacy_uq.core.evidence import Docs
 from spacy_uq.core.request import Request
 from spacy_uq.data.score_file import Wanted, read_labelled
 from spacy_uq.pipeline.calibration.scores import fit_table
@@ -186,7 +187,7 @@ def scikit_learn(workspace: Workspace) -> str:
 def _language_model_runs(workspace: Workspace) -> list[Run]:
     path = plain_or_gzipped(Path(workspace.data_dir, "mmlu_llama", "scores.csv"))
     file = read_labelled(path, {}, Wanted(), {})
-    _, evidence = fit_table(file.table, file.gold, None, Request())
+    _, evidence = fit_table(file.table, file.gold, Docs.distinct(len(file.gold)), Request())
     request = Request({"precision": _PRECISION, "coverage": _COVERAGE})
     return judged_runs(evidence, request, halves(len(evidence)))
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from scripts.corpora import top_label
 from scripts.formats import plain_or_gzipped
-from spacy_uq.core.evidence import Evidence
+from spacy_uq.core.evidence import Docs, Evidence
 from spacy_uq.core.request import Request
 from spacy_uq.core.score_tables import Table
 from spacy_uq.data.score_file import Wanted, read_labelled
@@ -117,13 +117,15 @@ def _tf_idf(workspace: Workspace, corpus: str, training_rows: int | None = None)
     model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=300))
     model.fit([doc.text for doc in training], list(map(top_label, training)))
     scores = Table(model.predict_proba([doc.text for doc in test]), model.classes_.tolist())
-    return fit_table(scores, [[top_label(doc)] for doc in test], None, Request())[1]
+    return fit_table(
+        scores, [[top_label(doc)] for doc in test], Docs.distinct(len(test)), Request()
+    )[1]
 
 
 def _mmlu(workspace: Workspace) -> Evidence:
     path = plain_or_gzipped(Path(workspace.data_dir, "mmlu_llama", "scores.csv"))
     file = read_labelled(path, {}, Wanted(), {})
-    return fit_table(file.table, file.gold, None, Request())[1]
+    return fit_table(file.table, file.gold, Docs.distinct(len(file.gold)), Request())[1]
 
 
 def _stock_ner(workspace: Workspace) -> Evidence:
