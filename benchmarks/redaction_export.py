@@ -23,6 +23,7 @@ CORPORA = ("conll2003", "wnut17", "tab")
 STOCK, LEVEL = "en_core_web_md", 0.98
 TEXT_COLUMNS = ("subject", "body", "agent_notes")  # of the export. The labelled texts join them.
 _NAME_LABELS = {"conll2003": {"PER"}, "wnut17": {"person"}, "tab": None}
+_EVERY = {"tab": 4}  # its judgments are long, so every fourth is read
 _WORD = re.compile(r"[^\W_]+")
 _ORDER_NUMBERS = 1000
 Bounds = list[tuple[int, int]]
@@ -138,7 +139,7 @@ def labelled_texts(workspace: Workspace, corpus: str, split: str = "test") -> li
 
 
 def _no_labels(workspace: Workspace, corpus: str, folder: Path) -> dict[str, Any]:
-    truths = labelled_texts(workspace, corpus)
+    truths = labelled_texts(workspace, corpus)[:: _EVERY.get(corpus, 1)]
     rows, labels = [{"text": x.text} for x in truths], _NAME_LABELS[corpus]
     return {
         "`--no-promise`": shares(truths, ours(STOCK, rows, folder, no_promise=True)[0], labels),
@@ -163,7 +164,7 @@ def _export(workspace: Workspace, folder: Path) -> dict[str, Any]:
     joined = [{"text": x.text} for x in truths]
     for name, some in (("export", rows), ("texts", joined)):
         timed = {title: lambda run=run, some=some: run(some) for title, run in runs.items()}
-        for title, seconds in least_cpu_seconds(timed, rounds=2).items():
+        for title, seconds in least_cpu_seconds(timed, rounds=1).items():
             found[title][name] = len(some) / seconds
     return found
 

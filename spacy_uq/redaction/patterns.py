@@ -156,7 +156,8 @@ def without_overlaps(found: Iterable[Found]) -> list[Found]:
 
 def _blanked(text: str, found: Iterable[Found]) -> str:
     """Blank each span but its last group, which may be the start of a number that follows it."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, _ in without_overlaps(found):
         last_group = max(text.rfind(" ", start, end), start)
         parts += text[done:start], "~" * (last_group - start)

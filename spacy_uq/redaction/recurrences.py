@@ -48,7 +48,9 @@ def _unescaped(escape: str) -> str:
 
 def _decoded(text: str) -> tuple[str, list[int]]:
     """The text with its escapes read, and where each character of that starts in `text`."""
-    parts, offsets, done = [], [], 0
+    parts: list[str] = []
+    offsets: list[int] = []
+    done = 0
     for escape in _ESCAPE.finditer(text):
         meaning = _unescaped(escape[0])
         parts += text[done : escape.start()], meaning
@@ -101,7 +103,8 @@ class _Names:
 
     def written_out(self, text: str, words: list[_Word]) -> Iterator[Found]:
         for index, first in enumerate(words):
-            read, last = (first.folded,), index
+            read: tuple[str, ...] = (first.folded,)
+            last = index
             while read in self._beginnings:
                 end = words[last].end
                 # "Don" is a name, and "don't" is not.

@@ -16,6 +16,7 @@ from ..stats.drift import drift_test
 _ALPHA = 0.01  # the chance of a false warning, however long the stream is
 _SHORTEST, _LONGEST = 100, 2000  # texts in a stretch, which is a tenth of those before it
 _SAMPLED = 30  # texts of each stretch, which the model reads a second time
+_NOTABLY_LONGER = 1.25  # Texts that are only a little longer or shorter leak no more.
 _LISTED = 5
 _UNSURE = ("the model is surer of their words", "the model is less sure of their words")
 # For each signal, what a lower value means, and a higher one.
@@ -63,6 +64,9 @@ class StreamDrift:
         self._count += size
 
     def _difference(self, profile: dict[str, NDArray], alpha: float) -> str | None:
+        ratio = np.median(profile["length"]) / np.median(self._baseline["length"])
+        if 1 / _NOTABLY_LONGER < ratio < _NOTABLY_LONGER:
+            profile = {name: values for name, values in profile.items() if name != "length"}
         p_value, signal = drift_test({name: self._baseline[name] for name in profile}, profile)
         if p_value >= alpha:
             return None
