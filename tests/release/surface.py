@@ -26,6 +26,7 @@ from spacy_uq.nn.classifier import Mode
 from spacy_uq.pipeline.calibration.scores import ScoreCalibration
 from spacy_uq.pipeline.extensions import attributes
 from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.storage.training_texts import forget_all
 from spacy_uq.redaction.stand_ins import Style
 
 from .. import traffic
@@ -126,8 +127,8 @@ def _reports():
     with tempfile.TemporaryDirectory() as folder:
         for case, levels in asked:
             nlp, path = clone(trained(case)), Path(folder, "rows.spacy")
-            rows = [row | {"text": f"{row['text']} Bye"} for row in ROWS]
-            examples = examples_for(nlp, rows if "redact" in levels else HELD_OUT)
+            forget_all(nlp.get_pipe(case.factory).model)  # The held-out rows have too few people.
+            examples = examples_for(nlp, ROWS if "redact" in levels else HELD_OUT)
             DocBin(docs=[example.reference for example in examples]).to_disk(path)
             (summary,) = spacy_uq.calibrate(nlp, examples, **levels).values()
             yield from _keys("summary", summary)
