@@ -135,7 +135,7 @@ def _reports():
             (figures,) = commands.evaluate(nlp, path).values()
             yield from _keys("evaluate", figures)
     result = next(
-        each for each in results(nlp, [row["text"] for row in rows]) if each["redactions"]
+        each for each in results(nlp, [row["text"] for row in ROWS]) if each["redactions"]
     )
     yield from (f"result {key}" for key in result)
     yield from (f"result redactions {key}" for key in result["redactions"][0])
