@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from scripts.corpora import convert
-from spacy_uq.data.rows import DataError
+from spacy_uq.files.rows import DataError
 from spacy_uq.pipeline.storage.loading import use_device
 
 from .runs import Workspace, write_whole

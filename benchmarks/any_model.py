@@ -19,10 +19,10 @@ from spacy.util import fix_random_seed, minibatch
 from scripts.corpora import top_label
 from scripts.formats import plain_or_gzipped
 from spacy_uq import calibrate, calibrate_scores
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs
-from spacy_uq.core.request import Request
-from spacy_uq.data.score_file import Wanted, read_labelled
-from spacy_uq.pipeline.calibration.scores import fit_table
+from spacy_uq.tables.calibration import fit_table
+from spacy_uq.tables.file import Wanted, read_labelled
 
 from . import mapie_peer
 from .promises import examples_of

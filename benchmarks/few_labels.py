@@ -26,7 +26,7 @@ from spacy.tokens import Doc
 
 from scripts.corpora import top_label
 from spacy_uq import commands
-from spacy_uq.commands.model_choice import ENGLISH_ENCODER
+from spacy_uq.training.model_choice import ENGLISH_ENCODER
 
 from .command_line import write_conll
 from .contrastive import tune

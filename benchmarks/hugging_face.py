@@ -8,7 +8,7 @@ from spacy.scorer import get_ner_prf
 from spacy.training import Example
 
 from spacy_uq import calibrate
-from spacy_uq.core.request import Request
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.pipeline.storage.loading import open_pipeline
 
 from .large_models import BERT_NER, SST2, kept_pipeline

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from spacy.training import Example
 
 from spacy_uq import commands
-from spacy_uq.core.calibration import Calibration
-from spacy_uq.core.comparison import Contestant, compared
+from spacy_uq.core.calibration.fitted import Calibration
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Evidence, joined_evidence
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.request import Request
+from spacy_uq.monitoring.differences import Contestant, compared
 from spacy_uq.stats.betting import Stakes, Wealth, intervals
 from spacy_uq.stats.metrics import most_answered
 

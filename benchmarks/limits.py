@@ -16,7 +16,7 @@ from pathlib import Path
 import openpyxl
 
 from scripts.corpora import top_label
-from spacy_uq.data import limits
+from spacy_uq.files import limits
 
 from .headline import TEXTCAT
 from .peers import ready

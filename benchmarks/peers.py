@@ -8,7 +8,7 @@ import spacy
 from spacy.pipeline.textcat import DEFAULT_SINGLE_TEXTCAT_MODEL
 
 from spacy_uq import calibrate
-from spacy_uq.data.writers.output import Output
+from spacy_uq.files.write.output import Output
 
 from .headline import NER, STOCK_NER
 from .promises import examples_of

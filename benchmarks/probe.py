@@ -19,10 +19,10 @@ from spacy.language import Language
 from spacy.tokens import DocBin
 
 from spacy_uq.commands.prediction import batches_of, texts_of
-from spacy_uq.data.rows import Row
-from spacy_uq.data.writers.records import json_line
+from spacy_uq.files.rows import Row
+from spacy_uq.files.write.records import json_line
 from spacy_uq.integrations.workers import predict_on_ray
-from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.annotation.export import results
 from spacy_uq.pipeline.storage.loading import use_device
 
 from .runs import Workspace, kept, measured

@@ -7,8 +7,8 @@ import spacy
 from spacy.language import Language
 from spacy.training import Example
 
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Evidence
-from spacy_uq.core.request import Request
 from spacy_uq.pipeline.storage.loading import open_pipeline
 
 from . import splits

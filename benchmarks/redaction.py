@@ -15,10 +15,10 @@ from spacy.training import Example
 
 import spacy_uq
 from spacy_uq import commands
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import SpanEvidence
 from spacy_uq.core.judge import overlapped
 from spacy_uq.core.promises.protocol import Level
-from spacy_uq.core.request import Request
 from spacy_uq.core.spans import Spans
 from spacy_uq.redaction.mentions import Mentions, in_lower_case
 

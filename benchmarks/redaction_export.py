@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import spacy
 
 from spacy_uq import commands
-from spacy_uq.data.reader import Reader
+from spacy_uq.files.reader import Reader
 from spacy_uq.redaction.patterns import find_patterns
 
 from .runs import Workspace, kept

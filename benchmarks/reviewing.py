@@ -15,11 +15,11 @@ from spacy.util import load_config
 
 from scripts.corpora import top_label
 from spacy_uq import commands
-from spacy_uq.commands.training_loop import fit
-from spacy_uq.commands.worth_labelling import worth_labelling
-from spacy_uq.data.dataset import Dataset
-from spacy_uq.data.rows import Row
+from spacy_uq.files.dataset import Dataset
+from spacy_uq.files.rows import Row
+from spacy_uq.labelling.worth_labelling import worth_labelling
 from spacy_uq.pipeline.sources.protocol import sources_of
+from spacy_uq.training.loop import fit
 
 from .runs import ROOT, Run, Workspace, kept
 from .scoring import load

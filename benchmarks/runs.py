@@ -16,7 +16,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.util import load_config, set_dot_to_object
 from spacy.vocab import Vocab
 
-from spacy_uq.data.writers.output import Output
+from spacy_uq.files.write.output import Output
 
 ROOT = Path(__file__).parent.parent
 

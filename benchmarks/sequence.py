@@ -9,7 +9,7 @@ import numpy as np
 import spacy
 from spacy.language import Language
 
-from spacy_uq.pipeline.extensions import token_table
+from spacy_uq.pipeline.annotation import token_table
 
 from .headline import NER, NER_FAST
 from .runs import Run, Workspace, kept

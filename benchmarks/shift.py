@@ -9,8 +9,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_uq import calibrate, check_drift
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.request import Request
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
 
 from .classifiers import DEFAULT
 from .headline import NER, STOCK_NER

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.training import Example
 
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Evidence
-from spacy_uq.core.fitting import fit_calibration
 from spacy_uq.core.predictions import ClassPredictions
-from spacy_uq.core.request import Request
 from spacy_uq.pipeline.judging.collect import Collector
 from spacy_uq.pipeline.sources.protocol import sources_of
 from spacy_uq.stats.metrics import calibration_error, error_auroc

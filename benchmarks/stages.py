@@ -17,7 +17,7 @@ from spacy.language import Language
 from spacy.util import load_config, load_model_from_config, registry
 
 from spacy_uq import kernels
-from spacy_uq.core.novelty import Novelty
+from spacy_uq.core.calibration.novelty import Novelty
 from spacy_uq.models import word_layer
 from spacy_uq.models.compiled import classifier, lstm, refiner, sequence
 from spacy_uq.models.optimizer import FusedAdam

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spacy_uq.core.audit import abstaining_docs
-from spacy_uq.core.calibration import Calibration
+from spacy_uq.core.audits.draw import abstaining_docs
+from spacy_uq.core.calibration.fitted import Calibration
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Evidence, joined_evidence
-from spacy_uq.core.monitoring import Monitoring
 from spacy_uq.core.promises.refusal import CalibrationError
-from spacy_uq.core.repair import continued, fit_repair
-from spacy_uq.core.request import Request
-from spacy_uq.core.reviewed import Review, Reviewed
 from spacy_uq.core.rows import Rows
+from spacy_uq.monitoring.alarms import Monitoring
+from spacy_uq.monitoring.repair import continued, fit_repair
+from spacy_uq.monitoring.reviewed import Review, Reviewed
 
 
 def _reordered(table: Any, new_number: NDArray) -> Any:

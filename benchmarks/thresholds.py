@@ -13,15 +13,15 @@ from sklearn.pipeline import make_pipeline
 
 from scripts.corpora import top_label
 from scripts.formats import plain_or_gzipped
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs, Evidence
-from spacy_uq.core.request import Request
-from spacy_uq.core.score_tables import Table
-from spacy_uq.data.score_file import Wanted, read_labelled
-from spacy_uq.pipeline.calibration.scores import fit_table
 from spacy_uq.stats.calibrators import fit_temperature, tempered
 from spacy_uq.stats.guarantees import precision_threshold, precisions, thresholds_between
 from spacy_uq.stats.rates import Sampling
 from spacy_uq.stats.score_curve import fit_curve
+from spacy_uq.tables.calibration import fit_table
+from spacy_uq.tables.file import Wanted, read_labelled
+from spacy_uq.tables.table import Table
 
 from .headline import STOCK_NER
 from .promises import examples_of, load_scored

@@ -15,9 +15,7 @@ from spacy.training import Example
 
 from scripts.corpora import top_label
 from spacy_uq import commands
-from spacy_uq.commands.training_closed_form import fit_closed_form
-from spacy_uq.commands.training_config import choose_config
-from spacy_uq.core.chain import (
+from spacy_uq.cascades.blending import (
     DRAFT_ALONE,
     STRONG_ALONE,
     WEIGHTS,
@@ -25,17 +23,19 @@ from spacy_uq.core.chain import (
     choose_weight,
     quality_curve,
 )
+from spacy_uq.cascades.collectors import WeighingCollector
+from spacy_uq.cascades.fitting import cascade_in, compare, fit, join
+from spacy_uq.cascades.routing import SEND_ALL, Comparison, Units, Wish, fit_routing
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Evidence
 from spacy_uq.core.predictions import Detail
-from spacy_uq.core.request import Request
-from spacy_uq.core.routing import SEND_ALL, Comparison, Units, Wish, fit_routing
-from spacy_uq.data.dataset import Dataset
-from spacy_uq.data.rows import Row
-from spacy_uq.data.writers.output import Output
-from spacy_uq.data.writers.records import write_records
-from spacy_uq.pipeline.calibration.cascade import cascade_in, compare, fit, join
-from spacy_uq.pipeline.judging.collect_chain import WeighingCollector
+from spacy_uq.files.dataset import Dataset
+from spacy_uq.files.rows import Row
+from spacy_uq.files.write.output import Output
+from spacy_uq.files.write.records import write_records
 from spacy_uq.pipeline.storage.loading import open_pipeline
+from spacy_uq.training.closed_form import fit_closed_form
+from spacy_uq.training.config import choose_config
 
 from .headline import NER
 from .large_models import BERT_NER, SST2, kept_pipeline

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.error import URLError
 from urllib.request import urlopen
 
-from spacy_uq.data.rows import DataError
+from spacy_uq.files.rows import DataError
 
 _GITHUB = "https://raw.githubusercontent.com"
 _CLINC = f"{_GITHUB}/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from spacy_uq.data.readers.source import Source
-from spacy_uq.data.readers.tags import Sentence
-from spacy_uq.data.readers.text import Text
-from spacy_uq.data.rows import DataError
+from spacy_uq.files.read.source import Source
+from spacy_uq.files.read.tags import Sentence
+from spacy_uq.files.read.text import Text
+from spacy_uq.files.rows import DataError
 
 Article = list[Sentence]
 

@@ -16,10 +16,10 @@ from typing import Any
 import atheris
 import spacy
 
-from spacy_uq.data.dataset import LabelledFile
-from spacy_uq.data.reader import FORMAT_NAMES, Reader
-from spacy_uq.data.rows import DataError
-from spacy_uq.data.writers.records import json_line
+from spacy_uq.files.dataset import LabelledFile
+from spacy_uq.files.reader import FORMAT_NAMES, Reader
+from spacy_uq.files.rows import DataError
+from spacy_uq.files.write.records import json_line
 
 _NLP = spacy.blank("en")
 _SPAN = {"start": 0, "end": 3, "label": "PER"}
@@ -102,7 +102,7 @@ def main() -> None:
     for i, seed in enumerate(_SEEDS):
         (corpus / f"seed-{i}").write_bytes(b"\0" + seed.encode())
     for name, module in list(sys.modules.items()):
-        if name.startswith("spacy_uq.data."):
+        if name.startswith("spacy_uq.files."):
             owners = [module, *(x for x in vars(module).values() if isinstance(x, type))]
             for function in (x for owner in owners for x in list(vars(owner).values())):
                 if hasattr(function, "__code__") and function.__module__ == name:

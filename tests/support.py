@@ -17,7 +17,7 @@ from spacy.util import fix_random_seed, minibatch
 from thinc.api import Adam
 
 import spacy_uq
-from spacy_uq.pipeline.extensions.attributes import spans_of
+from spacy_uq.pipeline.annotation.attributes import spans_of
 
 from . import custom_components  # noqa: F401
 from .tiny_models import train_tiny

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from .. import __version__, commands
-from ..nn.classifier import Mode
+from ..models.nn.classifier import Mode
 from ..redaction.stand_ins import Style
 from . import options as o
 from .in_use import compare, monitor

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, BadParameter, Option
 
 from ..core.predictions import Task
-from ..data.reader import FORMAT_NAMES
+from ..files.reader import FORMAT_NAMES
 from ..pipeline.storage.loading import import_code
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A pipeline's folder or name, or hf:NAME.")]

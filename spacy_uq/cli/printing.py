@@ -14,7 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ..commands import BrokenPromise
-from ..data.rows import log
+from ..files.rows import log
 from ..report import cascade, comparison, status, wording
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -1,9 +1,9 @@
 """The commands of `spacy-uq`, as functions. They report through the logger `spacy_uq`.
 
-Each takes the keywords of `spacy_uq.data.reader.Reading` to override what is inferred of a file.
+Each takes the keywords of `spacy_uq.files.reader.Reading` to override what is inferred of a file.
 """
 
-from ..data.rows import DataError
+from ..files.rows import DataError
 from .calibration import calibrate
 from .cascading import cascade
 from .comparison import compare

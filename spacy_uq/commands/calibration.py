@@ -8,22 +8,22 @@ from pathlib import Path
 from spacy.language import Language
 from typing_extensions import Unpack
 
+from ..core.calibration.request import Request
+from ..core.calibration.summary import Summary
 from ..core.promises.protocol import Level
-from ..core.request import Request
-from ..core.summary import Summary
-from ..data.dataset import LabelledFile
-from ..data.fair_sample import ABSTAINED_ALONE, leans_to_abstained, was_reviewed
-from ..data.reader import Reading
-from ..data.rows import DataError, log
-from ..data.secrecy import keeping_data_secret
-from ..data.training_files import without_picks
-from ..data.writers.model_output import ModelOutput
+from ..files.dataset import LabelledFile
+from ..files.fair_sample import ABSTAINED_ALONE, leans_to_abstained, was_reviewed
+from ..files.matching import Match, matches, read_for
+from ..files.reader import Reading
+from ..files.rows import DataError, log
+from ..files.secrecy import keeping_data_secret
+from ..files.training_files import without_picks
+from ..files.write.model_output import ModelOutput
+from ..monitoring.reviewed_file import reviewed_match
 from ..pipeline.calibration.calibrate import Job, fit_and_install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..pipeline.storage.saving import save
-from .matching import Match, matches, read_for
-from .reviewed_file import reviewed_match
 
 
 def _job(

@@ -6,17 +6,17 @@ from pathlib import Path
 from spacy.language import Language
 from typing_extensions import Unpack
 
-from ..core.routing import RoutingSummary, Wish
-from ..data.limits import MAX_LOADED_ROWS
-from ..data.reader import Reader, Reading, too_many
-from ..data.rows import DataError, Row
-from ..data.writers.model_output import ModelOutput
-from ..pipeline.calibration.cascade import cascade_in, fit, join
+from ..cascades.fitting import cascade_in, fit, join
+from ..cascades.routing import RoutingSummary, Wish
+from ..files.limits import MAX_LOADED_ROWS
+from ..files.progress import progress
+from ..files.reader import Reader, Reading, too_many
+from ..files.rows import DataError, Row
+from ..files.write.model_output import ModelOutput
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..pipeline.storage.saving import save
 from ..report.cascade import fitted_part
 from ..report.page import report_page
-from .progress import progress
 
 
 def read_texts(data: str | Path, reading: Reading) -> list[Row]:

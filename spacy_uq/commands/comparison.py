@@ -8,19 +8,19 @@ from typing import Any
 from spacy.language import Language
 from typing_extensions import Unpack
 
-from ..core.request import Request, check_share
-from ..data.dataset import Dataset, labels_of
-from ..data.fair_sample import random_part
-from ..data.reader import Reading
-from ..data.rows import log
-from ..data.training_files import without_picks
-from ..pipeline.calibration.compare import Contest, paired_sources
+from ..core.calibration.request import Request, check_share
+from ..files.dataset import Dataset, labels_of
+from ..files.fair_sample import random_part
+from ..files.matching import matches, names_of, read_for
+from ..files.progress import progress
+from ..files.reader import Reading
+from ..files.rows import log
+from ..files.training_files import without_picks
+from ..monitoring.comparing import Contest, paired_sources
 from ..pipeline.judging.collect import batches
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from .evaluation import Figures
 from .figure_files import figure_files, write_both
-from .matching import matches, names_of, read_for
-from .progress import progress
 
 _TIMED_CHARACTERS, _WARM_UP_TEXTS = 100_000, 8
 

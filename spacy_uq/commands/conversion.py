@@ -10,12 +10,12 @@ from spacy.util import get_lang_class
 from typing_extensions import Unpack
 
 from ..core.predictions import Task
-from ..data.dataset import LabelledFile, labels_of
-from ..data.docs import reference_doc
-from ..data.reader import Reading
-from ..data.rows import Row, counted, log, quoted
-from ..data.writers.output import Output
-from .progress import progress
+from ..files.dataset import LabelledFile, labels_of
+from ..files.docs import reference_doc
+from ..files.progress import progress
+from ..files.reader import Reading
+from ..files.rows import Row, counted, log, quoted
+from ..files.write.output import Output
 
 
 def blank_pipeline(lang: str) -> Language:

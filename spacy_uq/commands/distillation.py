@@ -10,27 +10,27 @@ from pathlib import Path
 from spacy.language import Language
 from typing_extensions import Unpack
 
+from ..cascades.fitting import candidates, cascade_in, fit, join
+from ..cascades.kept_replies import KeptReplies
+from ..cascades.routing import RoutingSummary, Wish
+from ..cascades.stages import StrongStage
+from ..cascades.teaching import TaughtDataset, taught
 from ..core.copies import copy_groups, normalised
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
-from ..core.routing import RoutingSummary, Wish
-from ..data.dataset import Dataset, LabelledFile
-from ..data.reader import Reading
-from ..data.rows import DataError, Row, counted, log, quoted
-from ..data.writers.model_output import ModelOutput
-from ..data.writers.output import Output
-from ..pipeline.calibration.cascade import candidates, cascade_in, fit, join
+from ..files.dataset import Dataset, LabelledFile
+from ..files.reader import Reading
+from ..files.rows import DataError, Row, counted, log, quoted
+from ..files.write.model_output import ModelOutput
+from ..files.write.output import Output
 from ..pipeline.sources.protocol import Source
-from ..pipeline.sources.stages import StrongStage
-from ..pipeline.storage.kept_replies import KeptReplies
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..stats.guarantees import needed_for_promise
-from . import training_loop
+from ..training import loop as training_loop
+from ..training.config import choose_config, component_in, fit_length
+from ..training.language import suitable_language
+from ..training.model_choice import ModelOptions
+from ..training.parts import FEWEST_TEXTS
 from .cascading import read_texts, save_with_report, with_a_bar
-from .language import suitable_language
-from .model_choice import ModelOptions
-from .teaching import TaughtDataset, taught
-from .training_config import choose_config, component_in, fit_length
-from .training_split import FEWEST_TEXTS
 
 # Each held-out part's share of the texts, and the most that it gets.
 _TO_COMPARE, _TO_PROMISE, _DEV = (0.1, 1000), (0.2, 3000), (0.08, 1000)

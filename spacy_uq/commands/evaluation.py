@@ -8,24 +8,24 @@ from typing import Any
 from spacy.language import Language
 from typing_extensions import Unpack
 
-from ..core.calibration import answers_for
-from ..core.drift import MIN_TEXTS
+from ..cascades.collectors import ComparingCollector
+from ..cascades.component import Cascade
+from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.fitted import answers_for
 from ..core.predictions import Detail
-from ..data.dataset import LabelledFile
-from ..data.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part
-from ..data.reader import Reading
-from ..data.rows import DataError, log
-from ..data.training_files import without_picks
-from ..data.writers.output import Output
-from ..pipeline.components.cascade import Cascade
+from ..files.dataset import LabelledFile
+from ..files.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part
+from ..files.matching import Match, matches, read_for
+from ..files.reader import Reading
+from ..files.rows import DataError, log
+from ..files.training_files import without_picks
+from ..files.write.output import Output
 from ..pipeline.judging.collect import Collector
-from ..pipeline.judging.collect_chain import ComparingCollector
 from ..pipeline.sources.protocol import choose_sources, redacts
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.assessment import Assessment
 from ..report.page import report_page
 from .figure_files import figure_files, write_both
-from .matching import Match, matches, read_for
 
 Figures = dict[str, dict[str, Any]]
 DRIFT_ALPHA = 0.01

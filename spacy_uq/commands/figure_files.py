@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ..data.writers.output import Output
+from ..files.write.output import Output
 
 
 def figure_files(

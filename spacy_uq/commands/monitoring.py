@@ -7,24 +7,24 @@ from typing import Any
 from spacy.language import Language
 from typing_extensions import Unpack
 
-from ..core.calibration import Calibration
-from ..core.request import check_share
-from ..data.dataset import LabelledFile
-from ..data.reader import Reading
-from ..data.reviewed_rows import ReviewedRows
-from ..data.rows import DataError, Row, log
-from ..data.served import CORRECTED
-from ..data.served_rows import has_audits
-from ..pipeline.calibration.monitor import calibrated_sources, monitoring_of, traffic_of, watching
+from ..core.calibration.fitted import Calibration
+from ..core.calibration.request import check_share
+from ..files.dataset import LabelledFile
+from ..files.matching import annotated_for, matches, read_for
+from ..files.progress import progress
+from ..files.reader import Reading
+from ..files.rows import DataError, Row, log
+from ..files.served import CORRECTED
+from ..files.served_rows import has_audits
+from ..monitoring.reviewed_file import reviewed_match
+from ..monitoring.reviewed_rows import ReviewedRows
+from ..monitoring.watching import calibrated_sources, monitoring_of, traffic_of, watching
 from ..pipeline.sources.protocol import Source, redacts
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report.monitor_page import monitor_page
 from ..report.status import Status
 from .evaluation import BrokenPromise, Figures
 from .figure_files import figure_files, write_both
-from .matching import annotated_for, matches, read_for
-from .progress import progress
-from .reviewed_file import reviewed_match
 
 
 def _with_traffic(nlp: Language, status: Status, source: Source, rows: Sequence[Row]) -> Status:

@@ -11,16 +11,16 @@ from typing import Any
 from spacy.language import Language
 from typing_extensions import Unpack
 
-from ..data.reader import Reader, Reading
-from ..data.rows import Row, counted, log
-from ..data.served import CORRECTED
-from ..data.writers.output import Output
-from ..data.writers.records import form_of, write_records
+from ..files.progress import progress
+from ..files.reader import Reader, Reading
+from ..files.rows import Row, counted, log
+from ..files.served import CORRECTED
+from ..files.write.output import Output
+from ..files.write.records import form_of, write_records
 from ..integrations.workers import predict_on_ray
-from ..pipeline.extensions.export import results
+from ..pipeline.annotation.export import results
 from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .progress import progress
 
 _BATCH_ROWS, _BATCH_CHARACTERS = 1024, 200_000
 

@@ -10,15 +10,17 @@ from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..core.promises import Redaction
-from ..data.reader import Reading
-from ..data.rows import DataError, Row, counted, log
-from ..data.secrecy import keeping_data_secret
-from ..data.writers.output import Output
-from ..data.writers.records import form_of, write_records
-from ..pipeline.extensions.export import results
+from ..files.progress import progress
+from ..files.reader import Reading
+from ..files.rows import DataError, Row, counted, log
+from ..files.secrecy import keeping_data_secret
+from ..files.write.output import Output
+from ..files.write.records import form_of, write_records
+from ..pipeline.annotation.export import results
 from ..pipeline.sources.protocol import filed_under, sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..redaction.columns import Kind
+from ..redaction.export_rows import ExportRows, check_length
 from ..redaction.idle_components import without_idle_components
 from ..redaction.name_finder import NameFinder
 from ..redaction.pattern_switch import without_patterns
@@ -27,9 +29,7 @@ from ..redaction.rows import OpenRow, RowRedactor
 from ..redaction.spans import HiddenSpan
 from ..redaction.stand_ins import Style, check_style
 from ..redaction.stream_drift import StreamDrift
-from .export_rows import ExportRows, check_length
 from .prediction import Workers
-from .progress import progress
 
 _Redacted = tuple[str, dict[str, Any], list[HiddenSpan]]  # a row's place, cells and redactions
 _NOTHING_PROMISED = (

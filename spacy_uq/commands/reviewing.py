@@ -9,27 +9,27 @@ from thinc.api import Config
 from typing_extensions import Unpack
 
 from ..core.predictions import KINDS
-from ..data.dataset import Dataset, LabelledFile, labels_of
-from ..data.reader import Reading
-from ..data.rows import Row, counted, log
-from ..data.served import own_columns
-from ..data.served_rows import has_audits
-from ..data.split import distinct_texts, split
-from ..data.writers.output import Output
-from ..data.writers.records import form_of, write_records
-from ..data.writers.review_file import Item, review_records
+from ..files.dataset import Dataset, LabelledFile, labels_of
+from ..files.matching import Match, annotated_for, read_for
+from ..files.reader import Reading
+from ..files.rows import Row, counted, log
+from ..files.served import own_columns
+from ..files.served_rows import has_audits
+from ..files.write.output import Output
+from ..files.write.records import form_of, write_records
+from ..files.write.review_file import Item, review_records
+from ..labelling.audit_queue import audit_queue
+from ..labelling.worth_labelling import worth_labelling
+from ..labelling.wrong_labels import wrong_labels
 from ..models.pretrained.frozen import encoder_of
 from ..pipeline.components.trainable import TrainableSource
 from ..pipeline.judging.collect import label_map_of
 from ..pipeline.sources.protocol import Source, choose_sources, sources_of
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .audit_queue import audit_queue
-from .matching import Match, annotated_for, read_for
-from .training_closed_form import fit_closed_form, has_closed_form
-from .training_config import fit_length
-from .training_loop import fit
-from .worth_labelling import worth_labelling
-from .wrong_labels import wrong_labels
+from ..training.closed_form import fit_closed_form, has_closed_form
+from ..training.config import fit_length
+from ..training.loop import fit
+from ..training.split import distinct_texts, split
 
 _USUAL_QUEUE, _USUAL_FOLDS, _TEXTS_A_FOLD = 100, 5, 10
 

@@ -9,33 +9,26 @@ import numpy as np
 from spacy.util import minibatch
 from typing_extensions import Unpack
 
-from ..core.cross_checking import cross_checked
-from ..core.drift import MIN_TEXTS
+from ..core.calibration.cross_checking import cross_checked
+from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.fitting import cross_fitted
+from ..core.calibration.request import Request
 from ..core.evidence import Evidence
-from ..core.fitting import cross_fitted
 from ..core.promises.protocol import Level
-from ..core.request import Request
-from ..core.score_tables import profile_of
-from ..data.reader import Reading, listed
-from ..data.rows import counted, log
-from ..data.score_columns import ScoreColumns
-from ..data.score_file import (
-    LabelledScores,
-    Layout,
-    Wanted,
-    layout_like,
-    read_labelled,
-    score_records,
-)
-from ..data.writers.output import Output
-from ..data.writers.records import form_of, write_records
-from ..data.writers.review_file import review_records
-from ..pipeline.calibration.scores import ScoreCalibration, about_rows, fit_table, load_calibration
+from ..files.progress import progress
+from ..files.reader import Reading, listed
+from ..files.rows import counted, log
+from ..files.write.output import Output
+from ..files.write.records import form_of, write_records
+from ..files.write.review_file import review_records
+from ..labelling.wrong_labels import disputed
 from ..report import wording
 from ..report.assessment import Assessment
+from ..tables.calibration import ScoreCalibration, about_rows, fit_table, load_calibration
+from ..tables.columns import ScoreColumns
+from ..tables.file import LabelledScores, Layout, Wanted, layout_like, read_labelled, score_records
+from ..tables.table import profile_of
 from .evaluation import DRIFT_ALPHA, require_kept, write_figures
-from .progress import progress
-from .wrong_labels import disputed
 
 _NAME = "scores"
 _BATCH_ROWS, _DRIFT_ROWS = 2000, 100_000

@@ -3,8 +3,8 @@
 from importlib import resources
 from pathlib import Path
 
-from ..data.rows import counted, log
-from ..data.writers.output import Output
+from ..files.rows import counted, log
+from ..files.write.output import Output
 
 
 def shipped_configs() -> dict[str, str]:

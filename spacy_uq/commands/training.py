@@ -9,20 +9,20 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from ..core.calibration.request import Request
 from ..core.predictions import Task
 from ..core.promises.by_label import require_known
 from ..core.promises.protocol import Level
-from ..core.request import Request
-from ..data.reader import Reading
-from ..data.rows import log
-from ..data.secrecy import keeping_data_secret
-from ..data.training_files import read_training_files
-from ..data.writers.model_output import ModelOutput
-from ..nn.classifier import Mode
+from ..files.reader import Reading
+from ..files.rows import log
+from ..files.secrecy import keeping_data_secret
+from ..files.training_files import read_training_files
+from ..files.write.model_output import ModelOutput
+from ..models.nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save
-from .model_choice import ModelOptions
-from .training_run import TrainingRun
+from ..training.model_choice import ModelOptions
+from ..training.run import TrainingRun
 
 Files = str | Path | Sequence[str | Path]
 _USUAL_PROMISES, _USUAL_NOVELTY = {"precision": 0.95, "coverage": 0.95}, 0.95

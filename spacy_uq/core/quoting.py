@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from typing import Any
 
-DATA_IS_SECRET = ContextVar("data_is_secret", default=False)  # set by `data/secrecy.py`
+DATA_IS_SECRET = ContextVar("data_is_secret", default=False)  # set by `files/secrecy.py`
 
 
 def quoted(value: Any, limit: int = 60) -> str:

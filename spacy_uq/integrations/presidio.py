@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from ..pipeline.extensions.attributes import records_of, redactions_of, shown, spans_of
+from ..pipeline.annotation.attributes import records_of, redactions_of, shown, spans_of
 from ..pipeline.sources.protocol import redacts, sources_of
 from ..pipeline.sources.rulers import rulers_of
 from ..redaction.redacted_text import NO_PROMISE

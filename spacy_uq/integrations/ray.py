@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..pipeline.extensions.arrow import pa, result_types
-from ..pipeline.extensions.export import result_keys, results
+from ..pipeline.annotation.arrow import pa, result_types
+from ..pipeline.annotation.export import result_keys, results
 from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import ModelLike, open_pipeline, use_device
 

@@ -16,8 +16,8 @@ import torch
 from spacy.language import Language
 from thinc.api import Config
 
-from ..pipeline.components.cascade import Cascade
-from ..pipeline.extensions.export import results
+from ..cascades.component import Cascade
+from ..pipeline.annotation.export import results
 from ..pipeline.sources.annotations import module_of
 from ..pipeline.storage.loading import use_device
 

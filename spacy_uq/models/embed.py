@@ -11,8 +11,8 @@ from spacy.tokens import Doc
 from spacy.util import registry
 from thinc.api import Model
 
-from ..nn import embeddings
 from .border import shim_of
+from .nn import embeddings
 from .word_layer import Tok2Vec, orths_of, word_layer, words_of
 from .words import spell
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..nn.ragged import Windows
+from .nn.ragged import Windows
 
 _MARGIN = 8  # tokens of context on each side of a cut that is not a known boundary
 

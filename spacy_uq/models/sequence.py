@@ -8,13 +8,13 @@ import torch
 from spacy.util import registry
 from thinc.api import Model
 
-from ..nn import token_encoders
-from ..nn.refiner import Refiner
-from ..nn.sequence import SequenceLabeller
 from ..stats.entropy import measure
 from .border import Training
 from .compiled.sequence import Labelled, compile_labeller
 from .layout import hide_breaks, lay_out
+from .nn import token_encoders
+from .nn.refiner import Refiner
+from .nn.sequence import SequenceLabeller
 from .task import Batch, Scoring, compiled, embed, part_settings, task_model
 
 

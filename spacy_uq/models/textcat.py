@@ -8,11 +8,11 @@ import torch
 from spacy.util import registry
 from thinc.api import Model
 
-from ..nn import text_encoders
-from ..nn.classifier import Classifier
-from ..nn.heads import CVAESettings
 from .border import Training
 from .compiled.classifier import compile_classifier
+from .nn import text_encoders
+from .nn.classifier import Classifier
+from .nn.heads import CVAESettings
 from .task import Batch, Scoring, compiled, embed, part_settings, task_model
 
 

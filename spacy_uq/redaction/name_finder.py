@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.language import Language
 
-from ..pipeline.extensions.export import results
+from ..pipeline.annotation.export import results
 from ..pipeline.sources.protocol import sources_of
 from ..pipeline.sources.rulers import rulers_of
 from .cells import is_sure

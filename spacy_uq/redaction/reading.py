@@ -12,11 +12,11 @@ import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..cascades.entity_scores import ChainScores
 from ..core.predictions import Detail
 from ..core.rows import joined
 from ..core.spans import Spans
 from ..core.word_table import Words
-from ..pipeline.sources.cascade_entities import ChainScores
 from ..pipeline.sources.entity_scores import EntityScores
 from ..pipeline.sources.protocol import Scores, Source
 from ..pipeline.sources.upstream import run_before

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from spacy.tokens import Doc
 
-from ..pipeline.extensions.attributes import redactions_of
+from ..pipeline.annotation.attributes import redactions_of
 from .spans import HiddenSpan
 from .stand_ins import StandIns, Style, check_style
 

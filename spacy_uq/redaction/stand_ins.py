@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from ..pipeline.storage.training_texts import normalised
+from ..core.copies import normalised
 from .spans import HiddenSpan
 
 Style = Literal["label", "blocks", "numbered"]

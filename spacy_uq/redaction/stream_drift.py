@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.language import Language
 
-from ..core.calibration import Calibration
-from ..core.drift import MIN_TEXTS
+from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.fitted import Calibration
 from ..pipeline.judging.collect import scores_of
 from ..pipeline.sources.protocol import Source
 from ..stats.drift import drift_test

@@ -11,10 +11,10 @@ from spacy.strings import hash_string
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
 
+from ..cascades.entity_scores import ChainScores
 from ..core.spans import Spans
 from ..core.word_table import Surroundings, Words, highest_in_group
 from ..models.words import static_vectors
-from ..pipeline.sources.cascade_entities import ChainScores
 from ..pipeline.sources.entity_scores import EntityScores
 from ..pipeline.sources.rulers import found_by_rules, pattern_hashes, rulers_of
 from ..pipeline.sources.tokens import Tokens, column

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
-from ..core.calibration import Calibration
+from ..core.calibration.fitted import Calibration
 from ..core.evidence import Evidence, SpanEvidence
 from ..core.predictions import Answers
 from ..core.promises.precision import precision_when_answered

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.routing import RoutingSummary, speed_in_words
+from ..cascades.routing import RoutingSummary, speed_in_words
 from ..core.words import share
 from .wording import percent
 

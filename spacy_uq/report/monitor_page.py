@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.monitoring import Watch
 from ..core.promises import PROMISES
-from ..core.traffic import answered_by_doc
+from ..monitoring.alarms import Watch
+from ..monitoring.traffic import answered_by_doc
 from . import status as words
 from .page import rendered
 from .status import Status

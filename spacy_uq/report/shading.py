@@ -7,8 +7,8 @@ from markupsafe import Markup, escape
 from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 
-from ..pipeline.extensions import token_table
-from ..pipeline.extensions.attributes import Record, records_of, redactions_of, shown, spans_of
+from ..pipeline.annotation import token_table
+from ..pipeline.annotation.attributes import Record, records_of, redactions_of, shown, spans_of
 from .wording import percent
 
 # Blue to orange, which colour-blind readers can tell apart.

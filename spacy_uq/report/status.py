@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..core.monitoring import Monitoring
 from ..core.promises import PROMISES
-from ..core.traffic import Traffic
+from ..monitoring.alarms import Monitoring
+from ..monitoring.traffic import Traffic
 from .wording import Figures, percent
 
 BLIND_SPOT = (

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.promises import PROMISES
-from ..core.promises.redaction import cost_in_words
 from ..core.words import noun, shares
+from ..redaction.promise import cost_in_words
 
 Figures = Mapping[str, Any]
 GLOSSARY = (

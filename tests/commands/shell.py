@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from spacy_uq.cli import app
 
-from ..data.files import lines
+from ..files.files import lines
 from ..support import NER, ROOT
 
 

@@ -10,7 +10,7 @@ import pytest
 from pyarrow import parquet
 
 from spacy_uq.integrations.ray import Predictor
-from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.annotation.export import results
 
 from ..support import NER, TEXTS, assert_close, calibrated, every_kind
 from .shell import records, run, saved_model, saved_rows

@@ -16,7 +16,7 @@ from spacy_uq import CalibrationError, commands
 from spacy_uq.pipeline.judging.scorers import honesty
 from spacy_uq.pipeline.storage.training_texts import forget_all
 
-from ..data.files import table
+from ..files.files import table
 from ..support import (
     HELD_OUT,
     INTENTS,

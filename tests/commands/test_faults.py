@@ -11,7 +11,7 @@ from spacy.language import Language
 
 from spacy_uq import commands
 from spacy_uq.cli import main
-from spacy_uq.data.writers import atomic
+from spacy_uq.files.write import atomic
 
 from ..support import HELD_OUT, ROWS, TEXTCAT, calibrated
 from .shell import run, saved_model, saved_rows

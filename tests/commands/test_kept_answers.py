@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import spacy_uq
+from spacy_uq.cascades.kept_replies import KeptReplies
+from spacy_uq.cascades.routing import Wish
+from spacy_uq.cascades.stages import Question, StrongStage
 from spacy_uq.commands.distillation import _divided
-from spacy_uq.core.routing import Wish
-from spacy_uq.data.rows import Row
-from spacy_uq.pipeline.sources.stages import Question, StrongStage
-from spacy_uq.pipeline.storage.kept_replies import KeptReplies
+from spacy_uq.files.rows import Row
 
 from .. import remote_models
 from ..remote_models import remote

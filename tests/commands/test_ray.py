@@ -11,7 +11,7 @@ from pyarrow import parquet
 import spacy_uq
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.integrations.workers import connected, predict_on_ray
-from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.annotation.export import results
 
 from ..pipeline.test_any_component import behind
 from ..pipeline.test_redaction import made_up, redactor

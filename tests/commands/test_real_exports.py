@@ -9,12 +9,12 @@ import spacy
 
 import spacy_uq
 from spacy_uq import commands
-from spacy_uq.commands.training_split import divide
-from spacy_uq.data.dataset import LabelledFile
-from spacy_uq.data.rows import DataError
-from spacy_uq.data.training_files import read_training_files
+from spacy_uq.files.dataset import LabelledFile
+from spacy_uq.files.rows import DataError
+from spacy_uq.files.training_files import read_training_files
+from spacy_uq.training.parts import divide
 
-from ..data.files import table
+from ..files.files import table
 from ..support import HELD_OUT, INTENTS, ROWS, TEXTCAT, TRAIN, clone, examples_for, trained
 from .shell import run, saved_rows
 

@@ -10,9 +10,9 @@ from selenium.webdriver import Keys
 
 import spacy_uq
 from spacy_uq import commands
-from spacy_uq.data.reader import Reader
+from spacy_uq.files.reader import Reader
 
-from ..data.files import table
+from ..files.files import table
 from ..pipeline.test_redaction import by_hand, made_up, redactor
 from ..support import HELD_OUT, NER, STOCK_NER, clone, trained
 from .shell import records, run, saved_model, saved_rows, small_ner_config

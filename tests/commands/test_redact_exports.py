@@ -15,9 +15,9 @@ from pyarrow import parquet
 from spacy.language import Language
 
 from spacy_uq import commands
-from spacy_uq.data.reader import Reader
+from spacy_uq.files.reader import Reader
 
-from ..data.files import table
+from ..files.files import table
 from ..pipeline.test_redaction import made_up, redactor
 from ..support import clone
 from .shell import records, run, saved_model, saved_rows

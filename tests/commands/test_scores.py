@@ -10,7 +10,7 @@ from spacy.tokens import DocBin
 
 from spacy_uq import calibrate_scores, commands, load_calibration
 
-from ..data.files import lines, saved, table, workbook
+from ..files.files import lines, saved, table, workbook
 from ..pipeline.test_any_component import behind, nested
 from ..pipeline.test_score_tables import GOLD, LABELS, LOGITS, PROBS, assert_close, self_reported
 from ..support import (

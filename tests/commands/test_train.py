@@ -7,9 +7,9 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.util import load_config
 
-from spacy_uq.commands.training_config import FACTORIES, choose_config
+from spacy_uq.training.config import FACTORIES, choose_config
 
-from ..data.files import table
+from ..files.files import table
 from ..support import HELD_OUT, INTENTS, ROOT, ROWS, STOCK_NER, TEXTCAT, clone, trained
 from .shell import run, saved_model, saved_rows, small_ner_config
 

@@ -13,11 +13,11 @@ from spacy.training import Example
 from torch.nn import functional as F
 
 from spacy_uq import commands
+from spacy_uq.cascades.stages import Reply
+from spacy_uq.cascades.teaching import TaughtDataset
 from spacy_uq.commands.conversion import to_docbin
-from spacy_uq.commands.teaching import TaughtDataset
-from spacy_uq.data.rows import Entity, Row
-from spacy_uq.nn.heads import Targets
-from spacy_uq.pipeline.sources.stages import Reply
+from spacy_uq.files.rows import Entity, Row
+from spacy_uq.models.nn.heads import Targets
 from spacy_uq.pipeline.training.taught_tags import Doubts
 
 from ..remote_models import remote

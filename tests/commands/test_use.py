@@ -14,12 +14,12 @@ from sklearn.metrics import f1_score
 
 import spacy_uq
 from spacy_uq import commands
-from spacy_uq.data.dataset import LabelledFile
+from spacy_uq.files.dataset import LabelledFile
 from spacy_uq.report.page import trade_off
 from spacy_uq.stats.selection import diverse
 
 from .. import traffic
-from ..data.files import table
+from ..files.files import table
 from ..support import (
     HELD_OUT,
     INTENTS,
@@ -71,7 +71,7 @@ def test_predict_gives_what_the_pipeline_gives(case, capsys):
 
 def test_predict_keeps_no_words(monkeypatch):
     nlp = calibrated(NER)
-    monkeypatch.setattr("spacy_uq.pipeline.extensions.export._KEPT_WORDS", 10)
+    monkeypatch.setattr("spacy_uq.pipeline.annotation.export._KEPT_WORDS", 10)
     before = len(nlp.vocab.strings)
     commands.predict(nlp, saved_rows({"text": f"a new w{i}rd"} for i in range(600)), "out.csv")
     assert len(nlp.vocab.strings) == before

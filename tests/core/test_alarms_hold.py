@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 import pytest
 
+from spacy_uq.core.audits.frequent import Census, frequent_rows, most_copies
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.frequent import Census, frequent_rows, most_copies
-from spacy_uq.core.monitoring import watches_of
-from spacy_uq.core.request import Request
-from spacy_uq.core.reviewed import Review, Reviewed
+from spacy_uq.monitoring.alarms import watches_of
+from spacy_uq.monitoring.reviewed import Review, Reviewed
 
 from .worlds import text_evidence
 

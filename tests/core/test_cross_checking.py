@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from spacy_uq.core.cross_checking import cross_checked
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.request import Request
+from spacy_uq.core.calibration.cross_checking import cross_checked
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
 
 from .worlds import LabelSets, Texts, text_evidence
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.periods import worse_end
+from spacy_uq.core.calibration.request import Request
+from spacy_uq.core.calibration.summary import Summary
 from spacy_uq.core.evidence import Docs
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.periods import worse_end
-from spacy_uq.core.request import Request
-from spacy_uq.core.summary import Summary
 
 from .worlds import text_evidence
 

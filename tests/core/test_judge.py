@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from spacy_uq.core.calibrators import Temperature
+from spacy_uq.core.calibration.calibrators import Temperature
+from spacy_uq.core.calibration.fitting import cross_fitted, fit_calibration
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs, joined_evidence
-from spacy_uq.core.fitting import cross_fitted, fit_calibration
 from spacy_uq.core.judge import GoldLabels, GoldSpans, judge
 from spacy_uq.core.predictions import SpanPredictions, TagPredictions, TextPredictions
-from spacy_uq.core.request import Request
 from spacy_uq.core.saving import from_plain, to_plain
 from spacy_uq.core.spans import Spans
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.request import Request
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
 
 from .worlds import Entities, LabelSets, Secrets, StrangeTexts, Texts, names
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.request import Request
-from spacy_uq.core.summary import Summary
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
+from spacy_uq.core.calibration.summary import Summary
 from spacy_uq.stats.learning_curve import learning_exponent
 
 from .worlds import Entities, Texts, text_evidence

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks.streams import repaired, shown
+from spacy_uq.core.audits.progress import Progress
+from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs
-from spacy_uq.core.fitting import fit_calibration
-from spacy_uq.core.progress import Progress
-from spacy_uq.core.request import Request
 from spacy_uq.stats.guarantees import precision_threshold, precisions
 from spacy_uq.stats.rates import Sampling
 

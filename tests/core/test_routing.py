@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from spacy_uq import CalibrationError
+from spacy_uq.cascades.routing import Comparison, Units, Wish, fit_routing
 from spacy_uq.core.evidence import Docs
-from spacy_uq.core.routing import Comparison, Units, Wish, fit_routing
 
 RISK, REPEATS = 0.1, 100
 

@@ -9,9 +9,9 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 import spacy_uq
+from spacy_uq.cascades.stages import Question, StrongStage
 from spacy_uq.integrations.workers import _is_installed
-from spacy_uq.pipeline.extensions.export import results
-from spacy_uq.pipeline.sources.stages import Question, StrongStage
+from spacy_uq.pipeline.annotation.export import results
 
 from ..remote_models import FAULTS, remote
 from ..support import (

@@ -10,7 +10,7 @@ from spacy.tokens import Doc, DocBin, Span
 
 import spacy_uq
 from spacy_uq import CalibrationError, calibrate, compare, monitor
-from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.pipeline.annotation.export import results
 
 from ..support import (
     CASCADES,
@@ -215,7 +215,7 @@ def test_two_components_audit_the_same_docs_and_each_is_weighted_fairly():
 @pytest.mark.parametrize("case", [TEXTCAT, MULTILABEL, NER, TAGGER, *CASCADES], ids=str)
 def test_every_kind_of_model_is_monitored_and_repaired(case, monkeypatch):
     # A change is seen by chance now and then, and here it would leave too few rows.
-    monkeypatch.setattr("spacy_uq.core.repair.start_of_today", lambda rows: 0)
+    monkeypatch.setattr("spacy_uq.monitoring.repair.start_of_today", lambda rows: 0)
     nlp = clone(trained(case))
     # These rows are near-copies of the training texts, and stand in for new ones.
     source = type(nlp.pipeline[-1][1])

@@ -1,6 +1,5 @@
 """The shipped configs, the registry and the order of imports."""
 
-import ast
 import configparser
 import inspect
 
@@ -94,46 +93,6 @@ def test_every_registered_name_is_an_entry_point():
         registered = getattr(registry, kind).get_all()
         ours = {name: f for name, f in registered.items() if name.startswith("spacy-uq.")}
         assert set(lines) == {f"{name} = {f.__module__}:{f.__name__}" for name, f in ours.items()}
-
-
-# Each layer may import those before it, and none of the libraries named beside it.
-LAYERS = {
-    "kernels": {"torch", "thinc", "spacy"},
-    "stats": {"torch", "thinc", "spacy"},
-    "core": {"torch", "thinc", "spacy"},
-    "nn": {"thinc", "spacy", "numpy"},
-    "models": set(),
-    "pipeline": set(),
-    "redaction": set(),
-    "integrations": set(),
-    "data": {"report", "integrations"},
-    "report": {"data", "integrations"},
-    "commands": {"typer"},
-    "cli": {"spacy", "torch"},
-}
-# These import `redaction` from below, until it plugs into them by registration.
-IMPORT_REDACTION = ("pipeline/", "core/promises/redaction.py")
-
-
-def imported_by(path):
-    """The libraries that a file imports, and the other folders of `spacy_uq`."""
-    depth, imported = len(path.relative_to(ROOT / "spacy_uq").parts), set()
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            imported |= {alias.name.split(".")[0] for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and node.level in (0, depth):
-            imported.add(node.module.split(".")[0])
-    return imported
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_go_one_way(layer):
-    above = set(list(LAYERS)[list(LAYERS).index(layer) + 1 :])
-    imported = set()
-    for path in (ROOT / "spacy_uq" / layer).rglob("*.py"):
-        is_excused = path.relative_to(ROOT / "spacy_uq").as_posix().startswith(IMPORT_REDACTION)
-        imported |= imported_by(path) - ({"redaction"} if is_excused else set())
-    assert imported and not imported & (above | LAYERS[layer])
 
 
 def test_every_folder_is_packaged():

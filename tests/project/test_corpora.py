@@ -10,7 +10,7 @@ from spacy.tokens import DocBin
 
 from scripts.corpora import convert, top_label
 from scripts.downloads import fetch
-from spacy_uq.data.rows import DataError
+from spacy_uq.files.rows import DataError
 
 CONLL = """-DOCSTART- -X- O O
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from spacy_uq.data.reader import FORMAT_NAMES
+from spacy_uq.files.reader import FORMAT_NAMES
 
 from ..support import ROOT
 

@@ -19,15 +19,15 @@ from spacy_uq.cli import app
 from spacy_uq.commands.shipped import shipped_configs
 from spacy_uq.core.predictions import Task
 from spacy_uq.core.promises.refusal import Refusal
-from spacy_uq.data.reader import FORMAT_NAMES, Reading
+from spacy_uq.files.reader import FORMAT_NAMES, Reading
 from spacy_uq.integrations.presidio import UQNlpEngine
 from spacy_uq.integrations.ray import Predictor
-from spacy_uq.nn.classifier import Mode
-from spacy_uq.pipeline.calibration.scores import ScoreCalibration
-from spacy_uq.pipeline.extensions import attributes
-from spacy_uq.pipeline.extensions.export import results
+from spacy_uq.models.nn.classifier import Mode
+from spacy_uq.pipeline.annotation import attributes
+from spacy_uq.pipeline.annotation.export import results
 from spacy_uq.pipeline.storage.training_texts import forget_all
 from spacy_uq.redaction.stand_ins import Style
+from spacy_uq.tables.calibration import ScoreCalibration
 
 from .. import traffic
 from ..support import (

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from spacy_uq.core.novelty import BANK_SIZE, Bank, Novelty
+from spacy_uq.core.calibration.novelty import BANK_SIZE, Bank, Novelty
 from spacy_uq.core.predictions import TextPredictions
 from spacy_uq.stats import calibrators, conformal
 from spacy_uq.stats.drift import drift_test

@@ -1,10 +1,10 @@
 """A promise fits a rule on evidence, applies it to predictions, and checks it on new evidence."""
 
+from ...redaction.promise import Redaction
 from .coverage import Coverage
 from .precision import Precision
 from .protocol import Promise
 from .recall import Recall
-from .redaction import Redaction
 
 # By keyword. They are fitted and applied in this order, so each sees what those before it did.
 _KINDS: tuple[type[Promise], ...] = (Coverage, Precision, Recall, Redaction)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...stats.guarantees import recall_threshold, recalls
 from ...stats.rates import Estimate
-from ..calibrators import SignalWeights
+from ..calibration.calibrators import SignalWeights
 from ..evidence import SpanEvidence, TrueSpans
 from ..predictions import Answers, Detail, Predictions, SpanPredictions
 from ..saving import saved_as

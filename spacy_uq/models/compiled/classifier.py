@@ -10,11 +10,11 @@ from spacy.tokens import Doc
 from thinc.api import Model
 
 from ... import kernels
-from ...nn.classifier import Classifier
-from ...nn.text_encoders import CNNEncoder
 from ...stats.calibrators import sigmoid
 from ...stats.entropy import Measures, measure
 from ..cache import WordCache
+from ..nn.classifier import Classifier
+from ..nn.text_encoders import CNNEncoder
 from ..word_layer import cached_words
 from .heads import HEADS
 from .layers import Layer, affine, array, measure_logits

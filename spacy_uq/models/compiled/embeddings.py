@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from ... import kernels
-from ...nn.embeddings import CharacterCNN, SubwordEmbedding, TokenEmbedding, WordEmbedding
+from ..nn.embeddings import CharacterCNN, SubwordEmbedding, TokenEmbedding, WordEmbedding
 from .layers import array, layer_norm, linear
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...nn.heads import LOG_STD_RANGE, AleatoricHead, CVAEHead, PlainHead
+from ..nn.heads import LOG_STD_RANGE, AleatoricHead, CVAEHead, PlainHead
 from .layers import Layer, affine, array, linear
 
 

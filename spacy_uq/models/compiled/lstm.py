@@ -5,8 +5,8 @@ import torch
 from numpy.typing import NDArray
 
 from ... import kernels
-from ...nn.token_encoders import BiLSTM
 from ..layout import Layout
+from ..nn.token_encoders import BiLSTM
 from .layers import affine
 
 

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ... import kernels
-from ...nn.attention import RelativeAttention
-from ...nn.memory import DocumentMemory
-from ...nn.refiner import Refiner
-from ...nn.text_encoders import sinusoids
 from ..layout import Layout
+from ..nn.attention import RelativeAttention
+from ..nn.memory import DocumentMemory
+from ..nn.refiner import Refiner
+from ..nn.text_encoders import sinusoids
 from .layers import affine, array, layer_norm, linear, measure_logits
 
 _QUERIES_A_CALL = 256  # so that their windows stay in the CPU's cache

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 from thinc.api import Model
 
-from ...nn.sequence import SequenceLabeller
-from ...nn.token_encoders import BiLSTM
 from ...stats.entropy import Measures, joined, measure
 from ..cache import WordCache
 from ..layout import Layout
+from ..nn.sequence import SequenceLabeller
+from ..nn.token_encoders import BiLSTM
 from ..word_layer import cached_words
 from .layers import Layer, affine, measure_logits
 from .lstm import CompiledBiLSTM

@@ -13,12 +13,12 @@ from spacy.util import minibatch, registry
 from thinc.api import Model, Optimizer, noop
 from torch import Tensor
 
-from ...nn.classifier import TextSamples
-from ...nn.few_shot import LAYER_SHARES, FewShotClassifier, Texts
-from ...nn.gaussian_process import Estimate
-from ...nn.heads import Targets
-from ...nn.network import Loss
 from ..border import LazyModuleShim, Training
+from ..nn.classifier import TextSamples
+from ..nn.few_shot import LAYER_SHARES, FewShotClassifier, Texts
+from ..nn.gaussian_process import Estimate
+from ..nn.heads import Targets
+from ..nn.network import Loss
 from ..pretrained.frozen import FrozenEncoder, encoder_of
 from ..task import Batch, Scoring, network_of
 from ..words import spell

@@ -15,11 +15,11 @@ from spacy.util import minibatch
 from thinc.api import Model
 from torch import Tensor
 
-from ...nn.classifier import TextSamples
-from ...nn.few_shot import TextSpace
-from ...nn.few_shot_search import Rows, Search, Settings, agreement, learning_curve, left_out
-from ...nn.gaussian_process import Block, Estimate
-from ...nn.heads import Targets
+from ..nn.classifier import TextSamples
+from ..nn.few_shot import TextSpace
+from ..nn.few_shot_search import Rows, Search, Settings, agreement, learning_curve, left_out
+from ..nn.gaussian_process import Block, Estimate
+from ..nn.heads import Targets
 from ..pretrained.frozen import encoder_of
 from .architecture import head_of, mark_observed, read
 

@@ -13,8 +13,8 @@ from spacy.util import registry
 from thinc.api import Model, concatenate
 from torch import Tensor, nn
 
-from ...nn.sampling import Dropout
 from ..border import Training, shim_of, torch_layer
+from ..nn.sampling import Dropout
 from ..word_layer import Tok2Vec, split
 from .frozen import FrozenEncoder, encoder_of
 

@@ -10,21 +10,21 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ...core.audit import name_of
-from ...core.calibration import Calibration, features_of
+from ...cascades.collectors import WeighingCollector
+from ...cascades.component import WEIGHT, Cascade
+from ...core.audits.draw import name_of
+from ...core.calibration.fitted import Calibration, features_of
+from ...core.calibration.fitting import MIN_PREDICTIONS, fit_calibration
+from ...core.calibration.novelty import Bank
+from ...core.calibration.request import Request
+from ...core.calibration.summary import Summary
 from ...core.evidence import Evidence, customer_numbers
-from ...core.fitting import MIN_PREDICTIONS, fit_calibration
-from ...core.novelty import Bank
 from ...core.predictions import KINDS, ClassPredictions, Detail
 from ...core.promises.protocol import Level
 from ...core.promises.refusal import CalibrationError, require
-from ...core.repair import continued, fit_repair
-from ...core.request import Request
-from ...core.reviewed import NO_AUDIT, Review
-from ...core.summary import Summary
-from ..components.cascade import WEIGHT, Cascade
+from ...monitoring.repair import continued, fit_repair
+from ...monitoring.reviewed import NO_AUDIT, Review
 from ..judging.collect import Collector, batches, scores_of, validated
-from ..judging.collect_chain import WeighingCollector
 from ..sources.protocol import Source, choose_sources, routes
 
 _REFERENCE_TEXTS = 50_000

@@ -7,9 +7,9 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ...core.calibration import Calibration
+from ...core.calibration.fitted import Calibration
 from ...core.predictions import KINDS, Task
-from ..extensions.writing import Destination, write_scores
+from ..annotation.writing import Destination, write_scores
 from ..sources.custom_cats import CustomCatsReader
 from ..sources.custom_spans import CustomSpansReader
 from ..sources.fingerprint import Fingerprint

@@ -11,7 +11,7 @@ from thinc.util import get_torch_default_device
 from ...core.predictions import Task
 from ...models.pretrained.checkpoint import Checkpoint
 from ...models.pretrained.classifier import Classifier
-from ..extensions.writing import Destination, write_scores
+from ..annotation.writing import Destination, write_scores
 from ..judging.scorers import SCORERS
 from ..sources.fingerprint import Fingerprint
 from ..sources.huggingface import HuggingFaceScorer

@@ -11,7 +11,7 @@ from thinc.api import Model
 
 from ...core.predictions import Task
 from ...stats import biluo
-from ..extensions.writing import Destination, write_scores
+from ..annotation.writing import Destination, write_scores
 from ..sources.entity_scores import EntityScores
 from ..sources.tagging import decode_entities, set_entities
 from ..sources.token_scores import MISSING, TokenScores

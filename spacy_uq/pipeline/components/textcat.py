@@ -20,11 +20,11 @@ from ...models import task
 from ...models.compiled.classifier import Classified
 from ...models.few_shot.architecture import is_few_shot
 from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
+from ...models.nn.classifier import Mode
 from ...models.plain_docs import accept_docs
-from ...nn.classifier import Mode
 from ...stats.entropy import measure
 from ...stats.rates import NO_CUSTOMER
-from ..extensions.writing import Destination, write_scores
+from ..annotation.writing import Destination, write_scores
 from ..sources.text_scores import TextScores
 from ..storage import training_texts
 from .trainable import LEAST_PROBABILITY, TrainableSource

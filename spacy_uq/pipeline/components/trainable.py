@@ -18,10 +18,10 @@ from thinc.api import Adam, Model, Optimizer, set_dropout_rate
 from ...core.predictions import Task
 from ...models import task
 from ...models.few_shot.architecture import is_few_shot
+from ...models.nn.sampling import MAX_SAMPLES
 from ...models.task import Batch
-from ...nn.sampling import MAX_SAMPLES
 from ...stats.entropy import Measures
-from ..extensions.attributes import register_extensions
+from ..annotation.attributes import register_extensions
 from ..sources.calibration_slot import CalibrationSlot
 from ..sources.fingerprint import Fingerprint, Host, WeightsChecksum
 from ..sources.tokens import by_token_count

@@ -15,7 +15,7 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from ...core.predictions import Task
-from ..extensions.attributes import register_extensions
+from ..annotation.attributes import register_extensions
 from ..judging.scorers import honesty
 from ..sources.calibration_slot import CalibrationSlot
 from ..sources.fingerprint import Fingerprint, Host

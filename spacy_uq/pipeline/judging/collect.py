@@ -10,7 +10,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples
 
-from ...core.calibration import Calibration
+from ...core.calibration.fitted import Calibration
 from ...core.copies import Outline, groups_of_outlines, text_hashes
 from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import Gold, judge

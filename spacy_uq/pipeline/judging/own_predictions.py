@@ -2,8 +2,8 @@
 
 from spacy.tokens import Doc
 
-from ..extensions import token_table
-from ..extensions.attributes import (
+from ..annotation import token_table
+from ..annotation.attributes import (
     cats_are_as_scored,
     count_span_records,
     records_of,

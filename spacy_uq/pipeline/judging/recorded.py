@@ -13,8 +13,8 @@ from ...core.predictions import (
     Task,
     TextPredictions,
 )
-from ..extensions import token_table
-from ..extensions.attributes import record_of, spans_of
+from ..annotation import token_table
+from ..annotation.attributes import record_of, spans_of
 
 Read = Callable[[Sequence[Doc], str, tuple[str, ...]], Predictions]
 

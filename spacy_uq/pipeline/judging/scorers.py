@@ -13,7 +13,7 @@ from ...core.evidence import Docs
 from ...core.judge import judge
 from ...core.predictions import ClassPredictions, Task
 from ...stats.metrics import calibration_error, error_auroc
-from ..extensions.attributes import record_of
+from ..annotation.attributes import record_of
 from ..training.targets import labels_in
 from .gold import gold_reader
 from .recorded import RECORDED

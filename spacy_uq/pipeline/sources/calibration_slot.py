@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import srsly
 from spacy.util import load_config
 
-from ...core.calibration import Calibration
+from ...core.calibration.fitted import Calibration
 from ...core.promises import Redaction
 from ...core.saving import from_plain, to_plain
 from ..storage import format_1

@@ -9,8 +9,8 @@ from spacy.attrs import ENT_IOB, ENT_KB_ID, ENT_TYPE, TAG
 from spacy.strings import get_string_id
 
 from ... import kernels
-from ..extensions import token_table
-from ..extensions.attributes import record_of
+from ..annotation import token_table
+from ..annotation.attributes import record_of
 from .token_scores import MISSING, TokenScores
 from .tokens import Tokens, column
 

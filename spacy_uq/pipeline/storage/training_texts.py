@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from thinc.api import Model
 
-from ...core.copies import MOST_QUOTING, Outline, contained_messages, normalised, text_hashes
-
-__all__ = ["forget_all", "normalised", "remember", "remembered", "text_hashes"]
+from ...core.copies import MOST_QUOTING, Outline, contained_messages, normalised
 
 _KEPT = 1_000_000
 # The model's attributes, each a sorted array: of whole texts, of their messages, and of the

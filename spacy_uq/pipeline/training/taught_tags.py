@@ -9,8 +9,8 @@ from spacy.attrs import IDX, LENGTH
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..sources.opinions import relabelled
-from ..sources.stages import Reply
+from ...cascades.opinions import relabelled
+from ...cascades.stages import Reply
 
 _KEY = "spacy-uq.doubts"
 _SURE = 0.995  # above this the entities say as much, in far less memory

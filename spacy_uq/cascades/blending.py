@@ -1,0 +1,164 @@
+"""A cascade's predictions, their calibrators, and the choice of how to combine its two models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.calibration.calibrators import (
+    CALIBRATORS,
+    Calibrator,
+    EachLabel,
+    EntitiesAndTags,
+    SignalWeights,
+    Temperature,
+)
+from ..core.evidence import Evidence, LabelSetEvidence
+from ..core.predictions import Answers, LabelSetPredictions, SpanPredictions, TextPredictions
+from ..core.rows import Rows
+from ..core.saving import saved_as
+from .routing import Units
+
+DRAFT_ALONE, STRONG_ALONE = 0.0, 1.0
+WEIGHTS = (STRONG_ALONE, 0.65, 0.5, 0.35)  # the strong model's say, where both have spoken
+_CLEAR_GAIN = 1.5  # in standard errors: less is not worth the promise of agreement
+_CURVE_STEPS = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Chained(Rows):
+    """What a cascade adds to each prediction, of its text or sentence."""
+
+    sureness: NDArray  # of the draft
+    answered: NDArray  # by the strong model
+    failed: NDArray
+    units: Units
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ChainedTexts(Chained, TextPredictions):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ChainedLabelSets(Chained, LabelSetPredictions):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ChainedSpans(Chained, SpanPredictions):
+    pass
+
+
+def _without_failures(predictions: Any, answers: Answers) -> Answers:
+    """A draft that was to be checked and was not is outside every promise."""
+    confidence = np.where(predictions.failed, predictions.confidence, answers.confidence)
+    calibrated = answers.calibrated & ~predictions.failed
+    return replace(answers, confidence=confidence, calibrated=calibrated)
+
+
+def _by_stage(fast: Calibrator, strong: Calibrator, predictions: Any) -> Answers:
+    first, second, changes = fast.apply(predictions), strong.apply(predictions), {}
+    for name in ("confidence", "calibrated", "probs", "chosen"):
+        if (values := getattr(first, name)) is not None:
+            changes[name] = np.where(predictions.answered, getattr(second, name).T, values.T).T
+    return replace(first, **changes)  # type: ignore[arg-type]
+
+
+@saved_as("by_stage")
+@dataclass(frozen=True)
+class ByStage:
+    """Each stage's probabilities are calibrated on the texts that it answers, since the second
+    sees only hard ones. A regression then weighs in how far the two models agree.
+    """
+
+    flexible: ClassVar[bool] = True
+
+    fast: Calibrator
+    strong: Calibrator
+    together: SignalWeights
+
+    @classmethod
+    def fit(cls, evidence: Any, covered: NDArray) -> "ByStage":
+        kind: Any = EachLabel if isinstance(evidence, LabelSetEvidence) else Temperature
+        predictions = evidence.predictions
+        drafts, sent = ~predictions.answered & ~predictions.failed, predictions.answered
+        fast, strong = (kind.fit(evidence.of_docs(some), covered) for some in (drafts, sent))
+        answers = _without_failures(predictions, _by_stage(fast, strong, predictions))
+        together = SignalWeights.fit_rows(
+            replace(predictions, confidence=answers.confidence),
+            evidence.under_promise(answers),
+            evidence.correct(answers),
+            np.ones_like(covered),
+            evidence.docs.weight,
+        )
+        return cls(fast, strong, together)
+
+    def apply(self, predictions: Any) -> Answers:
+        answers = _by_stage(self.fast, self.strong, predictions)
+        weighed = self.together.apply(replace(predictions, confidence=answers.confidence))
+        confidence = np.where(answers.calibrated, weighed.confidence, answers.confidence)
+        return _without_failures(predictions, replace(answers, confidence=confidence))
+
+
+@saved_as("chained_entities")
+@dataclass(frozen=True)
+class ChainedEntities(EntitiesAndTags):
+    """Each model's support for an entity is among its signals."""
+
+    def apply(self, predictions: SpanPredictions) -> Answers:
+        return _without_failures(predictions, super().apply(predictions))
+
+
+CALIBRATORS.update(
+    {ChainedTexts: ByStage, ChainedLabelSets: ByStage, ChainedSpans: ChainedEntities}
+)
+
+
+def _counted(evidence: Evidence) -> NDArray:
+    """An entity whose label the data never marks cannot be judged."""
+    if not evidence.predictions.pooled:
+        return evidence.judged
+    return evidence.judged & evidence.covered[evidence.predictions.label]
+
+
+def _quality(evidence: Evidence, right: int, predicted: int) -> float:
+    """Accuracy, or F1 for entities."""
+    if evidence.predictions.pooled:
+        return 2 * right / max(predicted + len(evidence.truths), 1)
+    return right / max(predicted, 1)
+
+
+def choose_weight(by_weight: Mapping[float, Evidence]) -> float:
+    """The strong model alone, unless a blend is clearly more often right on these texts."""
+    alone = by_weight[STRONG_ALONE]
+    groups, group = np.unique(alone.docs.group, return_inverse=True)
+    rows = _counted(alone)
+    # To first order, an entity raises F1 if its chance of being right is over half of F1.
+    cost = _quality(alone, alone.right[rows].sum(), rows.sum()) / 2 * alone.predictions.pooled
+
+    def merit(evidence: Evidence) -> NDArray:
+        rows = _counted(evidence) & ~evidence.docs.trained_on[evidence.doc]
+        gains = (evidence.right - cost) * evidence.weight
+        return np.bincount(group[evidence.doc[rows]], gains[rows], len(groups))
+
+    gains = {weight: merit(evidence) - merit(alone) for weight, evidence in by_weight.items()}
+    best = max(gains, key=lambda weight: (gains[weight].sum(), weight))
+    is_clear = gains[best].sum() > _CLEAR_GAIN * np.linalg.norm(gains[best])
+    return best if is_clear else STRONG_ALONE
+
+
+def quality_curve(draft: Evidence, chain: Evidence, threshold: float) -> list[list[float]]:
+    """(share sent on, accuracy or F1), from none up to what `threshold` sends."""
+    drafts, answers = draft.predictions, chain.predictions
+    assert isinstance(drafts, Chained) and isinstance(answers, Chained)
+    units, points = answers.units, {}
+    budgets = np.linspace(0, units.share_under(threshold), _CURVE_STEPS, endpoint=False)
+    for step in (*map(units.threshold_for, budgets), threshold):
+        kept = _counted(draft) & (drafts.sureness >= step)
+        sent = _counted(chain) & (answers.sureness < step)
+        right = int(draft.right[kept].sum() + chain.right[sent].sum())
+        points[units.share_under(step)] = _quality(chain, right, int(kept.sum() + sent.sum()))
+    return [list(point) for point in sorted(points.items())]

@@ -1,0 +1,238 @@
+"""Which texts or sentences a cascade sends on, and the promise of agreement that this keeps."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.evidence import Docs
+from ..core.promises.refusal import MIN_DOCS, CalibrationError, Refusal, shortage
+from ..core.rows import Rows
+from ..core.saving import saved_as
+from ..core.words import share
+from ..stats.guarantees import GRID, NEVER
+from ..stats.rates import Rates, Sampling, estimate, rates_at
+
+SEND_ALL = 2.0  # a threshold that no draft reaches
+ALWAYS = np.inf  # in place of a draft's sureness, for what no threshold changes
+_THRESHOLDS = np.append(SEND_ALL, GRID)
+_ROUNDING = 1e-5
+_CURVE_SHARES = np.linspace(0, 1, 41)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Units(Rows):
+    """A row for each text or sentence. One is sent on if its sureness is under the threshold."""
+
+    sureness: NDArray  # of the draft
+    size: NDArray  # 1 for a text, and its words for a sentence
+    answered: NDArray  # by the strong model
+    failed: NDArray
+
+    def share_under(self, threshold: float) -> float:
+        return float(self.size[self.sureness < threshold].sum() / max(self.size.sum(), 1))
+
+    def threshold_for(self, budget: float) -> float:
+        """The one that sends the most without going over."""
+        order = np.argsort(self.sureness)
+        count = int((self.size[order].cumsum() <= budget * self.size.sum() + 1e-9).sum())
+        if budget >= 1:
+            return SEND_ALL
+        # Halfway across a gap, so that rounding cannot move a text, or its copies, over it.
+        ranked = self.sureness[order][: count + 1].clip(max=SEND_ALL)
+        gaps = np.flatnonzero(np.diff(ranked) > _ROUNDING)
+        return float(ranked[gaps[-1] : gaps[-1] + 2].mean()) if len(gaps) else 0.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Comparison(Rows):
+    """A row for each text, or for each entity that either model found.
+
+    Failures may fall on the hard texts, so where the strong model failed, the two disagree.
+    """
+
+    sureness: NDArray  # of its text or sentence
+    agreed: NDArray
+    draft_only: NDArray  # an entity that is gone once its sentence is sent on
+    of_entities: bool
+    units: Units
+    docs: Docs
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.docs.sampling(self.doc, self.of_entities)
+
+    @property
+    def without_training_texts(self) -> "Comparison":
+        return self.of_docs(~self.docs.trained_on)
+
+    def rates(self, thresholds: NDArray) -> list[Rates]:
+        """The share of rows in agreement. For entities that is Jaccard's index, which fixes F1."""
+        differing = rates_at(
+            thresholds,
+            self.sampling,
+            counted_from=np.where(self.draft_only, self.sureness, ALWAYS),
+            right_from=np.where(self.agreed, NEVER, self.sureness),
+        )
+        return [each._replace(rate=1 - each.rate) for each in differing]
+
+    def as_agreement(self, rate: float) -> float:
+        return 2 * rate / (1 + rate) if self.of_entities else rate
+
+    def as_rate(self, agreement: float) -> float:
+        return agreement / (2 - agreement) if self.of_entities else agreement
+
+    def agreement_at(self, threshold: float) -> tuple[float | None, ...]:
+        """With a 95% interval."""
+        sent = self.sureness < threshold
+        rows = ~(sent & self.draft_only)
+        found = estimate((self.agreed | sent)[rows], self.sampling.take(rows))
+        return (None,) * 3 if found is None else tuple(map(self.as_agreement, found))
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What the caller asks: a level of agreement, or a share to send on."""
+
+    agreement: float | None
+    budget: float | None
+    risk: float
+
+    @classmethod
+    def of(cls, agreement: float | None, budget: float | None, risk: float) -> "Wish":
+        if agreement is not None and budget is not None:
+            raise ValueError("Give agreement or budget, not both: each settles the other.")
+        if budget is not None and not 0 <= budget <= 1:
+            raise ValueError(f"budget must be a share from 0 to 1, such as 0.2: got {budget}.")
+        for name, value in (("agreement", agreement), ("risk", risk)):
+            if value is not None and not 0 < value < 1:
+                raise ValueError(f"{name} must lie between 0 and 1, such as 0.95: got {value}.")
+        return cls(0.98 if agreement is None and budget is None else agreement, budget, risk)
+
+
+@saved_as("routing")
+@dataclass(frozen=True)
+class Routing:
+    threshold: float
+    agreement: float | None  # as promised
+    figures: Mapping[str, Any]
+
+
+def _threshold_for(level: float, risk: float, given: Comparison) -> float:
+    """Learn then Test, in one sequence: from sending everything on, until a test fails.
+
+    Training texts may recur in use, so the level must hold both without them and with them.
+    """
+    comparison = given.without_training_texts
+    sampling = comparison.sampling
+    rates, min_docs = comparison.rates(_THRESHOLDS), MIN_DOCS if sampling.pooled else 1
+    if given.docs.trained_on.any():
+        rates += given.rates(_THRESHOLDS)
+
+    def count_safe(level: float, growth: float) -> int:
+        if sampling.n_groups * growth < min_docs:
+            return 0
+        target = comparison.as_rate(level)
+        passes = np.max([each.p_values(target, growth) for each in rates], axis=0) <= risk
+        return int(np.logical_and.accumulate(passes).sum())
+
+    if count := count_safe(level, 1):
+        return float(_THRESHOLDS[count - 1])
+    asked, n_texts = f"agreement={level} at risk={risk:.3g}", len(np.unique(comparison.docs.group))
+    cause = f"{n_texts:,} different texts are too few to show {asked}."
+    if sampling.n_groups < min_docs:
+        cause = shortage(sampling.n_groups, min_docs, "Docs with entities", asked)
+    elif (best := comparison.as_agreement(rates[0].rate[0])) < 1:
+        cause = (
+            f"{asked} cannot be shown: with every sentence sent on it is {best:.1%}, as some of "
+            "the strong model's entities overlap or do not fit the fast model's tokens."
+        )
+    refusal = Refusal.after_search("", level, n_texts, lambda *at: count_safe(*at) > 0)
+    if refusal.attainable:
+        cause += f" These texts can support {refusal.attainable}."
+    if refusal.more_labels:
+        cause += f" It would take about {refusal.more_labels:,} more texts, which need no labels."
+    raise CalibrationError(f"{cause} A budget needs no promise.")
+
+
+def fit_routing(given: Comparison, wish: Wish) -> Routing:
+    """Raises CalibrationError if the texts cannot carry the promise."""
+    comparison = given.without_training_texts
+    units = comparison.units
+    if wish.agreement is None:
+        threshold = units.threshold_for(wish.budget or 0)
+    else:
+        threshold = _threshold_for(wish.agreement, wish.risk, given)
+    steps = np.unique([threshold, *map(units.threshold_for, _CURVE_SHARES)])[::-1]
+    along = comparison.rates(steps)[0].rate.tolist()
+    curve = zip(map(units.share_under, steps), map(comparison.as_agreement, along), strict=True)
+    figures = {
+        "unit": "words" if comparison.of_entities else "texts",
+        "texts": len(comparison.docs),
+        "trained_on": int(given.docs.trained_on.sum()),
+        "budget": wish.budget,
+        "risk": wish.risk,
+        "threshold": threshold,
+        "sent": units.share_under(threshold),
+        **dict(zip(("measured", "low", "high"), comparison.agreement_at(threshold), strict=True)),
+        "failed": int(units.failed.sum()),
+        "curve": sorted(map(list, set(curve))),
+    }
+    return Routing(threshold, wish.agreement, figures)
+
+
+def speed_in_words(figures: Mapping[str, Any]) -> str:
+    speeds = figures["words_a_second"]
+    words = ", and ".join(
+        f"{'The' if name == 'fast' else 'the'} {name} model read {speed:,.0f} words a second"
+        for name, speed in speeds.items()
+        if speed is not None
+    )
+    if figures["sent"] and all(speeds.values()):
+        cost = speeds["strong"] / speeds["fast"] + figures["sent"]
+        words += f". So the cascade should be about {1 / cost:.1f} times as fast as the strong one"
+    return words
+
+
+class RoutingSummary(dict[str, Any]):
+    """A dict of plain values that prints as sentences. docs/cascades.md explains the keys."""
+
+    def lines(self) -> Iterator[str]:
+        by_f1 = " (by F1)" * (self["unit"] == "words")
+        who = f"On {self['texts']:,} texts, the fast model alone"
+        if self["sent"]:
+            who = "The cascade then"
+            sent = f"{self['sent']:.1%} of the {self['unit']}"
+            yield f"It was fitted on {self['texts']:,} texts, where {sent} are sent on."
+        if self["measured"] is not None:
+            yield (
+                f"{who} agrees with the strong model at {self['measured']:.1%}{by_f1}, so between "
+                f"{self['low']:.1%} and {self['high']:.1%} on such text."
+            )
+        if by_f1:
+            yield (
+                "That is with the strong model reading one sentence at a time, and for the labels "
+                "that the fast model has."
+            )
+        if self["agreement"] is None:
+            yield "No agreement is promised."
+        else:
+            yield (
+                f"Made: a promise of {share(self['agreement'])} agreement{by_f1} on text like "
+                f"these, unless they were a misleading sample (a {share(self['risk'])} risk at "
+                f"most).{' It is approximate, being pooled over Docs.' * bool(by_f1)}"
+            )
+        if self["trained_on"]:
+            yield (
+                f"Left out {self['trained_on']:,} texts that one of the models was trained on. "
+                "Such texts may recur in use, so a promise must also hold with them."
+            )
+        if self["failed"]:
+            what = "sentences" if by_f1 else "texts"
+            yield f"The strong model failed on {self['failed']:,} {what}, which count as misses."
+        yield f"{speed_in_words(self)}."
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())

@@ -1,0 +1,1 @@
+"""Which answers a person checks, and how far that checking has come."""

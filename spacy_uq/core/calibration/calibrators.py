@@ -1,0 +1,294 @@
+"""From a model's own scores to confidences that can be taken at their word."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...stats.calibrators import (
+    bent,
+    best_f1_threshold,
+    fit_bend,
+    fit_logistic,
+    fit_temperature,
+    logistic,
+    logit,
+    sigmoid,
+    tempered,
+)
+from ...stats.score_curve import Curve, fit_curve
+from ..evidence import Evidence, LabelSetEvidence, SpanEvidence, TextEvidence
+from ..fine_tuned import FineTunedPredictions
+from ..predictions import (
+    Answers,
+    LabelSetPredictions,
+    Predictions,
+    ScoredAnswers,
+    SpanPredictions,
+    TagPredictions,
+    TextPredictions,
+)
+from ..saving import saved_as
+
+_FREE_TEXT = 0.2  # the share of answers that no other row gave
+_MIN_POSITIVES = 10  # to move a label's decision threshold from one half
+
+
+class Calibrator(Protocol):
+    # Whether it has enough freedom to flatter the rows that it was fitted on. If so, promises are
+    # also tested on cross-fitted answers.
+    flexible: ClassVar[bool]
+
+    @classmethod
+    def fit(cls, evidence: Any, covered: NDArray) -> "Calibrator":
+        """`covered` marks the labels to calibrate; a fold of the evidence may lack some."""
+
+    def apply(self, predictions: Any) -> Answers: ...
+
+
+@saved_as("temperature")
+@dataclass(frozen=True)
+class Temperature:
+    """One number that sharpens or flattens each distribution."""
+
+    flexible: ClassVar[bool] = False
+
+    temperature: float
+    covered: NDArray
+    name_number: NDArray  # the same for labels that share a name in the data
+    # What an exact zero stands for. It is a rounded or unreported chance, and taken at its word,
+    # one true label that scores zero would outweigh many other rows in the fit.
+    zero: float = 0.0
+
+    @classmethod
+    def fit(cls, evidence: TextEvidence, covered: NDArray) -> "Temperature":
+        raw, zero = evidence.predictions.probs, 0.0
+        if not raw.all():
+            zero = float(raw.min(where=raw > 0, initial=0.1)) / (2 * raw.shape[1])
+        temperature = fit_temperature(np.where(raw > 0, raw, zero), evidence.truth, evidence.weight)
+        return cls(temperature, covered, np.unique(evidence.names, return_inverse=True)[1], zero)
+
+    def apply(self, predictions: Predictions) -> Answers:
+        raw, label = predictions.probs, predictions.label
+        assert raw is not None
+        calibrated = self.covered[label]
+        probs = tempered(np.where(raw > 0, raw, self.zero) if self.zero else raw, self.temperature)
+        probs[~calibrated] = raw[~calibrated]
+        # Labels that share a name are right together.
+        confidence = probs.sum(axis=1, where=self.name_number == self.name_number[label, None])
+        confidence = np.minimum(confidence, 1)
+        return Answers(
+            doc=predictions.doc, confidence=confidence, calibrated=calibrated, probs=probs
+        )
+
+
+@saved_as("bent_temperature")
+@dataclass(frozen=True)
+class BentTemperature(Temperature):
+    """A second number, for logits that level off: no one temperature suits both their ends."""
+
+    power: float = 1.0
+
+    @classmethod
+    def fit(cls, evidence: TextEvidence, covered: NDArray) -> "BentTemperature":
+        power, temperature = fit_bend(evidence.predictions.probs, evidence.truth, evidence.weight)
+        name_number = np.unique(evidence.names, return_inverse=True)[1]
+        return cls(temperature, covered, name_number, power=power)
+
+    def apply(self, predictions: Predictions) -> Answers:
+        assert predictions.probs is not None
+        return super().apply(replace(predictions, probs=bent(predictions.probs, self.power)))
+
+
+@saved_as("each_label")
+@dataclass(frozen=True)
+class EachLabel:
+    """A logistic curve and a decision threshold for each label, and a curve for the whole set."""
+
+    flexible: ClassVar[bool] = True
+
+    covered: NDArray
+    curves: NDArray  # (labels, 2): slope and bias, on the log-odds
+    decide_above: NDArray
+    whole_set: NDArray
+
+    @classmethod
+    def fit(cls, evidence: LabelSetEvidence, covered: NDArray) -> "EachLabel":
+        raw, curves, decide_above = evidence.predictions.probs, [], []
+        for probs, true, known in zip(raw.T, evidence.truth.T, evidence.known.T, strict=True):
+            odds, true = logit(probs[known])[:, None], true[known]
+            weight = evidence.weight[known]
+            curves.append(fit_logistic(odds, true, weight))
+            enough = true.sum() >= _MIN_POSITIVES
+            fitted = logistic(odds, curves[-1])
+            decide_above.append(best_f1_threshold(fitted, true, weight) if enough else 0.5)
+        partial = cls(covered, np.array(curves), np.array(decide_above), np.array([1.0, 0.0]))
+        _, chosen, product = partial._by_label(raw)
+        right = evidence.correct(replace(evidence.predictions.uncalibrated(), chosen=chosen))
+        rows = evidence.complete
+        whole_set = fit_logistic(logit(product[rows])[:, None], right[rows], evidence.weight[rows])
+        return replace(partial, whole_set=whole_set)
+
+    def _by_label(self, raw: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Probabilities, decisions, and the chance of all decisions being right if independent."""
+        fitted = sigmoid(logit(raw) * self.curves[:, 0] + self.curves[:, 1])
+        probs = np.where(self.covered, fitted, raw)
+        chosen = probs >= self.decide_above
+        return probs, chosen, np.where(chosen, probs, 1 - probs)[:, self.covered].prod(axis=1)
+
+    def apply(self, predictions: LabelSetPredictions) -> Answers:
+        probs, chosen, product = self._by_label(predictions.probs)
+        # The other labels count as they stand, and a text that gets one is outside any promise.
+        others = probs[:, ~self.covered]
+        confidence = logistic(logit(product)[:, None], self.whole_set)
+        return Answers(
+            doc=predictions.doc,
+            confidence=confidence * np.maximum(others, 1 - others).prod(axis=1),
+            calibrated=chosen[:, ~self.covered].sum(axis=1) == 0,
+            probs=probs,
+            chosen=chosen,
+        )
+
+
+saved_as("curve")(Curve)
+
+
+@saved_as("score_curve")
+@dataclass(frozen=True)
+class ScoreCurve:
+    """The chance of being right at each level of a lone score."""
+
+    flexible: ClassVar[bool] = False  # `stats.score_curve` says why
+
+    curve: Curve
+    n_labels: int | None = None  # those that it met, unless answers are free text
+
+    @classmethod
+    def fit(cls, evidence: Evidence, covered: NDArray) -> "ScoreCurve":
+        assert isinstance(evidence.predictions, ScoredAnswers)
+        rows = evidence.judged
+        curve = fit_curve(evidence.predictions.score[rows], evidence.right[rows])
+        met_once = (np.bincount(evidence.predictions.label[rows]) == 1).sum() / rows.sum()
+        return cls(curve, len(covered) if met_once < _FREE_TEXT else None)
+
+    def apply(self, predictions: ScoredAnswers) -> Answers:
+        known = predictions.label < (self.n_labels or len(predictions.labels))
+        return Answers(
+            doc=predictions.doc, confidence=self.curve(predictions.score), calibrated=known
+        )
+
+
+@saved_as("signals")
+@dataclass(frozen=True)
+class SignalWeights:
+    """A logistic regression on the model's own log-odds, its named signals and its label."""
+
+    flexible: ClassVar[bool] = True
+
+    covered: NDArray
+    odds: float
+    weights: dict[str, float]
+    bias: NDArray  # for each label
+
+    @classmethod
+    def fit(cls, evidence: Evidence, covered: NDArray) -> "SignalWeights":
+        return cls.fit_rows(
+            evidence.predictions, evidence.judged, evidence.right, covered, evidence.docs.weight
+        )
+
+    @classmethod
+    def fit_rows(
+        cls,
+        predictions: Predictions,
+        judged: NDArray,
+        right: NDArray,
+        covered: NDArray,
+        doc_weight: NDArray | None = None,
+        *,
+        by_label: bool = False,
+    ) -> "SignalWeights":
+        rows, names = judged & covered[predictions.label], list(predictions.signals)
+        columns = [logit(predictions.confidence[rows])]
+        columns += [predictions.signals[name][rows] for name in names]
+        columns += [predictions.label[rows] == i for i in range(len(covered) * by_label)]
+        weight = None if doc_weight is None else doc_weight[predictions.doc[rows]]
+        odds, *weights, bias = fit_logistic(np.column_stack(columns), right[rows], weight).tolist()
+        of_label = np.array(weights[len(names) :]) if by_label else np.zeros(len(covered))
+        return cls(covered, odds, dict(zip(names, weights, strict=False)), bias + of_label)
+
+    def apply(self, predictions: Predictions) -> Answers:
+        odds = (
+            self.odds * logit(predictions.confidence)
+            + padded(self.bias, predictions.labels)[predictions.label]
+        )
+        for name, weight in self.weights.items():
+            odds += weight * predictions.signals[name]
+        calibrated = padded(self.covered, predictions.labels)[predictions.label]
+        return Answers(
+            doc=predictions.doc,
+            confidence=np.where(calibrated, sigmoid(odds), predictions.confidence),
+            calibrated=calibrated,
+            probs=predictions.probs,
+        )
+
+
+@saved_as("entities")
+@dataclass(frozen=True)
+class EntitiesAndTags:
+    """One regression for entities, and one for their tokens' tags.
+
+    Not a temperature for the tags: decoding rules some out, so the true one may have no
+    probability to raise.
+    """
+
+    flexible: ClassVar[bool] = True
+
+    entities: SignalWeights
+    tags: SignalWeights | None
+
+    @classmethod
+    def fit(cls, evidence: SpanEvidence, covered: NDArray) -> "EntitiesAndTags":
+        spans, marks, weight = evidence.predictions, evidence.tokens, evidence.docs.weight
+        entities = SignalWeights.fit_rows(
+            spans, evidence.judged, evidence.right, covered, weight, by_label=True
+        )
+        if spans.tokens is None or marks is None:
+            return cls(entities, None)
+        tags = SignalWeights.fit_rows(
+            spans.tokens, marks.judged, marks.right, of_tags(covered), weight
+        )
+        return cls(entities, tags)
+
+    def apply(self, predictions: SpanPredictions) -> Answers:
+        answers = self.entities.apply(predictions)
+        if self.tags is None or predictions.tokens is None:
+            return answers
+        return replace(answers, tokens=self.tags.apply(predictions.tokens))
+
+
+def padded(by_label: NDArray, labels: Sequence[str]) -> NDArray:
+    """With zeros, or False, for the labels that a source has first met since it was calibrated."""
+    more = len(labels) - len(by_label)
+    return np.pad(by_label, (0, more)) if more > 0 else by_label
+
+
+def of_tags(covered: Sequence[bool] | NDArray) -> NDArray:
+    """For each BILUO tag, the value of its entity type. O is always covered."""
+    return np.append(True, np.repeat(covered, 4))
+
+
+# A subclass of predictions gets its parent's calibrator, unless it is listed here too.
+CALIBRATORS: dict[type[Predictions], type[Calibrator]] = {
+    TextPredictions: Temperature,
+    FineTunedPredictions: BentTemperature,
+    LabelSetPredictions: EachLabel,
+    ScoredAnswers: ScoreCurve,
+    TagPredictions: SignalWeights,
+    SpanPredictions: EntitiesAndTags,
+}
+
+
+def calibrator_for(predictions: Predictions) -> type[Calibrator]:
+    return next(CALIBRATORS[kind] for kind in type(predictions).__mro__ if kind in CALIBRATORS)

@@ -1,0 +1,60 @@
+"""A fair check of promises on the very rows that they were made on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..evidence import Evidence
+from ..predictions import Answers
+from ..promises.protocol import Promise, Trial
+from ..promises.refusal import Refusal
+from .fitted import Calibration
+from .fitting import by_folds, cross_fitted
+from .periods import with_period
+
+_FOLDS = 10
+_HIGHER_RISKS = (0.15, 0.2, 0.3, 0.5)
+
+
+def _made_again(promise: Promise, trial: Trial) -> Promise | None:
+    """A promise that was only just made may be refused on fewer rows. The least bold rule that can
+    be had then stands in for it: to skip the fold would skip rows according to their mistakes.
+    """
+    for risk in (trial.risk, *(risk for risk in _HIGHER_RISKS if risk > trial.risk)):
+        try:
+            return promise.fit(promise.level, replace(trial, risk=risk))
+        except Refusal:
+            continue
+    return None
+
+
+def cross_checked(
+    calibration: Calibration, evidence: Evidence, risk: float, recurring: Evidence | None = None
+) -> Answers:
+    """Each row's answer under rules that were set on the other folds of `evidence`."""
+    evidence = with_period(evidence)
+    calibrator, predictions = calibration.calibrator, evidence.predictions
+    plain = (
+        cross_fitted(type(calibrator), evidence)
+        if calibrator.flexible
+        else calibrator.apply(predictions)
+    )
+    plain = calibration.with_novelty(predictions, plain)
+    again = None
+    if recurring is not None:
+        recurring, known = replace(recurring, docs=evidence.docs), recurring.predictions
+        again = recurring, calibration.with_novelty(known, calibrator.apply(known))
+
+    def answers_for(held: np.ndarray) -> Answers:
+        trial = Trial(evidence.of_docs(~held), (plain.of_docs(~held),), risk)
+        if again is not None:
+            other = Trial(again[0].of_docs(~held), (again[1].of_docs(~held),), risk)
+            trial = replace(trial, recurring=other)
+        answers = plain.of_docs(held)
+        for made in calibration.promises.values():
+            if (promise := _made_again(made, trial)) is None:  # so nothing is judged by it here
+                promise, answers = made, replace(answers, calibrated=np.zeros(len(answers), bool))
+            answers, trial = promise.apply(predictions.of_docs(held), answers), trial.after(promise)
+        return answers
+
+    return by_folds(evidence, _FOLDS, answers_for)

@@ -1,0 +1,214 @@
+"""From evidence and a request to a calibration."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...stats.conformal import needed_for_coverage
+from ...stats.metrics import calibration_error
+from ...stats.rates import NO_CUSTOMER
+from ..audits.draw import Audit
+from ..evidence import Evidence, SpanEvidence, joined_evidence
+from ..predictions import Answers, ClassPredictions, Predictions
+from ..promises import PROMISES
+from ..promises.protocol import Trial
+from ..promises.refusal import CalibrationError, Refusal, require
+from ..rows import joined
+from .calibrators import Calibrator, calibrator_for
+from .drift import DriftBaseline
+from .fitted import Calibration, features_of
+from .novelty import Bank, Novelty
+from .periods import period_figures, with_period
+from .request import Request
+
+MIN_PREDICTIONS = 10
+_FOLDS = 5
+
+
+def by_folds(
+    evidence: Evidence, n_folds: int, answers_for: Callable[[NDArray], Answers]
+) -> Answers:
+    """`answers_for` takes a mask of one fold's Docs. Copies of a text are in one fold."""
+    fold = evidence.docs.folds(n_folds)
+    parts = [answers_for(fold == number) for number in np.unique(fold)]
+    back_in_order = np.argsort(np.argsort(fold[evidence.doc], kind="stable"))
+    return replace(joined(parts, [0] * len(parts)).take(back_in_order), doc=evidence.doc)
+
+
+def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:
+    """Each row's answer from a calibrator that saw nothing of its text."""
+
+    def answers_for(held: NDArray) -> Answers:
+        calibrator = kind.fit(evidence.of_docs(~held), evidence.covered)
+        return replace(calibrator.apply(evidence.predictions.of_docs(held)), tokens=None)
+
+    return by_folds(evidence, _FOLDS, answers_for)
+
+
+def _require_for_novelty(evidence: Evidence, max_novelty: float) -> None:
+    if features_of(evidence.predictions) is None:
+        raise CalibrationError("max_novelty needs a model that shows how it sees each text.")
+    if max_novelty < 1:
+        found, needed = len(np.unique(evidence.docs.group)), needed_for_coverage(max_novelty)
+        require(found, needed, "different texts", f"max_novelty={max_novelty}")
+
+
+def _without_training_texts(evidence: Evidence) -> Evidence:
+    seen = int(evidence.docs.trained_on.sum())
+    fresh = evidence.of_docs(~evidence.docs.trained_on)
+    if seen and len(fresh.docs) < MIN_PREDICTIONS:
+        raise CalibrationError(
+            f"It was trained on {seen:,} of these {len(evidence.docs):,} texts, and is surer of "
+            f"those than it should be. That leaves {len(fresh.docs)}, and calibration needs at "
+            f"least {MIN_PREDICTIONS}. Use texts that it has not seen."
+        )
+    return fresh
+
+
+def _with_training_texts(trial: Trial, known: Evidence, known_answers: Answers) -> Trial:
+    """The trial's rows, followed by the `known` ones that repeat a training text."""
+    first_docs = [0, len(trial.evidence.docs)]
+    answers = tuple(
+        joined([replace(each, tokens=None), known_answers], first_docs) for each in trial.answers
+    )
+    return Trial(joined_evidence([trial.evidence, known]), answers, trial.risk)
+
+
+def _require_shared_labels(evidence: Evidence) -> None:
+    if evidence.in_data.isdisjoint(evidence.names):
+        raise CalibrationError(
+            f"None of its labels {sorted(evidence.predictions.labels)} is among the examples' "
+            f"{sorted(evidence.in_data)}. Pass annotated examples, and label_map (--label-map) if "
+            "the names differ."
+        )
+
+
+def _calibrator_and_answers(evidence: Evidence) -> tuple[Calibrator, list[Answers]]:
+    """The answers are as `Trial` takes them."""
+    _require_shared_labels(evidence)
+    kind = calibrator_for(evidence.predictions)
+    calibrator = kind.fit(evidence, evidence.covered)
+    views = [calibrator.apply(evidence.predictions)]
+    judged = f"{evidence.predictions.unit} that the annotation can judge"
+    require(int(evidence.under_promise(views[0]).sum()), MIN_PREDICTIONS, judged, "Calibration")
+    if kind.flexible:
+        views.insert(0, cross_fitted(kind, evidence))
+        require(int(evidence.under_promise(views[0]).sum()), 1, judged, "Calibration")
+    return calibrator, views
+
+
+def _figures(trial: Trial, covered: NDArray) -> dict[str, Any]:
+    evidence, answers = trial.evidence, trial.fairest
+    predictions, rows = evidence.predictions, evidence.under_promise(answers)
+    correct, weight = evidence.correct(answers)[rows], evidence.weight[rows]
+    unknown = evidence.in_data.difference(evidence.names)
+    figures = {
+        "examples": len(evidence.docs),
+        "copies": len(evidence.docs) - len(np.unique(evidence.docs.group)),
+        "groups": len(set(evidence.docs.customer.tolist()) - {NO_CUSTOMER}),
+        "period": period_figures(evidence),
+        "unit": predictions.unit,
+        "predictions": int(rows.sum()),
+        "unjudged": int((~rows).sum()),
+        "accuracy": float(np.average(correct, weights=weight)) if rows.any() else None,
+        "ece_before": calibration_error(predictions.confidence[rows], evidence.right[rows], weight),
+        "ece": calibration_error(answers.confidence[rows], correct, weight),
+        "uncalibrated_labels": [predictions.labels[i] for i in np.flatnonzero(~covered)],
+        "unknown_labels": sorted(unknown),
+    }
+    if isinstance(evidence, SpanEvidence):
+        figures["unknown_entities"] = sum(name in unknown for name in evidence.truths.name)
+    return figures
+
+
+def fit_calibration(
+    evidence: Evidence,
+    request: Request,
+    bank: Bank | None = None,
+    recurring: Evidence | None = None,
+    novelty: Novelty | None = None,
+) -> Calibration:
+    """With the promises that the evidence can carry. The summary lists the others as `refused`.
+
+    `bank` holds the known texts for novelty; by default they are those of the evidence. A
+    `novelty` that is given is kept, and none is fitted. `recurring` has the same Docs, as a model
+    that knows their copies predicts them. Raises CalibrationError if there is too little to
+    calibrate on at all.
+    """
+    given = with_period(evidence)
+    trained_on, evidence = int(given.docs.trained_on.sum()), _without_training_texts(given)
+    predictions = evidence.predictions
+    uncalibrated = None
+    try:
+        covered, (calibrator, views) = evidence.covered, _calibrator_and_answers(evidence)
+    except CalibrationError as error:
+        if request.for_task(predictions.task).needs_shared_labels:
+            raise
+        uncalibrated = Refusal(str(error), None, None, is_complete=True)
+        covered = np.zeros_like(evidence.covered)  # so its confidences stay as they are
+        calibrator = calibrator_for(predictions).fit(evidence, covered)
+        views = [calibrator.apply(predictions)]
+
+    profile = dict(evidence.docs.profile)
+    if (max_novelty := request.for_task(predictions.task).max_novelty) is not None:
+        _require_for_novelty(evidence, max_novelty)
+    if features_of(predictions) is not None:
+        assert isinstance(predictions, ClassPredictions)
+        if novelty is None:
+            novelty, profile["novelty"], profile["distance"] = Novelty.fit(predictions, bank)
+        else:
+            profile["novelty"] = novelty.score(predictions)
+        views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
+
+    trial = Trial(evidence, tuple(views), request.risk, request.learning)
+
+    def answers_in_use(texts: Predictions) -> Answers:
+        answers = calibrator.apply(texts)
+        if novelty is None or features_of(texts) is None:
+            return answers
+        assert isinstance(texts, ClassPredictions)
+        return answers.with_novelty(novelty.score(texts), max_novelty)
+
+    if recurring is not None:
+        recurring = replace(recurring, docs=given.docs)
+        again = Trial(recurring, (answers_in_use(recurring.predictions),), request.risk)
+        trial = replace(trial, recurring=again)
+    elif trained_on:
+        # Stock phrases are both trained on and answered in use, so they cannot just be dropped.
+        known = given.of_docs(given.docs.trained_on)
+        again = _with_training_texts(trial, known, answers_in_use(known.predictions))
+        trial = replace(trial, recurring=again)
+    summary = _figures(trial, covered) | {"trained_on": trained_on, "max_novelty": max_novelty}
+    promises, refused = {}, {}
+    for name in filter(request.for_task(predictions.task).levels.__contains__, PROMISES):
+        try:
+            if uncalibrated and PROMISES[name].needs_shared_labels:
+                raise uncalibrated
+            promises[name] = PROMISES[name].fit(request.levels[name], trial)
+        except Refusal as refusal:
+            refused[name] = {"asked": request.levels[name], **refusal.figures}
+        else:
+            trial = trial.after(promises[name])
+    for name, promise in promises.items():
+        summary |= {name: promise.level} | promise.figures(trial)
+    audit = None
+    if request.audit is not None:
+        summary["audit"] = request.audit
+    if request.audit:
+        audit = Audit.of(float(request.audit), trial, promises, repr(request))
+        summary["calibration"] = audit.name
+    return Calibration(
+        labels=list(predictions.labels),
+        label_map=dict(request.label_map),
+        covered=covered,
+        calibrator=calibrator,
+        promises=promises,
+        novelty=novelty,
+        drift=DriftBaseline.of(profile),
+        summary=summary | {"promises": list(promises), "refused": refused},
+        max_novelty=max_novelty,
+        audit=audit,
+    )

@@ -1,0 +1,96 @@
+"""What a calibration reports back."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..promises import PROMISES
+from ..promises.protocol import Level
+from ..words import noun, share
+
+# Each is said if its key has a value.
+_REMARKS = {
+    "trained_on": "Left out {trained_on:,} examples that the model was trained on. Such texts may "
+    "recur in use, so a promise must also hold with them.",
+    "copies": "{copies:,} examples repeat another's text, or nearly so, and add nothing to a "
+    "promise.",
+    "groups": "The examples come from {groups:,} customers or threads. A promise allows for "
+    "mistakes that cluster in some of them.",
+    "skipped": "{skipped:,} examples were empty or not annotated for it.",
+}
+_OF_LABELS = {
+    "unjudged": "{unjudged:,} {unit} were not judged: the data lacks their label, or has a gap or "
+    "a misaligned annotation there.",
+    "sent": "The cascade sent {sent:.1%} on. Where both models spoke, the strong one has "
+    "{strong_weight:.0%} of the say.",
+    "failed": "The strong model failed {failed:,} times. Those drafts are outside the promises.",
+    "uncalibrated_labels": "{uncalibrated_labels} are not in the data, and stay uncalibrated.",
+    "unknown_labels": "The model cannot predict the data's {unknown_labels}. If it has other names "
+    "for those, pass label_map (--label-map).",
+    "unknown_entities": "Those {unknown_entities:,} entities can never be among its entities or "
+    "candidates.",
+}
+
+
+def _promise(name: str, level: Level) -> str:
+    if isinstance(level, Mapping):
+        return f"a promise of {noun(name)} by label"
+    return f"a promise of {level} {noun(name)}"
+
+
+class Summary(dict[str, Any]):
+    """A dict of plain values that prints as sentences. docs/promises.md explains the keys."""
+
+    def refusals(self) -> Iterator[str]:
+        for name, refusal in self.get("refused", {}).items():
+            asked = _promise(name, refusal["asked"])
+            why = " ".join([refusal["why"], *self._period()])
+            yield f"Refused: the data cannot support {asked}. {why}"
+
+    def _period(self) -> Iterator[str]:
+        if period := self.get("period"):
+            yield (
+                f"The {period['end']} {period['share']:.0%} of the examples differ from the rest: "
+                f"{period['accuracy']:.0%} are right there, and {period['other_accuracy']:.0%} "
+                "elsewhere. The texts to come may be like them, so a promise must also hold on "
+                "that part alone."
+            )
+
+    def label_mismatch(self) -> Iterator[str]:
+        """A model that only names the data's labels otherwise looks like a bad one."""
+        matters = any(PROMISES[name].needs_shared_labels for name in self["refused"])
+        if matters and self.get("unknown_labels"):
+            yield _OF_LABELS["unknown_labels"].format_map(self)
+
+    def lines(self) -> Iterator[str]:
+        judged = (
+            ": {predictions:,} {unit} were judged, {accuracy:.1%} of them right. The gap between "
+            "confidence and being right (calibration error) went from {ece_before:.3f} to {ece:.3f}"
+        )
+        opening = "Calibrated on {examples:,} examples" + judged * bool(self["predictions"])
+        yield f"{opening.format_map(self)}."
+        yield from [self["repair"]] if "repair" in self else ()
+        learns_labels = not all(PROMISES[name].needs_shared_labels for name in self["promises"])
+        remarks = _REMARKS if learns_labels else _REMARKS | _OF_LABELS
+        yield from (text.format_map(self) for key, text in remarks.items() if self.get(key))
+        if not self.get("refused"):
+            yield from self._period()
+        if (level := self.get("max_novelty") or 1) < 1:
+            known = "its first calibration's texts" if "repair" in self else "these"
+            yield f"It abstains on any text that is stranger than {share(level)} of {known}."
+        if rate := self.get("audit"):
+            yield (
+                f"It marks {share(rate)} of the Docs that do not abstain for audit. The "
+                f"calibration's id is {self['calibration']}."
+            )
+        for name in self["promises"]:
+            yield f"Made: {_promise(name, self[name])}. {PROMISES[name].describe(self)}"
+        yield from self.refusals()
+        for name, level in self.get("lost_promises", {}).items():
+            why = "which was not asked for again" if name in PROMISES else "as answers have changed"
+            yield f"Ended: {_promise(name, level)}, {why}."
+        if made := " and ".join(map(noun, self["promises"])):
+            like = "the traffic behind these rows" if "repair" in self else "these examples"
+            yield f"What is promised of {made} is for text like {like}."
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines()) if "examples" in self else super().__repr__()

@@ -1,0 +1,111 @@
+"""Telling reviewers' corrections from a random sample, and drawing such a sample from them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from ..core.audits.draw import rate_in
+from ..core.predictions import Task
+from .dataset import labels_of
+from .frequent_texts import reviews_of_copies, with_copies
+from .rows import DataError, Row, log
+from .served_rows import Pair, ServedRows, served_pairs
+
+_NEARLY_ALL = 0.9
+_FEW_ROWS = 10
+ABSTAINED_ALONE = (
+    "The labelled rows are mostly those that the model abstained on. Abstained rows alone are the "
+    "hard cases, and say nothing of the answers that it gives. Calibrate on texts drawn at random, "
+    "with --audit 0.1: `predict` then marks answers to check too, and that file can repair it."
+)
+
+
+def _by_calibration(rows: Sequence[Row], task: Task) -> Iterator[ServedRows]:
+    pairs: dict[str, list[Pair]] = defaultdict(list)
+    for row, served in served_pairs(rows):
+        if served.calibrations:
+            pairs[served.calibrations[0]].append((row, served))
+    return (ServedRows(with_copies(own), name, task) for name, own in pairs.items())
+
+
+def _was_reviewed(served: ServedRows) -> bool:
+    return not served.is_whole or served.labelled[~served.due].mean() < _NEARLY_ALL
+
+
+def was_reviewed(rows: Sequence[Row], task: Task) -> bool:
+    """Whether only what abstained or was marked for audit was labelled, and not all of the file."""
+    return any(map(_was_reviewed, _by_calibration(rows, task)))
+
+
+def leans_to_abstained(rows: Sequence[Row], task: Task) -> bool:
+    """For the output of a model with no audits: whether people labelled what it abstained on."""
+    from scipy.stats import fisher_exact
+
+    counts = Counter(
+        (served.abstained, labels_of(row, task) is not None)
+        for row, served in served_pairs(rows)
+        if not served.calibrations
+    )
+    table = [[counts[kind, True], counts[kind, False]] for kind in (True, False)]
+    if not counts[False, True]:
+        return counts[True, True] >= (1 if counts[False, False] else _FEW_ROWS)
+    abstained, answered = (done / max(done + empty, 1) for done, empty in table)
+    return answered < _NEARLY_ALL * abstained and fisher_exact(table).pvalue < 0.01
+
+
+def _unfair(served: ServedRows) -> list[Row]:
+    """All but the audits, and the abstained rows that the same draw took."""
+    if len(served.rows) >= _FEW_ROWS and served.abstained.all() and "textcat" in served.task:
+        return served.rows
+    *done, backlog = served.progress
+    audits, abstained = (1 if share is None else share for share in done)
+    # The kind that people got further with is thinned to match the other.
+    kept = served.lot * np.where(served.abstained, abstained, audits) < min(audits, abstained)
+    return served.where(~kept | backlog | served.frequent)
+
+
+def _sample_of_frequent_texts(served: ServedRows) -> list[Row]:
+    """The same share of their copies as `_unfair` leaves of the other rows."""
+    reviews = reviews_of_copies(served)
+    if waiting := [i for i in np.flatnonzero(served.frequent).tolist() if i not in reviews]:
+        raise DataError(
+            f"{served.rows[waiting[0]].place}: this text is too frequent to leave to the audit "
+            "draw, and nobody has reviewed it. Fill in one copy. `monitor` names every such text."
+        )
+    *done, _ = served.progress
+    share = rate_in(served.calibration) * min(1 if each is None else each for each in done)
+    copies = sorted(reviews, key=lambda i: served.hashes[i])
+    taken = np.diff(np.round(share * np.arange(len(copies) + 1))) > 0
+    return [reviews[i] for i in compress(copies, taken)]
+
+
+def not_at_random(rows: Sequence[Row], task: Task) -> set[str]:
+    """The places of `predict`'s rows that must go, for the labelled rest to be a random sample."""
+    dropped = set()
+    if leans_to_abstained(rows, task):
+        dropped = {row.place for row, served in served_pairs(rows) if not served.calibrations}
+    for served in filter(_was_reviewed, _by_calibration(rows, task)):
+        dropped |= {row.place for row in _unfair(served)}
+    return dropped
+
+
+def random_part(rows: Sequence[Row], labelled: Sequence[Row], task: Task, name: str) -> list[Row]:
+    """Of the `labelled` among a file's `rows`, those that measure a model fairly."""
+    dropped = not_at_random(rows, task)
+    kept = [row for row in labelled if row.place not in dropped]
+    if not kept:
+        raise DataError(
+            f"{name}: no random sample can be drawn from these reviewed rows. That takes labels "
+            "both for audits and for rows that abstained: abstained rows alone are the hard cases."
+        )
+    is_thinned = len(kept) < len(labelled)
+    for served in filter(_was_reviewed, _by_calibration(rows, task)):
+        kept += _sample_of_frequent_texts(served)
+    if is_thinned:
+        log.warning(
+            f"These are reviewed rows, where the hard cases are too common. A random sample of "
+            f"{len(kept):,} is used: the audits, and the same share of what abstained."
+        )
+    return kept

@@ -1,0 +1,17 @@
+"""Any folder: each of its files, in whatever format that has."""
+
+from collections.abc import Iterator
+
+from ..read.class_names import INFO_FILE
+from ..read.protocol import Format, Job, last_resort
+from ..read.source import Folder, Source
+
+
+def read(folder: Folder, job: Job) -> Iterator[Source]:
+    for file in folder.files:
+        if file.name != INFO_FILE:
+            with folder.open(file) as source:
+                yield source
+
+
+FORMAT = Format((), Folder, last_resort, read, is_container=True)

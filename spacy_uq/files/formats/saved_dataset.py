@@ -1,0 +1,28 @@
+"""A folder that a Hugging Face dataset's `save_to_disk` wrote."""
+
+from collections.abc import Iterator
+
+from ..read.protocol import Format, Job, Sureness
+from ..read.source import Folder, Source
+from ..rows import DataError, quoted
+
+
+def sureness(folder: Folder, job: Job) -> Sureness:
+    shards = (file for file in folder.files if file.suffix == ".arrow")
+    return Sureness.CERTAIN.when(any(x.with_name("state.json") in folder.openers for x in shards))
+
+
+def read(folder: Folder, job: Job) -> Iterator[Source]:
+    # Its other Arrow files are caches of the same rows.
+    shards = [file for file in folder.files if file.match("data*.arrow")]
+    if len(splits := sorted({str(file.parent) for file in shards})) > 1:
+        raise DataError(
+            f"{folder.name}: it holds the splits {quoted(splits, 200)}, which must not be mixed. "
+            "Name the folder of one."
+        )
+    for file in shards:
+        with folder.open(file) as source:
+            yield source
+
+
+FORMAT = Format(("datasets",), Folder, sureness, read, is_container=True)

@@ -1,0 +1,75 @@
+"""A table with an entity in each row: its text, start, end and label."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..read.annotation import SPAN_ENDS, SPAN_LABELS, SPAN_STARTS, offset_of
+from ..read.column_roles import rows_of
+from ..read.columns import is_blank, plain_name
+from ..read.protocol import Format, Job, Sureness
+from ..read.records import Records
+from ..rows import DataError, Record, Row
+
+_SAMPLED = 1000
+
+
+class _Columns(NamedTuple):
+    text: str
+    start: str
+    end: str
+    label: str
+
+
+def _columns(records: Records, job: Job) -> _Columns | None:
+    names = {plain_name(name): name for name in records.first}
+
+    def called(*wanted: str) -> str | None:
+        return next((names[x] for x in map(plain_name, wanted) if x in names), None)
+
+    start, end = called(*SPAN_STARTS), called(*SPAN_ENDS)
+    label = called(*job.label_columns or SPAN_LABELS)
+    if not (start and end and label):
+        return None
+    # The longest, since a column called `text` may hold only the entity's own words.
+    text = called(*job.text_columns) or max(
+        records.first, key=lambda name: sum(len(str(x.get(name, ""))) for x in records.start())
+    )
+    return _Columns(text, start, end, label)
+
+
+def _cells(records: Iterable[Record], columns: _Columns) -> Iterator[tuple[Any, ...]]:
+    """A place, then each column's cell. A text may stand only beside its first entity."""
+    text = None
+    for record in records:
+        own, *span = map(record.fields.get, columns)
+        text = text if is_blank(own) else own
+        yield record.place, text, *span
+
+
+def sureness(records: Records, job: Job) -> Sureness:
+    """Subtitles have a start and an end too, but those do not lie inside the text."""
+    if not job.annotated or (columns := _columns(records, job)) is None:
+        return Sureness.NO
+    fitting = []
+    for _, text, start, end, _ in _cells(records.sample[:_SAMPLED], columns):
+        if not is_blank(start):
+            first, last = offset_of(start), offset_of(end)
+            fitting.append(first is not None and first < (last or 0) <= len(str(text)) + 1)
+    return Sureness.LIKELY.when(sum(fitting) > 0.8 * len(fitting))
+
+
+def read(records: Records, job: Job) -> Iterator[Row]:
+    if (columns := _columns(records, job)) is None:
+        raise DataError(f"{records.name}: expected the columns text, start, end and label.")
+    texts: dict[str, Record] = {}
+    for place, text, start, end, label in _cells(records, columns):
+        whole = texts.setdefault(str(text), Record(place, {columns.text: text, "spans": []}))
+        if not all(map(is_blank, (start, end, label))):
+            whole.fields["spans"].append({"start": start, "end": end, "label": label})
+    kind = f"{records.kind}, an entity a row"
+    joined = replace(records, kind=kind, sample=list(texts.values()), rest=iter(()))
+    return rows_of(joined, replace(job, options={**job.options, "label_column": None}))
+
+
+FORMAT = Format(("span-table",), Records, sureness, read)

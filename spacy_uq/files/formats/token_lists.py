@@ -1,0 +1,216 @@
+"""A list of tokens and a list of their tags in each record, as Hugging Face datasets have."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spacy.util import get_words_and_spaces
+
+from ..read.annotation import are_spans, as_text, parsed, read_labels
+from ..read.class_names import UNLABELLED, is_number, name_of
+from ..read.column_roles import intent_among
+from ..read.columns import LABEL_NAMES, TEXT_NAMES, Columns, is_blank, plain_name
+from ..read.protocol import Format, Job, Sureness
+from ..read.records import Records
+from ..read.tags import Scheme, Sentence, scheme_of, to_row
+from ..read.token_columns import ENTITY_TAG_NAMES, TAG_NAMES
+from ..rows import DataError, Record, Row, quoted
+from ..spacing import as_written
+
+_TOKEN_NAMES = re.compile(r"(.* )?(token|word)s|(token|word)( list)?|tokeni[sz]ed.*")
+_SAMPLED = 200
+
+
+def _list(value: Any) -> list[str] | None:
+    value = parsed(value)
+    if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
+        return ["" if item is None else str(item) for item in value]
+    return None
+
+
+def _words(value: Any) -> list[str]:
+    if (words := _list(value)) is not None:
+        return words
+    return value.split() if isinstance(value, str) else []
+
+
+def _tags(value: Any) -> list[str]:
+    if isinstance(value, str) and _list(value) is None:
+        has_commas = "," in value.strip(",") and " , " not in value
+        return [tag.strip() for tag in value.split(",")] if has_commas else value.split()
+    return _list(value) or ([] if value is None or isinstance(value, list | dict) else [str(value)])
+
+
+@dataclass(frozen=True)
+class _Layout:
+    tokens: str
+    tags: str | None
+    text: str | None  # the text as it was written, if the record has that too
+    names: Sequence[str] = ()
+    scheme: Scheme | None = None
+
+    def __str__(self) -> str:
+        tags = f", {'entity ' * bool(self.scheme)}tags from {quoted(self.tags)}" * bool(self.tags)
+        return f"tokens from {quoted(self.tokens)}{tags}"
+
+
+def _layouts(records: Records, job: Job) -> Iterator[_Layout]:
+    """For each pair of columns whose lists are as long as each other."""
+    sample = records.start(_SAMPLED)
+    columns = list(dict.fromkeys(name for fields in sample for name in fields))
+    given = [x for x in columns if plain_name(x) in map(plain_name, job.label_columns)]
+    texts = [
+        x
+        for x in columns
+        if plain_name(x) in (*TEXT_NAMES, "sentences", *map(plain_name, job.text_columns))
+    ]
+    tokens = [x for x in columns if _TOKEN_NAMES.fullmatch(plain_name(x))]
+    text = next(
+        (
+            x
+            for x in texts
+            if all(isinstance(f.get(x), str) and _list(f[x]) is None for f in sample[:5])
+        ),
+        None,
+    )
+    unnamed = columns[:1] if not tokens and not texts else []
+    for tokens_name in (*tokens, *texts, *unnamed):
+        lengths = [len(_words(fields.get(tokens_name))) for fields in sample]
+        for name in given if job.label_columns else columns:
+            if name in (*tokens, *texts, *unnamed) or max(lengths) < 2:
+                continue
+            tags = [_tags(fields.get(name)) for fields in sample]
+            pairs = [
+                (len(some), n) for some, n in zip(tags, lengths, strict=True) if some and n > 1
+            ]
+            if sum(a == b for a, b in pairs) > len(pairs) / 2:
+                names = job.label_names or records.class_names.get(name, ())
+                flat = names or [tag for some in tags for tag in some]
+                scheme = scheme_of(flat) or (Scheme("bare") if "O" in names else None)
+                if not unnamed or (scheme and scheme.style == "prefixed"):
+                    yield _Layout(tokens_name, name, text, names, scheme)
+    for name in tokens if not job.annotated and text is None else ():
+        if _list(records.first.get(name)):
+            yield _Layout(name, None, None)
+
+
+def _layout(records: Records, job: Job) -> _Layout | None:
+    def rank(layout: _Layout) -> tuple[bool, ...]:
+        name = plain_name(layout.tags or "")
+        is_chunks = "chunk" in name
+        return (
+            not is_chunks,
+            bool(ENTITY_TAG_NAMES.fullmatch(name)),
+            bool(layout.scheme),
+            bool(TAG_NAMES.fullmatch(name)),
+        )
+
+    return max(_layouts(records, job), key=rank, default=None) if records.sample else None
+
+
+def sureness(records: Records, job: Job) -> Sureness:
+    if (layout := _layout(records, job)) is None:
+        return Sureness.NO
+    if layout.text is None:
+        return Sureness.LIKELY
+    sample = records.start(_SAMPLED)
+    if not job.annotated or any(are_spans(value) for x in sample for value in x.values()):
+        return Sureness.NO  # the text itself is there, or offsets into it
+    if layout.scheme:
+        return Sureness.LIKELY
+    # Other tags yield to a label for the whole text. Its own words' count may be chance.
+    name = plain_name(layout.tags or "")
+    has_label = any(plain_name(x) in LABEL_NAMES for x in records.first if x != layout.tags)
+    lengths = {len(_tags(fields.get(layout.tags or ""))) for fields in sample}
+    is_listed = layout.tokens != layout.text or (len(lengths) > 2 and max(lengths) > 4)
+    is_named = job.label_columns or ENTITY_TAG_NAMES.fullmatch(name)
+    return Sureness.LIKELY.when(
+        is_listed and (is_named or TAG_NAMES.fullmatch(name) and not has_label)
+    )
+
+
+def _named(tags: list[str], layout: _Layout, place: str) -> list[str]:
+    if layout.names:
+        return [name_of(tag, layout.names, place) for tag in tags]
+    are_numbers = tags and all(map(is_number, tags)) and not layout.scheme
+    if are_numbers and "pos" not in (layout.tags or "").lower():  # a tagger can do without
+        raise DataError(
+            f"{place}: the tags in {layout.tags!r} are numbers, and the file does not name them. "
+            "Give their names in order, as in --label-names O,B-PER,I-PER."
+        )
+    return ["" if tag in UNLABELLED else tag for tag in tags]
+
+
+def _spaced_as(text: str, sentence: Sentence) -> Sentence | None:
+    """None if the tokens are not those of the text."""
+    try:
+        words, spaces = get_words_and_spaces(sentence.words, text)
+    except ValueError:
+        return None
+    spaced, own = Sentence(sentence.place), zip(sentence.labels, sentence.tags, strict=True)
+    following = [*sentence.labels, "O"]
+    count = 0
+    for word, space in zip(words, spaces, strict=True):
+        if word.isspace():  # inside an entity only if that goes on
+            label = following[count]
+            goes_on = (
+                count
+                and label[:1] in ("I", "M", "E", "L")
+                and following[count - 1][2:] == label[2:]
+            )
+            spaced.add(word, f"I-{label[2:]}" if goes_on else "O" * any(sentence.labels), "", space)
+        else:
+            spaced.add(word, *next(own), space)
+            count += 1
+    return spaced
+
+
+def _row(record: Record, layout: _Layout, job: Job) -> Row:
+    place, other = record.place, dict(record.fields)
+    text = other.pop(layout.text, None) if layout.text else None
+    words = _words(other.pop(layout.tokens, text))
+    tags = _tags(other.pop(layout.tags, None)) if layout.tags and job.annotated else []
+    if tags and len(tags) != len(words):
+        raise DataError(
+            f"{place}: {len(words)} tokens but {len(tags)} tags, in {layout.tokens!r} and "
+            f"{layout.tags!r}: {quoted(words)}."
+        )
+    sentence, scheme = Sentence(place), layout.scheme
+    for word, tag in zip(words, _named(tags, layout, place) or [""] * len(words), strict=True):
+        label = scheme.normal(tag) if scheme and (tag or tags and not scheme.outside) else ""
+        if scheme and label is None:
+            raise scheme.refusal(place, tag, word)
+        if word := as_text(word, "a token", place).strip():
+            sentence.add(word, label or "", "" if scheme else tag)
+    if not sentence.words:
+        return Row(place, "", other=other)
+    if isinstance(text, str) and (spaced := _spaced_as(as_text(text, "the text", place), sentence)):
+        row = to_row([spaced])
+    else:
+        row = as_written(to_row([sentence]))
+    row.other = other
+    return row
+
+
+def read(records: Records, job: Job) -> Iterator[Row]:
+    if (layout := _layout(records, job)) is None:
+        raise DataError(
+            f"{records.name}: expected a list of tokens and as many tags in each row. Name their "
+            "columns with --text-column and --label-column."
+        )
+    taken = [layout.tokens, layout.tags or ""]
+    intents = intent_among(Columns(records.sample), taken, "label") if job.annotated else []
+    job.say(
+        records.name,
+        f"{records.kind}; {layout}" + "".join(f", labels from {quoted(x)}" for x in intents),
+    )
+    for record in records:
+        row = _row(record, layout, job)
+        for name in intents:
+            if not is_blank(value := row.other.pop(name, None)):
+                read_labels(row, value)
+        yield row
+
+
+FORMAT = Format(("token-lists",), Records, sureness, read)

@@ -1,0 +1,132 @@
+"""One way in for every format: each input goes to the format that is surest of it."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from .formats import BY_NAME, FORMATS, archive, token_lists, token_table
+from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, too_large, too_many
+from .read import votes
+from .read.protocol import Annotation, Format, Input, Job, Reading, Sureness, listed
+from .read.records import Records
+from .read.source import Source, opened
+from .rows import DataError, Record, Row
+
+__all__ = ["FORMAT_NAMES", "Annotation", "Reader", "Reading", "listed", "too_many"]
+FORMAT_NAMES = tuple(sorted(BY_NAME))
+
+
+class Reader:
+    def __init__(
+        self,
+        location: str | Path,
+        options: Reading,
+        annotation: Annotation = "ignored",
+        known_labels: Collection[str] = (),
+    ) -> None:
+        if unknown := sorted(options.keys() - Reading.__annotations__.keys()):
+            raise TypeError(f"Unexpected keyword arguments: {unknown}.")
+        if options.get("format") not in (None, *FORMAT_NAMES):
+            raise ValueError(f"format must be one of {FORMAT_NAMES}.")
+        self.location = location
+        self.job = Job(options, self._surest, annotation, known_labels)
+        self._name = options.get("format") or ("csv" if options.get("delimiter") else None)
+
+    def __iter__(self) -> Iterator[Row]:
+        """In constant memory, if annotation is ignored."""
+        with opened(self.location, bounded=self.job.annotated) as given:
+            rows = self._within_limits(self._rows(given, BY_NAME.get(self._name or "")))
+            yield from votes.agreed(list(rows), self.job.skipped) if self.job.annotated else rows
+        self.job.skipped.report()
+
+    def records(self, *, bounded: bool) -> Iterator[Record]:
+        """Of a file that must be a table or JSON, for a caller that gives the columns a meaning."""
+        named = BY_NAME.get(self._name or "")
+        if named and not named.is_container:
+            raise ValueError(f"A table of scores cannot have the format {self._name}.")
+        with opened(self.location, bounded=bounded) as given:
+            yield from self._records(given, named)
+        self.job.skipped.report()
+
+    def tables(self) -> Iterator[Records]:
+        """Each file's rows with all of their columns, for a caller that writes the rows back.
+
+        A format that has no columns, such as plain text or CoNLL, gives one named "text".
+        """
+        self.job.whole_rows = True
+        with opened(self.location, bounded=False) as given:
+            yield from self._tables(given, BY_NAME.get(self._name or ""))
+        self.job.skipped.report()
+
+    def _tables(self, given: Input, named: Format | None) -> Iterator[Records]:
+        if isinstance(given, Records):
+            # Tokens must be joined into their text before anything can be found in them.
+            holds_tokens = self._surest(given) in (token_lists.FORMAT, token_table.FORMAT)
+            is_inferred = named is None or named.is_container
+            if named is BY_NAME["columns"] or (is_inferred and not holds_tokens):
+                yield given
+                return
+        else:
+            chosen = self._on_the_way(given, named) if named else self._surest(given)
+            if chosen.is_container:
+                for inner in chosen.read(given, self.job):
+                    assert not isinstance(inner, Row)
+                    yield from self._tables(inner, None if chosen is named else named)
+                return
+        rows = self._within_limits(self._rows(given, named))
+        records = (Record(row.place, row.other | {"text": row.text}) for row in rows)
+        yield Records.of(given.name, "texts", records, held=False)
+
+    def _surest(self, given: Input, among: Iterable[Format] = FORMATS) -> Format:
+        """With none that is sure, a text is taken for a table."""
+        best, most = BY_NAME["csv"], Sureness.NO
+        for each in among:
+            if isinstance(given, each.takes) and (sure := each.sureness(given, self.job)) > most:
+                best, most = each, sure
+                if sure is Sureness.CERTAIN:
+                    break
+        return best
+
+    def _on_the_way(self, given: Input, named: Format | None) -> Format:
+        """The named format, or the container that must be opened to reach it."""
+        is_packed = isinstance(given, Source) and archive.sureness(given, self.job)
+        if named and isinstance(given, named.takes) and (named.is_container or not is_packed):
+            return named
+        return self._surest(given, (each for each in FORMATS if each.is_container))
+
+    def _rows(self, given: Input, named: Format | None) -> Iterator[Row]:
+        """`named` is the format that the user gave, until it has been used."""
+        if named and isinstance(given, Records) and not isinstance(given, named.takes):
+            if not named.is_container:
+                raise DataError(f"{given.name}: this is not in the format {self._name}.")
+            named = None
+        chosen = self._on_the_way(given, named) if named else self._surest(given)
+        for item in chosen.read(given, self.job):
+            if isinstance(item, Row):
+                yield item
+            else:
+                yield from self._rows(item, None if chosen is named else named)
+
+    def _records(self, given: Input, named: Format | None) -> Iterator[Record]:
+        if isinstance(given, Records):
+            yield from given
+            return
+        for inner in self._on_the_way(given, named).read(given, self.job):
+            assert not isinstance(inner, Row)
+            yield from self._records(
+                inner, None if named and isinstance(given, named.takes) else named
+            )
+
+    def _within_limits(self, rows: Iterable[Row]) -> Iterator[Row]:
+        held, characters = self.job.annotated, 0
+        for count, row in enumerate(rows, start=1):
+            characters += len(row.text)
+            if len(row.text) > MAX_TEXT:
+                raise DataError(
+                    f"{row.place}: the text has {len(row.text):,} characters, and the limit "
+                    f"is {MAX_TEXT:,}. Split it."
+                )
+            if held and count > MAX_LOADED_ROWS:
+                raise too_many(row.place)
+            if held and characters > MAX_LOADED_BYTES:  # some formats store a text only once
+                raise too_large(row.place)
+            yield row

@@ -1,0 +1,159 @@
+"""Several labelled files as one dataset, apart from the rows that were not drawn at random."""
+
+import contextlib
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..core.predictions import Task
+from .dataset import Dataset, LabelledFile
+from .fair_sample import not_at_random
+from .read.columns import SUGGESTION, is_blank
+from .reader import Reading
+from .rows import DataError, Row, counted, log
+from .served_rows import has_audits
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    sampled: Dataset  # like the texts to come, so fit to calibrate and score on
+    train_only: Dataset
+
+    @property
+    def whole(self) -> Dataset:
+        return self.sampled.subset([*self.sampled.rows, *self.train_only.rows])
+
+
+def _place_of_pick(row: Row) -> str | None:
+    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`."""
+    for fields in (row.other, row.other.get("meta")):
+        if isinstance(fields, dict) and SUGGESTION in fields and not is_blank(fields.get("place")):
+            return str(fields["place"])
+    return None
+
+
+def is_pick_of_review(row: Row) -> bool:
+    """The queue of audits is another matter: each row's chance of being there is known."""
+    return not has_audits([row]) and _place_of_pick(row) is not None
+
+
+def _read(
+    name: str | Path, reading: Reading, task: Task | None, earlier: Sequence[Row]
+) -> LabelledFile:
+    """In the light of the earlier files: a short one cannot show how its cells are to be read."""
+    known = {label for row in earlier for label in row.labels or ()}
+
+    def read(options: Reading) -> LabelledFile:
+        if not known:
+            return LabelledFile.for_task(name, options, task)
+        several = any(len(row.labels or ()) > 1 for row in earlier) or None
+        multilabel = task == "textcat_multilabel" if task else several
+        return LabelledFile(name, options, known=known, multilabel=multilabel)
+
+    try:
+        return read(reading)
+    except DataError:
+        # A file from `review` has our own columns, whatever those of the others are called.
+        if str(name) != "-" and any(value is not None for value in reading.values()):
+            with contextlib.suppress(DataError):
+                plain = read({})
+                if all(map(is_pick_of_review, plain.rows)) or has_audits(plain.rows):
+                    return plain
+        raise
+
+
+def read_training_files(
+    files: Sequence[str | Path],
+    train_only: Sequence[str | Path],
+    reading: Reading,
+    task: Task | None,
+) -> TrainingData:
+    if not files:
+        raise ValueError("Training needs a labelled file, beside any that are train-only.")
+    # A file that is named both ways is train-only, as after `train *.csv --train-only picks.csv`.
+    marked = {Path(name).resolve() for name in train_only}
+    names = {Path(name).resolve(): name for name in (*files, *train_only)}
+    parts: list[LabelledFile] = []
+    rows: list[Row] = []
+    kept_apart: set[int] = set()
+    for path, name in names.items():
+        parts.append(part := _read(name, reading, task, rows))
+        rows += part.rows
+        kept_apart |= {id(row) for row in part.rows if path in marked or is_pick_of_review(row)}
+    joined = copy.copy(parts[0])
+    joined.name, joined.rows = ", ".join(part.name for part in parts), rows
+    task = task or joined.infer_task()
+    for part in parts:
+        if not part.has(task):
+            part.dataset(task)  # raises, naming the file
+    data = joined.dataset(task)
+    reviewed = {place for part in parts for place in not_at_random(part.rows, task)}
+    picks = [row for row in data.rows if id(row) in kept_apart]
+    if picks:
+        log.info(
+            f"{counted(len(picks), 'row')} came from `review` or a train-only file (first: "
+            f"{picks[0].place}). They train the model, but neither calibrate nor score it."
+        )
+    rest = [row for row in data.rows if id(row) not in kept_apart]
+    picks += (hard := [row for row in rest if row.place in reviewed])
+    if hard:
+        log.info(
+            f"Hard cases are too common among reviewed rows, so {len(hard):,} of those only train "
+            f"the model (first: {hard[0].place}). Any others are a random sample of the traffic."
+        )
+    sampled, others = _one_population([row for row in rest if row.place not in reviewed])
+    return TrainingData(data.subset(_corrected(sampled, picks)), data.subset([*picks, *others]))
+
+
+def _one_population(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """The rows to make promises on, and those that only train.
+
+    A promise for a mix of today's traffic and older files would hold for neither.
+    """
+    traffic = [row for row in rows if has_audits([row])]
+    if len(traffic) in (0, len(rows)):
+        return rows, []
+    others = [row for row in rows if not has_audits([row])]
+    log.info(
+        f"The promises are for the traffic, of which {counted(len(traffic), 'text')} are a random "
+        f"sample. The other {len(others):,} only train the model (first: {others[0].place})."
+    )
+    return traffic, others
+
+
+def _corrected(rows: list[Row], picks: Sequence[Row]) -> list[Row]:
+    """The rows, with the annotation that a review has since given them.
+
+    A text that is there several times may rightly have several labels, so a review corrects only
+    the copy that it was shown.
+    """
+    reviews = {pick.text: pick for pick in picks if is_pick_of_review(pick)}
+    copies = Counter(row.text for row in rows if row.text in reviews)
+    corrected, changed = [], []
+    for row in rows:
+        review = reviews.get(row.text)
+        if review and (copies[row.text] == 1 or _place_of_pick(review) == row.place):
+            before = sorted(row.labels or ()), sorted(row.entities or ())
+            if review.labels is not None:
+                row = replace(row, labels=review.labels, denied=review.denied)
+            if review.entities is not None:
+                row = replace(row, entities=review.entities, gaps=review.gaps)
+            if before != (sorted(row.labels or ()), sorted(row.entities or ())):
+                changed.append(row.place)
+        corrected.append(row)
+    if changed:
+        log.info(f"The review corrects {counted(len(changed), 'row')} (first: {changed[0]}).")
+    return corrected
+
+
+def without_picks(data: Dataset) -> Dataset:
+    """To calibrate or measure on. Raises DataError if nothing else is left."""
+    rows = [row for row in data.rows if not is_pick_of_review(row)]
+    why = "It picks hard texts, and a promise or a score needs texts that were drawn at random."
+    if not rows:
+        raise DataError(f"{data.name}: every row was picked by `review`. {why}")
+    if picks := len(data.rows) - len(rows):
+        log.warning(f"Left out {counted(picks, 'row')} that `review` picked. {why}")
+    return data.subset(rows)

@@ -1,0 +1,72 @@
+"""Records as JSON lines, JSON or a table."""
+
+import importlib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from .excel import Workbook
+from .output import Output
+from .parquet import Parquet
+from .separated import Separated
+from .table import Table, as_json, write_table
+
+_TABLES: dict[str, Callable[[], Table]] = {
+    "csv": partial(Separated, ","),
+    "tsv": partial(Separated, "\t"),
+    "xlsx": Workbook,
+    "parquet": Parquet,
+}
+
+
+def json_line(value: Any) -> str:
+    line = as_json(value)
+    if not line.isascii():  # some readers take these for line endings
+        line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
+    return f"{line}\n"
+
+
+def form_of(path: str | Path | None) -> str:
+    suffix = Path(path or "").suffix.lower().lstrip(".")
+    if suffix in ("xls", "gz", "spacy", "html", "xml", "pdf"):
+        raise ValueError(
+            f"Cannot write {path}: name a .jsonl, .json, .csv, .tsv, .xlsx or .parquet file."
+        )
+    if suffix == "parquet":  # to fail now, and not after the work
+        importlib.import_module("spacy_uq.pipeline.annotation.arrow")
+    return suffix if suffix in (*_TABLES, "json") else "jsonl"
+
+
+def write_records(
+    records: Iterable[Mapping[str, Any]], output: Output, *, as_is: bool = False
+) -> int:
+    """As the output's suffix says, and by default as JSON lines.
+
+    With `as_is`, a table gets the records' own columns and no others.
+    """
+    form = form_of(output.name)
+    if form in _TABLES:
+        with output.file("wb") as stream:
+            return write_table(records, _TABLES[form](), stream, output.path.parent, as_is=as_is)
+    with output.file() as stream:
+        return (_write_array if form == "json" else _write_lines)(records, stream)
+
+
+def _write_lines(records: Iterable[Mapping[str, Any]], stream: IO[str]) -> int:
+    count = 0
+    for record in records:
+        count += 1
+        stream.write(json_line(record))
+    stream.flush()
+    return count
+
+
+def _write_array(records: Iterable[Mapping[str, Any]], stream: IO[str]) -> int:
+    count = 0
+    stream.write("[")
+    for count, record in enumerate(records, start=1):
+        stream.write(f"{',' * (count > 1)}\n{as_json(record)}")
+    stream.write("\n]\n")
+    return count

@@ -1,0 +1,95 @@
+"""A review queue's rows, in forms that annotation tools import and that our readers read back.
+
+A suggestion is never written where a label belongs, so that nobody trains on it unseen.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ...core.predictions import Task
+from ..read.column_roles import SUGGESTED_BY
+from ..read.columns import SUGGESTION
+from ..rows import Row
+
+_Span = tuple[int, int, str]
+
+
+def _spans(text: str, entities: Iterable[_Span]) -> list[dict[str, Any]]:
+    return [
+        {"start": start, "end": end, "label": label, "text": text[start:end]}
+        for start, end, label in entities
+    ]
+
+
+class Item(NamedTuple):
+    row: Row
+    score: float  # higher is more worth a look
+    suggestion: Any  # a label, a list of labels or tags, or a list of spans
+
+    @classmethod
+    def of_entities(cls, row: Row, score: float, entities: Iterable[_Span]) -> "Item":
+        return cls(row, score, _spans(row.text, entities))
+
+    @classmethod
+    def of_result(cls, row: Row, score: float, result: Mapping[str, Any], task: Task) -> "Item":
+        """With the answer in a result of `predict` as its suggestion."""
+        if task == "ner":
+            ents = [(e["start_char"], e["end_char"], e["label"]) for e in result["ents"]]
+            return cls.of_entities(row, score, ents)
+        if task == "tagger":
+            return cls(row, score, [token["tag"] for token in result["tags"]])
+        return cls(row, score, result.get("labels", result.get("label")))
+
+
+def _given(row: Row, task: Task) -> dict[str, Any]:
+    """The row's own annotation, or an empty place for it."""
+    if task == "ner":
+        return {"spans": None if row.entities is None else _spans(row.text, row.entities)}
+    if task == "textcat":
+        return {"label": row.labels[0] if row.labels else None}
+    return {"label": row.labels or None} if task == "textcat_multilabel" else {}
+
+
+def _in_words(suggestion: Any) -> str:
+    if isinstance(suggestion, str):
+        return suggestion
+    return ", ".join(
+        f"{part['text']} ({part['label']})" if isinstance(part, dict) else part
+        for part in suggestion
+    )
+
+
+def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
+    """Named as in Label Studio's own templates, and in the one that the manual gives."""
+    if task == "ner":
+        kind = "labels"
+        values = [
+            {k: s[k] for k in ("start", "end", "text")} | {kind: [s["label"]]} for s in suggestion
+        ]
+    else:
+        kind = "choices"
+        values = [{kind: [suggestion] if task == "textcat" else suggestion}] * (task != "tagger")
+    return [{"from_name": "label", "to_name": "text", "type": kind, "value": v} for v in values]
+
+
+def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dict[str, Any]]:
+    for row, score, suggestion in items:
+        given = _given(row, task)
+        about = {SUGGESTION: suggestion, "score": score, "place": row.place}
+        if form in ("csv", "tsv", "xlsx"):
+            if task == "textcat_multilabel":
+                given["label"], about[SUGGESTION] = "|".join(row.labels or ()), "|".join(suggestion)
+            yield {"text": row.text, **given, **about, "input": row.other}
+            continue
+        meta = about | {SUGGESTION: _in_words(suggestion)}  # which Prodigy shows
+        if own := next(iter(given.values()), None):
+            meta["labelled"] = _in_words(own)
+        if task == "ner" and row.entities is None:
+            given["spans"] = [span | {"source": SUGGESTED_BY} for span in suggestion] or None
+        given = {key: value for key, value in given.items() if value is not None}
+        record = {"text": row.text, **given, **about, "meta": meta, "input": row.other}
+        if form == "json":
+            results = _label_studio_results(suggestion, task)
+            record["data"] = {"text": row.text, **meta, "input": row.other}
+            record["predictions"] = [{"model_version": SUGGESTED_BY, "result": results}]
+        yield record

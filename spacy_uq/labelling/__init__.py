@@ -1,0 +1,1 @@
+"""Choosing which texts a person should label or check."""

@@ -1,0 +1,1 @@
+"""Watching a model in use: alarms, drift, repair and comparison."""

@@ -1,0 +1,85 @@
+"""Two models' evidence on the same texts, side by side."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.calibration.fitted import Calibration, answers_for
+from ..core.evidence import Evidence, LabelSetEvidence, SpanEvidence
+from ..core.promises import Precision
+from ..stats.metrics import most_answered
+from ..stats.paired import paired_difference
+
+_USUAL_PRECISION = 0.95
+
+
+@dataclass(frozen=True)
+class Contestant:
+    evidence: Evidence
+    calibration: Calibration | None
+    has_foreign_labels: bool
+
+    def results(self, kept: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """For each Doc that is kept, its points and the most that it could have had. Then the
+        confidence of each prediction that counts, and whether that is right.
+        """
+        evidence = self.evidence.of_docs(kept)
+        answers = answers_for(evidence.predictions, self.calibration)
+        counted, right, truths = evidence.judged, evidence.correct(answers), evidence.truths
+
+        def by_doc(doc: NDArray) -> NDArray:
+            return np.bincount(doc, minlength=len(evidence.docs))
+
+        if isinstance(evidence, LabelSetEvidence):  # or a model would gain by lacking a label
+            right = right & (by_doc(truths.doc[~np.isin(truths.name, evidence.names)]) == 0)
+        if isinstance(evidence, SpanEvidence) and self.has_foreign_labels:
+            counted = counted & self.evidence.covered[evidence.predictions.label]
+        points, most = by_doc(evidence.doc[counted & right]), by_doc(evidence.doc[counted])
+        if isinstance(evidence, SpanEvidence):  # whose ratio is F1
+            points, most = (
+                points + by_doc(truths.doc[evidence.truths.found]),
+                most + by_doc(truths.doc),
+            )
+        return np.column_stack([points, most]), answers.confidence[counted], right[counted]
+
+    @property
+    def promised(self) -> float | None:
+        promise = self.calibration and self.calibration.promises.get(Precision.name)
+        return promise.level if promise and isinstance(promise.level, float) else None
+
+
+def compared(old: Contestant, new: Contestant, precision: float | None = None) -> dict[str, Any]:
+    """In JSON's types, on the texts that trained neither. Copies of a text are one unit."""
+    docs = old.evidence.docs, new.evidence.docs
+    shared = np.intersect1d(docs[0].position, docs[1].position)
+    of_old, of_new = (each.position[~each.trained_on] for each in docs)
+    fresh = np.intersect1d(of_old, of_new)
+    if not len(fresh):
+        raise ValueError(
+            f"Every one of these {len(shared):,} texts trained one of the models, which would "
+            "flatter it. Compare them on texts that neither has seen."
+        )
+    kept = [np.isin(each.position, fresh) for each in docs]
+    (old_points, *old_rows), (new_points, *new_rows) = old.results(kept[0]), new.results(kept[1])
+    group = np.unique(docs[0].group[kept[0]], return_inverse=True)[1]
+    old_by_text, new_by_text = (
+        np.column_stack([np.bincount(group, column) for column in points.T])
+        for points in (old_points, new_points)
+    )
+    level = precision or old.promised or new.promised or _USUAL_PRECISION
+    old_right, new_right = (points[:, 0] == points[:, 1] for points in (old_points, new_points))
+    return {
+        **paired_difference(old_by_text, new_by_text)._asdict(),
+        "measure": "f1" if isinstance(new.evidence, SpanEvidence) else "accuracy",
+        "texts": len(fresh),
+        "trained_on": len(shared) - len(fresh),
+        "answered": {
+            "precision": level,
+            "old": most_answered(*old_rows, precision=level),
+            "new": most_answered(*new_rows, precision=level),
+        },
+        "only_old_right": fresh[old_right & ~new_right].tolist(),
+        "only_new_right": fresh[new_right & ~old_right].tolist(),
+    }

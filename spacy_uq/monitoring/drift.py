@@ -1,0 +1,66 @@
+"""`spacy_uq.check_drift`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..cascades.component import Cascade
+from ..core.calibration.drift import MIN_TEXTS, DriftBaseline
+from ..core.predictions import Detail
+from ..core.promises.refusal import require
+from ..pipeline.judging.collect import batches, scores_of
+from ..pipeline.sources.protocol import Source, sources_of
+from ..pipeline.sources.upstream import run_before
+
+
+def _baseline(source: Source) -> DriftBaseline | None:
+    """A cascade with no calibration still has the texts that its agreement was fitted on."""
+    if calibration := source.calibration.current():
+        return calibration.drift
+    return source.fitted.drift if isinstance(source, Cascade) else None
+
+
+def _profiles(nlp: Language, source: Source, docs: Sequence[Doc]) -> Iterator[dict[str, NDArray]]:
+    if calibration := source.calibration.current():
+        for scores in scores_of(nlp, source, docs):
+            yield calibration.drift_profile(scores.profile(), scores.predictions(Detail()))
+    elif isinstance(source, Cascade):
+        yield from (
+            each.profile() for each in source.fast.draft(run_before(nlp, source.name, docs))
+        )
+
+
+def check_drift(
+    nlp: Language, texts: Iterable[str | Doc], *, alpha: float = 0.01
+) -> dict[str, dict[str, Any]]:
+    """Test unlabelled `texts` against each calibrated component's calibration data.
+
+    Returns `drifted`, `p_value` and the `signal` that moved most, by component name. Texts like
+    the calibration data are called drifted with probability `alpha` at most.
+    """
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must lie between 0 and 1: got {alpha}.")
+    if isinstance(texts, str | Doc):
+        raise TypeError("check_drift takes many texts, not one.")
+    sources = sources_of(nlp)
+    baselines = {name: found for name in sources if (found := _baseline(sources[name]))}
+    if not baselines:
+        raise ValueError("No component of this pipeline is calibrated: call spacy_uq.calibrate.")
+    docs = (text if isinstance(text, Doc) else nlp.make_doc(text) for text in texts)
+    profiles: dict[str, list[dict]] = {name: [] for name in baselines}
+    count = 0
+    for batch in batches(filter(len, docs)):
+        count += len(batch)
+        for name in baselines:
+            profiles[name] += _profiles(nlp, sources[name], batch)
+    require(count, MIN_TEXTS, "non-empty texts", "check_drift")
+    return {
+        name: baselines[name].test(
+            {signal: np.concatenate([part[signal] for part in parts]) for signal in parts[0]}, alpha
+        )
+        for name, parts in profiles.items()
+    }

@@ -1,0 +1,169 @@
+"""A new calibration from the rows that people saw under the last one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..core.audits.draw import lots
+from ..core.calibration.drift import DriftBaseline
+from ..core.calibration.fitted import Calibration
+from ..core.calibration.fitting import fit_calibration
+from ..core.calibration.request import Request
+from ..core.evidence import Evidence
+from ..core.promises import Redaction
+from ..core.promises.protocol import Tally
+from ..core.promises.refusal import CalibrationError, require
+from ..stats.betting import Stakes
+from ..stats.change import Series, last_change
+from .alarms import watches_of
+from .reviewed import Review, Reviewed
+
+MIN_AUDITS = 10
+_CHANGE_ALPHA = 0.02  # for each series. A false change costs labels, and a missed one the promise.
+_SUREST_SHARES = (1, 2 / 3, 1 / 3)
+_SUSPICION = 5.0  # an alarm's wealth from which its onset is heeded, well before it rings
+
+
+def continued(request: Request, earlier: Calibration) -> Request:
+    """What a repair is not told, it keeps."""
+    levels = request.levels or {name: promise.level for name, promise in earlier.promises.items()}
+    return replace(
+        request,
+        levels=levels,
+        label_map=request.label_map or earlier.label_map,
+        max_novelty=request.max_novelty or earlier.max_novelty,
+        audit=earlier.audit.rate if request.audit is None and earlier.audit else request.audit,
+    )
+
+
+def _onset_of_trouble(rows: Reviewed) -> int:
+    """The position of the latest, among the promises that are in doubt after the last row."""
+    onsets = [0]
+    for by_label in watches_of(rows, 1 / _SUSPICION, 1).values():
+        for watch in by_label.values():
+            if watch.wealth is not None and watch.wealth.log_total[-1] >= -np.log(watch.alpha):
+                row = watch.wealth.onset(len(watch.positions) - 1)
+                onsets.append(int(watch.positions[row]) if row else 0)
+    return max(onsets)
+
+
+def _mistakes_among_the_surest(rows: Reviewed) -> Iterator[Stakes]:
+    """A stricter threshold rests on the surest answers, where a rise is lost among the others'."""
+    evidence, answers = rows.evidence, rows.answers
+    judged, right = evidence.under_promise(answers), evidence.correct(answers)
+    order = np.flatnonzero(judged)[np.argsort(-answers.confidence[judged], kind="stable")]
+    reached = evidence.weight[order].cumsum()
+    for share in _SUREST_SHARES:
+        some = order[reached <= share * reached.max(initial=0)]
+        yield rows.weighted(Tally(evidence.doc[some], right[some]))
+
+
+def start_of_today(rows: Reviewed) -> int:
+    """The position of the first example after the last change, or 0.
+
+    A cut is made where mistakes rise, or where the share that abstains moves. The first picks rows
+    for looking bad and the second reads no label, so neither flatters the rows that are left.
+    """
+    rows = rows.of_docs(rows.is_first_of_draw)
+    fair = 1.0 - rows.in_backlog
+    series = [
+        Series(Stakes(rows.abstained * fair, fair), False),
+        *(Series(mistakes, True) for mistakes in _mistakes_among_the_surest(rows)),
+        *(Series(rows.lenient_stakes(name, None), True) for name in rows.calibration.promises),
+    ]
+    row = last_change(series, _CHANGE_ALPHA)
+    return max(int(rows.positions[row]) if row else 0, _onset_of_trouble(rows))
+
+
+def _own_rows(given: Reviewed) -> Reviewed:
+    """Those that the calibration chose, if they can stand for all the traffic."""
+    if given.review.unreviewed_share:
+        raise CalibrationError(given.review.call_for_reviews())
+    rows = given.since(foreign := given.end_of_foreign_rows())
+    if given.replayed and not len(rows.positions):
+        raise CalibrationError(
+            "It was repaired on these very rows, which another calibration had chosen. To repair "
+            "on them again, load the pipeline that had that one."
+        )
+    if foreign and rows.n_audited < MIN_AUDITS:
+        raise CalibrationError(
+            f"{len(given.strays):,} of these rows neither abstain nor are marked for audit (first: "
+            f"{given.review.place(int(given.strays[0]))}), so they come from another calibration, "
+            "and their chance of being seen is unknown. Repair the pipeline that chose them or, "
+            "if they were drawn at random, leave out reviewed=True."
+        )
+    if not rows.n_audited and (rows.needs_audits or not len(rows.positions)):
+        raise CalibrationError(
+            "There are no audits among these rows. Abstained rows alone are the hard cases, and "
+            "say nothing of the answers that it gives. Have the rows checked where `audit` is true."
+        )
+    if rows.lacks_abstained:
+        raise CalibrationError(
+            "None of the rows that abstained was reviewed. Audits alone are the easy cases, and a "
+            "threshold that was set on them would let the hard ones through."
+        )
+    return rows
+
+
+def _even_sample(evidence: Evidence) -> Evidence:
+    """With the likelier Docs thinned out, until each had the same chance."""
+    docs = evidence.docs
+    return evidence.of_docs(
+        lots("even", docs.text_hash ^ docs.position) * docs.weight.max() < docs.weight
+    )
+
+
+def _require_same_secrets(earlier: Calibration, repaired: Calibration) -> None:
+    """A label that today's rows happen to lack must not stop being hidden unasked."""
+    old, new = (each.promises.get(Redaction.name) for each in (earlier, repaired))
+    if not (isinstance(old, Redaction) and isinstance(new, Redaction)):
+        return
+    if isinstance(new.level, float) and (lost := sorted({*old.labels} - {*new.labels})):
+        raise CalibrationError(
+            f"It hides {lost}, and these rows have no such mention to learn from. Review more, or "
+            "give redact a level for each label that is still to be hidden."
+        )
+
+
+def _fit(rows: Reviewed, request: Request) -> Calibration:
+    if rows.needs_audits:
+        require(rows.n_audited, MIN_AUDITS, "audits", "A repair")
+    require(len(rows.positions), MIN_AUDITS, "reviewed rows", "A repair")
+    # Novelty stays as it is: what the model has never seen is no less strange for being common.
+    earlier = rows.calibration
+    repaired = fit_calibration(rows.evidence, request, novelty=earlier.novelty)
+    _require_same_secrets(earlier, repaired)
+    even = _even_sample(rows.evidence)
+    profile = repaired.drift_profile(even.docs.profile, even.predictions)
+    return replace(repaired, drift=DriftBaseline.of(profile))
+
+
+def fit_repair(
+    evidence: Evidence, request: Request, earlier: Calibration, review: Review
+) -> Calibration:
+    """As `fit_calibration`, for the traffic since the last change that the rows show."""
+    given = Reviewed.of(evidence, earlier, review)
+    own = _own_rows(given)
+    rows = own.of_docs(~own.in_backlog).since(start := start_of_today(own))
+    used = f"{len(rows.positions):,} reviewed rows, {rows.n_audited:,} of them audits"
+    said = f"It uses all {used}, as they show no change."
+    if start:
+        said = f"The rows show a change at {review.place(start)}, so it uses the last {used}."
+    try:
+        repaired = _fit(rows, request)
+    except CalibrationError as error:
+        raise CalibrationError(" ".join([said, *given.notes(), str(error)])) from None
+    summary: dict[str, Any] = {
+        "reviewed": len(evidence.docs),
+        "used": len(rows.positions),
+        "audited": rows.n_audited,
+        "changed_at": start or None,
+        "repair": said,
+        "notes": list(given.notes()),
+    }
+    audit = repaired.audit and replace(
+        repaired.audit, earlier_texts=given.audit.texts_with(evidence.docs.text_hash)
+    )
+    return replace(repaired, audit=audit, summary={**repaired.summary, **summary})

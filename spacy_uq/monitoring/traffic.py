@@ -1,0 +1,90 @@
+"""What unlabelled texts show of a calibration: drift, strange texts and the share answered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.audits.draw import abstaining_docs
+from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.fitted import Calibration
+from ..core.predictions import Answers, Predictions
+
+_STRANGE = 0.95
+_EXAMPLES = 5
+
+
+def answered_by_doc(answers: Answers, n_docs: int) -> tuple[NDArray, NDArray]:
+    """How many of each Doc's predictions have an `abstain` that is False, and not None."""
+    decided = answers.decided & (answers.abstain is not None)
+    answered = decided if answers.abstain is None else decided & ~answers.abstain
+    return np.bincount(answers.doc, answered, n_docs), np.bincount(answers.doc, decided, n_docs)
+
+
+class Batch(NamedTuple):
+    """What is kept of some Docs: a few numbers for each."""
+
+    profile: dict[str, NDArray]
+    abstains: NDArray
+    answered: NDArray  # these two are from `answered_by_doc`
+    decided: NDArray
+
+    @classmethod
+    def of(
+        cls, calibration: Calibration, predictions: Predictions, profile: Mapping[str, NDArray]
+    ) -> "Batch":
+        answers, count = calibration.apply(predictions), len(profile["length"])
+        return cls(
+            calibration.drift_profile(profile, predictions),
+            abstaining_docs(answers, count),
+            *answered_by_doc(answers, count),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Batch"]) -> "Batch":
+        profiles, *columns = zip(*parts, strict=True)
+        profile = {name: np.concatenate([each[name] for each in profiles]) for name in profiles[0]}
+        return cls(profile, *map(np.concatenate, columns))
+
+
+@dataclass(frozen=True)
+class Traffic:
+    calibration: Calibration
+    docs: Batch
+    positions: NDArray  # among the texts that were given, empty ones included
+    hashes: NDArray
+    alpha: float
+
+    @cached_property
+    def strangeness(self) -> NDArray:
+        """Each text's novelty or, if the model has none, its entropy's rank at calibration."""
+        if "novelty" in self.docs.profile:
+            return self.docs.profile["novelty"]
+        usual = np.sort(self.calibration.drift.signals["entropy"])
+        return usual.searchsorted(self.docs.profile["entropy"]) / (len(usual) + 1)
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """In JSON's types. docs/commands.md explains the keys."""
+        docs, calibration = self.docs, self.calibration
+        level = calibration.max_novelty if (calibration.max_novelty or 1) < 1 else _STRANGE
+        assert level is not None
+        strange, decided = self.strangeness > level, docs.decided.sum()
+        first = np.unique(self.hashes, return_index=True)[1]
+        first = first[strange[first]]
+        strangest = first[np.lexsort((-docs.profile["entropy"][first], -self.strangeness[first]))]
+        enough = len(strange) >= MIN_TEXTS
+        return {
+            "texts": len(strange),
+            "unit": calibration.summary.get("unit", "predictions"),
+            "drift": calibration.drift.test(docs.profile, self.alpha) if enough else None,
+            "strange": float(strange.mean()),
+            "strange_expected": round(1 - level, 9),
+            "strangest": self.positions[strangest[:_EXAMPLES]].tolist(),
+            "answered": float(docs.answered.sum() / decided) if decided else None,
+            "answered_expected": calibration.summary.get("answered"),
+            "to_review": float(docs.abstains.mean()),
+        }

@@ -1,0 +1,94 @@
+"""The rows of an export, as `redact` reads them: every column, and a header that is surely one."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..files.limits import MAX_TEXT
+from ..files.read.columns import plain_name
+from ..files.read.records import Records
+from ..files.reader import Reader, Reading, listed
+from ..files.rows import DataError, Record, log
+from .cells import cells_of
+from .header import may_be_data
+from .name_finder import NameFinder
+
+_BATCH_ROWS, _BATCH_CHARACTERS = 1000, 2_000_000
+_TOKEN_COLUMNS = ("tokens", "words")
+
+
+class ExportRows:
+    def __init__(self, data: str | Path, reading: Reading, finder: NameFinder) -> None:
+        self._reading, self._finder = reading, finder
+        self._tables = (table for table in Reader(data, reading).tables() if table.sample)
+        self._first = next(self._tables, None)
+        self._dropped: set[str] = set()
+        self.headings: set[str] = set()  # of the tables that have been reached
+
+    def columns_named(self, wanted: str | Sequence[str] | None, flag: str) -> list[str]:
+        """Each is a column's name, its position from 1, or a path such as `customer.plan`."""
+        if self._first is None or not listed(wanted):
+            return []
+        names = list(dict.fromkeys(name for fields in self._first.start() for name in fields))
+        columns = {x.column for fields in self._first.start() for x in cells_of(fields, str)}
+        paths = {".".join(keys[:n]) for keys in columns for n in range(2, len(keys) + 1)}
+        found = []
+        for name in listed(wanted):
+            alike = [x for x in (*names, *sorted(paths)) if plain_name(x) == plain_name(name)]
+            if name.isdecimal() and 1 <= int(name) <= len(names):
+                alike.append(names[int(name) - 1])
+            if not alike:
+                raise DataError(
+                    f"{self._first.name}: {flag} names {name!r}, but no column is called that. "
+                    f"Give a name from the header, or a position from 1 to {len(names)}."
+                )
+            found.append(name if name in alike else alike[0])
+        return found
+
+    def _check_header(self, table: Records) -> None:
+        is_guessed = table.tabular and self._reading.get("header") is None
+        if is_guessed and may_be_data(table.start(), self._finder):
+            raise DataError(
+                f"{table.name}: its first row could be data, and a header is not redacted. Pass "
+                "--header if that row names the columns, and --no-header if it does not."
+            )
+        if table.tabular:
+            self.headings.update(table.first)
+
+    def _without_tokens(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """No pattern can be found in a text that has been cut into tokens."""
+        for name in _TOKEN_COLUMNS:
+            value = fields.get(name)
+            is_list = isinstance(value, list) or (isinstance(value, str) and value.startswith("["))
+            if is_list and len(fields) > 1:
+                del fields[name]
+                if name not in self._dropped:
+                    log.warning(f"The column {name!r} is left out, since it spells out the text.")
+                self._dropped.add(name)
+        return fields
+
+    def _records(self) -> Iterator[Record]:
+        table = self._first
+        while table is not None:
+            self._check_header(table)
+            yield from table
+            table = next(self._tables, None)
+
+    def batches(self) -> Iterator[list[Record]]:
+        batch, size = [], 0
+        for record in self._records():
+            batch.append(record._replace(fields=self._without_tokens(record.fields)))
+            size += len(str(record.fields))
+            if len(batch) == _BATCH_ROWS or size > _BATCH_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+
+def check_length(place: str, prose: str) -> None:
+    if len(prose) > MAX_TEXT:
+        raise DataError(
+            f"{place}: its texts have {len(prose):,} characters, and the limit is {MAX_TEXT:,}. "
+            "Split them."
+        )

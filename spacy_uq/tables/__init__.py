@@ -1,0 +1,1 @@
+"""Promises for answers that are already in a table, whichever model gave them."""

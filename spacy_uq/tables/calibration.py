@@ -1,0 +1,187 @@
+"""`spacy_uq.calibrate_scores`: promises for answers that are already in a table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import srsly
+
+from ..core.calibration.calibrators import ScoreCurve
+from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.fitted import Calibration
+from ..core.calibration.fitting import MIN_PREDICTIONS, cross_fitted, fit_calibration
+from ..core.calibration.request import Request
+from ..core.calibration.summary import Summary
+from ..core.copies import copy_groups
+from ..core.evidence import Docs, Evidence, customer_numbers
+from ..core.predictions import ClassPredictions, Predictions, ScoredAnswers
+from ..core.promises.protocol import Level
+from ..core.promises.refusal import CalibrationError, require
+from ..core.saving import from_plain, saved_as, to_plain
+from ..pipeline.annotation.attributes import Record
+from ..pipeline.annotation.write_texts import BLANK_TEXT, text_records
+from ..pipeline.storage.parts import FORMAT_VERSION, Parts
+from ..stats.entropy import Measures
+from ..stats.metrics import calibration_error
+from .arrays import as_gold, as_table
+from .table import Table, TableForm, evidence_of, profile_of
+
+Gold = Sequence[Sequence[str]]
+
+
+@saved_as("score_calibration")
+@dataclass(frozen=True)
+class ScoreCalibration:
+    """What `calibrate_scores` has fitted. It cannot see the model: fit it again if that changes."""
+
+    calibration: Calibration
+    form: TableForm
+    columns: Sequence[str] = ()  # of the file that it was fitted on
+
+    @property
+    def summary(self) -> Summary:
+        return Summary(self.calibration.summary)
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+    def apply(self, scores: Any, labels: Iterable[Any] | None = None) -> list[Record]:
+        """A record for each row, with a classifier's keys.
+
+        `labels` is each row's answer if a row has one score. Otherwise it names the columns, if
+        they are in another order than at calibration.
+        """
+        table = self._table(scores, labels)
+        return self.records(self.predictions(table)) if len(table.scores) else []
+
+    def check_drift(
+        self, scores: Any, labels: Iterable[Any] | None = None, *, alpha: float = 0.01
+    ) -> dict[str, Any]:
+        """As `spacy_uq.check_drift`, on the scores and predicted labels of new rows."""
+        table = self._table(scores, labels)
+        require(len(table.scores), MIN_TEXTS, "rows", "check_drift")
+        return self.calibration.drift.test(profile_of(self.predictions(table)), alpha)
+
+    def to_disk(self, path: str | Path) -> None:
+        """One file, which `spacy_uq.load_calibration` opens."""
+        Path(path).write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return srsly.msgpack_dumps({"format_version": FORMAT_VERSION, "stored": to_plain(self)})
+
+    def _table(self, scores: Any, labels: Iterable[Any] | None) -> Table:
+        if self.form.scale is None:
+            return as_table(scores, labels, one_score=True)
+        return as_table(scores, labels, one_score=False, wanted=self.calibration.labels)
+
+    def predictions(self, table: Table) -> Predictions:
+        predictions = self.form.predictions(table, self.calibration.labels)
+        if isinstance(calibrator := self.calibration.calibrator, ScoreCurve):
+            low, high = calibrator.curve.scores[[0, -1]]
+            cause = f"the calibration is for scores from {low:g} to {high:g}, not on this scale"
+            table.refuse(calibrator.curve.misfits(table.scores), cause)
+        return predictions
+
+    def evidence(self, table: Table, gold: Gold, about: Docs) -> Evidence:
+        if self.form.exclusive:
+            table.refuse(np.array(list(map(len, gold))) != 1, "a row must have one true label")
+        label_map = self.calibration.label_map
+        return evidence_of(table, self.predictions(table), gold, about, label_map)
+
+    def records(self, predictions: Predictions) -> list[Record]:
+        if isinstance(predictions, ClassPredictions):
+            measures = Measures(predictions.probs, predictions.entropy, None, None)
+            return [record for _, record in text_records(predictions, measures, self.calibration)]
+        answers = self.calibration.apply(predictions)
+        columns = predictions.label.tolist(), answers.confidence.tolist(), answers.abstentions()
+        return [
+            BLANK_TEXT
+            | {"label": predictions.labels[label], "confidence": confidence}
+            | {"calibrated": calibrated, "abstain": abstain}
+            for label, confidence, abstain, calibrated in zip(
+                *columns, answers.calibrated.tolist(), strict=True
+            )
+        ]
+
+
+def about_rows(count: int, texts: Sequence[str] | None, customers: Sequence[Any] | None) -> Docs:
+    """Which rows belong together. A row with no text is a copy of no other."""
+    about = Docs.distinct(count)
+    if texts is not None:
+        has_text = np.array([bool(text.strip()) for text in texts])
+        about = replace(about, group=np.where(has_text, copy_groups(texts), about.group))
+    return about if customers is None else replace(about, customer=customer_numbers(customers))
+
+
+def fit_table(
+    table: Table, gold: Gold, about: Docs, request: Request
+) -> tuple[ScoreCalibration, Evidence]:
+    """Raises CalibrationError unless every promise can be made."""
+    require(len(gold), MIN_PREDICTIONS, "labelled rows", "Calibration")
+    form = TableForm.of(table, gold)
+    # An answer that this model never happened to give is not one that it cannot give.
+    known = {label for labels in gold for label in labels}.difference(request.label_map.values())
+    predictions = form.predictions(table, sorted(known))
+    if isinstance(predictions, ScoredAnswers) and "coverage" in request.levels:
+        raise ValueError("coverage needs a score for each label, and a row has only one score.")
+    request.check_labels(predictions.labels)
+    evidence = evidence_of(table, predictions, gold, about, request.label_map)
+    calibration = fit_calibration(evidence, request)
+    if refusals := " ".join(Summary(calibration.summary).refusals()):
+        raise CalibrationError(f"Cannot calibrate these scores. {refusals}")
+    scale = "one score" if form.scale is None else form.scale.kind
+    summary = {**calibration.summary, "skipped": 0, "lost_promises": {}, "scale": scale}
+    if isinstance(calibration.calibrator, ScoreCurve):  # whose levels fit their own rows exactly
+        summary["ece"] = calibration_error(
+            cross_fitted(ScoreCurve, evidence).confidence, evidence.right
+        )
+    return ScoreCalibration(replace(calibration, summary=summary), form), evidence
+
+
+def calibrate_scores(
+    scores: Any,
+    gold: Iterable[Any],
+    labels: Iterable[Any] | None = None,
+    *,
+    coverage: Level | None = None,
+    precision: Level | None = None,
+    risk: float = 0.1,
+    label_map: Mapping[str, str] | None = None,
+    texts: Iterable[str] | None = None,
+    groups: Iterable[Any] | None = None,
+) -> ScoreCalibration:
+    """Calibrate any model's scores, on rows that neither trained nor chose it.
+
+    scores: (rows, labels) of probabilities, logits or log-probabilities; or one score a row, on
+        any scale.
+    gold: each row's true label, or for multi-label its list of them.
+    labels: the columns' names, which a data frame or dicts bring along. With one score a row,
+        each row's predicted label.
+    texts: each row's text, so that copies of one count once.
+    groups: each row's customer or thread, as in `calibrate`.
+
+    The promises are those of `calibrate`. Raises CalibrationError if the rows cannot support one.
+    """
+    request = Request.of(risk, label_map, coverage=coverage, precision=precision)
+    table = as_table(scores, labels)
+    true = as_gold(gold, table)
+    listed = None if texts is None else list(map(str, texts))
+    customers = None if groups is None else list(groups)
+    for name, values in (("gold", true), ("texts", listed), ("groups", customers)):
+        if values is not None and len(values) != len(table.scores):
+            raise ValueError(f"{name} has {len(values)} rows, and scores has {len(table.scores)}.")
+    return fit_table(table, true, about_rows(len(true), listed, customers), request)[0]
+
+
+def load_calibration(path: str | Path) -> ScoreCalibration:
+    """What `calibrate_scores(...).to_disk` or `spacy-uq scores --save` wrote."""
+    content = Path(path).read_bytes()
+    parts = Parts(lambda _: content, lambda _: path)
+    saved = parts.load("", lambda data: dict(srsly.msgpack_loads(data)))
+    parts.check_version(saved, "")
+    calibration = parts.load("", lambda _: from_plain(saved["stored"]))
+    if not isinstance(calibration, ScoreCalibration):
+        raise ValueError(f"Cannot load {path}: it is not a calibration of a table of scores.")
+    return calibration

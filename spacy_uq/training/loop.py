@@ -1,0 +1,61 @@
+"""spaCy's training loop, from datasets to the best checkpoint in memory."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.schemas import ConfigSchemaTraining
+from spacy.training import loop
+from spacy.training.initialize import init_nlp
+from spacy.util import registry, resolve_dot_names
+from thinc.api import Config
+
+from ..commands.conversion import blank_pipeline, to_docbin
+from ..files.dataset import Dataset
+from ..files.progress import progress
+from ..files.write.output import Output
+
+
+def fit(
+    config: Config, train: Dataset, dev: Dataset, gpu: int, title: str = "Training"
+) -> Language:
+    """Gives what `spacy train` would leave in `model-best`."""
+    config, tokenising = config.copy(), blank_pipeline(config["nlp"]["lang"])
+    with tempfile.TemporaryDirectory(prefix="spacy-uq-") as folder:
+        for name, data in (("train", train), ("dev", dev)):
+            path = Path(folder) / f"{name}.spacy"
+            with Output(path, force=True, source="-").file("wb") as stream:
+                stream.write(to_docbin(data.references(tokenising), user_data=True))
+            config["paths"][name] = str(path)
+        nlp = init_nlp(config, use_gpu=gpu)
+        _keep_best(nlp, title)
+    nlp.config["paths"].update(train=None, dev=None)
+    return nlp
+
+
+def _keep_best(nlp: Language, title: str) -> None:
+    config = nlp.config.interpolate()
+    settings: dict[str, Any] = registry.resolve(config["training"], schema=ConfigSchemaTraining)
+    train, dev = resolve_dot_names(config, [settings["train_corpus"], settings["dev_corpus"]])
+    optimizer, best = settings["optimizer"], b""
+    passed_on = ("dropout", "eval_frequency", "accumulate_gradient", "patience", "max_steps")
+    steps = loop.train_while_improving(
+        nlp,
+        optimizer,
+        loop.create_train_batches(nlp, train, settings["batcher"], settings["max_epochs"]),
+        loop.create_evaluation_callback(nlp, dev, settings["score_weights"]),
+        exclude=settings["frozen_components"],
+        annotating_components=settings["annotating_components"],
+        before_update=settings["before_update"],
+        **{key: settings[key] for key in passed_on},
+    )
+    bar = progress(steps, title, settings["max_steps"] + 1, "steps")
+    for _, info, is_best in bar:
+        if is_best:
+            loop.update_meta(settings, nlp, info)
+            bar.set_postfix_str(f"best dev score {info['score']:.3f}")
+            with nlp.use_params(optimizer.averages):
+                best = nlp.to_bytes(exclude=["vocab", "tokenizer"])
+    nlp.from_bytes(best, exclude=["vocab", "tokenizer"])
+    loop.create_before_to_disk_callback(settings["before_to_disk"])(nlp)

@@ -1,0 +1,201 @@
+"""Dividing the rows among training, picking the checkpoint, calibration and the report."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import compress
+from statistics import median
+from typing import NamedTuple
+
+from ..core.predictions import KINDS
+from ..core.promises.protocol import Level
+from ..core.promises.refusal import MIN_DOCS
+from ..files.customers import customers_to_hold_out
+from ..files.dataset import Dataset, labels_of
+from ..files.rows import DataError, log, quoted
+from ..files.training_files import TrainingData
+from ..stats.rates import NO_CUSTOMER
+from .split import distinct_texts, rows_by, split, warn_of_conflicts
+
+FEWEST_TEXTS = 20
+_Size = tuple[float, float, int]  # A held-out part's share, and the fewest and most texts in it.
+_DEV, _CALIBRATION, _TEST = (0.08, 2, 2000), (0.12, 12, 5000), (0.10, 2, 5000)
+_USUAL_MOST, _UTMOST = 0.3, 0.85  # of the Docs, for one held-out part
+_STOCK_COPIES, _STOCK_TIMES_USUAL = 5, 4
+
+
+class Parts(NamedTuple):
+    training: Dataset
+    dev: Dataset
+    calibration: Dataset
+    test: Dataset
+
+
+def require_enough(data: Dataset) -> None:
+    if (count := distinct_texts(data)) < FEWEST_TEXTS:
+        raise DataError(
+            f"{data.name}: training needs {FEWEST_TEXTS} different labelled texts or more, and "
+            f"there are {count}."
+        )
+    if data.task == "textcat" and len(data.labels) < 2:
+        raise DataError(f"{data.name}: every row has the label {data.labels[0]!r}. Add another.")
+    if data.task == "textcat" and len(data.labels) > 0.9 * count:
+        raise _labels_of_their_own(data)
+    warn_of_conflicts(data)
+    if data.task == "textcat_multilabel":
+        _warn_of_labels_never_false(data)
+
+
+def _warn_of_labels_never_false(data: Dataset) -> None:
+    unrefuted = set(data.labels)
+    for row in data.rows:
+        if row.denied is None:
+            unrefuted.intersection_update(row.labels or ())
+        else:
+            unrefuted.difference_update(row.denied)
+    if unrefuted:
+        log.warning(
+            f"No row says no to {quoted(sorted(unrefuted), 200)}, so the model will give those to "
+            "every text, and its figures cannot show that. Label some texts that lack them or, if "
+            "a text has just one label, pass --task textcat."
+        )
+
+
+def _labels_of_their_own(data: Dataset) -> DataError:
+    return DataError(
+        f"{data.name}: nearly every one of the {distinct_texts(data)} texts has a label of its "
+        "own. Is the label column the right one?"
+    )
+
+
+def _calibration_part(data: Dataset) -> _Size:
+    """A promise about entities or tags needs enough Docs in which the model will find some."""
+    share, _, most = _CALIBRATION
+    if not KINDS[data.task].pooled:
+        return _CALIBRATION
+    marked = sum(bool(labels_of(row, data.task)) for row in data.rows) or 1
+    return share, 1.5 * MIN_DOCS * len(data.rows) / marked, most
+
+
+def share_for_promises(data: Dataset, levels: Mapping[str, Level]) -> float | None:
+    """The share of Docs that promises about entities or tags need, if that is more than
+    calibration usually gets, and enough are left to train on.
+    """
+    if not (levels and KINDS[data.task].pooled and (count := distinct_texts(data))):
+        return None
+
+    def docs_with(labels: Collection[str]) -> int:
+        rows = (r for r in data.rows if any(x in labels for x in labels_of(r, data.task) or ()))
+        return distinct_texts(data.subset(rows))
+
+    named = {label for level in levels.values() if isinstance(level, Mapping) for label in level}
+    fewest = min(docs_with(some) for some in [data.labels, *([label] for label in named)])
+    # Dealing them out is not exact, least of all for a label that only some Docs have.
+    share = (MIN_DOCS + (2 if fewest == count else 10)) / max(fewest, 1)
+    usual, fewest_usual, _ = _calibration_part(data)
+    return share if min(max(usual, fewest_usual / count), _USUAL_MOST) < share <= _UTMOST else None
+
+
+def _shares(count: int, texts: int, held_out: Sequence[_Size]) -> list[float]:
+    """Of `count` units that hold `texts` different texts. The first share is training's."""
+    shares = [
+        min(max(share, fewest / count), most / texts, _USUAL_MOST)
+        for share, fewest, most in held_out
+    ]
+    return [1 - sum(shares), *shares]
+
+
+def _shares_for_a_promise(share: float) -> list[float]:
+    """The report gets Docs only if that leaves training half of them."""
+    dev, test = (1 - share) / 6, _TEST[0]
+    if 1 - share - dev - test < 0.5:
+        return [1 - share - dev, dev, share]
+    return [1 - share - dev - test, dev, share, test]
+
+
+def _stock_phrases(data: Dataset) -> set[int]:
+    """The groups of copies that are far larger than most. One would swamp a held-out part."""
+    sizes = Counter(data.copy_groups())
+    least = max(_STOCK_COPIES, _STOCK_TIMES_USUAL * median(sizes.values()))
+    return {group for group, size in sizes.items() if size >= least}
+
+
+def _dealt(
+    data: Dataset, shares_of: Callable[[int], list[float]], seed: int
+) -> tuple[list[Dataset], list[float]]:
+    """The parts, and their shares. Each customer is in one part, if there are enough customers."""
+    stock, groups = _stock_phrases(data), data.copy_groups()
+    is_stock = [group in stock for group in groups]
+    rest = data.subset(row for row, skip in zip(data.rows, is_stock, strict=True) if not skip)
+    customers = customers_to_hold_out(rest.rows).tolist()
+    by_text = rest.copy_groups()
+    by_customer = [
+        group if customer == NO_CUSTOMER else customer
+        for customer, group in zip(customers, by_text, strict=True)
+    ]
+    for units in (by_customer, by_text):
+        shares = shares_of(len(set(units)))
+        parts = split(rest, shares, seed, first_sees_all=True, units=units)
+        # A rare label takes all of its customer's rows to training, and may leave too few.
+        sizes = zip(parts, shares, strict=True)
+        if all(len(part.rows) >= share * len(rest.rows) / 2 for part, share in sizes):
+            break
+    if not all(part.rows for part in parts):
+        raise _labels_of_their_own(data)
+    parts[0].rows += compress(data.rows, is_stock)
+    return parts, shares
+
+
+def _without_copies_of(training: Dataset, held_out: Dataset) -> Dataset:
+    """Customers' texts may repeat each other. Those that training has are moved there."""
+    known = set(training.copy_groups())
+    is_known = [group in known for group in held_out.copy_groups()]
+    if all(is_known):
+        return held_out
+    training.rows += compress(held_out.rows, is_known)
+    return held_out.subset(compress(held_out.rows, (not each for each in is_known)))
+
+
+def _lend_copies(training: Dataset, calibration: Dataset, share: float, seed: int) -> None:
+    """Move that share of the recurring texts' rows to calibration, but never a text's first row.
+
+    Such texts will recur in use too, where the model knows them. A promise must hold for that.
+    """
+    rng, kept = random.Random(seed), []
+    for first, *copies in rows_by(training.copy_groups(), training.rows):
+        lent = min(int(share * (1 + len(copies)) + rng.random()), len(copies))
+        rng.shuffle(copies)
+        calibration.rows += copies[:lent]
+        kept += [first, *copies[lent:]]
+    staying = set(map(id, kept))
+    training.rows = [row for row in training.rows if id(row) in staying]
+
+
+def divide(data: TrainingData, seed: int, calibration_share: float | None = None) -> Parts:
+    """With no sampled rows, there are none to calibrate on or for the report."""
+    sampled, texts = data.sampled, distinct_texts(data.whole)
+    if not sampled.rows:
+        (training, dev), _ = _dealt(data.train_only, lambda n: _shares(n, texts, [_DEV]), seed)
+        return Parts(training, _without_copies_of(training, dev), sampled, sampled)
+
+    def shares_of(count: int) -> list[float]:
+        if calibration_share is not None:
+            return _shares_for_a_promise(calibration_share)
+        return _shares(count, distinct_texts(sampled), [_DEV, _calibration_part(sampled), _TEST])
+
+    dealt, shares = _dealt(sampled, shares_of, seed)
+    training, dev, calibration, test = [*dealt, sampled.subset([])][:4]
+    dev, test = (_without_copies_of(training, part) for part in (dev, test))
+    unseen = {group for part in (dev, calibration, test) for group in part.copy_groups()}
+    unseen.difference_update(training.copy_groups())
+    _lend_copies(training, calibration, shares[2], seed)
+    extra = data.train_only
+    more = list(compress(extra.rows, (group not in unseen for group in extra.copy_groups())))
+    if copies := len(extra.rows) - len(more):
+        log.info(f"Left out {copies:,} of the train-only rows, which repeat a held-out text.")
+    parts = Parts(training.subset([*training.rows, *more]), dev, calibration, test)
+    log.info(
+        "Split into {:,} texts to train on, {:,} to pick the checkpoint, {:,} to calibrate and "
+        "{:,} for the report.".format(*(len(part.rows) for part in parts))
+    )
+    return parts

@@ -1,0 +1,94 @@
+"""Dividing a dataset, with each label in proportion and no text on two sides."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from ..core.copies import normalised
+from ..files.dataset import Dataset, labels_of
+from ..files.rows import Entity, Row, Tokens, counted, log
+
+
+def rows_by(keys: Iterable[Hashable], rows: Sequence[Row]) -> list[list[Row]]:
+    """The rows that share each key."""
+    groups = defaultdict(list)
+    for key, row in zip(keys, rows, strict=True):
+        groups[key].append(row)
+    return list(groups.values())
+
+
+def distinct_texts(data: Dataset) -> int:
+    """Copies and near-copies count once."""
+    return len(set(data.copy_groups()))
+
+
+def _sentences(row: Row) -> Iterator[Row]:
+    """Cut where a sentence starts outside any entity."""
+    if row.tokens is None or row.gaps:
+        yield row
+        return
+    offsets = [0, *accumulate(len(w) + s for w, s in zip(*row.tokens[:2], strict=True))]
+    inside = {at for entity in row.entities or () for at in range(entity.start + 1, entity.end)}
+    starts = (i for i, s in enumerate(row.tokens.sent_starts) if s and offsets[i] not in inside)
+    for first, last in pairwise(sorted({0, *starts, len(row.tokens.words)})):
+        tokens = Tokens(*(values and values[first:last] for values in row.tokens))  # type: ignore[arg-type, index]
+        start, end = offsets[first], offsets[last]
+        entities = row.entities and [
+            Entity(a - start, b - start, label) for a, b, label in row.entities if start <= a < end
+        ]
+        yield Row(row.place, tokens.text, entities=entities, tokens=tokens, customer=row.customer)
+
+
+def by_sentence(data: Dataset) -> Dataset:
+    """A few long articles cannot be divided four ways, but their sentences can."""
+    if data.task.startswith("textcat"):
+        return data
+    return data.subset(sentence for row in data.rows for sentence in _sentences(row))
+
+
+def warn_of_conflicts(data: Dataset) -> None:
+    conflicts = [
+        group
+        for group in rows_by((normalised(row.text) for row in data.rows), data.rows)
+        if len({frozenset(labels_of(row, data.task) or ()) for row in group}) > 1
+        and all(row.denied == group[0].denied or row.labels and row.denied for row in group)
+    ]
+    if conflicts:
+        places = " and ".join(row.place for row in conflicts[0][:3])
+        log.warning(
+            f"Found {counted(len(conflicts), 'text')} repeated with other labels (first: {places})."
+        )
+
+
+def split(
+    data: Dataset,
+    shares: Sequence[float],
+    seed: int,
+    *,
+    first_sees_all: bool,
+    units: Sequence[Hashable] | None = None,
+) -> list[Dataset]:
+    """Rows that share one of the `units` stay together. By default those are near-copies.
+
+    With `first_sees_all`, the first part gets every label, however rare.
+    """
+    rng, groups = random.Random(seed), rows_by(units or data.copy_groups(), data.rows)
+    labels = [{x for row in group for x in labels_of(row, data.task) or ()} for group in groups]
+    counts = Counter(label for some in labels for label in some)
+    rarest = [min(((counts[x], x) for x in some), default=(len(groups), "")) for some in labels]
+    order = sorted(range(len(groups)), key=lambda i: (rarest[i], rng.random()))
+    parts: list[list[Row]] = [[] for _ in shares]
+    dealt = [0] * len(shares)
+    seen: set[str] = set()
+    for turn, i in enumerate(order, start=1):
+        # Dealt in label order, each to the part that is furthest behind its share.
+        part = max(range(len(shares)), key=lambda p: shares[p] * turn - dealt[p])
+        if first_sees_all and not labels[i] <= seen:
+            part = 0
+            seen |= labels[i]
+        dealt[part] += 1
+        parts[part] += groups[i]
+    for rows in parts:
+        rng.shuffle(rows)
+    return [data.subset(rows) for rows in parts]
