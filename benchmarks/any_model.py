@@ -22,7 +22,7 @@ from spacy_uq import calibrate, calibrate_scores
 from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs
 from spacy_uq.tables.calibration import fit_table
-from spacy_uq.tables.file import Wanted, read_labelled
+from spacy_uq.tables.file import NamedColumns, read_labelled
 
 from . import mapie_peer
 from .promises import examples_of
@@ -186,7 +186,7 @@ def scikit_learn(workspace: Workspace) -> str:
 
 def _language_model_runs(workspace: Workspace) -> list[Run]:
     path = plain_or_gzipped(Path(workspace.data_dir, "mmlu_llama", "scores.csv"))
-    file = read_labelled(path, {}, Wanted(), {})
+    file = read_labelled(path, {}, NamedColumns(), {})
     _, evidence = fit_table(file.table, file.gold, Docs.distinct(len(file.gold)), Request())
     request = Request({"precision": _PRECISION, "coverage": _COVERAGE})
     return judged_runs(evidence, request, halves(len(evidence)))

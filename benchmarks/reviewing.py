@@ -15,7 +15,7 @@ from spacy.util import load_config
 
 from scripts.corpora import top_label
 from spacy_uq import commands
-from spacy_uq.files.dataset import Dataset
+from spacy_uq.files.labelled.dataset import Dataset
 from spacy_uq.files.rows import Row
 from spacy_uq.labelling.worth_labelling import worth_labelling
 from spacy_uq.pipeline.sources.protocol import sources_of

@@ -20,8 +20,8 @@ from spacy_uq.stats.guarantees import precision_threshold, precisions, threshold
 from spacy_uq.stats.rates import Sampling
 from spacy_uq.stats.score_curve import fit_curve
 from spacy_uq.tables.calibration import fit_table
-from spacy_uq.tables.file import Wanted, read_labelled
-from spacy_uq.tables.table import Table
+from spacy_uq.tables.file import NamedColumns, read_labelled
+from spacy_uq.tables.table import ScoreTable
 
 from .headline import STOCK_NER
 from .promises import examples_of, load_scored
@@ -116,7 +116,7 @@ def _tf_idf(workspace: Workspace, corpus: str, training_rows: int | None = None)
     training = [training[i] for i in order[:training_rows]]
     model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=300))
     model.fit([doc.text for doc in training], list(map(top_label, training)))
-    scores = Table(model.predict_proba([doc.text for doc in test]), model.classes_.tolist())
+    scores = ScoreTable(model.predict_proba([doc.text for doc in test]), model.classes_.tolist())
     return fit_table(
         scores, [[top_label(doc)] for doc in test], Docs.distinct(len(test)), Request()
     )[1]
@@ -124,7 +124,7 @@ def _tf_idf(workspace: Workspace, corpus: str, training_rows: int | None = None)
 
 def _mmlu(workspace: Workspace) -> Evidence:
     path = plain_or_gzipped(Path(workspace.data_dir, "mmlu_llama", "scores.csv"))
-    file = read_labelled(path, {}, Wanted(), {})
+    file = read_labelled(path, {}, NamedColumns(), {})
     return fit_table(file.table, file.gold, Docs.distinct(len(file.gold)), Request())[1]
 
 

@@ -29,7 +29,7 @@ from spacy_uq.cascades.routing import SEND_ALL, Comparison, Units, Wish, fit_rou
 from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Evidence
 from spacy_uq.core.predictions import Detail
-from spacy_uq.files.dataset import Dataset
+from spacy_uq.files.labelled.dataset import Dataset
 from spacy_uq.files.rows import Row
 from spacy_uq.files.write.output import Output
 from spacy_uq.files.write.records import write_records

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from spacy_uq.files.read.source import Source
+from spacy_uq.files.read.streams import Source
 from spacy_uq.files.read.tags import Sentence
 from spacy_uq.files.read.text import Text
 from spacy_uq.files.rows import DataError

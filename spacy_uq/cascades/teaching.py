@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ..core.predictions import Task
-from ..files.dataset import Dataset
+from ..files.labelled.dataset import Dataset
 from ..files.progress import progress
 from ..files.rows import Entity, Row, counted, log
 from ..pipeline.training.taught_tags import Doubts

@@ -11,13 +11,13 @@ from typing_extensions import Unpack
 from ..core.calibration.request import Request
 from ..core.calibration.summary import Summary
 from ..core.promises.protocol import Level
-from ..files.dataset import LabelledFile
-from ..files.fair_sample import ABSTAINED_ALONE, leans_to_abstained, was_reviewed
-from ..files.matching import Match, matches, read_for
+from ..files.labelled.dataset import LabelledFile
+from ..files.labelled.matching import Match, matches, read_for
 from ..files.reader import Reading
+from ..files.reviewed.fair_sample import ABSTAINED_ALONE, leans_to_abstained, was_reviewed
+from ..files.reviewed.picks import without_picks
 from ..files.rows import DataError, log
 from ..files.secrecy import keeping_data_secret
-from ..files.training_files import without_picks
 from ..files.write.model_output import ModelOutput
 from ..monitoring.reviewed_file import reviewed_match
 from ..pipeline.calibration.calibrate import Job, fit_and_install

@@ -9,13 +9,13 @@ from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..core.calibration.request import Request, check_share
-from ..files.dataset import Dataset, labels_of
-from ..files.fair_sample import random_part
-from ..files.matching import matches, names_of, read_for
+from ..files.labelled.dataset import Dataset, labels_of
+from ..files.labelled.matching import matches, names_of, read_for
 from ..files.progress import progress
 from ..files.reader import Reading
+from ..files.reviewed.fair_sample import random_part
+from ..files.reviewed.picks import without_picks
 from ..files.rows import log
-from ..files.training_files import without_picks
 from ..monitoring.comparing import Contest, paired_sources
 from ..pipeline.judging.collect import batches
 from ..pipeline.storage.loading import ModelLike, open_pipeline

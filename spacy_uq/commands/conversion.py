@@ -10,8 +10,8 @@ from spacy.util import get_lang_class
 from typing_extensions import Unpack
 
 from ..core.predictions import Task
-from ..files.dataset import LabelledFile, labels_of
-from ..files.docs import reference_doc
+from ..files.labelled.dataset import LabelledFile, labels_of
+from ..files.labelled.docs import reference_doc
 from ..files.progress import progress
 from ..files.reader import Reading
 from ..files.rows import Row, counted, log, quoted

@@ -17,7 +17,7 @@ from ..cascades.stages import StrongStage
 from ..cascades.teaching import TaughtDataset, taught
 from ..core.copies import copy_groups, normalised
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
-from ..files.dataset import Dataset, LabelledFile
+from ..files.labelled.dataset import Dataset, LabelledFile
 from ..files.reader import Reading
 from ..files.rows import DataError, Row, counted, log, quoted
 from ..files.write.model_output import ModelOutput

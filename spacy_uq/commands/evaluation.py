@@ -13,12 +13,12 @@ from ..cascades.component import Cascade
 from ..core.calibration.drift import MIN_TEXTS
 from ..core.calibration.fitted import answers_for
 from ..core.predictions import Detail
-from ..files.dataset import LabelledFile
-from ..files.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part
-from ..files.matching import Match, matches, read_for
+from ..files.labelled.dataset import LabelledFile
+from ..files.labelled.matching import Match, matches, read_for
 from ..files.reader import Reading
+from ..files.reviewed.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part
+from ..files.reviewed.picks import without_picks
 from ..files.rows import DataError, log
-from ..files.training_files import without_picks
 from ..files.write.output import Output
 from ..pipeline.judging.collect import Collector
 from ..pipeline.sources.protocol import choose_sources, redacts

@@ -9,13 +9,12 @@ from typing_extensions import Unpack
 
 from ..core.calibration.fitted import Calibration
 from ..core.calibration.request import check_share
-from ..files.dataset import LabelledFile
-from ..files.matching import annotated_for, matches, read_for
+from ..files.labelled.dataset import LabelledFile
+from ..files.labelled.matching import annotated_for, matches, read_for
 from ..files.progress import progress
+from ..files.read.served import CORRECTED, has_audits
 from ..files.reader import Reading
 from ..files.rows import DataError, Row, log
-from ..files.served import CORRECTED
-from ..files.served_rows import has_audits
 from ..monitoring.reviewed_file import reviewed_match
 from ..monitoring.reviewed_rows import ReviewedRows
 from ..monitoring.watching import calibrated_sources, monitoring_of, traffic_of, watching

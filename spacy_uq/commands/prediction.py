@@ -12,9 +12,9 @@ from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..files.progress import progress
+from ..files.read.served import CORRECTED
 from ..files.reader import Reader, Reading
 from ..files.rows import Row, counted, log
-from ..files.served import CORRECTED
 from ..files.write.output import Output
 from ..files.write.records import form_of, write_records
 from ..integrations.workers import predict_on_ray

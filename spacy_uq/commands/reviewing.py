@@ -9,12 +9,11 @@ from thinc.api import Config
 from typing_extensions import Unpack
 
 from ..core.predictions import KINDS
-from ..files.dataset import Dataset, LabelledFile, labels_of
-from ..files.matching import Match, annotated_for, read_for
+from ..files.labelled.dataset import Dataset, LabelledFile, labels_of
+from ..files.labelled.matching import Match, annotated_for, read_for
+from ..files.read.served import has_audits, own_columns
 from ..files.reader import Reading
 from ..files.rows import Row, counted, log
-from ..files.served import own_columns
-from ..files.served_rows import has_audits
 from ..files.write.output import Output
 from ..files.write.records import form_of, write_records
 from ..files.write.review_file import Item, review_records

@@ -26,7 +26,14 @@ from ..report import wording
 from ..report.assessment import Assessment
 from ..tables.calibration import ScoreCalibration, about_rows, fit_table, load_calibration
 from ..tables.columns import ScoreColumns
-from ..tables.file import LabelledScores, Layout, Wanted, layout_like, read_labelled, score_records
+from ..tables.file import (
+    LabelledScores,
+    NamedColumns,
+    ScoreLayout,
+    layout_like,
+    read_labelled,
+    score_records,
+)
 from ..tables.table import profile_of
 from .evaluation import DRIFT_ALPHA, require_kept, write_figures
 
@@ -38,13 +45,13 @@ _CROSS_CHECKED = (
 )
 
 
-def _layout_of(fitted: ScoreCalibration) -> Layout:
+def _layout_of(fitted: ScoreCalibration) -> ScoreLayout:
     labels = () if fitted.form.scale is None else fitted.calibration.labels
-    return Layout(fitted.columns or labels or ("prediction", "score"), labels)
+    return ScoreLayout(fitted.columns or labels or ("prediction", "score"), labels)
 
 
 def _applied(
-    fitted: ScoreCalibration, location: str | Path, reading: Reading, wanted: Wanted
+    fitted: ScoreCalibration, location: str | Path, reading: Reading, wanted: NamedColumns
 ) -> Iterator[dict[str, Any]]:
     """A result for each row. It ends with a warning if they are unlike the calibration's."""
     known, layout = _layout_of(fitted), None
@@ -130,7 +137,7 @@ def scores(
     paths = [apply and (output or "-"), save, json_path, html_path, review]
     inputs = [path for path in (data, apply, calibration) if path is not None]
     results, saved, json_file, html_file, queue = _outputs(paths, inputs, force)
-    wanted, figures = Wanted(listed(score_column), prediction_column), {}
+    wanted, figures = NamedColumns(listed(score_column), prediction_column), {}
 
     fitted = None if calibration is None else load_calibration(calibration)
     if data is not None:

@@ -16,11 +16,11 @@ from ..core.promises.protocol import Level
 from ..files.reader import Reading
 from ..files.rows import log
 from ..files.secrecy import keeping_data_secret
-from ..files.training_files import read_training_files
 from ..files.write.model_output import ModelOutput
 from ..models.nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save
+from ..training.labelled_files import read_training_files
 from ..training.model_choice import ModelOptions
 from ..training.run import TrainingRun
 

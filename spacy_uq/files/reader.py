@@ -6,9 +6,9 @@ from pathlib import Path
 from .formats import BY_NAME, FORMATS, archive, token_lists, token_table
 from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, too_large, too_many
 from .read import votes
-from .read.protocol import Annotation, Format, Input, Job, Reading, Sureness, listed
+from .read.protocol import Annotation, Format, Input, ReadContext, Reading, Sureness, listed
 from .read.records import Records
-from .read.source import Source, opened
+from .read.streams import ByteStream, opened
 from .rows import DataError, Record, Row
 
 __all__ = ["FORMAT_NAMES", "Annotation", "Reader", "Reading", "listed", "too_many"]
@@ -28,15 +28,17 @@ class Reader:
         if options.get("format") not in (None, *FORMAT_NAMES):
             raise ValueError(f"format must be one of {FORMAT_NAMES}.")
         self.location = location
-        self.job = Job(options, self._surest, annotation, known_labels)
+        self.context = ReadContext(options, self._surest, annotation, known_labels)
         self._name = options.get("format") or ("csv" if options.get("delimiter") else None)
 
     def __iter__(self) -> Iterator[Row]:
         """In constant memory, if annotation is ignored."""
-        with opened(self.location, bounded=self.job.annotated) as given:
+        with opened(self.location, bounded=self.context.annotated) as given:
             rows = self._within_limits(self._rows(given, BY_NAME.get(self._name or "")))
-            yield from votes.agreed(list(rows), self.job.skipped) if self.job.annotated else rows
-        self.job.skipped.report()
+            yield from (
+                votes.agreed(list(rows), self.context.skipped) if self.context.annotated else rows
+            )
+        self.context.skipped.report()
 
     def records(self, *, bounded: bool) -> Iterator[Record]:
         """Of a file that must be a table or JSON, for a caller that gives the columns a meaning."""
@@ -45,17 +47,17 @@ class Reader:
             raise ValueError(f"A table of scores cannot have the format {self._name}.")
         with opened(self.location, bounded=bounded) as given:
             yield from self._records(given, named)
-        self.job.skipped.report()
+        self.context.skipped.report()
 
     def tables(self) -> Iterator[Records]:
         """Each file's rows with all of their columns, for a caller that writes the rows back.
 
         A format that has no columns, such as plain text or CoNLL, gives one named "text".
         """
-        self.job.whole_rows = True
+        self.context.whole_rows = True
         with opened(self.location, bounded=False) as given:
             yield from self._tables(given, BY_NAME.get(self._name or ""))
-        self.job.skipped.report()
+        self.context.skipped.report()
 
     def _tables(self, given: Input, named: Format | None) -> Iterator[Records]:
         if isinstance(given, Records):
@@ -68,7 +70,7 @@ class Reader:
         else:
             chosen = self._on_the_way(given, named) if named else self._surest(given)
             if chosen.is_container:
-                for inner in chosen.read(given, self.job):
+                for inner in chosen.read(given, self.context):
                     assert not isinstance(inner, Row)
                     yield from self._tables(inner, None if chosen is named else named)
                 return
@@ -80,7 +82,10 @@ class Reader:
         """With none that is sure, a text is taken for a table."""
         best, most = BY_NAME["csv"], Sureness.NO
         for each in among:
-            if isinstance(given, each.takes) and (sure := each.sureness(given, self.job)) > most:
+            if (
+                isinstance(given, each.takes)
+                and (sure := each.sureness(given, self.context)) > most
+            ):
                 best, most = each, sure
                 if sure is Sureness.CERTAIN:
                     break
@@ -88,7 +93,7 @@ class Reader:
 
     def _on_the_way(self, given: Input, named: Format | None) -> Format:
         """The named format, or the container that must be opened to reach it."""
-        is_packed = isinstance(given, Source) and archive.sureness(given, self.job)
+        is_packed = isinstance(given, ByteStream) and archive.sureness(given, self.context)
         if named and isinstance(given, named.takes) and (named.is_container or not is_packed):
             return named
         return self._surest(given, (each for each in FORMATS if each.is_container))
@@ -100,7 +105,7 @@ class Reader:
                 raise DataError(f"{given.name}: this is not in the format {self._name}.")
             named = None
         chosen = self._on_the_way(given, named) if named else self._surest(given)
-        for item in chosen.read(given, self.job):
+        for item in chosen.read(given, self.context):
             if isinstance(item, Row):
                 yield item
             else:
@@ -110,14 +115,14 @@ class Reader:
         if isinstance(given, Records):
             yield from given
             return
-        for inner in self._on_the_way(given, named).read(given, self.job):
+        for inner in self._on_the_way(given, named).read(given, self.context):
             assert not isinstance(inner, Row)
             yield from self._records(
                 inner, None if named and isinstance(given, named.takes) else named
             )
 
     def _within_limits(self, rows: Iterable[Row]) -> Iterator[Row]:
-        held, characters = self.job.annotated, 0
+        held, characters = self.context.annotated, 0
         for count, row in enumerate(rows, start=1):
             characters += len(row.text)
             if len(row.text) > MAX_TEXT:

@@ -10,10 +10,10 @@ from spacy.language import Language
 from ..commands.prediction import batches_of, texts_of
 from ..core.audits.frequent import frequent_rows
 from ..core.copies import text_hashes
-from ..files.frequent_texts import copies_by_stretch
 from ..files.progress import progress
+from ..files.read.served import Served, own_columns, served_of
+from ..files.reviewed.frequent_texts import copies_by_stretch
 from ..files.rows import DataError, Row
-from ..files.served import Served, own_columns, served_of
 from ..files.write.review_file import Item
 from ..pipeline.annotation.export import results
 from ..pipeline.sources.protocol import Source

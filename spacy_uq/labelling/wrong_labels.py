@@ -12,7 +12,7 @@ from spacy.language import Language
 from ..core.calibration.fitted import answers_for
 from ..core.evidence import Evidence, LabelSetEvidence, SpanEvidence, TagEvidence, TextEvidence
 from ..core.predictions import Answers, Detail
-from ..files.matching import Match
+from ..files.labelled.matching import Match
 from ..files.rows import Row
 from ..files.write.review_file import Item
 from ..pipeline.judging.collect import Collector, batches

@@ -7,11 +7,11 @@ from spacy.language import Language
 
 from ..core.calibration.fitted import Calibration
 from ..core.promises.refusal import CalibrationError
-from ..files.dataset import LabelledFile
-from ..files.matching import Match
+from ..files.labelled.dataset import LabelledFile
+from ..files.labelled.matching import Match
+from ..files.read.served import served_of
+from ..files.reviewed.picks import without_picks
 from ..files.rows import Row
-from ..files.served import served_of
-from ..files.training_files import without_picks
 from ..pipeline.sources.protocol import routes
 from .reviewed import NO_AUDIT, Review
 from .reviewed_rows import ReviewedRows

@@ -9,11 +9,11 @@ import numpy as np
 from ..core.audits.frequent import Census
 from ..core.audits.progress import Progress
 from ..core.predictions import Task
-from ..files.dataset import LabelledFile, labels_of
-from ..files.frequent_texts import census_of, reviews_of_copies, with_copies
+from ..files.labelled.dataset import LabelledFile, labels_of
+from ..files.read.served import CORRECTED, has_audits
+from ..files.reviewed.frequent_texts import census_of, reviews_of_copies, with_copies
+from ..files.reviewed.served_rows import Pair, ServedRows, served_pairs
 from ..files.rows import DataError, Row, counted, quoted
-from ..files.served import CORRECTED
-from ..files.served_rows import Pair, ServedRows, has_audits, served_pairs
 from .file_order import oldest_first
 
 _FEW_ROWS = 10

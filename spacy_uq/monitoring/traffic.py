@@ -24,7 +24,7 @@ def answered_by_doc(answers: Answers, n_docs: int) -> tuple[NDArray, NDArray]:
     return np.bincount(answers.doc, answered, n_docs), np.bincount(answers.doc, decided, n_docs)
 
 
-class Batch(NamedTuple):
+class DocFigures(NamedTuple):
     """What is kept of some Docs: a few numbers for each."""
 
     profile: dict[str, NDArray]
@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     @classmethod
     def of(
         cls, calibration: Calibration, predictions: Predictions, profile: Mapping[str, NDArray]
-    ) -> "Batch":
+    ) -> "DocFigures":
         answers, count = calibration.apply(predictions), len(profile["length"])
         return cls(
             calibration.drift_profile(profile, predictions),
@@ -44,7 +44,7 @@ class Batch(NamedTuple):
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Batch"]) -> "Batch":
+    def joined(cls, parts: Sequence["DocFigures"]) -> "DocFigures":
         profiles, *columns = zip(*parts, strict=True)
         profile = {name: np.concatenate([each[name] for each in profiles]) for name in profiles[0]}
         return cls(profile, *map(np.concatenate, columns))
@@ -53,7 +53,7 @@ class Batch(NamedTuple):
 @dataclass(frozen=True)
 class Traffic:
     calibration: Calibration
-    docs: Batch
+    docs: DocFigures
     positions: NDArray  # among the texts that were given, empty ones included
     hashes: NDArray
     alpha: float

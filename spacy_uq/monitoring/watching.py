@@ -19,7 +19,7 @@ from ..pipeline.sources.protocol import Source, choose_sources, routes
 from ..redaction.reading import predictions_of
 from .alarms import Monitoring
 from .reviewed import NO_AUDIT, Review, Reviewed
-from .traffic import Batch, Traffic
+from .traffic import DocFigures, Traffic
 
 DRIFT_ALPHA = 0.01
 
@@ -74,11 +74,11 @@ def traffic_of(
 
     for scores in scores_of(nlp, source, docs()):
         predictions = predictions_of(scores, calibration.detail, nlp, source)
-        parts.append(Batch.of(calibration, predictions, scores.profile()))
+        parts.append(DocFigures.of(calibration, predictions, scores.profile()))
     if not parts:
         raise ValueError("There is no text to monitor.")
     return Traffic(
-        calibration, Batch.joined(parts), np.array(positions), np.array(hashes), DRIFT_ALPHA
+        calibration, DocFigures.joined(parts), np.array(positions), np.array(hashes), DRIFT_ALPHA
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .table import Table
+from .table import ScoreTable
 
 
 def _is_several(value: Any) -> bool:
@@ -26,7 +26,7 @@ def _names(values: Iterable[Any], what: str) -> list[str]:
     return [name.strip() for name in names]
 
 
-def as_gold(gold: Any, table: Table) -> list[list[str]]:
+def as_gold(gold: Any, table: ScoreTable) -> list[list[str]]:
     """A matrix of ones and zeros in the scores' shape marks the true labels, as in scikit-learn."""
     if hasattr(gold, "columns"):
         gold = np.asarray(_by_name(gold, list(table.labels))[0])
@@ -78,13 +78,13 @@ def as_table(
     *,
     one_score: bool | None = None,
     wanted: Sequence[str] = (),
-) -> Table:
+) -> ScoreTable:
     """`one_score` and `wanted`, the order of the columns, are a calibration's."""
     given = None if labels is None else _names(labels, "labels")
     rows, own = _by_name(scores, given or list(wanted) or None)
     values, names = _numbers(rows), own or given or list(wanted)
     if not len(values):
-        return Table(values, names)
+        return ScoreTable(values, names)
     if values.ndim not in (1, 2) or one_score not in (None, values.ndim == 1):
         shapes = {None: "(rows, labels) or (rows,)", True: "(rows,)", False: "(rows, labels)"}
         raise ValueError(f"scores must have the shape {shapes[one_score]}, not {values.shape}.")
@@ -95,9 +95,9 @@ def as_table(
             f"{len(names)}."
         )
     if not wanted:
-        return Table(values, names)
+        return ScoreTable(values, names)
     if sorted(names) != sorted(wanted):
         raise ValueError(
             f"The calibration is for the labels {sorted(wanted)}, not {sorted(names)}."
         )
-    return Table(values[:, [names.index(name) for name in wanted]], list(wanted))
+    return ScoreTable(values[:, [names.index(name) for name in wanted]], list(wanted))

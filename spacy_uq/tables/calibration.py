@@ -26,7 +26,7 @@ from ..pipeline.storage.parts import FORMAT_VERSION, Parts
 from ..stats.entropy import Measures
 from ..stats.metrics import calibration_error
 from .arrays import as_gold, as_table
-from .table import Table, TableForm, evidence_of, profile_of
+from .table import ScoreTable, TableForm, evidence_of, profile_of
 
 Gold = Sequence[Sequence[str]]
 
@@ -71,12 +71,12 @@ class ScoreCalibration:
     def to_bytes(self) -> bytes:
         return srsly.msgpack_dumps({"format_version": FORMAT_VERSION, "stored": to_plain(self)})
 
-    def _table(self, scores: Any, labels: Iterable[Any] | None) -> Table:
+    def _table(self, scores: Any, labels: Iterable[Any] | None) -> ScoreTable:
         if self.form.scale is None:
             return as_table(scores, labels, one_score=True)
         return as_table(scores, labels, one_score=False, wanted=self.calibration.labels)
 
-    def predictions(self, table: Table) -> Predictions:
+    def predictions(self, table: ScoreTable) -> Predictions:
         predictions = self.form.predictions(table, self.calibration.labels)
         if isinstance(calibrator := self.calibration.calibrator, ScoreCurve):
             low, high = calibrator.curve.scores[[0, -1]]
@@ -84,7 +84,7 @@ class ScoreCalibration:
             table.refuse(calibrator.curve.misfits(table.scores), cause)
         return predictions
 
-    def evidence(self, table: Table, gold: Gold, about: Docs) -> Evidence:
+    def evidence(self, table: ScoreTable, gold: Gold, about: Docs) -> Evidence:
         if self.form.exclusive:
             table.refuse(np.array(list(map(len, gold))) != 1, "a row must have one true label")
         label_map = self.calibration.label_map
@@ -116,7 +116,7 @@ def about_rows(count: int, texts: Sequence[str] | None, customers: Sequence[Any]
 
 
 def fit_table(
-    table: Table, gold: Gold, about: Docs, request: Request
+    table: ScoreTable, gold: Gold, about: Docs, request: Request
 ) -> tuple[ScoreCalibration, Evidence]:
     """Raises CalibrationError unless every promise can be made."""
     require(len(gold), MIN_PREDICTIONS, "labelled rows", "Calibration")

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from ..files import labels as tidying
-from ..files import own_output
-from ..files.customers import mark_customers
+from ..files.labelled.customers import mark_customers
 from ..files.limits import MAX_LOADED_ROWS, too_many
+from ..files.read import own_output
 from ..files.read.annotation import as_text, read_labels
 from ..files.read.columns import is_blank
 from ..files.read.table import Headings
 from ..files.reader import Reader, Reading, listed
 from ..files.rows import DataError, Record, Row, Skipped, log, quoted
 from .columns import HEADINGS, ScoreColumns, as_number, is_plainly_true
-from .table import Table
+from .table import ScoreTable
 
 
 def _flat(record: Record) -> Record:
@@ -38,12 +38,12 @@ def score_records(
 ) -> Iterator[Record]:
     """`names` are those of columns that the table is known to have."""
     reader = Reader(location, reading)
-    reader.job.headings = Headings([*HEADINGS, *names, *listed(reading.get("label_column"))])
+    reader.context.headings = Headings([*HEADINGS, *names, *listed(reading.get("label_column"))])
     return map(_flat, reader.records(bounded=bounded))
 
 
 @dataclass(frozen=True)
-class Layout:
+class ScoreLayout:
     """The columns of `labels`' scores; or with no labels, those of the answer and its score."""
 
     columns: Sequence[str]
@@ -54,14 +54,14 @@ class Layout:
             return f"scores from {quoted(list(self.columns), 200)}"
         return "the answer from {!r}, its score from {!r}".format(*self.columns)
 
-    def table(self, records: Sequence[Record]) -> Table:
+    def table(self, records: Sequence[Record]) -> ScoreTable:
         places = [record.place for record in records]
         if self.labels:
             scores = [[_score(record, name) for name in self.columns] for record in records]
-            return Table(np.array(scores), self.labels, places)
+            return ScoreTable(np.array(scores), self.labels, places)
         answer, score = self.columns
         labels = [as_text(_cell(x, answer), "the answer", x.place).strip() for x in records]
-        return Table(np.array([_score(record, score) for record in records]), labels, places)
+        return ScoreTable(np.array([_score(record, score) for record in records]), labels, places)
 
 
 def _cell(record: Record, name: str) -> Any:
@@ -77,7 +77,7 @@ def _score(record: Record, name: str) -> float:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class NamedColumns:
     """The columns that the user has named."""
 
     scores: Sequence[str] = ()
@@ -88,15 +88,17 @@ class Wanted:
         return [end for name in self.scores for end in name.split("..")] + listed(self.prediction)
 
 
-def _layout(columns: ScoreColumns, wanted: Wanted, taken: list[str], labels: set[str]) -> Layout:
+def _layout(
+    columns: ScoreColumns, wanted: NamedColumns, taken: list[str], labels: set[str]
+) -> ScoreLayout:
     scores, answer = columns.given(wanted.scores), columns.given(listed(wanted.prediction))
     if len(scores) > 1:
         named = columns.by_label(labels, scores)
-        return Layout(scores, [named.get(name, name) for name in scores])
+        return ScoreLayout(scores, [named.get(name, name) for name in scores])
     numeric = [name for name in columns.numeric if name not in taken]
     if not (scores or answer) and (named := columns.by_label(labels, numeric)):
         named = columns.without_bystanders(named, labels)
-        return Layout(list(named), list(named.values()))
+        return ScoreLayout(list(named), list(named.values()))
     if (score := scores[0] if scores else columns.one_score([*taken, *answer])) is None:
         raise DataError(
             f"{columns.place}: the true labels {quoted(sorted(labels), 200)} match no column of "
@@ -104,30 +106,30 @@ def _layout(columns: ScoreColumns, wanted: Wanted, taken: list[str], labels: set
             "confidence. Pass --score-column, and --label-map if the names differ. In JSON, "
             "scores are an object with a key for each label, not a list."
         )
-    return Layout([answer[0] if answer else columns.prediction([*taken, score]), score])
+    return ScoreLayout([answer[0] if answer else columns.prediction([*taken, score]), score])
 
 
-def layout_like(fitted: Layout, columns: ScoreColumns, wanted: Wanted) -> Layout:
+def layout_like(fitted: ScoreLayout, columns: ScoreColumns, wanted: NamedColumns) -> ScoreLayout:
     """Of another table from the same model."""
     if set(fitted.columns) <= set(columns.names) and not wanted.names:
         return fitted
     scores, answer = columns.given(wanted.scores), columns.given(listed(wanted.prediction))
     if not fitted.labels:
         score = scores[0] if scores else columns.one_score(answer) or columns.given(["score"])[0]
-        return Layout([answer[0] if answer else columns.prediction([score]), score])
+        return ScoreLayout([answer[0] if answer else columns.prediction([score]), score])
     named = columns.by_label(fitted.labels, scores or columns.numeric)
     column_of = {label: name for name, label in named.items()}
     if lacking := [label for label in fitted.labels if label not in column_of]:
         raise DataError(f"{columns.place}: no column has the scores of {quoted(lacking, 200)}.")
-    return Layout([column_of[label] for label in fitted.labels], fitted.labels)
+    return ScoreLayout([column_of[label] for label in fitted.labels], fitted.labels)
 
 
 @dataclass(frozen=True)
 class LabelledScores:
     """The rows that have a true label."""
 
-    layout: Layout
-    table: Table
+    layout: ScoreLayout
+    table: ScoreTable
     rows: list[Row]
 
     @property
@@ -143,9 +145,9 @@ class LabelledScores:
 def read_labelled(
     location: str | Path,
     reading: Reading,
-    wanted: Wanted,
+    wanted: NamedColumns,
     label_map: Mapping[str, str],
-    fitted: Layout | None = None,
+    fitted: ScoreLayout | None = None,
 ) -> LabelledScores:
     """`fitted` is the layout that a calibration was made on, if these rows are to test it."""
     found = score_records(location, reading, wanted.names, bounded=True)

@@ -25,7 +25,7 @@ saved_as("scale")(Scale)
 
 
 @dataclass(frozen=True)
-class Table:
+class ScoreTable:
     """A score for each of `labels` in each row; or one score a row, for that row's label."""
 
     scores: NDArray
@@ -69,7 +69,7 @@ class TableForm:
     exclusive: bool
 
     @classmethod
-    def of(cls, table: Table, gold: Sequence[Sequence[str]]) -> "TableForm":
+    def of(cls, table: ScoreTable, gold: Sequence[Sequence[str]]) -> "TableForm":
         table.check()
         exclusive = all(len(labels) == 1 for labels in gold)
         if table.has_one_score:
@@ -79,7 +79,7 @@ class TableForm:
             raise ValueError(f"There is only the label {table.labels[0]!r}: give each a column.")
         return cls(Scale.of(table.scores, exclusive=exclusive), exclusive)
 
-    def predictions(self, table: Table, known: Sequence[str] = ()) -> Predictions:
+    def predictions(self, table: ScoreTable, known: Sequence[str] = ()) -> Predictions:
         """Answers with one score may have any label: the `known` ones are numbered first."""
         table.check()
         if self.scale is None:
@@ -121,7 +121,7 @@ def _warn_of_twins(labels: set[str]) -> None:
 
 
 def _require_known(
-    table: Table, gold: Sequence[Sequence[str]], label_map: Mapping[str, str]
+    table: ScoreTable, gold: Sequence[Sequence[str]], label_map: Mapping[str, str]
 ) -> None:
     names = {label_map.get(label, label) for label in table.labels}
     unknown = np.array([not names.issuperset(labels) for labels in gold])
@@ -143,7 +143,7 @@ def _require_known(
 
 
 def evidence_of(
-    table: Table,
+    table: ScoreTable,
     predictions: Predictions,
     gold: Sequence[Sequence[str]],
     about: Docs,

@@ -6,8 +6,8 @@ from thinc.api import Config
 
 from ..core.copies import normalised
 from ..core.predictions import Task
-from ..files.customers import customers_to_hold_out
-from ..files.dataset import Dataset
+from ..files.labelled.customers import customers_to_hold_out
+from ..files.labelled.dataset import Dataset
 from ..models.few_shot.architecture import ARCHITECTURE, MAX_ANCHORS
 from ..models.few_shot.fitting import LeftOut
 from ..models.pretrained.checkpoint import Checkpoint

@@ -9,7 +9,7 @@ from thinc.api import Config
 
 from ..commands.shipped import shipped_configs
 from ..core.predictions import Task
-from ..files.dataset import Dataset
+from ..files.labelled.dataset import Dataset
 from ..models.nn.classifier import Mode
 from ..pipeline.training.tokenizer import LANGUAGE_TOKENIZER
 

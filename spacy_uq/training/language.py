@@ -5,7 +5,7 @@ import runpy
 from importlib import resources
 
 from ..commands.conversion import blank_pipeline
-from ..files.dataset import Dataset
+from ..files.labelled.dataset import Dataset
 from ..files.rows import DataError, Row, log
 from ..files.spacing import is_unspaced
 

@@ -12,7 +12,7 @@ from spacy.util import registry, resolve_dot_names
 from thinc.api import Config
 
 from ..commands.conversion import blank_pipeline, to_docbin
-from ..files.dataset import Dataset
+from ..files.labelled.dataset import Dataset
 from ..files.progress import progress
 from ..files.write.output import Output
 

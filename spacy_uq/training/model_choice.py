@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.util import minibatch
 from thinc.api import Config
 
-from ..files.dataset import Dataset
+from ..files.labelled.dataset import Dataset
 from ..files.progress import progress
 from ..files.rows import log
 from ..models.few_shot.fitting import LeftOut

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from ..core.predictions import KINDS
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS
-from ..files.customers import customers_to_hold_out
-from ..files.dataset import Dataset, labels_of
+from ..files.labelled.customers import customers_to_hold_out
+from ..files.labelled.dataset import Dataset, labels_of
 from ..files.rows import DataError, log, quoted
-from ..files.training_files import TrainingData
 from ..stats.rates import NO_CUSTOMER
+from .labelled_files import TrainingData
 from .split import distinct_texts, rows_by, split, warn_of_conflicts
 
 FEWEST_TEXTS = 20

@@ -18,10 +18,9 @@ from ..core.evidence import Docs
 from ..core.predictions import Detail
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
-from ..files.dataset import Dataset
-from ..files.matching import Match
+from ..files.labelled.dataset import Dataset
+from ..files.labelled.matching import Match
 from ..files.rows import log
-from ..files.training_files import TrainingData
 from ..pipeline.calibration.calibrate import collector_for, fit_collected, install
 from ..pipeline.components.textcat import UQTextCategorizer
 from ..pipeline.judging.collect import Collector
@@ -31,6 +30,7 @@ from ..report.assessment import Assessment
 from ..report.page import report_page
 from ..stats.conformal import needed_for_coverage
 from ..stats.learning_curve import learning_exponent
+from .labelled_files import TrainingData
 from .left_out import left_out_evidence
 from .model_choice import ModelChoice, ModelOptions, Trained
 from .parts import FEWEST_TEXTS, divide, require_enough, share_for_promises

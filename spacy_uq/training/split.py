@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from ..core.copies import normalised
-from ..files.dataset import Dataset, labels_of
+from ..files.labelled.dataset import Dataset, labels_of
 from ..files.rows import Entity, Row, Tokens, counted, log
 
 

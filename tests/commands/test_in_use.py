@@ -13,7 +13,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 import spacy_uq
-from spacy_uq.files.training_files import read_training_files
+from spacy_uq.training.labelled_files import read_training_files
 
 from ..traffic import classifier, examples, recogniser, sentences, tickets
 from .shell import records, run, saved_model, saved_rows

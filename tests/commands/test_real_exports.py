@@ -9,9 +9,9 @@ import spacy
 
 import spacy_uq
 from spacy_uq import commands
-from spacy_uq.files.dataset import LabelledFile
+from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.files.rows import DataError
-from spacy_uq.files.training_files import read_training_files
+from spacy_uq.training.labelled_files import read_training_files
 from spacy_uq.training.parts import divide
 
 from ..files.files import table

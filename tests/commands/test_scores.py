@@ -12,7 +12,6 @@ from spacy_uq import calibrate_scores, commands, load_calibration
 
 from ..files.files import lines, saved, table, workbook
 from ..pipeline.test_any_component import behind, nested
-from ..pipeline.test_score_tables import GOLD, LABELS, LOGITS, PROBS, assert_close, self_reported
 from ..support import (
     CUSTOM_CATS,
     HELD_OUT,
@@ -25,6 +24,7 @@ from ..support import (
     clone,
     trained,
 )
+from ..tables.test_score_tables import GOLD, LABELS, LOGITS, PROBS, assert_close, self_reported
 from .shell import records, run, saved_model, saved_rows
 
 N = 300

@@ -12,12 +12,12 @@ import spacy.cli.train
 from spacy.util import load_config
 
 from spacy_uq import commands
-from spacy_uq.files.dataset import Dataset, LabelledFile
+from spacy_uq.files.labelled.dataset import Dataset, LabelledFile
 from spacy_uq.files.rows import Row
-from spacy_uq.files.training_files import read_training_files
 from spacy_uq.models.pretrained import checkpoint
 from spacy_uq.training import closed_form as training_closed_form
 from spacy_uq.training import model_choice
+from spacy_uq.training.labelled_files import read_training_files
 from spacy_uq.training.language import is_english
 
 from ..support import HELD_OUT, NER, ROOT, ROWS, TRAIN

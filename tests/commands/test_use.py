@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 
 import spacy_uq
 from spacy_uq import commands
-from spacy_uq.files.dataset import LabelledFile
+from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.report.page import trade_off
 from spacy_uq.stats.selection import diverse
 

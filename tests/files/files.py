@@ -6,7 +6,7 @@ import json
 
 import openpyxl
 
-from spacy_uq.files.dataset import LabelledFile
+from spacy_uq.files.labelled.dataset import LabelledFile
 
 PAIRS = [
     ("NA", "other"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spacy_uq.files.corrections import Correction, true_answers
+from spacy_uq.files.read.corrections import Correction, true_answers
 from spacy_uq.files.rows import DataError
 
 LABELS = ["billing", "refund", "late_parcel", "Food, drink", "7"]

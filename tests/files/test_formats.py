@@ -6,7 +6,7 @@ import logging
 import pytest
 import spacy
 
-from spacy_uq.files.dataset import LabelledFile
+from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.files.reader import FORMAT_NAMES, Reader
 from spacy_uq.files.rows import DataError
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 import spacy
 
-from spacy_uq.files.dataset import LabelledFile
+from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.files.reader import FORMAT_NAMES, Reader
 from spacy_uq.files.rows import DataError
 from spacy_uq.files.write.records import json_line

@@ -13,7 +13,7 @@ from spacy.tokens import DocBin
 from spacy_uq.files import limits, reader
 from spacy_uq.files.formats import archive, delimited, docbin, excel
 from spacy_uq.files.formats import parquet as parquet_reader
-from spacy_uq.files.read import records, source, tags
+from spacy_uq.files.read import records, streams, tags
 from spacy_uq.files.reader import Reader
 from spacy_uq.files.rows import DataError
 
@@ -51,7 +51,7 @@ TOO_LARGE = {
 
 @pytest.fixture
 def forty_kilobytes(monkeypatch):
-    for module in (limits, archive, source, excel, docbin, parquet_reader, reader):
+    for module in (limits, archive, streams, excel, docbin, parquet_reader, reader):
         monkeypatch.setattr(module, "MAX_LOADED_BYTES", 40_000)
 
 

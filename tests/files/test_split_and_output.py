@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from spacy_uq.files.dataset import Dataset
 from spacy_uq.files.formulas import escape_cell, unescape_cell
+from spacy_uq.files.labelled.dataset import Dataset
 from spacy_uq.files.rows import Row
 from spacy_uq.files.write.output import Output
 from spacy_uq.files.write.records import write_records

@@ -8,8 +8,8 @@ import logging
 import pytest
 
 from spacy_uq.files import limits
-from spacy_uq.files.dataset import LabelledFile
-from spacy_uq.files.read import source
+from spacy_uq.files.labelled.dataset import LabelledFile
+from spacy_uq.files.read import streams
 from spacy_uq.files.reader import Reader
 from spacy_uq.files.rows import DataError
 
@@ -86,7 +86,7 @@ def test_every_form_gives_the_clean_files_rows(form, tmp_path):
 @pytest.mark.parametrize("form", ["windows", "utf-16", "json array", "json lines", "clean"])
 def test_a_row_may_straddle_blocks(form, tmp_path, monkeypatch):
     for size in range(152, 172, 2 if form == "utf-16" else 1):
-        monkeypatch.setattr(source, "_BLOCK", size)
+        monkeypatch.setattr(streams, "_BLOCK", size)
         assert pairs(dataset(tmp_path, SAME[form])) == PAIRS
 
 

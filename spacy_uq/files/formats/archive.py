@@ -10,15 +10,15 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from ..limits import MAX_ARCHIVED_FILES, MAX_LOADED_BYTES, too_large
-from ..read.protocol import Format, Job, Sureness
-from ..read.source import Folder, Source
+from ..read.protocol import Format, ReadContext, Sureness
+from ..read.streams import ByteStream, Folder
 from ..rows import DataError
 
 ZIP_MAGIC = b"PK\x03\x04"
 _Member = tuple[str, int, Callable[[], bytes]]  # its name, size and reader
 
 
-def sureness(source: Source, job: Job) -> Sureness:
+def sureness(source: ByteStream, context: ReadContext) -> Sureness:
     is_tar = source.head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in source.head[:257]
     return Sureness.CERTAIN.when(is_tar or source.head.startswith(ZIP_MAGIC))
 
@@ -60,7 +60,7 @@ def _check(name: str, members: Sequence[_Member]) -> None:
         raise too_large(name)
 
 
-def read(source: Source, job: Job) -> Iterator[Folder]:
+def read(source: ByteStream, context: ReadContext) -> Iterator[Folder]:
     name, content = source.name, source.whole()
     if source.is_in_archive:
         raise DataError(f"{name}: an archive inside an archive. Unpack the outer one.")
@@ -79,8 +79,8 @@ def read(source: Source, job: Job) -> Iterator[Folder]:
         raise DataError(
             f"{name}: an office document, but not .xlsx. Save it as .xlsx, CSV or text."
         )
-    job.say(name, "an archive")
+    context.say(name, "an archive")
     yield Folder(name, openers, bounded=True, size=source.size - len(content))
 
 
-FORMAT = Format(("zip", "tar"), Source, sureness, read, is_container=True)
+FORMAT = Format(("zip", "tar"), ByteStream, sureness, read, is_container=True)

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
-from ..read.source import Source
+from ..read.streams import ByteStream
 from .parquet import naming_damage, records_of
 
 
-def sureness(source: Source, job: Job) -> Sureness:
+def sureness(source: ByteStream, context: ReadContext) -> Sureness:
     return Sureness.CERTAIN.when(source.head.startswith(b"\xff\xff\xff\xff"))
 
 
-def read(source: Source, job: Job) -> Iterator[Records]:
+def read(source: ByteStream, context: ReadContext) -> Iterator[Records]:
     from ...pipeline.annotation.arrow import pa
 
     with naming_damage(source, "Arrow"):
         stream = pa.ipc.open_stream(source.whole())
-    yield records_of(source, "Arrow", stream.schema, stream, job)
+    yield records_of(source, "Arrow", stream.schema, stream, context)
 
 
-FORMAT = Format(("arrow",), Source, sureness, read, is_container=True)
+FORMAT = Format(("arrow",), ByteStream, sureness, read, is_container=True)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from ..read.protocol import Format, Job, Sureness
-from ..read.source import Folder
+from ..read.protocol import Format, ReadContext, Sureness
+from ..read.streams import Folder
 from ..read.text import Text
 from ..rows import DataError, Row, quoted
 from . import plain_text
@@ -26,19 +26,22 @@ def _by_folder(folder: Folder) -> dict[PurePosixPath, list[PurePosixPath]]:
     return {each: files for each, files in found.items() if each not in above and each.name}
 
 
-def _is_prose(folder: Folder, file: PurePosixPath, job: Job) -> bool:
+def _is_prose(folder: Folder, file: PurePosixPath, context: ReadContext) -> bool:
     if _DATA_SUFFIXES.intersection(file.suffixes):
         return False
     try:
         with folder.open(file) as source:
-            return job.format_of(Text(source, job.options.get("encoding"))) is plain_text.FORMAT
+            return (
+                context.format_of(Text(source, context.options.get("encoding")))
+                is plain_text.FORMAT
+            )
     except DataError:
         return False
 
 
-def sureness(folder: Folder, job: Job) -> Sureness:
+def sureness(folder: Folder, context: ReadContext) -> Sureness:
     """Where no labels are needed, the folders may as well be months, and each line a text."""
-    if job.annotation != "required":
+    if context.annotation != "required":
         return Sureness.NO
     classes = _by_folder(folder)
     files = [file for some in classes.values() for file in some]
@@ -46,10 +49,12 @@ def sureness(folder: Folder, job: Job) -> Sureness:
     if len(names) < 2 or len(files) == len(classes):
         return Sureness.NO
     sample = files[:: len(files) // _SAMPLED_FILES + 1]
-    return Sureness.LIKELY.when(sum(_is_prose(folder, x, job) for x in sample) > len(sample) / 2)
+    return Sureness.LIKELY.when(
+        sum(_is_prose(folder, x, context) for x in sample) > len(sample) / 2
+    )
 
 
-def read(folder: Folder, job: Job) -> Iterator[Row]:
+def read(folder: Folder, context: ReadContext) -> Iterator[Row]:
     classes = _by_folder(folder)
     parents = sorted({each.parent for each in classes})
     # Classes may be nested, as in sport/golf and sport/rugby.
@@ -60,15 +65,15 @@ def read(folder: Folder, job: Job) -> Iterator[Row]:
             f"{folder.name}: it holds the splits {quoted(list(map(str, parents)), 200)}, which "
             "must not be mixed. Name the folder of one."
         )
-    job.say(folder.name, "a folder for each class, and a file for each text")
+    context.say(folder.name, "a folder for each class, and a file for each text")
     for file in folder.files:
         if file.parent not in classes:
-            job.skipped.add("in no class's folder", f"{folder.name}, file {file}")
+            context.skipped.add("in no class's folder", f"{folder.name}, file {file}")
             continue
         with folder.open(file) as source:
-            row = Row(source.name, Text(source, job.options.get("encoding")).whole().strip())
+            row = Row(source.name, Text(source, context.options.get("encoding")).whole().strip())
         label = str(file.parent.relative_to(shared))
-        if not job.annotated:
+        if not context.annotated:
             row.other["label"] = label
         elif label.lower() not in _UNLABELLED:
             row.labels = [label]

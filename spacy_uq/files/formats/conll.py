@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ..read.columns import plain_name
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.table import Cells
 from ..read.tags import LOWER_CASE, PREFIXED, rows_of
 from ..read.text import Text
@@ -16,7 +16,7 @@ from ..read.token_columns import (
     ENTITY_TAG_NAMES,
     TAG_NAMES,
     TOKEN_NAMES,
-    Layout,
+    TokenLayout,
     layout_of,
     sentences_of,
 )
@@ -63,7 +63,7 @@ def _is_header(cells: list[str]) -> bool:
 
 @dataclass(frozen=True)
 class _Shape:
-    layout: Layout
+    layout: TokenLayout
     header: list[str] | None
     is_tabbed: bool  # with cells that may be empty
     following: frozenset[str]  # what the column after the token's was seen to hold
@@ -96,10 +96,10 @@ class _Shape:
         return [*cells[:token], word, *cells[token + extra + 1 :]]
 
 
-def _shape(text: Text, job: Job) -> _Shape | None:
+def _shape(text: Text, context: ReadContext) -> _Shape | None:
     lines = text.first_lines
     first = next((x for x in lines if (c := _cells(x)) and not _is_comment(c, x)), "")
-    has_header = job.options.get("header")
+    has_header = context.options.get("header")
     has_header = _is_header(_cells(first)) if has_header is None else has_header
     has_blank_ids = (
         sum(line[:1] == "\t" and len(_cells(line)) > 1 for line in lines) > len(lines) / 3
@@ -126,11 +126,11 @@ def _shape(text: Text, job: Job) -> _Shape | None:
     is_regular = len(rows) > 1 and len(fitting) + min(tagged, len(fitting) / 2) >= 0.8 * len(rows)
     if header and len(header) != width:
         header = header if not is_tabbed else (header + [""] * width)[:width]
-    if width < 2 or not (is_regular or job.options.get("format")):
+    if width < 2 or not (is_regular or context.options.get("format")):
         return None
     ends_in_gap = not lines[-1].strip()
     names = header if header and len(header) == width else None
-    if (layout := layout_of(fitting, names, job, has_gaps=gaps > ends_in_gap)) is None:
+    if (layout := layout_of(fitting, names, context, has_gaps=gaps > ends_in_gap)) is None:
         return None
     after = layout.token + 1
     following_cells = frozenset(row.values[after] for row in fitting if after < width - 1)
@@ -155,14 +155,14 @@ def _is_spreadsheet(lines: Sequence[str]) -> bool:
     return any(headers) and not headers[0] and not lines[0].startswith(("#", "```"))
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     # Most files are ruled out by a few lines, whose widths differ.
     widths = Counter(len(_cells(line)) for line in text.first_filled(200) if line[0] != "#")
     if sum(n for width, n in widths.most_common(2) if width > 1) < 0.6 * widths.total():
         return Sureness.NO
     if _is_spreadsheet(text.first_filled(20)):
         return Sureness.NO
-    if (shape := _shape(text, job)) is None or not shape.is_regular:
+    if (shape := _shape(text, context)) is None or not shape.is_regular:
         return Sureness.NO
     layout, width = shape.layout, len(shape.layout.names)
     rows = (_cells(line) for line in text.first_lines)
@@ -200,13 +200,13 @@ def _token_lines(text: Text, shape: _Shape) -> Iterator[Cells]:
             raise DataError(f"{place}: expected a token and a tag {example}: {quoted(line)}.")
 
 
-def read(text: Text, job: Job) -> Iterable[Row]:
+def read(text: Text, context: ReadContext) -> Iterable[Row]:
     if not text.head.strip():
         return ()
-    if (shape := _shape(text, job)) is None:
+    if (shape := _shape(text, context)) is None:
         raise DataError(f"{text.name}: expected a token and a tag on each line, as in CoNLL.")
-    job.say(text.name, f"CoNLL; {shape.layout}")
-    return rows_of(sentences_of(_token_lines(text, shape), shape.layout, job))
+    context.say(text.name, f"CoNLL; {shape.layout}")
+    return rows_of(sentences_of(_token_lines(text, shape), shape.layout, context))
 
 
 FORMAT = Format(("conll",), Text, sureness, read)

@@ -10,8 +10,8 @@ import conllu
 from conllu.exceptions import ParseException
 
 from ..limits import MAX_ROW, row_too_long
-from ..read.protocol import Format, Job, Sureness
-from ..read.tags import Scheme, Sentence, rows_of
+from ..read.protocol import Format, ReadContext, Sureness
+from ..read.tags import Sentence, TagScheme, rows_of
 from ..read.text import Text
 from ..rows import DataError, Row, quoted
 
@@ -23,7 +23,7 @@ _ENTITY = re.compile(r"[\t|](?:(\w+)=)?[BU]-[A-Z][^\t|\n]*(?=[^\t\n]*$)", re.MUL
 _USUAL_KEY = re.compile(r"[\t|](NER?|ner?|name|Tag)=O(?=\||$)", re.MULTILINE)
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     cells = next((x for x in text.first_filled(5000) if x[0] not in "#`"), "").split("\t")
     is_first_word = cells[0] == "1" or cells[0].startswith("1-")
     if is_first_word and _OWN_COLUMNS.search(text.head[:1000]):
@@ -39,13 +39,13 @@ class _Columns:
     entity_key: str | None  # in MISC. If empty, the tags stand alone in the last column.
 
     @classmethod
-    def of(cls, text: Text, job: Job) -> "_Columns":
+    def of(cls, text: Text, context: ReadContext) -> "_Columns":
         own = _OWN_COLUMNS.search(text.head[:1000])
         fields = own[1].lower().split() if own else list(_FIELDS)
         rows = [line.split("\t") for line in text.head.split("\n") if line[:1].isdecimal()]
         if not own and rows and len(rows[0]) == 11 and rows[0][10].strip():
             fields.append("ner")
-        wanted = {name.lower() for name in job.label_columns} & {"upos", "xpos"}
+        wanted = {name.lower() for name in context.label_columns} & {"upos", "xpos"}
         at = fields.index("xpos") if "xpos" in fields else len(fields)
         has_xpos = any(row[at : at + 1] not in (["_"], []) for row in rows)
         found = None if wanted else _ENTITY.search(text.head) or _USUAL_KEY.search(text.head)
@@ -66,8 +66,8 @@ class _Columns:
             )
         if tag in (None, "_", "*"):
             return "O"
-        if (label := Scheme("prefixed").normal(tag)) is None:
-            raise Scheme("prefixed").refusal(place, tag, word["form"])
+        if (label := TagScheme("prefixed").normal(tag)) is None:
+            raise TagScheme("prefixed").refusal(place, tag, word["form"])
         return label
 
 
@@ -141,10 +141,10 @@ def _sentences(text: Text, columns: _Columns) -> Iterator[Sentence | None]:
             yield from [sentence] if sentence.words else ()
 
 
-def read(text: Text, job: Job) -> Iterator[Row]:
-    columns = _Columns.of(text, job)
+def read(text: Text, context: ReadContext) -> Iterator[Row]:
+    columns = _Columns.of(text, context)
     entities = " and entities" * (columns.entity_key is not None)
-    job.say(text.name, f"CoNLL-U, with {columns.tag.upper()} tags{entities}")
+    context.say(text.name, f"CoNLL-U, with {columns.tag.upper()} tags{entities}")
     return rows_of(_sentences(text, columns))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..limits import MAX_ROW, row_too_long
 from ..read import table
 from ..read.class_names import names_beside
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..read.table import Cells, Headings
 from ..read.text import Text
@@ -181,39 +181,39 @@ def _is_unquoted_tsv(row: list[str] | None, taken: list[tuple[int, str]], width:
     return len(taken) > 1 and all(whole)
 
 
-def _dialect(text: Text, job: Job, *, surely: bool) -> Dialect | None:
-    delimiter = job.options.get("delimiter") or (
-        "\t" if job.options.get("format") == "tsv" else None
+def _dialect(text: Text, context: ReadContext, *, surely: bool) -> Dialect | None:
+    delimiter = context.options.get("delimiter") or (
+        "\t" if context.options.get("format") == "tsv" else None
     )
-    return _sniff(text.head, job.headings, delimiter, surely=surely)
+    return _sniff(text.head, context.headings, delimiter, surely=surely)
 
 
-def sureness(text: Text, job: Job) -> Sureness:
-    is_asked_for = job.text_columns or job.label_columns
-    if job.whole_rows and text.name.lower().endswith((".csv", ".tsv")):
+def sureness(text: Text, context: ReadContext) -> Sureness:
+    is_asked_for = context.text_columns or context.label_columns
+    if context.whole_rows and text.name.lower().endswith((".csv", ".tsv")):
         # Even two rows under unusual headings must come back as a table.
-        dialect = _dialect(text, job, surely=True)
+        dialect = _dialect(text, context, surely=True)
         if dialect is not None and dialect.width > 1:
             return Sureness.PLAUSIBLE
-    return Sureness.PLAUSIBLE.when(is_asked_for or _dialect(text, job, surely=False))
+    return Sureness.PLAUSIBLE.when(is_asked_for or _dialect(text, context, surely=False))
 
 
-def read(text: Text, job: Job) -> Iterator[Records]:
-    is_told = job.options.get("format") or job.text_columns or job.label_columns
-    dialect = None if is_told else _dialect(text, job, surely=False)
-    dialect = dialect or _dialect(text, job, surely=True)
+def read(text: Text, context: ReadContext) -> Iterator[Records]:
+    is_told = context.options.get("format") or context.text_columns or context.label_columns
+    dialect = None if is_told else _dialect(text, context, surely=False)
+    dialect = dialect or _dialect(text, context, surely=True)
     assert dialect is not None
-    header, names = job.options.get("header"), names_beside(text.path)
+    header, names = context.options.get("header"), names_beside(text.path)
     found = table.records(
         cells(text, dialect),
-        job.headings,
-        job.skipped,
+        context.headings,
+        context.skipped,
         header=header,
         separated=True,
-        refuse_short=job.whole_rows,
+        refuse_short=context.whole_rows,
     )
     yield Records.of(
-        text.name, str(dialect), found, held=job.annotated, tabular=True, class_names=names
+        text.name, str(dialect), found, held=context.annotated, tabular=True, class_names=names
     )
 
 

@@ -11,20 +11,20 @@ from ...pipeline.annotation.attributes import records_of, scored_groups
 from ...pipeline.judging.gold import GOLD, gold_reader
 from ..limits import MAX_LOADED_BYTES, too_large
 from ..read.annotation import read_flags
-from ..read.protocol import Format, Job, Sureness
-from ..read.source import Source
+from ..read.protocol import Format, ReadContext, Sureness
+from ..read.streams import ByteStream
 from ..rows import DataError, Entity, Row, Tokens, quoted
 from ..spacing import as_written
 
 
-def sureness(source: Source, job: Job) -> Sureness:
+def sureness(source: ByteStream, context: ReadContext) -> Sureness:
     try:
         return Sureness.CERTAIN.when(b"attrs" in zlib.decompressobj().decompress(source.head, 64))
     except zlib.error:
         return Sureness.NO
 
 
-def _docs(source: Source) -> Iterator[Doc]:
+def _docs(source: ByteStream) -> Iterator[Doc]:
     content = source.whole()
     try:
         unpacked = len(zlib.decompressobj().decompress(content, MAX_LOADED_BYTES + 1))
@@ -44,9 +44,9 @@ def _own_predictions(whose: str) -> DataError:
     )
 
 
-def read(source: Source, job: Job) -> Iterator[Row]:
-    job.say(source.name, "a spaCy DocBin")
-    annotated = job.annotated
+def read(source: ByteStream, context: ReadContext) -> Iterator[Row]:
+    context.say(source.name, "a spaCy DocBin")
+    annotated = context.annotated
     predicted = annotated  # so far, every Doc says just what one of our models said of it
     number = 0
     for number, doc in enumerate(_docs(source), start=1):
@@ -81,4 +81,4 @@ def read(source: Source, job: Job) -> Iterator[Row]:
         raise _own_predictions(f"{source.name}: every Doc's")
 
 
-FORMAT = Format(("spacy",), Source, sureness, read)
+FORMAT = Format(("spacy",), ByteStream, sureness, read)

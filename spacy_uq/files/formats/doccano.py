@@ -5,7 +5,7 @@ from typing import Any
 
 from ..read.annotation import holds_spans
 from ..read.column_roles import rows_of
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..rows import Ballot, Record, Row, counted, log
 
@@ -14,10 +14,10 @@ _BY_CHANCE = 0.001
 _SHORTEST_RUN = 5
 
 
-def sureness(records: Records, job: Job) -> Sureness:
+def sureness(records: Records, context: ReadContext) -> Sureness:
     first = records.first
     has_text = any(isinstance(first.get(key), str) for key in ("text", "data"))
-    if not (job.annotated and "id" in first and has_text):
+    if not (context.annotated and "id" in first and has_text):
         return Sureness.NO
     if "Comments" in first or isinstance(first.get("annotations"), list) and "meta" in first:
         return Sureness.CERTAIN
@@ -50,11 +50,11 @@ def _unvisited_from(are_empty: Sequence[bool]) -> int:
     return end if is_too_long or end == 0 else len(are_empty)
 
 
-def read(records: Records, job: Job) -> Iterator[Row]:
-    if not job.annotated:
-        return rows_of(records, job)
+def read(records: Records, context: ReadContext) -> Iterator[Row]:
+    if not context.annotated:
+        return rows_of(records, context)
     is_certain = (
-        sureness(records, job) is Sureness.CERTAIN or job.options.get("format") == "doccano"
+        sureness(records, context) is Sureness.CERTAIN or context.options.get("format") == "doccano"
     )
     kind = "an export from doccano" if is_certain else records.kind
     records = records.recast(kind, lambda x: (Record(x.place, y) for y in _by_user(x.fields)))
@@ -84,7 +84,7 @@ def read(records: Records, job: Job) -> Iterator[Row]:
             f"Took {counted(len(doubtful), 'empty row')} to have no entity (first: {doubtful[0]}). "
             "doccano writes the same for unvisited texts, so export only the approved ones."
         )
-    return rows_of(records, job)
+    return rows_of(records, context)
 
 
 FORMAT = Format(("doccano",), Records, sureness, read)

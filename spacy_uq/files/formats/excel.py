@@ -12,9 +12,9 @@ from typing import Any
 from ..formulas import unescape_controls
 from ..limits import MAX_LOADED_BYTES, too_large
 from ..read import table
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
-from ..read.source import Source
+from ..read.streams import ByteStream
 from ..read.table import Cells, Headings
 from ..rows import DataError, log, quoted
 from .archive import ZIP_MAGIC
@@ -66,7 +66,7 @@ def _choose_sheet(name: str, books: list[Any], headings: Headings, wanted: str |
     return chosen
 
 
-def _cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Cells]:
+def _cells(source: ByteStream, headings: Headings, sheet: str | None) -> Iterator[Cells]:
     import openpyxl
 
     content = source.whole()
@@ -92,18 +92,18 @@ def _cells(source: Source, headings: Headings, sheet: str | None) -> Iterator[Ce
         raise DataError(f"{source.name}: a damaged Excel file ({quoted(error, 300)}).") from None
 
 
-def sureness(source: Source, job: Job) -> Sureness:
+def sureness(source: ByteStream, context: ReadContext) -> Sureness:
     """A workbook is a zip archive, and its first part's name tells it from others."""
     first = source.head[30:60] if source.head.startswith(ZIP_MAGIC) else b""
     parts = (b"xl/", b"[Content_", b"_rels/", b"docProps/", b"customXml/", b"[trash]/")
     return Sureness.CERTAIN.when(first.startswith(parts))
 
 
-def read(source: Source, job: Job) -> Iterator[Records]:
-    cells = _cells(source, job.headings, job.options.get("sheet"))
-    header = job.options.get("header")
-    found = table.records(cells, job.headings, job.skipped, header=header, separated=False)
-    yield Records.of(source.name, "an Excel workbook", found, held=job.annotated, tabular=True)
+def read(source: ByteStream, context: ReadContext) -> Iterator[Records]:
+    cells = _cells(source, context.headings, context.options.get("sheet"))
+    header = context.options.get("header")
+    found = table.records(cells, context.headings, context.skipped, header=header, separated=False)
+    yield Records.of(source.name, "an Excel workbook", found, held=context.annotated, tabular=True)
 
 
-FORMAT = Format(("xlsx",), Source, sureness, read, is_container=True)
+FORMAT = Format(("xlsx",), ByteStream, sureness, read, is_container=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.table import EMPTY
 from ..read.text import Text
 from ..rows import Row
@@ -14,7 +14,7 @@ _IN_A_TABLE = re.compile(rf'{_PREFIX}[^\s,;|"]+[,;|"]\S')
 _COMMENT = re.compile(r"\s__comment__.*")  # as doccano adds
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     if not (lines := text.first_filled(200)) or _PREFIX not in text.head:
         return Sureness.NO
     # Under a header, or between commas, they are a table's cells.
@@ -24,17 +24,17 @@ def sureness(text: Text, job: Job) -> Sureness:
     return Sureness.CERTAIN.when(marked > len(lines) / 10 and not is_table)
 
 
-def read(text: Text, job: Job) -> Iterator[Row]:
-    job.say(text.name, "fastText")
-    kept = _PREFIX * any(label.startswith(_PREFIX) for label in job.known_labels)
+def read(text: Text, context: ReadContext) -> Iterator[Row]:
+    context.say(text.name, "fastText")
+    kept = _PREFIX * any(label.startswith(_PREFIX) for label in context.known_labels)
     for number, line in text.lines():
         place = f"{text.name}, line {number}"
         if not line.strip():
-            job.skipped.add(EMPTY, place)
+            context.skipped.add(EMPTY, place)
             continue
         labels = [kept + label for label in _LABEL.findall(line)]
         row = Row(place, _COMMENT.sub("", _LABEL.sub("", line)).strip())
-        if job.annotated:
+        if context.annotated:
             row.labels = labels or None
         elif labels:
             row.other["label"] = labels[0] if len(labels) == 1 else labels

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ..read.class_names import INFO_FILE
-from ..read.protocol import Format, Job, last_resort
-from ..read.source import Folder, Source
+from ..read.protocol import Format, ReadContext, last_resort
+from ..read.streams import ByteStream, Folder
 
 
-def read(folder: Folder, job: Job) -> Iterator[Source]:
+def read(folder: Folder, context: ReadContext) -> Iterator[ByteStream]:
     for file in folder.files:
         if file.name != INFO_FILE:
             with folder.open(file) as source:

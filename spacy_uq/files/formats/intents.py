@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..read.column_roles import rows_of
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..rows import DataError, Record, Row, quoted
 
@@ -29,7 +29,7 @@ def _intents(fields: dict[str, Any]) -> list[Any]:
     return found if isinstance(found, list) else [fields]
 
 
-def sureness(records: Records, job: Job) -> Sureness:
+def sureness(records: Records, context: ReadContext) -> Sureness:
     """Unless it is under `intents`, a list called `text` is more often one text's tokens."""
     first = records.first
     if "text" in first or any(_parts(x) is None for x in _intents(first)[:1] or [None]):
@@ -37,7 +37,7 @@ def sureness(records: Records, job: Job) -> Sureness:
     return Sureness.CERTAIN.when(first.keys() & {"intents", *_TEXTS[:-2]})
 
 
-def read(records: Records, job: Job) -> Iterator[Row]:
+def read(records: Records, context: ReadContext) -> Iterator[Row]:
     def examples(record: Record) -> Iterator[Record]:
         for intent in _intents(record.fields):
             if (parts := _parts(intent)) is None:
@@ -49,9 +49,9 @@ def read(records: Records, job: Job) -> Iterator[Row]:
             for number, text in enumerate(texts, start=1):
                 place = f"{records.name}, intent {quoted(name)}, text {number}"
                 fields = text if isinstance(text, dict) else {"text": text}
-                yield Record(place, fields | {"label": [name] if job.annotated else name})
+                yield Record(place, fields | {"label": [name] if context.annotated else name})
 
-    return rows_of(records.recast("a list of intents", examples), job)
+    return rows_of(records.recast("a list of intents", examples), context)
 
 
 FORMAT = Format(("intents",), Records, sureness, read)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ..read.protocol import Format, Job, Sureness
-from ..read.tags import Scheme, Sentence, rows_of, scheme_of
+from ..read.protocol import Format, ReadContext, Sureness
+from ..read.tags import Sentence, TagScheme, rows_of, scheme_of
 from ..read.text import Text
 from ..rows import DataError, Row, quoted
 
 
-def _shape(text: Text) -> tuple[str, int, Scheme] | None:
+def _shape(text: Text) -> tuple[str, int, TagScheme] | None:
     """The separator, how many tags a token has, and the scheme of the last."""
     lines = text.first_filled(50)
     items = [item for line in lines for item in line.split(None, 200)[:200]]
@@ -20,11 +20,11 @@ def _shape(text: Text) -> tuple[str, int, Scheme] | None:
     return None
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     return Sureness.LIKELY.when(_shape(text))
 
 
-def _sentences(text: Text, separator: str, count: int, scheme: Scheme) -> Iterator[Sentence]:
+def _sentences(text: Text, separator: str, count: int, scheme: TagScheme) -> Iterator[Sentence]:
     for number, line in text.lines():
         sentence = Sentence(f"{text.name}, line {number}")
         for item in line.split():
@@ -37,9 +37,9 @@ def _sentences(text: Text, separator: str, count: int, scheme: Scheme) -> Iterat
         yield from [sentence] if sentence.words else ()
 
 
-def read(text: Text, job: Job) -> Iterator[Row]:
-    job.say(text.name, "a sentence a line, with a tag after each token")
-    return rows_of(_sentences(text, *(_shape(text) or ("|", 1, Scheme("prefixed")))))
+def read(text: Text, context: ReadContext) -> Iterator[Row]:
+    context.say(text.name, "a sentence a line, with a tag after each token")
+    return rows_of(_sentences(text, *(_shape(text) or ("|", 1, TagScheme("prefixed")))))
 
 
 FORMAT = Format(("iob",), Text, sureness, read)

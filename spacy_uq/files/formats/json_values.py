@@ -9,7 +9,7 @@ from typing import Any
 from ..limits import MAX_DEPTH, MAX_ROW, row_too_long
 from ..read.class_names import names_beside
 from ..read.columns import ENTITY_NAMES, TEXT_NAMES, plain_name
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..read.tags import scheme_of
 from ..read.text import Text
@@ -136,10 +136,10 @@ def _wrapped(value: Any) -> list[dict[str, Any]] | None:
     return lists[0] if len(lists) == 1 and not value.keys() & {*ENTITY_NAMES, "label"} else None
 
 
-def _unwrapped(value: Any, name: str, job: Job) -> list[dict[str, Any]] | None:
+def _unwrapped(value: Any, name: str, context: ReadContext) -> list[dict[str, Any]] | None:
     """For a caller that wants whole rows, a ticket that holds its comments is one row."""
     items = _wrapped(value)
-    if items and job.whole_rows and len(value) > 1:
+    if items and context.whole_rows and len(value) > 1:
         if len(items) == 1 or any(isinstance(other, dict) for other in value.values()):
             return None
         log.warning(f"{name}: its list is read as the rows, and the keys beside it are left out.")
@@ -152,7 +152,7 @@ def _is_array(head: str) -> bool:
     return head.startswith("[", _SPACE.match(head).end()) and not lines  # type: ignore[union-attr]
 
 
-def _records(text: Text, job: Job) -> Iterator[Record]:
+def _records(text: Text, context: ReadContext) -> Iterator[Record]:
     scanner = _Scanner(text)
     if not _is_array(text.head):
         first = True
@@ -160,7 +160,7 @@ def _records(text: Text, job: Job) -> Iterator[Record]:
             place = f"{text.name}, line {scanner.line}"
             value = scanner.value(place)
             scanner.skip(",")
-            if first and not scanner.peek() and (items := _unwrapped(value, text.name, job)):
+            if first and not scanner.peek() and (items := _unwrapped(value, text.name, context)):
                 for number, item in enumerate(items, start=1):
                     yield Record(f"{text.name}, item {number}", item)
             else:
@@ -181,13 +181,15 @@ def _records(text: Text, job: Job) -> Iterator[Record]:
         raise DataError(f"{text.name}, line {scanner.line}: more follows the JSON array.")
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     return Sureness.CERTAIN.when(is_json(text.head))
 
 
-def read(text: Text, job: Job) -> Iterator[Records]:
+def read(text: Text, context: ReadContext) -> Iterator[Records]:
     names = names_beside(text.path)
-    yield Records.of(text.name, "JSON", _records(text, job), held=job.annotated, class_names=names)
+    yield Records.of(
+        text.name, "JSON", _records(text, context), held=context.annotated, class_names=names
+    )
 
 
 FORMAT = Format(("json", "jsonl"), Text, sureness, read, is_container=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.table import EMPTY
 from ..read.text import Text
 from ..rows import Row
@@ -12,10 +12,10 @@ _TWO_LEVELS = re.compile(r"[A-Z][A-Z_]+:[A-Za-z][\w-]*")
 _NUMBER = re.compile(r"[+-]?\d")
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     """A number alone may begin any text, so it counts only where labels must be found."""
     lines = text.first_filled(5000)
-    shapes = (_TWO_LEVELS, _NUMBER)[: 1 + (job.annotation == "required")]
+    shapes = (_TWO_LEVELS, _NUMBER)[: 1 + (context.annotation == "required")]
     for shape, level in zip(shapes, (Sureness.LIKELY, Sureness.PLAUSIBLE), strict=False):
         pairs = (re.split(r"[^\S\t]", line, maxsplit=1) for line in lines)
         labels = [pair[0] for pair in pairs if len(pair) == 2 and shape.fullmatch(pair[0])]
@@ -25,23 +25,23 @@ def sureness(text: Text, job: Job) -> Sureness:
     return Sureness.NO
 
 
-def read(text: Text, job: Job) -> Iterator[Row]:
-    job.say(text.name, "a text a line, after its label")
+def read(text: Text, context: ReadContext) -> Iterator[Row]:
+    context.say(text.name, "a text a line, after its label")
     shapes = [
         shape
         for shape in (_TWO_LEVELS, _NUMBER)
-        if not job.options.get("format")
+        if not context.options.get("format")
         and any(shape.fullmatch(line.split()[0]) for line in text.first_filled(3))
     ]
     for number, line in text.lines():
         place = f"{text.name}, line {number}"
         if not line.strip():
-            job.skipped.add(EMPTY, place)
+            context.skipped.add(EMPTY, place)
             continue
         label, *rest = line.split(None, 1)
         if shapes and not shapes[0].fullmatch(label):
             yield Row(place, line.strip())
-        elif job.annotated:
+        elif context.annotated:
             yield Row(place, "".join(rest).strip(), [label])
         else:
             yield Row(place, "".join(rest).strip(), other={"label": label})

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..read.column_roles import rows_of
 from ..read.columns import CHOICES
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..rows import DataError, Record, Row, quoted
 
@@ -19,7 +19,7 @@ def is_task(fields: dict[str, Any]) -> bool:
     return isinstance(fields.get("data"), dict) and bool(marked) and "answer" not in fields
 
 
-def sureness(records: Records, job: Job) -> Sureness:
+def sureness(records: Records, context: ReadContext) -> Sureness:
     return Sureness.CERTAIN.when(any(map(is_task, records.start())))
 
 
@@ -49,7 +49,7 @@ def _agreed(task: dict[str, Any]) -> dict[str, Any] | None:
     return json.loads(answers) if count > len(done) / 2 else None
 
 
-def read(records: Records, job: Job) -> Iterator[Row]:
+def read(records: Records, context: ReadContext) -> Iterator[Row]:
     answered: list[dict[str, Any]] = []
 
     def plain(record: Record) -> Iterator[Record]:
@@ -58,14 +58,14 @@ def read(records: Records, job: Job) -> Iterator[Row]:
             yield record
             return
         try:
-            answers = _agreed(task) if job.annotated else {}
+            answers = _agreed(task) if context.annotated else {}
         except (KeyError, TypeError, AttributeError) as error:
             raise DataError(
                 f"{record.place}: not a Label Studio annotation that can be read "
                 f"({quoted(error, 100)})."
             ) from None
         if answers is None:
-            job.skipped.add("whose annotations disagree", record.place)
+            context.skipped.add("whose annotations disagree", record.place)
             return
         fields = ({"id": task["id"]} if "id" in task else {}) | task["data"] | answers
         answered.extend([fields] if answers else ())
@@ -76,7 +76,7 @@ def read(records: Records, job: Job) -> Iterator[Row]:
     questions = {name for fields in answered for name in fields if name.startswith(CHOICES)}
     for fields in answered:
         fields.update({name: [] for name in sorted(questions) if name not in fields})
-    return rows_of(records, job)
+    return rows_of(records, context)
 
 
 FORMAT = Format(("label-studio",), Records, sureness, read)

@@ -7,7 +7,7 @@ from typing import Any
 from ..read.annotation import are_spans, parsed
 from ..read.column_roles import rows_of
 from ..read.columns import CHOICES, LABEL_NAMES, TEXT_NAMES, Columns, is_blank, plain_name
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..rows import Ballot, DataError, Record, Row, quoted
 
@@ -16,9 +16,9 @@ _BOOKKEEPING = {
 }  # fmt: skip
 
 
-def sureness(records: Records, job: Job) -> Sureness:
+def sureness(records: Records, context: ReadContext) -> Sureness:
     return Sureness.CERTAIN.when(
-        job.annotated and {"annotator", "annotation_id"} <= records.first.keys()
+        context.annotated and {"annotator", "annotation_id"} <= records.first.keys()
     )
 
 
@@ -47,13 +47,15 @@ def _questions(records: Records, spans: list[str]) -> list[str]:
     return [name for name in names if plain_name(name) in LABEL_NAMES] or names
 
 
-def read(records: Records, job: Job) -> Iterator[Row]:
-    if not job.annotated or not records.sample:
-        return rows_of(records, job)
+def read(records: Records, context: ReadContext) -> Iterator[Row]:
+    if not context.annotated or not records.sample:
+        return rows_of(records, context)
     spans = Columns(records.sample).holding(are_spans, ("input", "suggestion"))
     questions = _questions(records, spans)
     if spans:  # beside them, a question is as often a box for remarks
-        questions = [x for x in questions if plain_name(x) in LABEL_NAMES or x in job.label_columns]
+        questions = [
+            x for x in questions if plain_name(x) in LABEL_NAMES or x in context.label_columns
+        ]
 
     def plain(record: Record) -> Iterator[Record]:
         fields = dict(record.fields)
@@ -71,7 +73,7 @@ def read(records: Records, job: Job) -> Iterator[Row]:
         ballot = None if is_blank(fields.get("id")) else Ballot(f"{records.name} {fields['id']}")
         yield Record(record.place, fields, ballot=ballot)
 
-    return rows_of(records.recast("a short export from Label Studio", plain), job)
+    return rows_of(records.recast("a short export from Label Studio", plain), context)
 
 
 FORMAT = Format(("label-studio-min",), Records, sureness, read)

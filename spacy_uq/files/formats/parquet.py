@@ -9,9 +9,9 @@ from typing import Any
 
 from ..limits import MAX_LOADED_BYTES, too_large
 from ..read.class_names import names_beside, names_in
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
-from ..read.source import Source
+from ..read.streams import ByteStream
 from ..rows import DataError, Record, quoted
 
 _ROWS_READ = 256
@@ -34,7 +34,7 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def naming_damage(source: Source, kind: str) -> Iterator[None]:
+def naming_damage(source: ByteStream, kind: str) -> Iterator[None]:
     from ...pipeline.annotation.arrow import pa
 
     try:
@@ -46,7 +46,7 @@ def naming_damage(source: Source, kind: str) -> Iterator[None]:
         raise DataError(f"{source.name}: a damaged or cut-off {kind} file ({cause}).") from None
 
 
-def _records(source: Source, kind: str, batches: Iterable[Any]) -> Iterator[Record]:
+def _records(source: ByteStream, kind: str, batches: Iterable[Any]) -> Iterator[Record]:
     number = size = 0
     with naming_damage(source, kind):
         for batch in batches:
@@ -59,17 +59,19 @@ def _records(source: Source, kind: str, batches: Iterable[Any]) -> Iterator[Reco
                 yield Record(f"{source.name}, row {number}", _plain(fields))
 
 
-def records_of(source: Source, kind: str, schema: Any, batches: Iterable[Any], job: Job) -> Records:
+def records_of(
+    source: ByteStream, kind: str, schema: Any, batches: Iterable[Any], context: ReadContext
+) -> Records:
     names = names_in((schema.metadata or {}).get(b"huggingface", b"")) or names_beside(source.path)
     found = _records(source, kind, batches)
-    return Records.of(source.name, kind, found, held=job.annotated, class_names=names)
+    return Records.of(source.name, kind, found, held=context.annotated, class_names=names)
 
 
-def sureness(source: Source, job: Job) -> Sureness:
+def sureness(source: ByteStream, context: ReadContext) -> Sureness:
     return Sureness.CERTAIN.when(source.head.startswith(b"PAR1\x15"))
 
 
-def read(source: Source, job: Job) -> Iterator[Records]:
+def read(source: ByteStream, context: ReadContext) -> Iterator[Records]:
     from ...pipeline.annotation.arrow import parquet
 
     with naming_damage(source, "Parquet"):
@@ -78,7 +80,7 @@ def read(source: Source, job: Job) -> Iterator[Records]:
         if source.bounded and sum(group.total_byte_size for group in groups) > MAX_LOADED_BYTES:
             raise too_large(source.name)
         schema, batches = file.schema_arrow, file.iter_batches(_ROWS_READ, use_threads=False)
-    yield records_of(source, "Parquet", schema, batches, job)
+    yield records_of(source, "Parquet", schema, batches, context)
 
 
-FORMAT = Format(("parquet",), Source, sureness, read, is_container=True)
+FORMAT = Format(("parquet",), ByteStream, sureness, read, is_container=True)

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from ..read.protocol import Format, Job, last_resort
+from ..read.protocol import Format, ReadContext, last_resort
 from ..read.table import EMPTY
 from ..read.text import Text
 from ..rows import Row
 
 
-def read(text: Text, job: Job) -> Iterator[Row]:
-    job.say(text.name, "plain text, a text a line")
+def read(text: Text, context: ReadContext) -> Iterator[Row]:
+    context.say(text.name, "plain text, a text a line")
     for number, line in text.lines():
         if line.strip():
             yield Row(f"{text.name}, line {number}", line)
         else:
-            job.skipped.add(EMPTY, f"{text.name}, line {number}")
+            context.skipped.add(EMPTY, f"{text.name}, line {number}")
 
 
 FORMAT = Format(("text",), Text, last_resort, read)

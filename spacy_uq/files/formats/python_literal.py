@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..read.text import Text
 from ..rows import DataError, Record, log, quoted
@@ -20,7 +20,7 @@ _APPENDED = re.compile(r"^[A-Za-z_]\w*(\.append\(|\.extend\(| *\+=)\s*[(\[{]", r
 _ANNOTATION = re.compile(r"""["'](entities|cats)["']\s*:""")
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     start = text.head[:50_000]
     if _LIST.match(start) or _PAIRS.match(start):
         return Sureness.CERTAIN
@@ -137,8 +137,8 @@ def _records(text: Text) -> Iterator[Record]:
         yield record_of(value, place)
 
 
-def read(text: Text, job: Job) -> Iterator[Records]:
-    yield Records.of(text.name, "a Python list", _records(text), held=job.annotated)
+def read(text: Text, context: ReadContext) -> Iterator[Records]:
+    yield Records.of(text.name, "a Python list", _records(text), held=context.annotated)
 
 
 FORMAT = Format(("python",), Text, sureness, read, is_container=True)

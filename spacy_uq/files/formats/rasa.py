@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import yaml
 
 from ..read.offsets import refuse_overlap
-from ..read.protocol import Format, Input, Job, Sureness
+from ..read.protocol import Format, Input, ReadContext, Sureness
 from ..read.text import Text
 from ..rows import DataError, Entity, Row, quoted
 from . import json_values
@@ -21,7 +21,7 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\(([^:()]+)(?::[^()]*)?\)|(\{[^{}]+\}|\[
 _Example = tuple[int, str, str]  # its line, intent and markup
 
 
-def sureness(text: Text, job: Job) -> Sureness:
+def sureness(text: Text, context: ReadContext) -> Sureness:
     start = text.head[:50_000]
     is_yaml = re.match(r"(#.*\n|---|```.*|\s)*(version|nlu|stories|rules|responses):", start)
     if is_yaml and (_YAML.search(text.head) or _OTHER_YAML.search(start)):
@@ -104,15 +104,15 @@ def _row(place: str, intent: str, markup: str) -> Row:
     return row
 
 
-def read(text: Text, job: Job) -> Iterator[Row | Input]:
+def read(text: Text, context: ReadContext) -> Iterator[Row | Input]:
     if json_values.is_json(text.head):
-        yield from json_values.read(text, job)
+        yield from json_values.read(text, context)
         return
     is_markdown = _MARKDOWN.search(text.head) or _OTHER_MARKDOWN.search(text.head[:50_000])
-    job.say(text.name, "Rasa's examples, each with its intent and entities")
+    context.say(text.name, "Rasa's examples, each with its intent and entities")
     for number, intent, markup in (_from_markdown if is_markdown else _from_yaml)(text):
         row = _row(f"{text.name}, line {number}", intent, markup.strip())
-        yield row if job.annotated else Row(row.place, row.text, other={"intent": intent})
+        yield row if context.annotated else Row(row.place, row.text, other={"intent": intent})
 
 
 FORMAT = Format(("rasa",), Text, sureness, read)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from ..read.protocol import Format, Job, Sureness
-from ..read.source import Folder, Source
+from ..read.protocol import Format, ReadContext, Sureness
+from ..read.streams import ByteStream, Folder
 from ..rows import DataError, quoted
 
 
-def sureness(folder: Folder, job: Job) -> Sureness:
+def sureness(folder: Folder, context: ReadContext) -> Sureness:
     shards = (file for file in folder.files if file.suffix == ".arrow")
     return Sureness.CERTAIN.when(any(x.with_name("state.json") in folder.openers for x in shards))
 
 
-def read(folder: Folder, job: Job) -> Iterator[Source]:
+def read(folder: Folder, context: ReadContext) -> Iterator[ByteStream]:
     # Its other Arrow files are caches of the same rows.
     shards = [file for file in folder.files if file.match("data*.arrow")]
     if len(splits := sorted({str(file.parent) for file in shards})) > 1:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..read.annotation import SPAN_ENDS, SPAN_LABELS, SPAN_STARTS, offset_of
 from ..read.column_roles import rows_of
 from ..read.columns import is_blank, plain_name
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..rows import DataError, Record, Row
 
@@ -21,18 +21,18 @@ class _Columns(NamedTuple):
     label: str
 
 
-def _columns(records: Records, job: Job) -> _Columns | None:
+def _columns(records: Records, context: ReadContext) -> _Columns | None:
     names = {plain_name(name): name for name in records.first}
 
     def called(*wanted: str) -> str | None:
         return next((names[x] for x in map(plain_name, wanted) if x in names), None)
 
     start, end = called(*SPAN_STARTS), called(*SPAN_ENDS)
-    label = called(*job.label_columns or SPAN_LABELS)
+    label = called(*context.label_columns or SPAN_LABELS)
     if not (start and end and label):
         return None
     # The longest, since a column called `text` may hold only the entity's own words.
-    text = called(*job.text_columns) or max(
+    text = called(*context.text_columns) or max(
         records.first, key=lambda name: sum(len(str(x.get(name, ""))) for x in records.start())
     )
     return _Columns(text, start, end, label)
@@ -47,9 +47,9 @@ def _cells(records: Iterable[Record], columns: _Columns) -> Iterator[tuple[Any, 
         yield record.place, text, *span
 
 
-def sureness(records: Records, job: Job) -> Sureness:
+def sureness(records: Records, context: ReadContext) -> Sureness:
     """Subtitles have a start and an end too, but those do not lie inside the text."""
-    if not job.annotated or (columns := _columns(records, job)) is None:
+    if not context.annotated or (columns := _columns(records, context)) is None:
         return Sureness.NO
     fitting = []
     for _, text, start, end, _ in _cells(records.sample[:_SAMPLED], columns):
@@ -59,8 +59,8 @@ def sureness(records: Records, job: Job) -> Sureness:
     return Sureness.LIKELY.when(sum(fitting) > 0.8 * len(fitting))
 
 
-def read(records: Records, job: Job) -> Iterator[Row]:
-    if (columns := _columns(records, job)) is None:
+def read(records: Records, context: ReadContext) -> Iterator[Row]:
+    if (columns := _columns(records, context)) is None:
         raise DataError(f"{records.name}: expected the columns text, start, end and label.")
     texts: dict[str, Record] = {}
     for place, text, start, end, label in _cells(records, columns):
@@ -69,7 +69,7 @@ def read(records: Records, job: Job) -> Iterator[Row]:
             whole.fields["spans"].append({"start": start, "end": end, "label": label})
     kind = f"{records.kind}, an entity a row"
     joined = replace(records, kind=kind, sample=list(texts.values()), rest=iter(()))
-    return rows_of(joined, replace(job, options={**job.options, "label_column": None}))
+    return rows_of(joined, replace(context, options={**context.options, "label_column": None}))
 
 
 FORMAT = Format(("span-table",), Records, sureness, read)

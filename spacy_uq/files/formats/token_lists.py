@@ -11,9 +11,9 @@ from ..read.annotation import are_spans, as_text, parsed, read_labels
 from ..read.class_names import UNLABELLED, is_number, name_of
 from ..read.column_roles import intent_among
 from ..read.columns import LABEL_NAMES, TEXT_NAMES, Columns, is_blank, plain_name
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
-from ..read.tags import Scheme, Sentence, scheme_of, to_row
+from ..read.tags import Sentence, TagScheme, scheme_of, to_row
 from ..read.token_columns import ENTITY_TAG_NAMES, TAG_NAMES
 from ..rows import DataError, Record, Row, quoted
 from ..spacing import as_written
@@ -48,22 +48,22 @@ class _Layout:
     tags: str | None
     text: str | None  # the text as it was written, if the record has that too
     names: Sequence[str] = ()
-    scheme: Scheme | None = None
+    scheme: TagScheme | None = None
 
     def __str__(self) -> str:
         tags = f", {'entity ' * bool(self.scheme)}tags from {quoted(self.tags)}" * bool(self.tags)
         return f"tokens from {quoted(self.tokens)}{tags}"
 
 
-def _layouts(records: Records, job: Job) -> Iterator[_Layout]:
+def _layouts(records: Records, context: ReadContext) -> Iterator[_Layout]:
     """For each pair of columns whose lists are as long as each other."""
     sample = records.start(_SAMPLED)
     columns = list(dict.fromkeys(name for fields in sample for name in fields))
-    given = [x for x in columns if plain_name(x) in map(plain_name, job.label_columns)]
+    given = [x for x in columns if plain_name(x) in map(plain_name, context.label_columns)]
     texts = [
         x
         for x in columns
-        if plain_name(x) in (*TEXT_NAMES, "sentences", *map(plain_name, job.text_columns))
+        if plain_name(x) in (*TEXT_NAMES, "sentences", *map(plain_name, context.text_columns))
     ]
     tokens = [x for x in columns if _TOKEN_NAMES.fullmatch(plain_name(x))]
     text = next(
@@ -77,7 +77,7 @@ def _layouts(records: Records, job: Job) -> Iterator[_Layout]:
     unnamed = columns[:1] if not tokens and not texts else []
     for tokens_name in (*tokens, *texts, *unnamed):
         lengths = [len(_words(fields.get(tokens_name))) for fields in sample]
-        for name in given if job.label_columns else columns:
+        for name in given if context.label_columns else columns:
             if name in (*tokens, *texts, *unnamed) or max(lengths) < 2:
                 continue
             tags = [_tags(fields.get(name)) for fields in sample]
@@ -85,17 +85,17 @@ def _layouts(records: Records, job: Job) -> Iterator[_Layout]:
                 (len(some), n) for some, n in zip(tags, lengths, strict=True) if some and n > 1
             ]
             if sum(a == b for a, b in pairs) > len(pairs) / 2:
-                names = job.label_names or records.class_names.get(name, ())
+                names = context.label_names or records.class_names.get(name, ())
                 flat = names or [tag for some in tags for tag in some]
-                scheme = scheme_of(flat) or (Scheme("bare") if "O" in names else None)
+                scheme = scheme_of(flat) or (TagScheme("bare") if "O" in names else None)
                 if not unnamed or (scheme and scheme.style == "prefixed"):
                     yield _Layout(tokens_name, name, text, names, scheme)
-    for name in tokens if not job.annotated and text is None else ():
+    for name in tokens if not context.annotated and text is None else ():
         if _list(records.first.get(name)):
             yield _Layout(name, None, None)
 
 
-def _layout(records: Records, job: Job) -> _Layout | None:
+def _layout(records: Records, context: ReadContext) -> _Layout | None:
     def rank(layout: _Layout) -> tuple[bool, ...]:
         name = plain_name(layout.tags or "")
         is_chunks = "chunk" in name
@@ -106,16 +106,16 @@ def _layout(records: Records, job: Job) -> _Layout | None:
             bool(TAG_NAMES.fullmatch(name)),
         )
 
-    return max(_layouts(records, job), key=rank, default=None) if records.sample else None
+    return max(_layouts(records, context), key=rank, default=None) if records.sample else None
 
 
-def sureness(records: Records, job: Job) -> Sureness:
-    if (layout := _layout(records, job)) is None:
+def sureness(records: Records, context: ReadContext) -> Sureness:
+    if (layout := _layout(records, context)) is None:
         return Sureness.NO
     if layout.text is None:
         return Sureness.LIKELY
     sample = records.start(_SAMPLED)
-    if not job.annotated or any(are_spans(value) for x in sample for value in x.values()):
+    if not context.annotated or any(are_spans(value) for x in sample for value in x.values()):
         return Sureness.NO  # the text itself is there, or offsets into it
     if layout.scheme:
         return Sureness.LIKELY
@@ -124,7 +124,7 @@ def sureness(records: Records, job: Job) -> Sureness:
     has_label = any(plain_name(x) in LABEL_NAMES for x in records.first if x != layout.tags)
     lengths = {len(_tags(fields.get(layout.tags or ""))) for fields in sample}
     is_listed = layout.tokens != layout.text or (len(lengths) > 2 and max(lengths) > 4)
-    is_named = job.label_columns or ENTITY_TAG_NAMES.fullmatch(name)
+    is_named = context.label_columns or ENTITY_TAG_NAMES.fullmatch(name)
     return Sureness.LIKELY.when(
         is_listed and (is_named or TAG_NAMES.fullmatch(name) and not has_label)
     )
@@ -166,11 +166,11 @@ def _spaced_as(text: str, sentence: Sentence) -> Sentence | None:
     return spaced
 
 
-def _row(record: Record, layout: _Layout, job: Job) -> Row:
+def _row(record: Record, layout: _Layout, context: ReadContext) -> Row:
     place, other = record.place, dict(record.fields)
     text = other.pop(layout.text, None) if layout.text else None
     words = _words(other.pop(layout.tokens, text))
-    tags = _tags(other.pop(layout.tags, None)) if layout.tags and job.annotated else []
+    tags = _tags(other.pop(layout.tags, None)) if layout.tags and context.annotated else []
     if tags and len(tags) != len(words):
         raise DataError(
             f"{place}: {len(words)} tokens but {len(tags)} tags, in {layout.tokens!r} and "
@@ -193,20 +193,20 @@ def _row(record: Record, layout: _Layout, job: Job) -> Row:
     return row
 
 
-def read(records: Records, job: Job) -> Iterator[Row]:
-    if (layout := _layout(records, job)) is None:
+def read(records: Records, context: ReadContext) -> Iterator[Row]:
+    if (layout := _layout(records, context)) is None:
         raise DataError(
             f"{records.name}: expected a list of tokens and as many tags in each row. Name their "
             "columns with --text-column and --label-column."
         )
     taken = [layout.tokens, layout.tags or ""]
-    intents = intent_among(Columns(records.sample), taken, "label") if job.annotated else []
-    job.say(
+    intents = intent_among(Columns(records.sample), taken, "label") if context.annotated else []
+    context.say(
         records.name,
         f"{records.kind}; {layout}" + "".join(f", labels from {quoted(x)}" for x in intents),
     )
     for record in records:
-        row = _row(record, layout, job)
+        row = _row(record, layout, context)
         for name in intents:
             if not is_blank(value := row.other.pop(name, None)):
                 read_labels(row, value)

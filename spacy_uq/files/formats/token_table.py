@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator
 
 from ..read.class_names import name_of
-from ..read.protocol import Format, Job, Sureness
+from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..read.table import EMPTY, Cells
 from ..read.tags import rows_of
-from ..read.token_columns import Layout, layout_of, sentences_of
+from ..read.token_columns import TokenLayout, layout_of, sentences_of
 from ..rows import DataError, Record, Row
 
 _SAMPLED = 5000
 
 
-def _cells(records: Records, some: Iterable[Record], job: Job) -> Iterator[Cells]:
+def _cells(records: Records, some: Iterable[Record], context: ReadContext) -> Iterator[Cells]:
     columns = list(records.first)
     names = {i: records.class_names.get(name) for i, name in enumerate(columns)}
     for i, name in enumerate(columns):
-        if job.label_names and (
-            name in job.label_columns if job.label_columns else i == len(columns) - 1
+        if context.label_names and (
+            name in context.label_columns if context.label_columns else i == len(columns) - 1
         ):
-            names[i] = job.label_names
+            names[i] = context.label_names
     for record in some:
         values = [
             "" if (x := record.fields.get(name)) is None else str(x).strip() for name in columns
@@ -31,15 +31,15 @@ def _cells(records: Records, some: Iterable[Record], job: Job) -> Iterator[Cells
         yield Cells(record.place, values, record.after_gap)
 
 
-def _layout(records: Records, job: Job) -> Layout | None:
-    sample = list(_cells(records, records.sample[:_SAMPLED], job))
+def _layout(records: Records, context: ReadContext) -> TokenLayout | None:
+    sample = list(_cells(records, records.sample[:_SAMPLED], context))
     names = list(records.first)
     header = None if all(name.isdecimal() for name in names) else names
     has_gaps = any(row.after_gap for row in sample[1:])
-    return layout_of(sample, header, job, has_gaps=has_gaps) if len(names) > 1 else None
+    return layout_of(sample, header, context, has_gaps=has_gaps) if len(names) > 1 else None
 
 
-def sureness(records: Records, job: Job) -> Sureness:
+def sureness(records: Records, context: ReadContext) -> Sureness:
     """Beside a column of prose, the tokens must be named as such."""
     start = records.start(100)
     if len(start) < 2 or any(isinstance(value, list | dict) for value in start[0].values()):
@@ -50,18 +50,18 @@ def sureness(records: Records, job: Job) -> Sureness:
     )
     if has_prose and not {"word", "token"} & {name.lower().rstrip("s") for name in records.first}:
         return Sureness.NO
-    layout = _layout(records, job)
+    layout = _layout(records, context)
     return Sureness.LIKELY.when(layout and layout.is_evident)
 
 
-def read(records: Records, job: Job) -> Iterator[Row]:
+def read(records: Records, context: ReadContext) -> Iterator[Row]:
     if not records.sample:
         return
-    if (layout := _layout(records, job)) is None:
+    if (layout := _layout(records, context)) is None:
         raise DataError(f"{records.name}: expected a column of tokens and a column of tags.")
-    job.say(records.name, f"{records.kind}, a token a row; {layout}")
-    yield from rows_of(sentences_of(_cells(records, records, job), layout, job))
-    job.skipped.forget(EMPTY)  # they end sentences
+    context.say(records.name, f"{records.kind}, a token a row; {layout}")
+    yield from rows_of(sentences_of(_cells(records, records, context), layout, context))
+    context.skipped.forget(EMPTY)  # they end sentences
 
 
 FORMAT = Format(("token-table",), Records, sureness, read)

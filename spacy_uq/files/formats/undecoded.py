@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..read.protocol import Format, Job, last_resort
-from ..read.source import Source
+from ..read.protocol import Format, ReadContext, last_resort
+from ..read.streams import ByteStream
 from ..read.text import Text
 from ..rows import DataError
 
@@ -17,11 +17,11 @@ _UNREADABLE = {
 }
 
 
-def read(source: Source, job: Job) -> Iterator[Text]:
+def read(source: ByteStream, context: ReadContext) -> Iterator[Text]:
     for magic, what in _UNREADABLE.items():
-        if job.options.get("format") is None and source.head.startswith(magic):
+        if context.options.get("format") is None and source.head.startswith(magic):
             raise DataError(f"{source.name}: this is {what}.")
-    yield Text(source, job.options.get("encoding"))
+    yield Text(source, context.options.get("encoding"))
 
 
-FORMAT = Format((), Source, last_resort, read, is_container=True)
+FORMAT = Format((), ByteStream, last_resort, read, is_container=True)

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import own_output
 from ..rows import DataError, Entity, Origin, Record, Row, log, quoted
-from ..served import CORRECTED, is_audit_queue, is_audited_output, with_true_labels
+from . import own_output
 from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
 from .class_names import name_of
 from .columns import (
@@ -21,8 +20,9 @@ from .columns import (
     plain_name,
 )
 from .offsets import Marked, place_entities
-from .protocol import Job
+from .protocol import ReadContext
 from .records import Records
+from .served import CORRECTED, is_audit_queue, is_audited_output, with_true_labels
 
 SUGGESTED_BY = "spacy-uq"  # the `source` of a span in a review queue
 _NOT_TRUE = ("pred", "suggest", "candidate", "redaction", "model")  # in a column's name
@@ -115,11 +115,11 @@ class ColumnRoles:
             row.labels = list(filter(None, names)) or None
 
 
-def class_names_of(column: str, records: Records, job: Job) -> Sequence[str]:
+def class_names_of(column: str, records: Records, context: ReadContext) -> Sequence[str]:
     """None for a model that knows its labels by their numbers."""
-    names, known = records.class_names.get(column, ()), set(job.known_labels)
+    names, known = records.class_names.get(column, ()), set(context.known_labels)
     by_number = known.isdisjoint(names) and not known.isdisjoint(map(str, range(len(names))))
-    return job.label_names or (() if by_number else names)
+    return context.label_names or (() if by_number else names)
 
 
 def _is_plain_label(value: Any) -> bool:
@@ -134,41 +134,43 @@ def intent_among(columns: Columns, taken: Sequence[str], *names: str) -> list[st
     return [name for name in found if plain_name(name) in ("intent", "cats", *names)][:1]
 
 
-def _roles(records: Records, job: Job) -> ColumnRoles:
+def _roles(records: Records, context: ReadContext) -> ColumnRoles:
     columns = Columns(records.sample)
-    text = columns.text(job.text_columns, job.label_columns)
-    if not job.annotated:
+    text = columns.text(context.text_columns, context.label_columns)
+    if not context.annotated:
         return ColumnRoles(text)
-    if job.held_predictions and CORRECTED in records.first and not job.label_columns:
+    if context.held_predictions and CORRECTED in records.first and not context.label_columns:
         return ColumnRoles(text, [CORRECTED])  # whatever labels the input had
-    entities, is_required = columns.entities(), job.annotation == "required"
+    entities, is_required = columns.entities(), context.annotation == "required"
     spans = [
         name
         for name in columns.holding(are_spans, [*text, *BOOKKEEPING])
         if not any(word in name.lower() for word in _NOT_TRUE)
     ]
     guess = is_required and entities not in columns.holding(bool, ())  # which has no entity
-    labels = columns.labels(job.label_columns, text, job.known_labels, guess=guess, spans=spans)
+    labels = columns.labels(
+        context.label_columns, text, context.known_labels, guess=guess, spans=spans
+    )
     come_second = not labels and bool(labels := intent_among(columns, text) * bool(entities))
     if entities is None and len(spans) == 1 and is_required and not labels:
         entities = spans[0]
     if records.tabular and (spilled := columns.spilled([*text, *labels])):
-        job.say(
+        context.say(
             records.name,
             f"a few rows fill the columns {', '.join(spilled)}, which have no heading and are not "
             "read. If a text was cut at a separator, put quotes around it",
             log.warning,
         )
     label = labels[0] if len(labels) == 1 else ""
-    is_told = job.label_columns or label.startswith(CHOICES) or len(labels) != 1
+    is_told = context.label_columns or label.startswith(CHOICES) or len(labels) != 1
     origin = Origin(
         text[0],
         label,
-        text_is_guessed=not job.text_columns and plain_name(text[0]) not in TEXT_NAMES,
+        text_is_guessed=not context.text_columns and plain_name(text[0]) not in TEXT_NAMES,
         labels_are_guessed=not is_told and plain_name(label) not in ("label", "labels"),
         labels_come_second=come_second,
     )
-    return ColumnRoles(text, labels, entities, class_names_of(label, records, job), origin)
+    return ColumnRoles(text, labels, entities, class_names_of(label, records, context), origin)
 
 
 def _layouts(records: Records) -> Iterator[dict[str, Any]]:
@@ -176,30 +178,30 @@ def _layouts(records: Records) -> Iterator[dict[str, Any]]:
     return (record.fields for record in records.sample[: 1 if records.tabular else None])
 
 
-def without_own_predictions(records: Records, job: Job) -> Records:
-    if job.annotated and is_audit_queue(records.first):
-        return replace(records, sample=with_true_labels(records.sample, job.known_labels))
-    if not job.annotated or not any(map(own_output.is_own_output, _layouts(records))):
+def without_own_predictions(records: Records, context: ReadContext) -> Records:
+    if context.annotated and is_audit_queue(records.first):
+        return replace(records, sample=with_true_labels(records.sample, context.known_labels))
+    if not context.annotated or not any(map(own_output.is_own_output, _layouts(records))):
         return records
-    job.held_predictions = True
+    context.held_predictions = True
     is_for_review = all(map(is_audited_output, _layouts(records)))  # so it is no surprise
     (log.info if is_for_review else log.warning)(
         f"{records.name}: written by `spacy-uq predict`. The model's own labels and entities "
         "never count as true, so those columns are left out."
     )
-    asked_for = [*job.text_columns, *job.label_columns]
-    sample = own_output.as_reviewed(records.sample, asked_for, job.known_labels)
+    asked_for = [*context.text_columns, *context.label_columns]
+    sample = own_output.as_reviewed(records.sample, asked_for, context.known_labels)
     return replace(records, sample=sample)
 
 
-def rows_of(records: Records, job: Job) -> Iterator[Row]:
-    if not (records := without_own_predictions(records, job)).sample:
+def rows_of(records: Records, context: ReadContext) -> Iterator[Row]:
+    if not (records := without_own_predictions(records, context)).sample:
         return
-    roles = _roles(records, job)
-    job.say(records.name, f"{records.kind}; {roles}")
+    roles = _roles(records, context)
+    context.say(records.name, f"{records.kind}; {roles}")
     marked: list[Marked] = []
     rows: Any = (roles.row(record, marked) for record in records)
-    if job.annotated:
+    if context.annotated:
         rows = list(rows)
         place_entities(records.name, marked)
     for row in rows:

@@ -7,12 +7,12 @@ from typing import Any, Literal, TypedDict
 
 from ..rows import Row, Skipped, log
 from .records import Records
-from .source import Folder, Source
+from .streams import ByteStream, Folder
 from .table import Headings
 from .text import Text
 
 # From the outside in. A format takes one of these, and gives rows or more of these.
-Input = Folder | Source | Text | Records
+Input = Folder | ByteStream | Text | Records
 # What to make of annotation: leave it among the other columns, take what is plainly there, or
 # find it.
 Annotation = Literal["ignored", "optional", "required"]
@@ -48,7 +48,7 @@ class Sureness(IntEnum):
 
 
 @dataclass
-class Job:
+class ReadContext:
     """The reading of one location."""
 
     options: Reading
@@ -82,10 +82,10 @@ class Job:
 class Format:
     names: tuple[str, ...]  # for --format
     takes: type | tuple[type, ...]  # which kinds of Input
-    sureness: Callable[[Any, Job], Sureness]  # it may look only at the start of the input
-    read: Callable[[Any, Job], Iterable[Row | Input]]
+    sureness: Callable[[Any, ReadContext], Sureness]  # it may look only at the start of the input
+    read: Callable[[Any, ReadContext], Iterable[Row | Input]]
     is_container: bool = False  # it gives inputs, and leaves their meaning to other formats
 
 
-def last_resort(given: Input, job: Job) -> Sureness:
+def last_resort(given: Input, context: ReadContext) -> Sureness:
     return Sureness.LAST_RESORT

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ..formulas import unescape_cell
 from ..limits import MAX_COLUMNS, sample_of
-from ..own_output import is_own_output
 from ..rows import DataError, Record, Skipped, counted, log, quoted
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
+from .own_output import is_own_output
 
 _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
 EMPTY = "with no content"

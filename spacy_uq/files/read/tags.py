@@ -18,7 +18,7 @@ _UNNAMED = "ENTITY"  # the label where the tags are only B, I and O
 _LONGEST_ARTICLE = 1000  # sentences
 
 
-class Scheme(NamedTuple):
+class TagScheme(NamedTuple):
     style: Literal["prefixed", "suffixed", "unnamed", "bare"]  # B-PER, PER-B, B or PER
     outside: str = "O"
     is_lower_case: bool = False  # b-per
@@ -45,7 +45,7 @@ class Scheme(NamedTuple):
         )
 
 
-def scheme_of(tags: Iterable[str]) -> Scheme | None:
+def scheme_of(tags: Iterable[str]) -> TagScheme | None:
     """None if they do not mark entities. A few wrong ones count, to be reported by their row."""
     counts = Counter(tags)
     total = counts.total()
@@ -55,16 +55,16 @@ def scheme_of(tags: Iterable[str]) -> Scheme | None:
     lower = sum(count for tag, count in counts.items() if LOWER_CASE.fullmatch(tag))
     plain = counts[outside] if outside in ("O", "o") else 0  # or they are words, such as e-mail
     if lower > prefixed and plain and lower + plain >= 0.95 * total:
-        return Scheme("prefixed", outside, is_lower_case=True)
+        return TagScheme("prefixed", outside, is_lower_case=True)
     if suffixed > prefixed and suffixed + counts[outside] >= 0.95 * total:
-        return Scheme("suffixed", outside)
+        return TagScheme("suffixed", outside)
     if prefixed and prefixed + counts[outside] >= 0.7 * total:
         is_clear = outside == "O" or prefixed + counts[outside] >= 0.95 * total
-        return Scheme("prefixed", outside) if is_clear else None
+        return TagScheme("prefixed", outside) if is_clear else None
     if counts["B"] and counts["I"] + counts["O"] and set(counts) <= set("BIESLUO"):
-        return Scheme("unnamed") if counts["O"] else None  # without O, they divide words
+        return TagScheme("unnamed") if counts["O"] else None  # without O, they divide words
     if counts["O"] > total / 2:
-        return Scheme("prefixed" if prefixed or len(counts) == 1 else "bare")
+        return TagScheme("prefixed" if prefixed or len(counts) == 1 else "bare")
     return None
 
 
@@ -98,7 +98,7 @@ def joined_entities(rows: Sequence[Row]) -> list[list[Entity]] | None:
     return [_joined(row, scheme) for row in rows] if are_tags else None
 
 
-def _joined(row: Row, scheme: Scheme) -> list[Entity]:
+def _joined(row: Row, scheme: TagScheme) -> list[Entity]:
     tags, bounds, last = [], [], 0
     for start, end, label in row.entities or ():
         if any(map(str.isalnum, row.text[last:start])):  # a word with no span ends an entity

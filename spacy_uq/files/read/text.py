@@ -12,7 +12,7 @@ import charset_normalizer
 from ...core.quoting import DATA_IS_SECRET
 from ..limits import MAX_ROW, row_too_long
 from ..rows import DataError, log
-from .source import Source
+from .streams import ByteStream
 
 # By preference, where several fit. The last three have no mark, and fit almost any bytes.
 _ENCODINGS = {"ascii": 0, "utf_8": 0, "utf_16": 0, "utf_32": 0}
@@ -43,7 +43,7 @@ def _encoding_of(name: str, block: bytes) -> str:
 class Text:
     """Can be read once. Every line ending becomes a newline; `head` is the start of the text."""
 
-    def __init__(self, source: Source, encoding: str | None = None) -> None:
+    def __init__(self, source: ByteStream, encoding: str | None = None) -> None:
         self.name, self.path = source.name, source.path
         if encoding is not None:
             try:
@@ -56,7 +56,7 @@ class Text:
         if len(_CONTROLS.findall(start := self.head[:4096])) > 1 + len(start) / 50:
             raise DataError(f"{self.name}: a binary file, in no format that can be read.")
 
-    def _decode(self, source: Source, named: str | None) -> Iterator[str]:
+    def _decode(self, source: ByteStream, named: str | None) -> Iterator[str]:
         encoding = named or "ascii"
         decoder = codecs.getincrementaldecoder(encoding)()
         newlines, line = io.IncrementalNewlineDecoder(None, translate=False), 1

@@ -7,9 +7,9 @@ from itertools import groupby, pairwise
 
 from ..rows import DataError, quoted
 from .columns import plain_name
-from .protocol import Job
+from .protocol import ReadContext
 from .table import Cells
-from .tags import Scheme, Sentence, scheme_of
+from .tags import Sentence, TagScheme, scheme_of
 
 ARTICLE_MARK = "-DOCSTART-"
 TOKEN_NAMES = re.compile(r"(word|token|form|term|orth)s?( (text|str|form))?|text")
@@ -30,11 +30,11 @@ def is_running_text(tokens: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TokenLayout:
     names: Sequence[str]  # of the columns, in words
     token: int
     tag: int
-    scheme: Scheme | None  # None for a tagger's tags
+    scheme: TagScheme | None  # None for a tagger's tags
     ids: tuple[int, ...]  # a sentence ends where any of these changes
     position: int | None  # or where this count starts again
     is_divided: bool  # if not, it ends at a full stop
@@ -129,23 +129,23 @@ class _Grid:
 
 
 def layout_of(
-    sample: Sequence[Cells], header: Sequence[str] | None, job: Job, *, has_gaps: bool
-) -> Layout | None:
+    sample: Sequence[Cells], header: Sequence[str] | None, context: ReadContext, *, has_gaps: bool
+) -> TokenLayout | None:
     """From rows of one width. None if they have no room for both a token and a tag."""
     grid = _Grid([row.values for row in sample], header)
-    tag = given if (given := grid.given(job.label_columns)) is not None else grid.tag()
+    tag = given if (given := grid.given(context.label_columns)) is not None else grid.tag()
     ids = grid.ids(tag)
     free = [i for i in range(len(grid.columns)) if i != tag and i not in ids]
     free = [i for i in free if i not in grid.counting] or free
     named = [i for i in grid.called(TOKEN_NAMES) if i in free]
     named.sort(key=lambda i: grid.header[i] == "text")
-    if (token := grid.given(job.text_columns)) is None or token == tag:
+    if (token := grid.given(context.text_columns)) is None or token == tag:
         token = next(iter(named or free), None)
     if token is None:
         return None
     words, tags, scheme = grid.columns[token], grid.columns[tag], grid.schemes[tag]
     if scheme is None and tag in grid.called(ENTITY_TAG_NAMES) and "O" in tags:
-        scheme = Scheme("bare")
+        scheme = TagScheme("bare")
     restarting = (i for i in grid.counting if i < token and len(set(grid.columns[i])) < len(words))
     position = None if has_gaps else next(restarting, None)
     ids = [i for i in ids if i != token]
@@ -166,7 +166,7 @@ def layout_of(
     names = names or [f"column {i + 1}" for i in range(len(grid.columns))]
     ends_at_gaps = not any(_changes_without_gaps(sample, i) for i in ids)
     is_evident &= are_words
-    return Layout(
+    return TokenLayout(
         names, token, tag, scheme, tuple(ids), position, is_divided, ends_at_gaps, is_evident
     )
 
@@ -181,7 +181,7 @@ def _ends_before(sentence: Sentence, word: str, label: str) -> bool:
     return bool(_STOPS.fullmatch(last))
 
 
-def _require_unmixed(rows: Iterable[Cells], layout: Layout) -> Iterator[Cells]:
+def _require_unmixed(rows: Iterable[Cells], layout: TokenLayout) -> Iterator[Cells]:
     """A sorted table has its sentences' rows apart. Ids may start again, as in joined files."""
     seen: set[tuple[str, ...]] = set()
     last, length, returns = ("",) * len(layout.ids), 0, 0
@@ -199,7 +199,9 @@ def _require_unmixed(rows: Iterable[Cells], layout: Layout) -> Iterator[Cells]:
         yield row
 
 
-def sentences_of(rows: Iterable[Cells], layout: Layout, job: Job) -> Iterator[Sentence | None]:
+def sentences_of(
+    rows: Iterable[Cells], layout: TokenLayout, context: ReadContext
+) -> Iterator[Sentence | None]:
     """None stands between articles."""
     sentence, scheme = None, layout.scheme
     ids, is_new, first_position = dict.fromkeys(layout.ids, ""), False, ""
@@ -216,7 +218,7 @@ def sentences_of(rows: Iterable[Cells], layout: Layout, job: Job) -> Iterator[Se
         if scheme and not (label := scheme.normal(tag) or ""):
             raise scheme.refusal(place, tag, values)
         if not word:
-            job.skipped.add("whose token is only a space", place)
+            context.skipped.add("whose token is only a space", place)
             continue
         if not scheme and not tag:
             raise DataError(f"{place}: expected a token and a tag after it: {quoted(values)}.")

@@ -11,9 +11,9 @@ from .excel import Workbook
 from .output import Output
 from .parquet import Parquet
 from .separated import Separated
-from .table import Table, as_json, write_table
+from .table import TableWriter, as_json, write_table
 
-_TABLES: dict[str, Callable[[], Table]] = {
+_TABLES: dict[str, Callable[[], TableWriter]] = {
     "csv": partial(Separated, ","),
     "tsv": partial(Separated, "\t"),
     "xlsx": Workbook,

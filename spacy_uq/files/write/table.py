@@ -11,7 +11,7 @@ from ..formulas import escape_cell
 as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class Table(Protocol):
+class TableWriter(Protocol):
     def note(self, number: int, cells: Mapping[str, Any], names: Collection[str]) -> None:
         """Sees each row, and the columns so far, before any is written. It may refuse one."""
 
@@ -42,7 +42,12 @@ def _flat(number: int, record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write_table(
-    records: Iterable[Mapping[str, Any]], table: Table, stream: IO, scratch: Path, *, as_is: bool
+    records: Iterable[Mapping[str, Any]],
+    table: TableWriter,
+    stream: IO,
+    scratch: Path,
+    *,
+    as_is: bool,
 ) -> int:
     """A late row may bring a new column, so the rows wait on disk until the header is known.
 

@@ -7,10 +7,10 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, NamedTuple
 
-from .labels import spelt_plainly
-from .read.annotation import SPAN_LABELS, as_text, parsed
-from .read.columns import is_blank
-from .rows import DataError, quoted
+from ..labels import spelt_plainly
+from ..rows import DataError, quoted
+from .annotation import SPAN_LABELS, as_text, parsed
+from .columns import is_blank
 
 _APPROVAL = re.compile(
     r"(?:ok(?:ay)?|k|y|yes|yep|yeah|correct|right|good|fine|agreed?|accept(?:ed)?|approved?"

@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..core.predictions import Task
-from .read.columns import PERSON_OR_ROW, plain_name
-from .read.tags import scheme_of
-from .read.token_columns import is_running_text
-from .rows import DataError, Origin, Row, log, quoted
-from .spacing import cuts_a_word, is_unspaced
+from ...core.predictions import Task
+from ..read.columns import PERSON_OR_ROW, plain_name
+from ..read.tags import scheme_of
+from ..read.token_columns import is_running_text
+from ..rows import DataError, Origin, Row, log, quoted
+from ..spacing import cuts_a_word, is_unspaced
 
 _SAMPLED = 2000
 _ID = re.compile(r"([A-Za-z]{0,10}[-_#]?\d+|[\da-f-]{16,}|\S+\.(txt|jpe?g|png|wav|pdf))")

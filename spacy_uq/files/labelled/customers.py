@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.evidence import customer_numbers
-from ..stats.rates import NO_CUSTOMER
-from .read.columns import is_blank
-from .rows import DataError, Row, log, quoted
+from ...core.evidence import customer_numbers
+from ...stats.rates import NO_CUSTOMER
+from ..read.columns import is_blank
+from ..rows import DataError, Row, log, quoted
 
 NO_COLUMN = "none"
 # In order of preference. A customer holds threads, and an account may hold too many customers to

@@ -13,7 +13,7 @@ from spacy_uq.core.evidence import Docs
 from spacy_uq.stats.guarantees import precision_threshold, precisions
 from spacy_uq.stats.rates import Sampling
 
-from .worlds import text_evidence
+from ..core.worlds import text_evidence
 
 LEVEL, RISK = 0.9, 0.1
 RANKS = (np.arange(1000) + 0.5) / 1000  # 0 is the surest text

@@ -12,16 +12,16 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..core.copies import copy_groups
-from ..core.evidence import customer_numbers
-from ..core.predictions import Task
-from . import labels as tidying
+from ...core.copies import copy_groups
+from ...core.evidence import customer_numbers
+from ...core.predictions import Task
+from .. import labels as tidying
+from ..limits import MAX_LABELS
+from ..reader import Annotation, Reader, Reading
+from ..rows import DataError, Row, Skipped, counted, log, quoted
 from . import sense
 from .customers import mark_customers
 from .docs import reference_doc
-from .limits import MAX_LABELS
-from .reader import Annotation, Reader, Reading
-from .rows import DataError, Row, Skipped, counted, log, quoted
 from .unread import sign_of_annotation
 
 _WANTED = {"ner": "entities", "tagger": "tags"}
@@ -89,7 +89,7 @@ class LabelledFile:
         self.name = "standard input" if str(location) == "-" else str(location)
         self.known = known
         reader = Reader(location, reading, annotation, known)
-        self.rows, self._job = list(reader), reader.job
+        self.rows, self._context = list(reader), reader.context
         if not self.rows:
             raise DataError(f"{self.name}: there are no rows of data in it.")
         if multilabel is not False:
@@ -115,7 +115,7 @@ class LabelledFile:
 
     @property
     def skipped(self) -> Skipped:
-        return self._job.skipped
+        return self._context.skipped
 
     @property
     def tasks(self) -> list[Task]:
@@ -149,7 +149,7 @@ class LabelledFile:
         return task
 
     def nothing_for(self, wanted: str) -> DataError:
-        if self._job.held_predictions:
+        if self._context.held_predictions:
             return DataError(
                 f"{self.name}: this is the output of `spacy-uq predict`, and has no {wanted} but "
                 "the model's own, which never count as true. Have a person put the right ones in "
@@ -164,8 +164,12 @@ class LabelledFile:
 
     def refuse_unread_annotation(self) -> None:
         """Where no annotation was found, and none is needed. Naming the text says there is none."""
-        job = self._job
-        if job.text_columns or job.held_predictions or job.options.get("format") == "text":
+        context = self._context
+        if (
+            context.text_columns
+            or context.held_predictions
+            or context.options.get("format") == "text"
+        ):
             return
         if sign := sign_of_annotation(self.rows):
             raise DataError(f"{self.name}: {sign}.")
@@ -204,10 +208,10 @@ class LabelledFile:
             skipped.report()
         if not counts:
             raise DataError(f"{self.name}: no row has both a text and its annotation.")
-        job = self._job
-        columns_are_guessed = not (job.text_columns or job.label_columns)
-        columns_are_guessed &= job.options.get("format") != "columns"
-        format_is_guessed = job.options.get("format") is None
+        context = self._context
+        columns_are_guessed = not (context.text_columns or context.label_columns)
+        columns_are_guessed &= context.options.get("format") != "columns"
+        format_is_guessed = context.options.get("format") is None
         sense.check(
             sense.Result(rows, task, counts, self.known, format_is_guessed, columns_are_guessed)
         )

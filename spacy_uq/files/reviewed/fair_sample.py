@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from ..core.audits.draw import rate_in
-from ..core.predictions import Task
-from .dataset import labels_of
+from ...core.audits.draw import rate_in
+from ...core.predictions import Task
+from ..labelled.dataset import labels_of
+from ..rows import DataError, Row, log
 from .frequent_texts import reviews_of_copies, with_copies
-from .rows import DataError, Row, log
 from .served_rows import Pair, ServedRows, served_pairs
 
 _NEARLY_ALL = 0.9

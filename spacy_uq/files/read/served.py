@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from ..limits import MAX_LOADED_ROWS
+from ..rows import DataError, Record, Row, counted, log, quoted
+from .annotation import parsed
+from .columns import SUGGESTION, YES_OR_NO
 from .corrections import Correction, true_answers
-from .limits import MAX_LOADED_ROWS
-from .read.annotation import parsed
-from .read.columns import SUGGESTION, YES_OR_NO
-from .rows import DataError, Record, Row, counted, log, quoted
 
 CORRECTED = "corrected"
 AUDIT_COLUMNS = {"row", "audit", "calibration", CORRECTED}
@@ -141,3 +141,8 @@ def own_columns(row: Row) -> dict[str, Any]:
     """Its other columns, without those that this module keeps there."""
     ours = {*_KEPT.values(), _COPIES}
     return {name: value for name, value in row.other.items() if name not in ours}
+
+
+def has_audits(rows: Sequence[Row]) -> bool:
+    """Whether any of them came from a calibration that marks audits."""
+    return any((served := served_of(row)) and served.calibrations for row in rows)

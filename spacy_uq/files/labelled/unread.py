@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from .read.annotation import parsed
-from .read.columns import ENTITY_NAMES, LABEL_NAMES, PERSON_OR_ROW, is_blank, plain_name
-from .rows import Row, quoted
+from ..read.annotation import parsed
+from ..read.columns import ENTITY_NAMES, LABEL_NAMES, PERSON_OR_ROW, is_blank, plain_name
+from ..rows import Row, quoted
 
 _SAMPLED = 1000
 _ANSWER = re.compile(r".*(annotat|label|intent|entit|categor|class|\bner\b|\btags?\b).*")

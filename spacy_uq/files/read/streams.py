@@ -19,7 +19,7 @@ _BLOCK = 2**20
 _LEFT_BY_PROGRAMS = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
 
 
-class Source:
+class ByteStream:
     """Can be read once. `head` is its first block, for telling the format."""
 
     def __init__(
@@ -100,10 +100,10 @@ class Folder:
         return folder
 
     @contextmanager
-    def open(self, file: PurePosixPath) -> Iterator[Source]:
+    def open(self, file: PurePosixPath) -> Iterator[ByteStream]:
         path = self.path and self.path / file
         with self.openers[file]() as stream:
-            source = Source(
+            source = ByteStream(
                 str(path or f"{self.name}, file {file}"), stream, bounded=self.bounded, path=path
             )
             source.size, source.is_in_archive = self.size, path is None
@@ -112,11 +112,11 @@ class Folder:
 
 
 @contextmanager
-def opened(location: str | Path, *, bounded: bool) -> Iterator[Source | Folder]:
+def opened(location: str | Path, *, bounded: bool) -> Iterator[ByteStream | Folder]:
     """`-` is standard input. `bounded` refuses what is too large to hold."""
     path = Path(location)
     if str(location) == "-":
-        yield Source("standard input", sys.stdin.buffer, bounded=bounded)
+        yield ByteStream("standard input", sys.stdin.buffer, bounded=bounded)
     elif not path.exists():
         raise DataError(f"{path}: no such file or folder.")
     elif path.is_dir():
@@ -125,4 +125,6 @@ def opened(location: str | Path, *, bounded: bool) -> Iterator[Source | Folder]:
         raise too_large(str(path))
     else:
         with path.open("rb") as stream:
-            yield Source(str(path), stream, bounded=bounded, path=path if path.is_file() else None)
+            yield ByteStream(
+                str(path), stream, bounded=bounded, path=path if path.is_file() else None
+            )

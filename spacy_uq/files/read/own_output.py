@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from .rows import Record
+from ..rows import Record
 from .served import AUDIT_COLUMNS, CORRECTED, is_audited_output, kept_columns, verdicts
 
 _SCORES = {"uncertainty", "confidence", "abstain", "ents", "label_set", "novelty"}

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.predictions import Task
-from .dataset import Dataset, LabelledFile
-from .fair_sample import not_at_random
-from .read.columns import SUGGESTION, is_blank
-from .reader import Reading
-from .rows import DataError, Row, counted, log
-from .served_rows import has_audits
+from ..files.labelled.dataset import Dataset, LabelledFile
+from ..files.read.served import has_audits
+from ..files.reader import Reading
+from ..files.reviewed.fair_sample import not_at_random
+from ..files.reviewed.picks import is_pick_of_review, place_of_pick
+from ..files.rows import DataError, Row, counted, log
 
 
 @dataclass(frozen=True)
@@ -24,19 +24,6 @@ class TrainingData:
     @property
     def whole(self) -> Dataset:
         return self.sampled.subset([*self.sampled.rows, *self.train_only.rows])
-
-
-def _place_of_pick(row: Row) -> str | None:
-    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`."""
-    for fields in (row.other, row.other.get("meta")):
-        if isinstance(fields, dict) and SUGGESTION in fields and not is_blank(fields.get("place")):
-            return str(fields["place"])
-    return None
-
-
-def is_pick_of_review(row: Row) -> bool:
-    """The queue of audits is another matter: each row's chance of being there is known."""
-    return not has_audits([row]) and _place_of_pick(row) is not None
 
 
 def _read(
@@ -134,7 +121,7 @@ def _corrected(rows: list[Row], picks: Sequence[Row]) -> list[Row]:
     corrected, changed = [], []
     for row in rows:
         review = reviews.get(row.text)
-        if review and (copies[row.text] == 1 or _place_of_pick(review) == row.place):
+        if review and (copies[row.text] == 1 or place_of_pick(review) == row.place):
             before = sorted(row.labels or ()), sorted(row.entities or ())
             if review.labels is not None:
                 row = replace(row, labels=review.labels, denied=review.denied)
@@ -146,14 +133,3 @@ def _corrected(rows: list[Row], picks: Sequence[Row]) -> list[Row]:
     if changed:
         log.info(f"The review corrects {counted(len(changed), 'row')} (first: {changed[0]}).")
     return corrected
-
-
-def without_picks(data: Dataset) -> Dataset:
-    """To calibrate or measure on. Raises DataError if nothing else is left."""
-    rows = [row for row in data.rows if not is_pick_of_review(row)]
-    why = "It picks hard texts, and a promise or a score needs texts that were drawn at random."
-    if not rows:
-        raise DataError(f"{data.name}: every row was picked by `review`. {why}")
-    if picks := len(data.rows) - len(rows):
-        log.warning(f"Left out {counted(picks, 'row')} that `review` picked. {why}")
-    return data.subset(rows)

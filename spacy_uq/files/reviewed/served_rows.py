@@ -7,25 +7,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.audits.draw import lots, rate_in
-from ..core.audits.frequent import frequent_rows
-from ..core.audits.progress import Progress
-from ..core.copies import text_hashes
-from ..core.predictions import Task
-from .dataset import labels_of
-from .rows import Row
-from .served import Served, served_of
+from ...core.audits.draw import lots, rate_in
+from ...core.audits.frequent import frequent_rows
+from ...core.audits.progress import Progress
+from ...core.copies import text_hashes
+from ...core.predictions import Task
+from ..labelled.dataset import labels_of
+from ..read.served import Served, served_of
+from ..rows import Row
 
 Pair = tuple[Row, Served]
 
 
 def served_pairs(rows: Sequence[Row]) -> list[Pair]:
     return [(row, served) for row in rows if row.text.strip() and (served := served_of(row))]
-
-
-def has_audits(rows: Sequence[Row]) -> bool:
-    """Whether any of them came from a calibration that marks audits."""
-    return any((served := served_of(row)) and served.calibrations for row in rows)
 
 
 @dataclass(frozen=True)

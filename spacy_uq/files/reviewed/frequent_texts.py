@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.audits.frequent import Census, most_copies
-from .rows import Row
+from ...core.audits.frequent import Census, most_copies
+from ..rows import Row
 from .served_rows import Pair, ServedRows
 
 _STRETCHES = 20

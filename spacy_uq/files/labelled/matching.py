@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.training import Example
 
-from ..core.calibration.request import Request
-from ..core.promises import Redaction
-from ..pipeline.judging.collect import Collector, label_map_of
-from ..pipeline.sources.protocol import Source, sources_of
+from ...core.calibration.request import Request
+from ...core.promises import Redaction
+from ...pipeline.judging.collect import Collector, label_map_of
+from ...pipeline.sources.protocol import Source, sources_of
+from ..progress import progress
+from ..read.served import has_audits
+from ..reader import Annotation, Reading
+from ..rows import DataError, log, quoted
 from .dataset import Dataset, LabelledFile, labels_of
-from .progress import progress
-from .reader import Annotation, Reading
-from .rows import DataError, log, quoted
-from .served_rows import has_audits
 
 
 def names_of(source: Source, given: Mapping[str, str] | None) -> set[str]:

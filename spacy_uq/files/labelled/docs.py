@@ -7,7 +7,7 @@ from itertools import pairwise
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from .rows import Row
+from ..rows import Row
 
 
 def _tokenised(nlp: Language, row: Row) -> Doc:

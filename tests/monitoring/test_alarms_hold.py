@@ -13,7 +13,7 @@ from spacy_uq.core.evidence import Docs
 from spacy_uq.monitoring.alarms import watches_of
 from spacy_uq.monitoring.reviewed import Review, Reviewed
 
-from .worlds import text_evidence
+from ..core.worlds import text_evidence
 
 LEVEL, ALPHA, ROWS = 0.95, 0.05, 6000
 

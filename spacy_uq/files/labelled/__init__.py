@@ -1,0 +1,1 @@
+"""Labelled rows in memory: checking them, and matching them to a task and a component."""
