@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.audits.draw import lots
+from ..core.audits.draw import random_draws
 from ..core.calibration.drift import DriftBaseline
 from ..core.calibration.fitted import Calibration
 from ..core.calibration.fitting import fit_calibration
@@ -111,7 +111,7 @@ def _even_sample(evidence: Evidence) -> Evidence:
     """With the likelier Docs thinned out, until each had the same chance."""
     docs = evidence.docs
     return evidence.of_docs(
-        lots("even", docs.text_hash ^ docs.position) * docs.weight.max() < docs.weight
+        random_draws("even", docs.text_hash ^ docs.position) * docs.weight.max() < docs.weight
     )
 
 

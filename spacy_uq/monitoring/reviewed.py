@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.audits.draw import Audit, lots
+from ..core.audits.draw import Audit, random_draws
 from ..core.audits.frequent import Census, frequent_rows, most_copies
 from ..core.audits.progress import Progress
 from ..core.calibration.fitted import Calibration
@@ -207,7 +207,7 @@ class Reviewed:
         """
         draws, census = self.draws, self.review.census
         limit = max(most_copies(draws), 1 if census is None else census.most_copies)
-        order = np.argsort(lots("copies", self.positions))
+        order = np.argsort(random_draws("copies", self.positions))
         names, first = np.unique(draws[order], return_index=True)
         placed_at = order[first][names.searchsorted(draws)]
         by_doc = self._stakes_by_doc(promise, label)

@@ -27,7 +27,7 @@ def rate_in(name: str) -> float:
     return float(name.partition("-")[2])
 
 
-def lots(name: str, text_hashes: NDArray) -> NDArray:
+def random_draws(name: str, text_hashes: NDArray) -> NDArray:
     """A number from 0 to 1 for each text's hash. A text is drawn if that is below the rate.
 
     Each calibration draws afresh, so no text escapes for good, and another's rows stand out.
@@ -77,7 +77,7 @@ class Audit:
         return rate_in(self.name)
 
     def drawn(self, text_hashes: NDArray) -> NDArray:
-        return lots(self.name, text_hashes) < self.rate
+        return random_draws(self.name, text_hashes) < self.rate
 
     def chose(self, text_hashes: NDArray) -> bool:
         """Whether far more of these texts were drawn than a random sample would hold.

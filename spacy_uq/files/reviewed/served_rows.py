@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.audits.draw import lots, rate_in
+from ...core.audits.draw import random_draws, rate_in
 from ...core.audits.frequent import frequent_rows
 from ...core.audits.progress import Progress
 from ...core.copies import text_hashes
@@ -45,7 +45,7 @@ class ServedRows:
     @cached_property
     def lot(self) -> NDArray:
         """As a share of the audit rate: a row was drawn if its lot is below 1."""
-        return lots(self.calibration, self.hashes) / rate_in(self.calibration)
+        return random_draws(self.calibration, self.hashes) / rate_in(self.calibration)
 
     @cached_property
     def abstained(self) -> NDArray:
