@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_uq.pipeline.training.threshold import THRESHOLDS
+from spacy_uq.pipeline.hooks.threshold import THRESHOLDS
 
 from .headline import NER
 from .runs import Workspace

@@ -21,11 +21,11 @@ from ..core.calibration.fitted import Calibration
 from ..core.predictions import Task
 from ..core.saving import from_plain, saved_as, to_plain
 from ..pipeline.annotation.writing import Destination
+from ..pipeline.components.saved_parts import Parts
 from ..pipeline.components.untrained import UntrainedSource
 from ..pipeline.judging.scorers import SCORERS
-from ..pipeline.sources.fingerprint import Fingerprint
 from ..pipeline.sources.protocol import Source
-from ..pipeline.storage.parts import Parts
+from ..pipeline.sources.validity.fingerprint import Fingerprint
 from . import inner_pipelines
 from .blending import STRONG_ALONE
 from .entity_scores import EntityChain

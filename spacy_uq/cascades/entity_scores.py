@@ -12,9 +12,9 @@ from ..core.evidence import Docs
 from ..core.predictions import Detail, SpanPredictions
 from ..core.rows import joined
 from ..core.spans import Spans
-from ..pipeline.sources.entity_scores import EntityScores
-from ..pipeline.sources.span_scores import SpanScores
-from ..pipeline.sources.token_scores import MISSING
+from ..pipeline.sources.scores.entities import EntityScores
+from ..pipeline.sources.scores.spans import SpanScores
+from ..pipeline.sources.scores.tags import MISSING
 from ..stats import biluo
 from .blending import DRAFT_ALONE, STRONG_ALONE, ChainedSpans
 from .opinions import Opinion, Place, apart, as_entities, lowest_at, opinion_of, relabelled

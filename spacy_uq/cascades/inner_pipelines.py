@@ -8,7 +8,7 @@ from spacy.language import Language
 from spacy.util import get_model_meta, load_config, load_model_from_config
 from thinc.api import Config
 
-from ..pipeline.storage.parts import Parts
+from ..pipeline.components.saved_parts import Parts
 from ..pipeline.storage.saving import needed_strings, save, save_parts
 
 _SHARED = ["vocab", "tokenizer"]

@@ -19,10 +19,10 @@ from spacy.tokens import Doc, Span
 
 from ..core.calibration.calibrators import EachLabel
 from ..core.predictions import Detail
-from ..pipeline.sources.annotations import is_users_own
-from ..pipeline.sources.fingerprint import Fingerprint
 from ..pipeline.sources.protocol import Source
-from ..pipeline.sources.rulers import pattern_hashes, rulers_of
+from ..pipeline.sources.validity.annotations import is_users_own
+from ..pipeline.sources.validity.fingerprint import Fingerprint
+from ..pipeline.sources.validity.rulers import pattern_hashes, rulers_of
 from .blending import Chained
 
 ERROR, NO_ANSWER, UNKNOWN_LABEL = "error", "no answer", "unknown label"

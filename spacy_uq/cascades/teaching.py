@@ -12,7 +12,7 @@ from ..core.predictions import Task
 from ..files.labelled.dataset import Dataset
 from ..files.progress import progress
 from ..files.rows import Entity, Row, counted, log
-from ..pipeline.training.taught_tags import Doubts
+from ..pipeline.components.taught_tags import Doubts
 from .kept_replies import KeptReplies
 from .stages import Question, Reply
 

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from ..core.evidence import Docs
 from ..core.predictions import ClassPredictions, Detail
-from ..pipeline.sources.text_scores import TextScores
+from ..pipeline.sources.scores.texts import TextScores
 from ..stats.calibrators import logit
 from ..stats.entropy import Measures, measure
 from .blending import STRONG_ALONE, ChainedLabelSets, ChainedTexts

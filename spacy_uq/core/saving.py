@@ -6,6 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .plugins import load_plugins
+
+FORMAT_VERSION = 2
 Saved = TypeVar("Saved", bound=type)
 _KIND = "@kind"
 _CLASSES: dict[str, type] = {}
@@ -45,6 +48,8 @@ def from_plain(value: Any) -> Any:
     if not isinstance(parts.get(_KIND), list):
         return parts
     (name,) = parts.pop(_KIND)
+    if name not in _CLASSES:
+        load_plugins()
     if name not in _CLASSES:
         raise ValueError(f"it holds a {name!r}, which this spacy-uq does not know")
     return _CLASSES[name](**parts)

@@ -7,7 +7,7 @@ from spacy.tokens import Doc, Span
 
 from ..pipeline.annotation.attributes import records_of, redactions_of, shown, spans_of
 from ..pipeline.sources.protocol import redacts, sources_of
-from ..pipeline.sources.rulers import rulers_of
+from ..pipeline.sources.validity.rulers import rulers_of
 from ..redaction.redacted_text import NO_PROMISE
 
 try:

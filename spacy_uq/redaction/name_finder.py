@@ -7,7 +7,7 @@ from spacy.language import Language
 
 from ..pipeline.annotation.export import results
 from ..pipeline.sources.protocol import sources_of
-from ..pipeline.sources.rulers import rulers_of
+from ..pipeline.sources.validity.rulers import rulers_of
 from .cells import is_sure
 from .guesses import PERSON_LABELS, WORD, guess_names
 from .lexicon import Lexicon

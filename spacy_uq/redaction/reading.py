@@ -17,8 +17,8 @@ from ..core.predictions import Detail
 from ..core.rows import joined
 from ..core.spans import Spans
 from ..core.word_table import Words
-from ..pipeline.sources.entity_scores import EntityScores
 from ..pipeline.sources.protocol import Scores, Source
+from ..pipeline.sources.scores.entities import EntityScores
 from ..pipeline.sources.upstream import run_before
 from .pattern_switch import uses_patterns
 from .patterns import find_patterns

@@ -15,9 +15,9 @@ from ..cascades.entity_scores import ChainScores
 from ..core.spans import Spans
 from ..core.word_table import Surroundings, Words, highest_in_group
 from ..models.words import static_vectors
-from ..pipeline.sources.entity_scores import EntityScores
-from ..pipeline.sources.rulers import found_by_rules, pattern_hashes, rulers_of
+from ..pipeline.sources.scores.entities import EntityScores
 from ..pipeline.sources.tokens import Tokens, column
+from ..pipeline.sources.validity.rulers import found_by_rules, pattern_hashes, rulers_of
 
 _LEAST_CHANCE = 1e-6
 _IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE, _TITLE_CASE = range(6)  # of `_of_shape`

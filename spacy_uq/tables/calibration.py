@@ -22,7 +22,8 @@ from ..core.promises.refusal import CalibrationError, require
 from ..core.saving import from_plain, saved_as, to_plain
 from ..pipeline.annotation.attributes import Record
 from ..pipeline.annotation.write_texts import BLANK_TEXT, text_records
-from ..pipeline.storage.parts import FORMAT_VERSION, Parts
+from ..core.saving import FORMAT_VERSION
+from ..pipeline.components.saved_parts import Parts
 from ..stats.entropy import Measures
 from ..stats.metrics import calibration_error
 from .arrays import as_gold, as_table

@@ -11,7 +11,7 @@ from ..commands.shipped import shipped_configs
 from ..core.predictions import Task
 from ..files.labelled.dataset import Dataset
 from ..models.nn.classifier import Mode
-from ..pipeline.training.tokenizer import LANGUAGE_TOKENIZER
+from ..pipeline.hooks.tokenizer import LANGUAGE_TOKENIZER
 
 FACTORIES: dict[Task, str] = {
     "textcat": "uq_textcat",

@@ -23,9 +23,9 @@ from ..files.labelled.matching import Match
 from ..files.rows import log
 from ..pipeline.calibration.calibrate import collector_for, fit_collected, install
 from ..pipeline.components.textcat import UQTextCategorizer
+from ..pipeline.components.training_texts import remember
 from ..pipeline.judging.collect import Collector
 from ..pipeline.sources.protocol import sources_of
-from ..pipeline.storage.training_texts import remember
 from ..report.assessment import Assessment
 from ..report.page import report_page
 from ..stats.conformal import needed_for_coverage

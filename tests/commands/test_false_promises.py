@@ -13,8 +13,8 @@ from spacy.training import Example
 
 import spacy_uq
 from spacy_uq import CalibrationError, commands
+from spacy_uq.pipeline.components.training_texts import forget_all
 from spacy_uq.pipeline.judging.scorers import honesty
-from spacy_uq.pipeline.storage.training_texts import forget_all
 
 from ..files.files import table
 from ..support import (

@@ -18,7 +18,7 @@ from spacy_uq.cascades.teaching import TaughtDataset
 from spacy_uq.commands.conversion import to_docbin
 from spacy_uq.files.rows import Entity, Row
 from spacy_uq.models.nn.heads import Targets
-from spacy_uq.pipeline.training.taught_tags import Doubts
+from spacy_uq.pipeline.components.taught_tags import Doubts
 
 from ..remote_models import remote
 from ..support import HELD_OUT, MULTILABEL, NER, ROWS, TEXTCAT, TRAIN, blank, train, trained

@@ -12,7 +12,7 @@ from spacy.training import Example
 
 import spacy_uq
 from spacy_uq.core.predictions import Detail
-from spacy_uq.pipeline.sources import custom
+from spacy_uq.pipeline.sources.readers import custom
 
 from ..support import (
     CUSTOM_CATS,

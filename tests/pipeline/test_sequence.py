@@ -8,9 +8,9 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_uq.models.task import network_of
-from spacy_uq.pipeline.training.augment import add_reference_tokens
-from spacy_uq.pipeline.training.targets import read_targets
-from spacy_uq.pipeline.training.threshold import sweep
+from spacy_uq.pipeline.components.targets import read_targets
+from spacy_uq.pipeline.hooks.augment import add_reference_tokens
+from spacy_uq.pipeline.hooks.threshold import sweep
 from spacy_uq.stats.biluo import tag_names
 
 from ..support import (

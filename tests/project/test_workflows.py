@@ -17,7 +17,7 @@ from spacy.training import Corpus
 from weasel.util import load_project_config
 
 from scripts.corpora import convert
-from spacy_uq.pipeline.training.threshold import THRESHOLDS, sweep
+from spacy_uq.pipeline.hooks.threshold import THRESHOLDS, sweep
 
 from ..support import ROOT, SEQUENCE_MODEL
 

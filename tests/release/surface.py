@@ -25,7 +25,7 @@ from spacy_uq.integrations.ray import Predictor
 from spacy_uq.models.nn.classifier import Mode
 from spacy_uq.pipeline.annotation import attributes
 from spacy_uq.pipeline.annotation.export import results
-from spacy_uq.pipeline.storage.training_texts import forget_all
+from spacy_uq.pipeline.components.training_texts import forget_all
 from spacy_uq.redaction.stand_ins import Style
 from spacy_uq.tables.calibration import ScoreCalibration
 

@@ -8,7 +8,7 @@ import spacy
 from spacy.tokens import DocBin
 
 import spacy_uq
-from spacy_uq.pipeline.storage.parts import FORMAT_VERSION
+from spacy_uq.core.saving import FORMAT_VERSION
 
 from ..support import HELD_OUT, examples_for, leaves, snapshot
 from .fixtures import SAVED, TEXTS

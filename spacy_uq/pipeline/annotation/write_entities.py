@@ -13,9 +13,9 @@ from ...core.spans import Spans
 from ...redaction.reading import predictions_of
 from ...redaction.spans import redactions_by_doc
 from ...redaction.word_features import surroundings_of
-from ..sources.entity_scores import EntityScores
-from ..sources.rulers import ruler_groups
-from ..sources.token_scores import MISSING
+from ..sources.scores.entities import EntityScores
+from ..sources.scores.tags import MISSING
+from ..sources.validity.rulers import ruler_groups
 from .attributes import BLANK, Record, Writer, text_check
 from .destination import Destination
 from .token_table import Kind

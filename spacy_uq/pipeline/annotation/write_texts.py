@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ...core.calibration.fitted import Calibration, answers_for
 from ...core.predictions import Answers, ClassPredictions, Detail
 from ...stats.entropy import Measures, binary_entropy, entropy
-from ..sources.text_scores import TextScores
+from ..sources.scores.texts import TextScores
 from .attributes import BLANK, Record, Writer
 from .destination import Destination
 

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ...core.calibration.fitted import Calibration, answers_for
 from ...core.predictions import Answers, Detail
 from ...core.promises import Precision
-from ..sources.token_scores import MISSING, TokenScores
+from ..sources.scores.tags import MISSING, TokenScores
 from . import token_table
 from .attributes import BLANK, Record, Writer
 from .destination import Destination

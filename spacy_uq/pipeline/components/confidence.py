@@ -10,15 +10,15 @@ from spacy.tokens import Doc
 from ...core.calibration.fitted import Calibration
 from ...core.predictions import KINDS, Task
 from ..annotation.writing import Destination, write_scores
-from ..sources.custom_cats import CustomCatsReader
-from ..sources.custom_spans import CustomSpansReader
-from ..sources.fingerprint import Fingerprint
-from ..sources.reader import Reader, StockReader, group_in
-from ..sources.stock_ner import StockNerReader
-from ..sources.stock_spancat import StockSpancatReader
-from ..sources.stock_tagger import StockTaggerReader
-from ..sources.stock_textcat import StockTextcatReader
-from ..storage.parts import Parts
+from ..sources.readers.custom_cats import CustomCatsReader
+from ..sources.readers.custom_spans import CustomSpansReader
+from ..sources.readers.protocol import Reader, StockReader, group_in
+from ..sources.readers.stock_ner import StockNerReader
+from ..sources.readers.stock_spancat import StockSpancatReader
+from ..sources.readers.stock_tagger import StockTaggerReader
+from ..sources.readers.stock_textcat import StockTextcatReader
+from ..sources.validity.fingerprint import Fingerprint
+from .saved_parts import Parts
 from .untrained import UntrainedSource
 
 _STOCK_READERS = (StockNerReader, StockTextcatReader, StockTaggerReader, StockSpancatReader)

@@ -11,12 +11,12 @@ from thinc.util import get_torch_default_device
 from ...core.predictions import Task
 from ...models.pretrained.checkpoint import Checkpoint
 from ...models.pretrained.classifier import Classifier
+from ..annotation.tagging import set_entities, set_tags
 from ..annotation.writing import Destination, write_scores
 from ..judging.scorers import SCORERS
-from ..sources.fingerprint import Fingerprint
-from ..sources.huggingface import HuggingFaceScorer
-from ..sources.tagging import set_entities, set_tags
-from ..storage.parts import Parts
+from ..sources.validity.fingerprint import Fingerprint
+from .huggingface_scores import HuggingFaceScorer
+from .saved_parts import Parts
 from .untrained import UntrainedSource
 
 _SETTERS = {"ner": set_entities, "tagger": set_tags}

@@ -11,10 +11,10 @@ from thinc.api import Model
 
 from ...core.predictions import Task
 from ...stats import biluo
+from ..annotation.tagging import decode_entities, set_entities
 from ..annotation.writing import Destination, write_scores
-from ..sources.entity_scores import EntityScores
-from ..sources.tagging import decode_entities, set_entities
-from ..sources.token_scores import MISSING, TokenScores
+from ..sources.scores.entities import EntityScores
+from ..sources.scores.tags import MISSING, TokenScores
 from .sequence import DEFAULT_MODEL, SequencePipe
 
 

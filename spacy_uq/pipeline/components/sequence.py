@@ -16,10 +16,10 @@ from thinc.api import Model
 
 from ...models import task
 from ...models.plain_docs import accept_docs
-from ..sources.token_scores import MISSING, TokenScores
+from ..sources.scores.tags import MISSING, TokenScores
 from ..sources.tokens import Tokens
-from ..training.targets import Targets, read_targets
-from ..training.taught_tags import soft_targets
+from .targets import Targets, read_targets
+from .taught_tags import soft_targets
 from .trainable import LEAST_PROBABILITY, TrainableSource
 
 DEFAULT_MODEL = {

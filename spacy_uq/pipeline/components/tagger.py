@@ -8,9 +8,9 @@ from spacy.tokens import Doc
 from thinc.api import Model
 
 from ...core.predictions import Task
+from ..annotation.tagging import decode_tags, set_tags
 from ..annotation.writing import Destination, write_scores
-from ..sources.tagging import decode_tags, set_tags
-from ..sources.token_scores import MISSING, TokenScores
+from ..sources.scores.tags import MISSING, TokenScores
 from .sequence import DEFAULT_MODEL, SequencePipe
 
 

@@ -25,8 +25,8 @@ from ...models.plain_docs import accept_docs
 from ...stats.entropy import measure
 from ...stats.rates import NO_CUSTOMER
 from ..annotation.writing import Destination, write_scores
-from ..sources.text_scores import TextScores
-from ..storage import training_texts
+from ..sources.scores.texts import TextScores
+from . import training_texts
 from .trainable import LEAST_PROBABILITY, TrainableSource
 
 DEFAULT_MODEL = {

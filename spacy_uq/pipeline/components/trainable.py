@@ -22,12 +22,14 @@ from ...models.nn.sampling import MAX_SAMPLES
 from ...models.task import Batch
 from ...stats.entropy import Measures
 from ..annotation.attributes import register_extensions
-from ..sources.calibration_slot import CalibrationSlot
-from ..sources.fingerprint import Fingerprint, Host, WeightsChecksum
+from ..judging.gold import labels_in
 from ..sources.tokens import by_token_count
-from ..storage import format_1, training_texts
-from ..storage.parts import FORMAT_VERSION, Parts, bytes_parts, disk_parts
-from ..training.targets import labels_in
+from ..sources.validity import format_1
+from ..sources.validity.calibration_slot import CalibrationSlot
+from ..sources.validity.fingerprint import Fingerprint, Host, WeightsChecksum
+from . import training_texts
+from ...core.saving import FORMAT_VERSION
+from .saved_parts import Parts, bytes_parts, disk_parts
 
 LEAST_PROBABILITY = 1e-30  # keeps a loss finite
 

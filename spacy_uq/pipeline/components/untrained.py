@@ -17,9 +17,10 @@ from spacy.util import minibatch
 from ...core.predictions import Task
 from ..annotation.attributes import register_extensions
 from ..judging.scorers import honesty
-from ..sources.calibration_slot import CalibrationSlot
-from ..sources.fingerprint import Fingerprint, Host
-from ..storage.parts import FORMAT_VERSION, Parts, bytes_parts, disk_parts
+from ..sources.validity.calibration_slot import CalibrationSlot
+from ..sources.validity.fingerprint import Fingerprint, Host
+from ...core.saving import FORMAT_VERSION
+from .saved_parts import Parts, bytes_parts, disk_parts
 
 Kind = TypeVar("Kind", bound="UntrainedSource")
 

@@ -140,3 +140,13 @@ def gold_reader(task: Task, span_group: str | None) -> GoldReader:
         partial(_gold_spans, true=true, gaps=gaps),
         partial(group_is_predicted, key=key),
     )
+
+
+def labels_in(examples: Iterable[Example], task: Task) -> set[str]:
+    """Collect the labels that the reference Docs use for this task."""
+    docs = (example.reference for example in examples)
+    if task == "ner":
+        return {ent.label_ for doc in docs for ent in doc.ents}
+    if task == "tagger":
+        return {token.tag_ for doc in docs for token in doc if token.tag}
+    return {label for doc in docs for label in doc.cats}

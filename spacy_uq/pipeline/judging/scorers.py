@@ -14,8 +14,7 @@ from ...core.judge import judge
 from ...core.predictions import ClassPredictions, Task
 from ...stats.metrics import calibration_error, error_auroc
 from ..annotation.attributes import record_of
-from ..training.targets import labels_in
-from .gold import gold_reader
+from .gold import gold_reader, labels_in
 from .recorded import RECORDED
 
 _PREFIXES: dict[Task, str] = {

@@ -9,8 +9,8 @@ from spacy.tokens import Doc
 
 from ...core.predictions import KINDS, Detail, Predictions, Task
 from ...core.promises import Redaction
-from .calibration_slot import CalibrationSlot
-from .fingerprint import Fingerprint, Host
+from .validity.calibration_slot import CalibrationSlot
+from .validity.fingerprint import Fingerprint, Host
 
 
 class Scores(Protocol):

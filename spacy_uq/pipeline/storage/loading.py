@@ -11,8 +11,8 @@ from thinc.compat import has_cupy_gpu
 
 from ..components.confidence import stock_reader_for
 from ..sources.protocol import sources_of
-from ..sources.stock_ner import StockNerReader
-from ..sources.stock_textcat import StockTextcatReader
+from ..sources.readers.stock_ner import StockNerReader
+from ..sources.readers.stock_textcat import StockTextcatReader
 from .damage import naming_damage
 
 ModelLike = str | Path | Language

@@ -11,8 +11,8 @@ from spacy.language import Language
 from spacy.vocab import Vocab
 from thinc.api import Model, PyTorchShim, to_numpy
 
-from ...core.saving import saved_as
-from ...models.border import LazyModuleShim
+from ....core.saving import saved_as
+from ....models.border import LazyModuleShim
 
 _WATCHED_WEIGHTS, _WATCHED_VALUES = 6, 32
 Read = Callable[[int | None], bytes]  # the first values of a weight, or all

@@ -7,11 +7,11 @@ from spacy.pipeline import MultiLabel_TextCategorizer, TextCategorizer
 from spacy.tokens import Doc
 from thinc.api import to_numpy
 
-from ...core.predictions import Task
-from ...stats.entropy import measure
-from .reader import StockReader
-from .text_scores import TextScores, word_features
-from .tokens import by_token_count
+from ....core.predictions import Task
+from ....stats.entropy import measure
+from ..scores.texts import TextScores, word_features
+from ..tokens import by_token_count
+from .protocol import StockReader
 
 
 class StockTextcatReader(StockReader):

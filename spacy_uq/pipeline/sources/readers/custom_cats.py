@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from spacy.tokens import Doc
 
-from ...core.predictions import Task
-from ...core.quoting import quoted
-from ...stats.entropy import measure
-from ...stats.score_scales import as_distributions
+from ....core.predictions import Task
+from ....core.quoting import quoted
+from ....stats.entropy import measure
+from ....stats.score_scales import as_distributions
+from ..scores.texts import TextScores, word_features
+from ..tokens import by_token_count
+from ..validity.fingerprint import Fingerprint
 from .custom import CustomReader
-from .fingerprint import Fingerprint
-from .text_scores import TextScores, word_features
-from .tokens import by_token_count
 
 
 class CustomCatsReader(CustomReader):

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from spacy.attrs import LOWER
 from spacy.tokens import Doc
 
-from ...core.predictions import ClassPredictions, Detail, LabelSetPredictions, TextPredictions
-from ...stats.entropy import Measures
-from ...stats.selection import closeness
+from ....core.predictions import ClassPredictions, Detail, LabelSetPredictions, TextPredictions
+from ....stats.entropy import Measures
+from ....stats.selection import closeness
 
 _WORD_FEATURES = 512
 

@@ -9,10 +9,10 @@ from spacy.attrs import ENT_IOB, ENT_KB_ID, ENT_TYPE, TAG
 from spacy.strings import get_string_id
 
 from ... import kernels
-from ..annotation import token_table
-from ..annotation.attributes import record_of
-from .token_scores import MISSING, TokenScores
-from .tokens import Tokens, column
+from ..sources.scores.tags import MISSING, TokenScores
+from ..sources.tokens import Tokens, column
+from . import token_table
+from .attributes import record_of
 
 # spaCy's ENT_IOB codes. A beginning with no type blocks the token from any entity.
 _INSIDE, _OUTSIDE, _BEGINS = 1, 2, 3

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.predictions import SpanPredictions
-from ...core.spans import Spans
-from ...stats import biluo
-from ...stats.calibrators import logit
-from ...stats.entropy import measure
-from .entity_scores import EntityScores
-from .tokens import Tokens
+from ....core.predictions import SpanPredictions
+from ....core.spans import Spans
+from ....stats import biluo
+from ....stats.calibrators import logit
+from ....stats.entropy import measure
+from ..tokens import Tokens
+from .entities import EntityScores
 
 _FAINT = 0.01  # keeps the logarithm of a rival's score from telling 1e-4 and 1e-6 apart
 

@@ -14,13 +14,13 @@ from spacy.pipeline import EntityRecognizer
 from spacy.tokens import Doc
 from thinc.api import Model, to_numpy
 
-from ...core.predictions import Task
-from ...stats import biluo
-from ...stats.entropy import measure
-from .entity_scores import EntityScores
-from .reader import StockReader
-from .token_scores import MISSING
-from .tokens import Tokens, by_token_count
+from ....core.predictions import Task
+from ....stats import biluo
+from ....stats.entropy import measure
+from ..scores.entities import EntityScores
+from ..scores.tags import MISSING
+from ..tokens import Tokens, by_token_count
+from .protocol import StockReader
 
 
 class StockNerReader(StockReader):

@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.util import dot_to_object, load_config
 
-from ...core.calibration.calibrators import (
+from ....core.calibration.calibrators import (
     Calibrator,
     EachLabel,
     EntitiesAndTags,
     SignalWeights,
     Temperature,
 )
-from ...core.calibration.drift import DriftBaseline
-from ...core.calibration.fitted import Calibration
-from ...core.calibration.novelty import LEVELS, Bank, Novelty
-from ...core.promises import Coverage, Precision, Recall
-from ...core.promises.protocol import Promise
-from ...core.saving import saved_as
-from ..sources.fingerprint import Fingerprint
+from ....core.calibration.drift import DriftBaseline
+from ....core.calibration.fitted import Calibration
+from ....core.calibration.novelty import LEVELS, Bank, Novelty
+from ....core.promises import Coverage, Precision, Recall
+from ....core.promises.protocol import Promise
+from ....core.saving import saved_as
+from .fingerprint import Fingerprint
 
 _ENTITY_SIGNALS = (
     "margin", "draft_odds", "entropy", "neighbours", "recurs", "support", "length",

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from spacy.tokens import Doc, Span
 
-from ...core.predictions import Task
-from ...core.quoting import quoted
-from ...core.spans import Spans
-from ...stats import biluo
+from ....core.predictions import Task
+from ....core.quoting import quoted
+from ....core.spans import Spans
+from ....stats import biluo
+from ..scores.spans import SpanScores
+from ..scores.tags import MISSING
+from ..tokens import Tokens, by_token_count
 from .custom import CustomReader
-from .reader import group_in
-from .span_scores import SpanScores
-from .token_scores import MISSING
-from .tokens import Tokens, by_token_count
+from .protocol import group_in
 
 _HOW = 'Put them in span._.score, or for a span group in its attrs["scores"].'
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from spacy.tokens import Doc
 
-from ...core.quoting import quoted
-from .fingerprint import Fingerprint, Host
+from ....core.quoting import quoted
+from ..validity.fingerprint import Fingerprint, Host
 
 # Saved calibrations hold the answers to it, so it must never change.
 _PROBE = (

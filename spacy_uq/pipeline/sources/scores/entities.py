@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.predictions import Detail, SpanPredictions
-from ...core.spans import Spans
-from ...stats import biluo
-from ...stats.calibrators import logit
-from .token_scores import MISSING, TokenScores
+from ....core.predictions import Detail, SpanPredictions
+from ....core.spans import Spans
+from ....stats import biluo
+from ....stats.calibrators import logit
+from .tags import MISSING, TokenScores
 
 
 class EntityScores(TokenScores):

@@ -11,7 +11,7 @@ from spacy.language import Language
 from spacy.pipeline import EntityRuler, SpanRuler
 from spacy.tokens import Doc
 
-from ...core.spans import Spans
+from ....core.spans import Spans
 
 _LACKS_ANNOTATION = Errors.E155.split()[0]
 _HASHES: WeakKeyDictionary[Any, tuple[Any, int, frozenset[int]]] = WeakKeyDictionary()

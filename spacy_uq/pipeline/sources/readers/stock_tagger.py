@@ -10,12 +10,12 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from thinc.api import NumpyOps, to_numpy
 
-from ...core.predictions import Task
-from .fingerprint import Host
+from ....core.predictions import Task
+from ..scores.tags import MISSING, TokenScores
+from ..tokens import Tokens, by_token_count, column
+from ..validity.fingerprint import Host
 from .kept_outputs import KeptOutputs
-from .reader import StockReader
-from .token_scores import MISSING, TokenScores
-from .tokens import Tokens, by_token_count, column
+from .protocol import StockReader
 
 
 class StockTaggerReader(StockReader):

@@ -9,11 +9,10 @@ from typing import Any, Protocol
 import srsly
 from spacy.util import load_config
 
-from ...core.calibration.fitted import Calibration
-from ...core.promises import Redaction
-from ...core.saving import from_plain, to_plain
-from ..storage import format_1
-from ..storage.parts import FORMAT_VERSION
+from ....core.calibration.fitted import Calibration
+from ....core.promises import Redaction
+from ....core.saving import FORMAT_VERSION, from_plain, to_plain
+from . import format_1
 from .fingerprint import Fingerprint, Host
 from .inputs import RULER, TOKENIZER, Inputs
 

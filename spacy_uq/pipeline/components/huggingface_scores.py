@@ -14,11 +14,11 @@ from ...models.pretrained.classifier import Classifier
 from ...models.pretrained.words import Words, joined, on_words, whole_word_starts
 from ...stats.entropy import measure
 from ...stats.iob import Scheme, across_hyphens, as_biluo
-from .entity_scores import EntityScores
-from .tagging import decode_entities, decode_tags
-from .text_scores import TextScores
-from .token_scores import MISSING, TokenScores
-from .tokens import Tokens, by_token_count
+from ..annotation.tagging import decode_entities, decode_tags
+from ..sources.scores.entities import EntityScores
+from ..sources.scores.tags import MISSING, TokenScores
+from ..sources.scores.texts import TextScores
+from ..sources.tokens import Tokens, by_token_count
 
 
 def _inner_hyphens(tokens: Tokens) -> NDArray:

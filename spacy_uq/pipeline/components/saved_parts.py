@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import srsly
 
-FORMAT_VERSION = 2
+from ...core.saving import FORMAT_VERSION
+
 _OPTIONAL = ("cfg", "vocab", "model", "calibration")  # what `exclude` can leave out
 Parsed = TypeVar("Parsed")
 

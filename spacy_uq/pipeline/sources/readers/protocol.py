@@ -6,9 +6,9 @@ from typing import Any, Protocol
 from spacy.tokens import Doc
 from thinc.api import Model
 
-from ...core.predictions import Task
-from ...models.task import misses_its_encoder
-from .fingerprint import Fingerprint, Host, WeightsChecksum
+from ....core.predictions import Task
+from ....models.task import misses_its_encoder
+from ..validity.fingerprint import Fingerprint, Host, WeightsChecksum
 
 
 class Reader(Protocol):

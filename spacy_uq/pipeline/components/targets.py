@@ -1,6 +1,6 @@
 """Training targets: the reference annotation, moved onto the predicted tokens."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,18 +8,8 @@ from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH, SENT_START, TAG
 from spacy.training import Example
 
-from ...core.predictions import Task
 from ...stats import biluo
-from ..sources.token_scores import MISSING
-
-
-def labels_in(examples: Iterable[Example], task: Task) -> set[str]:
-    docs = (example.reference for example in examples)
-    if task == "ner":
-        return {ent.label_ for doc in docs for ent in doc.ents}
-    if task == "tagger":
-        return {token.tag_ for doc in docs for token in doc if token.tag}
-    return {label for doc in docs for label in doc.cats}
+from ..sources.scores.tags import MISSING
 
 
 class Targets(NamedTuple):

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
-from ...core.predictions import Detail, Predictions, TagPredictions
-from ...stats import biluo
-from ...stats.entropy import Measures, measure
-from ...stats.selection import closeness
-from .text_scores import word_features
-from .tokens import Tokens
+from ....core.predictions import Detail, Predictions, TagPredictions
+from ....stats import biluo
+from ....stats.entropy import Measures, measure
+from ....stats.selection import closeness
+from ..tokens import Tokens
+from .texts import word_features
 
 MISSING = -1  # in place of a tag's number
 Kind = TypeVar("Kind", bound="TokenScores")

@@ -9,14 +9,14 @@ from spacy.pipeline import SpanCategorizer
 from spacy.tokens import Doc
 from thinc.api import Ragged, to_numpy
 
-from ...core.predictions import Task
-from ...core.spans import Spans
-from ...stats import biluo
-from .fingerprint import Host
+from ....core.predictions import Task
+from ....core.spans import Spans
+from ....stats import biluo
+from ..scores.spans import SpanScores
+from ..tokens import Tokens, by_token_count
+from ..validity.fingerprint import Host
 from .kept_outputs import KeptOutputs
-from .reader import StockReader
-from .span_scores import SpanScores
-from .tokens import Tokens, by_token_count
+from .protocol import StockReader
 
 _FAINTEST = 1e-6  # a span that scores less is left out, for speed
 

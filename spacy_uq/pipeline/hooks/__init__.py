@@ -1,0 +1,1 @@
+"""Functions that a training config names: a tokenizer, an augmenter and a callback."""

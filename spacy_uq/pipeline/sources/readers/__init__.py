@@ -1,0 +1,1 @@
+"""How `uq_confidence` reads scores from the components of spaCy and of other packages."""

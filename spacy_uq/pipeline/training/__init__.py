@@ -1,1 +1,0 @@
-"""What `spacy train` needs: targets, an augmenter and a callback."""
