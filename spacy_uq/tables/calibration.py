@@ -19,10 +19,9 @@ from ..core.evidence import Docs, Evidence, customer_numbers
 from ..core.predictions import ClassPredictions, Predictions, ScoredAnswers
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import CalibrationError, require
-from ..core.saving import from_plain, saved_as, to_plain
+from ..core.saving import FORMAT_VERSION, from_plain, saved_as, to_plain
 from ..pipeline.annotation.attributes import Record
 from ..pipeline.annotation.write_texts import BLANK_TEXT, text_records
-from ..core.saving import FORMAT_VERSION
 from ..pipeline.components.saved_parts import Parts
 from ..stats.entropy import Measures
 from ..stats.metrics import calibration_error

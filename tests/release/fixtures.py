@@ -11,9 +11,9 @@ import spacy
 from spacy.tokens import DocBin
 
 import spacy_uq
+from spacy_uq.core.saving import FORMAT_VERSION
 from spacy_uq.models.pretrained.checkpoint import Checkpoint
 from spacy_uq.models.pretrained.frozen import FrozenEncoder
-from spacy_uq.core.saving import FORMAT_VERSION
 
 from ..support import (
     CASCADES,

@@ -16,6 +16,7 @@ from spacy.training import Example, validate_examples, validate_get_examples
 from thinc.api import Adam, Model, Optimizer, set_dropout_rate
 
 from ...core.predictions import Task
+from ...core.saving import FORMAT_VERSION
 from ...models import task
 from ...models.few_shot.architecture import is_few_shot
 from ...models.nn.sampling import MAX_SAMPLES
@@ -28,7 +29,6 @@ from ..sources.validity import format_1
 from ..sources.validity.calibration_slot import CalibrationSlot
 from ..sources.validity.fingerprint import Fingerprint, Host, WeightsChecksum
 from . import training_texts
-from ...core.saving import FORMAT_VERSION
 from .saved_parts import Parts, bytes_parts, disk_parts
 
 LEAST_PROBABILITY = 1e-30  # keeps a loss finite

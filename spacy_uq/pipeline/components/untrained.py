@@ -15,11 +15,11 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from ...core.predictions import Task
+from ...core.saving import FORMAT_VERSION
 from ..annotation.attributes import register_extensions
 from ..judging.scorers import honesty
 from ..sources.validity.calibration_slot import CalibrationSlot
 from ..sources.validity.fingerprint import Fingerprint, Host
-from ...core.saving import FORMAT_VERSION
 from .saved_parts import Parts, bytes_parts, disk_parts
 
 Kind = TypeVar("Kind", bound="UntrainedSource")
