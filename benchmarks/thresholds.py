@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from scripts.corpora import top_label
 from scripts.formats import plain_or_gzipped
 from spacy_uq.core.calibration.request import Request
-from spacy_uq.core.evidence import Docs, Evidence
+from spacy_uq.core.evidence import Docs, Evidence, SpanEvidence
 from spacy_uq.stats.calibrators import fit_temperature, tempered
 from spacy_uq.stats.guarantees import precision_threshold, precisions, thresholds_between
 from spacy_uq.stats.rates import Sampling
@@ -131,7 +131,9 @@ def _mmlu(workspace: Workspace) -> Evidence:
 def _stock_ner(workspace: Workspace) -> Evidence:
     nlp = load_scored(workspace.best(_BRIEF_NER))
     examples = examples_of(nlp, workspace, "conll2003", "test")
-    return replace(evidence_of(nlp, examples, Request({"precision": 0.95})), tokens=None)
+    evidence = evidence_of(nlp, examples, Request({"precision": 0.95}))
+    assert isinstance(evidence, SpanEvidence)
+    return replace(evidence, tokens=None)
 
 
 def _cases(workspace: Workspace) -> Iterator[tuple[str, Evidence, float, tuple[int, ...]]]:
@@ -150,7 +152,11 @@ def answered_row(title: str, evidence: Evidence, level: float, size: int) -> lis
 
 def answered_table(workspace: Workspace) -> str:
     def measure() -> list[list[str]]:
-        return [answered_row(*case, size) for *case, sizes in _cases(workspace) for size in sizes]
+        return [
+            answered_row(title, evidence, level, size)
+            for title, evidence, level, sizes in _cases(workspace)
+            for size in sizes
+        ]
 
     rows = kept(workspace.models / "thresholds" / "answered.json", measure)
     return table(["Model", "Asked", "Docs", "Made / short / broken", "Answered, %"], rows)

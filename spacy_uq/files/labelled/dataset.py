@@ -45,7 +45,7 @@ class Dataset:
     rows: list[Row]
     labels: list[str]
     # The group of near-copies of each text. Subsets share it, so it is worked out only once.
-    _group_of: dict[str, int] = field(default_factory=dict, repr=False, compare=False)
+    _group_of: dict[str, int] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
 
     def copy_groups(self) -> list[int]:
         """A number for each row, which its copies and near-copies share."""
