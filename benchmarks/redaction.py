@@ -20,7 +20,7 @@ from spacy_uq.core.evidence import SpanEvidence
 from spacy_uq.core.judge import overlapped
 from spacy_uq.core.promises.protocol import Level
 from spacy_uq.core.spans import Spans
-from spacy_uq.redaction.mentions import Mentions, in_lower_case
+from spacy_uq.redaction.scoring.mentions import Mentions, in_lower_case
 
 from . import splits
 from .headline import NER

@@ -13,7 +13,7 @@ import spacy
 
 from spacy_uq import commands
 from spacy_uq.files.reader import Reader
-from spacy_uq.redaction.patterns import find_patterns
+from spacy_uq.redaction.patterns.finding import find_patterns
 
 from .runs import Workspace, kept
 from .tables import figure, table

@@ -10,7 +10,7 @@ from ..core.judge import Gold, judge
 from ..core.predictions import Detail
 from ..core.promises.refusal import CalibrationError
 from ..pipeline.judging.collect import Collector
-from ..redaction.reading import predictions_of
+from ..pipeline.sources.redactor import predictions_of
 from .blending import DRAFT_ALONE, WEIGHTS, Chained, choose_weight, quality_curve
 from .component import WEIGHT, Cascade
 

@@ -7,11 +7,11 @@ import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ..core.calibration.fitted import Calibration
+from ..core.hidden_spans import UNCHECKED, merged, redaction
 from ..pipeline.annotation.attributes import Record, Writer, record_of
 from ..pipeline.annotation.destination import Destination
 from ..pipeline.annotation.tagging import set_entities
 from ..pipeline.annotation.writing import write_scores
-from ..redaction.spans import UNCHECKED, merged, redaction
 from .entity_scores import ChainScores
 from .text_scores import TextChain
 

@@ -38,7 +38,7 @@ from .predictions import (
 )
 from .rows import Rows
 from .spans import Spans
-from .word_table import Words
+from .word_table import WordTable
 
 _DOC_STRIDE = 2**32  # characters: puts all of a batch's Docs on one line
 
@@ -59,7 +59,7 @@ class GoldSpans(Spans):
 
 
 Gold = GoldLabels | GoldSpans
-Placed = Spans | TrueSpans | PlacedPredictions | Words
+Placed = Spans | TrueSpans | PlacedPredictions | WordTable
 
 
 def judge(
@@ -153,7 +153,7 @@ def _on_one_line(rows: Placed) -> tuple[NDArray, NDArray]:
     return offset + rows.start, offset + rows.end
 
 
-def overlapped(rows: Placed, others: Spans | Words) -> tuple[NDArray, NDArray]:
+def overlapped(rows: Placed, others: Spans | WordTable) -> tuple[NDArray, NDArray]:
     """The first and last of `others` that each row overlaps; first > last if there is none."""
     (start, end), (their_start, their_end) = _on_one_line(rows), _on_one_line(others)
     first = np.searchsorted(np.maximum.accumulate(their_end), start, side="right")

@@ -11,7 +11,7 @@ from ..stats.entropy import binary_entropy, entropy
 from ..stats.guarantees import NEVER
 from .rows import Rows
 from .spans import Spans
-from .word_table import HiddenWords, Words
+from .word_table import HiddenWords, WordTable
 
 Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
 
@@ -169,7 +169,7 @@ class SpanPredictions(PlacedPredictions):
     near_misses: "SpanPredictions | None" = None  # spans that were nearly predicted
     set_by_others: Spans | None = None  # such as a ruler's
     tokens: TagPredictions | None = None  # with BILUO tags
-    words: Words | None = None
+    words: WordTable | None = None
 
 
 KINDS: dict[Task, type[Predictions]] = {

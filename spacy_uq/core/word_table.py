@@ -21,7 +21,7 @@ class Surroundings(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Words(Rows):
+class WordTable(Rows):
     """A row for each token, in order."""
 
     start: NDArray
@@ -47,7 +47,7 @@ class Words(Rows):
     entities: Spans  # what the model found, under its own labels
     rules: Spans  # what the rulers found
     patterns: Spans = field(default_factory=lambda: Spans.of([]))  # e-mail addresses and the like
-    lower_case: "Words | None" = None  # the same texts in lower case, with the same offsets
+    lower_case: "WordTable | None" = None  # the same texts in lower case, with the same offsets
 
     @property
     def static_vectors(self) -> NDArray:
@@ -83,7 +83,7 @@ ANY_LABEL_WIDTH = 2  # the last traits: the chance that it is in any entity, and
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class HiddenWords(Rows):
-    """A row for each of `Words`."""
+    """A row for each of `WordTable`."""
 
     margin: NDArray  # log-odds above the threshold: hidden from 0. Punctuation has -inf.
     confidence: NDArray  # that it is in a mention

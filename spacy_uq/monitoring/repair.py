@@ -12,7 +12,7 @@ from ..core.calibration.fitted import Calibration
 from ..core.calibration.fitting import fit_calibration
 from ..core.calibration.request import Request
 from ..core.evidence import Evidence
-from ..core.promises import Redaction
+from ..core.promises import REDACT
 from ..core.promises.protocol import Tally
 from ..core.promises.refusal import CalibrationError, require
 from ..stats.betting import Stakes
@@ -117,10 +117,10 @@ def _even_sample(evidence: Evidence) -> Evidence:
 
 def _require_same_secrets(earlier: Calibration, repaired: Calibration) -> None:
     """A label that today's rows happen to lack must not stop being hidden unasked."""
-    old, new = (each.promises.get(Redaction.name) for each in (earlier, repaired))
-    if not (isinstance(old, Redaction) and isinstance(new, Redaction)):
+    if REDACT not in earlier.promises or REDACT not in repaired.promises:
         return
-    if isinstance(new.level, float) and (lost := sorted({*old.labels} - {*new.labels})):
+    old, new = (set(each.summary["redacted_labels"]) for each in (earlier, repaired))
+    if isinstance(repaired.promises[REDACT].level, float) and (lost := sorted(old - new)):
         raise CalibrationError(
             f"It hides {lost}, and these rows have no such mention to learn from. Review more, or "
             "give redact a level for each label that is still to be hidden."

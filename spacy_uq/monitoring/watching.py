@@ -16,7 +16,7 @@ from ..core.copies import text_hashes
 from ..core.promises.refusal import CalibrationError
 from ..pipeline.judging.collect import Collector, batches, scores_of, validated
 from ..pipeline.sources.protocol import Source, choose_sources, routes
-from ..redaction.reading import predictions_of
+from ..pipeline.sources.redactor import predictions_of
 from .alarms import Monitoring
 from .reviewed import NO_AUDIT, Review, Reviewed
 from .traffic import DocFigures, Traffic

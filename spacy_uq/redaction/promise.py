@@ -20,11 +20,11 @@ from ..core.words import chance, share, shares
 from ..stats.calibrators import sigmoid
 from ..stats.guarantees import recall_threshold, recalls
 from ..stats.rates import Rates, Sampling
-from .context_model import ContextModel
-from .mentions import Mentions, in_lower_case
-from .whole_names import PEOPLE
-from .word_model import WordModel
-from .word_rule import RuleFitter, WordRule
+from .scoring.context_model import ContextModel
+from .scoring.mentions import Mentions, in_lower_case
+from .scoring.whole_names import PEOPLE
+from .scoring.word_model import WordModel
+from .scoring.word_rule import RuleFitter, WordRule
 
 _MOST_OF_THE_TEXT = 0.5
 _BELOW_ANY_WORD = -1e6  # log-odds

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from spacy.tokens import Doc
 
+from ..core.hidden_spans import HiddenSpan
 from ..pipeline.annotation.attributes import redactions_of
-from .spans import HiddenSpan
 from .stand_ins import StandIns, Style, check_style
 
 NO_PROMISE = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from ..core.copies import normalised
-from .spans import HiddenSpan
+from ..core.hidden_spans import HiddenSpan
 
 Style = Literal["label", "blocks", "numbered"]
 

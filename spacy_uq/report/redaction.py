@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.evidence import SpanEvidence
-from ..core.promises import Redaction
-from ..redaction.mentions import Mentions
+from ..redaction.promise import Redaction
+from ..redaction.scoring.mentions import Mentions
 from .assessment import Assessment
 
 _STEPS, _SAMPLES, _LEAKS = 200, 6, 50

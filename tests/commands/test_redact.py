@@ -13,7 +13,7 @@ from spacy_uq import commands
 from spacy_uq.files.reader import Reader
 
 from ..files.files import table
-from ..pipeline.test_redaction import by_hand, made_up, redactor
+from ..redaction.test_promise import by_hand, made_up, redactor
 from ..support import HELD_OUT, NER, STOCK_NER, clone, trained
 from .shell import records, run, saved_model, saved_rows, small_ner_config
 

@@ -4,7 +4,7 @@ from spacy.tokens import Span
 
 import spacy_uq
 
-from ..pipeline.test_redaction import made_up, redactor
+from ..redaction.test_promise import made_up, redactor
 from ..support import CUSTOM_SPANS, HF_NER, NER, STOCK_NER, TEXTS, calibrated, clone, trained
 
 analyzer = pytest.importorskip("presidio_analyzer")

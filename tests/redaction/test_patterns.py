@@ -3,8 +3,8 @@ import unicodedata
 
 import pytest
 
-from spacy_uq.redaction.patterns import find_patterns
-from spacy_uq.redaction.recurrences import find_again
+from spacy_uq.redaction.names.recurrences import find_again
+from spacy_uq.redaction.patterns.finding import find_patterns
 
 PRIVATE = {
     "EMAIL": [

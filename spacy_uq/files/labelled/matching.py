@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.training import Example
 
 from ...core.calibration.request import Request
-from ...core.promises import Redaction
+from ...core.promises import REDACT
 from ...pipeline.judging.collect import Collector, label_map_of
 from ...pipeline.sources.protocol import Source, sources_of
 from ..progress import progress
@@ -47,7 +47,7 @@ class Match:
         ours, data = sorted(names_of(self.source, self.label_map)), self.data
         if not ours:  # it tells its labels only by running
             return
-        if self.source.calibration.has_promised(Redaction.name):  # it has learnt the data's
+        if self.source.calibration.has_promised(REDACT):  # it has learnt the data's
             return
         unknown = sorted(set(data.labels).difference(ours))
         if unknown == data.labels:

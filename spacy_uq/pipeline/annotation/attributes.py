@@ -11,7 +11,7 @@ from zlib import crc32
 
 from spacy.tokens import Doc, Span, Token
 
-from ...redaction.spans import HiddenSpan, merged, redaction
+from ...core.hidden_spans import HiddenSpan, merged, redaction
 from . import token_table
 
 Record = dict[str, Any]

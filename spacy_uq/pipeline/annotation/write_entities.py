@@ -8,11 +8,9 @@ from spacy.tokens import Doc, Span, SpanGroup
 from ...core.calibration.calibrators import of_tags, padded
 from ...core.calibration.fitted import Calibration, answers_for
 from ...core.predictions import Answers, Detail, SpanPredictions
-from ...core.promises import Recall, Redaction
+from ...core.promises import REDACT, Recall
 from ...core.spans import Spans
-from ...redaction.reading import predictions_of
-from ...redaction.spans import redactions_by_doc
-from ...redaction.word_features import surroundings_of
+from ..sources.redactor import predictions_of, redactor
 from ..sources.scores.entities import EntityScores
 from ..sources.scores.tags import MISSING
 from ..sources.validity.rulers import ruler_groups
@@ -50,7 +48,7 @@ def _candidates(spans: SpanPredictions, answers: Answers, n_docs: int) -> list[l
 def _redactions(spans: SpanPredictions, answers: Answers, docs: list[Doc]) -> Sequence[list | None]:
     if spans.words is None or answers.words is None:  # the promise is withdrawn
         return [None] * len(docs)
-    return redactions_by_doc(spans.words, answers.words, [doc.text for doc in docs])
+    return redactor().redactions(spans.words, answers.words, [doc.text for doc in docs])
 
 
 def _blank_record(where: Destination, calibration: Calibration | None) -> Record:
@@ -58,9 +56,8 @@ def _blank_record(where: Destination, calibration: Calibration | None) -> Record
     record, promises = dict(BLANK), {} if calibration is None else calibration.promises
     if Recall.name in promises:
         record["candidates"] = []
-    if where.source.calibration.has_promised(Redaction.name):
-        promise, now = promises.get(Redaction.name), surroundings_of(where.source.host.nlp)
-        holds = isinstance(promise, Redaction) and not promise.changed_since(now)
+    if where.source.calibration.has_promised(REDACT):
+        holds = redactor().holds(promises.get(REDACT), where.source.host.nlp)
         record["redactions"] = [] if holds else None
     return record
 
@@ -108,7 +105,7 @@ def _write_batch(
     if answers.near_misses is not None:
         for record, candidates in zip(records, _candidates(spans, answers, n_docs), strict=True):
             record["candidates"] = candidates
-    if where.source.calibration.has_promised(Redaction.name):
+    if where.source.calibration.has_promised(REDACT):
         groups = ruler_groups(where.source.host.nlp)
         for record, hidden in zip(records, _redactions(spans, answers, scores.docs), strict=True):
             record |= {"redactions": hidden} | ({"ruler_groups": groups} if groups else {})

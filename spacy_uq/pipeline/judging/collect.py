@@ -16,9 +16,9 @@ from ...core.evidence import Docs, Evidence, joined_evidence
 from ...core.judge import Gold, judge
 from ...core.predictions import ClassPredictions, Detail
 from ...core.word_table import MAX_TOKENS
-from ...redaction.reading import predictions_of
 from ...stats.neighbours import unit
 from ..sources.protocol import Scores, Source
+from ..sources.redactor import predictions_of
 from ..sources.upstream import run_before
 from .gold import gold_reader
 

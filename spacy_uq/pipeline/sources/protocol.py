@@ -8,7 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...core.predictions import KINDS, Detail, Predictions, Task
-from ...core.promises import Redaction
+from ...core.promises import REDACT
 from .validity.calibration_slot import CalibrationSlot
 from .validity.fingerprint import Fingerprint, Host
 
@@ -103,4 +103,4 @@ def routes(nlp: Language, source: Source) -> bool:
 def redacts(nlp: Language) -> bool:
     """Whether it has made a promise to redact, even one that has since been withdrawn."""
     pipes: list[object] = [pipe for _, pipe in nlp.components]  # disabled ones too
-    return any(is_source(each) and each.calibration.has_promised(Redaction.name) for each in pipes)
+    return any(is_source(each) and each.calibration.has_promised(REDACT) for each in pipes)

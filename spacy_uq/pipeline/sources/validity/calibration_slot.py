@@ -10,7 +10,7 @@ import srsly
 from spacy.util import load_config
 
 from ....core.calibration.fitted import Calibration
-from ....core.promises import Redaction
+from ....core.promises import REDACT
 from ....core.saving import FORMAT_VERSION, from_plain, to_plain
 from . import format_1
 from .fingerprint import Fingerprint, Host
@@ -70,7 +70,7 @@ class CalibrationSlot:
         if not (differences := fingerprint.differences(now)):
             return calibration
         rulers = [name for name in fingerprint.changed_inputs(now.inputs) if name.startswith(RULER)]
-        if Redaction.name in calibration.promises and len(rulers) == len(differences):
+        if REDACT in calibration.promises and len(rulers) == len(differences):
             return self._for_redaction_alone(calibration)
         self._warn_once(
             f"{self._owner.name} has other weights, vectors or settings than it was calibrated "
@@ -82,7 +82,7 @@ class CalibrationSlot:
 
     def _for_redaction_alone(self, calibration: Calibration) -> Calibration:
         """Whatever a ruler finds is hidden, and that promise itself notices a lost pattern."""
-        if not (others := sorted(calibration.promises.keys() - {Redaction.name})):
+        if not (others := sorted(calibration.promises.keys() - {REDACT})):
             return calibration
         self._warn_once(
             f"An earlier ruler has changed since {self._owner.name} was calibrated, so its "
@@ -91,7 +91,7 @@ class CalibrationSlot:
             "some",
         )
         if self._redaction_alone is None:
-            kept = {Redaction.name: calibration.promises[Redaction.name]}
+            kept = {REDACT: calibration.promises[REDACT]}
             self._redaction_alone = replace(calibration, promises=kept, audit=None)
         return self._redaction_alone
 

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.word_table import Words
-from ..stats.calibrators import fit_logistic
+from ...core.word_table import WordTable
+from ...stats.calibrators import fit_logistic
 
 _MOST_ROWS = 8000  # of each class in a fit; more change little, and take longer
 # The threshold will lie where mentions are rare, so the fit must attend to the odd ones.
@@ -17,7 +17,7 @@ _MENTION_WEIGHT = 10.0
 class Fitter(Protocol):
     """The inputs of a linear model. A fit is a column of coefficients, the bias last."""
 
-    words: Words
+    words: WordTable
     weight: NDArray  # of each token
 
     def standardised(self, rows: NDArray) -> NDArray:

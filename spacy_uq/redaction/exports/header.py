@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ..names.guesses import WORD
+from ..patterns.finding import find_patterns
 from .columns import is_code
-from .guesses import WORD
 from .headings import Heading, kind_of
-from .patterns import find_patterns
 
 if TYPE_CHECKING:
     from .name_finder import NameFinder

@@ -1,42 +1,21 @@
 """From hidden words, and what rulers and patterns found, to each Doc's `redactions`."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.spans import Spans
-from ..core.word_table import HiddenWords, Words
-from .recurrences import find_again
-
-HiddenSpan = dict[str, Any]
-UNCHECKED = "UNCHECKED"  # the label of a sentence that a cascade's strong model failed to read
-
-
-def redaction(start: int, end: int, label: str, confidence: float | None = None) -> HiddenSpan:
-    return {"start_char": start, "end_char": end, "label": label, "confidence": confidence}
-
-
-def merged(spans: Iterable[HiddenSpan]) -> list[HiddenSpan]:
-    """In order. Those that overlap become one, with a ruler's label if there is one."""
-    result: list[HiddenSpan] = []
-    for span in sorted(spans, key=lambda span: (span["start_char"], -span["end_char"])):
-        if not result or span["start_char"] >= result[-1]["end_char"]:
-            result.append(dict(span))
-            continue
-        last = result[-1]
-        last["end_char"] = max(last["end_char"], span["end_char"])
-        if span["confidence"] is None and last["confidence"] is not None:
-            last["label"], last["confidence"] = span["label"], None
-    return result
+from ...core.hidden_spans import HiddenSpan, merged, redaction
+from ...core.spans import Spans
+from ...core.word_table import HiddenWords, WordTable
+from ..names.recurrences import find_again
 
 
 def _rows(*columns: NDArray) -> Iterable[tuple]:
     return zip(*(column.tolist() for column in columns), strict=True)
 
 
-def _phrases(words: Words, answers: HiddenWords) -> tuple[Spans, NDArray, NDArray]:
+def _phrases(words: WordTable, answers: HiddenWords) -> tuple[Spans, NDArray, NDArray]:
     """Hidden words of one phrase and one label become one span, as sure as its surest word.
 
     Returns the spans, their confidences, and whether each holds a name.
@@ -66,7 +45,7 @@ def _other_uses(text: str, names: Sequence[HiddenSpan]) -> list[HiddenSpan]:
 
 
 def redactions_by_doc(
-    words: Words, answers: HiddenWords, texts: Sequence[str]
+    words: WordTable, answers: HiddenWords, texts: Sequence[str]
 ) -> list[list[HiddenSpan]]:
     hidden: list[list[HiddenSpan]] = [[] for _ in texts]
     names: list[list[HiddenSpan]] = [[] for _ in texts]

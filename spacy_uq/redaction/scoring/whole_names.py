@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.judge import overlapped
-from ..core.spans import Spans
-from ..core.word_table import Words, highest_in_group
+from ...core.judge import overlapped
+from ...core.spans import Spans
+from ...core.word_table import WordTable, highest_in_group
 
 PEOPLE = ("PER", "PERSON")
 
@@ -19,14 +19,14 @@ def _in_ranges(first: NDArray, last: NDArray, count: int) -> NDArray:
     return changes.cumsum()[:count] > 0
 
 
-def in_entities(words: Words, labels: Collection[str]) -> NDArray:
+def in_entities(words: WordTable, labels: Collection[str]) -> NDArray:
     """For each token: whether it is in an entity to which the model gave one of `labels`."""
     entities = words.entities.take(np.isin(words.entities.name, list(labels)))
     return _in_ranges(*overlapped(entities, words), len(words))
 
 
 def labels_to_hide(
-    words: Words, judged: NDArray, marked: NDArray, promised: Collection[str]
+    words: WordTable, judged: NDArray, marked: NDArray, promised: Collection[str]
 ) -> list[str]:
     """The model's labels whose entities are always hidden.
 
@@ -50,7 +50,7 @@ def labels_to_hide(
     return sorted(chosen)
 
 
-def name_groups(words: Words) -> NDArray:
+def name_groups(words: WordTable) -> NDArray:
     """A number for each token, which is shared by words that are hidden together or not at all.
 
     Those are the words of an entity, of a hyphenated word, or of a run of capitalised words.
@@ -70,13 +70,13 @@ def summed_over(values: NDArray, group: NDArray) -> NDArray:
     return totals[group]
 
 
-def _highest(odds: NDArray, words: Words, group: NDArray) -> NDArray:
+def _highest(odds: NDArray, words: WordTable, group: NDArray) -> NDArray:
     """Each word's group's highest log-odds. Punctuation neither gives nor gets any."""
     is_word = words.is_word[:, None]
     return np.where(is_word, highest_in_group(np.where(is_word, odds, -np.inf), group), -np.inf)
 
 
-def averaged(odds: NDArray, words: Words, group: NDArray) -> NDArray:
+def averaged(odds: NDArray, words: WordTable, group: NDArray) -> NDArray:
     """Give each group its words' mean log-odds, unless one of them is likely to be in a mention.
 
     Otherwise one faint doubt in a long name of a firm or a long date would hide all of it.
@@ -87,7 +87,7 @@ def averaged(odds: NDArray, words: Words, group: NDArray) -> NDArray:
 
 
 def spread_names(
-    odds: NDArray, is_sure: NDArray, words: Words, group: NDArray
+    odds: NDArray, is_sure: NDArray, words: WordTable, group: NDArray
 ) -> tuple[NDArray, NDArray]:
     """Log-odds by which a name that is hidden once is hidden whole, and everywhere in its Doc.
 

@@ -12,7 +12,7 @@ from spacy.training import Example
 
 import spacy_uq
 from spacy_uq import CalibrationError
-from spacy_uq.redaction.pattern_switch import without_patterns
+from spacy_uq.redaction.patterns.switch import without_patterns
 
 from ..support import (
     CASCADES,

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..files.limits import MAX_TEXT
-from ..files.read.columns import plain_name
-from ..files.read.records import Records
-from ..files.reader import Reader, Reading, listed
-from ..files.rows import DataError, Record, log
+from ...files.limits import MAX_TEXT
+from ...files.read.columns import plain_name
+from ...files.read.records import Records
+from ...files.reader import Reader, Reading, listed
+from ...files.rows import DataError, Record, log
 from .cells import cells_of
 from .header import may_be_data
 from .name_finder import NameFinder

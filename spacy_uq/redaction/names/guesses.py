@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from .patterns import Found
+from ..patterns.finding import Found
 
 if TYPE_CHECKING:
     from .lexicon import Lexicon

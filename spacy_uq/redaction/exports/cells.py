@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .spans import HiddenSpan
+from ...core.hidden_spans import HiddenSpan
 
 Column = tuple[str, ...]  # the keys that lead to a value. A list's items share their column.
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")

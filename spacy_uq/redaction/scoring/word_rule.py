@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.evidence import SpanEvidence
-from ..core.saving import saved_as
-from ..core.word_table import HiddenWords, Words
-from ..stats.calibrators import sigmoid
+from ...core.evidence import SpanEvidence
+from ...core.saving import saved_as
+from ...core.word_table import HiddenWords, WordTable
+from ...stats.calibrators import sigmoid
 from .context_model import ContextFitter, ContextModel
 from .cross_fitting import cross_fit
 from .mentions import Mentions
@@ -37,7 +37,7 @@ class WordRule:
     always_hidden: Sequence[Sequence[str]]  # for each threshold, some of the source's labels
     context: ContextModel | None  # None in a redactor that was saved in format 2
 
-    def apply(self, words: Words, labels: Sequence[str]) -> HiddenWords:
+    def apply(self, words: WordTable, labels: Sequence[str]) -> HiddenWords:
         odds, of_label = np.split(self.model.scores(words), [len(self.thresholds)], axis=1)
         group = name_groups(words)
         # A word has one label throughout its Doc, so that its stand-ins agree. So has a group.
@@ -104,13 +104,13 @@ class RuleFitter:
         self._always_hidden.append(always_hidden)
         return self._spread(np.logaddexp(word_odds, context_odds + np.log(_CONTEXT_SHARE)), words)
 
-    def saved_odds(self, words: Words) -> NDArray:
+    def saved_odds(self, words: WordTable) -> NDArray:
         """One column of log-odds for any words, from the fits that were learnt last."""
         word_odds = self._of_word.model(self._word_fits[-1]).scores(words)
         context_odds = self._of_context.model(self._context_fits[-1]).scores(words)
         return self._spread(np.logaddexp(word_odds, context_odds), words)
 
-    def _spread(self, odds: NDArray, words: Words) -> NDArray:
+    def _spread(self, odds: NDArray, words: WordTable) -> NDArray:
         """As `WordRule.apply` does it, for a threshold that is not yet known."""
         group, in_entity = name_groups(words), in_entities(words, self._always_hidden[-1])
         odds = averaged(odds, words, group)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.language import Language
 
-from ..core.calibration.drift import MIN_TEXTS
-from ..core.calibration.fitted import Calibration
-from ..pipeline.judging.collect import scores_of
-from ..pipeline.sources.protocol import Source
-from ..stats.drift import drift_test
+from ...core.calibration.drift import MIN_TEXTS
+from ...core.calibration.fitted import Calibration
+from ...pipeline.judging.collect import scores_of
+from ...pipeline.sources.protocol import Source
+from ...stats.drift import drift_test
 
 _ALPHA = 0.01  # the chance of a false warning, however long the stream is
 _SHORTEST, _LONGEST = 100, 2000  # texts in a stretch, which is a tenth of those before it

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.saving import saved_as
-from ..core.word_table import SHAPE_WIDTH, Words
+from ...core.saving import saved_as
+from ...core.word_table import SHAPE_WIDTH, WordTable
 
 _PLACES = (-2, -1, 0, 1, 2)  # the tokens that are read, counted from the word
 _AXES = 48  # static vectors count by their main axes alone
@@ -18,13 +18,13 @@ _PRIOR_STD = 0.1
 _SAMPLE = 4000  # tokens from which the axes and scales are taken
 
 
-def _inputs(words: Words) -> NDArray:
+def _inputs(words: WordTable) -> NDArray:
     """The source's scores and states are left out, because each of those has seen the word."""
     parts = words.traits[:, :SHAPE_WIDTH], words.is_common[:, None], words.static_vectors
     return np.concatenate(parts, axis=1, dtype=np.float16)
 
 
-def _at_place(values: NDArray, words: Words, rows: NDArray, place: int) -> NDArray:
+def _at_place(values: NDArray, words: WordTable, rows: NDArray, place: int) -> NDArray:
     """The values of the token `place` tokens after each of `rows`, or zeros beyond its Doc."""
     others = np.clip(rows + place, 0, len(words) - 1)
     exists = (others == rows + place) & (words.doc[others] == words.doc[rows])
@@ -37,7 +37,7 @@ class ContextModel:
     weights: NDArray  # (places, inputs, scores)
     bias: NDArray
 
-    def scores(self, words: Words) -> NDArray:
+    def scores(self, words: WordTable) -> NDArray:
         """(tokens, scores)."""
         products = np.split(_inputs(words) @ np.concatenate(self.weights, axis=1), len(_PLACES), 1)
         rows = np.arange(len(words))
@@ -48,7 +48,7 @@ class ContextModel:
 class ContextFitter:
     """Fits scores for one table of words. A fit is a column of coefficients, the bias last."""
 
-    def __init__(self, words: Words, weight: NDArray) -> None:
+    def __init__(self, words: WordTable, weight: NDArray) -> None:
         from scipy.linalg import block_diag
 
         self.words, self.weight = words, weight

@@ -11,13 +11,12 @@ from spacy.strings import hash_string
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
 
-from ..cascades.entity_scores import ChainScores
-from ..core.spans import Spans
-from ..core.word_table import Surroundings, Words, highest_in_group
-from ..models.words import static_vectors
-from ..pipeline.sources.scores.entities import EntityScores
-from ..pipeline.sources.tokens import Tokens, column
-from ..pipeline.sources.validity.rulers import found_by_rules, pattern_hashes, rulers_of
+from ...core.spans import Spans
+from ...core.word_table import Surroundings, WordTable, highest_in_group
+from ...models.words import static_vectors
+from ...pipeline.sources.scores.entities import EntityScores
+from ...pipeline.sources.tokens import Tokens, column
+from ...pipeline.sources.validity.rulers import found_by_rules, pattern_hashes, rulers_of
 
 _LEAST_CHANCE = 1e-6
 _IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE, _TITLE_CASE = range(6)  # of `_of_shape`
@@ -132,14 +131,13 @@ def _in_capitals(
 
 
 def _entities(scores: EntityScores) -> Spans:
-    """A cascade's are all that either model found, so they do not depend on the models' weight."""
-    found = scores.considered if isinstance(scores, ChainScores) else scores.entities
+    found = scores.proposed
     start, end = scores.tokens.characters(found)
     doc, name = scores.tokens.doc[found.start], np.array(scores.labels, object)[found.type]
     return Spans(doc=doc, start=start, end=end, name=name).take(np.lexsort((start, doc)))
 
 
-def words_of(scores: EntityScores, nlp: Language) -> Words:
+def words_of(scores: EntityScores, nlp: Language) -> WordTable:
     tokens, vocab = scores.tokens, scores.docs[0].vocab
     attributes = column(tokens.docs, [SHAPE, SPACY, IS_STOP, LIKE_NUM, LIKE_EMAIL, LIKE_URL])
     distinct, index = np.unique(attributes[:, 0], return_inverse=True)
@@ -165,7 +163,7 @@ def words_of(scores: EntityScores, nlp: Language) -> Words:
     hyphenated, in_phrase = _joins(tokens, shape, spaced)
     lower = column(tokens.docs, LOWER)
     states = () if scores.states is None else (scores.states,)
-    return Words(
+    return WordTable(
         doc=tokens.doc,
         start=tokens.start_char,
         end=tokens.end_char,

@@ -5,14 +5,14 @@ from typing import Any
 
 from spacy.language import Language
 
-from ..pipeline.annotation.export import results
-from ..pipeline.sources.protocol import sources_of
-from ..pipeline.sources.validity.rulers import rulers_of
+from ...core.hidden_spans import HiddenSpan, merged, redaction
+from ...pipeline.annotation.export import results
+from ...pipeline.sources.protocol import sources_of
+from ...pipeline.sources.validity.rulers import rulers_of
+from ..names.guesses import PERSON_LABELS, WORD, guess_names
+from ..names.lexicon import Lexicon
+from ..redacted_text import NO_PROMISE
 from .cells import is_sure
-from .guesses import PERSON_LABELS, WORD, guess_names
-from .lexicon import Lexicon
-from .redacted_text import NO_PROMISE
-from .spans import HiddenSpan, merged, redaction
 
 # A model reads a name poorly with no sentence around it.
 _FRAMES = (("I spoke to ", " yesterday."), ("We have heard nothing about ", " since Monday."))

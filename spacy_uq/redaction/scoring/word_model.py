@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.saving import saved_as
-from ..core.word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, Words
+from ...core.saving import saved_as
+from ...core.word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, WordTable
 from .cross_fitting import sample_of
 
 _CHUNK = 8192  # rows that are held in full precision at a time
@@ -22,17 +22,17 @@ _OWN_STD, _PLAIN_STD, _VECTOR_STD = 2.0, 0.05, 0.035
 _LABEL_RIDGE = 100.0
 
 
-def _inputs(words: Words, rows: NDArray | slice, label_columns: int) -> NDArray:
+def _inputs(words: WordTable, rows: NDArray | slice, label_columns: int) -> NDArray:
     parts = words.by_label[rows, :label_columns], words.traits[rows], words.vectors[rows]
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _times(words: Words, matrix: NDArray, label_columns: int) -> NDArray:
+def _times(words: WordTable, matrix: NDArray, label_columns: int) -> NDArray:
     chunks = (slice(first, first + _CHUNK) for first in range(0, len(words), _CHUNK))
     return np.concatenate([_inputs(words, rows, label_columns) @ matrix for rows in chunks])
 
 
-def _neighbours(words: Words, values: NDArray) -> tuple[NDArray, NDArray]:
+def _neighbours(words: WordTable, values: NDArray) -> tuple[NDArray, NDArray]:
     """The values of the token before each and of the one after; zeros at a Doc's ends."""
     before, after = np.zeros_like(values), np.zeros_like(values)
     same_doc = (words.doc[1:] == words.doc[:-1])[:, None]
@@ -47,7 +47,7 @@ class WordModel:
     weights: NDArray  # (3, inputs, scores): of the word, the one before and the one after
     bias: NDArray
 
-    def scores(self, words: Words) -> NDArray:
+    def scores(self, words: WordTable) -> NDArray:
         """(tokens, scores)."""
         products = _times(words, np.concatenate(self.weights, axis=1), self.label_columns)
         own, of_next, of_previous = np.split(products, 3, axis=1)
@@ -58,7 +58,7 @@ class WordModel:
 class WordFitter:
     """Fits scores for one table of words. A fit is a column of coefficients, the bias last."""
 
-    def __init__(self, words: Words, weight: NDArray) -> None:
+    def __init__(self, words: WordTable, weight: NDArray) -> None:
         self.words, self.weight, self._rng = words, weight, np.random.default_rng(0)
         self._label_columns = words.by_label.shape[1]
         sample = sample_of(words.is_word, self._rng)

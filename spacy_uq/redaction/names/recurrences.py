@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from .patterns import Found, without_overlaps
+from ..patterns.finding import Found, without_overlaps
 
 # JSON, HTML and URLs each have a way to write a character as several.
 _ESCAPE = re.compile(r"\\u[\da-fA-F]{4}|\\[nrt](?![a-z])|&#?\w{2,8};|(?:%[\da-fA-F]{2})+")

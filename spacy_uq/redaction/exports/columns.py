@@ -8,8 +8,8 @@ from enum import Enum, auto
 from statistics import mean
 from typing import TYPE_CHECKING
 
+from ..names.guesses import PARTICLES, WORD
 from .cells import Cell, Column
-from .guesses import PARTICLES, WORD
 from .headings import Heading, kind_of
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def _are_birth_dates(values: Sequence[str], heading: Heading) -> bool:
     return sum(_OLD_YEARS <= age <= 120 for age in ages) >= len(ages) / 3
 
 
-class Columns:
+class ColumnKinds:
     """Judges the columns anew on each batch of rows, since a file may be sorted by any of them.
 
     A column that was once hidden whole stays so.

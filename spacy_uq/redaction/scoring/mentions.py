@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.evidence import Annotated, SpanEvidence
-from ..core.judge import overlapped
-from ..core.word_table import Words
+from ...core.evidence import Annotated, SpanEvidence
+from ...core.judge import overlapped
+from ...core.word_table import WordTable
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Mentions:
         return cls(evidence, rows, mention[kept], word[kept], marks.judged & words.is_word)
 
     @property
-    def words(self) -> Words:
+    def words(self) -> WordTable:
         assert self.evidence.predictions.words is not None
         return self.evidence.predictions.words
 

@@ -4,8 +4,8 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from .keywords import as_words
-from .recurrences import folded
+from ..names.recurrences import folded
+from ..patterns.keywords import as_words
 
 
 class Heading(Enum):

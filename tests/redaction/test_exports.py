@@ -17,10 +17,10 @@ from spacy.language import Language
 from spacy_uq import commands
 from spacy_uq.files.reader import Reader
 
+from ..commands.shell import records, run, saved_model, saved_rows
 from ..files.files import table
-from ..pipeline.test_redaction import made_up, redactor
 from ..support import clone
-from .shell import records, run, saved_model, saved_rows
+from .test_promise import made_up, redactor
 
 PEOPLE = ["Dana Reyes", "Oluwaseun Okonkwo", "Jürgen Müller", "Will Long", "Priya Nair", "Li Wei"]
 AGENTS = ["Priya", "Marek", "Rose"]

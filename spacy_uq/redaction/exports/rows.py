@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from ...core.hidden_spans import HiddenSpan, merged, redaction
+from ..names.guesses import PERSON_LABELS, WORD
+from ..names.recurrences import find_in_each
+from ..patterns.finding import LABELS as PATTERN_LABELS
+from ..patterns.finding import find_patterns
+from ..stand_ins import StandIns, Style
 from .cells import Cell, cells_of, is_sure, map_cells
-from .columns import Columns, Kind, is_code
-from .guesses import PERSON_LABELS, WORD
+from .columns import ColumnKinds, Kind, is_code
 from .headings import Heading, kind_of
-from .patterns import LABELS as PATTERN_LABELS
-from .patterns import find_patterns
-from .recurrences import find_in_each
-from .spans import HiddenSpan, merged, redaction
-from .stand_ins import StandIns, Style
 
 if TYPE_CHECKING:
     from .name_finder import NameFinder
@@ -81,7 +81,7 @@ class RowRedactor:
         """`headings` are the keys that are known to name columns, and so hold nobody's data."""
         self._finder, self._lexicon = finder, finder.lexicon
         self._style, self._patterns = style, patterns
-        self.keep, self.columns = set(keep), Columns(finder, text_columns)
+        self.keep, self.columns = set(keep), ColumnKinds(finder, text_columns)
         self._headings = headings
         self._safe_key = lru_cache(maxsize=4096)(self._hide_key)
 

@@ -1,4 +1,4 @@
-"""A source's predictions, with the table of words that redaction reads.
+"""Reading a source's scores into the table of words that redaction judges.
 
 A model finds fewer names when accents are decomposed or when everything is in capitals. So the
 source reads such a text a second time, in a plainer spelling, and those words replace the first.
@@ -12,31 +12,22 @@ import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..cascades.entity_scores import ChainScores
-from ..core.predictions import Detail
-from ..core.rows import joined
-from ..core.spans import Spans
-from ..core.word_table import Words
-from ..pipeline.sources.protocol import Scores, Source
-from ..pipeline.sources.scores.entities import EntityScores
-from ..pipeline.sources.upstream import run_before
-from .pattern_switch import uses_patterns
-from .patterns import find_patterns
-from .spans import UNCHECKED
+from ...core.predictions import Detail
+from ...core.rows import joined
+from ...core.spans import Spans
+from ...core.word_table import WordTable
+from ...pipeline.sources.protocol import Source
+from ...pipeline.sources.scores.entities import EntityScores
+from ...pipeline.sources.upstream import run_before
+from ..patterns.finding import find_patterns
+from ..patterns.switch import uses_patterns
 from .spelling import Spelling, is_caseless, respelt, written
 from .word_features import words_of
 
-Placed = TypeVar("Placed", Words, Spans)
+Placed = TypeVar("Placed", WordTable, Spans)
 
 
-def predictions_of(scores: Scores, detail: Detail, nlp: Language, source: Source) -> Any:
-    """With the words too, if `detail` asks for them. `source` is the one that gave `scores`."""
-    if not (detail.words and isinstance(scores, EntityScores)):
-        return scores.predictions(detail)
-    return replace(scores.predictions(detail), words=_read(scores, detail, nlp, source))
-
-
-def _read(scores: EntityScores, detail: Detail, nlp: Language, source: Source) -> Words:
+def read_words(scores: EntityScores, detail: Detail, nlp: Language, source: Source) -> WordTable:
     texts = [doc.text for doc in scores.docs]
     words, lower_case = words_of(scores, nlp), None
     if detail.respelt:
@@ -64,12 +55,12 @@ def _read(scores: EntityScores, detail: Detail, nlp: Language, source: Source) -
 
 
 def _read_again(
-    words: Words,
+    words: WordTable,
     spellings: Mapping[int, Spelling],
     nlp: Language,
     source: Source,
     also_hidden: Spans,
-) -> Words:
+) -> WordTable:
     """Replace the rows of the Docs in `spellings` with what the source makes of those spellings."""
     if not spellings:
         return words
@@ -80,7 +71,7 @@ def _read_again(
         assert isinstance(scores, EntityScores)
         own_numbers, numbers = numbers[: len(scores.docs)], numbers[len(scores.docs) :]
         part = words_of(scores, nlp)
-        part = replace(part, rules=_in_order([part.rules, _unchecked(scores)]))
+        part = replace(part, rules=_in_order([part.rules, scores.unchecked()]))
         parts.append(_each_table(part, _moved_back, own_numbers, spellings))
     parts.append(_each_table(words, _without_docs, list(spellings)))
     together = joined(parts, [0] * len(parts))
@@ -91,19 +82,7 @@ def _read_again(
     )
 
 
-def _unchecked(scores: EntityScores) -> Spans:
-    """The sentences on which a cascade's strong model failed. They are hidden whole."""
-    if not isinstance(scores, ChainScores):
-        return Spans.of([])
-    units, rows = scores.chain.units, []
-    for unit in np.flatnonzero(units.failed).tolist():
-        doc, start, end = scores.chain.place_of(unit)
-        sentence = doc[start:end]
-        rows.append((units.doc[unit], sentence.start_char, sentence.end_char, UNCHECKED))
-    return Spans.of(rows)
-
-
-def _each_table(words: Words, change: Any, *arguments: Any) -> Words:
+def _each_table(words: WordTable, change: Any, *arguments: Any) -> WordTable:
     inner = {name: change(getattr(words, name), *arguments) for name in ("entities", "rules")}
     return replace(change(words, *arguments), **inner)
 

@@ -1,0 +1,1 @@
+"""Redacting a file: reading its rows, judging its columns, and writing it back."""

@@ -1,0 +1,56 @@
+"""Writing redacted rows in the form that the output's name asks for."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ...core.hidden_spans import HiddenSpan
+from ...files.rows import DataError
+from ...files.write.output import Output
+from ...files.write.records import form_of, write_records
+
+
+class RedactedRow(NamedTuple):
+    place: str  # the file and the row, for messages
+    fields: dict[str, Any]
+    redactions: list[HiddenSpan]
+
+
+def _write_lines(rows: Iterable[RedactedRow], output: Output) -> int:
+    count = 0
+    with output.file() as stream:
+        for place, fields, _ in rows:
+            line = "\n".join(map(str, fields.values()))
+            if "\n" in line:
+                raise DataError(
+                    f"{place}: a .txt file has no room for other columns, or for a text of "
+                    "several lines. Name a .jsonl or .csv output. If each line of the input is "
+                    "one text, pass --format text."
+                )
+            stream.write(f"{line}\n")
+            count += 1
+    return count
+
+
+def _with_redactions(fields: dict[str, Any], redactions: list[HiddenSpan]) -> dict[str, Any]:
+    """A column that the input already had under that name is kept as `input.redactions`."""
+    name = "redactions"
+    while name in fields:
+        name = f"input.{name}"
+    renamed = {name if key == "redactions" else key: value for key, value in fields.items()}
+    return renamed | {"redactions": redactions}
+
+
+def _with_unnamed_index(fields: dict[str, Any]) -> dict[str, Any]:
+    """pandas gives its index no heading, so the reader has named that column by its position."""
+    names = list(fields)
+    if names[:1] != ["1"] or all(map(str.isdecimal, names)):
+        return fields
+    return dict(zip(["", *names[1:]], fields.values(), strict=True))
+
+
+def write_rows(rows: Iterable[RedactedRow], output: Output) -> int:
+    if output.path.suffix.lower() == ".txt":
+        return _write_lines(rows, output)
+    if form_of(output.name) in ("json", "jsonl"):
+        return write_records((_with_redactions(row.fields, row.redactions) for row in rows), output)
+    return write_records((_with_unnamed_index(fields) for _, fields, _ in rows), output, as_is=True)

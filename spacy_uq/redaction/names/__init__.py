@@ -1,0 +1,1 @@
+"""Recognising a name by its spelling, with no fitted model."""

@@ -1,0 +1,1 @@
+"""Finding e-mail addresses, phone numbers and other private numbers by their shape."""

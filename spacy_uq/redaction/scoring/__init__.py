@@ -1,0 +1,1 @@
+"""Scoring each word, and fitting those scores. This is array code, with no spaCy."""

@@ -1,0 +1,1 @@
+"""From Docs to the table of words that is scored, and from hidden words back to spans."""
