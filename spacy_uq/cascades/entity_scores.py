@@ -9,6 +9,7 @@ from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
 from ..core.evidence import Docs
+from ..core.hidden_spans import UNCHECKED
 from ..core.predictions import Detail, SpanPredictions
 from ..core.rows import joined
 from ..core.spans import Spans
@@ -185,6 +186,20 @@ class ChainScores(SpanScores):
     def unit(self) -> NDArray:
         """Each entity's sentence."""
         return self.chain.sentence[self.entities.start]
+
+    @property
+    def proposed(self) -> biluo.Entities:
+        """All that either model found, so that it does not depend on the models' weight."""
+        return self.considered
+
+    def unchecked(self) -> Spans:
+        """The sentences on which the strong model failed."""
+        units, rows = self.chain.units, []
+        for unit in np.flatnonzero(units.failed).tolist():
+            doc, start, end = self.chain.place_of(unit)
+            sentence = doc[start:end]
+            rows.append((units.doc[unit], sentence.start_char, sentence.end_char, UNCHECKED))
+        return Spans.of(rows)
 
     def predictions(self, detail: Detail) -> SpanPredictions:
         units, unit = self.chain.units, self.unit

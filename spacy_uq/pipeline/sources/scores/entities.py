@@ -25,6 +25,15 @@ class EntityScores(TokenScores):
     def entities(self) -> biluo.Entities:
         return biluo.entities(self.tags)
 
+    @property
+    def proposed(self) -> biluo.Entities:
+        """The entities that redaction counts as found."""
+        return self.entities
+
+    def unchecked(self) -> Spans:
+        """The stretches of text on which a model failed. Redaction hides them whole."""
+        return Spans.of([])
+
     def predictions(self, detail: Detail) -> SpanPredictions:
         ents, inside = self.entities, (self.tags > 0).nonzero()[0]
         confidence = self._entity_confidence(inside)
