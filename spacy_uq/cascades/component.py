@@ -34,7 +34,7 @@ from .stages import FastStage, Question, StrongStage
 from .text_scores import TextChain
 from .writing import forget_entities, write_chain
 
-NAME, WEIGHT = "uq_cascade", "strong_weight"
+WEIGHT = "strong_weight"
 
 
 @saved_as("cascade")
@@ -219,8 +219,3 @@ class Cascade(UntrainedSource):
         fingerprint = self.calibration.with_saved_inputs(fitted.fingerprint, parts.folder)
         self.fitted = replace(fitted, fingerprint=fingerprint)
         super()._restore(parts)
-
-
-@Language.factory(NAME, assigns=["doc._.uq"])
-def make_cascade(nlp: Language, name: str) -> Cascade:
-    return Cascade(nlp, name)

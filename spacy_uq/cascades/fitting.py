@@ -20,7 +20,8 @@ from ..core.words import noun
 from ..pipeline.sources.protocol import Source, sources_of
 from ..pipeline.sources.upstream import run_before
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .component import NAME, Cascade, Fitted
+from .component import Cascade, Fitted
+from .factory import NAME
 from .routing import SEND_ALL, Comparison, Wish, fit_routing
 from .stages import FastStage, StrongStage
 

@@ -1,18 +1,18 @@
 """A text encoder and a head."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .heads import AleatoricHead, CVAEHead, CVAESettings, HardTargets, Head, PlainHead, Targets
+from .modes import Mode
 from .network import Loss, Network
 from .ragged import Ragged
 from .sampling import SampledDropout
 from .text_encoders import TextEncoder
 
-Mode = Literal["cvae", "aleatoric", "mc", "plain"]
 _FEW_LABELS = 32  # too few to fill a vector register, so the texts take the last axis
 
 

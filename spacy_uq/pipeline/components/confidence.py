@@ -141,26 +141,3 @@ class Confidence(UntrainedSource):
     def _restore(self, parts: Parts) -> None:
         super()._restore(parts)
         self._known_reader = None  # what it knew was of the weights before
-
-
-@Language.factory(
-    "uq_confidence",
-    assigns=["doc._.uq"],
-    default_config={
-        "component": "ner",
-        "spans_key": None,
-        "reads": None,
-        "labels": None,
-        "probe": True,
-    },
-)
-def make_confidence(
-    nlp: Language,
-    name: str,
-    component: str,
-    spans_key: str | None,
-    reads: str | None,
-    labels: list[str] | None,
-    probe: bool,
-) -> Confidence:
-    return Confidence(nlp, name, component, spans_key, reads, labels or (), probe)

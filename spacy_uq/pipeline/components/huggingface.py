@@ -99,12 +99,3 @@ class HuggingFace(UntrainedSource):
         if "model" not in parts.excluded:
             self.use(Classifier(parts.load("model", Checkpoint.from_bytes)))
         super()._restore(parts)
-
-
-@Language.factory(
-    "uq_huggingface",
-    assigns=["doc._.uq"],
-    default_config={"model": "", "spans_key": None},
-)
-def make_huggingface(nlp: Language, name: str, model: str, spans_key: str | None) -> HuggingFace:
-    return HuggingFace(nlp, name, model, spans_key)

@@ -1,6 +1,6 @@
 """`uanet_ner`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..annotation.tagging import decode_entities, set_entities
 from ..annotation.writing import Destination, write_scores
 from ..sources.scores.entities import EntityScores
 from ..sources.scores.tags import MISSING, TokenScores
-from .sequence import DEFAULT_MODEL, SequencePipe
+from .sequence import SequencePipe
 
 
 class UANetEntityRecognizer(SequencePipe):
@@ -48,42 +48,3 @@ class UANetEntityRecognizer(SequencePipe):
             set_entities(part)
         where = Destination(self, self.labels, spans_key=self.spans_key)
         write_scores(list(docs), scores, where, self.calibration.current())
-
-
-@Language.factory(
-    "uanet_ner",
-    assigns=["doc.ents", "token.ent_iob", "token.ent_type", "doc._.uq", "span._.confidence"],
-    default_config={
-        "model": DEFAULT_MODEL,
-        "n_samples": 8,
-        "threshold": None,
-        "spans_key": None,
-        "scorer": {"@scorers": "spacy-uq.EntityScorer.v1"},
-    },
-    default_score_weights={
-        "ents_f": 1.0,
-        "ents_p": 0.0,
-        "ents_r": 0.0,
-        "ents_ece": 0.0,
-        "ents_error_auroc": 0.0,
-        "ents_per_type": None,
-    },
-)
-def make_ner(
-    nlp: Language,
-    name: str,
-    model: Model,
-    n_samples: int,
-    threshold: float | None,
-    spans_key: str | None,
-    scorer: Callable | None,
-) -> UANetEntityRecognizer:
-    return UANetEntityRecognizer(
-        nlp,
-        model,
-        name,
-        n_samples=n_samples,
-        threshold=threshold,
-        spans_key=spans_key,
-        scorer=scorer,
-    )

@@ -22,15 +22,6 @@ from .targets import Targets, read_targets
 from .taught_tags import soft_targets
 from .trainable import LEAST_PROBABILITY, TrainableSource
 
-DEFAULT_MODEL = {
-    "@architectures": "spacy-uq.UANet.v1",
-    "tok2vec": {
-        "@architectures": "spacy-uq.TokenEmbed.v1",
-        "characters": {"@architectures": "spacy-uq.CharacterCNN.v1"},
-    },
-    "encoder": {"@architectures": "spacy-uq.BiLSTM.v1"},
-    "refiner": {"@architectures": "spacy-uq.Refiner.v1"},
-}
 _UNTUNED_THRESHOLD = 0.15
 
 

@@ -1,17 +1,15 @@
 """`uanet_tagger`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from numpy.typing import NDArray
-from spacy.language import Language
 from spacy.tokens import Doc
-from thinc.api import Model
 
 from ...core.predictions import Task
 from ..annotation.tagging import decode_tags, set_tags
 from ..annotation.writing import Destination, write_scores
 from ..sources.scores.tags import MISSING, TokenScores
-from .sequence import DEFAULT_MODEL, SequencePipe
+from .sequence import SequencePipe
 
 
 class UANetTagger(SequencePipe):
@@ -35,25 +33,3 @@ class UANetTagger(SequencePipe):
             set_tags(part)
         where = Destination(self, self.labels)
         write_scores(list(docs), scores, where, self.calibration.current())
-
-
-@Language.factory(
-    "uanet_tagger",
-    assigns=["token.tag", "doc._.uq", "token._.confidence"],
-    default_config={
-        "model": DEFAULT_MODEL,
-        "n_samples": 8,
-        "threshold": None,
-        "scorer": {"@scorers": "spacy-uq.TagScorer.v1"},
-    },
-    default_score_weights={"tag_acc": 1.0, "tag_ece": 0.0, "tag_error_auroc": 0.0},
-)
-def make_tagger(
-    nlp: Language,
-    name: str,
-    model: Model,
-    n_samples: int,
-    threshold: float | None,
-    scorer: Callable | None,
-) -> UANetTagger:
-    return UANetTagger(nlp, model, name, n_samples=n_samples, threshold=threshold, scorer=scorer)

@@ -20,7 +20,7 @@ from ...models import task
 from ...models.compiled.classifier import Classified
 from ...models.few_shot.architecture import is_few_shot
 from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
-from ...models.nn.classifier import Mode
+from ...models.nn.modes import Mode
 from ...models.plain_docs import accept_docs
 from ...stats.entropy import measure
 from ...stats.rates import NO_CUSTOMER
@@ -29,16 +29,6 @@ from ..sources.scores.texts import TextScores
 from . import training_texts
 from .trainable import LEAST_PROBABILITY, TrainableSource
 
-DEFAULT_MODEL = {
-    "@architectures": "spacy-uq.TextClassifier.v1",
-    "tok2vec": {"@architectures": "spacy-uq.SubwordEmbed.v1"},
-    "encoder": {
-        "@architectures": "spacy-uq.TextCNN.v1",
-        "sizes": [3],
-        "channels": 256,
-        "with_mean": True,
-    },
-}
 _KL_REPORT_STEPS = 500
 
 
@@ -272,57 +262,3 @@ class UQTextCategorizer(TrainableSource):
 
 def _describe(examples: Sequence[Example], i: int) -> str:
     return f"example {i + 1} ({examples[i].reference.text[:40]!r})"
-
-
-_SCORE_WEIGHTS = {
-    "cats_score": 1.0,
-    "cats_ece": 0.0,
-    "cats_error_auroc": 0.0,
-    **dict.fromkeys(["cats_score_desc", "cats_macro_auc", "cats_f_per_type"]),
-    **dict.fromkeys(f"cats_{mean}_{part}" for mean in ("micro", "macro") for part in "prf"),
-}
-
-
-def _defaults(scorer: str) -> dict[str, Any]:
-    return {"model": DEFAULT_MODEL, "mode": "cvae", "n_samples": 16, "scorer": {"@scorers": scorer}}
-
-
-@Language.factory(
-    "uq_textcat",
-    assigns=["doc.cats", "doc._.uq", "doc._.uncertainty", "doc._.confidence"],
-    default_config=_defaults("spacy-uq.TextcatScorer.v1"),
-    default_score_weights=_SCORE_WEIGHTS,
-)
-def make_textcat(
-    nlp: Language, name: str, model: Model, mode: Mode, n_samples: int, scorer: Callable | None
-) -> UQTextCategorizer:
-    return UQTextCategorizer(
-        nlp, model, name, mode=mode, n_samples=n_samples, exclusive=True, scorer=scorer
-    )
-
-
-@Language.factory(
-    "uq_textcat_multilabel",
-    assigns=["doc.cats", "doc._.uq", "doc._.uncertainty", "doc._.confidence"],
-    default_config=_defaults("spacy-uq.MultilabelScorer.v1") | {"threshold": 0.5},
-    default_score_weights=_SCORE_WEIGHTS,
-)
-def make_multilabel(
-    nlp: Language,
-    name: str,
-    model: Model,
-    mode: Mode,
-    n_samples: int,
-    scorer: Callable | None,
-    threshold: float,
-) -> UQTextCategorizer:
-    return UQTextCategorizer(
-        nlp,
-        model,
-        name,
-        mode=mode,
-        n_samples=n_samples,
-        exclusive=False,
-        scorer=scorer,
-        threshold=threshold,
-    )

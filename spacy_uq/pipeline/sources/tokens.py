@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, LOWER, ORTH, SENT_START
 from spacy.tokens import Doc
 
 from ... import kernels
+from ...core.batching import batched
 from ...stats import biluo
 
 _ATTRIBUTES = [ORTH, LOWER, IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB]
@@ -18,19 +20,10 @@ _SCORES_A_CALL = 2**19
 
 
 def by_token_count(docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]]:
-    """The non-empty Docs, in order, in batches of bounded size."""
+    """Yield the Docs that are not empty, in order, in batches of bounded size with one vocab."""
     limit = min(_TOKENS_A_CALL, _SCORES_A_CALL // n_labels)
-    batch: list[Doc] = []
-    count = 0
-    for doc in docs:
-        if batch and (count + len(doc) > limit or doc.vocab is not batch[0].vocab):
-            yield batch
-            batch, count = [], 0
-        if len(doc):
-            batch.append(doc)
-            count += len(doc)
-    if batch:
-        yield batch
+    for _, same_vocab in groupby(filter(len, docs), key=attrgetter("vocab")):
+        yield from batched(same_vocab, len, limit)
 
 
 def column(docs: list[Doc], attribute: int | list[int]) -> NDArray:
