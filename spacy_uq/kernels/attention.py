@@ -1,4 +1,4 @@
-"""Attention for a few queries, each over a run of rows of its own."""
+"""Attention for a few query tokens. Each query attends to its own run of consecutive rows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,14 @@ from .maths import add_to, dot, softmax
 
 @kernel
 def attend(queries: NDArray, source: NDArray, runs: NDArray, by_distance: NDArray) -> NDArray:
-    """Each head's weighted mean of the values in its query's run, as (queries, heads * size).
+    """Return each head's attention-weighted mean of values, as (queries, heads * size).
 
-    `source` is (rows, 2, heads, size): keys, then values. `queries` is (queries, 1 or 2, heads,
-    size): what scores a key and then, if there are two, what scores its distance from the query.
-    A run is its first row, its count of rows, and the query's own place among those. The middle
-    row of `by_distance` is for a distance of 0.
+    `source` is (rows, 2, heads, size), and holds the keys and then the values. `queries` is
+    (queries, 1 or 2, heads, size). The first query vector scores a key. The second, if there is
+    one, scores the key's distance from the query.
+
+    Each row of `runs` holds a run's first row, its length, and the query's own position in it.
+    `by_distance` has an embedding for each distance, with distance 0 in the middle row.
     """
     n_queries, parts, heads, size = queries.shape
     means = np.zeros((n_queries, heads * size), np.float32)
@@ -37,7 +39,10 @@ def attend(queries: NDArray, source: NDArray, runs: NDArray, by_distance: NDArra
 def windows_around(
     asking: NDArray, length: NDArray, start: NDArray, owner: NDArray
 ) -> tuple[NDArray, NDArray]:
-    """The tokens of the asking tokens' windows, each window once, and the runs for `attend`."""
+    """List the tokens of every window that holds a query token, and the runs for `attend`.
+
+    `asking` has the query tokens in order. A window with several of them is listed only once.
+    """
     runs, total, last = np.empty((len(asking), 3), np.int64), 0, -1
     for query in range(len(asking)):
         window = owner[asking[query]]
@@ -54,9 +59,10 @@ def windows_around(
 
 @kernel
 def mentions(asking: NDArray, word: NDArray, limit: int) -> tuple[NDArray, NDArray]:
-    """Each asking token and then its word's first `limit` other mentions, and the runs of those.
+    """List each query token followed by up to `limit` other mentions of the same word.
 
-    `word` is each token's word's first mention.
+    Returns those tokens, and the runs for `attend`. `asking` has the query tokens, and `word`
+    gives, for every token, the position of the first mention of its word.
     """
     following, latest = np.empty(len(word), np.int64), np.empty(len(word), np.int64)
     for token in range(len(word)):

@@ -1,4 +1,4 @@
-"""How a function becomes machine code, which is kept on disk for the next process."""
+"""Decorators that compile a function with numba, and cache the machine code on disk."""
 
 import functools
 import os
@@ -15,18 +15,21 @@ from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable)
 
-_njit: Any = numba.njit  # its stubs lack some options, and lose the signature
-# Sums may be reordered, which vectorising needs. NaN keeps its meaning, so bad weights still show.
+_njit: Any = numba.njit  # numba's type stubs lack some options, and lose the function's signature.
+# Let the compiler reorder sums, so that it can vectorise them. The other fast-math flags stay off,
+# so that a NaN in the weights still shows in the output.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-# Numba notices a change only in a kernel's own file. Kernels may also call into these.
+# numba recompiles a kernel only when the kernel's own file changes. Kernels also call into these
+# files, so their checksum becomes part of each kernel's name in the cache.
 _SHARED_FILES = ("compiling.py", "maths.py", "products.py")
 _SHARED_CHECKSUM = crc32(b"".join(Path(__file__).with_name(x).read_bytes() for x in _SHARED_FILES))
 
-if hasattr(os, "register_at_fork"):  # or a child could inherit the lock from another thread
+# Hold numba's lock during a fork. A child could otherwise inherit it locked by another thread.
+if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=global_compiler_lock.acquire,
         after_in_parent=global_compiler_lock.release,
@@ -34,7 +37,7 @@ if hasattr(os, "register_at_fork"):  # or a child could inherit the lock from an
     )
 
 
-class _Cache(FunctionCache):
+class _BestEffortCache(FunctionCache):
     """numba's cache, except that a failure to write, as on a full disk, does not stop the call."""
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -48,18 +51,22 @@ class _Cache(FunctionCache):
 
 
 def kernel(function: Function) -> Function:
-    """Compiled at its first call. It starts no thread, lets others run, and checks no index."""
-    function.__qualname__ += f"_{_SHARED_CHECKSUM:08x}"  # which names its file in the cache
+    """Compile `function` on its first call, and cache the result on disk.
+
+    A kernel runs on one thread, releases the GIL, and does not check array bounds.
+    """
+    function.__qualname__ += f"_{_SHARED_CHECKSUM:08x}"  # numba names the cache file after this.
     compiled = _njit(function, nogil=True, **_OPTIONS)
     try:
-        compiled._cache = _Cache(function)  # What `cache=True` does, with our own class.
+        # This is what `cache=True` does, but with our own cache class.
+        compiled._cache = _BestEffortCache(function)
     except RuntimeError:  # numba found no folder that it can write to
         _warn_of_no_cache()
     return compiled
 
 
 def inlined(function: Function) -> Function:
-    """A part of kernels, which Python cannot call."""
+    """Compile a helper that is inlined into kernels. It cannot be called from Python."""
     return _njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 

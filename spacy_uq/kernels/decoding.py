@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from .compiling import inlined, kernel
 
-_BEGIN, _INSIDE, _LAST, _UNIT = 1, 2, 3, 4  # plus four times the type
+# A tag's number is one of these plus four times its entity type.
+_BEGIN, _INSIDE, _LAST, _UNIT = 1, 2, 3, 4
 _CLOSED = -1
 _FORBIDDEN = -1e9
 # A token this sure of O is fixed as O, which cuts a long text into short independent stretches.
@@ -14,8 +15,10 @@ _SURELY_OUTSIDE = 0.9999
 
 @inlined
 def _viterbi(probs: NDArray, is_space: NDArray, tags: NDArray) -> None:
-    """Between tokens a path is closed or has an entity of one type open, so a step costs one
-    operation a tag, not one a pair of tags.
+    """Write the likeliest valid sequence of tags into `tags`.
+
+    Between two tokens, a path either has no entity open or has one open of a single type. Tracking
+    only those states makes each step linear in the number of tags, and not quadratic.
     """
     n_types = probs.shape[1] // 4
     closed, opened = 0.0, np.full(n_types, -np.inf)
@@ -52,20 +55,23 @@ def _log(probability: float) -> float:
 
 @inlined
 def _needs_open(tag: int) -> int:
+    """Return the entity type that must be open before `tag`, or _CLOSED if none may be."""
     return tag // 4 if tag % 4 in (_INSIDE, _LAST) else _CLOSED
 
 
 @inlined
 def _leaves_open(tag: int) -> int:
+    """Return the entity type that is still open after `tag`, or _CLOSED."""
     return tag // 4 if tag % 4 in (_BEGIN, _INSIDE) else _CLOSED
 
 
 @kernel
 def best_valid_path(probs: NDArray, breaks: NDArray, is_space: NDArray, barred: NDArray) -> NDArray:
-    """The likeliest valid tags.
+    """Return the likeliest valid BILUO tag for each token.
 
-    No entity continues into a token in `breaks`, begins or ends at a space, or has a token that is
-    `barred`. Each token's best tag stands wherever that is valid, and Viterbi mends the rest.
+    No entity continues into a token in `breaks`, begins or ends at a space, or contains a `barred`
+    token. Each token takes its own best tag, and Viterbi runs only on the stretches where that
+    gives an invalid sequence.
     """
     tags, start, valid, kind = np.zeros(len(probs), np.int64), 0, True, _CLOSED
     for token in range(len(probs) + 1):

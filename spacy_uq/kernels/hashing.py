@@ -14,7 +14,7 @@ _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 @inlined
 def _crc(text: NDArray, start: int, end: int) -> int:
-    """As `zlib.crc32`."""
+    """Return the same checksum as `zlib.crc32(text[start:end])`."""
     crc = _ALL_BITS
     for at in range(start, end):
         crc = _CRC_TABLE[(crc ^ text[at]) & 0xFF] ^ (crc >> 8)
@@ -23,6 +23,7 @@ def _crc(text: NDArray, start: int, end: int) -> int:
 
 @inlined
 def _character_starts(text: NDArray) -> NDArray:
+    """Return the byte offset of each character in UTF-8 `text`, followed by its length."""
     starts, count = np.empty(len(text) + 1, np.int64), 0
     for at in range(len(text)):
         starts[count] = at
@@ -33,10 +34,13 @@ def _character_starts(text: NDArray) -> NDArray:
 
 @kernel
 def subwords(whole: NDArray, marked: NDArray, lengths: NDArray, width: int) -> NDArray:
-    """One more than the CRC of each word, and of its 4-grams and 3-grams, and then zeros.
+    """Hash each word, its 4-grams and its 3-grams into a row of `width` numbers.
 
-    `whole` has the words in UTF-8 with one character before each, and `marked` with one on either
-    side. `lengths` counts the characters without those. Too many grams are thinned evenly.
+    A hash is the CRC plus one, so that 0 can pad the row. If a word has more n-grams than fit, an
+    evenly spaced subset is kept.
+
+    `whole` holds the words in UTF-8, with a marker character before each. `marked` holds them with
+    a marker on both sides. `lengths` counts each word's characters without the markers.
     """
     hashes, room = np.zeros((len(lengths), width), np.int64), width - 1
     in_whole, in_marked = _character_starts(whole), _character_starts(marked)
@@ -55,7 +59,11 @@ def subwords(whole: NDArray, marked: NDArray, lengths: NDArray, width: int) -> N
 
 @inlined
 def _slot_of(table: NDArray, key: np.uint64) -> np.int64:
-    """Where `key` is, or would go, among a power of two of (key, value). 0 is no value."""
+    """Find the row of a hash table that holds `key`, or the empty row where it would go.
+
+    `table` has (key, value) rows, and its length is a power of two. A value of 0 marks an empty
+    row.
+    """
     last = len(table) - 1
     slot = np.int64(key * _SCATTER >> np.uint64(32)) & last
     while table[slot, 1] and table[slot, 0] != key:
@@ -65,9 +73,10 @@ def _slot_of(table: NDArray, key: np.uint64) -> np.int64:
 
 @kernel
 def number_keys(table: NDArray, count: int, room: int, keys: NDArray) -> tuple[NDArray, NDArray]:
-    """Each key's number, from 0, and the new keys, which `table` numbers on from `count`.
+    """Look up each key's number in `table`, and give unseen keys the next free numbers.
 
-    It stops at the first new key that passes `room`.
+    Returns the numbers and the unseen keys. `count` is how many keys the table already holds. If
+    the total would exceed `room`, the function stops early and the numbers are incomplete.
     """
     numbers, new, n_new = np.empty(len(keys), np.int64), np.empty(len(keys), np.uint64), 0
     for i in range(len(keys)):
@@ -84,7 +93,10 @@ def number_keys(table: NDArray, count: int, room: int, keys: NDArray) -> tuple[N
 
 @kernel
 def first_mentions(keys: NDArray, bounds: NDArray) -> NDArray:
-    """Where each key first occurs between the same two bounds."""
+    """For each key, return the position of its first occurrence in the same segment.
+
+    `bounds` has the start of each segment, followed by the end of the last.
+    """
     first = np.empty(len(keys), np.int64)
     for part in range(len(bounds) - 1):
         size = 2
@@ -100,5 +112,5 @@ def first_mentions(keys: NDArray, bounds: NDArray) -> NDArray:
 
 
 def empty_table(room: int) -> NDArray:
-    """For `number_keys`."""
+    """Make a hash table in which `number_keys` can store `room` keys."""
     return np.zeros((2 << room.bit_length(), 2), np.uint64)

@@ -1,4 +1,4 @@
-"""Layers that work on each row, or each value, alone."""
+"""Layers that transform each row independently of the others."""
 
 import numpy as np
 from numpy import float32
@@ -11,7 +11,7 @@ from .maths import ONE
 
 @kernel
 def layer_norm(x: NDArray, weight: NDArray, bias: NDArray, epsilon: float) -> None:
-    """In place."""
+    """Apply layer normalisation to each row of `x`, in place."""
     width = x.shape[1]
     for i in range(len(x)):
         row = x[i]
@@ -25,7 +25,7 @@ def layer_norm(x: NDArray, weight: NDArray, bias: NDArray, epsilon: float) -> No
 
 @kernel
 def with_length(x: NDArray, length: float) -> NDArray:
-    """Each row, scaled. A row of zeros stays so."""
+    """Scale each row to the given Euclidean length. A row of zeros stays zero."""
     scaled = np.zeros(x.shape, float32)
     for i in range(len(x)):
         scale = length / max(np.sqrt(maths.dot(x[i], x[i])), 1e-12)

@@ -7,19 +7,25 @@ from .compiling import inlined, kernel
 from .maths import ONE, TWO, copy_to, sigmoid, tanh
 from .products import multiply
 
-_WINDOWS_A_STEP = 48  # so that their gates stay in the CPU's cache
+_WINDOWS_A_STEP = 48  # This many windows run together, so that their gates fit in the CPU's cache.
 
 
 @inlined
 def _advance(gates: NDArray, inputs: NDArray, cell: NDArray, state: NDArray) -> None:
+    """Take one LSTM step, and update `cell` and `state` in place."""
     width = len(cell)
     for i in range(4 * width):
         gates[i] = sigmoid(gates[i] + inputs[i])
-    admit, keep, candidate, show = gates, gates[width:], gates[2 * width :], gates[3 * width :]
+    input_gate, forget_gate, candidate, output_gate = (
+        gates,
+        gates[width:],
+        gates[2 * width :],
+        gates[3 * width :],
+    )
     for i in range(width):
-        cell[i] = keep[i] * cell[i] + admit[i] * (TWO * candidate[i] - ONE)
+        cell[i] = forget_gate[i] * cell[i] + input_gate[i] * (TWO * candidate[i] - ONE)
     for i in range(width):
-        state[i] = show[i] * tanh(cell[i])
+        state[i] = output_gate[i] * tanh(cell[i])
 
 
 @kernel
@@ -35,11 +41,14 @@ def run(
     leftward: bool,
     states: NDArray,
 ) -> None:
-    """Fill one direction's half of each token's row of `states`, from the window that owns it.
+    """Run the LSTM in one direction, and write that direction's half of `states`.
 
-    `inputs` has each word's share of the gates, rightward and then leftward. `panels` and `bias`
-    give the last state's share. Both come doubled for the candidate, so that one loop serves all
-    four gates: tanh(x) is 2·sigmoid(2x) - 1.
+    Windows may overlap, so a token takes its state from the window that `owner` names.
+
+    `inputs` has a row for each distinct word, with its contribution to the rightward gates and then
+    to the leftward ones. `panels` and `bias` are the packed recurrent weights. The caller doubles
+    the candidate gate's weights, so that one sigmoid loop serves all four gates: tanh(x) equals
+    2·sigmoid(2x) - 1.
     """
     width = states.shape[1] // 2
     for first in range(0, len(longest_first), _WINDOWS_A_STEP):

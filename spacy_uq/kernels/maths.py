@@ -1,4 +1,7 @@
-"""Parts of kernels, in single precision. A bare float would make the arithmetic double."""
+"""Single-precision helpers for kernels.
+
+Constants are wrapped in `float32`, because a Python float would make the arithmetic double.
+"""
 
 import numpy as np
 from numpy import float32
@@ -8,15 +11,16 @@ from .compiling import inlined
 
 ZERO, ONE, TWO = float32(0), float32(1), float32(2)
 _LOG_2, _LOG2_E = float32(np.log(2)), float32(1 / np.log(2))
-_EXP_LIMIT = float32(75)  # results stay clear of subnormal numbers, which are slow
+_EXP_LIMIT = float32(75)  # Clipping here avoids subnormal results, which are slow.
 _SQRT_HALF_BITS = float32(0.5**0.5).view(np.int32)
 
 
 @inlined
 def exp(x: float32) -> float32:
-    """To about 1e-6 of its value. A loop over the C library's would not be vectorised.
+    """Approximate e^x, with a relative error of about 1e-6.
 
-    It is 2^n, written straight into a float's exponent, times a Taylor series for what is left.
+    Unlike the C library's `exp`, this can be vectorised. It writes the nearest power of two
+    straight into a float's exponent, and multiplies that by a Taylor series for the remainder.
     """
     x = -_EXP_LIMIT if x < -_EXP_LIMIT else x
     x = _EXP_LIMIT if x > _EXP_LIMIT else x
@@ -30,7 +34,10 @@ def exp(x: float32) -> float32:
 
 @inlined
 def log(x: float32) -> float32:
-    """Of a positive number: its exponent, and the series of 2·atanh for what is left."""
+    """Approximate the natural logarithm of a positive number.
+
+    It reads the float's exponent, and adds the series of 2·atanh for the mantissa.
+    """
     bits = float32(x).view(np.int32)
     exponent = np.int32(np.int32(bits - _SQRT_HALF_BITS) >> 23)
     rest = np.int32(bits - (exponent << 23)).view(float32)
@@ -65,7 +72,10 @@ def add_to(total: NDArray, values: NDArray, weight: float32) -> None:
 
 @inlined
 def copy_to(target: NDArray, values: NDArray) -> None:
-    """Assigning to a slice is slower, and takes seconds to compile."""
+    """Copy `values` to the start of `target`.
+
+    In numba, assigning to a slice is slower than this loop and takes seconds to compile.
+    """
     for i in range(len(values)):
         target[i] = values[i]
 
@@ -88,7 +98,7 @@ def highest(values: NDArray) -> float32:
 
 @inlined
 def softmax(values: NDArray) -> None:
-    """In place."""
+    """Replace `values` with their softmax."""
     top, total = highest(values), ZERO
     for i in range(len(values)):
         values[i] = exp(values[i] - top)

@@ -10,9 +10,10 @@ from .maths import ONE, ZERO, add_to, dot, exp, highest, log, total_of
 
 @kernel
 def of_logits(logits: NDArray, n_samples: int, n_labels: int) -> tuple[NDArray, NDArray]:
-    """As `stats.entropy.measure` on the softmaxes: their mean, and its three entropies as rows.
+    """Turn sampled logits into mean probabilities and entropies, like `stats.entropy.measure`.
 
-    A row of `logits` has each sample's labels in turn, and is overwritten.
+    `logits` is (items, samples * labels), and is overwritten. Returns (items, labels)
+    probabilities, and a (3, items) array of the total, aleatoric and epistemic entropies.
     """
     probs = np.zeros((len(logits), n_labels), float32)
     entropies = np.zeros((3, len(logits)), float32)
@@ -24,7 +25,7 @@ def of_logits(logits: NDArray, n_samples: int, n_labels: int) -> tuple[NDArray, 
             top = highest(sample)
             for label in range(n_labels):
                 sample[label] -= top
-        for i in range(len(weights)):  # all the samples at once, to fill the vector registers
+        for i in range(len(weights)):  # One loop over all samples vectorises best.
             weights[i] = exp(row[i])
         for start in range(0, len(weights), n_labels):
             sample = weights[start : start + n_labels]
@@ -34,7 +35,7 @@ def of_logits(logits: NDArray, n_samples: int, n_labels: int) -> tuple[NDArray, 
         for label in range(n_labels):
             mean[label] = ONE if mean[label] > ONE else mean[label]
             total -= mean[label] * log(mean[label])
-        if aleatoric > total:  # Jensen's inequality holds exactly; rounding does not
+        if aleatoric > total:  # By Jensen's inequality, only rounding can cause this.
             aleatoric = total
         entropies[0, item], entropies[1, item] = total, aleatoric
         entropies[2, item] = total - aleatoric

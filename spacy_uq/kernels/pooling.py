@@ -10,7 +10,7 @@ from .maths import ONE, add_to, copy_to
 
 @kernel
 def subword_sums(table: NDArray, hashes: NDArray) -> NDArray:
-    """As `nn.embeddings.SubwordBag`."""
+    """Sum each word's subword embeddings, as `nn.embeddings.SubwordBag` does."""
     sums = np.zeros((len(hashes), table.shape[1]), float32)
     for word in range(len(hashes)):
         count = 0
@@ -23,7 +23,7 @@ def subword_sums(table: NDArray, hashes: NDArray) -> NDArray:
 
 @kernel
 def means(table: NDArray, rows: NDArray, lengths: NDArray) -> NDArray:
-    """Of each run's `rows` of `table`."""
+    """Average the embeddings in each run. `rows` gives each item's row of `table`."""
     found, start = np.zeros((len(lengths), table.shape[1]), float32), 0
     for run in range(len(lengths)):
         for item in range(start, start + lengths[run]):
@@ -34,17 +34,18 @@ def means(table: NDArray, rows: NDArray, lengths: NDArray) -> NDArray:
 
 @kernel
 def convolution_maxima(terms: NDArray, rows: NDArray, lengths: NDArray, bias: NDArray) -> NDArray:
-    """The maximum of a convolution over each run, beyond whose ends it sees zeros.
+    """Convolve each zero-padded run, and return the maximum of each channel over the run.
 
-    A convolution is a sum over offsets, and each term depends on one item alone. `terms` has them
-    ready, as (kinds of item, offsets, channels), and `rows` says which kind each item is.
+    A convolution is a sum over offsets, and each term depends on only one item. `terms` holds the
+    precomputed terms, as (distinct items, offsets, channels), and `rows` gives each item's row.
     """
     size, channels = terms.shape[1], len(bias)
     maxima, total, start = np.full((len(lengths), channels), -np.inf, float32), bias.copy(), 0
     for run in range(len(lengths)):
         end = start + lengths[run]
         for item in range(start, end):
-            if size == 3 and start < item < end - 1:  # the usual case, in one pass: twice as fast
+            # The usual case gets a fused loop, which is twice as fast.
+            if size == 3 and start < item < end - 1:
                 before, own, after = rows[item - 1], rows[item], rows[item + 1]
                 for j in range(channels):
                     value = bias[j] + terms[before, 0, j] + terms[own, 1, j] + terms[after, 2, j]

@@ -1,7 +1,7 @@
-"""Matrix products with weights that are packed once.
+"""Matrix products with weights that are packed once, into panels of 32 columns.
 
 BLAS packs its weights again at every call, which is most of the work for the few rows of an LSTM
-step or a short text, and its threads would fight with torch's.
+step or a short text. Its threads would also compete with torch's. docs/speed.md has the gain.
 """
 
 from collections.abc import Callable
@@ -17,17 +17,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from .compiling import kernel
 
-PANEL = 32  # columns that are worked out together
+PANEL = 32  # This many output columns are computed together.
 _CACHE_LINE = 64
-_ROWS_A_BLOCK = 96  # which stay in the CPU's cache while every panel passes over them
+_ROWS_A_BLOCK = 96  # A block of rows stays in the CPU's cache while every panel passes over it.
 _HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-_MANY, _FEW = (12, 4) if _HAS_AVX512 else (3, 2)  # rows whose sums fit in the registers
+# These are the numbers of rows whose running sums fit in the CPU's registers.
+_MANY, _FEW = (12, 4) if _HAS_AVX512 else (3, 2)
 
 
 def _tile(n_rows: int) -> Callable:
-    """`out[row : row + n_rows, one panel] = x[row : row + n_rows] @ panels[panel] + bias`.
+    """Build a numba intrinsic that multiplies `n_rows` rows of `x` by one panel of weights.
 
-    In LLVM's own terms, since numba has no type for a vector that stays in registers.
+    It computes `out[row : row + n_rows, panel's columns] = x[row : row + n_rows] @ panels[panel] +
+    bias`. It is written in LLVM IR, because numba has no type for a vector that stays in registers.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -70,6 +72,7 @@ _many_rows, _few_rows, _one_row = _tile(_MANY), _tile(_FEW), _tile(1)
 
 @kernel
 def multiply(x: NDArray, panels: NDArray, bias: NDArray, out: NDArray) -> None:
+    """Write `x @ weights + bias` to `out`. `Affine` packs the weights into `panels`."""
     for start in range(0, len(x), _ROWS_A_BLOCK):
         end = min(start + _ROWS_A_BLOCK, len(x))
         for panel in range(len(panels)):
@@ -86,6 +89,7 @@ def multiply(x: NDArray, panels: NDArray, bias: NDArray, out: NDArray) -> None:
 
 
 def aligned_empty(*shape: int) -> NDArray:
+    """Allocate a float32 array that starts at the beginning of a cache line."""
     size = 4 * int(np.prod(shape))
     memory = np.empty(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE

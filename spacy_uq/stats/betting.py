@@ -1,8 +1,9 @@
-"""Watching a rate of mistakes as rows arrive, in a way that stays valid however often one looks.
+"""Sequential tests of an error rate, which stay valid however often the result is checked.
 
-A gambler who bets that mistakes are commoner than allowed cannot expect to gain while they are
-not, so their wealth ever grows 1 / alpha-fold with probability alpha at most (Ville's inequality).
-The intervals are the rates that no gambler has got rich against (Waudby-Smith and Ramdas 2024).
+The tests work by betting. An imaginary gambler bets on each row that mistakes are more common than
+allowed. If they are not, the chance that the gambler's wealth ever grows by a factor of 1 / alpha
+is at most alpha (Ville's inequality), so that much growth raises an alarm. A confidence interval is
+the set of rates against which no gambler has gained that much (Waudby-Smith and Ramdas 2024).
 """
 
 from collections.abc import Sequence
@@ -11,16 +12,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The share of their wealth that each gambler risks on a row. The bold find a steep fall soonest,
-# and the timid a slight one.
+# Each gambler risks one of these shares of their wealth on every row. Large bets detect a steep
+# fall in accuracy soonest, and small bets a slight one.
 FRACTIONS = 0.8 / 2.0 ** np.arange(9)
-_AT_THE_START = 0.25  # of the alarm's capital: a promise is often wrong from the first day
-_PATIENCE = 200  # rows, over which the rest begins to be handed out
+# This share of the capital is bet from the first row, because a promise is often wrong from the
+# first day.
+_AT_THE_START = 0.25
+_PATIENCE = 200  # The remaining capital is handed out gradually, on a scale of this many rows.
 _HALVINGS = 24
 
 
 class Stakes(NamedTuple):
-    """A row for each independent unit, in order of time, with 0 <= wrong <= total <= 1."""
+    """What each independent unit got wrong, and how much it counts.
+
+    The rows are in order of time, and 0 <= wrong <= total <= 1.
+    """
 
     wrong: NDArray
     total: NDArray
@@ -35,26 +41,32 @@ class Stakes(NamedTuple):
 
 
 def log_gains(stakes: Stakes, allowed: float | NDArray) -> NDArray:
-    """(..., rows, gamblers). Where a row is one right or wrong answer, it is a likelihood ratio."""
+    """Return the log of each gambler's gain on each row, as (..., rows, gamblers).
+
+    Where a row is a single right or wrong answer, the gain is a likelihood ratio.
+    """
     return np.log1p((stakes.wrong / allowed - stakes.total)[..., None] * FRACTIONS)
 
 
 class Wealth(NamedTuple):
-    """Of gamblers who join at every row, so that a long good run does not bankrupt them all.
+    """The combined wealth of gamblers who start betting at different rows.
 
-    This is a Shiryaev-Roberts detector whose stakes sum to 1. It thus bounds the chance of ever
-    raising a false alarm, and not only the mean time to one.
+    New gamblers join at every row, so that a long run of right answers does not bankrupt them all.
+    This is a Shiryaev-Roberts detector whose stakes sum to 1. It therefore bounds the chance of
+    ever raising a false alarm, and not only the mean time until one.
     """
 
-    log_total: NDArray  # after each row
-    log_gain: NDArray  # (rows, gamblers): of one who joined at the start
-    log_entry: NDArray  # the same shape: adds to `log_gain` to give one who joined at that row
+    log_total: NDArray  # The total wealth after each row.
+    log_gain: NDArray  # (rows, gamblers): the gain of a gambler who joined at the first row.
+    # (rows, gamblers): add this to `log_gain` to get the wealth of a gambler who joined at that
+    # row.
+    log_entry: NDArray
 
     @classmethod
     def of(cls, stakes: Stakes, allowed: float) -> "Wealth":
         from scipy.special import logsumexp
 
-        # What a row is given may depend only on the rows before it.
+        # For the test to be valid, a row's capital may depend only on earlier rows.
         elapsed = np.cumsum(stakes.total) - stakes.total
         waiting = (1 - _AT_THE_START) / np.sqrt(1 + elapsed / _PATIENCE)
         given = np.maximum(-np.diff(waiting, prepend=1), 1e-300) / len(FRACTIONS)
@@ -66,7 +78,7 @@ class Wealth(NamedTuple):
 
     @classmethod
     def mean(cls, some: Sequence["Wealth"]) -> "Wealth":
-        """Of gamblers who split the capital evenly, and bet on the same rows in different ways."""
+        """Split the capital evenly between several ways of betting on the same rows."""
         totals, gains, entries = zip(*some, strict=True)
         share = np.log(len(some))
         return cls(
@@ -79,13 +91,16 @@ class Wealth(NamedTuple):
         return int(rich[0]) if len(rich) else None
 
     def onset(self, row: int) -> int:
-        """Where those who are richest at `row` joined: the likeliest start of the trouble."""
+        """Estimate where the trouble began: where the richest gamblers at `row` joined."""
         by_entry = np.logaddexp.reduce(self.log_entry[: row + 1] + self.log_gain[row], axis=1)
         return int(by_entry.argmax())
 
 
 def _lowest_rate(kinds: Stakes, counts: NDArray, alpha: float) -> NDArray:
-    """For each row of `counts`, the rate of mistakes up to which the gamblers have got rich."""
+    """Find a lower bound on the error rate for each row of `counts`, by bisection.
+
+    `kinds` has the distinct stakes, and `counts` says how often each occurred.
+    """
     from scipy.special import logsumexp
 
     low, high = np.zeros(len(counts)), np.ones(len(counts))
@@ -98,9 +113,10 @@ def _lowest_rate(kinds: Stakes, counts: NDArray, alpha: float) -> NDArray:
 
 
 def intervals(stakes: Stakes, ends: NDArray, alpha: float) -> tuple[NDArray, NDArray]:
-    """Bounds on the share that is right, from the rows before each of `ends`.
+    """Return lower and upper bounds on the share that is right, using the rows before each end.
 
-    While that share is steady, they ever miss it with probability `alpha` at most.
+    If the true share is constant, the chance that any of the intervals misses it is at most
+    `alpha`.
     """
     kinds, kind = np.unique(np.column_stack(stakes), axis=0, return_inverse=True)
     counts = np.array([np.bincount(kind.ravel()[:end], minlength=len(kinds)) for end in ends])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 BEGIN, INSIDE, LAST, UNIT = range(4)
 _STARTS = np.array([True, False, False, True])
 FORBIDDEN = -1e9
-_LONGEST_SPAN = 64  # tokens, for near misses
+_LONGEST_SPAN = 64  # A near miss has at most this many tokens.
 
 
 class Entities(NamedTuple):
@@ -26,7 +26,7 @@ def tag_names(labels: Sequence[str]) -> list[str]:
 
 
 def encode(entity: NDArray, types: NDArray) -> NDArray:
-    """Tags from each token's entity number (0 outside any) and entity type."""
+    """Compute BILUO tags from each token's entity number (0 outside any) and entity type."""
     differs = entity[1:] != entity[:-1]
     first, last = np.append(True, differs), np.append(differs, True)
     part = np.where(first, np.where(last, UNIT, BEGIN), np.where(last, LAST, INSIDE))
@@ -34,7 +34,7 @@ def encode(entity: NDArray, types: NDArray) -> NDArray:
 
 
 def entities(tags: NDArray) -> Entities:
-    """The entities of a valid path."""
+    """Read the entities from a valid sequence of tags."""
     inside = (tags > 0).nonzero()[0]
     part = (tags[inside] - 1) % 4
     start, end = inside[_STARTS[part]], inside[part >= LAST] + 1
@@ -42,7 +42,7 @@ def entities(tags: NDArray) -> Entities:
 
 
 def spread(spans: Entities) -> tuple[NDArray, NDArray, NDArray]:
-    """For each token of each span: the span's number, the token, and its tag in that span."""
+    """List every token of every span, as the span's number, the token's position and its tag."""
     lengths = spans.end - spans.start
     span = np.arange(len(lengths)).repeat(lengths)
     token = np.arange(len(span)) + (spans.end - lengths.cumsum())[span]
@@ -56,9 +56,10 @@ Continuation = Callable[[NDArray, NDArray, NDArray], tuple[NDArray, NDArray]]
 def likely_spans(
     opening: NDArray, continuation: Continuation, breaks: NDArray, floor: float
 ) -> tuple[Entities, NDArray]:
-    """Every span whose tags' probabilities multiply to `floor` or more, and those products.
+    """Find every span whose tags' probabilities multiply to at least `floor`.
 
-    `opening` is each token's distribution when no entity is open. All spans grow together.
+    Returns the spans and those products. `opening` is each token's distribution over tags when no
+    entity is open. All spans are extended together, one token at a time.
     """
     start, kind = np.nonzero(opening[:, 1 + UNIT :: 4] >= floor)
     found = [(start, start + 1, kind, opening[start, 1 + UNIT + 4 * kind])]

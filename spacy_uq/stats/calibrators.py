@@ -1,14 +1,17 @@
-"""Maps from a model's scores to probabilities that can be taken at their word."""
+"""Functions that fit and apply maps from a model's scores to calibrated probabilities."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Both fits have a Gaussian prior on leaving the scores alone, which matters only with little data.
+# Each fit has a Gaussian prior that favours leaving the scores unchanged. The prior matters only
+# when there is little data.
 _LOG_TEMPERATURE_STD, _WEIGHT_STD = 1.0, 2.0
 _NEWTON_STEPS = 50  # it usually takes under ten
 _LOG_POWER_STD = 0.5
-_UNBENT = 5.0  # nats: the distance that a power leaves as it is
-_MAX_CELLS = 2_000_000  # probabilities; one number is settled long before that
+_UNBENT = 5.0  # `bent` leaves a gap of this many nats unchanged, whatever the power.
+# Larger inputs are subsampled to this many probabilities, which is plenty for fitting one or two
+# numbers.
+_MAX_CELLS = 2_000_000
 
 
 def logit(probs: NDArray) -> NDArray:
@@ -27,13 +30,14 @@ def tempered(probs: NDArray, temperature: float) -> NDArray:
 
 
 def _as_counts(weight: NDArray | None, count: int) -> NDArray:
-    """Sampling weights, scaled to sum to the number of equal rows that they are worth (Kish)."""
+    """Scale sampling weights so that they sum to Kish's effective sample size."""
     if weight is None or not count:
         return np.ones(count)
     return weight * weight.sum() / (weight @ weight)
 
 
 def _fit_rows(probs: NDArray, truth: NDArray, weight: NDArray | None) -> tuple[NDArray, ...]:
+    """Select the rows to fit on: those with a true label, subsampled if there are very many."""
     possible = np.flatnonzero(truth.any(axis=1))
     possible = possible[:: possible.size * probs.shape[1] // _MAX_CELLS + 1]
     counts = _as_counts(None if weight is None else weight[possible], len(possible))
@@ -41,7 +45,10 @@ def _fit_rows(probs: NDArray, truth: NDArray, weight: NDArray | None) -> tuple[N
 
 
 def fit_temperature(probs: NDArray, truth: NDArray, weight: NDArray | None = None) -> float:
-    """By likelihood (Guo et al. 2017). `truth` marks each row's right labels; it may have none."""
+    """Fit a temperature by maximum likelihood (Guo et al. 2017).
+
+    `truth` is a mask of each row's right labels. Rows that have none are ignored.
+    """
     from scipy.optimize import minimize_scalar
 
     probs, truth, counts = _fit_rows(probs, truth, weight)
@@ -61,9 +68,10 @@ def fit_offset_logistic(
     prior_std: NDArray | float,
     counts: NDArray | float = 1.0,
 ) -> NDArray:
-    """The likeliest weights where the log-odds are `offset + design @ weights`.
+    """Fit a logistic regression whose log-odds are `offset + design @ weights`.
 
-    By Newton's method: scikit-learn's regression takes no offset, and no prior for each weight.
+    It uses Newton's method directly, because scikit-learn's regression accepts neither an offset
+    nor a separate prior for each weight.
     """
     weights = np.zeros(design.shape[1])
     prior = np.broadcast_to(1 / np.square(prior_std), weights.shape)
@@ -89,14 +97,17 @@ def fit_offset_logistic(
 
 
 def bent(probs: NDArray, power: float) -> NDArray:
-    """With each label's distance behind the best, in nats, raised to `power`. The order is kept."""
+    """Reshape distributions by raising each label's gap behind the best label to `power`.
+
+    The gap is measured in log-probability. The order of the labels does not change.
+    """
     behind = -np.log(np.maximum(probs / probs.max(axis=1, keepdims=True), 1e-30), dtype=float)
     weights = np.exp(-_UNBENT * (np.abs(behind) / _UNBENT) ** power)
     return weights / weights.sum(axis=1, keepdims=True)
 
 
 def fit_bend(probs: NDArray, truth: NDArray, weight: NDArray | None = None) -> tuple[float, float]:
-    """The power for `bent` and the temperature after it, together and by likelihood."""
+    """Jointly fit the power for `bent` and a temperature to follow it, by maximum likelihood."""
     from scipy.optimize import minimize
 
     probs, truth, counts = _fit_rows(probs, truth, weight)
@@ -113,7 +124,10 @@ def fit_bend(probs: NDArray, truth: NDArray, weight: NDArray | None = None) -> t
 
 
 def fit_logistic(signals: NDArray, correct: NDArray, weight: NDArray | None = None) -> NDArray:
-    """A weight for each signal, then a bias. The first signal is the uncalibrated log-odds."""
+    """Fit a logistic regression, and return a weight for each signal followed by the bias.
+
+    The first signal must be the uncalibrated log-odds. With little data, the fit stays close to it.
+    """
     unchanged = np.eye(signals.shape[1] + 1)[0]
     if not len(signals):
         return unchanged
@@ -130,7 +144,7 @@ def logistic(signals: NDArray, weights: NDArray) -> NDArray:
 
 
 def best_f1_threshold(probs: NDArray, truth: NDArray, weight: NDArray | None = None) -> float:
-    """Halfway between the two neighbouring scores where F1 is highest."""
+    """Return the threshold that maximises F1, halfway between two neighbouring scores."""
     order = np.argsort(-probs, kind="stable")
     ranked = np.append(probs[order], 0)
     counts = _as_counts(weight, len(probs))

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from .betting import Stakes
 
 _SHUFFLES, _SHUFFLES_OF_BLOCKS = 499, 1000
-_SLIGHT_GAIN = 3.0  # In log-likelihood. Chance often gives this much, so it needs no shuffling.
+# A gain in log-likelihood below this is common by chance, so it is not worth testing.
+_SLIGHT_GAIN = 3.0
 # Rows are shuffled in blocks, so that a burst of like texts is not taken for a lasting change.
 _BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 10, 100, 500
 
 
 class Series(NamedTuple):
     stakes: Stakes
-    # Of outcomes, only a rise counts: rows that were picked for looking good would flatter a model.
+    # If True, only a rise in the rate counts as a change. Use it for mistakes: keeping only the
+    # rows after a fall would flatter the model.
     only_rises: bool
 
 
@@ -28,7 +30,7 @@ def _log_likelihood(wrong: NDArray, total: NDArray) -> NDArray:
 
 
 def _gain_by_cut(wrong: NDArray, total: NDArray, only_rises: bool) -> NDArray:
-    """How much likelier the blocks are with one rate before each cut and another after it."""
+    """For each cut between blocks, return the log-likelihood gained by fitting two rates."""
     wrong, total = wrong.cumsum(axis=-1), total.cumsum(axis=-1)
     whole = wrong[..., -1:], total[..., -1:]
     before = wrong[..., :-1], total[..., :-1]
@@ -38,7 +40,10 @@ def _gain_by_cut(wrong: NDArray, total: NDArray, only_rises: bool) -> NDArray:
 
 
 def likeliest_change(series: Series) -> tuple[int, float]:
-    """The first row after it, and a p-value from shuffling, which allows for trying every row."""
+    """Return the first row after the likeliest change of rate, and the change's p-value.
+
+    The p-value comes from a permutation test, so it allows for having tried every row.
+    """
     count = len(series.stakes.total)
     if count < 2:
         return 0, 1.0
@@ -53,7 +58,10 @@ def likeliest_change(series: Series) -> tuple[int, float]:
 
 
 def last_change(all_series: Sequence[Series], alpha: float) -> int:
-    """The row from which none of them, each tested at `alpha`, shows a change. It may be 0."""
+    """Return the row after which no series changes again, or 0 if none ever changes.
+
+    Each series is tested at the level `alpha`.
+    """
     start = 0
     while True:
         rest = (each._replace(stakes=each.stakes.take(slice(start, None))) for each in all_series)
@@ -66,7 +74,7 @@ def last_change(all_series: Sequence[Series], alpha: float) -> int:
 def _likeliest_rise(
     wrong: NDArray, total: NDArray, sizes: NDArray, fewest: float
 ) -> tuple[int, float]:
-    """The first block after the clearest rise in any series, and its p-value."""
+    """Return the first block after the clearest rise in any series, and the rise's p-value."""
     if _gain_by_cut(wrong, total, only_rises=True).max() < _SLIGHT_GAIN:
         return 0, 1.0
     orders = np.random.default_rng(0).random((_SHUFFLES_OF_BLOCKS, len(sizes))).argsort(axis=1)
@@ -79,10 +87,11 @@ def _likeliest_rise(
 
 
 def lasting_rise(wrong: NDArray, total: NDArray, sizes: NDArray, alpha: float) -> int:
-    """The block after which a rate stays higher and does not rise again, or 0 if there is none.
+    """Return the first block after the last lasting rise in any rate, or 0 if there is none.
 
-    `wrong` and `total` are (series, blocks), and `sizes` has the rows of each block. A tenth of the
-    rows or more lie on each side. For blocks in random order, the chance of a rise is `alpha`.
+    `wrong` and `total` are (series, blocks), and `sizes` counts the rows in each block. At least a
+    tenth of the rows must lie on each side of a rise. If the blocks are in random order, the chance
+    of finding a rise is `alpha`.
     """
     start, fewest = 0, sizes.sum() / 10
     while len(sizes) - start > 1:

@@ -9,17 +9,18 @@ _ROUNDING = 1e-9
 
 
 def needed_for_coverage(coverage: float) -> int:
+    """Return the fewest calibration texts from which `coverage` can be promised."""
     return math.ceil(coverage / (1 - coverage) - _ROUNDING)
 
 
 def conformal_threshold(
     true_scores: NDArray, coverage: float, mass: NDArray | None = None, new_mass: float = 1
 ) -> float:
-    """On average, `coverage` of a new text's true labels score this or more.
+    """Return a score that, on average, `coverage` of a new text's true labels reach.
 
-    `mass` is how much of a text each true label stands for, and `new_mass` the most that a new
-    text may count. With one label a text this is split conformal prediction, and else conformal
-    risk control (Angelopoulos et al. 2022).
+    `mass` is the weight of each true label, and `new_mass` is the largest total weight that a new
+    text can have. With one label for each text this is split conformal prediction. Otherwise it is
+    conformal risk control (Angelopoulos et al. 2022).
     """
     order = np.argsort(true_scores)
     mass = np.ones(len(order)) if mass is None else mass[order]
@@ -30,7 +31,10 @@ def conformal_threshold(
 
 
 def unlucky_coverage(n: int, coverage: float, risk: float) -> float:
-    """A threshold from `n` texts delivers less than this with probability `risk` (Vovk 2012)."""
+    """Return the coverage that an unlucky calibration sample of `n` texts would deliver.
+
+    The true coverage falls below this figure with probability `risk` (Vovk 2012).
+    """
     from scipy.special import betaincinv
 
     rank = max(math.floor((n + 1) * (1 - coverage) + _ROUNDING), 1)

@@ -10,6 +10,7 @@ _TAIL = 0.25
 
 
 def _same_labels(before: NDArray, after: NDArray) -> float:
+    """Return the p-value of a chi-squared test on label counts, with rare labels pooled."""
     from scipy.stats import chi2_contingency
 
     size = int(max(before.max(), after.max())) + 1
@@ -26,14 +27,15 @@ def _same_labels(before: NDArray, after: NDArray) -> float:
 def _same_values(before: NDArray, after: NDArray) -> float:
     from scipy.stats import ks_2samp
 
-    # Rounded, or noise in the last digits would tell two copies of one text apart.
+    # Round first, so that noise in the last digits does not tell two copies of a text apart.
     return float(ks_2samp(before.round(4), after.round(4), method="asymp").pvalue)
 
 
 def _no_more_high_values(before: NDArray, after: NDArray) -> float:
-    """A rank test that weighs the highest values most, as Savage's does.
+    """Return the p-value of a rank test for an excess of high values in `after`.
 
-    A few strange texts hardly move a distribution, but they crowd its top.
+    Like Savage's test, it gives the highest ranks the most weight. A few strange texts hardly move
+    a whole distribution, but they do crowd its upper tail.
     """
     from scipy.stats import pearson3, rankdata, skew
 
@@ -43,20 +45,21 @@ def _no_more_high_values(before: NDArray, after: NDArray) -> float:
         return 1.0
     # The first three moments of the sum of n of the scores, drawn without replacement.
     spread = np.sqrt(n * (total - n) / (total - 1))
-    lean = skew(scores) * (total - 2 * n) / (total - 2) / spread
+    skewness = skew(scores) * (total - 2 * n) / (total - 2) / spread
     excess = (scores[:n].sum() - n * scores.mean()) / (scores.std() * spread)
-    # With a lean to the left, that curve would end too soon. A normal one errs on the safe side.
-    return float(pearson3.sf(excess, max(lean, 0)))
+    # A Pearson curve with negative skew has a bounded upper tail, which would understate the
+    # p-value. Use a normal curve in that case, which errs on the safe side.
+    return float(pearson3.sf(excess, max(skewness, 0)))
 
 
 _TESTS = {"label": _same_labels, "novelty": _no_more_high_values}
 
 
 def drift_test(before: Mapping[str, NDArray], after: Mapping[str, NDArray]) -> tuple[float, str]:
-    """A p-value over all signals (Bonferroni), and the signal that moved most.
+    """Test every signal for drift. Return a Bonferroni-corrected p-value and the clearest signal.
 
-    Each signal has a value a text. "label" is tested by chi-squared, "novelty" by its
-    highest values, and the others by Kolmogorov-Smirnov.
+    A signal has one value for each text. "label" gets a chi-squared test, "novelty" a test of its
+    highest values, and any other signal a Kolmogorov-Smirnov test.
     """
     p_values = {
         name: _TESTS.get(name, _same_values)(values, after[name]) for name, values in before.items()

@@ -14,17 +14,20 @@ def _surprise(probs: NDArray) -> NDArray:
 
 
 def entropy(probs: NDArray) -> NDArray:
-    """Of each distribution along the last axis."""
+    """Return the entropy of each distribution along the last axis."""
     return np.abs(np.einsum("...c,...c->...", probs, np.log(np.maximum(probs, _TINY))))
 
 
 def binary_entropy(probs: NDArray) -> NDArray:
-    """Of each probability against its complement."""
+    """Return the entropy of a yes-or-no outcome with each of these probabilities."""
     return np.abs(_surprise(probs) + _surprise(1 - probs))
 
 
 class Measures(NamedTuple):
-    """Per item. A single sample says nothing of how the entropy divides: those parts are None."""
+    """Each item's mean probabilities and entropy.
+
+    `aleatoric` and `epistemic` are None if there was only one sample, which cannot separate them.
+    """
 
     probs: NDArray
     entropy: NDArray
@@ -33,12 +36,14 @@ class Measures(NamedTuple):
 
 
 def measure(samples: NDArray, *, exclusive: bool = True, exact: NDArray | None = None) -> Measures:
-    """Split the entropy of the mean of (items, samples, labels) probabilities in two.
+    """Average (items, samples, labels) probabilities, and split their entropy into two parts.
 
-    The aleatoric part is the samples' mean entropy, and the epistemic part the rest: the mutual
-    information between label and sample. Independent labels' entropies are summed.
+    The aleatoric part is the samples' mean entropy. The epistemic part is the rest, which is the
+    mutual information between label and sample. If labels are not `exclusive`, their entropies are
+    summed.
 
-    `exact` probabilities replace the mean of several samples, which then give only the shares.
+    If `exact` probabilities are given, they replace the mean of several samples. The samples then
+    only decide the proportions in which the entropy is split.
     """
 
     def total_entropy(probs: NDArray) -> NDArray:
@@ -49,7 +54,7 @@ def measure(samples: NDArray, *, exclusive: bool = True, exact: NDArray | None =
     total = total_entropy(probs)
     if count == 1:
         return Measures(probs, total, None, None)
-    # Jensen's inequality holds exactly; rounding does not.
+    # By Jensen's inequality, only rounding can make the aleatoric part exceed the total.
     aleatoric = np.minimum(total_entropy(samples).mean(axis=1), total)
     if exact is not None:
         share = aleatoric / np.maximum(total, _TINY)

@@ -1,8 +1,9 @@
 """Thresholds that keep a promised precision or recall, except with probability `risk`.
 
-Learn then Test (Angelopoulos et al. 2021): each threshold is a hypothesis that the promise fails
-there, and hypotheses are rejected in order, from the safest on. Given several `Rates`, a threshold
-must pass under all of them. `growth` asks what a larger sample would show.
+The method is Learn then Test (Angelopoulos et al. 2021). Each threshold has a null hypothesis that
+the promise fails there, and the hypotheses are tested in order, starting with the safest. Given
+several `Rates`, a threshold must pass under all of them. `growth` multiplies the sample size, to
+forecast what a larger sample would show.
 """
 
 import math
@@ -15,7 +16,8 @@ from .calibrators import logit, sigmoid
 from .power import answered_share, prospects
 from .rates import Rates, Sampling, rates_at
 
-GRID = np.append(sigmoid(np.arange(16, -14, -0.05)), 0.0)  # falling
+# Thresholds, from the highest to the lowest.
+GRID = np.append(sigmoid(np.arange(16, -14, -0.05)), 0.0)
 NEVER = -1.0  # a score that reaches no threshold
 _MOST_THRESHOLDS = 500
 _ROUNDING = 1e-5  # in log-odds: confidences that are closer than this count as tied
@@ -27,7 +29,7 @@ _EARLIER_PARTS = {1 / 8: 0.03, 1 / 2: 0.1}
 
 
 def needed_for_promise(target: float, risk: float) -> int:
-    """The fewest items, all right, that can show the rate to be `target`."""
+    """Return the smallest sample that can prove a rate of `target`, if it has no mistakes."""
     return math.ceil(math.log(risk) / math.log(target))
 
 
@@ -62,9 +64,10 @@ def _p_values(tests: Sequence[tuple[Rates, float]], growth: float) -> NDArray:
 
 
 def _risk_at_starts(tests: Sequence[tuple[Rates, float]], risk: float, growth: float) -> NDArray:
-    """The part of `risk` that each threshold is given before any is tested."""
+    """Divide `risk` among the thresholds at which a sequence of tests starts."""
     outlook = np.min([prospects(*test, risk * _MAIN_PART, growth) for test in tests], axis=0)
-    main = len(outlook) - 1 - int(outlook[::-1].argmax())  # of equals, the one that answers most
+    # Among equally promising thresholds, take the one that answers most.
+    main = len(outlook) - 1 - int(outlook[::-1].argmax())
     budget = np.zeros(len(outlook))
     budget[main] += risk * _MAIN_PART
     budget[-1] += risk * _EVERYTHING_PART
@@ -86,10 +89,14 @@ def precision_threshold(
     growth: float = 1,
     thresholds: NDArray = GRID,
 ) -> float | None:
-    """The lowest confidence to answer at, or None. Each of `rates` may have its own target."""
+    """Return the lowest threshold that is shown to keep the precision, or None if none is.
+
+    `target` is one level for all of `rates`, or a level for each.
+    """
     tests = list(zip(rates, np.broadcast_to(target, len(rates)).tolist(), strict=True))
     budget, p_values = _risk_at_starts(tests, risk, growth), _p_values(tests, growth)
-    # Wiens's fallback procedure: a rejection hands its risk on, and a failure spends it.
+    # This is Wiens's fallback procedure. A threshold that passes hands its share of the risk on to
+    # the next one, and a threshold that fails uses its share up.
     lowest, carried = None, 0.0
     for threshold, p_value, fresh in zip(thresholds.tolist(), p_values, budget, strict=True):
         carried += fresh
@@ -103,7 +110,7 @@ def precision_threshold(
 def recall_threshold(
     rates: Sequence[Rates], target: float, risk: float, growth: float = 1
 ) -> float | None:
-    """The highest score to keep, or None."""
+    """Return the highest threshold that is shown to keep the recall, or None if none is."""
     passes = _p_values([(each, target) for each in rates], growth) <= risk
     # Recall only grows as the threshold falls, so one sequence from the bottom is enough.
     safe = np.logical_and.accumulate(passes[::-1])[::-1]

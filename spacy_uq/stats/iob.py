@@ -1,8 +1,8 @@
-"""Another tagger's distributions (IO, IOB1, IOB2, BIOES or BILUO) as ones over our BILUO tags.
+"""Convert a tagger's probabilities in any scheme (IO, IOB1, IOB2, BIOES, BILUO) to our BILUO tags.
 
-Two neighbours are in one entity when they have one type, the first's tag lets an entity go on,
-and the second's lets one be continued. That reading is the same in every scheme, and it is how
-CoNLL's scorer reads a stray I.
+Two neighbouring words are in one entity if they have the same type, the first word's tag allows an
+entity to go on, and the second word's tag allows one to be continued. This rule is the same for
+every scheme, and it is how CoNLL's scorer reads a stray I.
 """
 
 from collections.abc import Sequence
@@ -17,13 +17,15 @@ _PARTS = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "L": LAST, "E": LAST, "U": UNIT,
 
 
 @dataclass(frozen=True)
-class Scheme:
+class TagScheme:
+    """How a tagger's labels map to entity types and BILUO tags."""
+
     types: list[str]
     column: NDArray  # for each of the tagger's labels, the BILUO tag with the same letter
 
     @classmethod
-    def of(cls, labels: Sequence[str]) -> "Scheme | None":
-        """None for labels that mark no entities, such as parts of speech."""
+    def of(cls, labels: Sequence[str]) -> "TagScheme | None":
+        """Parse a tagger's labels. Return None if they are not entity tags."""
         if "O" not in labels:
             return None
         parsed = {label: _parse(label) for label in labels if label != "O"}
@@ -32,7 +34,11 @@ class Scheme:
         return cls(types, np.array([tags.get(label, 0) for label in labels]))
 
     def letters(self, probs: NDArray) -> NDArray:
-        """(words, labels) as (words, BILUO tags), with each letter taken as it stands."""
+        """Move (words, labels) probabilities into (words, BILUO tags) columns.
+
+        Each label goes to the tag with the equivalent letter, without regard to the neighbouring
+        words.
+        """
         return probs @ np.eye(1 + 4 * len(self.types), dtype=probs.dtype)[self.column]
 
 
@@ -43,15 +49,15 @@ def _parse(label: str) -> tuple[int, str]:
 
 
 def _by_part(letters: NDArray) -> NDArray:
-    """A view, as (parts, words, types)."""
+    """Return a view of the entity tags' probabilities, as (B/I/L/U, words, types)."""
     return letters[:, 1:].reshape(len(letters), letters.shape[1] // 4, 4).transpose(2, 0, 1)
 
 
 def across_hyphens(letters: NDArray, hyphens: NDArray) -> NDArray:
-    """Where the two halves of a hyphenated word have one type, they are one entity.
+    """Join the two halves of a hyphenated word into one entity where they have the same type.
 
-    A tagger that was trained on whole words never learnt what to say of the hyphen, or that the
-    second half goes on. `hyphens` are the positions of those that stand inside a word.
+    A tagger that was trained on whole words never learnt how to tag the hyphen, or that the second
+    half continues the first. `hyphens` has the positions of the hyphens that are inside a word.
     """
     letters = letters.copy()
     begin, inside, last, unit = parts = _by_part(letters)
@@ -83,7 +89,7 @@ def as_biluo(letters: NDArray, breaks: NDArray, shared: NDArray, skipped: NDArra
     # The chance that the neighbour on each side would join an entity of each type.
     before, after = np.zeros((2, *begin.shape), letters.dtype)
     before[1:], after[:-1] = (begin + inside)[:-1] * joined, (inside + last)[1:] * joined
-    # Words of one piece have one letter between them, and act as one word towards the others.
+    # Words that the tagger read as one piece share a tag, so they act as a single word.
     tied = shared[read] & np.append(False, joined[:, 0])[: len(read)]
     tied_on = np.append(tied[1:], False)[: len(read)]
     before[tied] = after[tied_on] = 1

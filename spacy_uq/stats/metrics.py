@@ -1,4 +1,4 @@
-"""How honest a score is."""
+"""Measures of how well confidences match, and rank, the outcomes."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray

@@ -6,34 +6,43 @@ from numpy.typing import NDArray
 from .. import kernels
 
 _KEPT_SHARE = 0.95
-_ROWS_AT_ONCE = 96  # so that their similarities stay in the CPU's cache
-_ROWS_COPIED = 4096  # copying a large file's features whole would take hundreds of MB
+_ROWS_AT_ONCE = 96  # The similarities of this many rows fit in the CPU's cache.
+# Work in chunks, because copying all of a large file's features would take hundreds of MB.
+_ROWS_COPIED = 4096
 
 
 def unit(vectors: NDArray) -> NDArray:
+    """Scale each row to length 1."""
     vectors = vectors.astype(np.float32) if vectors.dtype == np.float16 else vectors
     return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)[:, None]
 
 
 def main_axes(vectors: NDArray) -> NDArray:
-    """The fewest that hold nearly all of the vectors' length."""
+    """Return the fewest principal axes that hold 95% of the vectors' squared length."""
     _, sizes, axes = np.linalg.svd(vectors, full_matrices=False)
     shares = np.cumsum(sizes**2) / max(np.sum(sizes**2), 1e-12)
     return np.ascontiguousarray(axes[: np.searchsorted(shares, _KEPT_SHARE) + 1].T)
 
 
 def _with_rest(along: NDArray) -> NDArray:
+    """Append the length that a unit vector lost in projection, so that it has length 1 again."""
     rest = np.sqrt(np.maximum(1 - np.einsum("ij,ij->i", along, along), 0))
     return np.concatenate([along, rest[:, None]], axis=1)
 
 
 def placed(features: NDArray, axes: NDArray | None) -> NDArray:
-    """Unit vectors: along the axes, and then whatever length those leave out."""
+    """Normalise `features`, and project them onto `axes` if there are any.
+
+    The length that the projection loses goes in one extra column, so the results are unit vectors.
+    """
     return unit(features) if axes is None else _with_rest(unit(features) @ axes)
 
 
 class Neighbours:
-    """`known` has been `placed` on `axes` already."""
+    """Finds the cosine distance to the nearest `known` vector.
+
+    `known` must be the output of `placed`, with the same `axes`.
+    """
 
     def __init__(self, known: NDArray, axes: NDArray | None) -> None:
         self._along = None if axes is None else kernels.products.Affine(axes.T)

@@ -11,7 +11,7 @@ _DRAWS, _CELLS_AT_ONCE = 4000, 2_000_000
 class Difference(NamedTuple):
     old: float
     new: float
-    low: float  # these two bound `new - old`
+    low: float  # `low` and `high` bound `new - old`.
     high: float
     p_value: float
 
@@ -27,12 +27,16 @@ def _gap(sums: NDArray) -> NDArray:
 
 
 def _batches(width: int) -> list[int]:
+    """Split the random draws into batches that fit in memory, and return their sizes."""
     count = min(_DRAWS * width // _CELLS_AT_ONCE + 1, _DRAWS)
     return [len(part) for part in np.array_split(np.arange(_DRAWS), count)]
 
 
 def _p_value(kinds: NDArray, counts: NDArray, rng: np.random.Generator) -> float:
-    """If the models are alike, it is chance which of a unit's two results is whose."""
+    """Run a paired permutation test, which swaps each unit's two results at random.
+
+    `kinds` has the distinct pairs of results, and `counts` says how many units had each.
+    """
     sums, swap = counts @ kinds, kinds[:, [2, 3, 0, 1]] - kinds
     gaps = [
         _gap(sums + rng.binomial(counts, 0.5, (size, len(counts))) @ swap)
@@ -45,9 +49,12 @@ def _p_value(kinds: NDArray, counts: NDArray, rng: np.random.Generator) -> float
 def _interval(
     kinds: NDArray, counts: NDArray, error: float, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """By the Bayesian bootstrap. As in Clopper and Pearson's interval, each end counts one more
-    unit against itself, as lopsided as any that was seen. So a few texts on which both agree do
-    not prove them equal, nor do a few Docs that happened to go wrong for one of them alone.
+    """Return an interval for the difference in scores, by the Bayesian bootstrap.
+
+    As in the Clopper-Pearson interval, each end is computed with one extra unit that counts against
+    it, as one-sided as any unit in the sample. Without that, a few texts on which the models agree
+    would seem to prove them equal, and a few Docs that only one of them got wrong would seem to
+    prove a difference.
     """
     sums = np.concatenate(
         [rng.gamma(counts, size=(size, len(counts))) @ kinds for size in _batches(len(counts))]
@@ -58,9 +65,11 @@ def _interval(
 
 
 def paired_difference(old: NDArray, new: NDArray, error: float = 0.05) -> Difference:
-    """Each has a row for each independent unit: its points, and the most that it could have had.
+    """Compare two models' scores on the same independent units, such as texts.
 
-    A model's score is the ratio of their sums. With a point a unit, the test is McNemar's.
+    `old` and `new` have a row for each unit: the points that the model earned, and the most that it
+    could have earned. A model's score is the ratio of the two sums. If each unit is worth one
+    point, the test is McNemar's.
     """
     kinds, counts = np.unique(np.hstack([old, new]).astype(float), axis=0, return_counts=True)
     rng, scores = np.random.default_rng(0), map(float, _scores(counts @ kinds))

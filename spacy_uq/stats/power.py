@@ -1,4 +1,4 @@
-"""At which threshold a test of precision is likeliest to pass, forecast from two figures.
+"""A forecast of the threshold at which a test of precision is most likely to pass.
 
 A test must not be placed where the labels happen to look best, or it passes by luck more often
 than its risk allows. So the forecast never looks at the precision at any one threshold. It reads

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_MAX_CLUSTERS = 1000  # more are merged, which leaves them independent
+_MAX_CLUSTERS = 1000  # Any more clusters are merged, which keeps them independent.
 NO_CUSTOMER = 0
 _BEYOND_CHANCE = 0.95
 
 
-class Reading(NamedTuple):
-    """One way to count a sample."""
+class Counting(NamedTuple):
+    """One way to divide a sample into independent observations."""
 
     cluster: NDArray  # Rows of different clusters are independent.
     share: NDArray  # How much of an observation each row is.
@@ -41,36 +41,38 @@ class Sampling(NamedTuple):
     def n_groups(self) -> int:
         return len(np.unique(self.group))
 
-    def readings(self) -> Iterator[Reading]:
-        """Every way to count the sample that may be the right one. The first is as it stands.
+    def countings(self) -> Iterator[Counting]:
+        """Yield every plausible way to count the sample, starting with the sample as it stands.
 
-        Every row counts if texts recur in use as they do here, and each text counts once if the
-        copies are an accident of the file. Nothing tells which, so a promise must hold under both.
+        If texts recur in use as they do here, every row should count. If the copies are an accident
+        of the file, each text should count once. We cannot tell which is true, so a promise must
+        hold both ways. It must also hold with customers as the clusters, and on the `in_period`
+        rows alone.
         """
-        for reading in self._with_and_without_copies():
-            yield reading
+        for counting in self._with_and_without_copies():
+            yield counting
             if self.customer is not None and (self.customer != NO_CUSTOMER).any():
                 number = np.unique(self.customer, return_inverse=True)[1]
-                alone = reading.cluster + len(number)
+                alone = counting.cluster + len(number)
                 cluster = np.where(self.customer == NO_CUSTOMER, alone, number)
-                yield Reading(np.unique(cluster, return_inverse=True)[1], reading.share, True)
+                yield Counting(np.unique(cluster, return_inverse=True)[1], counting.share, True)
         if self.in_period is not None and self.in_period.any():
             rows = self.in_period
-            for of_period in self.take(rows)._replace(in_period=None).readings():
+            for of_period in self.take(rows)._replace(in_period=None).countings():
                 cluster, share = np.zeros(len(rows), int), np.zeros(len(rows))
                 cluster[rows], share[rows] = of_period.cluster, of_period.share
                 yield of_period._replace(cluster=cluster, share=share)
 
-    def _with_and_without_copies(self) -> Iterator[Reading]:
+    def _with_and_without_copies(self) -> Iterator[Counting]:
         _, first, doc = np.unique(self.doc, return_index=True, return_inverse=True)
         _, group, copies = np.unique(self.group[first], return_inverse=True, return_counts=True)
-        yield Reading(doc, np.ones(len(doc)))
+        yield Counting(doc, np.ones(len(doc)))
         if len(copies) < len(first):
-            yield Reading(group[doc], 1 / copies[group[doc]])
+            yield Counting(group[doc], 1 / copies[group[doc]])
 
 
 class Rates(NamedTuple):
-    """At each of some thresholds."""
+    """A rate of success, and the amount of evidence for it, at each of a series of thresholds."""
 
     rate: NDArray
     size: NDArray  # in observations
@@ -78,10 +80,11 @@ class Rates(NamedTuple):
     by_customer: bool = False
 
     def effective_size(self, target: float) -> NDArray:
-        """The size of an independent sample that would prove as much about `target`.
+        """Return the size of an independent sample that would prove as much about `target`.
 
-        A few mistakes cannot show how mistakes cluster. So the design effect is at least the one
-        seen where they are about as many as `target` allows.
+        At a threshold with few mistakes, the sample cannot show how mistakes cluster. So the design
+        effect is never taken to be lower than at the threshold whose number of mistakes is closest
+        to what `target` allows.
         """
         mistakes = (1 - self.rate) * self.size
         there = np.abs(mistakes - (1 - target) * self.size.max()).argmin()
@@ -92,7 +95,9 @@ class Rates(NamedTuple):
         return self.size / np.maximum(self.design_effect, floor)
 
     def p_values(self, target: float, growth: float = 1) -> NDArray:
-        """Against a rate below `target`, in a sample `growth` times as large.
+        """Test the null hypothesis that the rate is below `target`, at each threshold.
+
+        `growth` multiplies the sample size.
 
         For independent rows this is the exact binomial test.
         """
@@ -104,14 +109,14 @@ class Rates(NamedTuple):
 
 
 def _totals(cluster: NDArray, first: NDArray, values: NDArray, n_thresholds: int) -> NDArray:
-    """(clusters, thresholds): the sum of the values whose `first` threshold has been reached."""
+    """Sum `values` by cluster and threshold. Each value counts from its `first` threshold on."""
     width = n_thresholds + 1
     cells = np.bincount(cluster * width + first, values, (cluster.max(initial=0) + 1) * width)
     return cells.reshape(-1, width)[:, :-1].cumsum(axis=1)
 
 
 def _variance_ratio(right: NDArray, total: NDArray, size: NDArray) -> tuple[NDArray, NDArray]:
-    """The variance between clusters over the binomial one, and its degrees of freedom."""
+    """Return the ratio of between-cluster to binomial variance, and its degrees of freedom."""
     counted = np.maximum(total.sum(axis=0), 1e-12)
     rate = np.minimum(right.sum(axis=0) / counted, 1)
     freedom = np.maximum((total > 0).sum(axis=0) - 1, 1)
@@ -120,14 +125,17 @@ def _variance_ratio(right: NDArray, total: NDArray, size: NDArray) -> tuple[NDAr
 
 
 def _design_effect(ratio: NDArray, freedom: NDArray) -> NDArray:
-    """For the rows of one Doc, which are known to go wrong together (Korn and Graubard 1998)."""
+    """Return the design effect for rows that are known to go wrong together, as in one Doc.
+
+    It is widened when there are few clusters (Korn and Graubard 1998).
+    """
     from scipy.stats import norm, t
 
     return np.maximum(ratio * (t.ppf(0.975, freedom) / norm.ppf(0.975)) ** 2, 1)
 
 
 def _customer_effect(ratio: NDArray, freedom: NDArray) -> NDArray:
-    """For the rows of one customer, which may or may not go wrong together.
+    """Return the design effect for customers, whose rows may or may not go wrong together.
 
     Among a few customers the ratio is often well above 1 by chance. It counts only where it is
     higher than chance would make it 19 times in 20.
@@ -139,9 +147,10 @@ def _customer_effect(ratio: NDArray, freedom: NDArray) -> NDArray:
 
 
 def _weight_of_a_mistake(weights: NDArray, squares: NDArray, heaviest: float) -> NDArray:
-    """From sums over the mistakes, and one more of the heaviest kind (Fay and Feuer 1997).
+    """Estimate a typical mistake's weight, from the sums of mistakes' weights and their squares.
 
-    Many light rows that are right say nothing of a few heavy ones, which may be right by luck.
+    One extra mistake of the heaviest weight is added (Fay and Feuer 1997). Many light rows that are
+    right say nothing about a few heavy ones, which may be right by luck.
     """
     return (squares + heaviest**2) / (weights + heaviest)
 
@@ -154,7 +163,7 @@ def rates_at(
     right_from: NDArray,
     credit: NDArray | float = 1.0,
 ) -> list[Rates]:
-    """One for each reading of the sample. `thresholds` fall.
+    """Compute the rate at each of the falling `thresholds`, for each way to count the sample.
 
     A row is counted at each threshold that is at most its `counted_from`, and earns its `credit`
     at each that is at most its `right_from`.
@@ -162,7 +171,7 @@ def rates_at(
     counted, earns = (np.searchsorted(-thresholds, -score) for score in (counted_from, right_from))
     unequal = len(np.unique(sampling.weight)) > 1
     found, n = [], len(thresholds)
-    for cluster, share, by_customer in sampling.readings():
+    for cluster, share, by_customer in sampling.countings():
         clustered = sampling.pooled or unequal or by_customer
         cluster, weight = cluster % (_MAX_CLUSTERS if clustered else 1), sampling.weight * share
         total = _totals(cluster, counted, weight, n)
@@ -198,10 +207,10 @@ def estimate(credit: NDArray, sampling: Sampling, error: float = 0.05) -> Estima
     if not len(credit):
         return None
     every, sampling = np.ones(len(credit)), sampling._replace(in_period=None)
-    readings = rates_at(np.zeros(1), sampling, counted_from=every, right_from=every, credit=credit)
+    countings = rates_at(np.zeros(1), sampling, counted_from=every, right_from=every, credit=credit)
     lows, highs = [], []
-    for rate, size, effect, _ in readings:
+    for rate, size, effect, _ in countings:
         right, wrong = (float((part * size / effect)[0]) for part in (rate, 1 - rate))
         lows.append(float(betaincinv(right, wrong + 1, error / 2)) if right > 1e-9 else 0.0)
         highs.append(float(betaincinv(right + 1, wrong, 1 - error / 2)) if wrong > 1e-9 else 1.0)
-    return Estimate(float(readings[0].rate[0]), min(lows), max(highs))
+    return Estimate(float(countings[0].rate[0]), min(lows), max(highs))

@@ -1,4 +1,4 @@
-"""From the one score that comes with an answer, on any scale, to its chance of being right.
+"""Calibration for a model that gives only an answer and one score, on any scale.
 
 Such scores are often coarse (70, 80, 90, 95), and need not rise with accuracy all the way. The
 curve keeps their order, except at a level that is clearly worse than its place. So the sets
@@ -22,6 +22,8 @@ _TREND_SHARE = 0.05  # keeps the scores' order where the fitted rates are flat
 
 @dataclass(frozen=True)
 class Curve:
+    """A piecewise linear map from a score to the chance that its answer is right."""
+
     scores: NDArray  # rising
     chances: NDArray
 
@@ -34,17 +36,17 @@ class Curve:
         return bool(self.chances[-1] >= self.chances[0])
 
     def _beyond(self, scores: NDArray, *, sure_end: bool) -> NDArray:
-        """How far past one end of the scores that were seen, in widths of their range."""
+        """Return how far each score lies past one end of the fitted range, in its widths."""
         past = scores - self.scores[-1] if sure_end == self._rising else self.scores[0] - scores
         return np.maximum(past, 0) / self._width
 
     def __call__(self, scores: NDArray) -> NDArray:
-        """Nothing is known of a score that is less sure than any seen, so its chance fades."""
+        """Return each score's chance. It decays towards 0 for scores less sure than any seen."""
         fading = np.exp(-self._beyond(scores, sure_end=False))
         return np.interp(scores, self.scores, self.chances) * fading
 
     def misfits(self, scores: NDArray) -> NDArray:
-        """Scores that must be on another scale, such as 85 for 0.85, or the reverse."""
+        """Mark the scores that must be on another scale, such as 85 in place of 0.85."""
         fractions = (scores > 0) & (scores < 1) & (self.scores[0] > 10)
         low, high = self.scores[[0, -1]]
         # Log-probabilities end at 0, and probabilities at 1.
@@ -57,7 +59,10 @@ class Curve:
 
 
 def _levels(scores: NDArray) -> NDArray:
-    """Each row's level: its score's, if those are few, or else a quantile's. Ties share one."""
+    """Number each row's level: its distinct score if there are few, or else its quantile bin.
+
+    Tied scores always share a level.
+    """
     distinct, index, counts = np.unique(scores, return_inverse=True, return_counts=True)
     if len(distinct) <= _LEVELS:
         return index
@@ -67,10 +72,11 @@ def _levels(scores: NDArray) -> NDArray:
 
 
 def _ordered_rates(right: NDArray, total: NDArray, trend: NDArray, rising: bool) -> NDArray:
-    """Isotonic regression, apart from levels that are clearly worse than their place in the order.
+    """Fit each level's rate by isotonic regression, except for levels that are clearly worse.
 
-    Those get a regression of their own. No level is moved up, or ranked by its own rate, since the
-    luckiest levels would then come first and a promise would be tested on their luck.
+    A level that does much worse than its neighbours is left out, and such levels get a regression
+    of their own. No level is moved up or ranked by its own rate. The luckiest levels would then
+    come first, and a promise would be tested on their luck.
     """
     from scipy.optimize import isotonic_regression
     from scipy.stats import binom
@@ -92,7 +98,10 @@ def _ordered_rates(right: NDArray, total: NDArray, trend: NDArray, rising: bool)
 
 
 def fit_curve(scores: NDArray, correct: NDArray) -> Curve:
-    """A higher score is taken to be surer, unless it clearly is not, as with a loss."""
+    """Fit the chance of being right as a function of the score.
+
+    A higher score is assumed to be surer, unless the data clearly shows the reverse, as for a loss.
+    """
     from scipy.stats import norm, rankdata
 
     rank = rankdata(scores) / (len(scores) + 1) - 0.5
@@ -109,7 +118,8 @@ def fit_curve(scores: NDArray, correct: NDArray) -> Curve:
     knots = np.unique([scores.min(), *middles, scores.max()])
     place = np.linspace(0, 1, len(knots))
     chances = np.interp(knots, middles, rates)
-    # Scaled by the room that there is, so that a rate near 0 or 1 is hardly moved.
+    # Tilt the curve slightly, so that equal rates keep the scores' order. The tilt shrinks near 0
+    # and 1.
     tilt = _TREND_SHARE * (place - 0.5) * (1 if rising else -1)
     chances += tilt * chances * (1 - chances)
     return Curve(knots, chances)

@@ -1,4 +1,4 @@
-"""A table with a score for each label, as probabilities, whatever scale it is on."""
+"""Convert a table with a score for each label to probabilities, whatever scale it is on."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -22,10 +22,10 @@ def _share_a_total(scores: NDArray) -> bool:
 
 
 def as_distributions(scores: NDArray) -> NDArray:
-    """Rows that sum to one, from probabilities that may have been rounded or cut to the best few.
+    """Make rows sum to one, where probabilities were rounded or cut to the best few labels.
 
-    What a row lacks goes to its zeros, as far as they stay the least likely. A row of zeros
-    favours no label.
+    A row's missing probability is shared among its zeros, but they remain its least likely labels.
+    A row of zeros becomes uniform.
     """
     zeros = scores == 0
     if zeros.any():
@@ -37,14 +37,18 @@ def as_distributions(scores: NDArray) -> NDArray:
 
 @dataclass(frozen=True)
 class Scale:
-    """Settled once, on the labelled rows, so that a later row's reading depends on no other."""
+    """The scale of a table of scores.
+
+    It is inferred once, from the labelled rows, so that how a later row is read does not depend on
+    the other rows in its batch.
+    """
 
     kind: Kind
     unit: float = 1.0  # what shares or logits are divided by
 
     @classmethod
     def of(cls, scores: NDArray, *, exclusive: bool = True) -> "Scale":
-        """Unless `exclusive`, each score is a yes or a no of its own."""
+        """Infer the scale. If labels are not `exclusive`, each score is a separate yes or no."""
         if scores.min() >= 0 and scores.max() <= 1 + 1e-6:
             return cls("probabilities")
         kind: Kind = "log-probabilities" if scores.max() <= 1e-6 else "logits"
@@ -52,7 +56,8 @@ class Scale:
             return cls("shares", 100) if 0 <= scores.min() <= scores.max() <= 100 else cls(kind)
         if _share_a_total(scores):
             return cls("shares", float(np.median(scores.sum(axis=1))))
-        # Leads of hundreds, as in sums of log-likelihoods, would all round to certainty.
+        # Shrink very large gaps between labels, such as those between sums of log-likelihoods. They
+        # would otherwise all round to certainty.
         second, best = np.partition(scores, -2, axis=1)[:, -2:].T
         leads = (best - second)[np.isfinite(second)]
         return cls(kind, max(1, float(np.quantile(leads, 0.9)) / _WIDEST_LEAD) if len(leads) else 1)

@@ -13,7 +13,11 @@ def closeness(probs: NDArray, *, exclusive: bool) -> NDArray:
 
 
 def diverse(doubt: NDArray, features: NDArray, count: int) -> list[int]:
-    """Greedily, the item whose doubt times its cosine distance from all chosen is greatest."""
+    """Pick `count` items that are uncertain, and avoid picking several that are alike.
+
+    Each step takes the item with the highest product of its doubt and its cosine distance from the
+    nearest item already picked.
+    """
     centred = features - features.mean(axis=0)
     unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
     distance = np.ones(len(doubt))

@@ -60,7 +60,7 @@ def _lowest_threshold(
     heaviest = sampling.weight.max(initial=0) or 1
     return min(
         conformal_threshold(scores, level, true.part * sampling.weight * share * growth, heaviest)
-        for _, share, _ in sampling.readings()
+        for _, share, _ in sampling.countings()
     )
 
 
@@ -82,7 +82,7 @@ def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
     what = "texts with a true label" if isinstance(evidence, LabelSetEvidence) else "texts"
     what = what if label is None else f"texts labelled {evidence.predictions.labels[label]!r}"
     first_rows = np.unique(true.text, return_index=True)[1]
-    fewest = round(min(reading.share.sum() for reading in sampling.take(first_rows).readings()))
+    fewest = round(min(counting.share.sum() for counting in sampling.take(first_rows).countings()))
     if fewest < needed_for_coverage(level):
         cause = shortage(fewest, needed_for_coverage(level), what, f"coverage={level}")
     else:
@@ -103,7 +103,10 @@ def _at_worst(level: float, trial: Trial, risk: float, label: int | None = None)
     weight = evidence.weight[text[np.unique(evidence.group[text], return_index=True)[1]]]
     size = weight.sum() / weight.max()
     sampling = evidence.sampling(text)
-    if any(reading.by_customer for reading in sampling.readings()) or evidence.docs.in_period.any():
+    if (
+        any(counting.by_customer for counting in sampling.countings())
+        or evidence.docs.in_period.any()
+    ):
         rates = precisions(np.ones(len(text)), evidence.right[text], sampling)
         size = min(size, *(each.size[-1] / each.design_effect[-1] for each in rates))
     return unlucky_coverage(max(round(size), 1), level, risk)
