@@ -165,7 +165,7 @@ def test_only_the_best_label_or_independent_ones():
 
 
 def test_a_slow_model_is_probed_seldom_and_a_changed_one_after_loading(monkeypatch):
-    monkeypatch.setattr(custom, "_QUICK", 0)
+    monkeypatch.setattr(custom, "_QUICK_SECONDS", 0)
     monkeypatch.setattr(custom, "_WAIT_PER_SECOND", 1e9)
     nlp = clone(calibrated(CUSTOM_CATS))
     assert nlp(TEXTS[0])._.abstain is not None

@@ -12,7 +12,7 @@ from ...core.predictions import KINDS, Task
 from ..annotation.writing import Destination, write_scores
 from ..sources.readers.custom_cats import CustomCatsReader
 from ..sources.readers.custom_spans import CustomSpansReader
-from ..sources.readers.protocol import Reader, StockReader, group_in
+from ..sources.readers.protocol import ComponentReader, StockReader, group_in
 from ..sources.readers.stock_ner import StockNerReader
 from ..sources.readers.stock_spancat import StockSpancatReader
 from ..sources.readers.stock_tagger import StockTaggerReader
@@ -31,10 +31,13 @@ _CHOICES = '"cats", "multilabel", "ents" or "spans:KEY"'
 
 
 def stock_reader_for(pipe: object) -> type[StockReader] | None:
+    """Find the reader for one of spaCy's own components, or None if the pipe is not one."""
     return next((reader for reader in _STOCK_READERS if reader.accepts(pipe)), None)
 
 
 class Confidence(UntrainedSource):
+    """Scores the predictions of an earlier component, through the reader that suits it."""
+
     def __init__(
         self,
         nlp: Language,
@@ -53,11 +56,11 @@ class Confidence(UntrainedSource):
         super().__init__(nlp, name)
         self.component, self.spans_key = component, spans_key
         self._reads, self._given_labels, self._probe = reads, labels, probe
-        self._known_reader: Reader | None = None
+        self._known_reader: ComponentReader | None = None
         if self.span_group is not None and spans_key is not None:
             raise ValueError(f"{component}'s spans are in a group already: leave spans_key out.")
 
-    def _new_reader(self, pipe: Any) -> Reader:
+    def _new_reader(self, pipe: Any) -> ComponentReader:
         if stock := stock_reader_for(pipe):
             reader = stock(pipe, self.host)
             if self._reads in (None, reader.reads):
@@ -73,8 +76,8 @@ class Confidence(UntrainedSource):
         return custom(pipe, self.host, self.component, self._reads, self._given_labels, self._probe)
 
     @property
-    def reader(self) -> Reader:
-        """The component is looked up each time, since it may have been replaced or moved."""
+    def reader(self) -> ComponentReader:
+        """The reader of the scored component, which is looked up anew in case it was replaced."""
         components: dict[str, Any] = dict(self.host.nlp.components)
         order, pipe = list(components.values()), components.get(self.component)
         if pipe is None or (self in order and order.index(self) < order.index(pipe)):
@@ -97,7 +100,11 @@ class Confidence(UntrainedSource):
 
     @property
     def hide_labels(self) -> bool:
-        """spaCy lists the labels while it loads or rearranges a pipeline: too soon to run one."""
+        """Whether spaCy should skip these labels when it lists those of the pipeline.
+
+        spaCy lists them while it loads or rearranges a pipeline. Finding a custom component's
+        labels may mean running it, and it cannot run yet.
+        """
         return self._reads is not None or self.component not in self.host.nlp.component_names
 
     @property
@@ -140,4 +147,4 @@ class Confidence(UntrainedSource):
 
     def _restore(self, parts: Parts) -> None:
         super()._restore(parts)
-        self._known_reader = None  # what it knew was of the weights before
+        self._known_reader = None  # The reader's cache describes the weights from before loading.

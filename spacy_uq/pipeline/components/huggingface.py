@@ -23,7 +23,11 @@ _SETTERS = {"ner": set_entities, "tagger": set_tags}
 
 
 class HuggingFace(UntrainedSource):
-    """The model is fetched at its first use, since a saved pipeline brings its own copy."""
+    """Runs a Hugging Face model on Docs.
+
+    The model is fetched at its first use and not on construction, because a saved pipeline brings
+    its own copy and must load with no network.
+    """
 
     def __init__(self, nlp: Language, name: str, model: str, spans_key: str | None) -> None:
         if not model:
@@ -33,7 +37,8 @@ class HuggingFace(UntrainedSource):
             )
         super().__init__(nlp, name)
         self.model_name, self.spans_key = model, spans_key
-        self._device = get_torch_default_device()  # its first use may be in another thread
+        # Choose the device now, because the first use may be in another thread.
+        self._device = get_torch_default_device()
         self._scorer: HuggingFaceScorer | None = None
 
     def use(self, classifier: Classifier) -> None:
@@ -51,7 +56,7 @@ class HuggingFace(UntrainedSource):
 
     @property
     def hide_labels(self) -> bool:
-        """spaCy lists the labels before it restores a component, which must fetch nothing."""
+        """Hide the labels until the model is loaded, so that listing them downloads nothing."""
         return self._scorer is None
 
     @property

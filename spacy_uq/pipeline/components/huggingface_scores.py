@@ -22,12 +22,15 @@ from ..sources.tokens import Tokens, by_token_count
 
 
 def _inner_hyphens(tokens: Tokens) -> NDArray:
-    """The tokens that are a hyphen, with no space on either side."""
-    touches = np.append(tokens.start_char[1:] == tokens.end_char[:-1], False)  # the next one
+    """Find the positions of the hyphens that have no space on either side."""
+    # A token "touches" if the next token starts where it ends.
+    touches = np.append(tokens.start_char[1:] == tokens.end_char[:-1], False)
     return np.flatnonzero((tokens.orth == get_string_id("-")) & touches & np.roll(touches, 1))
 
 
 class HuggingFaceScorer:
+    """Works out the model's task from its head and labels, and turns its outputs into scores."""
+
     task: Task
 
     def __init__(self, classifier: Classifier) -> None:
@@ -47,7 +50,7 @@ class HuggingFaceScorer:
         self._checksum: tuple[list[int], int] = [], 0
 
     def checksum(self) -> int:
-        """The weights are read again only when torch has counted a change to them."""
+        """Checksum the weights, reading them again only when torch has counted a change."""
         checkpoint = self.classifier.checkpoint
         versions = [parameter._version for parameter in checkpoint.model.parameters()]
         if versions != self._checksum[0]:
@@ -67,14 +70,19 @@ class HuggingFaceScorer:
         return TextScores(docs, self.labels, exclusive, measures, features, FineTunedPredictions)
 
     def _words(self, tokens: Tokens) -> Words:
-        """A sentence at a time where the Doc has them, as such models are trained."""
+        """Run the model, and move its probabilities from word pieces onto the Docs' tokens.
+
+        Where a Doc has sentences, each is read alone, because that is how such models are trained.
+        """
         whole = [doc.text for doc in tokens.docs]
         texts, places = [], []
         for first, after in pairwise([*np.flatnonzero(tokens.breaks).tolist(), len(tokens.breaks)]):
             start, end = tokens.start_char[first:after], tokens.end_char[first:after]
             texts.append(whole[tokens.doc[first]][start[0] : end[-1]])
             start, end = start - start[0], end - start[0]
-            if self._scheme is not None:  # the parts of a word may well differ in their tags
+            # An entity tag belongs to a whole word. Other tags may differ between a word's tokens,
+            # as in "do" and "n't".
+            if self._scheme is not None:
                 start = whole_word_starts(texts[-1], start, end)
             places.append((start, end, tokens.is_space[first:after]))
         pairs = zip(self.classifier.pieces(texts), places, strict=True)
@@ -91,7 +99,8 @@ class HuggingFaceScorer:
 
     def _tags(self, tokens: Tokens, component: str) -> TokenScores:
         probs, _, skipped = self._words(tokens)
-        probs[skipped] = np.arange(len(self.labels)) == 0  # so that they add no entropy
+        # Make skipped tokens certain, so that they add no entropy.
+        probs[skipped] = np.arange(len(self.labels)) == 0
         scores = TokenScores.unrefined(tokens, self.labels, probs)
         scores.tags = np.where(skipped, MISSING, decode_tags(scores, component))
         return scores

@@ -1,4 +1,4 @@
-"""`uanet_ner`."""
+"""`uanet_ner`: an entity recogniser that refines the tokens it is unsure of."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

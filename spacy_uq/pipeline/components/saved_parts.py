@@ -1,4 +1,4 @@
-"""The saved format's version, and errors that name the file that cannot be read."""
+"""Reading a saved component's files, with errors that name the file that cannot be read."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -8,7 +8,7 @@ import srsly
 
 from ...core.saving import FORMAT_VERSION
 
-_OPTIONAL = ("cfg", "vocab", "model", "calibration")  # what `exclude` can leave out
+_OPTIONAL = ("cfg", "vocab", "model", "calibration")  # `exclude` can leave these out.
 Parsed = TypeVar("Parsed")
 
 
@@ -18,13 +18,15 @@ class Parts(NamedTuple):
     read: Callable[[str], bytes]
     describe: Callable[[str], object]
     folder: Path | None = None
-    excluded: Collection[str] = ()  # on saving or on loading
+    excluded: Collection[str] = ()  # These parts were left out on saving, or are to be on loading.
 
     def restore(self, part: str, parse: Callable[[bytes], object]) -> None:
+        """Pass the part's bytes to `parse`, unless the part is excluded."""
         if part not in self.excluded:
             self.load(part, parse)
 
     def load(self, part: str, parse: Callable[[bytes], Parsed]) -> Parsed:
+        """Parse the part's bytes, and name the file in any error."""
         try:
             return parse(self.read(part))
         except FileNotFoundError as error:
@@ -32,7 +34,7 @@ class Parts(NamedTuple):
                 f"Cannot load {self.describe(part)}: there is no such file. If the component was "
                 f'saved with exclude=["{part}"], load it with the same.'
             ) from error
-        except Exception as error:  # msgpack, JSON, torch and thinc each raise their own kinds
+        except Exception as error:  # msgpack, JSON, torch and thinc each raise their own errors.
             raise ValueError(
                 f"Cannot load {self.describe(part)}: {str(error) or type(error).__name__}. The "
                 "file may be cut off or damaged, or the config may not be the one that trained it."
@@ -59,7 +61,10 @@ def disk_parts(folder: Path, exclude: Collection[str]) -> Parts:
 
 
 def bytes_parts(data: bytes, component: str, exclude: Collection[str]) -> Parts:
-    """Bytes that are cut off do not parse, so a part that is absent was excluded."""
+    """Split a component's bytes into its parts.
+
+    Bytes that were cut off do not parse at all, so a missing part must have been excluded.
+    """
     whole = Parts(lambda _: data, lambda _: f"the bytes of {component}")
     parts = whole.load("", lambda content: dict(srsly.msgpack_loads(content)))
     excluded = {*exclude, *(part for part in _OPTIONAL if part not in parts)}

@@ -31,6 +31,8 @@ def _batch(docs: list[Doc], **arguments: Any) -> task.Batch:
 
 
 class SequencePipe(TrainableSource):
+    """The base of components that give each token a tag, with a draft and a refining stage."""
+
     scores_class: type[TokenScores] = TokenScores
 
     def __init__(
@@ -68,11 +70,11 @@ class SequencePipe(TrainableSource):
         raise NotImplementedError
 
     def decode(self, scores: TokenScores) -> NDArray:
-        """Each token's tag, or MISSING where another component's annotation stands."""
+        """Choose each token's tag, or MISSING where another component has annotated it."""
         raise NotImplementedError
 
     def count_matches(self, tags: NDArray, targets: NDArray) -> tuple[int, int, int]:
-        """Predictions that are right, predictions, and true annotations."""
+        """Count the right predictions, all predictions, and the true annotations."""
         raise NotImplementedError
 
     def scoring_settings(self) -> dict[str, Any]:
@@ -108,7 +110,7 @@ class SequencePipe(TrainableSource):
     def _warn_of_masking(self, golds: Sequence[Targets]) -> None:
         misaligned = sum(gold.misaligned for gold in golds)
         masks = [gold.targets == MISSING for gold in golds]
-        # An Example that was made from misaligned offsets has only a gap to show for them.
+        # spaCy turns misaligned offsets into unannotated tokens, so count those too.
         masked = sum(int(mask.sum()) for mask in masks if not mask.all())
         if misaligned or masked:
             self._warned_of_masking = True
@@ -148,7 +150,7 @@ class SequencePipe(TrainableSource):
     def get_loss(
         self, examples: Iterable[Example], scores: list[TokenScores]
     ) -> tuple[float, NDArray]:
-        """The mean cross-entropy of `predict`'s tokens, and its gradient in their logits."""
+        """Return the mean cross-entropy of the tokens, and its gradient in their logits."""
         if not scores:
             return 0.0, np.zeros((0, len(self.tags)), np.float32)
         targets = np.concatenate([gold.targets for gold in self._checked_gold(list(examples))])

@@ -1,4 +1,4 @@
-"""`uanet_tagger`."""
+"""`uanet_tagger`: a tagger that refines the tokens it is unsure of."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,7 @@ from .sequence import SequencePipe
 
 
 class UANetTagger(SequencePipe):
-    """Like stock `tagger`, it keeps the tags that something else has set."""
+    """Sets `token.tag`. Like spaCy's `tagger`, it keeps tags that are already set."""
 
     task: Task = "tagger"
 

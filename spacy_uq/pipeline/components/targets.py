@@ -13,7 +13,7 @@ from ..sources.scores.tags import MISSING
 
 
 class Targets(NamedTuple):
-    """One value a predicted token."""
+    """What one example teaches. The arrays have one value for each predicted token."""
 
     targets: NDArray  # label numbers, or MISSING
     breaks: NDArray  # True at the start of a sentence
@@ -22,7 +22,10 @@ class Targets(NamedTuple):
 
 
 def _overlaps(example: Example) -> tuple[NDArray, NDArray]:
-    """The first and last reference token under each predicted one; first > last for none."""
+    """Find the first and last reference token that overlap each predicted token.
+
+    Where no reference token overlaps, the first is greater than the last.
+    """
     ours, theirs = (doc.to_array([IDX, LENGTH]).astype(int) for doc in (example.x, example.y))
     # The texts may differ in case and spacing; only then is spaCy's slower alignment needed.
     if not np.array_equal(ours, theirs) and example.x.text != example.y.text:
@@ -35,13 +38,17 @@ def _overlaps(example: Example) -> tuple[NDArray, NDArray]:
 
 
 def _numbered(hashes: NDArray, numbers: Mapping[int, int]) -> tuple[NDArray, set[int]]:
+    """Turn label hashes into label numbers, and also return the hashes that have no number."""
     distinct, inverse = np.unique(hashes, return_inverse=True)
     known = np.array([numbers.get(value, MISSING) for value in distinct.tolist()], dtype=int)
     return known[inverse], set(distinct.tolist()) - numbers.keys() - {0}
 
 
 def read_targets(example: Example, numbers: Mapping[int, int], *, entities: bool) -> Targets:
-    """`numbers` takes each label's hash to its position among the component's labels."""
+    """Move the reference's tags or entities onto the predicted tokens.
+
+    `numbers` maps each label's hash to its position among the component's labels.
+    """
     targets = np.full(len(example.x), MISSING)
     breaks = example.x.to_array(SENT_START) == 1
     breaks[:1] = True
@@ -52,7 +59,7 @@ def read_targets(example: Example, numbers: Mapping[int, int], *, entities: bool
     if not len(covered):
         return Targets(targets, breaks, 0, set())
     first, last = first[covered], last[covered]
-    if not breaks[1:].any():  # spaCy's corpus reader leaves the predicted Doc without sentences
+    if not breaks[1:].any():  # spaCy's corpus reader leaves the predicted Doc without sentences.
         begins_token = first != np.append(-1, last[:-1])
         breaks[covered] |= (example.y.to_array(SENT_START) == 1)[first] & begins_token
     labels, unknown = _numbered(example.y.to_array(ENT_TYPE if entities else TAG), numbers)
@@ -67,6 +74,7 @@ def read_targets(example: Example, numbers: Mapping[int, int], *, entities: bool
 
 
 def _changes_between(values: NDArray, first: NDArray, last: NDArray) -> NDArray:
+    """Tell whether the values change within each range from `first` to `last`, inclusive."""
     run = np.cumsum(np.append(False, values[1:] != values[:-1]))
     return run[first] != run[last]
 
@@ -74,6 +82,10 @@ def _changes_between(values: NDArray, first: NDArray, last: NDArray) -> NDArray:
 def _entity_tags(
     iob: NDArray, types: NDArray, first: NDArray, last: NDArray
 ) -> tuple[NDArray, int]:
+    """Give each predicted token a BILUO tag, and count the entities that end or start inside one.
+
+    The tokens of such an entity are MISSING, so that nothing wrong is learnt from them.
+    """
     # spaCy's codes: 0 unannotated, 1 inside, 2 outside, 3 begins (or, with no type, "blocked").
     begins = (iob == 3) | ((iob == 1) & (types != np.append(MISSING, types[:-1])))
     entity = np.where(types >= 0, np.cumsum(begins), np.where((iob == 2) | (iob == 3), 0, MISSING))

@@ -33,6 +33,8 @@ _KL_REPORT_STEPS = 500
 
 
 class UQTextCategorizer(TrainableSource):
+    """Classifies texts, with one label each if `exclusive`, and otherwise with any number."""
+
     def __init__(
         self,
         nlp: Language,
@@ -49,11 +51,11 @@ class UQTextCategorizer(TrainableSource):
         if threshold is not None and not 0 <= threshold <= 1:
             raise ValueError(f"{name}: threshold must be from 0 to 1, not {threshold}.")
         accept_docs(model, partial(task.Batch, arguments={"n_samples": n_samples}))
-        self.threshold = threshold  # the scorer's alone, as in stock `textcat_multilabel`
+        self.threshold = threshold  # Only the scorer uses this, as in spaCy's `textcat_multilabel`.
         self.mode, self.exclusive = mode, exclusive
         self.task = "textcat" if exclusive else "textcat_multilabel"
         self.cfg.update(corpus_size=0, texts_seen=0)
-        self.n_truncated = 0  # texts that `max_length` has cut at prediction, since loading
+        self.n_truncated = 0  # This counts the texts that `max_length` has cut since loading.
         self._recent_losses: list[tuple[float, float]] = []
         self._warned_of_collapse = False
         self._soft = False
@@ -78,7 +80,7 @@ class UQTextCategorizer(TrainableSource):
         return results
 
     def scores_from(self, docs: list[Doc], output: Any) -> TextScores:
-        """`output` is `Classified`, or else the model's `TextSamples` as arrays."""
+        """Turn the model's output, a `Classified` or `TextSamples` as arrays, into scores."""
         if isinstance(output, Classified):
             measures = output.measures
         else:
@@ -116,7 +118,7 @@ class UQTextCategorizer(TrainableSource):
         labels: Iterable[str] | None = None,
         soft: bool = False,
     ) -> None:
-        """With `soft`, an example's `cats` may be probabilities, such as a teacher's."""
+        """Create new weights. With `soft`, `cats` may be probabilities, such as a teacher's."""
         self._soft = soft
         super().initialize(get_examples, nlp=nlp, labels=labels)
         if is_few_shot(self.model):
@@ -164,7 +166,7 @@ class UQTextCategorizer(TrainableSource):
         return {"n_labels": len(self.labels), "mode": self.mode, "exclusive": self.exclusive}
 
     def _targets(self, examples: Sequence[Example]) -> tuple[NDArray, NDArray]:
-        """Each example's value for each label, and whether that is known."""
+        """Read each example's value for each label, and a mask that is True where it is known."""
         labels = self.cfg["labels"]
         label_set = set(labels)
         values = np.empty((len(examples), len(labels)), dtype=np.float32)
@@ -187,7 +189,8 @@ class UQTextCategorizer(TrainableSource):
                     f"{self.name} takes one true label a text, but {_describe(examples, i)} has "
                     f"{[labels[j] for j in np.flatnonzero(values[i])]}. Use uq_textcat_multilabel."
                 )
-            known[:] = values.any(axis=1, keepdims=True)  # one true label settles the others
+            # If one label is true, all the others are known to be false.
+            known[:] = values.any(axis=1, keepdims=True)
         return values, known
 
     def _training_arguments(self, examples: Sequence[Example]) -> dict[str, Any] | None:
@@ -212,7 +215,7 @@ class UQTextCategorizer(TrainableSource):
     def get_loss(
         self, examples: Iterable[Example], scores: list[TextScores]
     ) -> tuple[float, NDArray]:
-        """The mean cross-entropy of `predict`'s scores, and its gradient in their logits."""
+        """Return the mean cross-entropy of the texts, and its gradient in their logits."""
         examples = list(examples)
         values, known = self._targets(examples)
         probs = np.zeros_like(values)
@@ -238,7 +241,8 @@ class UQTextCategorizer(TrainableSource):
     def _report_kl(self, kl: float, total: float) -> None:
         self.cfg["kl"] = float(kl)
         logger.info("%s: mean KL of %.4f nats up to step %d", self.name, kl, self.cfg["steps"])
-        # A model that has learnt its training set needs no latent, so a small KL alone is no sign.
+        # A small KL is a collapse only if the loss is still large. A model that fits its training
+        # set has no need of the latent variable.
         if kl < 0.01 * min(total, 1) and not self._warned_of_collapse:
             self._warned_of_collapse = True
             warnings.warn(

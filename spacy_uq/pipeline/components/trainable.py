@@ -31,11 +31,15 @@ from ..sources.validity.fingerprint import Fingerprint, Host, WeightsChecksum
 from . import training_texts
 from .saved_parts import Parts, bytes_parts, disk_parts
 
-LEAST_PROBABILITY = 1e-30  # keeps a loss finite
+LEAST_PROBABILITY = 1e-30  # Probabilities are raised to this, to keep a loss finite.
 
 
 class TrainableSource(TrainablePipe):
-    """Learned state is in `cfg` and saved. Run-time settings are attributes, so overrides hold."""
+    """The base of the components that `spacy train` can train.
+
+    Whatever is learnt goes in `cfg`, which is saved. Settings are attributes instead, so that
+    loading does not undo a config override.
+    """
 
     task: Task
     has_foreign_labels = False
@@ -49,9 +53,10 @@ class TrainableSource(TrainablePipe):
         self.host, self.calibration = Host.of(nlp), CalibrationSlot(self)
         self._checksum = WeightsChecksum(self.host)
         self.n_samples = n_samples
-        self._learnt = False
+        self._has_gradients = False
         if not is_few_shot(model):
-            self._rehearsal_model: Model | None = None  # `nlp.resume_training` puts a copy here
+            # `nlp.resume_training` puts a copy of the model here.
+            self._rehearsal_model: Model | None = None
         register_extensions()
 
     @property
@@ -68,7 +73,7 @@ class TrainableSource(TrainablePipe):
         self._keep_in_config("n_samples", value)
 
     def _keep_in_config(self, setting: str, value: Any) -> None:
-        """So that a setting made by attribute is saved with the pipeline."""
+        """Copy a setting that was assigned as an attribute into the config, so that it is saved."""
         nlp = self.host.nlp
         if (self.name, self) in nlp.components:
             nlp.get_pipe_config(self.name)[setting] = value
@@ -86,7 +91,7 @@ class TrainableSource(TrainablePipe):
         return self.name
 
     def scoring_settings(self) -> dict[str, Any]:
-        """Whatever changes the scores, beside the weights."""
+        """List the settings that change the scores. They are part of the fingerprint."""
         return {"n_samples": self.n_samples, **self.model.attrs["scoring"].settings}
 
     def fingerprint(self) -> Fingerprint:
@@ -171,7 +176,7 @@ class TrainableSource(TrainablePipe):
         raise NotImplementedError
 
     def _training_arguments(self, examples: Sequence[Example]) -> dict[str, Any] | None:
-        """The network's targets, or None if nothing is annotated."""
+        """Make the network's targets, or return None if nothing is annotated."""
         raise NotImplementedError
 
     def _note_loss(self, loss: Any, losses: dict[str, float]) -> None:
@@ -185,7 +190,10 @@ class TrainableSource(TrainablePipe):
         sgd: Optimizer | None = None,
         losses: dict[str, float] | None = None,
     ) -> dict[str, float]:
-        """`drop` reaches only thinc layers; the network's dropout is set in its architecture."""
+        """Take one training step.
+
+        `drop` reaches only thinc layers. The network's own dropout is set in its architecture.
+        """
         self._require_initialized()
         losses = {} if losses is None else losses
         losses.setdefault(self.name, 0.0)
@@ -212,11 +220,11 @@ class TrainableSource(TrainablePipe):
                 f"{self.name}: the loss became {loss.total} at {self._what_to_check()}"
             )
         backprop(None)
-        self._learnt = True
+        self._has_gradients = True
         self._note_loss(loss, losses)
 
     def _rehearsal_arguments(self, scores: Any) -> dict[str, Any] | None:
-        """As `_training_arguments`, with one batch's `scores` as the truth."""
+        """Make the network's targets from an earlier model's `scores`, taken as the truth."""
         raise NotImplementedError
 
     def _why_it_cannot_rehearse(self) -> str | None:
@@ -236,7 +244,7 @@ class TrainableSource(TrainablePipe):
         sgd: Optimizer | Callable | None = None,
         losses: dict[str, float] | None = None,
     ) -> dict[str, float]:
-        """Learn to answer as at `nlp.resume_training`. The examples need no annotation."""
+        """Train towards the answers given at `nlp.resume_training`. No annotation is needed."""
         self._require_initialized()
         losses = {} if losses is None else losses
         losses.setdefault(self.name, 0.0)
@@ -253,15 +261,16 @@ class TrainableSource(TrainablePipe):
         if isinstance(sgd, Optimizer):
             self.finish_update(sgd)
         elif sgd:
-            # `nlp.rehearse` passes a stand-in, and applies it for only one of its components.
+            # `nlp.rehearse` passes a function in place of the optimizer, and then updates only one
+            # of its components. So make the update here.
             latest = task.network_of(self.model).optimizer
             self.finish_update(latest or Adam(cast(Any, sgd).learn_rate, use_averages=False))
         return losses
 
     def finish_update(self, sgd: Optimizer) -> None:
         self.model.finish_update(sgd)
-        self.cfg["steps"] += self._learnt
-        self._learnt = False
+        self.cfg["steps"] += self._has_gradients
+        self._has_gradients = False
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         if self.scorer is None:

@@ -9,9 +9,9 @@ from thinc.api import Model
 
 from ...core.copies import MOST_QUOTING, Outline, contained_messages, normalised
 
-_KEPT = 1_000_000
-# The model's attributes, each a sorted array: of whole texts, of their messages, and of the
-# messages that they quote. A quoted message stands once for each different reply to it.
+_MOST_HASHES = 1_000_000
+# The model keeps three sorted arrays of hashes: of whole texts, of their own messages, and of the
+# messages that they quote. A quoted message is stored once for each different reply to it.
 _TEXTS, _MESSAGES, _QUOTED = "training_texts", "training_messages", "training_quotes"
 _TYPES = {_TEXTS: "<u4", _MESSAGES: "<i8", _QUOTED: "<i8"}
 
@@ -27,7 +27,7 @@ def _times_stored(model: Model, name: str, hashes: Iterable[int]) -> NDArray:
 
 def _store(model: Model, name: str, hashes: Iterable[int]) -> None:
     stored = _stored(model, name)
-    if len(new := np.sort(np.fromiter(hashes, _TYPES[name]))[: _KEPT - len(stored)]):
+    if len(new := np.sort(np.fromiter(hashes, _TYPES[name]))[: _MOST_HASHES - len(stored)]):
         model.attrs[name] = np.insert(stored, stored.searchsorted(new), new).tobytes()
 
 
@@ -46,6 +46,7 @@ def forget_all(model: Model) -> None:
 
 
 def remember(model: Model, texts: Iterable[str]) -> None:
+    """Add the hashes of these texts to the model's attributes, which are saved with it."""
     by_hash = {_short_hash(text): text for text in texts}
     new_texts = _unknown(model, _TEXTS, by_hash)
     outlines = [Outline.of(by_hash[each]) for each in new_texts]
@@ -57,13 +58,14 @@ def remember(model: Model, texts: Iterable[str]) -> None:
 
 
 def remembered(model: Model, texts: Iterable[str]) -> NDArray:
-    """Whether each text is a copy or near-copy of one that the model was trained on."""
+    """Tell whether each text is a copy or near-copy of one that the model was trained on."""
     texts = list(texts)
     is_copy = _times_stored(model, _TEXTS, map(_short_hash, texts)) > 0
     if not len(messages := _stored(model, _MESSAGES)):
         return is_copy
     outlines = [Outline.of(text) for text in texts]
-    # As in `copy_groups`, a reply is known by the message that it quotes, unless very many do.
+    # As in `copy_groups`, a reply is identified by the message that it quotes, unless very many
+    # replies quote that same message.
     quoted = [outline.quoted or 0 for outline in outlines]
     is_reply = (np.array(quoted) != 0) & (_times_stored(model, _QUOTED, quoted) <= MOST_QUOTING)
     known_by = np.where(is_reply, quoted, [outline.message for outline in outlines]).tolist()

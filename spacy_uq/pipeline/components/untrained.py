@@ -26,7 +26,10 @@ Kind = TypeVar("Kind", bound="UntrainedSource")
 
 
 class UntrainedSource(Pipe):
-    """A subclass gives `task`, `labels`, `fingerprint`, `predict` and `annotate`."""
+    """The base of such sources.
+
+    A subclass defines `task`, `labels`, `fingerprint`, `predict` and `annotate`.
+    """
 
     has_foreign_labels = True
 
@@ -54,7 +57,7 @@ class UntrainedSource(Pipe):
         raise NotImplementedError
 
     def trained_on(self, texts: Sequence[str]) -> NDArray:
-        """Nothing records what another's model was trained on."""
+        """Mark no text as seen, since there is no record of what an outside model learnt from."""
         return np.zeros(len(texts), bool)
 
     def annotate(self, docs: Sequence[Doc]) -> None:
@@ -83,7 +86,7 @@ class UntrainedSource(Pipe):
         return {"format_version": FORMAT_VERSION}
 
     def _parts(self, exclude: Sequence[str]) -> dict[str, bytes]:
-        """Each file of its folder. `cfg` is always there, for the format's version."""
+        """Make the component's files, by name. `cfg` holds the format version, so it is kept."""
         parts = {"cfg": srsly.json_dumps(self._cfg()).encode()}
         if "calibration" not in exclude:
             parts["calibration"] = self.calibration.to_bytes()

@@ -1,4 +1,4 @@
-"""Training data in both tokenisations."""
+"""An augmenter that trains on both the tokenizer's tokens and the corpus's own."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,9 +11,10 @@ from spacy.util import registry
 
 
 def add_reference_tokens(nlp: Language, example: Example) -> Iterator[Example]:
-    """The example, and again with the corpus's own tokens where they differ from the tokenizer's.
+    """Yield the example, and then a copy with the corpus's own tokens if those differ.
 
-    A model that has seen only "London", "-", "based" does badly on text that comes tokenised.
+    A model that has seen only "London", "-", "based" does badly on text that arrives already
+    tokenised, with "London-based" as one token.
     """
     yield example
     reference = example.reference

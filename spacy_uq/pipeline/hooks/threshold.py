@@ -20,7 +20,7 @@ _MAX_TOKENS = 100_000
 def sweep(
     pipe: SequencePipe, examples: Sequence[Example], thresholds: Sequence[float]
 ) -> dict[float, float]:
-    """F1, or accuracy for tags, at each threshold, from one pass of the network."""
+    """Measure F1, or accuracy for tags, at each threshold, running the network only once."""
     golds = iter(pipe.gold(example for example in examples if len(example.predicted)))
     counts = np.zeros((len(thresholds), 3))
     for batch in by_token_count(example.predicted for example in examples):
@@ -32,7 +32,11 @@ def sweep(
 
 
 class ThresholdTuner:
-    """Runs before each checkpoint is saved, so that `model-best` has the value for its weights."""
+    """Sets each refiner's threshold to the one that scores best on the dev corpus.
+
+    It runs before each checkpoint is saved, so `model-best` gets the threshold that suits its
+    weights.
+    """
 
     def __init__(self) -> None:
         self._examples: list[Example] = []
@@ -58,9 +62,10 @@ class ThresholdTuner:
             dev = self._dev(nlp)
             docs = run_before(nlp, name, (example.predicted for example in dev))
             examples = [Example(doc, eg.reference) for doc, eg in zip(docs, dev, strict=True)]
+            # No entropy reaches this threshold, so it tries the draft with no refining.
             draft_alone = math.ceil(math.log(len(pipe.tags)) + 0.01)
             scores = sweep(pipe, examples, [*THRESHOLDS, float(draft_alone)])
-            # Of equal scores the highest threshold is the fastest.
+            # Break ties towards the highest threshold, which refines the fewest tokens.
             pipe.cfg["threshold"] = max(
                 scores, key=lambda threshold: (scores[threshold], threshold)
             )

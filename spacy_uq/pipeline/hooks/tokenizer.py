@@ -16,7 +16,9 @@ def _language_tokenizer(nlp: Language) -> Any:
 
 @registry.tokenizers(LANGUAGE_TOKENIZER)
 def make_language_tokenizer() -> Callable[[Language], Any]:
-    """spaCy's debug commands need a config to name its tokenizer. Naming the usual one would
-    leave Chinese or Japanese uncut after `--nlp.lang`.
+    """Use whichever tokenizer is the default for the pipeline's language.
+
+    spaCy's debug commands need a config to name its tokenizer. Naming `spacy.Tokenizer.v1` would
+    leave Chinese or Japanese text unsplit when a user overrides `--nlp.lang`.
     """
     return _language_tokenizer

@@ -14,7 +14,7 @@ from .validity.fingerprint import Fingerprint, Host
 
 
 class Scores(Protocol):
-    """What a model has worked out for a batch of Docs, none of them empty."""
+    """What a model has computed for a batch of Docs, none of which is empty."""
 
     @property
     def docs(self) -> list[Doc]: ...
@@ -22,20 +22,22 @@ class Scores(Protocol):
     def predictions(self, detail: Detail) -> Predictions: ...
 
     def profile(self) -> dict[str, NDArray]:
-        """Named values, one for each Doc, in which `check_drift` looks for change."""
+        """Return named statistics, with a value for each Doc, that `check_drift` compares."""
 
     def doubt_and_features(self) -> tuple[NDArray, NDArray]:
-        """For each Doc, how much a label would teach, and a vector that like Docs have alike."""
+        """Return the model's doubt about each Doc, and vectors that are close for similar Docs."""
 
 
 class Source(Protocol):
+    """A component that turns Docs into typed predictions, and can hold a calibration for them."""
+
     name: str
     host: Host
     calibration: CalibrationSlot
 
     @property
     def filed_under(self) -> str:
-        """Its key in `._.uq`."""
+        """The key in `._.uq` under which this source stores its records."""
 
     @property
     def task(self) -> Task: ...
@@ -45,20 +47,20 @@ class Source(Protocol):
 
     @property
     def span_group(self) -> str | None:
-        """The key in `doc.spans` of its spans, which may overlap. None if they are `doc.ents`."""
+        """The key in `doc.spans` of the source's spans, or None if they are in `doc.ents`."""
 
     @property
     def has_foreign_labels(self) -> bool:
-        """Whether it was made elsewhere, and may know labels that a user's data never marks."""
+        """Whether the model was trained elsewhere, and may have labels that the data never uses."""
 
     def fingerprint(self) -> Fingerprint:
-        """Of whatever produces its scores. It is asked for at every batch, so it must be quick."""
+        """Identify the weights and settings behind the scores. This is called for every batch."""
 
     def trained_on(self, texts: Sequence[str]) -> NDArray:
-        """Which of the texts it is known to have been trained on."""
+        """Mark the texts that the model is known to have been trained on."""
 
     def predict(self, docs: Iterable[Doc]) -> Sequence[Scores]:
-        """For the Docs that are not empty, in order. Earlier components have seen them."""
+        """Score the Docs that are not empty, in order. Earlier components have run on them."""
 
 
 def is_source(pipe: object) -> TypeGuard[Source]:
@@ -66,13 +68,13 @@ def is_source(pipe: object) -> TypeGuard[Source]:
 
 
 def sources_of(nlp: Language) -> dict[str, Source]:
-    """By the name of the component."""
+    """Find the pipeline's enabled sources, by the name of their component."""
     pipes: list[tuple[str, object]] = list(nlp.pipeline)
     return {name: pipe for name, pipe in pipes if is_source(pipe)}
 
 
 def choose_sources(nlp: Language, names: str | Iterable[str] | None = None) -> dict[str, Source]:
-    """All, or those named. A source also answers to the name that its records are filed under."""
+    """Find the named sources, or all of them. A name is a component's, or its key in `._.uq`."""
     sources = sources_of(nlp)
     if not sources:
         raise ValueError(
@@ -89,18 +91,21 @@ def choose_sources(nlp: Language, names: str | Iterable[str] | None = None) -> d
 
 
 def filed_under(nlp: Language, component: str) -> str:
-    """The key in `._.uq` of the source that answers to that name."""
+    """Find the key in `._.uq` of the source with that name."""
     (source,) = choose_sources(nlp, component).values()
     return source.filed_under
 
 
 def routes(nlp: Language, source: Source) -> bool:
-    """Whether `doc._.abstain` is its own: the last classifier's, or else the last source's."""
+    """Tell whether this source decides `doc._.abstain`.
+
+    The last classifier decides it. If there is no classifier, the last source does.
+    """
     latest = reversed(sources_of(nlp).values())
     return source is min(latest, key=lambda each: KINDS[each.task].pooled)
 
 
 def redacts(nlp: Language) -> bool:
-    """Whether it has made a promise to redact, even one that has since been withdrawn."""
-    pipes: list[object] = [pipe for _, pipe in nlp.components]  # disabled ones too
+    """Tell whether the pipeline has promised to redact, even if that promise was withdrawn."""
+    pipes: list[object] = [pipe for _, pipe in nlp.components]  # This includes disabled components.
     return any(is_source(each) and each.calibration.has_promised(REDACT) for each in pipes)

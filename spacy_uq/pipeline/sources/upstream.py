@@ -1,4 +1,4 @@
-"""Docs as a component would get them."""
+"""Preparing Docs as a component would receive them, by running the components before it."""
 
 from collections.abc import Iterable
 
@@ -8,13 +8,13 @@ from spacy.tokens import Doc
 
 
 def _bare(nlp: Language, doc: Doc) -> Doc:
-    """Tokens and sentences alone: entities already on a Doc would be kept, not predicted."""
+    """Copy only the tokens and sentences. A recogniser would keep any entities on the Doc."""
     bare = Doc(nlp.vocab, [token.text for token in doc], [bool(token.whitespace_) for token in doc])
-    kept = [NORM, SENT_START]  # the tokenizer sets norms, which stock components read
+    kept = [NORM, SENT_START]  # The tokenizer sets norms, and stock components read them.
     return bare.from_array(kept, doc.to_array(kept))  # type: ignore[arg-type]
 
 
 def run_before(nlp: Language, name: str, docs: Iterable[Doc]) -> list[Doc]:
-    """Copies of `docs`, through the components before `name`: a listener needs its encoder."""
+    """Run the components before `name`, such as a shared encoder, on copies of the Docs."""
     later = nlp.pipe_names[nlp.pipe_names.index(name) :]
     return list(nlp.pipe((_bare(nlp, doc) for doc in docs), disable=later))

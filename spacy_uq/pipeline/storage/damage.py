@@ -1,4 +1,4 @@
-"""Naming the damaged file of a pipeline that spaCy could not load, which its errors do not."""
+"""Finding the damaged file when spaCy cannot load a pipeline. spaCy's errors do not name it."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -45,19 +45,20 @@ def _first_damaged(folder: Path) -> tuple[Path, Exception] | None:
         try:
             if path.is_file() and path.name in _PARSERS:
                 _PARSERS[path.name](path)
-        except Exception as error:  # each parser raises its own kinds
+        except Exception as error:  # Each parser raises its own kinds of error.
             return path, error
     return None
 
 
 @contextmanager
 def naming_damage(folder: Path) -> Iterator[None]:
+    """Turn a failure to load the pipeline in `folder` into an error that names the bad file."""
     try:
         yield
     except (ImportError, MemoryError):
         raise
     except Exception as error:
-        if str(error).startswith("Cannot load "):  # our own components name their files
+        if str(error).startswith("Cannot load "):  # Our own components have already named the file.
             raise
         if isinstance(error, FileNotFoundError) and error.filename:
             raise FileNotFoundError(f"Cannot load {folder}: {error.filename} is missing.") from None

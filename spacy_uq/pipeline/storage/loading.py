@@ -19,11 +19,13 @@ ModelLike = str | Path | Language
 _ALWAYS_SCORED = (StockNerReader, StockTextcatReader)
 _HUGGING_FACE = "hf:"
 _UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Thai, kana and Chinese characters
-# For models of other languages: between those characters, and after the article of "l'Italie".
+# A Hugging Face model may be for any language. These rules also split between such characters, and
+# after the article in "l'Italie".
 _MORE_INFIXES = (f"(?<={_UNSPACED})", f"(?={_UNSPACED})", "(?<=[a-zL]['’])(?=[A-ZÀ-Þ])")
 
 
 def use_device(gpu: int) -> None:
+    """Run on the GPU with this number, or stay on the CPU if the number is negative."""
     if gpu < 0:
         return
     is_apples = torch.backends.mps.is_available()
@@ -44,7 +46,10 @@ def import_code(path: Path) -> None:
 
 
 def _from_hugging_face(name: str) -> Language:
-    """The model has its own tokenizer. The pipeline's only says where an entity may start."""
+    """Wrap a Hugging Face model in a blank pipeline.
+
+    The model has its own tokenizer. spaCy's tokens only decide where an entity may start and end.
+    """
     nlp: Any = spacy.blank("en")
     infixes = spacy.util.compile_infix_regex([*nlp.Defaults.infixes, *_MORE_INFIXES])
     nlp.tokenizer.infix_finditer = infixes.finditer
@@ -73,9 +78,11 @@ def _add_confidence(nlp: Language, name: str) -> None:
 
 
 def open_pipeline(model: ModelLike, gpu: int = -1, component: str | None = None) -> Language:
-    """A stock `ner` or `textcat` that has no `uq_confidence` gets one, in place.
+    """Load a pipeline if need be, and make sure that it has a component that gives scores.
 
-    So does a `spancat` or `tagger` that is the `component`, or if there is nothing else to score.
+    A `uq_confidence` is added, in place, after each stock `ner` or `textcat` that lacks one. A
+    `spancat` or `tagger` gets one only if it is the `component`, or if there is nothing else to
+    score.
     """
     use_device(gpu)
     nlp = model if isinstance(model, Language) else _load(model)

@@ -30,7 +30,7 @@ def save_parts(nlp: Language, folder: Path, exclude: Sequence[str]) -> None:
 
 
 def needed_strings(nlp: Language) -> list[str]:
-    """The strings that the saved files refer to only by their hashes.
+    """List the strings that the saved files refer to only by their hashes.
 
     These are the labels, the words that have static vectors, and the names in a knowledge base.
     Tokenizer rules and patterns are saved as text, and add their own strings when they are loaded.

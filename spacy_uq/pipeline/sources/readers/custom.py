@@ -1,4 +1,8 @@
-"""What the readers of any other component share. Its weights are out of sight, so it is probed."""
+"""What the readers of custom components share.
+
+A custom component's weights cannot be read. So its fingerprint is its answers to a fixed text,
+which is called the probe.
+"""
 
 import math
 import time
@@ -11,13 +15,15 @@ from spacy.tokens import Doc
 from ....core.quoting import quoted
 from ..validity.fingerprint import Fingerprint, Host
 
-# Saved calibrations hold the answers to it, so it must never change.
+# Saved calibrations hold the answers to this text, so it must never change.
 _PROBE = (
     "Maria Jones of Acme Bank in London says that it was not good: I paid $40 for order 88213 on "
     "Monday 3 March, so can you please help me to get the money back?"
 )
-_QUICK, _LONGEST_WAIT = 0.02, 3600.0  # seconds
-_WAIT_PER_SECOND = 1000  # so that a slow model spends a thousandth of its time on the probe
+_QUICK_SECONDS, _LONGEST_WAIT_SECONDS = 0.02, 3600.0
+# A quick model is probed at every batch. A slow one waits this many times as long as a probe takes,
+# so that probing costs a thousandth of its time.
+_WAIT_PER_SECOND = 1000
 
 
 class CustomReader:
@@ -27,7 +33,7 @@ class CustomReader:
         self.pipe, self._host, self._name, self.reads = pipe, host, name, reads
         self._given_labels, self._probing = labels, probe
         self._answers: Mapping[str, float] | None = None
-        self._cost, self._due = math.inf, -math.inf
+        self._probe_seconds, self._next_probe_at = math.inf, -math.inf
 
     @property
     def _declared_labels(self) -> list[str]:
@@ -36,14 +42,14 @@ class CustomReader:
         return list(map(str, self._given_labels or (own if own is not None and is_listed else ())))
 
     def annotated(self, docs: Sequence[Doc], labels: Sequence[str]) -> list[Doc]:
-        """All of them: a Doc with no answer is an error, which `score` explains."""
+        """Keep every Doc. One that has no answer is an error, which `score` explains."""
         return list(docs)
 
     def _run_on(self, doc: Doc) -> Mapping[str, float]:
         """Call the component, and name each number that it gives."""
         raise NotImplementedError
 
-    def _ask(self) -> Mapping[str, float]:
+    def _run_probe(self) -> Mapping[str, float]:
         started, doc = time.perf_counter(), self._host.nlp.make_doc(_PROBE)
         try:
             for _, pipe in self._host.nlp.pipeline:
@@ -52,30 +58,32 @@ class CustomReader:
                 doc = pipe(doc)
             return self._run_on(doc)
         finally:
-            self._cost = min(self._cost, time.perf_counter() - started)
-            wait = 0 if self._cost < _QUICK else min(self._cost * _WAIT_PER_SECOND, _LONGEST_WAIT)
-            self._due = time.time() + wait
+            self._probe_seconds = min(self._probe_seconds, time.perf_counter() - started)
+            wait = 0.0
+            if self._probe_seconds >= _QUICK_SECONDS:
+                wait = min(self._probe_seconds * _WAIT_PER_SECOND, _LONGEST_WAIT_SECONDS)
+            self._next_probe_at = time.time() + wait
 
-    def _probed(self) -> Mapping[str, float] | None:
-        """The latest answers to the probe text, if there are any that can be relied on."""
-        if not self._probing or time.time() < self._due:
+    def _probe_answers(self) -> Mapping[str, float] | None:
+        """Return the latest reliable answers to the probe, probing again if that is due."""
+        if not self._probing or time.time() < self._next_probe_at:
             return self._answers
         try:
-            answers = self._ask()
+            answers = self._run_probe()
             if self._answers is None and Fingerprint(0, {}, answers).differences(
-                Fingerprint(0, {}, self._ask())
+                Fingerprint(0, {}, self._run_probe())
             ):
                 self._probing = False
-                self._warn_of_blindness("gives the same text different answers")
+                self._warn_that_probing_fails("gives the same text different answers")
             else:
                 if self._answers is None and len(answers) != 1 and len(set(answers.values())) < 2:
-                    self._warn_of_blindness("makes nothing of the probe text")
+                    self._warn_that_probing_fails("makes nothing of the probe text")
                 self._answers = answers
-        except Exception as error:  # another's code may raise anything
-            self._warn_of_blindness(f"fails on the probe text ({type(error).__name__})")
+        except Exception as error:  # A custom component may raise anything.
+            self._warn_that_probing_fails(f"fails on the probe text ({type(error).__name__})")
         return self._answers
 
-    def _warn_of_blindness(self, cause: str) -> None:
+    def _warn_that_probing_fails(self, cause: str) -> None:
         warnings.warn(
             f"{self._name} {cause}, so uq_confidence cannot tell if its model changes. Calibrate "
             'again whenever it does. To stop probing, set "probe" to false.',
@@ -83,7 +91,7 @@ class CustomReader:
         )
 
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint(0, {"reads": self.reads}, self._probed())
+        return Fingerprint(0, {"reads": self.reads}, self._probe_answers())
 
     def _probability(self, value: Any, what: str, doc: Doc) -> float:
         try:

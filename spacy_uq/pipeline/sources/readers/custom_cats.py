@@ -16,7 +16,8 @@ from .custom import CustomReader
 
 
 class CustomCatsReader(CustomReader):
-    _first_labels: Sequence[str] = ()  # of the first Doc, if nothing else tells them
+    # These are taken from the first Doc, if neither the config nor the probe gives any.
+    _first_labels: Sequence[str] = ()
 
     @property
     def task(self) -> Task:
@@ -26,14 +27,14 @@ class CustomCatsReader(CustomReader):
     def labels(self) -> Sequence[str]:
         if declared := self._declared_labels:
             return declared
-        return sorted(self._answers or self._probed() or self._first_labels)
+        return sorted(self._answers or self._probe_answers() or self._first_labels)
 
     def fingerprint(self) -> Fingerprint:
         own = super().fingerprint()
         return Fingerprint(0, {**own.settings, "labels": self._declared_labels}, own.probe)
 
     def _run_on(self, doc: Doc) -> Mapping[str, float]:
-        before = dict(doc.cats)  # an earlier classifier's
+        before = dict(doc.cats)  # These were set by an earlier classifier.
         return {str(k): float(v) for k, v in self.pipe(doc).cats.items() if before.get(k) != v}
 
     def _row(self, doc: Doc, labels: tuple[str, ...], declared: bool) -> list[float]:
@@ -46,7 +47,8 @@ class CustomCatsReader(CustomReader):
                 "answer."
             )
         row = [self._probability(cats.get(label, 0), repr(label), doc) for label in labels]
-        # Other cats may be another component's, unless they hold what this one's lack.
+        # Extra cats may belong to another component. But if this component's own cats fall well
+        # short of summing to 1, the extra ones are probably labels that it did not declare.
         more = self.task == "textcat" and len(cats) > len(labels) and sum(row) < 0.95
         if not declared and (more or not cats.keys() >= set(labels)):
             raise ValueError(

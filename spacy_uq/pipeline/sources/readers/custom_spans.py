@@ -21,14 +21,15 @@ _HOW = 'Put them in span._.score, or for a span group in its attrs["scores"].'
 
 class CustomSpansReader(CustomReader):
     task: Task = "ner"
-    _met_labels: tuple[str, ...] = ()  # in the order of meeting, so that each keeps its number
+    # Labels are kept in the order in which they were first seen, so that each keeps its number.
+    _met_labels: tuple[str, ...] = ()
 
     @property
     def labels(self) -> Sequence[str]:
         return list(dict.fromkeys([*self._declared_labels, *self._met_labels]))
 
     def _spans(self, doc: Doc) -> Iterator[tuple[Span, Any]]:
-        """Each with its score, or None if it has none, as a ruler's."""
+        """Yield each span with its score. A span that has none, such as a ruler's, gets None."""
         if (key := group_in(self.reads)) is not None and key not in doc.spans:
             raise ValueError(
                 f"{self._name} wrote no doc.spans[{key!r}] for {quoted(doc.text)}, which has the "
@@ -67,7 +68,7 @@ class CustomSpansReader(CustomReader):
                 if value is None:
                     others.append((number, span.start_char, span.end_char, span.label_))
                     taken[place[0] : place[1]] = self.reads == "ents"
-                else:  # one that is listed twice is one prediction
+                else:  # A span that is listed twice counts as one prediction.
                     score = self._probability(value, quoted(span.text), doc)
                     scored[place] = max(score, scored.get(place, 0))
         self._met_labels = tuple(dict.fromkeys([*self._met_labels, *(x for *_, x in scored)]))

@@ -1,4 +1,4 @@
-"""A stock model's scores, which its component throws away, kept so that it need not run twice."""
+"""Keeping the scores that a stock component throws away, so that its model runs only once."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -7,11 +7,12 @@ from weakref import WeakKeyDictionary
 from spacy.tokens import Doc
 from thinc.api import Model
 
-ByDoc = Callable[[Any, Any], Iterable[tuple[Doc, Any]]]  # from a model's input and output
+# This splits a model's input and output into each Doc and its share of the output.
+ByDoc = Callable[[Any, Any], Iterable[tuple[Doc, Any]]]
 
 
 class KeptOutputs:
-    """Stands in for a model's forward function, and passes everything through unchanged."""
+    """Wraps a model's forward function, and remembers its output for each Doc."""
 
     def __init__(self, forward: Callable, by_doc: ByDoc) -> None:
         self._forward, self._by_doc = forward, by_doc
@@ -31,9 +32,10 @@ class KeptOutputs:
         return outputs, backprop
 
     def take(self, docs: Sequence[Doc], run: Callable[[list[Doc]], object]) -> list[Any]:
-        """`run` is called on the Docs that the model has not just seen, with those tokens.
+        """Return each Doc's output, and forget it.
 
-        None stands for a Doc that even then did not reach the model.
+        `run` is first called on the Docs that have no output, or have been retokenised since. A Doc
+        that still did not reach the model gets None.
         """
         if unseen := [doc for doc in docs if self._kept.get(doc, (None,))[0] != len(doc)]:
             run(unseen)

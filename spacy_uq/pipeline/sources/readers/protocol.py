@@ -11,8 +11,8 @@ from ....models.task import misses_its_encoder
 from ..validity.fingerprint import Fingerprint, Host, WeightsChecksum
 
 
-class Reader(Protocol):
-    """Made for one component, and made again if that is replaced."""
+class ComponentReader(Protocol):
+    """Gets the scores of one component. A new reader is made if that component is replaced."""
 
     pipe: Any
 
@@ -21,7 +21,7 @@ class Reader(Protocol):
 
     @property
     def reads(self) -> str:
-        """Where the component's answers are, as `uq_confidence`'s setting says it."""
+        """Where the component leaves its answers, as a value of `uq_confidence`'s `reads`."""
 
     @property
     def labels(self) -> Sequence[str]: ...
@@ -29,19 +29,19 @@ class Reader(Protocol):
     def fingerprint(self) -> Fingerprint: ...
 
     def annotated(self, docs: Sequence[Doc], labels: Sequence[str]) -> list[Doc]:
-        """The Docs that the component has run on, and the empty ones."""
+        """Keep the Docs that the component has run on, and the empty ones."""
 
     def score(self, docs: Sequence[Doc], labels: tuple[str, ...]) -> list[Any]:
-        """`Scores` for those that are not empty."""
+        """Return `Scores` for the Docs that are not empty."""
 
 
 def group_in(reads: str) -> str | None:
-    """The key in `doc.spans`, if that is where the answers are."""
+    """Return KEY if the setting is "spans:KEY", and otherwise None."""
     return reads.removeprefix("spans:") if reads.startswith("spans:") else None
 
 
-class StockReader(Reader):
-    """For spaCy's own components, whose weights can be read."""
+class StockReader(ComponentReader):
+    """The base of the readers of spaCy's own components, whose weights can be checksummed."""
 
     def __init__(self, pipe: Any, host: Host) -> None:
         self.pipe, self._host, self._checksum = pipe, host, WeightsChecksum(host)
@@ -56,12 +56,12 @@ class StockReader(Reader):
 
     @property
     def _models(self) -> Sequence[Model]:
-        """Those whose weights the scores depend on."""
+        """The models whose weights the scores depend on."""
         return [self.pipe.model]
 
     @property
     def _settings(self) -> dict[str, Any]:
-        """Those that change what it predicts."""
+        """The settings that change what the component predicts."""
         return {}
 
     def _has_run_on(self, doc: Doc, labels: Sequence[str]) -> bool:
@@ -76,6 +76,7 @@ class StockReader(Reader):
                 f"uq_confidence has nothing to score: train or initialize {self.pipe.name} first."
             )
         first = next(filter(len, docs), None)
-        if first and misses_its_encoder(self.pipe.model, first):  # that was switched off
+        # The shared encoder is disabled, so the component cannot have run.
+        if first and misses_its_encoder(self.pipe.model, first):
             return []
         return [doc for doc in docs if not len(doc) or self._has_run_on(doc, labels)]

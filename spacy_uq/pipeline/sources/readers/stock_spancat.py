@@ -18,7 +18,7 @@ from ..validity.fingerprint import Host
 from .kept_outputs import KeptOutputs
 from .protocol import StockReader
 
-_FAINTEST = 1e-6  # a span that scores less is left out, for speed
+_LOWEST_SCORE = 1e-6  # Spans that score less than this are left out, for speed.
 
 
 def _by_doc(inputs: tuple[list[Doc], Ragged], scores: Any) -> Iterator[tuple[Doc, Any]]:
@@ -58,7 +58,7 @@ class StockSpancatReader(StockReader):
         return [self._score(Tokens(batch), labels) for batch in by_token_count(docs, len(labels))]
 
     def _suggested(self, tokens: Tokens) -> tuple[NDArray, NDArray]:
-        """Each span's first and last-but-one token in the batch, and its labels' scores."""
+        """Return each suggested span's start and end in the batch, and its score for each label."""
         bounds, scores = [np.zeros((0, 2), int)], [np.zeros((0, self.pipe._n_labels), np.float32)]
         outputs = self._outputs.take(tokens.docs, self.pipe.predict)
         for output, offset in zip(outputs, tokens.bounds.tolist(), strict=False):
@@ -71,7 +71,7 @@ class StockSpancatReader(StockReader):
         bounds, scores = self._suggested(tokens)
         threshold = self.pipe.cfg["threshold"]
         least = scores.max(axis=1) if threshold is None else np.full(len(scores), threshold)
-        scores = scores[:, : len(labels)]  # without "no label"
+        scores = scores[:, : len(labels)]  # Drop the column for "no label".
         likely = scores >= least.astype(scores.dtype)[:, None]
         row, label = np.nonzero(likely)
         places = zip(*bounds[row].T.tolist(), [labels[i] for i in label.tolist()], strict=True)
@@ -82,9 +82,9 @@ class StockSpancatReader(StockReader):
                 place = offset + span.start, offset + span.end, span.label_
                 if place in cell_of:
                     predicted.append(cell_of.pop(place))
-                else:  # the model would not have chosen it
+                else:  # The model would not have chosen this span, so something else added it.
                     others.append((number, span.start_char, span.end_char, span.label_))
-        rest = (scores >= _FAINTEST).ravel()
+        rest = (scores >= _LOWEST_SCORE).ravel()
         rest[predicted] = False
         row, label = np.divmod(np.append(predicted, np.flatnonzero(rest)).astype(int), len(labels))
         considered = biluo.Entities(bounds[row, 0], bounds[row, 1], label)

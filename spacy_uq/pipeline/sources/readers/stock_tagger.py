@@ -28,7 +28,7 @@ class StockTaggerReader(StockReader):
 
     @classmethod
     def accepts(cls, pipe: object) -> bool:
-        return type(pipe) is Tagger  # its subclasses set morphology or sentence starts
+        return type(pipe) is Tagger  # Subclasses of Tagger set morphology or sentence starts.
 
     def _has_run_on(self, doc: Doc, labels: Sequence[str]) -> bool:
         return doc.has_annotation("TAG")

@@ -42,7 +42,11 @@ class StockTextcatReader(StockReader):
         return ready
 
     def _require_its_own_cats(self, doc: Doc) -> None:
-        """Sourced into another pipeline, it cannot see which component stands before it."""
+        """Check that the Doc's cats came from the classifier that this reader was made for.
+
+        After `uq_confidence` is sourced into another pipeline, another classifier may run before
+        it.
+        """
         own = to_numpy(self.pipe.predict([doc]))[0]
         if not np.allclose(own, [doc.cats[label] for label in self.labels], atol=1e-4):
             raise ValueError(

@@ -15,7 +15,7 @@ from .tags import MISSING, TokenScores
 
 
 class EntityScores(TokenScores):
-    """`labels` are the entity types."""
+    """An entity recogniser's scores for BILUO tags. `labels` are the entity types."""
 
     @property
     def tag_names(self) -> Sequence[str]:
@@ -53,7 +53,7 @@ class EntityScores(TokenScores):
         )
 
     def _entity_confidence(self, inside: NDArray) -> NDArray:
-        """The weakest tag's probability; for a transition-based model, the product of its steps."""
+        """Take each entity's lowest tag probability, or for stock `ner` its steps' product."""
         return self._lowest(self.confidence[inside])
 
     def _tag_signals(self, at: NDArray) -> dict[str, NDArray]:
@@ -61,12 +61,15 @@ class EntityScores(TokenScores):
         return {"in_entity": in_entity, "odds_in_entity": logit(self.confidence[at]) * in_entity}
 
     def _lowest(self, values: NDArray) -> NDArray:
-        """Over each entity's tokens, given `values` for just those, along the last axis."""
+        """Take the minimum over each entity. The last axis has only the tokens inside entities."""
         lengths = self.entities.end - self.entities.start
         return np.minimum.reduceat(values, lengths.cumsum() - lengths, axis=-1)
 
     def _other_mentions(self, inside: NDArray) -> tuple[NDArray, NDArray]:
-        """For those tokens: whether the word recurs in the Doc, and its type's support there."""
+        """For each token inside an entity, look at the same word's other mentions in its Doc.
+
+        Return whether there are any, and their mean probability of being of the entity's type.
+        """
         word, kind = self.tokens.word, (self.tags[inside] - 1) // 4
         counts, n_types = np.bincount(word), len(self.labels)
         others = counts[word[inside]] - 1
@@ -83,15 +86,23 @@ class EntityScores(TokenScores):
         return others > 0, np.where(others > 0, support, 1)
 
     def _weaker_neighbour(self) -> NDArray:
-        """A doubtful neighbour moves a bound. One beyond a break, or another's, does not."""
+        """Give the lower confidence of the two tokens beside each entity.
+
+        A doubtful neighbour suggests a wrong boundary. Neighbours in another sentence, or annotated
+        by another component, count as certain.
+        """
         after = np.ones(len(self.tags) + 1)
         before = after.copy()
         beside, joined = np.where(self.tags < 0, 1, self.chosen), ~self.tokens.breaks[1:]
         after[1:-1][joined], before[1:-1][joined] = beside[1:][joined], beside[:-1][joined]
         return np.minimum(before[self.entities.start], after[self.entities.end])
 
-    def _company(self, odds: NDArray) -> dict[str, NDArray]:
-        """From the Doc's other entities: a lone type is often a slip, and a hard Doc is hard."""
+    def _other_entity_signals(self, odds: NDArray) -> dict[str, NDArray]:
+        """Describe the other entities in each entity's Doc.
+
+        An entity that is the only one of its type is often a mistake, and so is one among other
+        doubtful entities.
+        """
         doc = self.tokens.doc[self.entities.start]
         kind = doc * len(self.labels) + self.entities.type
         others = np.bincount(doc)[doc] - 1
@@ -103,12 +114,12 @@ class EntityScores(TokenScores):
         }
 
     def _signals(self, inside: NDArray, confidence: NDArray) -> dict[str, NDArray]:
-        """Saved calibrations weigh these by name: a name must keep its meaning."""
+        """Compute the calibrator's inputs. The names are saved, so none may change its meaning."""
         recurs, support = self._other_mentions(inside)
         by_token = [
             self.margin(inside),
             self.draft.probs[inside, self.tags[inside]],
-            -self.draft.entropy[inside],  # negated, to take the highest
+            -self.draft.entropy[inside],  # Negated, so that `_lowest` takes the highest.
             -recurs.astype(float),
             support,
         ]
@@ -126,11 +137,11 @@ class EntityScores(TokenScores):
             "odds_squared": odds**2 / 10,
             "margin_squared": margin**2 / 10,
             "draft_odds_squared": draft_odds**2 / 10,
-            **self._company(odds),
+            **self._other_entity_signals(odds),
         }
 
     def _near_misses(self, floor: float) -> SpanPredictions:
-        """Spans that were not predicted, but whose tags' probabilities multiply to `floor`."""
+        """Find unpredicted spans whose tags' probabilities multiply to at least `floor`."""
 
         def independent(_: NDArray, at: NDArray, kind: NDArray) -> tuple[NDArray, NDArray]:
             first = 1 + 4 * kind

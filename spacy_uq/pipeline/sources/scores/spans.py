@@ -14,17 +14,22 @@ from ....stats.entropy import measure
 from ..tokens import Tokens
 from .entities import EntityScores
 
-_FAINT = 0.01  # keeps the logarithm of a rival's score from telling 1e-4 and 1e-6 apart
+# This is added before taking a logarithm, so that differences between tiny scores do not count.
+_LOG_OFFSET = 0.01
 
 
 @dataclass(kw_only=True)
 class SpanScores(EntityScores):
-    """A token's distribution adds up the spans that hold it. Its tag is the surest one's."""
+    """Scores for spans, with token scores derived from them.
 
-    considered: biluo.Entities  # every span that has a score, the predicted ones first
+    A token's distribution adds up the scores of the spans that contain it. Its tag comes from the
+    most confident of the predicted spans.
+    """
+
+    considered: biluo.Entities  # Every span that has a score. The predicted ones come first.
     score: NDArray
     n_predicted: int
-    others: Spans  # those that stand beside the predicted ones, with no score
+    others: Spans  # Spans with no score, which something else has added.
 
     @classmethod
     def of(
@@ -58,7 +63,7 @@ class SpanScores(EntityScores):
         return self.score[: self.n_predicted]
 
     def _signals(self, inside: NDArray, confidence: NDArray) -> dict[str, NDArray]:
-        """Saved calibrations weigh these by name: a name must keep its meaning."""
+        """Compute the calibrator's inputs. The names are saved, so none may change its meaning."""
         ents, tokens = self.entities, self.tokens
         span, token, _ = biluo.spread(self.considered)
         n_types = len(self.labels)
@@ -71,8 +76,8 @@ class SpanScores(EntityScores):
         def mean(values: NDArray) -> NDArray:
             return np.bincount(span, values, len(length)) / length
 
-        def faintly(values: NDArray) -> NDArray:
-            return np.log(np.maximum(values, 0) + _FAINT)
+        def smoothed_log(values: NDArray) -> NDArray:
+            return np.log(np.maximum(values, 0) + _LOG_OFFSET)
 
         own_type = by_type[token, ents.type[span]]
         n_others = np.bincount(tokens.word)[tokens.word[token]] - 1
@@ -85,9 +90,9 @@ class SpanScores(EntityScores):
         return {
             "odds_squared": logit(confidence) ** 2 / 10,
             "length": np.log(length),
-            "other_bounds": faintly(mean(own_type) - confidence),
-            "other_labels": faintly(mean(total[token] - own_type)),
-            "neighbours": faintly(before + after),
+            "other_bounds": smoothed_log(mean(own_type) - confidence),
+            "other_labels": smoothed_log(mean(total[token] - own_type)),
+            "neighbours": smoothed_log(before + after),
             "recurs": mean(n_others > 0),
             "support": mean(np.where(n_others > 0, support.clip(0, 1), 1)),
         }

@@ -16,32 +16,34 @@ from ....stats.selection import closeness
 from ..tokens import Tokens
 from .texts import word_features
 
-MISSING = -1  # in place of a tag's number
+MISSING = -1  # This stands in place of a tag's number where a token has no tag.
 Kind = TypeVar("Kind", bound="TokenScores")
 
 
 def at_tags(values: NDArray, tags: NDArray) -> NDArray:
-    """Each token's value for its own tag, or for the first where it has none."""
+    """Pick each token's value for its own tag. A token with no tag gets the first tag's value."""
     return values[np.arange(len(tags)), np.maximum(tags, 0)]
 
 
 @dataclass
 class TokenScores:
-    """Flat over the Docs' tokens. As it stands, this is a tagger's; see also `EntityScores`."""
+    """A tagger's scores, flat over the tokens of a batch. `EntityScores` builds on this."""
 
     tokens: Tokens
     labels: tuple[str, ...]
     draft: Measures
     refined_tokens: NDArray
     refined: NDArray
-    tags: NDArray  # the prediction; MISSING where another component's annotation stands
-    # For a model whose tags depend on the entity that is open; see `biluo.likely_spans`.
+    # The predicted tags. They are MISSING where another component has annotated a token.
+    tags: NDArray
+    # This is set if a tag's probability depends on the open entity. See `biluo.likely_spans`.
     transitions: tuple[NDArray, biluo.Continuation] | None = None
-    states: NDArray | None = None  # (tokens, width): how the model sees each, if it shows that
+    # The model's vector for each token, (tokens, width), if it exposes them.
+    states: NDArray | None = None
 
     @classmethod
     def unrefined(cls: type[Kind], tokens: Tokens, labels: tuple[str, ...], probs: NDArray) -> Kind:
-        """For a model with one stage and no samples. Its tags are still to be decoded."""
+        """Make scores for a model with no refiner or samples. The caller decodes the tags."""
         none = np.zeros(0, int)
         return cls(tokens, labels, measure(probs[:, None]), none, probs[:0], none)
 
@@ -65,7 +67,7 @@ class TokenScores:
 
     @cached_property
     def confidence(self) -> NDArray:
-        """Each tag's probability. A step inside an entity is only as sure as the steps before."""
+        """Each tag's probability. For stock `ner`, the entity's earlier steps multiply it."""
         chosen = self.chosen
         if self.transitions is None:
             return chosen
@@ -75,12 +77,12 @@ class TokenScores:
         return np.exp(log_total[1:] - log_total[first])
 
     def gated(self: Kind, threshold: float) -> Kind:
-        """As if predicted with a higher threshold. Its tags are still to be decoded."""
+        """Make the scores that a higher threshold would give. The caller decodes the tags."""
         kept = self.draft.entropy[self.refined_tokens] > threshold
         return replace(self, refined_tokens=self.refined_tokens[kept], refined=self.refined[kept])
 
     def margin(self, at: NDArray) -> NDArray:
-        """For those tokens, how far the tag's probability is above its best rival's."""
+        """For the tokens at these positions, give the tag's lead over the next likeliest tag."""
         rivals = self.probs[at]
         rivals[np.arange(len(at)), self.tags[at]] = 0
         return self.chosen[at] - rivals.max(axis=1)
@@ -89,9 +91,9 @@ class TokenScores:
         return {"margin": self.margin(at), "entropy": self.draft.entropy[at]}
 
     def tag_predictions(self, detail: Detail) -> TagPredictions:
-        """For the tokens whose tags are not MISSING."""
+        """Make a prediction for each token whose tag is not MISSING."""
         at, tokens = (self.tags != MISSING).nonzero()[0], self.tokens
-        # In 32 bits, since evidence may hold millions of tokens.
+        # Use 32 bits, since evidence may hold millions of tokens.
         doc, label, start, end = (
             column[at].astype(np.int32)
             for column in (tokens.doc, self.tags, tokens.start_char, tokens.end_char)
@@ -114,17 +116,20 @@ class TokenScores:
         return np.add.reduceat(values.astype(float), self.tokens.bounds[:-1])
 
     def profile(self) -> dict[str, NDArray]:
-        """Means over each Doc, since tokens of one Doc are not independent."""
+        """Average each statistic over its Doc, since the tokens of one Doc are not independent."""
         length, entropy = np.diff(self.tokens.bounds), self.draft.entropy.astype(float)
         by_token = {
             "entropy": entropy,
-            "log_entropy": np.log(entropy + 1e-6),  # how sure it is of the easy tokens
-            # For entities, the share of text inside one; for tags, the share of all but the first.
+            # The logarithm shows changes among the easy tokens.
+            "log_entropy": np.log(entropy + 1e-6),
+            # This is the probability of any tag but the first. For entities, the first is
+            # "outside".
             "tags": 1 - self.probs[:, 0].astype(float),
         }
         return {"length": length} | {x: self._sum_by_doc(v) / length for x, v in by_token.items()}
 
     def doubt_and_features(self) -> tuple[NDArray, NDArray]:
-        # A long text has more doubts but takes longer to label, so the sum is partly evened out.
+        # A long text has more doubtful tokens but takes longer to label. Dividing by the root of
+        # its length is a compromise between the sum and the mean.
         total = self._sum_by_doc(closeness(self.probs, exclusive=True))
         return total / np.sqrt(np.diff(self.tokens.bounds)), word_features(self.docs)

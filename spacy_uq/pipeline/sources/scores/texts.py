@@ -1,4 +1,4 @@
-"""A classifier's scores."""
+"""A text classifier's scores."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _WORD_FEATURES = 512
 
 
 def word_features(docs: Sequence[Doc]) -> NDArray:
-    """Which words a text has, hashed with signs, for a model with no dense features to show."""
+    """Hash each Doc's words into a vector, for a model that exposes no features of its own."""
     features = np.zeros((len(docs), _WORD_FEATURES), dtype=np.float32)
     for row, doc in zip(features, docs, strict=True):
         bucket = (np.unique(doc.to_array(LOWER)) % (2 * _WORD_FEATURES)).astype(int)
@@ -30,14 +30,15 @@ class TextScores(NamedTuple):
     exclusive: bool
     measures: Measures
     features: NDArray
-    one_label: type[TextPredictions] = TextPredictions  # which decides the calibrator
+    # The type of the predictions decides which calibrator is fitted to them.
+    one_label: type[TextPredictions] = TextPredictions
 
     def predictions(self, detail: Detail) -> ClassPredictions:
         kind = self.one_label if self.exclusive else LabelSetPredictions
         features = self.features
         if blank := [i for i, doc in enumerate(self.docs) if len(doc) < 3 and doc.text.isspace()]:
             features = features.copy()
-            features[blank] = 0  # like no known text, whatever the model makes of it
+            features[blank] = 0  # Make a blank text look novel, whatever the model makes of it.
         return kind.of(self.labels, self.measures.probs, features, self.measures.entropy)
 
     def profile(self) -> dict[str, NDArray]:

@@ -22,7 +22,8 @@ _SYNONYMS = {
     **dict.fromkeys(["ENT_IOB", "ENT_TYPE"], "ENTS"),
     **dict.fromkeys(["SENTS", "IS_SENT_START", "HEAD"], "SENT_START"),
 }
-# What a component's code changes if it uses one of these names, or a component of that class.
+# If a component's code uses one of these names, or a component of one of these classes, it is taken
+# to change that annotation.
 _CHANGED_BY = {
     **dict.fromkeys(["retokenize", "make_doc", "from_docs", "from_array", "as_doc"], "ORTH"),
     "Doc": "ORTH",
@@ -33,14 +34,14 @@ _CHANGED_BY = {
 
 
 def _named(attributes: Iterable[str | int]) -> set[str]:
-    """Take a name in any of spaCy's spellings: "token.norm", "norm_", "NORM" or its number."""
+    """Normalise attribute names. "token.norm", "norm_", "NORM" and its number all give "NORM"."""
     spelt = (x if isinstance(x, str) else _NAME_OF.get(x, "") for x in attributes)
     names = (name.rpartition(".")[2].rstrip("_").upper() for name in spelt if "._." not in name)
     return {_SYNONYMS.get(name, name) for name in names}
 
 
 def module_of(pipe: object) -> str:
-    """A function names its own module. An instance of a compiled class, such as `ner`, does not."""
+    """Name the module that defines a component, whether that is a function or an instance."""
     return getattr(pipe, "__module__", None) or type(pipe).__module__
 
 
@@ -56,7 +57,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _functions_of(called: Any) -> list[tuple[Any, Any]]:
-    """The Python functions that run when it is called, each with its `self`."""
+    """List the Python functions that run when the object is called, each with its `self`."""
     if isinstance(called, partial):
         return _functions_of(called.func)
     if inspect.isfunction(called) or inspect.ismethod(called):
@@ -66,10 +67,10 @@ def _functions_of(called: Any) -> list[tuple[Any, Any]]:
 
 
 def _changed_by_code(pipe: Any) -> Iterator[str]:
-    """The attributes that a user's component assigns to, in its code or in what that calls.
+    """Yield the attributes that a user's component assigns to, by reading its bytecode.
 
-    Few components declare what they assign. Trying one on a text would miss a rule for other
-    words, and could be a paid call. Calls into other packages are not followed.
+    Few components declare what they assign. Trying one on a sample text would miss a rule for other
+    words, and could be a paid call. Calls are followed within the component's own package only.
     """
     due, done = _functions_of(pipe), set()
     packages = {module_of(function).partition(".")[0] for function, _ in due}
@@ -95,6 +96,7 @@ def _changed_by_code(pipe: Any) -> Iterator[str]:
 
 
 def written_by(nlp: Language, name: str) -> set[str]:
+    """Find the annotations that the named component may change."""
     pipe: Any = nlp.get_pipe(name)
     meta = nlp.get_pipe_meta(name)
     written: list[str | int] = [*meta.assigns, *(["ORTH"] if meta.retokenizes else [])]
@@ -120,7 +122,7 @@ def _features(model: Any, host: Host) -> Iterator[str | int]:
 
 
 def read_by(host: Host, name: str) -> set[str]:
-    """What the component requires, and the features of its model or of the encoder it shares."""
+    """Find the annotations that a component requires, or that its model or shared encoder reads."""
     model = getattr(host.nlp.get_pipe(name), "model", None)
     features = _features(model, host) if hasattr(model, "walk") else ()
     return _named(["ORTH", *host.nlp.get_pipe_meta(name).requires, *features])

@@ -25,6 +25,8 @@ class _Owner(Protocol):
 
 
 class CalibrationSlot:
+    """Holds one source's calibration, with the fingerprint that it was fitted under."""
+
     def __init__(self, owner: _Owner) -> None:
         self._owner, self._inputs = owner, Inputs(owner)
         self.clear()
@@ -35,7 +37,7 @@ class CalibrationSlot:
         self._warnings: set[str] = set()
 
     def inputs(self) -> Mapping[str, int]:
-        """The owner's, with those of the two models inside if it is a cascade."""
+        """Checksum the source's inputs, and those of any sources inside it."""
         inputs = self._inputs.now()
         for stage, source in getattr(self._owner, "inner_sources", {}).items():
             inner = source.calibration.inputs().items()
@@ -43,26 +45,26 @@ class CalibrationSlot:
         return inputs
 
     def fingerprint(self) -> Fingerprint:
-        """The owner's fingerprint, with its inputs."""
+        """Return the source's fingerprint, with its inputs added."""
         own = self._owner.fingerprint()
         return Fingerprint(own.weights, own.settings, own.probe, self.inputs())
 
     def store(self, calibration: Calibration) -> None:
-        """Tie it to the owner as that is now."""
+        """Keep the calibration, and tie it to the source's present fingerprint."""
         self.clear()
         self._stored = calibration, self.fingerprint()
 
     @property
     def is_withdrawn(self) -> bool:
-        """Whether any of its promises has been."""
+        """Whether any of the stored calibration's promises has been withdrawn."""
         return self._stored is not None and self.current() is not self._stored[0]
 
     def has_promised(self, name: str) -> bool:
-        """Even if that has since been withdrawn."""
+        """Tell whether the named promise was made, even if it has since been withdrawn."""
         return self._stored is not None and name in self._stored[0].promises
 
     def current(self) -> Calibration | None:
-        """None if there is none or, with one warning, if the owner has changed since."""
+        """Return the calibration if it still holds. If the source has changed, warn once."""
         if self._stored is None:
             return None
         calibration, fingerprint = self._stored
@@ -81,7 +83,11 @@ class CalibrationSlot:
         return None
 
     def _for_redaction_alone(self, calibration: Calibration) -> Calibration:
-        """Whatever a ruler finds is hidden, and that promise itself notices a lost pattern."""
+        """Keep only the promise to redact, after a ruler has changed.
+
+        That promise survives because whatever a ruler finds is hidden, and because it checks for
+        lost patterns itself.
+        """
         if not (others := sorted(calibration.promises.keys() - {REDACT})):
             return calibration
         self._warn_once(
@@ -111,9 +117,10 @@ class CalibrationSlot:
         settings_as_saved: Mapping[str, Any] | None = None,
         folder: Path | None = None,
     ) -> None:
-        """`settings_as_saved` stand in for those that format 1 did not record.
+        """Load a calibration of any format.
 
-        `folder` is the component's, if it is being read from disk.
+        `settings_as_saved` stand in for the settings that format 1 did not record. `folder` is the
+        component's folder, if it is being read from disk.
         """
         saved = srsly.msgpack_loads(data)
         self.clear()
@@ -128,9 +135,10 @@ class CalibrationSlot:
             self._stored = self._stored[0], self.with_saved_inputs(self._stored[1], folder)
 
     def with_saved_inputs(self, fingerprint: Fingerprint, folder: Path | None) -> Fingerprint:
-        """Give a fingerprint of an older format the inputs of the pipeline that it was saved in.
+        """Add inputs to a fingerprint from an older format, which did not record them.
 
-        Those have just been loaded. The saved config shows whether any was overridden on loading.
+        They are taken from the pipeline that has just been loaded. The saved config shows whether
+        the tokenizer or the disabled components were overridden on loading.
         """
         if fingerprint.inputs is not None:
             return fingerprint

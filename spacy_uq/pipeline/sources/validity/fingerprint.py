@@ -15,18 +15,19 @@ from ....core.saving import saved_as
 from ....models.border import LazyModuleShim
 
 _WATCHED_WEIGHTS, _WATCHED_VALUES = 6, 32
-Read = Callable[[int | None], bytes]  # the first values of a weight, or all
+# A function that reads the first n values of a weight, or all of them if given None.
+Read = Callable[[int | None], bytes]
 
 
 def _same(first: Any, second: Any) -> bool:
-    """A setting that is saved as JSON may come back changed in its last digit."""
+    """Compare two settings, allowing for JSON changing the last digit of a float."""
     if isinstance(first, float) and isinstance(second, int | float):
         return math.isclose(first, second, rel_tol=1e-9)
     return first == second
 
 
 def _differ(first: Mapping[str, float] | None, second: Mapping[str, float] | None) -> bool:
-    """By more than another machine's rounding."""
+    """Tell whether two answers to the probe differ by more than another machine's rounding."""
     if first is None or second is None:
         return False
     return any(abs(first.get(key, 0) - second.get(key, 0)) > 1e-4 for key in {*first, *second})
@@ -35,9 +36,12 @@ def _differ(first: Mapping[str, float] | None, second: Mapping[str, float] | Non
 @saved_as("fingerprint")
 @dataclass(frozen=True)
 class Fingerprint:
+    """What a source's scores depend on. A calibration holds only while this stays the same."""
+
     weights: int
-    settings: Mapping[str, Any]  # those that change scores
-    probe: Mapping[str, float] | None = None  # its answers to a fixed text, if it was asked
+    settings: Mapping[str, Any]  # Only the settings that change scores are here.
+    # A custom component's answers to a fixed text stand in for its weights.
+    probe: Mapping[str, float] | None = None
     # A checksum of the tokenizer and of each earlier component that changes what the model sees.
     # Formats 1 and 2 did not record them.
     inputs: Mapping[str, int] | None = None
@@ -48,7 +52,7 @@ class Fingerprint:
         return sorted({name for name, _ in self.inputs.items() ^ now.items()})
 
     def differences(self, now: "Fingerprint") -> list[str]:
-        """In words. There are none if scores are still what they were."""
+        """Describe in words what has changed. The list is empty if the scores are the same."""
         if self == now:  # This is the usual case, and it is checked at every batch.
             return []
         changed = [
@@ -57,16 +61,24 @@ class Fingerprint:
             if not _same(self.settings.get(key), now.settings.get(key))
         ]
         changed += [f"{name} changed" for name in self.changed_inputs(now.inputs)]
-        changed += ["it answers the probe text otherwise"] * _differ(self.probe, now.probe)
-        return sorted(changed) + ["the weights or vectors differ"] * (self.weights != now.weights)
+        if _differ(self.probe, now.probe):
+            changed.append("it answers the probe text otherwise")
+        changed.sort()
+        if self.weights != now.weights:
+            changed.append("the weights or vectors differ")
+        return changed
 
 
 @dataclass
 class Host:
-    """Where a component lives. A sourced one keeps its old pipeline until it is told otherwise."""
+    """The pipeline that a component belongs to.
+
+    spaCy does not tell a component that it has been sourced into another pipeline, so `nlp` stays
+    the old one until `move_to` is called.
+    """
 
     nlp: Language
-    vocab: Vocab  # that of the latest Docs
+    vocab: Vocab  # This is the vocab of the latest Docs.
 
     @classmethod
     def of(cls, nlp: Language) -> "Host":
@@ -77,7 +89,7 @@ class Host:
 
     @property
     def encoders(self) -> list[tuple[str, Any]]:
-        """The components that others may listen to."""
+        """The shared encoders, such as `tok2vec`, that other components may listen to."""
         return [(name, pipe) for name, pipe in self.nlp.components if hasattr(pipe, "listener_map")]
 
 
@@ -102,9 +114,9 @@ def _reads_vectors(node: Model) -> bool:
 
 
 def encoders_of(node: Model, host: Host) -> Iterator[Any]:
-    """The components that a layer listens to, if it is a listener."""
+    """Yield the shared encoders that a layer listens to, if the layer is a listener."""
     if hasattr(node, "upstream_name"):
-        # By name and kind: spaCy does not link the listeners of a disabled component.
+        # Match by name and kind, because spaCy does not link a disabled component's listeners.
         kind = "Transformer" if "transformer" in node.name else "Tok2Vec"
         for name, encoder in host.encoders:
             if kind in type(encoder).__name__ and node.upstream_name in ("*", name):
@@ -112,7 +124,7 @@ def encoders_of(node: Model, host: Host) -> Iterator[Any]:
 
 
 def _weights(model: Model, host: Host) -> Iterator[tuple[object, Read]]:
-    """The owner and a reader of each weight that the scores depend on, a shared encoder's too."""
+    """Yield the owner and a reader of each weight in the model, and in any shared encoder of it."""
     for node in model.walk():
         if _reads_vectors(node):
             yield host.vocab, partial(_read_vectors, host.vocab)
@@ -126,11 +138,19 @@ def _weights(model: Model, host: Host) -> Iterator[tuple[object, Read]]:
             yield from _weights(encoder.model, host)
 
 
-class WeightsChecksum:
-    """A checksum of thinc models, which is worked out again only when they seem to have changed.
+def layers_to_checksum(model: Model) -> list[Model]:
+    """Leave out a parser's last layer, which grows with each label that the parser meets."""
+    if model.attrs.get("has_upper"):
+        return [model.get_ref("tok2vec"), model.get_ref("lower")]
+    return [model]
 
-    Reading every weight at each call would be too slow. Our own layers count their changes. Of
-    other layers it watches the first values of a few weights, since training moves nearly all.
+
+class WeightsChecksum:
+    """A checksum of thinc models, which is computed again only when they seem to have changed.
+
+    Reading every weight at each call would be too slow. Our own layers count their changes. For
+    other layers this watches the first values of a few weights, since training moves nearly all of
+    them.
     """
 
     def __init__(self, host: Host) -> None:
@@ -138,7 +158,7 @@ class WeightsChecksum:
         self.forget()
 
     def forget(self) -> None:
-        """For when weights have been replaced in a way that watching might miss."""
+        """Drop the cached checksum. Call this after replacing weights, as loading does."""
         self._counting: list[LazyModuleShim] = []
         self._watched: list[Read] = []
         self._known: tuple[tuple | None, int] = (None, 0)
@@ -161,7 +181,7 @@ class WeightsChecksum:
         others = [read for owner, read in weights if not isinstance(owner, LazyModuleShim)]
         vectors = [read for owner, read in weights if owner is self._host.vocab]
         self._watched = others[:: len(others) // _WATCHED_WEIGHTS + 1] + others[-1:] + vectors[:1]
-        # A sum, so that moving an encoder into the component changes nothing.
+        # A sum ignores order, so `nlp.replace_listeners` does not change the checksum.
         checksum = sum(zlib.crc32(read(None)) for _, read in weights)
         self._known = self._state(models), checksum
         return checksum

@@ -32,10 +32,10 @@ _TAG_SIGNALS = ("in_entity", "odds_in_entity")
 
 
 def settings_as_saved(folder: Path | None, now: Mapping[str, Any]) -> dict[str, Any]:
-    """`now`, without any overrides of the model's settings that were given on loading.
+    """Return the settings in `now` as they were saved, before any override given on loading.
 
     Format 1 recorded only some settings, but the pipeline's own config has the rest. Bytes come
-    with no config, so there the settings must be taken on trust.
+    with no config, so there the present settings are trusted.
     """
     if folder is None or not (path := folder.parent / "config.cfg").is_file():
         return dict(now)
@@ -51,7 +51,7 @@ def settings_as_saved(folder: Path | None, now: Mapping[str, Any]) -> dict[str, 
 
 
 def _signal_weights(columns: NDArray, names: tuple[str, ...], covered: NDArray) -> SignalWeights:
-    """The columns are the log-odds, the signals, perhaps one for each label, and a bias."""
+    """Name the columns: the log-odds, the signals, perhaps one for each label, and a bias."""
     odds, *rest, bias = columns.tolist()
     of_label = np.array(rest[len(names) :] or [0.0] * len(covered))
     return SignalWeights(covered, odds, dict(zip(names, rest, strict=False)), bias + of_label)
@@ -84,7 +84,7 @@ def _promises(fit: Mapping[str, Any], covered: NDArray) -> dict[str, Promise]:
 @saved_as("ranks")
 @dataclass(frozen=True)
 class _SumOfRanks:
-    """Format 1's strangeness, from the quantiles of the calibration texts."""
+    """Format 1's novelty score, which adds a text's ranks by distance and by entropy."""
 
     distances: NDArray
     entropies: NDArray
@@ -103,6 +103,7 @@ def _novelty(old: Mapping[str, Any]) -> Novelty:
 
 
 def migrate(fit: Mapping[str, Any], settings: Mapping[str, Any]) -> tuple[Calibration, Fingerprint]:
+    """Turn a calibration of format 1 into today's calibration and fingerprint."""
     covered = fit["covered"] if "covered" in fit else fit["covered_tags"]
     calibration = Calibration(
         labels=fit["labels"],

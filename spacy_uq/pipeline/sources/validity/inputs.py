@@ -20,7 +20,7 @@ from spacy.vocab import Vocab
 from thinc.api import Model
 
 from .annotations import is_users_own, module_of, read_by, written_by
-from .fingerprint import Host, WeightsChecksum
+from .fingerprint import Host, WeightsChecksum, layers_to_checksum
 from .rulers import pattern_hashes
 
 TOKENIZER, RULER = "the tokenizer", "the patterns of"
@@ -32,7 +32,9 @@ _PROBE = (
     "Dr. O'Neil (ex-CEO, Acme & Co.) didn't pay $1,200.50/yr...  \"Why?\" a.b@example.com\n"
     "#42 :) l'Italie 我们今天在北京大学上课。東京で寿司を食べました。 서울에서 만나요 สวัสดีครับ"
 )
-_MOST_SEARCHES = 4  # Each takes some tens of milliseconds, and every Doc may bring its own vocab.
+# Limit the searches for a pipeline. Each takes tens of milliseconds, and every Doc could bring a
+# vocab of its own.
+_MOST_SEARCHES = 4
 
 
 def _checksum(value: Any) -> int:
@@ -45,7 +47,7 @@ def _pattern_of(function: Any) -> str | None:
 
 
 def _tokenizer_checksum(tokenizer: Any) -> int:
-    """spaCy's tokenizer is known by its rules, and any other by its name and how it cuts a text."""
+    """Identify spaCy's tokenizer by its rules, and any other by its name and how it cuts a text."""
     parts: list[Any] = []
     if isinstance(tokenizer, Tokenizer):
         rules = {
@@ -67,36 +69,38 @@ def _norms(nlp: Language) -> Any:
     return lookups.get_table("lexeme_norm") if "lexeme_norm" in lookups else ()
 
 
+def _nothing_to_watch() -> None:
+    """Stand in for the watcher of an input whose changes are noticed in another way."""
+
+
 def _weights_checksum(checksum: WeightsChecksum, model: Model) -> int:
-    """A parser's last layer is left out, since it grows with each label that the parser meets."""
-    if model.attrs.get("has_upper"):
-        return checksum.of([model.get_ref("tok2vec"), model.get_ref("lower")])
-    return checksum.of([model])
+    return checksum.of(layers_to_checksum(model))
 
 
 def _patterns_checksum(ruler: Any) -> int | None:
-    """None for a ruler that has no patterns, and so does nothing."""
+    """Checksum a ruler's patterns. A ruler with no patterns does nothing, so it gives None."""
     return sum(pattern_hashes(ruler)) if len(ruler) else None
 
 
 def _identity(host: Host, name: str) -> tuple[Callable[[], Any], Callable[[], Any]]:
-    """A function that identifies a component, and a quick one whose result changes with it."""
+    """Return a function that checksums a component, and a quick one that watches it for change."""
     pipe: Any = host.nlp.get_pipe(name)
     if isinstance(pipe, EntityRuler | SpanRuler):
         return partial(_patterns_checksum, pipe), partial(pattern_hashes, pipe)
     if isinstance(pipe, AttributeRuler):
-        return lambda: _checksum(pipe.patterns), tuple  # `Inputs` watches every attribute ruler.
+        # `Inputs` watches every attribute ruler.
+        return lambda: _checksum(pipe.patterns), _nothing_to_watch
     if isinstance(pipe, Sentencizer):
         return lambda: _checksum(sorted(pipe.punct_chars)), lambda: frozenset(pipe.punct_chars)
     if module_of(pipe).startswith("spacy_uq."):
         return (lambda: pipe.fingerprint().weights,) * 2
     if isinstance(getattr(pipe, "model", None), Model):
         return (partial(_weights_checksum, WeightsChecksum(host), pipe.model),) * 2
-    return partial(_checksum, host.nlp.get_pipe_config(name)), tuple
+    return partial(_checksum, host.nlp.get_pipe_config(name)), _nothing_to_watch
 
 
 class Inputs:
-    """The inputs of one source. They are worked out again only when the pipeline has changed."""
+    """Checksums the inputs of one source, and does so again only when the pipeline has changed."""
 
     def __init__(self, source: Any) -> None:
         self._source = source
@@ -109,10 +113,10 @@ class Inputs:
         return Inputs, (self._source,)
 
     def _pipeline(self) -> Language:
-        """The pipeline that made the latest Docs.
+        """Find the pipeline that made the latest Docs.
 
-        spaCy does not tell a component when it is sourced into another pipeline, so on meeting
-        another vocab this looks for the pipeline that has both that vocab and the component.
+        spaCy does not tell a component when it is sourced into another pipeline. So on meeting
+        another vocab, this looks for the pipeline that has both that vocab and the component.
         """
         host = self._source.host
         if host.vocab is host.nlp.vocab:
@@ -131,8 +135,13 @@ class Inputs:
     def _name_in(self, nlp: Language) -> str | None:
         return next((name for name, pipe in nlp.components if pipe is self._source), None)
 
-    def _that_matter(self, host: Host, disabled: Collection[str]) -> tuple[list[str], set[str]]:
-        """The earlier components that write what the model reads, and all that is read."""
+    def _upstream_components(
+        self, host: Host, disabled: Collection[str]
+    ) -> tuple[list[str], set[str]]:
+        """Find the earlier components that write what the model reads, directly or indirectly.
+
+        Return their names, and all the attributes that they and the model read.
+        """
         source, nlp = self._source, host.nlp
         if (own := self._name_in(nlp)) is None:
             return [], set()
@@ -154,13 +163,13 @@ class Inputs:
                 read |= read_by(host, name)
         return found[::-1], read
 
-    def _work_out(
+    def _each_input(
         self, nlp: Language, disabled: Collection[str]
     ) -> Iterator[tuple[str, int | None, Callable[[], Any]]]:
         """Yield each input's description, its checksum, and a function that watches it."""
         host, uses = Host.of(nlp), Counter[str]()
-        yield TOKENIZER, _tokenizer_checksum(nlp.tokenizer), tuple
-        names, read = self._that_matter(host, disabled)
+        yield TOKENIZER, _tokenizer_checksum(nlp.tokenizer), _nothing_to_watch
+        names, read = self._upstream_components(host, disabled)
         if "NORM" in read:
             norms = _checksum(sorted(_norms(nlp).items())) if _norms(nlp) else None
             yield "the table of norms", norms, lambda: len(_norms(nlp))
@@ -170,8 +179,12 @@ class Inputs:
             if isinstance(pipe, AttributeRuler):  # A new rule may set what the model reads.
                 yield name, None, lambda pipe=pipe: len(pipe.attrs)  # type: ignore[misc]
             if name == getattr(self._source, "component", None) and is_users_own(pipe):
-                # Its weights are out of sight, but a setting may name its model or prompt.
-                yield "the scored component's config", _checksum(nlp.get_pipe_config(name)), tuple
+                # Its weights cannot be read, but a setting may name its model or prompt.
+                yield (
+                    "the scored component's config",
+                    _checksum(nlp.get_pipe_config(name)),
+                    _nothing_to_watch,
+                )
             if name in names:
                 factory = nlp.get_pipe_meta(name).factory  # Renaming a component is harmless.
                 uses[factory] += 1
@@ -181,12 +194,12 @@ class Inputs:
                 yield f"{kind} {factory}{number}", identify(), watch
 
     def when_disabling(self, disabled: Collection[str]) -> dict[str, int]:
-        """The inputs as they would be if exactly these components were disabled."""
-        found = self._work_out(self._pipeline(), disabled)
+        """Checksum the inputs as they would be if exactly these components were disabled."""
+        found = self._each_input(self._pipeline(), disabled)
         return {name: checksum for name, checksum, _ in found if checksum is not None}
 
     def now(self) -> dict[str, int]:
-        """A checksum for each input, by its description. It is asked for at every batch."""
+        """Return a checksum for each input, by its description. This is called for every batch."""
         nlp = self._pipeline()
         state: list[Any] = [tokenizer := nlp.tokenizer, nlp.pipeline]
         if isinstance(tokenizer, Tokenizer):
@@ -194,8 +207,8 @@ class Inputs:
         known_state, watchers, seen, inputs = self._known
         if state == known_state and [watch() for watch in watchers] == seen:
             return inputs
-        found = list(self._work_out(nlp, nlp.disabled))
+        found = list(self._each_input(nlp, nlp.disabled))
         inputs = {name: checksum for name, checksum, _ in found if checksum is not None}
-        watchers = [watch for _, _, watch in found if watch is not tuple]
+        watchers = [watch for _, _, watch in found if watch is not _nothing_to_watch]
         self._known = state, watchers, [watch() for watch in watchers], inputs
         return inputs

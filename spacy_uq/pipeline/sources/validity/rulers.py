@@ -27,7 +27,7 @@ def rulers_of(nlp: Language) -> list[Any]:
 
 
 def pattern_hashes(ruler: Any) -> frozenset[int]:
-    """Worked out again only when the ruler has grown, or has replaced its store of patterns."""
+    """Hash a ruler's patterns. The result is cached until the ruler grows or is cleared."""
     store = ruler.patterns if isinstance(ruler, SpanRuler) else ruler.phrase_patterns
     known_store, size, hashes = _HASHES.get(ruler, (None, 0, frozenset()))
     if known_store is not store or size != len(ruler):
@@ -38,7 +38,7 @@ def pattern_hashes(ruler: Any) -> frozenset[int]:
 
 
 def ruler_groups(nlp: Language) -> list[str]:
-    """The keys in `doc.spans` that rulers write to."""
+    """List the keys in `doc.spans` that rulers write to."""
     return [ruler.key for ruler in rulers_of(nlp) if isinstance(ruler, SpanRuler) and ruler.key]
 
 
@@ -48,7 +48,9 @@ def _matches(ruler: Any, doc: Doc) -> Iterator[tuple[int, int, str]]:
     except ValueError as error:
         if _LACKS_ANNOTATION not in str(error):
             raise
-        return  # a later ruler, which reads later tags: `doc._.redactions` adds what it sets
+        # This ruler reads annotations that a later component sets. `doc._.redactions` picks up its
+        # matches once it has run.
+        return
     if isinstance(ruler, SpanRuler):
         yield from ((span.start_char, span.end_char, span.label_) for span in matches)
         return
@@ -58,7 +60,7 @@ def _matches(ruler: Any, doc: Doc) -> Iterator[tuple[int, int, str]]:
 
 
 def found_by_rules(nlp: Language, docs: Sequence[Doc]) -> Spans:
-    """Each ruler is asked again, since it drops a match that overlaps a model's entity."""
+    """Match the rulers again, since they drop any match that overlaps a model's entity."""
     rulers = rulers_of(nlp)
     return Spans.of(
         (i, *span)
