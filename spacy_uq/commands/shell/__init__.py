@@ -1,0 +1,1 @@
+"""What turns the functions of `spacy_uq.commands` into the `spacy-uq` command line."""
