@@ -1,4 +1,4 @@
-"""Settings that keep the suite quick. None changes what the product computes."""
+"""Settings that keep the suite quick."""
 
 import gc
 import os
@@ -14,17 +14,10 @@ from pathlib import Path
 import catalogue
 import pytest
 import torch
-from spacy.lang.en import English
+
+from .english import use_tokenizer
 
 pytest.register_assert_rewrite("tests.support")
-
-# Loading the tokenizer's special cases is most of the time that making a pipeline takes.
-_MESSAGES = (Path(__file__).parent.parent / "assets/support.jsonl").read_text("utf-8")
-English.Defaults.tokenizer_exceptions = {
-    text: tokens
-    for text, tokens in English.Defaults.tokenizer_exceptions.items()
-    if text in _MESSAGES or text.isspace()
-}
 
 # A registry searches every entry point at each look-up, and srsly lists one at each message.
 _list_all = catalogue.Registry.get_all
@@ -33,6 +26,7 @@ catalogue.Registry.get_all = lambda self: dict(_listed(self, len(catalogue.REGIS
 catalogue.Registry._get_entry_points = functools.cache(catalogue.Registry._get_entry_points)
 
 _SLOWEST_FILES = ("test_ray.py", "test_processes.py")
+_NEED_REAL_TOKENIZER = [Path(__file__).parent / folder for folder in ("contract", "release")]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,6 +45,12 @@ def _children_without_other_plugins(tmp_path_factory):
 def _one_seeded_thread():
     torch.set_num_threads(1)
     torch.manual_seed(0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Choose the test's tokenizer. This is a hook so that it runs before any module's fixtures."""
+    use_tokenizer(real=any(map(item.path.is_relative_to, _NEED_REAL_TOKENIZER)))
 
 
 def pytest_collection_modifyitems(items):

@@ -20,6 +20,7 @@ import spacy_uq
 from spacy_uq.pipeline.annotation.attributes import spans_of
 
 from . import custom_components  # noqa: F401
+from .english import cached_per_tokenizer
 from .tiny_models import train_tiny
 
 ROOT = Path(__file__).parent.parent
@@ -241,7 +242,7 @@ def fit_custom(nlp, rows):
     return nlp
 
 
-@functools.cache
+@cached_per_tokenizer
 def trained(case):
     """Shared between tests: change only a `clone` of it."""
     if case in CASCADES:
@@ -275,7 +276,7 @@ def promises(case):
     return {"precision": 0.6, "recall": 0.7}
 
 
-@functools.cache
+@cached_per_tokenizer
 def calibrated(case):
     nlp = clone(trained(case))
     spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), **promises(case))

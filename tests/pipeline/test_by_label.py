@@ -6,9 +6,11 @@ from scipy import stats
 from spacy.tokens import DocBin
 
 from spacy_uq import CalibrationError, calibrate, commands
+from spacy_uq.core.saving import from_plain, to_plain
 
 from ..support import (
     HELD_OUT,
+    INTENTS,
     MULTILABEL,
     NER,
     ROWS,
@@ -104,3 +106,36 @@ def test_entities_and_tags():
     for doc, some in zip(docs, flags, strict=True):
         seen = {flag for _, flag in some}
         assert doc._.abstain == next(flag for flag in (True, None, False) if flag in seen)
+
+
+def calibrated_under_other_names(coverage):
+    """The data calls the model's "refund" and "billing" both "money"."""
+    nlp, label_map = clone(trained(TEXTCAT)), {"refund": "money", "billing": "money"}
+    examples = examples_for(nlp, HELD_OUT)
+    for example in examples:
+        cats = example.reference.cats
+        cats["money"] = cats.pop("refund") + cats.pop("billing")
+    calibrate(nlp, examples, coverage=coverage, label_map=label_map)
+    return nlp
+
+
+def test_coverage_takes_the_names_of_the_data():
+    with pytest.raises(CalibrationError, match="Name each label as the data does"):
+        calibrated_under_other_names(dict.fromkeys(INTENTS, 0.5))
+    money = {"refund", "billing"}
+    nlp = calibrated_under_other_names(dict.fromkeys(set(INTENTS) - money, 0.5) | {"money": 0.8})
+    docs = nlp.pipe(row["text"] for row in HELD_OUT if row["label"] in money)
+    held = [not money.isdisjoint(doc._.uq["uq_textcat"]["label_set"]) for doc in docs]
+    assert 0.8 <= np.mean(held) <= 0.9
+
+
+def test_coverage_that_was_saved_under_the_models_labels_keeps_its_thresholds():
+    others = dict.fromkeys(set(INTENTS) - {"refund", "billing"}, 0.5)
+    nlp = calibrated_under_other_names(others | {"money": 0.8})
+    saved = to_plain(nlp.get_pipe("uq_textcat").calibration.current())
+    coverage = saved["promises"]["coverage"]
+    del coverage["uses_data_names"]
+    coverage["level"] = coverage["at_worst"] = others | {"refund": 0.95, "billing": 0.8}
+    opened = from_plain(saved).promises["coverage"]
+    assert opened.level == opened.floor == others | {"money": 0.8}
+    assert np.array_equal(opened.thresholds, coverage["thresholds"])

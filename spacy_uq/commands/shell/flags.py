@@ -88,9 +88,7 @@ LabelMap = Annotated[
     ),
 ]
 # This flag has no keyword, because a Python program imports its own components.
-Code = Annotated[
-    None, Flag("A Python file that defines components of your own.", parse=_run_files)
-]
+Code = Annotated[None, Flag("A Python file that defines components of your own.", parse=_run_files)]
 
 # What a command writes.
 Folder = Annotated[str | Path, output_flag("The folder for the pipeline.")]

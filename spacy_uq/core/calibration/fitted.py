@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..audits.draw import Audit
 from ..evidence import Evidence
 from ..predictions import Answers, ClassPredictions, Detail, Predictions
+from ..promises.coverage import Coverage
 from ..promises.protocol import Check, Promise
 from ..saving import saved_as
 from .calibrators import Calibrator, Temperature
@@ -37,6 +38,13 @@ class Calibration:
     max_novelty: float | None = None  # above which a text abstains
     tuned: Mapping[str, float] = field(default_factory=dict)  # the source's settings, set with it
     audit: Audit | None = None
+
+    def __post_init__(self) -> None:
+        """Give a coverage promise of format 1 or 2 the data's names for its labels."""
+        coverage = self.promises.get(Coverage.name)
+        if isinstance(coverage, Coverage) and not coverage.uses_data_names:
+            renamed = {Coverage.name: coverage.with_data_names(self.label_map)}
+            object.__setattr__(self, "promises", {**self.promises, **renamed})
 
     @cached_property
     def detail(self) -> Detail:

@@ -14,7 +14,7 @@ from ..evidence import LabelSetEvidence, TextEvidence
 from ..predictions import Answers, ClassPredictions, Detail, Predictions
 from ..saving import saved_as
 from ..words import share
-from .by_label import check_each
+from .by_label import check_each, require_known
 from .protocol import Check, Level, Tally, Trial
 from .refusal import CalibrationError, Refusal, shortage
 
@@ -45,8 +45,9 @@ class _TrueLabels:
             np.append(part, np.ones(len(lacking))),
         )
 
-    def only(self, evidence: TextEvidence, label: int) -> "_TrueLabels":
-        rows = self.label == evidence.names.index(evidence.names[label])
+    def only(self, evidence: TextEvidence, name: str) -> "_TrueLabels":
+        """Keep the rows of one label, which is named as the data names it."""
+        rows = np.isin(self.label, np.flatnonzero(np.array(evidence.names) == name))
         return _TrueLabels(self.text[rows], self.label[rows], np.ones(rows.sum()))
 
     def values(self, evidence: TextEvidence, matrix: NDArray | None, lacking: float) -> NDArray:
@@ -64,7 +65,7 @@ def _lowest_threshold(
     )
 
 
-def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
+def _threshold(level: float, trial: Trial, label: str | None = None) -> float:
     """For all labels, or for one."""
     views = []
     for evidence, answers in trial.views:  # The fairest comes last, and gives the message.
@@ -80,7 +81,7 @@ def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
     if (threshold := find(level, 1)) >= 0:
         return threshold * _SLACK
     what = "texts with a true label" if isinstance(evidence, LabelSetEvidence) else "texts"
-    what = what if label is None else f"texts labelled {evidence.predictions.labels[label]!r}"
+    what = what if label is None else f"texts labelled {label!r}"
     first_rows = np.unique(true.text, return_index=True)[1]
     fewest = round(min(counting.share.sum() for counting in sampling.take(first_rows).countings()))
     if fewest < needed_for_coverage(level):
@@ -95,7 +96,7 @@ def _threshold(level: float, trial: Trial, label: int | None = None) -> float:
     raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) >= 0)
 
 
-def _at_worst(level: float, trial: Trial, risk: float, label: int | None = None) -> float:
+def _at_worst(level: float, trial: Trial, risk: float, label: str | None = None) -> float:
     evidence = trial.evidence
     assert isinstance(evidence, TextEvidence)
     true = _TrueLabels.of(evidence, trial.fairest)
@@ -126,6 +127,7 @@ class Coverage:
     thresholds: NDArray  # for each label, the lowest probability at which it is in the set
     empty_abstains: bool = False  # where one label is true, a text that fits none is not answered
     at_worst: Level | None = None  # what an unlucky sample delivers
+    uses_data_names: bool = False  # Formats 1 and 2 saved each level under the model's label.
 
     @property
     def floor(self) -> Level:
@@ -138,23 +140,48 @@ class Coverage:
 
     @classmethod
     def fit(cls, level: Level, trial: Trial) -> "Coverage":
-        labels, names = trial.evidence.predictions.labels, trial.evidence.names
+        names = trial.evidence.names
         one_label = not isinstance(trial.evidence, LabelSetEvidence)
         if not isinstance(level, Mapping):
-            thresholds = np.full(len(labels), _threshold(level, trial))
-            return cls(level, thresholds, one_label, _at_worst(level, trial, trial.risk))
-        present = [i for i, name in enumerate(names) if name in trial.evidence.in_data]
-        wanted = {labels[i] for i in present}
-        if not wanted <= level.keys() <= set(labels):
+            thresholds = np.full(len(names), _threshold(level, trial))
+            at_worst = _at_worst(level, trial, trial.risk)
+            return cls(level, thresholds, one_label, at_worst, uses_data_names=True)
+        require_known(cls.name, level, set(names))
+        present = [name for name in dict.fromkeys(names) if name in trial.evidence.in_data]
+        if not level.keys() >= set(present):
             raise CalibrationError(
-                f"coverage per class needs a level for each of {sorted(wanted)} and for no other "
-                f"label: got {sorted(level)}."
+                f"coverage per class needs a level for each of {sorted(present)}: got "
+                f"{sorted(level)}."
             )
-        thresholds = np.zeros(len(labels))  # a label that the data lacks can never be ruled out
-        thresholds[present] = [_threshold(level[labels[i]], trial, i) for i in present]
+        found = {name: _threshold(level[name], trial, name) for name in present}
+        # A label that the data lacks can never be ruled out, so its threshold is 0.
+        thresholds = np.array([found.get(name, 0.0) for name in names])
         risk = trial.risk / len(present)
-        at_worst = {labels[i]: _at_worst(level[labels[i]], trial, risk, i) for i in present}
-        return cls(dict(level), thresholds, one_label, {**level, **at_worst})
+        each_at_worst = {name: _at_worst(level[name], trial, risk, name) for name in present}
+        return cls(
+            dict(level), thresholds, one_label, {**level, **each_at_worst}, uses_data_names=True
+        )
+
+    def with_data_names(self, label_map: Mapping[str, str]) -> "Coverage":
+        """Rename the levels of a saved promise that has them under the model's labels.
+
+        The thresholds stay as they are. Labels that share a name keep the lowest of their levels.
+        """
+
+        def renamed(level: Any) -> Any:
+            if not isinstance(level, Mapping):
+                return level
+            lowest: dict[str, float] = {}
+            for label, value in level.items():
+                name = label_map.get(label, label)
+                lowest[name] = min(value, lowest.get(name, value))
+            return lowest
+
+        if self.uses_data_names:
+            return self
+        return replace(
+            self, level=renamed(self.level), at_worst=renamed(self.at_worst), uses_data_names=True
+        )
 
     def apply(self, predictions: Predictions, answers: Answers) -> Answers:
         assert answers.probs is not None
@@ -166,7 +193,7 @@ class Coverage:
     def tally(self, evidence: TextEvidence, answers: Answers, label: str | None) -> Tally:
         true = _TrueLabels.of(evidence, answers)
         if label is not None:
-            true = true.only(evidence, evidence.predictions.labels.index(label))
+            true = true.only(evidence, label)
         held = true.values(evidence, answers.label_set, 0) * true.part
         texts, index = np.unique(true.text, return_inverse=True)
         return Tally(texts, np.bincount(index, held))
