@@ -119,9 +119,9 @@ def _clauses(text: str) -> list[list[str]]:
 
 
 def _passages(clauses: list[list[str]]) -> NDArray:
-    """A row for each part of a message that could be another text's whole message, longest first.
+    """Hash each part of a message that could be another text's whole message, longest first.
 
-    A row holds a hash of the part, and a hash of the words that were added to it.
+    Each row holds a hash of the part, and a hash of the words around it.
     """
     words = [word for clause in clauses for word in clause]
     count, pauses = len(words), [0, *accumulate(map(len, clauses))]
@@ -147,7 +147,7 @@ def _message(clauses: list[list[str]]) -> int:
 
 
 class Outline(NamedTuple):
-    """Hashes of what a text says. They hold no word of it."""
+    """The hashes from which near-copies of a text are found. They contain none of its words."""
 
     message: int
     quoted: int | None  # The oldest message that the text quotes.

@@ -1,4 +1,4 @@
-"""Predictions beside the truth. It holds no text and no Doc, and can be sliced and joined."""
+"""Evidence: predictions joined with the truth. It holds no text, and can be sliced and joined."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,7 +37,7 @@ class Docs(Rows):
 
     @classmethod
     def distinct(cls, count: int) -> "Docs":
-        """Different texts, drawn at random, and new to the model."""
+        """Describe `count` different texts that were drawn at random and are new to the model."""
         each = np.arange(count)
         return cls(
             doc=each,
@@ -51,12 +51,12 @@ class Docs(Rows):
         )
 
     def sampling(self, doc: NDArray, pooled: bool) -> Sampling:
-        """For rows that belong to those Docs. `pooled` says whether a Doc has several."""
+        """Describe how rows of the given Docs were sampled. `pooled` means several rows a Doc."""
         about = self.customer[doc], self.in_period[doc]
         return Sampling(doc, self.group[doc], self.weight[doc], pooled, *about)
 
     def folds(self, count: int) -> NDArray:
-        """Each Doc's. Copies of a text are in one fold."""
+        """Assign each Doc to one of `count` folds. Copies of a text share a fold."""
         # By first appearance, so that the folds do not depend on how groups are numbered.
         _, first, group = np.unique(self.group, return_index=True, return_inverse=True)
         fold = np.random.default_rng(0).permutation(len(first)) % count
@@ -86,13 +86,15 @@ class TrueSpans(Truths):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Annotated(Rows):
-    """For an inner table of predictions, row for row."""
+    """Says, for each row of an inner table of predictions, whether the annotation can judge it."""
 
     judged: NDArray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Marks(Annotated):
+    """Also says whether each of those predictions is right."""
+
     right: NDArray
 
 
@@ -101,8 +103,8 @@ class Evidence(Rows):
     """A row for each prediction."""
 
     predictions: Predictions
-    judged: NDArray  # False where the annotation says nothing of it
-    right: NDArray  # before calibration
+    judged: NDArray  # False where the annotation does not cover the prediction.
+    right: NDArray  # Whether the uncalibrated prediction is right.
     names: tuple[str, ...]  # what the data calls each of the model's labels
     truths: Truths
     docs: Docs
@@ -116,7 +118,7 @@ class Evidence(Rows):
         return self.docs.weight[self.doc]
 
     def sampling(self, doc: NDArray) -> Sampling:
-        """For rows, of this table or an inner one, that belong to those Docs."""
+        """Describe how rows of the given Docs were sampled, in this table or an inner one."""
         return self.docs.sampling(doc, self.predictions.pooled)
 
     @cached_property
@@ -126,9 +128,10 @@ class Evidence(Rows):
 
     @property
     def covered(self) -> NDArray:
-        """Which of the model's labels the annotation can judge.
+        """A mask of the model's labels that the annotation can judge.
 
-        Where one label is true, that is all of them: to predict another is a mistake.
+        If each text has exactly one true label, all labels are covered: any other label is a
+        mistake.
         """
         return np.ones(len(self.names), bool)
 
@@ -161,7 +164,7 @@ class TextEvidence(Evidence):
     truth: NDArray  # (texts, labels)
 
     def by_name(self, values: NDArray) -> NDArray:
-        """(texts, labels), where labels that share a name in the data share their highest value."""
+        """Give labels that share a name in the data the highest of their (texts, labels) values."""
         return highest_by_name(values, self.names)
 
     @property
@@ -195,7 +198,10 @@ class LabelSetEvidence(TextEvidence):
 
     @property
     def complete(self) -> NDArray:
-        """A set is known to be right only if every label that the data covers is annotated."""
+        """A mask of the texts that are annotated for every covered label.
+
+        Only for those texts can a whole set of labels be known to be right.
+        """
         return np.asarray(self.known[:, self.covered].all(axis=1))
 
     def under_promise(self, answers: Answers) -> NDArray:
@@ -218,7 +224,7 @@ class SpanEvidence(Evidence):
 
     @property
     def covered(self) -> NDArray:
-        """Data that marks only names says nothing of a model's dates."""
+        """Only the labels that occur in the data. Data that marks only names cannot judge dates."""
         return np.array([name in self.in_data for name in self.names], bool)
 
 

@@ -7,4 +7,4 @@ from .predictions import TextPredictions
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FineTunedPredictions(TextPredictions):
-    """Its logits level off, so the last step towards certainty says more than the first."""
+    """Predictions whose logits level off near certainty, where small gaps mean more."""

@@ -40,7 +40,9 @@ from .rows import Rows
 from .spans import Spans
 from .word_table import WordTable
 
-_DOC_STRIDE = 2**32  # characters: puts all of a batch's Docs on one line
+# Each Doc's character offsets are shifted by a multiple of this, so that one search covers a whole
+# batch.
+_DOC_STRIDE = 2**32
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,7 +70,10 @@ def judge(
     docs: Docs,
     label_map: Mapping[str, str] | None = None,
 ) -> Evidence:
-    """`label_map` takes the model's labels to the annotation's."""
+    """Compare predictions with the annotation, and return the evidence.
+
+    `label_map` maps the model's labels to the annotation's.
+    """
     renamed = label_map or {}
     names = tuple(renamed.get(label, label) for label in predictions.labels)
     shared = {"doc": predictions.doc, "predictions": predictions, "names": names, "docs": docs}
@@ -79,7 +84,7 @@ def judge(
 def _judge(
     predictions: Predictions, gold: Any, label_map: Mapping[str, str], shared: dict[str, Any]
 ) -> Evidence:
-    """`shared` holds the fields that every kind of evidence has."""
+    """Judge one kind of predictions. `shared` holds the fields that all evidence has."""
     raise TypeError(f"Cannot judge {type(predictions).__name__}.")
 
 
@@ -93,7 +98,11 @@ def _as_matrix(gold: GoldLabels, names: tuple[str, ...], n_docs: int) -> NDArray
 
 
 def true_labels(gold: GoldLabels) -> GoldLabels:
-    """Of texts that have one label: a value of a half or more, or else most of the votes."""
+    """Select the true labels of single-label texts.
+
+    A label is true if its value is at least 0.5, or if the values are shares of votes and it has
+    more than any other label.
+    """
     highest = np.zeros(gold.doc.max(initial=0) + 1)
     np.maximum.at(highest, gold.doc, gold.value)
     on_top = gold.value == highest[gold.doc]
@@ -109,7 +118,8 @@ def _texts(
     true = true_labels(gold)
     truth = _as_matrix(true, shared["names"], len(predictions))
     return TextEvidence(
-        judged=np.isin(predictions.doc, true.doc),  # a true label that the model lacks counts
+        # A text whose true label the model lacks is judged too, as a mistake.
+        judged=np.isin(predictions.doc, true.doc),
         right=truth[predictions.doc, predictions.label],
         truth=truth,
         truths=Truths(doc=true.doc, name=true.name),
@@ -198,7 +208,7 @@ class _Matcher:
         return zip(*(c.tolist() for c in (rows.doc, rows.start, rows.end, names)), strict=True)
 
     def rows(self, spans: Spans | PlacedPredictions, names: NDArray) -> NDArray:
-        """-1 where there is none."""
+        """Return the row of the matching true span for each span, or -1 if there is none."""
         return np.array([self._row_of.get(key, -1) for key in self._keys(spans, names)], int)
 
     def marks(self, spans: SpanPredictions) -> tuple[Marks, NDArray]:
@@ -208,7 +218,7 @@ class _Matcher:
 
 
 def _entity_tags(tokens: TagPredictions, gold: GoldSpans, names: tuple[str, ...]) -> Marks:
-    """A token that an entity's edge cuts through has no right tag, and is not judged."""
+    """Judge each token's BILUO tag. A token that an entity's edge cuts through is not judged."""
     first, last = overlapped(tokens, gold)
     inside = first <= last
     true_start, true_end, true_name = (
@@ -237,7 +247,8 @@ def _spans(
     predictions: SpanPredictions, gold: GoldSpans, label_map: Mapping, shared: dict
 ) -> Evidence:
     matcher, near_marks = _Matcher(gold, shared["names"]), None
-    score = np.full(len(gold) + 1, NEVER)  # the spare last place takes the rows that are -1
+    # The extra last element absorbs writes for unmatched spans, whose row is -1.
+    score = np.full(len(gold) + 1, NEVER)
     if (near := predictions.near_misses) is not None:
         near_marks, rows = matcher.marks(near)
         np.maximum.at(score, rows, near.confidence)

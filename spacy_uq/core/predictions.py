@@ -18,7 +18,7 @@ Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
 
 @dataclass(frozen=True)
 class Detail:
-    """What a source should work out beside its predictions. Each part takes time or memory."""
+    """The optional extras that a source should compute. Each costs time or memory."""
 
     signals: bool = False
     tokens: bool = False  # an entity recogniser's tag for each token
@@ -51,7 +51,8 @@ class Predictions(Rows):
     labels: tuple[str, ...]
     label: NDArray  # a position in `labels`
     confidence: NDArray  # the model's own
-    signals: dict[str, NDArray] = field(default_factory=dict)  # more hints of being right
+    # Other features that help to predict whether a row is right.
+    signals: dict[str, NDArray] = field(default_factory=dict)
     probs: NDArray | None = None  # (rows, labels)
 
     def uncalibrated(self) -> "Answers":
@@ -61,7 +62,7 @@ class Predictions(Rows):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ClassPredictions(Predictions):
-    """A classifier's: a row for each Doc."""
+    """A classifier's predictions, with a row for each Doc."""
 
     unit = "texts"
 
@@ -74,7 +75,7 @@ class ClassPredictions(Predictions):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TextPredictions(ClassPredictions):
-    """One label of each text is true."""
+    """Predictions for texts that each have exactly one true label."""
 
     task = "textcat"
 
@@ -133,7 +134,7 @@ class LabelSetPredictions(ClassPredictions):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ScoredAnswers(Predictions):
-    """A label for each text, with one score and nothing of the other labels."""
+    """One predicted label and one score for each text, with no scores for the other labels."""
 
     task = "textcat"
     unit = "texts"
@@ -143,7 +144,7 @@ class ScoredAnswers(Predictions):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlacedPredictions(Predictions):
-    """Each row has its place in the text, in characters."""
+    """Predictions that each have a start and an end in the text, in characters."""
 
     pooled = True
 
@@ -167,7 +168,7 @@ class SpanPredictions(PlacedPredictions):
     unit = "entities"
 
     near_misses: "SpanPredictions | None" = None  # spans that were nearly predicted
-    set_by_others: Spans | None = None  # such as a ruler's
+    set_by_others: Spans | None = None  # Entities that another component set, such as a ruler.
     tokens: TagPredictions | None = None  # with BILUO tags
     words: WordTable | None = None
 
@@ -202,7 +203,7 @@ class Answers(Rows):
         return self.calibrated if self.unpromised is None else self.calibrated & ~self.unpromised
 
     def abstentions(self) -> list[bool | None]:
-        """As a user sees them. It is never False without a promised precision."""
+        """Return each row's `abstain` as users see it. Only a promised precision gives False."""
         if self.abstain is not None:
             return np.where(self.decided, self.abstain, np.array(None)).tolist()
         withheld = np.zeros(len(self), bool) if self.withheld is None else self.withheld
@@ -220,6 +221,7 @@ class Answers(Rows):
         return flags
 
     def withholding(self, rows: NDArray) -> "Answers":
+        """Return a copy in which `rows` also abstain, whatever their confidence."""
         return replace(self, withheld=rows if self.withheld is None else rows | self.withheld)
 
     def with_novelty(self, novelty: NDArray, max_novelty: float | None) -> "Answers":

@@ -7,7 +7,7 @@ DATA_IS_SECRET = ContextVar("data_is_secret", default=False)  # set by `files/se
 
 
 def quoted(value: Any, limit: int = 60) -> str:
-    """For a message: short, and with no control character that a terminal would obey.
+    """Quote a value for a message, shortened and with control characters escaped.
 
     Every message quotes the data through this function, so that `redact` can keep it secret.
     """

@@ -12,10 +12,11 @@ Table = TypeVar("Table", bound="Rows")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rows:
-    """An array field is a column, and a dict of arrays is several, by name.
+    """A table whose fields are columns, and whose rows each belong to a Doc.
 
-    A field that is itself `Rows` has rows of its own, for the same Docs. Any other field is the
-    same for all rows.
+    An array field is one column, and a dict of arrays is several named columns. A field that is
+    itself `Rows` is an inner table, with its own rows for the same Docs. Any other field applies to
+    the whole table.
     """
 
     doc: NDArray  # each row's Doc, numbered from 0
@@ -40,7 +41,7 @@ class Rows:
         return self._mapped(rows, lambda table: table)
 
     def of_docs(self: Table, kept: NDArray) -> Table:
-        """Everything about the Docs where `kept` is True, which are numbered afresh."""
+        """Keep only the Docs where `kept` is True, in inner tables too, and renumber them."""
         if kept.all():
             return self
         some = self._mapped(kept[self.doc], lambda table: table.of_docs(kept))
@@ -48,14 +49,14 @@ class Rows:
 
 
 def _equally_wide(arrays: list[NDArray]) -> list[NDArray]:
-    """A label that a source met only later has no probability in the earlier parts."""
+    """Pad arrays with zero columns, for labels that a source first met in a later batch."""
     if arrays[0].ndim == 1 or arrays[0].shape[1] == (width := max(a.shape[1] for a in arrays)):
         return arrays
     return [np.pad(array, [(0, 0), (0, width - array.shape[1])]) for array in arrays]
 
 
 def joined(parts: Sequence[Table], first_docs: Sequence[int]) -> Table:
-    """`first_docs` is the new number of each part's first Doc."""
+    """Concatenate tables. `first_docs` gives the new number of each part's first Doc."""
     docs = [part.doc + first for part, first in zip(parts, first_docs, strict=True)]
     changes: dict[str, Any] = {"doc": np.concatenate(docs)}
     for field in fields(parts[0])[1:]:

@@ -15,7 +15,10 @@ _CLASSES: dict[str, type] = {}
 
 
 def saved_as(name: str) -> Callable[[Saved], Saved]:
-    """For a dataclass. `name` and its fields' names are part of the saved format."""
+    """Register a dataclass so that it can be saved and loaded.
+
+    `name` and the names of the fields are part of the saved format, so they must never change.
+    """
 
     def register(kind: Saved) -> Saved:
         _CLASSES[name] = kind
@@ -25,11 +28,13 @@ def saved_as(name: str) -> Callable[[Saved], Saved]:
 
 
 def to_plain(value: Any) -> Any:
-    """Dicts, lists, numbers, strings and arrays."""
+    """Convert a value to dicts, lists, numbers, strings and arrays."""
     for name, kind in _CLASSES.items():
         if type(value) is kind:
             parts = {field.name: to_plain(getattr(value, field.name)) for field in fields(kind)}
-            return {_KIND: [name], **parts}  # in a list, which no label's value is
+            # The name is wrapped in a list to tell it from a user's label that happens to be called
+            # "@kind".
+            return {_KIND: [name], **parts}
     if isinstance(value, dict):
         return {key: to_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -38,8 +43,9 @@ def to_plain(value: Any) -> Any:
 
 
 def from_plain(value: Any) -> Any:
+    """Rebuild a value from the output of `to_plain`."""
     if isinstance(value, np.ndarray):
-        return value.copy()  # what was unpacked is read-only, and torch warns of that
+        return value.copy()  # Unpacked arrays are read-only, which makes torch warn.
     if isinstance(value, list | tuple):
         return [from_plain(item) for item in value]
     if not isinstance(value, dict):

@@ -1,10 +1,10 @@
-"""Numbers and promises as the summaries say them."""
+"""Helpers that put levels, risks and promises into words for summaries."""
 
 from collections.abc import Mapping
 
 
 def share(level: float) -> str:
-    """A level that was asked for, with no rounding: 95%, 99.95%."""
+    """Format a requested level as a percentage without rounding it, such as 95% or 99.95%."""
     return f"{level * 100:.6g}%"
 
 

@@ -66,7 +66,7 @@ class Assessment:
         return self.evidence.correct(self.answers)[self.rows]
 
     def _when_answered(self, label: str | None) -> dict[str, float | None]:
-        """A pooled precision can hide one label's, so each is given with its interval."""
+        """Give one label's precision with its interval, which the overall precision can hide."""
         found = label and precision_when_answered(self._counted, self.answers, label)
         keys = "answered_precision", "answered_low", "answered_high"
         return dict(zip(keys, found or (None, None, None), strict=True))
@@ -114,7 +114,7 @@ class Assessment:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """In JSON's types. docs/commands.md explains the keys."""
+        """All the figures, as values that JSON can hold. docs/commands.md explains the keys."""
         return {
             "unit": self.evidence.predictions.unit,
             "texts": len(self.texts),

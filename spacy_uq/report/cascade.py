@@ -23,7 +23,7 @@ def _chart(points: Sequence[Sequence[float]], measure: str, figures: Mapping) ->
 
 
 def sentences(figures: Mapping[str, Any]) -> list[str]:
-    """Of a cascade that has been evaluated on labelled texts."""
+    """Describe how a cascade did on labelled texts."""
     by_f1 = figures["unit"] == "words"
     (_, alone), (_, chained) = figures["curve"][0], figures["curve"][-1]
     lines = [
@@ -46,7 +46,7 @@ def sentences(figures: Mapping[str, Any]) -> list[str]:
 
 
 def fitted_part(summary: RoutingSummary) -> dict[str, Any]:
-    measure = "agreement" + ", by F1" * (summary["unit"] == "words")
+    measure = "agreement, by F1" if summary["unit"] == "words" else "agreement"
     return {"lines": list(summary.lines()), **_chart(summary["curve"], measure, summary)}
 
 

@@ -42,6 +42,6 @@ def table(figures: Figures) -> list[list[str]]:
 def differences(figures: Figures) -> Iterator[str]:
     for side in ("new", "old"):
         if rows := figures[f"only_{side}_right"]:
-            more = f" (the first {_QUOTED}; --json has all)" * (len(rows) > _QUOTED)
+            more = f" (the first {_QUOTED}; --json has all)" if len(rows) > _QUOTED else ""
             quotes = (f"  {row['place']}: {excerpt(row['text'])}" for row in rows[:_QUOTED])
             yield "\n".join([f"Only the {side} model is right on{more}:", *quotes])

@@ -14,16 +14,16 @@ from .page import rendered
 from .status import Status
 
 _POINTS, _WINDOWS, _FEWEST_IN_A_WINDOW = 80, 20, 25
-_LABEL_CHARTS = 6  # past that, only the broken ones
+_LABEL_CHARTS = 6  # With more labels than this, only the broken ones get a chart.
 
 
 def _floor(*values: Any) -> float:
-    """Of the vertical axis, in tenths."""
+    """Choose the bottom of the vertical axis: a multiple of 0.1 below all the values."""
     return float(np.clip(np.floor(min(np.min(x) for x in values) * 10 - 0.3) / 10, 0, 0.9))
 
 
 def _windows(at: NDArray, part: NDArray, whole: NDArray) -> list[tuple[int, float]]:
-    """The ratio in each of some equal stretches of the rows, at the stretch's last row."""
+    """Split the rows into equal windows, and return each one's last position and part / whole."""
     count = int(np.clip(len(at) // _FEWEST_IN_A_WINDOW, 1, _WINDOWS))
     stretches = (x for x in np.array_split(np.arange(len(at)), count) if whole[x].sum())
     return [(int(at[x[-1]]) + 1, float(part[x].sum() / whole[x].sum())) for x in stretches]
@@ -56,12 +56,14 @@ def _promise_charts(status: Status) -> Iterator[dict[str, Any]]:
         for label, watch in watches.items():
             shown = label is None or len(watches) <= _LABEL_CHARTS + 1 or watch.figures["broken"]
             if shown and len(watch.positions):
-                title = PROMISES[name].title + f": {label}" * (label is not None)
+                title = PROMISES[name].title
+                if label is not None:
+                    title += f": {label}"
                 yield _promise_chart(title, watch, last)
 
 
 def _answered_chart(status: Status) -> dict[str, Any] | None:
-    """From all the texts if the file has them, or else estimated from the reviewed ones."""
+    """Chart the share answered, from all texts if the file has them, or else from reviews."""
     if (traffic := status.traffic) is not None:
         at, across, calibration = traffic.positions, "Texts", traffic.calibration
         part, whole = traffic.docs.answered, traffic.docs.decided

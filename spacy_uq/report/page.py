@@ -33,7 +33,10 @@ def reliability(confidence: np.ndarray, correct: np.ndarray) -> list[dict[str, f
 def trade_off(
     confidence: np.ndarray, correct: np.ndarray, promised: float | None
 ) -> list[tuple[float, int, int]]:
-    """(threshold, answered, right), from the lowest threshold up, the `promised` one among them."""
+    """List (threshold, number answered, number right), from the lowest threshold up.
+
+    The `promised` threshold is always one of the points.
+    """
     order = np.argsort(-confidence)
     ranked, right = confidence[order], np.append(0, np.cumsum(correct[order]))
     spread = ranked[np.linspace(0, len(ranked) - 1, _CURVE_POINTS).astype(int)]
@@ -98,14 +101,18 @@ def report_page(
     cascades: Sequence[Mapping[str, Any]] = (),
     may_drift: bool = True,
 ) -> str:
-    """`about` says what was measured. Rows dealt from the calibration's own file cannot drift."""
+    """Render the report. `about` says what was measured.
+
+    Pass `may_drift=False` for rows that were split off the calibration's own file, which cannot
+    drift.
+    """
     sections = [_section(assessment) for assessment in assessments]
     parts = {"cascades": cascades, "about": about, "notes": notes, "legend": shading.legend()}
     return rendered("page.html", sections=sections, may_drift=may_drift, **parts)
 
 
 def rendered(template_name: str, **values: Any) -> str:
-    """With the style and the script inside. Every value that reaches the template is escaped."""
+    """Render a template with its style and script inlined. Every value is HTML-escaped."""
     files = resources.files(__package__)
     script, style = (files.joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
     environment = Environment(

@@ -48,12 +48,13 @@ def _mark(text: str, label: str, record: Record, title: str = "", more: str = ""
 
 
 def _token_record(doc: Doc, i: int, tags: bool) -> Record:
-    """An entity recogniser's labels are BILUO tags, which a tagger's are not."""
+    """Return a token's record from a tagger if `tags`, or else from an entity recogniser."""
     records = token_table.read(doc[i], "tag" if tags else "entity")
     return shown(records) if records else {}
 
 
 def _stages(record: Record) -> str:
+    """Describe a token's draft tag, and its refined tag if it has one."""
     if not record:
         return ""
     refined = f", refined {record['refined']}" if record["refined"] else ""
@@ -95,9 +96,9 @@ def _pieces(doc: Doc, start: int, end: int) -> Iterator[str]:
 
 
 def shade(doc: Doc, start: int = 0, end: int | None = None) -> Markup:
-    """The tokens from `start` to `end`."""
+    """Render the tokens from `start` to `end`, with an ellipsis wherever the text is cut."""
     start, end = max(start, 0), len(doc) if end is None else min(end, len(doc))
-    parts = ["… " * (start > 0), *_pieces(doc, start, end), "…" * (end < len(doc))]
+    parts = ["… " if start > 0 else "", *_pieces(doc, start, end), "…" if end < len(doc) else ""]
     return _BLOCK.format(Markup().join(parts))
 
 

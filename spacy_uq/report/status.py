@@ -36,7 +36,7 @@ class Status:
     traffic_texts: Sequence[str] = field(default=(), repr=False)  # none if they are secret
 
     def _placed(self, figures: Mapping[str, Any]) -> dict[str, Any]:
-        """Beside each index among the reviewed rows, the row's place in the file."""
+        """Add the place in the file beside each index into the reviewed rows."""
         assert self.monitoring is not None
         place, placed = self.monitoring.rows.review.place, dict(figures)
         for event in ("broken", "changed"):
@@ -48,7 +48,7 @@ class Status:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """In JSON's types. docs/commands.md explains the keys."""
+        """All the figures, as values that JSON can hold. docs/commands.md explains the keys."""
         figures = self._placed(self.monitoring.figures) if self.monitoring else {}
         figures["notes"] = [*self.notes, *figures.get("notes", ())]
         if self.traffic is not None:
@@ -129,17 +129,19 @@ def traffic_lines(traffic: Figures) -> Iterator[str]:
     yield (
         f"{percent(traffic['strange'])} of the texts are strange, where "
         f"{percent(traffic['strange_expected'], 0)} would be usual."
-        + " The strangest:"
-        * bool(traffic["strangest"])
+        + (" The strangest:" if traffic["strangest"] else "")
     )
 
 
 def paragraphs(component: str, figures: Figures) -> Iterator[str]:
-    """For the terminal."""
+    """Describe one component's status, in paragraphs for the terminal."""
     yield f"{component}: {headline(figures)}"
     if promises := figures.get("promises"):
         lines = [line for item in promises.items() for line in promise_lines(*item)]
-        yield "\n".join([*lines, counts(figures), *[REMEDY] * figures["broken"]])
+        lines.append(counts(figures))
+        if figures["broken"]:
+            lines.append(REMEDY)
+        yield "\n".join(lines)
     if traffic := figures.get("traffic"):
         quotes = (
             f"  {x['place']}: {excerpt(x['text'] or '(not shown)')}" for x in traffic["strangest"]

@@ -16,7 +16,7 @@ GLOSSARY = (
 )
 _LABEL_HEADINGS = ["Label", "True", "Predicted", "Precision", "Recall", "F1"]
 _ANSWER_HEADINGS = ["Answered", "Right when answered"]
-_LABELS_LISTED = 6  # of a promise by label; past that, only the broken ones
+_LABELS_LISTED = 6  # With more labels than this, only those whose promise is broken are listed.
 _VERDICTS = {
     "kept": "Kept.",
     "within noise": "Within noise: it falls short, but by no more than chance can explain.",
@@ -27,7 +27,7 @@ _VERDICTS = {
 
 
 def percent(share: Any, digits: int = 1) -> str:
-    """Rounding never makes something of nothing, or all of nearly all."""
+    """Format a share as a percentage. Only exactly 0 shows as 0%, and only exactly 1 as 100%."""
     if not isinstance(share, int | float):
         return "–" if share is None else "per label"
     step = 10**-digits / 100
@@ -152,7 +152,7 @@ def _when_answered(row: Figures) -> str:
 
 
 def label_table(figures: Figures) -> list[list[str]]:
-    """The headings, then the weakest label first."""
+    """Return a row of headings, and then a row for each label, with the lowest F1 first."""
     ranked = sorted(figures["per_label"].items(), key=lambda item: item[1]["f1"] or 0)
     table = [_LABEL_HEADINGS + _ANSWER_HEADINGS] + [
         [label, f"{row['true']:,}", f"{row['predicted']:,}"]

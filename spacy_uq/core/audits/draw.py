@@ -1,4 +1,4 @@
-"""The random share of answers that a person checks, and the name of the calibration behind them."""
+"""The random draw of answers for a person to audit, and the calibration id that seeds it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,20 +17,25 @@ _NEARLY_ALL = 0.9
 
 
 def name_of(parts: Iterable[bytes], rate: float) -> str:
-    """A calibration's id. It starts with a letter, so that no spreadsheet takes it for a number,
-    and ends with the rate, so that a file alone shows how its rows were drawn.
+    """Make a calibration's id from a hash of `parts` and the audit rate.
+
+    The id starts with a letter, so that no spreadsheet takes it for a number. It ends with the
+    rate, so that an exported file is enough to show how its rows were drawn.
     """
     return f"c{blake2b(b''.join(parts), digest_size=6).hexdigest()}-{rate!r}"
 
 
 def rate_in(name: str) -> float:
+    """Read the audit rate from a calibration's id."""
     return float(name.partition("-")[2])
 
 
 def random_draws(name: str, text_hashes: NDArray) -> NDArray:
-    """A number from 0 to 1 for each text's hash. A text is drawn if that is below the rate.
+    """Map each text's hash to a repeatable random number from 0 to 1.
 
-    Each calibration draws afresh, so no text escapes for good, and another's rows stand out.
+    A text is audited if its number is below the rate. The numbers depend on the calibration's id,
+    `name`. So no text escapes auditing for ever, and rows that were drawn under a different
+    calibration can be recognised.
     """
     salt = np.frombuffer(blake2b(name.encode(), digest_size=8).digest(), "<u8")
     mixed = text_hashes.astype("<i8").view("<u8") ^ salt
@@ -51,16 +56,22 @@ def _short(text_hashes: NDArray) -> NDArray:
 @saved_as("audit")
 @dataclass(frozen=True)
 class Audit:
+    """What a calibration needs in order to draw audits, and later to judge the reviewed rows."""
+
     name: str
-    abstained: float  # the share of the calibration's Docs
-    # By promise: the most that one of them put at stake, if it was answered and if it abstained.
+    abstained: float  # The share of the calibration's Docs that abstained.
+    # For each promise, the most items that it counted in any one Doc: first among the answered
+    # Docs, and then among those that abstained.
     largest: Mapping[str, Sequence[int]]
     # Short hashes of the texts that this repair and those before it were given.
     earlier_texts: NDArray = field(default_factory=lambda: np.zeros(0, "<u4"))
 
     @classmethod
     def of(cls, rate: float, trial: Trial, promises: Mapping, about: str) -> "Audit":
-        """`promises` have been applied to `trial`. `about` tells apart requests on one sample."""
+        """Set up auditing at `rate`, for `promises` that have already been applied to `trial`.
+
+        `about` goes into the id, so that two requests on the same sample get different ids.
+        """
         evidence, answers = trial.evidence, trial.answers[-1]
         abstains, largest = abstaining_docs(answers, len(evidence.docs)), {}
         for name, promise in promises.items():
@@ -80,10 +91,11 @@ class Audit:
         return random_draws(self.name, text_hashes) < self.rate
 
     def chose(self, text_hashes: NDArray) -> bool:
-        """Whether far more of these texts were drawn than a random sample would hold.
+        """Tell whether these texts over-represent the audit draw, and so are not a random sample.
 
-        If nearly all were, they may be the audits with the same share of what abstained, which is
-        fair. The few others are then frequent texts.
+        If nearly all of them were drawn, the answer is False. Such a file may hold the audits and
+        the same share of the abstentions, which is a fair sample. Its few other rows are frequent
+        texts.
         """
         from scipy.stats import binom
 
@@ -95,5 +107,5 @@ class Audit:
         return np.isin(_short(text_hashes), self.earlier_texts)
 
     def texts_with(self, text_hashes: NDArray) -> NDArray:
-        """`earlier_texts`, for the repair that follows this calibration."""
+        """Return `earlier_texts` with these texts added, for the next repair to remember."""
         return np.append(self.earlier_texts, _short(text_hashes))[-_REMEMBERED_TEXTS:]

@@ -20,12 +20,14 @@ class Census(NamedTuple):
     """What a file shows of the repeated texts in the traffic."""
 
     frequent: NDArray  # For each example, whether it is a copy of a frequent text.
-    most_copies: int = 1  # Of any answered text that is left to the draw.
-    unreviewed: Sequence[tuple[str, int]] = ()  # Each such frequent text's first place and count.
-    unreviewed_share: float = 0.0  # Of the answered texts.
+    most_copies: int = 1  # The most copies of any answered text that is not frequent.
+    # The first place and the count of each frequent text that has no review yet.
+    unreviewed: Sequence[tuple[str, int]] = ()
+    unreviewed_share: float = 0.0  # Their share of the answered texts.
 
 
 def _above_share(hashes: NDArray, weight: NDArray, answered: NDArray) -> NDArray:
+    """Return the hashes of the answered texts that make up more than `SHARE` of the traffic."""
     texts, text, counts = np.unique(hashes[answered], return_inverse=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     # A frequent text stands only for its own copies, which makes the traffic that much smaller.
@@ -35,7 +37,7 @@ def _above_share(hashes: NDArray, weight: NDArray, answered: NDArray) -> NDArray
 
 
 def frequent_rows(hashes: NDArray, answered: NDArray, weight: NDArray | None = None) -> NDArray:
-    """A mask of the answered rows whose text is above `SHARE` of all the traffic, or the latest.
+    """Mark the answered rows whose text exceeds `SHARE` of all traffic, or of recent traffic.
 
     The rows are in order of time. If they are a sample, `weight` is how many texts each stands for.
     """

@@ -1,15 +1,15 @@
-"""How far people got with the rows that were due for review, where a file shows the empty cells."""
+"""How many of the rows that were due for review have been reviewed, judged by their empty cells."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BY_CHANCE = 0.01  # that rows which are skipped at random leave what looks like a backlog
+_BY_CHANCE = 0.01  # The chance of mistaking rows that were skipped at random for a backlog.
 
 
 def _backlog(kind: NDArray, labelled: NDArray) -> NDArray:
-    """A mask of the stretches in which nobody reviewed the rows of that kind."""
+    """Mark the long stretches, and any final one, in which no row of `kind` was reviewed."""
     rows, mask = np.flatnonzero(kind), np.zeros(len(kind), bool)
     done = labelled[rows]
     if done.all() or not done.any():
@@ -25,9 +25,10 @@ def _backlog(kind: NDArray, labelled: NDArray) -> NDArray:
 
 
 class Progress(NamedTuple):
-    """While audits wait, the reviewed rows are the hard cases alone, and no weight mends that.
+    """The shares of audits and of abstentions that were reviewed, outside any backlog.
 
-    So a backlog is set apart, and the shares are of the rows outside it.
+    Where the audits are still waiting, the reviewed rows are only the hard cases, and no weighting
+    can correct for that. So the rows of a backlog are left out.
     """
 
     audits: float | None  # the share that was reviewed; None if no cell is empty
@@ -36,7 +37,7 @@ class Progress(NamedTuple):
 
     @classmethod
     def of(cls, audit: NDArray, abstained: NDArray, labelled: NDArray) -> "Progress":
-        """Each is a mask of the same rows, in order of time."""
+        """Measure progress from three masks over the same rows, which are in order of time."""
         backlog = _backlog(audit, labelled) | _backlog(abstained, labelled)
 
         def share(kind: NDArray) -> float | None:

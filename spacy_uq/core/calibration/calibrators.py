@@ -1,4 +1,4 @@
-"""From a model's own scores to confidences that can be taken at their word."""
+"""Calibrators, which turn a model's raw scores into calibrated confidences."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,8 +32,9 @@ from ..predictions import (
 )
 from ..saving import saved_as
 
-_FREE_TEXT = 0.2  # the share of answers that no other row gave
-_MIN_POSITIVES = 10  # to move a label's decision threshold from one half
+_FREE_TEXT = 0.2  # Answers count as free text if at least this share of them occur only once.
+# A label needs this many positive examples before its decision threshold moves from 0.5.
+_MIN_POSITIVES = 10
 
 
 class Calibrator(Protocol):
@@ -43,7 +44,7 @@ class Calibrator(Protocol):
 
     @classmethod
     def fit(cls, evidence: Any, covered: NDArray) -> "Calibrator":
-        """`covered` marks the labels to calibrate; a fold of the evidence may lack some."""
+        """Fit on `evidence`. `covered` marks the labels to calibrate; a fold may lack some."""
 
     def apply(self, predictions: Any) -> Answers: ...
 
@@ -58,8 +59,9 @@ class Temperature:
     temperature: float
     covered: NDArray
     name_number: NDArray  # the same for labels that share a name in the data
-    # What an exact zero stands for. It is a rounded or unreported chance, and taken at its word,
-    # one true label that scores zero would outweigh many other rows in the fit.
+    # The probability to use in place of an exact zero, which is really a rounded or unreported
+    # value. Taken literally, one true label that scores zero would outweigh many other rows in the
+    # fit.
     zero: float = 0.0
 
     @classmethod
@@ -76,7 +78,7 @@ class Temperature:
         calibrated = self.covered[label]
         probs = tempered(np.where(raw > 0, raw, self.zero) if self.zero else raw, self.temperature)
         probs[~calibrated] = raw[~calibrated]
-        # Labels that share a name are right together.
+        # If several of the model's labels map to one name in the data, add up their probabilities.
         confidence = probs.sum(axis=1, where=self.name_number == self.name_number[label, None])
         confidence = np.minimum(confidence, 1)
         return Answers(
@@ -87,7 +89,10 @@ class Temperature:
 @saved_as("bent_temperature")
 @dataclass(frozen=True)
 class BentTemperature(Temperature):
-    """A second number, for logits that level off: no one temperature suits both their ends."""
+    """A temperature and a power, for models whose logits level off as they grow.
+
+    For such a model, no single temperature suits both the sure and the unsure predictions.
+    """
 
     power: float = 1.0
 
@@ -132,7 +137,10 @@ class EachLabel:
         return replace(partial, whole_set=whole_set)
 
     def _by_label(self, raw: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Probabilities, decisions, and the chance of all decisions being right if independent."""
+        """Return the probabilities, the decisions, and the chance that all decisions are right.
+
+        That chance assumes that the labels are independent.
+        """
         fitted = sigmoid(logit(raw) * self.curves[:, 0] + self.curves[:, 1])
         probs = np.where(self.covered, fitted, raw)
         chosen = probs >= self.decide_above
@@ -140,7 +148,8 @@ class EachLabel:
 
     def apply(self, predictions: LabelSetPredictions) -> Answers:
         probs, chosen, product = self._by_label(predictions.probs)
-        # The other labels count as they stand, and a text that gets one is outside any promise.
+        # Labels that the data did not cover keep their raw probabilities. A text that is given one
+        # of them is outside every promise.
         others = probs[:, ~self.covered]
         confidence = logistic(logit(product)[:, None], self.whole_set)
         return Answers(
@@ -158,12 +167,13 @@ saved_as("curve")(Curve)
 @saved_as("score_curve")
 @dataclass(frozen=True)
 class ScoreCurve:
-    """The chance of being right at each level of a lone score."""
+    """Calibrates a model that gives one score with each answer, and no other probabilities."""
 
     flexible: ClassVar[bool] = False  # `stats.score_curve` says why
 
     curve: Curve
-    n_labels: int | None = None  # those that it met, unless answers are free text
+    # How many labels were seen in calibration. None if the answers are free text.
+    n_labels: int | None = None
 
     @classmethod
     def fit(cls, evidence: Evidence, covered: NDArray) -> "ScoreCurve":
@@ -237,10 +247,10 @@ class SignalWeights:
 @saved_as("entities")
 @dataclass(frozen=True)
 class EntitiesAndTags:
-    """One regression for entities, and one for their tokens' tags.
+    """One logistic regression for entities, and one for their tokens' tags.
 
-    Not a temperature for the tags: decoding rules some out, so the true one may have no
-    probability to raise.
+    A temperature would not work for the tags. Decoding rules some tags out, so the true tag may
+    have a probability of zero, which no temperature can raise.
     """
 
     flexible: ClassVar[bool] = True
@@ -269,13 +279,13 @@ class EntitiesAndTags:
 
 
 def padded(by_label: NDArray, labels: Sequence[str]) -> NDArray:
-    """With zeros, or False, for the labels that a source has first met since it was calibrated."""
+    """Pad a per-label array with zeros, for labels that first appeared after calibration."""
     more = len(labels) - len(by_label)
     return np.pad(by_label, (0, more)) if more > 0 else by_label
 
 
 def of_tags(covered: Sequence[bool] | NDArray) -> NDArray:
-    """For each BILUO tag, the value of its entity type. O is always covered."""
+    """Expand a mask over entity types to a mask over BILUO tags. The O tag is always True."""
     return np.append(True, np.repeat(covered, 4))
 
 

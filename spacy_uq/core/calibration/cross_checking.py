@@ -1,4 +1,4 @@
-"""A fair check of promises on the very rows that they were made on."""
+"""Check promises by cross-validation, when there are no rows but those they were made on."""
 
 from dataclasses import replace
 
@@ -17,8 +17,10 @@ _HIGHER_RISKS = (0.15, 0.2, 0.3, 0.5)
 
 
 def _made_again(promise: Promise, trial: Trial) -> Promise | None:
-    """A promise that was only just made may be refused on fewer rows. The least bold rule that can
-    be had then stands in for it: to skip the fold would skip rows according to their mistakes.
+    """Fit `promise` again on part of the rows. Return None if no risk is high enough.
+
+    If a fold is refused the promise, retry at a higher risk. Skipping that fold would bias the
+    estimate, because whether a fold is refused depends on where the mistakes fell.
     """
     for risk in (trial.risk, *(risk for risk in _HIGHER_RISKS if risk > trial.risk)):
         try:
@@ -52,7 +54,8 @@ def cross_checked(
             trial = replace(trial, recurring=other)
         answers = plain.of_docs(held)
         for made in calibration.promises.values():
-            if (promise := _made_again(made, trial)) is None:  # so nothing is judged by it here
+            # No rule could be fitted for this fold, so its rows are left out of the check.
+            if (promise := _made_again(made, trial)) is None:
                 promise, answers = made, replace(answers, calibrated=np.zeros(len(answers), bool))
             answers, trial = promise.apply(predictions.of_docs(held), answers), trial.after(promise)
         return answers

@@ -35,8 +35,9 @@ class Calibration:
     novelty: Novelty | None
     drift: DriftBaseline
     summary: Mapping[str, Any]
-    max_novelty: float | None = None  # above which a text abstains
-    tuned: Mapping[str, float] = field(default_factory=dict)  # the source's settings, set with it
+    max_novelty: float | None = None  # A text with a higher novelty abstains.
+    # Settings of the source that were tuned during calibration.
+    tuned: Mapping[str, float] = field(default_factory=dict)
     audit: Audit | None = None
 
     def __post_init__(self) -> None:
@@ -67,10 +68,10 @@ class Calibration:
         return answers.with_novelty(self.novelty.score(predictions), self.max_novelty)
 
     def check(self, evidence: Evidence, answers: Answers) -> dict[str, Check]:
-        """Each promise, on those texts of `evidence` that the model was not trained on.
+        """Check each promise on the texts of `evidence` that the model was not trained on.
 
-        Training texts flatter a model, so if it does worse with them, as when a text recurs with
-        other labels, that is the check which counts.
+        Training texts usually flatter a model. If the verdict is worse with them included, as when
+        a text recurs with different labels, that worse check is returned.
         """
         fresh, checks = ~evidence.docs.trained_on, {}
         for name, promise in self.promises.items():
@@ -83,7 +84,7 @@ class Calibration:
     def drift_profile(
         self, profile: Mapping[str, NDArray], predictions: Predictions
     ) -> dict[str, NDArray]:
-        """A source's profile of some texts, with the signals that take a calibration."""
+        """Add distance and novelty, which need a calibration, to a source's drift signals."""
         if self.novelty is None or (features := features_of(predictions)) is None:
             return dict(profile)
         assert isinstance(predictions, ClassPredictions)

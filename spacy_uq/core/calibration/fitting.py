@@ -31,7 +31,10 @@ _FOLDS = 5
 def by_folds(
     evidence: Evidence, n_folds: int, answers_for: Callable[[NDArray], Answers]
 ) -> Answers:
-    """`answers_for` takes a mask of one fold's Docs. Copies of a text are in one fold."""
+    """Call `answers_for` with a mask of each fold's Docs, and join the results in row order.
+
+    Copies of a text are always in the same fold.
+    """
     fold = evidence.docs.folds(n_folds)
     parts = [answers_for(fold == number) for number in np.unique(fold)]
     back_in_order = np.argsort(np.argsort(fold[evidence.doc], kind="stable"))
@@ -39,7 +42,7 @@ def by_folds(
 
 
 def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:
-    """Each row's answer from a calibrator that saw nothing of its text."""
+    """Answer each row with a calibrator that was fitted on the other folds."""
 
     def answers_for(held: NDArray) -> Answers:
         calibrator = kind.fit(evidence.of_docs(~held), evidence.covered)
@@ -87,7 +90,7 @@ def _require_shared_labels(evidence: Evidence) -> None:
 
 
 def _calibrator_and_answers(evidence: Evidence) -> tuple[Calibrator, list[Answers]]:
-    """The answers are as `Trial` takes them."""
+    """Fit a calibrator, and return it with the answers that `Trial.answers` expects."""
     _require_shared_labels(evidence)
     kind = calibrator_for(evidence.predictions)
     calibrator = kind.fit(evidence, evidence.covered)
@@ -131,12 +134,14 @@ def fit_calibration(
     recurring: Evidence | None = None,
     novelty: Novelty | None = None,
 ) -> Calibration:
-    """With the promises that the evidence can carry. The summary lists the others as `refused`.
+    """Fit a calibration, with each requested promise that the evidence can support.
 
-    `bank` holds the known texts for novelty; by default they are those of the evidence. A
-    `novelty` that is given is kept, and none is fitted. `recurring` has the same Docs, as a model
-    that knows their copies predicts them. Raises CalibrationError if there is too little to
-    calibrate on at all.
+    The summary lists the other promises under `refused`. Raises CalibrationError if there is too
+    little evidence to calibrate at all.
+
+    `bank` holds the known texts for novelty, which by default are the evidence's own. If `novelty`
+    is given, it is used as it is. `recurring` has the same Docs as `evidence`, predicted by a model
+    that was trained on their copies.
     """
     given = with_period(evidence)
     trained_on, evidence = int(given.docs.trained_on.sum()), _without_training_texts(given)
@@ -148,7 +153,8 @@ def fit_calibration(
         if request.for_task(predictions.task).needs_shared_labels:
             raise
         uncalibrated = Refusal(str(error), None, None, is_complete=True)
-        covered = np.zeros_like(evidence.covered)  # so its confidences stay as they are
+        # With no label covered, the confidences stay unchanged.
+        covered = np.zeros_like(evidence.covered)
         calibrator = calibrator_for(predictions).fit(evidence, covered)
         views = [calibrator.apply(predictions)]
 

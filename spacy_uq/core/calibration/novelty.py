@@ -1,4 +1,4 @@
-"""How unlike the known texts a text is."""
+"""Novelty: a measure of how much a text differs from the texts that the model knows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,8 @@ from ..saving import saved_as
 
 BANK_SIZE = 2048
 LEVELS = np.linspace(0, 1, 257)
-_PRIOR_TEXTS = 10  # a label with few texts is taken to be much like the rest
+# Each label's mean is shrunk towards the overall mean, with the weight of this many texts.
+_PRIOR_TEXTS = 10
 
 
 @saved_as("bank")
@@ -24,7 +25,7 @@ class Bank:
 
     vectors: NDArray
     axes: NDArray | None
-    n_anchors: int  # the first vectors, which drift is measured against
+    n_anchors: int  # Drift is measured against this many of the first vectors.
 
     @classmethod
     def _of(cls, vectors: NDArray, n_anchors: int) -> "Bank":
@@ -34,7 +35,7 @@ class Bank:
 
     @classmethod
     def of_reference(cls, features: NDArray) -> "Bank":
-        """From texts other than those that it will be calibrated on."""
+        """Build a bank from texts other than the calibration texts, clustering them if many."""
         features = unit(features)
         vectors = features[_sample(len(features))]
         if len(features) > BANK_SIZE:
@@ -48,10 +49,10 @@ class Bank:
     def of_left_out(
         cls, features: NDArray, passed_over: Sequence[NDArray]
     ) -> tuple["Bank", NDArray, NDArray]:
-        """From the very texts that it will be calibrated on, none of them merged with others.
+        """Build a bank from the calibration texts themselves, without clustering them.
 
-        Also gives each text's distance from the nearest other text, and from the nearest that is
-        not among the rows which `passed_over` lists for it.
+        Also returns two distances for each text: to the nearest other text, and to the nearest
+        other text that is not listed for it in `passed_over`.
         """
         members = _sample(len(features))
         bank = cls._of(unit(features[members]), len(members))
@@ -76,7 +77,7 @@ class Bank:
         return self._known.distance(texts.features) if texts.distance is None else texts.distance
 
     def drift_distance(self, features: NDArray) -> NDArray:
-        """To compare with the baseline that `Novelty.fit` returns."""
+        """Return distances that can be compared with the baseline from `Novelty.fit`."""
         anchors = Neighbours(self.vectors[: self.n_anchors], self.axes)
         return anchors.distance(features, skip_copies=True)
 
@@ -94,9 +95,11 @@ class Strangeness(Protocol):
 @saved_as("strangeness")
 @dataclass(frozen=True)
 class ForItsLabel:
-    """Distance plus log-entropy, each over its spread, less what is usual for the label.
+    """Scores how strange a text is, relative to other texts with the same predicted label.
 
-    Some labels' texts are all alike and others' vary, so one bar for all suits neither.
+    The score is distance plus log-entropy, each divided by its standard deviation, minus the
+    label's mean score. Some labels' texts are all alike and other labels' texts vary widely, so a
+    single baseline would suit neither.
     """
 
     distance_spread: float
@@ -105,7 +108,7 @@ class ForItsLabel:
 
     @classmethod
     def fit(cls, distance: NDArray, predictions: ClassPredictions) -> tuple["ForItsLabel", NDArray]:
-        """And each text's strangeness, by what is usual among the others."""
+        """Fit the scorer. Also return each text's score, with that text left out of the means."""
         label, n_labels = predictions.label, len(predictions.labels)
         spreads = (max(float(x.std()), 1e-2) for x in (distance, _log(predictions.entropy)))
         plain = cls(next(spreads), next(spreads), np.zeros(n_labels))
@@ -121,12 +124,15 @@ class ForItsLabel:
 
 
 def _log(entropy: NDArray) -> NDArray:
-    return np.log(entropy.astype(float) + 1e-3)  # below that, rounding would show
+    # The constant hides rounding noise in tiny entropies.
+    return np.log(entropy.astype(float) + 1e-3)
 
 
 @saved_as("novelty")
 @dataclass(frozen=True)
 class Novelty:
+    """Turns a text's strangeness into its percentile among the calibration texts."""
+
     bank: Bank
     strangeness: Strangeness
     quantiles: NDArray  # of the calibration texts' strangeness
@@ -135,9 +141,10 @@ class Novelty:
     def fit(
         cls, predictions: ClassPredictions, bank: Bank | None
     ) -> tuple["Novelty", NDArray, NDArray]:
-        """The fit, each calibration text's novelty, and a baseline of drift distances.
+        """Return the fitted novelty, each calibration text's score, and baseline drift distances.
 
-        With no `bank` these texts are the known ones, and each is left out in turn.
+        If there is no `bank`, these texts become the known ones, and each is scored with itself
+        left out.
         """
         features = predictions.features
         assert features is not None

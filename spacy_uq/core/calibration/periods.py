@@ -22,13 +22,13 @@ Kind = TypeVar("Kind", bound=Evidence)
 _ALPHA_AT_END, _ALPHA_AT_START = 0.015, 0.005
 _FEWEST_DOCS = 100
 _BLOCKS = 40
-_SORTED = 0.9  # A rank correlation of confidence with position that only sorting gives.
+_SORTED = 0.9  # If confidence has this rank correlation with position, the file was sorted by it.
 
 
 def _troubles(evidence: Evidence) -> Iterator[tuple[NDArray, NDArray]]:
-    """For each sign of trouble: how often each Doc shows it, and how often it could.
+    """Yield, for each sign of trouble, how often each Doc shows it and how often it could.
 
-    The first sign is doubt, and the others are mistakes.
+    The first sign is low confidence. The others are kinds of mistake.
     """
 
     def by_doc(doc: NDArray, shown: NDArray) -> tuple[NDArray, NDArray]:
@@ -105,9 +105,10 @@ def worse_end(evidence: Evidence) -> NDArray:
 
 
 def with_period(evidence: Kind) -> Kind:
-    """The evidence, with `in_period` set on the Docs of its worse end, if it has one.
+    """Return the evidence with `in_period` set on the Docs of its worse end, if it has one.
 
-    Weighted rows are left as they are: they are reviewed ones, and a repair finds their changes.
+    Weighted evidence is returned unchanged. It comes from reviewed rows, and the repair that reads
+    those looks for changes itself.
     """
     docs = evidence.docs
     if docs.in_period.any() or len(np.unique(docs.weight)) > 1:
@@ -123,7 +124,7 @@ def with_period(evidence: Kind) -> Kind:
 
 
 def period_figures(evidence: Evidence) -> dict[str, Any] | None:
-    """For a summary: which end of the examples differs, and how."""
+    """Describe which end of the examples does worse, and by how much, for the summary."""
     in_period = evidence.docs.in_period
     if in_period.all() or not in_period.any():
         return None

@@ -7,7 +7,7 @@ from ..promises import PROMISES
 from ..promises.protocol import Level
 from ..words import noun, share
 
-# Each is said if its key has a value.
+# A remark is printed if the summary has a non-zero value under its key.
 _REMARKS = {
     "trained_on": "Left out {trained_on:,} examples that the model was trained on. Such texts may "
     "recur in use, so a promise must also hold with them.",
@@ -56,7 +56,7 @@ class Summary(dict[str, Any]):
             )
 
     def label_mismatch(self) -> Iterator[str]:
-        """A model that only names the data's labels otherwise looks like a bad one."""
+        """Yield a hint if a refusal may be due to labels that the data names differently."""
         matters = any(PROMISES[name].needs_shared_labels for name in self["refused"])
         if matters and self.get("unknown_labels"):
             yield _OF_LABELS["unknown_labels"].format_map(self)
@@ -66,9 +66,12 @@ class Summary(dict[str, Any]):
             ": {predictions:,} {unit} were judged, {accuracy:.1%} of them right. The gap between "
             "confidence and being right (calibration error) went from {ece_before:.3f} to {ece:.3f}"
         )
-        opening = "Calibrated on {examples:,} examples" + judged * bool(self["predictions"])
+        opening = "Calibrated on {examples:,} examples"
+        if self["predictions"]:
+            opening += judged
         yield f"{opening.format_map(self)}."
-        yield from [self["repair"]] if "repair" in self else ()
+        if "repair" in self:
+            yield self["repair"]
         learns_labels = not all(PROMISES[name].needs_shared_labels for name in self["promises"])
         remarks = _REMARKS if learns_labels else _REMARKS | _OF_LABELS
         yield from (text.format_map(self) for key, text in remarks.items() if self.get(key))

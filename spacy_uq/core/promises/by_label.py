@@ -26,7 +26,10 @@ def require_known(promise: str, levels: Mapping[str, float], known: Collection[s
 def threshold_of_each(
     levels: Mapping[str, float], risk: float, find: Callable[[str, float, float], float]
 ) -> dict[str, float]:
-    """`find(label, level, risk)` gets an equal part of the risk. Each refused label is named."""
+    """Call `find(label, level, risk)` for each label, with an equal part of the risk.
+
+    If any label is refused, raise one Refusal that names them all.
+    """
     thresholds, refused = {}, {}
     for label, level in levels.items():
         try:
@@ -39,7 +42,10 @@ def threshold_of_each(
 
 
 def on_model_labels(threshold: Level, names: Sequence[str], n_labels: int) -> NDArray:
-    """`names` are the data's for the model's labels. A label with no threshold gets infinity."""
+    """Return a threshold for each of the model's labels, or infinity for one that has none.
+
+    `names` gives the data's name for each of the model's labels.
+    """
     if not isinstance(threshold, Mapping):
         return np.full(n_labels, float(threshold))
     known = [threshold.get(name, np.inf) for name in names]
@@ -52,7 +58,10 @@ def check_each(
     measure: Callable[[str, float], Estimate | None],
     **details: Any,
 ) -> Check:
-    """The verdict is the worst label's. `measure(label, error)` gives an interval of 1 - error."""
+    """Check each label's level, and give the worst of their verdicts.
+
+    `measure(label, error)` must return an interval with confidence 1 - error.
+    """
     # Among many labels some fall short by chance, so each interval is wider (Bonferroni).
     error = _INTERVAL_ERROR / len(levels)
     checks = {label: Check.of(level, measure(label, error)) for label, level in levels.items()}

@@ -1,4 +1,4 @@
-"""On average, a text's label set holds this share of its true labels."""
+"""The coverage promise: on average, a text's label set holds a given share of its true labels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -66,7 +66,7 @@ def _lowest_threshold(
 
 
 def _threshold(level: float, trial: Trial, label: str | None = None) -> float:
-    """For all labels, or for one."""
+    """Find the conformal threshold for all labels or for one, or raise Refusal."""
     views = []
     for evidence, answers in trial.views:  # The fairest comes last, and gives the message.
         assert isinstance(evidence, TextEvidence)
@@ -97,6 +97,7 @@ def _threshold(level: float, trial: Trial, label: str | None = None) -> float:
 
 
 def _at_worst(level: float, trial: Trial, risk: float, label: str | None = None) -> float:
+    """Return the coverage that an unlucky sample of this size delivers, with probability `risk`."""
     evidence = trial.evidence
     assert isinstance(evidence, TextEvidence)
     true = _TrueLabels.of(evidence, trial.fairest)
@@ -131,7 +132,7 @@ class Coverage:
 
     @property
     def floor(self) -> Level:
-        """The level holds on average over samples, so about half of all calibrations miss it."""
+        """The coverage of an unlucky sample. `level` is an average, which half of samples miss."""
         return self.level if self.at_worst is None else self.at_worst
 
     @property

@@ -1,4 +1,4 @@
-"""Of the predictions that do not abstain, this share is right."""
+"""The precision promise: a given share of the predictions that do not abstain is right."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -44,13 +44,16 @@ def _thresholds(trial: Trial, label: str | None) -> NDArray:
 
 
 def _rate(trial: Trial, label: str | None, thresholds: NDArray) -> tuple[RateAtRisk, str]:
-    """The precision at each threshold, with what the evidence shows of it in words."""
+    """Return the precision at each threshold, and a description of it to use in a refusal."""
     rates = []
-    for evidence, answers in trial.views:  # ends on the fairest, for the message
+    # The fairest view comes last, and the description below uses it.
+    for evidence, answers in trial.views:
         rows, right = _rows(evidence, answers, label)
         confidence, sampling = answers.answerable[rows], evidence.sampling(evidence.doc[rows])
         rates += precisions(confidence, right, sampling, thresholds)
-    unit, seen = evidence.predictions.unit + f" predicted as {label!r}" * bool(label), ""
+    unit, seen = evidence.predictions.unit, ""
+    if label:
+        unit += f" predicted as {label!r}"
     if len(right):
         order = np.argsort(-confidence)
         weight = sampling.weight[order].cumsum()
@@ -65,7 +68,11 @@ def _rate(trial: Trial, label: str | None, thresholds: NDArray) -> tuple[RateAtR
 
 
 def _shared_threshold(levels: Mapping[str, float], trial: Trial) -> float:
-    """For label sets. One label's threshold would choose which texts another is answered on."""
+    """Find one threshold that keeps every label's precision, for a multi-label classifier.
+
+    A text is answered as a whole, so one label's own threshold would change which texts the other
+    labels are answered on.
+    """
     thresholds = _thresholds(trial, None)
     rates = {label: _rate(trial, label, thresholds)[0].rates for label in levels}
     # A threshold passes only if every label does, so the labels need not divide the risk.
@@ -121,7 +128,7 @@ class Precision:
         return cls(dict(level), thresholds, trial.evidence.names)
 
     def thresholds_of(self, labels: Sequence[str]) -> NDArray:
-        """For each of the model's labels. One with no promise has infinity."""
+        """Return a threshold for each of the model's labels, or infinity if it has no promise."""
         return on_model_labels(self.threshold, self.names, len(labels))
 
     def apply(self, predictions: Predictions, answers: Answers) -> Answers:
@@ -184,7 +191,7 @@ class Precision:
 def precision_when_answered(
     evidence: Evidence, answers: Answers, label: str | None, error: float = 0.05
 ) -> Estimate | None:
-    """Of all answers, or of one label's. None if there are none."""
+    """Estimate the precision of all answers, or of one label's. None if there are none."""
     if answers.abstain is None:
         return None
     return _answered(evidence, answers, label).estimate(evidence, error)

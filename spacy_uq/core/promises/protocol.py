@@ -30,16 +30,17 @@ class Trial:
 
     @property
     def fairest(self) -> Answers:
-        """The best guide to how new texts will fare."""
+        """The answers that best predict how new texts will fare: cross-fitted ones, if any."""
         return self.answers[0]
 
     @property
     def views(self) -> list[tuple[Evidence, Answers]]:
-        """All that a classifier's promise must hold for, ending with the fairest."""
+        """All the evidence and answers that a promise must hold for, with the fairest last."""
         own = [(self.evidence, answers) for answers in reversed(self.answers)]
         return own if self.recurring is None else self.recurring.views + own
 
     def after(self, promise: "Promise") -> "Trial":
+        """Return this trial with `promise` applied to all its answers."""
         answers = tuple(promise.apply(self.evidence.predictions, each) for each in self.answers)
         recurring = self.recurring and self.recurring.after(promise)
         return replace(self, answers=answers, recurring=recurring)
@@ -102,7 +103,7 @@ class Promise(Protocol):
 
     @property
     def floor(self) -> Level:
-        """What it delivers except with probability `risk`. An alarm is for less than that."""
+        """The level that holds except with probability `risk`. Monitoring alarms below it."""
 
     @property
     def detail(self) -> Detail:
@@ -110,20 +111,20 @@ class Promise(Protocol):
 
     @classmethod
     def fit(cls, level: Any, trial: Trial) -> "Promise":
-        """Raises `Refusal` if the evidence cannot carry it."""
+        """Fit the rule that keeps `level`. Raise `Refusal` if the evidence cannot support it."""
 
     def apply(self, predictions: Any, answers: Answers) -> Answers:
-        """`answers`, with this promise's part filled in."""
+        """Return `answers` with this promise's fields filled in."""
 
     def tally(self, evidence: Any, answers: Answers, label: str | None) -> Tally:
-        """What each Doc adds to the promised share, or to that of one of its level's labels."""
+        """Count how far each item met the promise, overall or for one `label`."""
 
     def check(self, evidence: Any, answers: Answers) -> Check:
-        """`answers` have been through `apply`."""
+        """Measure the promise on new evidence. `answers` must have been through `apply`."""
 
     def figures(self, trial: Trial) -> dict[str, Any]:
-        """Its keys of the summary, from a trial that it has been applied to."""
+        """Return this promise's entries for the summary. It has been applied to `trial`."""
 
     @classmethod
     def describe(cls, summary: Mapping[str, Any]) -> str:
-        """The promise and its cost, for a reader who is no statistician."""
+        """Describe the promise and its cost, for a reader who is not a statistician."""

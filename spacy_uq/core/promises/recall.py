@@ -1,4 +1,7 @@
-"""This share of true entities is among the candidates, with exact bounds and label."""
+"""The recall promise: a given share of true entities is among the candidates.
+
+A candidate counts only if its bounds and label are exactly right.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -54,7 +57,8 @@ class Recall:
 
     level: Level
     threshold: Level  # the lowest raw score of a near miss that is a candidate
-    near_misses: SignalWeights  # gives those their confidence, and knows the promised labels
+    # Calibrates the near misses. Its `covered` marks the promised labels.
+    near_misses: SignalWeights
     names: Sequence[str] = ()  # what the data calls each of the model's labels
 
     @property
@@ -97,7 +101,7 @@ class Recall:
         return replace(answers, near_misses=replace(near, confidence=confidence))
 
     def _labels(self, evidence: SpanEvidence) -> set[str]:
-        """The data's, that the promise is about."""
+        """Return the labels that the promise covers, as the data names them."""
         pairs = zip(evidence.names, self.near_misses.covered, strict=False)
         return {name for name, promised in pairs if promised}
 

@@ -1,4 +1,4 @@
-"""Saying no to a promise, with what can be had instead and what the asked one would take."""
+"""Refusing a promise, with the level that is attainable and how many more labels it would take."""
 
 import math
 from bisect import bisect_left
@@ -8,7 +8,9 @@ from typing import Any
 
 from ..words import share
 
-MIN_DOCS = 50  # for a promise pooled over Docs: fewer may well lack the rare Doc that goes wrong
+# A promise about tokens or entities needs this many Docs. A smaller sample could easily miss the
+# rare Doc in which many go wrong.
+MIN_DOCS = 50
 _LEVELS = [n / 100 for n in range(1, 100)] + [0.995, 0.998, 0.999]
 _GROWTHS = [1.1**n for n in range(1, 73)]  # up to about a thousand times the labels
 
@@ -28,12 +30,15 @@ def shortage(found: int, needed: int, what: str, purpose: str) -> str:
 
 @dataclass
 class Refusal(Exception):
+    """Raised when the evidence cannot support a promise."""
+
     cause: str
     # The highest level that this evidence can carry; or that of each label that was refused.
     attainable: float | Mapping[str, Any] | None
-    more_labels: int | None  # texts; None if more would not help
+    # How many more labelled texts it would take. None if more would not help.
+    more_labels: int | None
     counts_on_learning: bool = False
-    is_complete: bool = False  # the cause says what to do, too
+    is_complete: bool = False  # If True, `cause` is the whole message, including the remedy.
 
     @classmethod
     def of_labels(cls, refused: Mapping[str, "Refusal"]) -> "Refusal":
@@ -46,7 +51,10 @@ class Refusal(Exception):
     def after_search(
         cls, cause: str, level: float, n_texts: int, holds: Callable[[float, float], bool]
     ) -> "Refusal":
-        """`holds(level, growth)` says whether `growth` times this evidence could carry `level`."""
+        """Build a refusal by searching for an attainable level, and for a large enough sample.
+
+        `holds(level, growth)` says whether `growth` times this much evidence could support `level`.
+        """
         lower = [each for each in _LEVELS if each < level]
         passing = bisect_left(lower, True, key=lambda each: not holds(each, 1))
         attainable = lower[passing - 1] if passing else None
@@ -77,6 +85,6 @@ class Refusal(Exception):
 
 
 def _rounded_up(count: float) -> int:
-    """To two figures, since it is an estimate."""
+    """Round up to two significant figures, since the count is only an estimate."""
     step = 10 ** max(len(str(math.ceil(count))) - 2, 0)
     return math.ceil(count / step) * step

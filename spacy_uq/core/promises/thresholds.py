@@ -22,20 +22,24 @@ class RateAtRisk:
     sampling: Sampling
 
     def threshold(self, level: float, risk: float, trial: Trial, best_seen: str) -> float:
-        """Raises Refusal, with `best_seen` if the model and not the count of rows is the cause."""
+        """Return a threshold that keeps `level`, or raise Refusal.
+
+        `best_seen` describes how the model did. The refusal quotes it if there were enough rows.
+        """
         n_docs, min_docs = self.sampling.n_groups, MIN_DOCS * self.sampling.pooled
 
         def find(level: float, growth: float) -> float | None:
             enough = n_docs * growth >= max(min_docs, 1)
-            mended = 1 - growth**-trial.learning
-            rates = [r._replace(rate=r.rate + (1 - r.rate) * mended) for r in self.rates]
+            errors_removed = 1 - growth**-trial.learning
+            rates = [r._replace(rate=r.rate + (1 - r.rate) * errors_removed) for r in self.rates]
             return self.search(rates, level, risk, growth) if enough else None
 
         if (threshold := find(level, 1)) is not None:
             return threshold
         asked = f"{self.name}={level} at risk={risk:.3g}"
         size, needed = min(r.size[-1] for r in self.rates), needed_for_promise(level, risk)
-        copies = " Copies of a text count once." * (len(set(self.sampling.doc.tolist())) > n_docs)
+        has_copies = len(set(self.sampling.doc.tolist())) > n_docs
+        copies = " Copies of a text count once." if has_copies else ""
         if round(size) < needed:
             cause = shortage(round(size), needed, self.unit, asked) + copies
         elif n_docs < min_docs:
