@@ -20,8 +20,8 @@ from spacy.tokens import Doc, Span
 from ..core.calibration.calibrators import EachLabel
 from ..core.predictions import Detail
 from ..pipeline.sources.protocol import Source
-from ..pipeline.sources.validity.annotations import is_users_own
 from ..pipeline.sources.validity.fingerprint import Fingerprint
+from ..pipeline.sources.validity.reads_and_writes import is_users_own
 from ..pipeline.sources.validity.rulers import pattern_hashes, rulers_of
 from .blending import Chained
 

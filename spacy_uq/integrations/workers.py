@@ -18,7 +18,7 @@ from thinc.api import Config
 
 from ..cascades.component import Cascade
 from ..pipeline.annotation.export import results
-from ..pipeline.sources.validity.annotations import module_of
+from ..pipeline.sources.validity.reads_and_writes import module_of
 from ..pipeline.storage.loading import use_device
 
 Batch = TypeVar("Batch")

@@ -13,7 +13,7 @@ from spacy_uq.integrations.ray import Predictor
 from spacy_uq.integrations.workers import connected, predict_on_ray
 from spacy_uq.pipeline.annotation.export import results
 
-from ..pipeline.test_any_component import behind
+from ..pipeline.sources.test_custom_readers import behind
 from ..redaction.test_promise import made_up, redactor
 from ..support import NER, ROWS, TEXTS, assert_close, calibrated
 from .shell import records, run, saved_model, saved_rows

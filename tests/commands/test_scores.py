@@ -11,7 +11,7 @@ from spacy.tokens import DocBin
 from spacy_uq import calibrate_scores, commands, load_calibration
 
 from ..files.files import lines, saved, table, workbook
-from ..pipeline.test_any_component import behind, nested
+from ..pipeline.sources.test_custom_readers import behind, nested
 from ..support import (
     CUSTOM_CATS,
     HELD_OUT,

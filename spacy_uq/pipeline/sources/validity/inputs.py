@@ -19,8 +19,8 @@ from spacy.tokenizer import Tokenizer
 from spacy.vocab import Vocab
 from thinc.api import Model
 
-from .annotations import is_users_own, module_of, read_by, written_by
 from .fingerprint import Host, WeightsChecksum, layers_to_checksum
+from .reads_and_writes import is_users_own, module_of, read_by, written_by
 from .rulers import pattern_hashes
 
 TOKENIZER, RULER = "the tokenizer", "the patterns of"

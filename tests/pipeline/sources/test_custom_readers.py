@@ -14,7 +14,7 @@ import spacy_uq
 from spacy_uq.core.predictions import Detail
 from spacy_uq.pipeline.sources.readers import custom
 
-from ..support import (
+from ...support import (
     CUSTOM_CATS,
     HELD_OUT,
     SINGLELABEL,

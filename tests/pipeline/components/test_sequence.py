@@ -13,7 +13,7 @@ from spacy_uq.pipeline.hooks.augment import add_reference_tokens
 from spacy_uq.pipeline.hooks.threshold import sweep
 from spacy_uq.stats.biluo import tag_names
 
-from ..support import (
+from ...support import (
     HELD_OUT,
     NER,
     TAGGER,

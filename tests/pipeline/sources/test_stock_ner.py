@@ -6,7 +6,7 @@ import spacy
 from scipy.special import softmax
 from spacy.tokens import Span
 
-from ..support import (
+from ...support import (
     CNN,
     HELD_OUT,
     LISTENER,

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from spacy_uq.pipeline.storage.loading import open_pipeline
 
-from ..tiny_models import save_tiny
+from ...tiny_models import save_tiny
 
 IOB = ("O", "B-PER", "I-PER", "B-LOC", "I-LOC")
 HALVES = ("Zoe-Ann-Ann", "Ann", "New", "Ann")

@@ -10,7 +10,7 @@ from spacy.vectors import Vectors
 from spacy_uq.models.task import network_of
 from spacy_uq.pipeline.components import textcat
 
-from ..support import (
+from ...support import (
     CLASSIFIERS,
     MULTILABEL,
     NER,

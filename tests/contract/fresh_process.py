@@ -1,0 +1,65 @@
+"""Run as a script by `test_imports.py`: uses of spacy-uq in a process that has imported none of it.
+
+Importing spaCy takes seconds. So it is imported once, and each use runs in a fork of this process.
+"""
+
+import gc
+import json
+import multiprocessing
+import pickle
+import sys
+import warnings
+from pathlib import Path
+
+
+def in_a_fork(use, *arguments):
+    assert not [name for name in sys.modules if name.startswith("spacy_uq")]
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply(use, arguments)
+
+
+def bare_import():
+    import spacy_uq  # noqa: F401
+
+    return list(sys.modules)
+
+
+def blank_pipeline():
+    before = set(sys.modules)
+    nlp = spacy.blank("en")
+    return {"imported": list(sys.modules.keys() - before), "factories": nlp.factory_names}
+
+
+def answers(docs):
+    return [{"uq": doc._.uq, "redactions": doc._.redactions} for doc in docs]
+
+
+def saved_pipeline(path, texts):
+    warnings.filterwarnings("error", ".*calibrated with")
+    return answers(spacy.load(path).pipe(texts))
+
+
+def pickled_pipeline(path, texts):
+    nlp = pickle.loads(path.read_bytes())
+    return {"answers": answers(nlp.pipe(texts)), "factories": nlp.factory_names}
+
+
+def saved_docs(path):
+    import spacy_uq
+
+    spacy_uq.register_extensions()
+    return answers(spacy.tokens.DocBin().from_disk(path).get_docs(spacy.vocab.Vocab()))
+
+
+if __name__ == "__main__":
+    gc.disable()
+    saved, scratch, texts = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
+    results = {"import": in_a_fork(bare_import)}
+    import spacy
+
+    results["blank"] = in_a_fork(blank_pipeline)
+    for name in ("redaction", "uq_cascade-ner"):
+        results[name] = in_a_fork(saved_pipeline, saved / name, texts)
+    results["pickle"] = in_a_fork(pickled_pipeline, scratch / "nlp.pickle", texts)
+    results["docs"] = in_a_fork(saved_docs, scratch / "docs.spacy")
+    (scratch / "results.json").write_text(json.dumps(results))
