@@ -25,7 +25,7 @@ __all__ = [
 
 _DEFINED_IN = {
     "CalibrationError": "spacy_uq.core.promises.refusal",
-    "calibrate": "spacy_uq.pipeline.calibration.calibrate",
+    "calibrate": "spacy_uq.calibrating",
     "calibrate_scores": "spacy_uq.tables.calibration",
     "cascade": "spacy_uq.cascades.fitting",
     "check_drift": "spacy_uq.monitoring.drift",
@@ -39,13 +39,13 @@ _DEFINED_IN = {
 }
 
 if TYPE_CHECKING:
+    from .calibrating import calibrate
     from .cascades.fitting import cascade
     from .core.promises.refusal import CalibrationError
     from .monitoring.comparing import compare
     from .monitoring.drift import check_drift
     from .monitoring.watching import monitor
     from .pipeline.annotation.attributes import register_extensions
-    from .pipeline.calibration.calibrate import calibrate
     from .pipeline.storage.saving import save
     from .redaction.redacted_text import redact
     from .report.shading import render

@@ -19,8 +19,9 @@ from ..files.reviewed.picks import without_picks
 from ..files.rows import DataError, log
 from ..files.secrecy import keeping_data_secret
 from ..files.write.model_output import ModelOutput
+from ..monitoring.repair_job import RepairJob
 from ..monitoring.reviewed_file import reviewed_match
-from ..pipeline.calibration.calibrate import Job, fit_and_install
+from ..pipeline.calibration.calibrate import CalibrationJob, collector_for, fit_and_install
 from ..pipeline.sources.protocol import choose_sources
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..pipeline.storage.saving import save
@@ -28,8 +29,11 @@ from ..pipeline.storage.saving import save
 
 def _job(
     nlp: Language, match: Match, file: LabelledFile, request: Request, reviewed: bool | None
-) -> Job:
-    rows, review = file.for_group(match.source.span_group).rows, None
+) -> CalibrationJob:
+    """Gather one component's evidence, for a repair if the rows are reviewed ones."""
+    rows = file.for_group(match.source.span_group).rows
+    request = replace(request, label_map=match.label_map)
+    job: CalibrationJob
     if reviewed is None and leans_to_abstained(rows, match.source.task):
         raise DataError(f"{file.name}: {ABSTAINED_ALONE}")
     if was_reviewed(rows, match.source.task) if reviewed is None else reviewed:
@@ -37,9 +41,10 @@ def _job(
         match, review, found = reviewed_match(nlp, match, file)
         for note in found.notes:
             log.warning(note)
+        job = RepairJob.of(nlp, match.source, request, review)
     else:
         match = replace(match, data=without_picks(match.data))
-    job = Job.of(nlp, match.source, replace(request, label_map=match.label_map), review)
+        job = CalibrationJob(collector_for(nlp, match.source, request), request)
     match.add_to(job.collector)
     return job
 

@@ -12,7 +12,7 @@ from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..files.progress import progress
-from ..files.read.served import CORRECTED
+from ..files.read.served import with_marks
 from ..files.reader import Reader, Reading
 from ..files.rows import Row, counted, log
 from ..files.write.output import Output
@@ -98,11 +98,6 @@ class Workers:
         return {"id": row.place, **record} if self.ray else record
 
 
-def _for_review(number: int, result: dict[str, Any]) -> dict[str, Any]:
-    """The number lets `monitor` put the rows back in order, after a reviewer has sorted them."""
-    return {"row": number, **result, CORRECTED: None} if "audit" in result else result
-
-
 def predict(
     model: ModelLike,
     data: str | Path,
@@ -129,7 +124,7 @@ def predict(
     rows = progress(Reader(data, reading), "Predicting")
     with closing(pool.score(nlp, rows, component and filed_under(nlp, component))) as scored:
         records = (
-            pool.identified(row, _for_review(number, result) | {"input": row.other})
+            pool.identified(row, with_marks(number, result) | {"input": row.other})
             for number, (row, result) in enumerate(scored, start=1)
         )
         count = write_records(records, target)

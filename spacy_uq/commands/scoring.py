@@ -1,12 +1,10 @@
 """`spacy-uq scores`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from spacy.util import minibatch
 from typing_extensions import Unpack
 
 from ..core.calibration.cross_checking import cross_checked
@@ -15,7 +13,6 @@ from ..core.calibration.fitting import cross_fitted
 from ..core.calibration.request import Request
 from ..core.evidence import Evidence
 from ..core.promises.protocol import Level
-from ..files.progress import progress
 from ..files.reader import Reading, listed
 from ..files.rows import counted, log
 from ..files.write.output import Output
@@ -24,53 +21,25 @@ from ..files.write.review_file import review_records
 from ..labelling.wrong_labels import disputed
 from ..report import wording
 from ..report.assessment import Assessment
-from ..tables.calibration import ScoreCalibration, about_rows, fit_table, load_calibration
-from ..tables.columns import ScoreColumns
+from ..tables.applying import applied_to_file, layout_of
+from ..tables.calibration import ScoreCalibration, fit_table, load_calibration
 from ..tables.file import (
     LabelledScores,
     NamedColumns,
-    ScoreLayout,
-    layout_like,
     read_labelled,
-    score_records,
 )
-from ..tables.table import profile_of
+from ..tables.fitting import about_rows
 from .evaluation import DRIFT_ALPHA, require_kept, write_figures
 
 _NAME = "scores"
-_BATCH_ROWS, _DRIFT_ROWS = 2000, 100_000
 _CROSS_CHECKED = (
     "These are the rows that it was calibrated on, so each was judged under rules that were set "
     "on the others."
 )
 
 
-def _layout_of(fitted: ScoreCalibration) -> ScoreLayout:
-    labels = () if fitted.form.scale is None else fitted.calibration.labels
-    return ScoreLayout(fitted.columns or labels or ("prediction", "score"), labels)
-
-
-def _applied(
-    fitted: ScoreCalibration, location: str | Path, reading: Reading, wanted: NamedColumns
-) -> Iterator[dict[str, Any]]:
-    """A result for each row. It ends with a warning if they are unlike the calibration's."""
-    known, layout = _layout_of(fitted), None
-    profiles: list[dict[str, Any]] = []
-    options: Any = {x: value for x, value in reading.items() if not x.endswith("_column")}
-    found = score_records(location, options, [*known.columns, *wanted.names], bounded=False)
-    keys = ["label" if fitted.form.exclusive else "labels", "confidence", "abstain"]
-    keys += ["label_set"] * ("coverage" in fitted.calibration.promises)
-    for records in minibatch(progress(found, "Applying"), _BATCH_ROWS):
-        layout = layout or layout_like(known, ScoreColumns(records), wanted)
-        predictions = fitted.predictions(layout.table(records))
-        if len(profiles) * _BATCH_ROWS < _DRIFT_ROWS:
-            profiles.append(profile_of(predictions))
-        for record, result in zip(records, fitted.records(predictions), strict=True):
-            yield {key: result[key] for key in keys} | {"input": record.fields}
-    if sum(len(profile["label"]) for profile in profiles) >= MIN_TEXTS:
-        profile = {name: np.concatenate([p[name] for p in profiles]) for name in profiles[0]}
-        if (drift := fitted.calibration.drift.test(profile, DRIFT_ALPHA))["drifted"]:
-            log.warning(wording.drift({"drift": drift}))
+def _warn_of_drift(drift: dict[str, Any]) -> None:
+    log.warning(wording.drift({"drift": drift}))
 
 
 def _assess(
@@ -142,7 +111,7 @@ def scores(
     fitted = None if calibration is None else load_calibration(calibration)
     if data is not None:
         renamed = fitted.calibration.label_map if fitted else request.label_map
-        layout = _layout_of(fitted) if fitted else None
+        layout = layout_of(fitted) if fitted else None
         file = read_labelled(data, reading, wanted, renamed, layout)
         about = about_rows(len(file.rows), file.texts, [row.customer for row in file.rows])
         if fitted is None:
@@ -158,7 +127,8 @@ def scores(
     if apply is not None and results:
         if "precision" not in fitted.calibration.promises:
             log.warning("No precision is promised, so abstain is left empty (see --precision).")
-        count = write_records(_applied(fitted, apply, reading, wanted), results)
+        applied = applied_to_file(fitted, apply, reading, wanted, DRIFT_ALPHA, _warn_of_drift)
+        count = write_records(applied, results)
         log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")
     if saved:
         with saved.file("wb") as stream:

@@ -77,22 +77,16 @@ def start_of_today(rows: Reviewed) -> int:
     return max(int(rows.positions[row]) if row else 0, _onset_of_trouble(rows))
 
 
-def _own_rows(given: Reviewed) -> Reviewed:
-    """Those that the calibration chose, if they can stand for all the traffic."""
-    if given.review.unreviewed_share:
-        raise CalibrationError(given.review.call_for_reviews())
-    rows = given.since(foreign := given.end_of_foreign_rows())
-    if given.replayed and not len(rows.positions):
+def _require_fair_sample(rows: Reviewed) -> None:
+    """Raise CalibrationError unless the rows, once weighted, can stand for all the traffic."""
+    if rows.review.unreviewed_share:
+        raise CalibrationError(rows.review.call_for_reviews())
+    if rows.has_foreign_rows:
         raise CalibrationError(
-            "It was repaired on these very rows, which another calibration had chosen. To repair "
-            "on them again, load the pipeline that had that one."
-        )
-    if foreign and rows.n_audited < MIN_AUDITS:
-        raise CalibrationError(
-            f"{len(given.strays):,} of these rows neither abstain nor are marked for audit (first: "
-            f"{given.review.place(int(given.strays[0]))}), so they come from another calibration, "
-            "and their chance of being seen is unknown. Repair the pipeline that chose them or, "
-            "if they were drawn at random, leave out reviewed=True."
+            f"{len(rows.strays):,} of these rows neither abstain nor are marked for audit (first: "
+            f"{rows.review.place(int(rows.strays[0]))}), so they come from another calibration, "
+            "and their chance of being seen is unknown. Pass only the rows that this calibration "
+            "sent for review or, if they were drawn at random, leave out reviewed=True."
         )
     if not rows.n_audited and (rows.needs_audits or not len(rows.positions)):
         raise CalibrationError(
@@ -104,7 +98,6 @@ def _own_rows(given: Reviewed) -> Reviewed:
             "None of the rows that abstained was reviewed. Audits alone are the easy cases, and a "
             "threshold that was set on them would let the hard ones through."
         )
-    return rows
 
 
 def _even_sample(evidence: Evidence) -> Evidence:
@@ -145,8 +138,9 @@ def fit_repair(
 ) -> Calibration:
     """As `fit_calibration`, for the traffic since the last change that the rows show."""
     given = Reviewed.of(evidence, earlier, review)
-    own = _own_rows(given)
-    rows = own.of_docs(~own.in_backlog).since(start := start_of_today(own))
+    _require_fair_sample(given)
+    start = start_of_today(given)
+    rows = given.of_docs(~given.in_backlog).since(start)
     used = f"{len(rows.positions):,} reviewed rows, {rows.n_audited:,} of them audits"
     said = f"It uses all {used}, as they show no change."
     if start:
@@ -163,7 +157,4 @@ def fit_repair(
         "repair": said,
         "notes": list(given.notes()),
     }
-    audit = repaired.audit and replace(
-        repaired.audit, earlier_texts=given.audit.texts_with(evidence.docs.text_hash)
-    )
-    return replace(repaired, audit=audit, summary={**repaired.summary, **summary})
+    return replace(repaired, summary={**repaired.summary, **summary})

@@ -18,8 +18,9 @@ from ..core.promises.refusal import CalibrationError
 from ..stats.betting import Stakes
 
 _NEARLY_ALL = 0.9  # of Docs: where so many abstain, as articles do, there may be none to audit
-_REPLAYED_ROWS = 20  # fewer known texts in a row may just have recurred
-_FOREIGN_ODDS = 1000
+# A few strays are volunteered labels or borderline scores. More than this many, and than this share
+# of what another calibration's audits would leave, mean that the rows are not this calibration's.
+_FEW_STRAYS, _FOREIGN_SHARE = 2, 0.05
 _EXPECTED_ROWS = 5  # of a kind, before it is odd that there are none
 NO_AUDIT = (
     "It marks no answers for audit, so people saw only what it abstained on, and abstained rows "
@@ -80,7 +81,6 @@ class Reviewed:
     abstained: NDArray  # for each Doc
     frequent: NDArray  # the copies of frequent texts, which are all counted. The rest are audits.
     strays: NDArray  # the positions of examples that this calibration would have shown to nobody
-    replayed: int  # how many of the first examples an earlier repair was given
 
     @classmethod
     def of(cls, evidence: Evidence, calibration: Calibration, review: Review) -> "Reviewed":
@@ -92,22 +92,17 @@ class Reviewed:
         undecided = np.array([flag is None for flag in flags]) & (answers.abstain is not None)
         abstains = flags.astype(bool)
         seen = audit.drawn(docs.text_hash) | (abstains & review.routes)
-        replayed = int(np.logical_and.accumulate(audit.came_earlier(docs.text_hash)).sum())
-        replayed *= replayed >= min(_REPLAYED_ROWS, len(docs))
-        new = np.arange(len(docs)) >= replayed
         of_audit, of_abstained = review.weights(audit.rate)
         weight = np.where(abstains, of_abstained, of_audit)
         if review.census is None:
-            frequent = frequent_rows(
-                docs.text_hash, new & ~abstains, np.where(seen, weight, 1) * new
-            )
+            frequent = frequent_rows(docs.text_hash, ~abstains, np.where(seen, weight, 1))
         else:
             frequent = review.census.frequent[docs.position]
         seen |= frequent
-        strays = docs.position[new & ~seen & ~undecided & review.routes]
-        whole = cls(calibration, review, evidence, answers, abstains, frequent, strays, replayed)
+        strays = docs.position[~seen & ~undecided & review.routes]
+        whole = cls(calibration, review, evidence, answers, abstains, frequent, strays)
         weighted = replace(evidence, docs=replace(docs, weight=np.where(frequent, 1, weight)))
-        rows = replace(whole, evidence=weighted).of_docs(seen & new)
+        rows = replace(whole, evidence=weighted).of_docs(seen)
         rows.require_confirmations()
         return rows
 
@@ -222,24 +217,14 @@ class Reviewed:
         repeated = wrong * ~self.is_first_of_draw
         return Stakes(wrong - repeated, total - repeated)
 
-    def end_of_foreign_rows(self) -> int:
-        """The position after the last stretch that another calibration seems to have chosen, or 0.
+    @property
+    def has_foreign_rows(self) -> bool:
+        """Whether there are so many strays that another calibration seems to have chosen rows.
 
-        Few of another's audits are ours too. Among our own, a stray is only a volunteered label.
+        Of another calibration's audits, a share of `1 - rate` are strays under this one.
         """
-        if (rate := self.audit.rate) == 1:
-            return 0
-        audits = self.positions[self.is_audit]
-        positions = np.append(self.strays, audits)
-        odds = np.repeat(np.log([2, 2 * rate / (1 + rate)]), [len(self.strays), len(audits)])
-        odds, positions, end = odds[positions.argsort()], np.sort(positions), 0
-        while len(odds):
-            total = np.append(0, odds.cumsum())
-            rise = total - np.minimum.accumulate(total)
-            if rise[last := rise.argmax()] < np.log(_FOREIGN_ODDS):
-                break
-            end, odds, positions = int(positions[last - 1]) + 1, odds[last:], positions[last:]
-        return end
+        tolerated = _FOREIGN_SHARE * (1 - self.audit.rate) * self.n_audited
+        return len(self.strays) > max(_FEW_STRAYS, tolerated)
 
     def require_confirmations(self) -> None:
         """People who write only where the model is wrong would make it look wrong every time."""
@@ -255,16 +240,11 @@ class Reviewed:
 
     def notes(self) -> Iterator[str]:
         """What is odd about the rows."""
-        if self.replayed:
-            yield (
-                f"Left out the first {self.replayed:,} rows: an earlier calibration chose them, "
-                "and this one was repaired on them."
-            )
         if len(self.strays):
             cause = (
                 "So many suggest that they come from another calibration, and then the rest are no "
                 "fair sample either. For texts that were drawn at random, use `evaluate`."
-                if self.end_of_foreign_rows()
+                if self.has_foreign_rows
                 else "A label that was volunteered is no random sample."
             )
             yield (

@@ -1,7 +1,7 @@
 """`spacy_uq.calibrate_scores`: promises for answers that are already in a table."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +11,20 @@ import srsly
 from ..core.calibration.calibrators import ScoreCurve
 from ..core.calibration.drift import MIN_TEXTS
 from ..core.calibration.fitted import Calibration
-from ..core.calibration.fitting import MIN_PREDICTIONS, cross_fitted, fit_calibration
 from ..core.calibration.request import Request
 from ..core.calibration.summary import Summary
-from ..core.copies import copy_groups
-from ..core.evidence import Docs, Evidence, customer_numbers
-from ..core.predictions import ClassPredictions, Predictions, ScoredAnswers
+from ..core.evidence import Docs, Evidence
+from ..core.predictions import ClassPredictions, Predictions
 from ..core.promises.protocol import Level
-from ..core.promises.refusal import CalibrationError, require
+from ..core.promises.refusal import require
 from ..core.saving import FORMAT_VERSION, from_plain, saved_as, to_plain
 from ..pipeline.annotation.attributes import Record
 from ..pipeline.annotation.write_texts import BLANK_TEXT, text_records
 from ..pipeline.components.saved_parts import Parts
 from ..stats.entropy import Measures
-from ..stats.metrics import calibration_error
 from .arrays import as_gold, as_table
+from .fitting import Gold, about_rows, fit_scores
 from .table import ScoreTable, TableForm, evidence_of, profile_of
-
-Gold = Sequence[Sequence[str]]
 
 
 @saved_as("score_calibration")
@@ -106,38 +102,12 @@ class ScoreCalibration:
         ]
 
 
-def about_rows(count: int, texts: Sequence[str] | None, customers: Sequence[Any] | None) -> Docs:
-    """Which rows belong together. A row with no text is a copy of no other."""
-    about = Docs.distinct(count)
-    if texts is not None:
-        has_text = np.array([bool(text.strip()) for text in texts])
-        about = replace(about, group=np.where(has_text, copy_groups(texts), about.group))
-    return about if customers is None else replace(about, customer=customer_numbers(customers))
-
-
 def fit_table(
     table: ScoreTable, gold: Gold, about: Docs, request: Request
 ) -> tuple[ScoreCalibration, Evidence]:
-    """Raises CalibrationError unless every promise can be made."""
-    require(len(gold), MIN_PREDICTIONS, "labelled rows", "Calibration")
-    form = TableForm.of(table, gold)
-    # An answer that this model never happened to give is not one that it cannot give.
-    known = {label for labels in gold for label in labels}.difference(request.label_map.values())
-    predictions = form.predictions(table, sorted(known))
-    if isinstance(predictions, ScoredAnswers) and "coverage" in request.levels:
-        raise ValueError("coverage needs a score for each label, and a row has only one score.")
-    request.check_labels(predictions.labels)
-    evidence = evidence_of(table, predictions, gold, about, request.label_map)
-    calibration = fit_calibration(evidence, request)
-    if refusals := " ".join(Summary(calibration.summary).refusals()):
-        raise CalibrationError(f"Cannot calibrate these scores. {refusals}")
-    scale = "one score" if form.scale is None else form.scale.kind
-    summary = {**calibration.summary, "skipped": 0, "lost_promises": {}, "scale": scale}
-    if isinstance(calibration.calibrator, ScoreCurve):  # whose levels fit their own rows exactly
-        summary["ece"] = calibration_error(
-            cross_fitted(ScoreCurve, evidence).confidence, evidence.right
-        )
-    return ScoreCalibration(replace(calibration, summary=summary), form), evidence
+    """Calibrate a table. Raises CalibrationError unless every promise can be made."""
+    calibration, form, evidence = fit_scores(table, gold, about, request)
+    return ScoreCalibration(calibration, form), evidence
 
 
 def calibrate_scores(

@@ -164,19 +164,21 @@ def test_reviewed_rows_are_not_taken_for_a_random_sample():
     assert nlp.to_bytes() == before
 
 
-def test_a_second_repair_leaves_out_the_rows_of_the_first():
+def test_a_second_repair_refuses_the_rows_of_the_first():
     nlp = launched()
     first = shown(nlp, GOOD + BAD)
     summary = only(calibrate(nlp, first, reviewed=True))
     assert summary["used"] == pytest.approx(len(first) - len(shown(launched(), GOOD)), abs=40)
     assert (summary["precision"], summary["audit"]) == (0.95, 0.2)
-    with pytest.raises(CalibrationError, match="these very rows"):
-        calibrate(nlp := clone(nlp), first, reviewed=True)
+    nlp = clone(nlp)
     second = shown(nlp, tickets(3, 2500, unknown=0.2))
-    with pytest.warns(UserWarning, match=f"first {len(first):,} rows"):
-        assert not only(monitor(nlp, first + second))["broken"]
-    with pytest.warns(UserWarning, match="earlier calibration"):
-        assert only(calibrate(nlp, first + second, reviewed=True))["used"] <= len(second)
+    for rows in (first, first + second, first[-200:] + second):
+        with pytest.raises(CalibrationError, match="another calibration"):
+            calibrate(nlp, rows, reviewed=True)
+    with pytest.warns(UserWarning, match="another calibration"):
+        monitor(nlp, first + second)
+    assert not only(monitor(nlp, second))["broken"]
+    assert only(calibrate(nlp, second, reviewed=True))["reviewed"] == len(second)
 
 
 def test_two_components_audit_the_same_docs_and_each_is_weighted_fairly():

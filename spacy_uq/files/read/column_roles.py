@@ -22,7 +22,7 @@ from .columns import (
 from .offsets import Marked, place_entities
 from .protocol import ReadContext
 from .records import Records
-from .served import CORRECTED, is_audit_queue, is_audited_output, with_true_labels
+from .served import CORRECTED, has_review_columns, is_audit_queue, with_true_labels
 
 SUGGESTED_BY = "spacy-uq"  # the `source` of a span in a review queue
 _NOT_TRUE = ("pred", "suggest", "candidate", "redaction", "model")  # in a column's name
@@ -184,7 +184,7 @@ def without_own_predictions(records: Records, context: ReadContext) -> Records:
     if not context.annotated or not any(map(own_output.is_own_output, _layouts(records))):
         return records
     context.held_predictions = True
-    is_for_review = all(map(is_audited_output, _layouts(records)))  # so it is no surprise
+    is_for_review = all(map(has_review_columns, _layouts(records)))  # so it is no surprise
     (log.info if is_for_review else log.warning)(
         f"{records.name}: written by `spacy-uq predict`. The model's own labels and entities "
         "never count as true, so those columns are left out."

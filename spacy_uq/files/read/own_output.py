@@ -4,21 +4,29 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..rows import Record
-from .served import AUDIT_COLUMNS, CORRECTED, is_audited_output, kept_columns, verdicts
+from .served import CORRECTED, has_mark, has_review_columns, kept_columns, routing_columns, verdicts
 
 _SCORES = {"uncertainty", "confidence", "abstain", "ents", "label_set", "novelty"}
 _RESULTS = {*_SCORES, "candidates", "redactions", "components"}
 _INPUT = "input"
 
 
-def is_own_output(names: Collection[str]) -> bool:
-    """Even after someone has deleted the columns that they had no use for."""
+def has_result_columns(names: Collection[str]) -> bool:
+    """Whether these are the columns of our results, even if some have since been deleted."""
     found = _SCORES.intersection(names)
-    return len(found) >= 3 or found == {"confidence", "abstain"} or is_audited_output(names)
+    return len(found) >= 3 or found == {"confidence", "abstain"} or has_review_columns(names)
+
+
+def is_own_output(fields: dict[str, Any]) -> bool:
+    """Whether a record holds a model's answers. They are no labels even if the mark is lost."""
+    return has_mark(fields) or has_result_columns(fields)
 
 
 def _predicted_label(fields: dict[str, Any]) -> str | None:
-    """The key of a classifier's answer. After a recogniser's results, `label` is the input's."""
+    """Return the key of a classifier's answer, if there is one.
+
+    In a recogniser's output, a `label` that comes after `ents` is a column of the input.
+    """
     names = list(fields)
     name = next((name for name in names if name in ("label", "labels")), None)
     if name is None or "ents" not in fields or fields.keys() & {"label_set", "novelty"}:
@@ -27,12 +35,13 @@ def _predicted_label(fields: dict[str, Any]) -> str | None:
 
 
 def without_predictions(record: Record, asked_for: Collection[str]) -> Record:
-    """The text and the input's own columns, under their old names unless `asked_for` by the new."""
+    """Drop a model's answers from a record, and keep the text and the input's own columns.
+
+    A column such as `input.label` gets its old name back, unless it is `asked_for` by the new one.
+    """
     if not is_own_output(record.fields):
         return record
-    ours = {*_RESULTS, _predicted_label(record.fields)}
-    if is_audited_output(record.fields):
-        ours |= AUDIT_COLUMNS
+    ours = {*_RESULTS, _predicted_label(record.fields), *routing_columns(record.fields)}
     if "start_char" in str(record.fields.get("tags")):
         ours.add("tags")
     if record.fields.get("stage") in ("fast", "strong"):
@@ -51,7 +60,7 @@ def without_predictions(record: Record, asked_for: Collection[str]) -> Record:
 def as_reviewed(
     records: Sequence[Record], asked_for: Collection[str], known: Collection[str]
 ) -> list[Record]:
-    """Without predictions, but with how each was routed and, if any was `corrected`, its truth."""
+    """Replace each record's predictions by how it was routed, and by the reviewer's verdict."""
     answers = [x.fields.get(_predicted_label(x.fields) or "ents") for x in records]
     truths, found = verdicts(records, answers, known), []
     for i, record in enumerate(records):

@@ -1,8 +1,12 @@
-"""What `predict` did with a row, and what a reviewer then wrote in its `corrected` column."""
+"""What `predict` did with a row, and what a reviewer then wrote in its `corrected` column.
+
+`predict` marks every result with its `row` number and its `calibration`. Only a row with that mark
+counts as served. Any other row is taken as it stands.
+"""
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..limits import MAX_LOADED_ROWS
@@ -12,20 +16,22 @@ from .columns import SUGGESTION, YES_OR_NO
 from .corrections import Correction, true_answers
 
 CORRECTED = "corrected"
-AUDIT_COLUMNS = {"row", "audit", "calibration", CORRECTED}
-_ID = re.compile(r"c[0-9a-f]{12}-\d[\d.e-]*(?<=\d)")
+NO_AUDIT_MARK = "no-audit"  # The `calibration` of a model that marks no answers for audit.
+_MARK = re.compile(rf"c[0-9a-f]{{12}}-\d[\d.e-]*(?<=\d)|{NO_AUDIT_MARK}")
 _FLAGS = YES_OR_NO | {"": False, "none": False}
-# These stay among a row's other columns, as strings, and so pass through an annotation tool too.
+# These columns are kept among a row's others, as strings, so that they survive an annotation tool.
 _KEPT = {name: f"_{name}" for name in ("abstain", "audit", "calibration", "row")}
 _COPIES, _MOST_COPIES = "_copies", MAX_LOADED_ROWS
 
 
 class Served(NamedTuple):
+    """How `predict` routed a row."""
+
     abstained: bool
-    marked: bool  # for audit
-    calibrations: list[str]  # their ids; none if nothing was audited
-    number: int | None  # its place in the run of `predict`
-    copies: tuple[int, ...] = ()  # of a frequent text in a queue: see `copies_by_stretch`
+    marked: bool  # Whether it was marked for audit.
+    calibrations: list[str]  # The ids of those that draw audits. There may be none.
+    number: int | None  # The row's number in its run of `predict`.
+    copies: tuple[int, ...] = ()  # For a frequent text in a queue: see `copies_by_stretch`.
 
     @property
     def columns(self) -> dict[str, str]:
@@ -34,50 +40,78 @@ class Served(NamedTuple):
         return dict(zip(_KEPT.values(), map(_cell, cells), strict=True)) | copies
 
 
+def with_marks(number: int, result: Mapping[str, Any]) -> dict[str, Any]:
+    """Add to a result of `predict` the columns by which it is recognised when it comes back.
+
+    The number lets `monitor` put the rows back in order, after a reviewer has sorted them.
+    """
+    if "audit" in result:
+        return {"row": number, **result, CORRECTED: None}
+    return {"row": number, **result, "calibration": NO_AUDIT_MARK}
+
+
 def _cell(value: Any) -> str:
     if value is None:
         return ""
     return value.strip() if isinstance(value, str) else json.dumps(value)
 
 
-def _are_ids(cell: Any) -> bool:
-    return all(map(_ID.fullmatch, _cell(cell).split("+")))
+def has_mark(fields: Mapping[str, Any]) -> bool:
+    """Whether the record's `calibration` cell is one that `predict` wrote."""
+    if not isinstance(cell := fields.get("calibration"), str):
+        return False
+    return all(map(_MARK.fullmatch, cell.strip().split("+")))
 
 
-def is_audited_output(names: Collection[str]) -> bool:
-    """Even after someone has deleted some of its columns."""
+def has_review_columns(names: Collection[str]) -> bool:
+    """Whether these columns were meant for a reviewer, even if some have since been deleted."""
     found = {"audit", "calibration"}.intersection(names)
     return (bool(found) and CORRECTED in names) or (len(found) == 2 and "abstain" in names)
 
 
+def routing_columns(fields: Mapping[str, Any]) -> set[str]:
+    """Name the columns of a record that say how it was routed and reviewed."""
+    if _cell(fields.get("calibration")) == NO_AUDIT_MARK:
+        return {"row", "calibration", CORRECTED}  # An `audit` column would be the user's own.
+    if has_mark(fields) or has_review_columns(fields):
+        return {"row", "calibration", CORRECTED, "audit"}
+    return set()
+
+
 def kept_columns(record: Record) -> dict[str, str]:
-    """Those of a record of `predict` that tell its chance of reaching a person."""
-    fields = record.fields
-    if not is_audited_output(fields):
-        return {_KEPT["abstain"]: _cell(fields["abstain"])} if "abstain" in fields else {}
-    if missing := [name for name in ("abstain", "calibration") if name not in fields]:
-        raise DataError(
-            f"{record.place}: the column `{missing[0]}` is missing. Keep it as `predict` wrote "
-            "it: it tells each row's chance of being reviewed."
-        )
-    if not _are_ids(fields["calibration"]) and _cell(fields.get("text")):
-        raise DataError(
-            f"{record.place}: `calibration` is {quoted(fields['calibration'])}, which is not the "
-            "id of this or of another calibration. Keep it as `predict` wrote it."
-        )
-    return {kept: _cell(fields.get(name)) for name, kept in _KEPT.items()}
+    """Return the cells that tell a record's chance of reaching a person, under our own names.
+
+    A file that still has a reviewer's columns is known to be no random sample. If it has lost
+    the cells that would weight its rows, it is refused.
+    """
+    fields, ours = record.fields, routing_columns(record.fields)
+    if "audit" in ours and has_review_columns(fields):
+        if missing := [name for name in ("abstain", "calibration") if name not in fields]:
+            raise DataError(
+                f"{record.place}: the column `{missing[0]}` is missing. Keep it as `predict` wrote "
+                "it: it tells each row's chance of being reviewed."
+            )
+        if not has_mark(fields) and _cell(fields.get("text")):
+            raise DataError(
+                f"{record.place}: `calibration` is {quoted(fields['calibration'])}, which is not "
+                "the id of this or of another calibration. Keep it as `predict` wrote it."
+            )
+    if not has_mark(fields) or "abstain" not in fields:
+        return {}
+    names = (name for name in _KEPT if name in {"abstain", *ours})
+    return {_KEPT[name]: _cell(fields.get(name)) for name in names}
 
 
 def verdicts(
     records: Sequence[Record], answers: Sequence[Any], known: Collection[str]
 ) -> list[Any] | None:
-    """Each record's true label or entities, or None if no `corrected` cell is filled.
+    """Return each record's true label or entities, or None if no `corrected` cell is filled.
 
     `answers` are the model's, which a word such as `ok` confirms.
     """
     corrections = [
         Correction(x.place, x.fields.get(CORRECTED), answer)
-        if is_audited_output(x.fields) and _cell(x.fields.get("text"))
+        if routing_columns(x.fields) and _cell(x.fields.get("text"))
         else Correction(x.place, None, answer)
         for x, answer in zip(records, answers, strict=True)
     ]
@@ -93,7 +127,7 @@ def is_audit_queue(names: Collection[str]) -> bool:
 
 
 def with_true_labels(queue: Sequence[Record], known: Collection[str]) -> list[Record]:
-    """Such a queue's `label` column is read as `corrected` is, so `ok` accepts the suggestion."""
+    """Read an audit queue's `label` column as `corrected` is: `ok` accepts the suggestion."""
     corrections = [
         Correction(x.place, x.fields.get("label"), x.fields.get(SUGGESTION) or []) for x in queue
     ]
@@ -121,28 +155,28 @@ def _copies(row: Row, cell: str) -> tuple[int, ...]:
 
 
 def served_of(row: Row) -> Served | None:
-    """None unless the row went through `predict`, or through `review`'s queue of audits."""
+    """Return how the row was routed, if it has the mark of `predict` or of a queue of audits."""
     inner = parsed(row.other.get("input"))
     fields = {**inner, **row.other} if isinstance(inner, dict) else row.other
     abstain, audit, calibration, number = (_cell(fields.get(kept)) for kept in _KEPT.values())
-    if not calibration and (_KEPT["abstain"] not in fields or abstain.lower() not in _FLAGS):
+    if not calibration:
         return None
     number = number.removesuffix(".0")
     return Served(
         _flag(row, "abstain", abstain),
         _flag(row, "audit", audit),
-        calibration.split("+") if calibration else [],
+        [] if calibration == NO_AUDIT_MARK else calibration.split("+"),
         int(number) if number.isdecimal() else None,
         _copies(row, _cell(fields.get(_COPIES))),
     )
 
 
 def own_columns(row: Row) -> dict[str, Any]:
-    """Its other columns, without those that this module keeps there."""
+    """Return the row's other columns, without those that this module keeps there."""
     ours = {*_KEPT.values(), _COPIES}
     return {name: value for name, value in row.other.items() if name not in ours}
 
 
 def has_audits(rows: Sequence[Row]) -> bool:
-    """Whether any of them came from a calibration that marks audits."""
+    """Whether any of the rows came from a calibration that marks audits."""
     return any((served := served_of(row)) and served.calibrations for row in rows)

@@ -9,7 +9,7 @@ from ..formulas import unescape_cell
 from ..limits import MAX_COLUMNS, sample_of
 from ..rows import DataError, Record, Skipped, counted, log, quoted
 from .columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, plain_name
-from .own_output import is_own_output
+from .own_output import has_result_columns
 
 _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
 EMPTY = "with no content"
@@ -147,7 +147,7 @@ def records(
         log.info(f"{top.place} is read as the header: {quoted(top.values)} (see --no-header).")
     heading = top if found else Cells(top.place, [""] * len(top.values))
     names = _names(heading)
-    ours = SUGGESTION in names or is_own_output(names)  # so its cells were escaped
+    ours = SUGGESTION in names or has_result_columns(names)  # so its cells were escaped
     # A header may end in empty cells, which the rows need not have.
     width = max(i for i, value in enumerate(top.values, start=1) if value.strip())
     for place, values, after_gap in chain(sample[first + found :], rest):
