@@ -10,7 +10,7 @@ from spacy.language import Language
 from spacy.util import minibatch
 
 from spacy_uq.models.pretrained.checkpoint import Checkpoint
-from spacy_uq.models.pretrained.classifier import Classifier, Output
+from spacy_uq.models.pretrained.classifier import CheckpointClassifier, WindowOutput
 from spacy_uq.models.pretrained.windows import Window
 from spacy_uq.pipeline.storage.loading import open_pipeline
 
@@ -19,20 +19,20 @@ SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _WINDOWS_A_FILE = 512
 
 
-class KeptClassifier(Classifier):
+class KeptClassifier(CheckpointClassifier):
     """Runs the model only on windows that it has not met. Never time this."""
 
     def __init__(self, checkpoint: Checkpoint, models: Path) -> None:
         super().__init__(checkpoint)
         self.folder = models / "outputs" / checkpoint.fingerprint()
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.known: dict[bytes, Output] = {
-            ids: Output(*output)
+        self.known: dict[bytes, WindowOutput] = {
+            ids: WindowOutput(*output)
             for path in self.folder.glob("*.msgpack")
             for ids, output in srsly.read_msgpack(path)
         }
 
-    def run(self, windows: Sequence[Window]) -> list[Output]:
+    def run(self, windows: Sequence[Window]) -> list[WindowOutput]:
         new = {key: w for w in windows if (key := w.ids.tobytes()) not in self.known}
         for keys in minibatch(sorted(new, key=len), _WINDOWS_A_FILE):
             found = list(zip(keys, super().run([new[key] for key in keys]), strict=True))

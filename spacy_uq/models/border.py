@@ -20,14 +20,21 @@ from .optimizer import FusedAdam, rate_factors
 
 @functools.cache
 def keep_forks_from_hanging() -> None:
-    """OpenMP's threads do not survive a fork, and a child that waits for them never returns."""
+    """Make forked children run torch on one thread.
+
+    OpenMP's threads do not survive a fork, so a child that waited for them would hang.
+    """
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 @contextlib.contextmanager
 def _without_denormals() -> Iterator[None]:
-    """A sharp attention's gradients underflow, and products of those take 100 times as long."""
+    """Treat denormal floats as zero.
+
+    The gradients of sharply peaked attention underflow, and multiplying denormals takes 100 times
+    as long.
+    """
     flushed_already = not sys.float_info.min / 2
     torch.set_flush_denormal(True)
     try:
@@ -41,6 +48,8 @@ def _tensor(values: Any, device: torch.device) -> torch.Tensor:
 
 
 class Training(NamedTuple):
+    """Training settings that belong to one torch module."""
+
     learn_rate_factor: float = 1.0
     mixed_precision: bool = False
 
@@ -52,11 +61,12 @@ class LazyModuleShim(PyTorchShim):
         super().__init__(None)
         keep_forks_from_hanging()
         self.build, self.training = build, training
-        # Fixed now, as a thinc layer's ops are: another thread's default is always the CPU.
+        # Remember the device now, as thinc layers do. In another thread the default is always the
+        # CPU.
         self.home = get_torch_default_device()
         self.sizes: dict[str, Any] | None = None
         self.version = 0  # rises whenever the weights change
-        self.optimizer: Optimizer | None = None  # that of the latest step
+        self.optimizer: Optimizer | None = None  # The optimizer that took the latest step.
         self._adam: FusedAdam | None = None
         self._compiled: tuple[int, Any] = (-1, None)
 
@@ -81,7 +91,7 @@ class LazyModuleShim(PyTorchShim):
         self._compiled = (-1, None)
 
     def compiled(self, compile_module: Callable[[Any], Any]) -> Any:
-        """What `compile_module` makes of the current weights. None if they are not on the CPU."""
+        """Return `compile_module(module)`, cached until the weights change. None on a GPU."""
         version, compiled = self._compiled
         if version != self.version and self._model is not None:
             on_cpu = next(self._model.parameters()).is_cpu
@@ -93,7 +103,8 @@ class LazyModuleShim(PyTorchShim):
         return compiled
 
     def predict(self, inputs: ArgsKwargs) -> Any:
-        # The parent switches modes twice a call, which is felt on one short text.
+        # Thinc's shim switches between training and evaluation mode twice in every call, which
+        # noticeably slows down a single short text.
         if self._model.training:
             self._model.eval()
         with torch.inference_mode():
@@ -128,12 +139,16 @@ class LazyModuleShim(PyTorchShim):
                 return optimizer(key, weights, gradient, lr_scale=overall * factors[key[1]])
 
             super().finish_update(cast(Optimizer, scaled))
-        # Cleared, not zeroed: a part that the next batch does not use must stand still.
+        # Set the gradients to None. With zeros, momentum would still move the parts that the next
+        # batch does not use.
         self._model.zero_grad(set_to_none=True)
 
     @contextlib.contextmanager
     def use_params(self, params: dict) -> Iterator[None]:
-        """Thinc's own shim looks the averages up under the wrong keys, and so never uses them."""
+        """Temporarily swap in the optimizer's averaged weights.
+
+        Thinc's own shim looks the averages up under the wrong keys, so it never uses them.
+        """
         named = self._model.named_parameters() if self._model is not None else ()
         swaps = [(p, p.data, params[self.id, n]) for n, p in named if (self.id, n) in params]
         try:
@@ -156,7 +171,7 @@ class LazyModuleShim(PyTorchShim):
         saved = srsly.msgpack_loads(bytes_data)
         if saved["sizes"] is not None:
             weights = torch.load(io.BytesIO(saved["weights"]), "cpu", weights_only=True)
-            with torch.random.fork_rng(devices=[]):  # loading leaves the caller's generator alone
+            with torch.random.fork_rng(devices=[]):  # Do not disturb the caller's random state.
                 self.create(**saved["sizes"])
             self._model.load_state_dict(weights)
         return self

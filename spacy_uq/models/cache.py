@@ -1,4 +1,4 @@
-"""What was computed for each word, kept for its next mention."""
+"""A cache of what the network computes for each word, so that repeated words cost nothing."""
 
 import os
 import threading
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from .. import kernels
 
 _MOST_WORDS, _MOST_VALUES = 2**16, 2**25  # 128 MB
-_WORDS_A_CALL = 256  # so that their arrays stay in the CPU's cache
+# This many words are computed at once, so that their arrays fit in the CPU's cache.
+_WORDS_A_CALL = 256
 Compute = Callable[[list[int]], Sequence[NDArray]]  # each table's rows for some new words
 
 
@@ -19,15 +20,20 @@ class _Store:
     """Tables with a row for each of `room` words, and a hash table that finds the rows."""
 
     def __init__(self, shapes: Sequence[tuple[int, ...]], room: int) -> None:
-        # The system gives memory only as rows are written.
+        # The operating system commits memory only as rows are written.
         self.tables = [kernels.products.aligned_empty(room, *shape) for shape in shapes]
         self.index = kernels.hashing.empty_table(room)
         self.room, self.count = room, 0
-        self.readers: list[None] = []  # a count that threads can change without a lock
+        # One item for each reader. A list can be appended to and popped without a lock.
+        self.readers: list[None] = []
 
     def rows(self, words: NDArray, compute: Compute) -> NDArray | None:
-        """None if there is no room. It then takes no more words until it is emptied."""
-        first, self.count = self.count, self.room + 1  # also if `compute` fails
+        """Return each word's row, computing the new ones, or None if they do not fit.
+
+        After returning None, the store accepts no words until it is emptied.
+        """
+        # Mark the store as full for now, so that it stays unusable if `compute` raises.
+        first, self.count = self.count, self.room + 1
         if first > self.room:
             return None
         rows, new = kernels.hashing.number_keys(self.index, first, self.room, words)
@@ -45,7 +51,7 @@ class _Store:
 
 
 class Lease:
-    """Inside `with`, the tables and each word's row, which no other thread will overwrite."""
+    """A context manager that gives the tables and each word's row, and keeps them from reuse."""
 
     def __init__(self, store: _Store, rows: NDArray) -> None:
         self._store, self._rows = store, rows
@@ -59,7 +65,11 @@ class Lease:
 
 
 class WordCache:
-    """It starts again when it is full or `stamp` changes: in the same memory, if none is in use."""
+    """A thread-safe cache of per-word arrays.
+
+    It is emptied when it is full, or when `stamp` changes. A full cache reuses its memory, unless
+    another thread is still reading it.
+    """
 
     def __init__(self, most_words: int = _MOST_WORDS) -> None:
         self.most_words = most_words
@@ -74,8 +84,9 @@ class WordCache:
         return WordCache, (self.most_words,)
 
     def look_up(self, words: NDArray, stamp: object, compute: Compute) -> Lease:
-        """`words` are spaCy's hashes, and there is at least one."""
-        if self._process != os.getpid():  # a fork may have come while another thread had the lock
+        """Lease the rows of `words`, a non-empty array of hashes. `compute` fills any misses."""
+        # After a fork, the lock may be held by a thread that no longer exists.
+        if self._process != os.getpid():
             self._lock, self._process = threading.Lock(), os.getpid()
             self.clear()
         with self._lock:
@@ -93,7 +104,7 @@ class WordCache:
 
     def _with_room_for(self, count: int, full: _Store) -> _Store:
         shapes = [table.shape[1:] for table in full.tables]
-        if count > full.room:  # for this batch alone
+        if count > full.room:  # The batch is larger than the cache, so it gets a temporary store.
             return _Store(shapes, count)
         if full.readers:
             self._store = _Store(shapes, full.room)

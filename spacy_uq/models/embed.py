@@ -35,7 +35,7 @@ def token_embed(
     dropout: float = 0.2,
     case_noise: float = 0.06,
 ) -> Tok2Vec:
-    """As `SubwordEmbed`, with characters and shape too, since case marks names."""
+    """Like `SubwordEmbed`, but also reads characters and shape, because case marks names."""
     build = partial(
         embeddings.TokenEmbedding,
         width=width,

@@ -20,7 +20,10 @@ def rate_factors(module: torch.nn.Module) -> dict[str, float]:
 
 
 class FusedAdam:
-    """Follows `optimizer`'s schedules and fills its averages. The clip is on one global norm."""
+    """Takes steps with `optimizer`'s settings and schedules, and updates its weight averages.
+
+    Unlike thinc, it clips all gradients together, by their global norm.
+    """
 
     def __init__(self, optimizer: Optimizer, module: torch.nn.Module, key: int) -> None:
         self.optimizer = optimizer
@@ -36,7 +39,8 @@ class FusedAdam:
         if optimizer.averages is not None:
             for name, parameter in module.named_parameters():
                 self.averages.append(parameter.detach().clone())
-                # The tensor itself: on Apple's GPUs an array of it would be a stale copy.
+                # Store the tensor itself. On Apple's GPUs, an array made from it would be a stale
+                # copy.
                 optimizer.averages[key, name] = self.averages[-1]  # type: ignore[assignment]
 
     @staticmethod

@@ -13,7 +13,7 @@ BatchOf = Callable[[list[Doc]], Batch]
 
 
 def accept_docs(model: Model, batch_of: BatchOf) -> None:
-    """`batch_of` gives the arguments that the component would add to Docs that are not empty."""
+    """Let `model` be called on plain Docs. `batch_of` adds the component's usual arguments."""
     model.replace_callbacks(partial(_forward, model._func, batch_of), init=model.init)
 
 

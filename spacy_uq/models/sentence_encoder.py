@@ -17,8 +17,8 @@ _TOKENS_A_CALL = 512
 _CACHED_TEXTS = 100_000
 
 
-class _Cache:
-    """Filled once training starts, because a frozen encoder gives every epoch the same answers."""
+class _VectorCache:
+    """Remembers texts' vectors during training, since a frozen encoder never changes them."""
 
     def __init__(self) -> None:
         self.vectors: dict[int, Floats2d] | None = None
@@ -39,7 +39,7 @@ def frozen_sentence_encoder(name: str) -> Tok2Vec:
         _forward,
         init=_init,
         layers=[TransformerModel(name, _windows, {"use_fast": True}, {})],
-        attrs={"cache": _Cache()},
+        attrs={"cache": _VectorCache()},
     )
 
 

@@ -62,7 +62,7 @@ def uanet(
 def _forward(
     model: Model, batch: Batch, is_train: bool, *, window: int, boundary_dropout: float
 ) -> tuple[Any, Callable]:
-    """A `Loss` in training, and else `Labelled`.
+    """Return a `Loss` in training, and `Labelled` otherwise.
 
     The argument `breaks` is True at each token that begins a Doc or a known sentence.
     """

@@ -21,7 +21,8 @@ class Batch(NamedTuple):
 class Scoring:
     """The architecture's settings that change a trained model's scores.
 
-    A class, not a dict, so that thinc does not save it and overwrite a later override.
+    Thinc would save a plain dict with the model, and loading it would undo any override in the
+    config. It does not save an instance of a class.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -52,7 +53,7 @@ def network_of(model: Model) -> LazyModuleShim:
 
 
 def compiled(model: Model, compile_network: Callable) -> Any:
-    """The network as a class of `models.compiled`, or None if that cannot serve."""
+    """Return the network's fast version from `models.compiled`, or None if it has none."""
     if "refiner_tok2vec" in model.ref_names or not sees_no_context(model.get_ref("tok2vec")):
         return None
     return network_of(model).compiled(compile_network)
@@ -82,7 +83,10 @@ def listens(model: Model) -> bool:
 
 
 def misses_its_encoder(model: Model, doc: Doc) -> bool:
-    """Whether `model` has a listener, which gives zeros in silence if its encoder has not run."""
+    """Tell whether `model` listens to an encoder that has not run on `doc`.
+
+    In that case spaCy's listeners silently give zeros.
+    """
     for node in model.walk():
         if hasattr(node, "upstream_name"):
             return doc._.trf_data is None if "transformer" in node.name else not doc.tensor.size
@@ -92,7 +96,7 @@ def misses_its_encoder(model: Model, doc: Doc) -> bool:
 def embed(
     model: Model, ref: str, docs: list[Doc], is_train: bool, max_length: int | None = None
 ) -> tuple[Any, list[int], Callable]:
-    """The Docs' token vectors as one array, how many each Doc has, and the way back."""
+    """Return the Docs' token vectors as one array, each Doc's count of them, and a backprop."""
     if not is_train and misses_its_encoder(model.get_ref(ref), docs[0]):
         raise ValueError(
             "A spacy-uq component listens to a tok2vec or transformer component that has not run. "
@@ -114,7 +118,7 @@ def embed(
 
 
 def skip_update(model: Model, docs: list[Doc]) -> None:
-    """Learn nothing from `docs`. A shared encoder still waits for its last listener's gradient."""
+    """Send zero gradients for `docs`, since a shared encoder waits to hear from every listener."""
     for ref in _ARGUMENTS:
         if ref in model.ref_names:
             layer = model.get_ref(ref)

@@ -23,7 +23,7 @@ _CASE_NOISE_RUN = 12  # tokens that change case together, as in a headline
 
 @dataclass
 class _State:
-    """A class, not a dict, so that thinc does not save it with the layer."""
+    """The layer's runtime state. Thinc would save a plain dict, but it does not save this."""
 
     case_noise: float = 0.0
     cache: WordCache = field(default_factory=WordCache)
@@ -80,11 +80,11 @@ def _distinct_words(vocab: Vocab, orths: NDArray, case_noise: float) -> tuple[li
     distinct, word_of_token = np.unique(orths, return_inverse=True)
     words = words_of(vocab, distinct.tolist())
     if case_noise:
-        luck = np.random.random(len(orths) // _CASE_NOISE_RUN + 1).repeat(_CASE_NOISE_RUN)
-        for token in np.flatnonzero(luck[: len(orths)] < case_noise):
+        draw = np.random.random(len(orths) // _CASE_NOISE_RUN + 1).repeat(_CASE_NOISE_RUN)
+        for token in np.flatnonzero(draw[: len(orths)] < case_noise):
             word = words[word_of_token[token]]
             word_of_token[token] = len(words)
-            words.append(word.upper() if luck[token] < case_noise / 2 else word.lower())
+            words.append(word.upper() if draw[token] < case_noise / 2 else word.lower())
     return words, word_of_token
 
 
@@ -104,7 +104,7 @@ def _embed(
 
 
 def sees_no_context(layer: Model) -> bool:
-    """Whether the layer is one of this module's, for which the functions below serve on a CPU."""
+    """Tell whether `layer` is one of our word embeddings, whose output can be cached by word."""
     return layer.name == "word_embed"
 
 
@@ -122,9 +122,9 @@ def cached_words(
     of_vectors: Callable[[NDArray], Sequence[NDArray]],
     max_length: int | None = None,
 ) -> Lease:
-    """The tables that `of_vectors` makes of words' vectors, and each token's row in them."""
+    """Lease the tables that `of_vectors` computes from word vectors, with each token's row."""
     vocab = docs[0].vocab
-    # A word's vector stands until the weights or the static vectors change.
+    # Cached rows are valid until the weights or the static vectors change.
     stamp = model.id, shim_of(model.layers[0]).version, id(vocab.vectors), vocab.vectors.n_keys
     return cache.look_up(
         orths_of(docs, max_length), stamp, lambda new: of_vectors(_embed_words(model, vocab, new))

@@ -60,7 +60,7 @@ def _shape_of(word: bytes) -> int:
 
 
 def shape(words: Sequence[str]) -> NDArray:
-    # Few words differ once their ASCII letters and digits are made alike.
+    # Replace ASCII letters and digits with x, X and 0 first, so that most words hit the cache.
     return np.array([_shape_of(word.encode().translate(_ALIKE)) for word in words], np.int64)
 
 
@@ -72,14 +72,20 @@ _FEATURES = {feature.__name__: feature for feature in (subwords, characters, sha
 
 
 def spell(words: Sequence[str], features: Sequence[str]) -> dict[str, NDArray]:
-    """What a `WordEmbedding` reads. Saved weights depend on every value."""
+    """Compute the named features of each word's spelling, for a `WordEmbedding`.
+
+    Saved weights depend on these exact values, so they must never change.
+    """
     if max(map(len, words)) > _LONGEST_WORD:
         words = [_ends(word, _LONGEST_WORD) for word in words]
     return {name: _FEATURES[name](words) for name in features}
 
 
 def static_vectors(words: Sequence[str], vocab: Vocab, width: int) -> NDArray:
-    """Each word's vector as written, else in title or lower case, else zeros."""
+    """Look up each word's vector as written, then in title case, then in lower case.
+
+    A word that has none gets zeros.
+    """
     if not width:
         return np.zeros((len(words), 0), dtype=np.float32)
     vectors = vocab.vectors

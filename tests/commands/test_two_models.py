@@ -17,7 +17,7 @@ from spacy_uq.cascades.stages import Reply
 from spacy_uq.cascades.teaching import TaughtDataset
 from spacy_uq.commands.conversion import to_docbin
 from spacy_uq.files.rows import Entity, Row
-from spacy_uq.models.nn.heads import Targets
+from spacy_uq.models.nn.heads import TextTargets
 from spacy_uq.pipeline.components.taught_tags import Doubts
 
 from ..remote_models import remote
@@ -132,6 +132,6 @@ def test_the_loss_on_probabilities_is_cross_entropy():
     logits, known = torch.randn(5, 1, 3), torch.ones(5, 3, dtype=torch.bool)
     values = torch.randn(5, 3).softmax(dim=1)
     expected = F.cross_entropy(logits[:, 0], values).item()
-    assert Targets(values, known, True).nll(logits).item() == pytest.approx(expected, abs=1e-5)
+    assert TextTargets(values, known, True).nll(logits).item() == pytest.approx(expected, abs=1e-5)
     expected = 3 * F.binary_cross_entropy_with_logits(logits[:, 0], values).item()
-    assert Targets(values, known, False).nll(logits).item() == pytest.approx(expected, abs=1e-5)
+    assert TextTargets(values, known, False).nll(logits).item() == pytest.approx(expected, abs=1e-5)

@@ -27,7 +27,8 @@ class Request:
     risk: float = 0.1
     label_map: Mapping[str, str] = field(default_factory=dict)
     max_novelty: float | None = None
-    # If more labels would train the model too: its errors fall as their number to minus this power.
+    # If more labels would also train the model, its errors are expected to fall in proportion to
+    # `labels ** -learning`.
     learning: float = 0.0
     audit: float | None = None  # the share of answered Docs to mark; 0 asks for none
 
@@ -40,7 +41,7 @@ class Request:
         audit: float | None = None,
         **levels: Level | None,
     ) -> "Request":
-        """From `calibrate`'s keywords, where None asks for nothing."""
+        """Build a request from `calibrate`'s keywords. A level of None is not asked for."""
         asked = {name: level for name, level in levels.items() if level is not None}
         return cls(asked, risk, dict(label_map or {}), max_novelty, audit=audit)
 
@@ -76,7 +77,7 @@ class Request:
             )
 
     def for_task(self, task: Task) -> "Request":
-        """Without the promises that are for the pipeline's other components."""
+        """Return this request without the promises that do not apply to `task`."""
         levels = {name: level for name, level in self.levels.items() if serves(name, task)}
         max_novelty = self.max_novelty if has_novelty(task) else None
         return replace(self, levels=levels, max_novelty=max_novelty)

@@ -1,6 +1,7 @@
-"""The default networks' prediction on a CPU, step for step as in `nn/`, on compiled kernels.
+"""Fast CPU prediction for the default networks, built on the compiled kernels.
 
-The modules in `nn/` define the models, and serve training, GPUs and other architectures. These
-give the same results, which tests/models/test_compiled.py checks. Whatever depends on one word
-alone is worked out once for that word, and cached.
+The modules in `nn/` define the models, and are used for training, on GPUs and for other
+architectures. The classes here mirror them step by step and give the same results, which
+tests/models/test_compiled.py checks. Anything that depends on only one word is computed once for
+that word, and cached.
 """

@@ -1,4 +1,4 @@
-"""`Classifier.predict`, for a `CNNEncoder` that is not itself sampled."""
+"""A compiled `Classifier.predict`, for a `CNNEncoder` without Monte Carlo dropout."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class _CNN:
             self.biases.append(array(bias))
 
     def of_words(self, vectors: NDArray) -> list[NDArray]:
-        """The vectors and then, for each convolution, a word's term at each offset."""
+        """Return the tables to cache: word vectors, and each convolution's term at each offset."""
         pairs = zip(self.terms, self.biases, strict=True)
         return [vectors, *(f(vectors).reshape(len(vectors), -1, len(bias)) for f, bias in pairs)]
 

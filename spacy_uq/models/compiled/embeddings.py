@@ -1,4 +1,4 @@
-"""`SubwordEmbedding`, and `TokenEmbedding` with a `CharacterCNN`."""
+"""Compiled versions of `SubwordEmbedding`, and of `TokenEmbedding` with a `CharacterCNN`."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ from ..nn.embeddings import CharacterCNN, SubwordEmbedding, TokenEmbedding, Word
 from .layers import array, layer_norm, linear
 
 
-class _Subwords:
+class _CompiledSubwordEmbedding:
     def __init__(self, module: SubwordEmbedding) -> None:
         self.table = array(module.subwords.table)
         self.static = module.static and linear(module.static)
@@ -23,7 +23,7 @@ class _Subwords:
         return x
 
 
-class _Characters:
+class _CompiledCharacterCNN:
     def __init__(self, module: CharacterCNN) -> None:
         weight, bias = module.convolution.parameters()
         by_offset = [module.table.weight @ part.T for part in weight.chunk(3, dim=1)]
@@ -35,11 +35,11 @@ class _Characters:
         return kernels.pooling.convolution_maxima(self.terms, rows, lengths, self.bias)
 
 
-class _Tokens:
+class _CompiledTokenEmbedding:
     def __init__(self, module: TokenEmbedding) -> None:
         assert isinstance(module.characters, CharacterCNN)
         self.subwords, self.shapes = array(module.subwords.table), array(module.shapes.weight)
-        self.characters = _Characters(module.characters)
+        self.characters = _CompiledCharacterCNN(module.characters)
         self.mix, self.norm = linear(module.mix), layer_norm(module.norm)
 
     def __call__(self, spelling: Mapping[str, NDArray], static: NDArray) -> NDArray:
@@ -52,9 +52,11 @@ class _Tokens:
         return self.norm(self.mix(np.concatenate(parts, axis=1)))
 
 
-def compile_embedding(module: WordEmbedding) -> _Subwords | _Tokens | None:
+def compile_embedding(
+    module: WordEmbedding,
+) -> _CompiledSubwordEmbedding | _CompiledTokenEmbedding | None:
     if type(module) is SubwordEmbedding:
-        return _Subwords(module)
+        return _CompiledSubwordEmbedding(module)
     if type(module) is TokenEmbedding and type(module.characters) is CharacterCNN:
-        return _Tokens(module)
+        return _CompiledTokenEmbedding(module)
     return None

@@ -1,4 +1,4 @@
-"""Each `Head`'s `logits`, as a function from (texts, width) to (texts, samples * labels)."""
+"""Compiled versions of each `Head.logits`, from (texts, width) to (texts, samples * labels)."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Torch's layers, as functions of numpy arrays. They keep the weights that they were made with."""
+"""Torch's layers as functions of numpy arrays. Rebuild them whenever the weights change."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,13 +22,13 @@ def affine(weight: Tensor, bias: Tensor | None = None) -> "kernels.products.Affi
 
 
 def linear(*modules: Any) -> Layer:
-    """One product that gives the outputs of these `nn.Linear`s side by side."""
+    """Merge `nn.Linear` layers into one product, which gives their outputs side by side."""
     biases = [torch.zeros_like(m.weight[:, 0]) if m.bias is None else m.bias for m in modules]
     return affine(torch.cat([m.weight for m in modules]), torch.cat(biases))
 
 
 def layer_norm(module: Any) -> Layer:
-    """It works in place."""
+    """Return a function that applies `module`'s normalisation in place."""
     weight, bias, epsilon = array(module.weight), array(module.bias), float(module.eps)
 
     def normalise(x: NDArray) -> NDArray:
@@ -39,7 +39,7 @@ def layer_norm(module: Any) -> Layer:
 
 
 def measure_logits(logits: NDArray, n_labels: int) -> Measures:
-    """As `stats.entropy.measure` on the softmaxes of (items, samples * labels)."""
+    """Compute probabilities and entropies from (items, samples * labels) logits."""
     n_samples = logits.shape[1] // n_labels
     probs, entropies = kernels.measures.of_logits(logits, n_samples, n_labels)
     if n_samples == 1:

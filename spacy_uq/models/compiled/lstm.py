@@ -1,11 +1,11 @@
-"""`BiLSTM`."""
+"""A compiled version of `BiLSTM`."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from ... import kernels
-from ..layout import Layout
+from ..layout import WindowLayout
 from ..nn.token_encoders import BiLSTM
 from .layers import affine
 
@@ -22,8 +22,8 @@ class CompiledBiLSTM:
         )
         self.from_state = [affine(p["weight_hh_l0"] * scale[:, None]) for p in both]
 
-    def __call__(self, gates: NDArray, row_of_token: NDArray, layout: Layout) -> NDArray:
-        """(tokens, width). `gates` has a row from `from_word` for each word."""
+    def __call__(self, gates: NDArray, row_of_token: NDArray, layout: WindowLayout) -> NDArray:
+        """Return (tokens, width) states. `gates` holds `from_word`'s output for each word."""
         states = np.empty((len(row_of_token), self.width), np.float32)
         windows = (-layout.length).argsort()
         for leftward, step in zip((False, True), self.from_state, strict=True):

@@ -1,4 +1,4 @@
-"""A `Refiner` of one layer, with its attention and its document memory."""
+"""A compiled version of a one-layer `Refiner`, with its attention and its document memory."""
 
 import functools
 
@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ... import kernels
-from ..layout import Layout
+from ..layout import WindowLayout
 from ..nn.attention import RelativeAttention
 from ..nn.memory import DocumentMemory
 from ..nn.refiner import Refiner
 from ..nn.text_encoders import sinusoids
 from .layers import affine, array, layer_norm, linear, measure_logits
 
-_QUERIES_A_CALL = 256  # so that their windows stay in the CPU's cache
+# This many tokens are refined at once, so that their windows fit in the CPU's cache.
+_QUERIES_A_CALL = 256
 _NO_DISTANCES = np.zeros((0, 0), np.float32)
 
 
@@ -25,7 +26,11 @@ def _by_distance(reach: int, width: int) -> NDArray:
 
 
 class _Attention:
-    """With `reads`, the source is given as it is before that layer."""
+    """A compiled `RelativeAttention`.
+
+    If `reads` is given, that linear layer is folded into the keys and values, and the caller passes
+    the layer's input as the source.
+    """
 
     def __init__(self, module: RelativeAttention, reads: nn.Linear | None = None) -> None:
         self.shape = -1, 2, module.heads, module.head_width
@@ -50,7 +55,7 @@ class _Attention:
 
 
 class _Memory:
-    """A slot is a key and a value. `fuse` is linear, so each value goes through it beforehand."""
+    """A compiled `DocumentMemory`. `fuse` is linear, so it is folded into each slot's value."""
 
     def __init__(self, module: DocumentMemory) -> None:
         self.size, self.width = module.size, module.query.in_features
@@ -70,7 +75,7 @@ class _Memory:
         if len(tokens) == len(asking):
             return self.nothing[self.width :]
         slots = self.slot(np.concatenate([states.take(tokens, 0), probs.take(tokens, 0)], axis=1))
-        slots[runs[:, 0]] = self.nothing  # in place of the asking token's own
+        slots[runs[:, 0]] = self.nothing  # The asking token's own slot holds the empty slot.
         queries = self.query(x).reshape(-1, 1, 1, self.width)
         return kernels.attention.attend(
             queries, slots.reshape(-1, 2, 1, self.width), runs, _NO_DISTANCES
@@ -100,11 +105,14 @@ class CompiledRefiner:
         row_of_token: NDArray,
         states: NDArray,
         probs: NDArray,
-        layout: Layout,
+        layout: WindowLayout,
         word: NDArray,
         asking: NDArray,
     ) -> NDArray:
-        """Probabilities for the tokens `asking`. `of_words` has the rows of `from_word`."""
+        """Return refined probabilities for the `asking` tokens.
+
+        `of_words` holds `from_word`'s output for each distinct word.
+        """
         refined = np.empty((len(asking), probs.shape[1]), np.float32)
         reach = 1 << int(layout.length.max()).bit_length()
         for start in range(0, len(asking), _QUERIES_A_CALL):

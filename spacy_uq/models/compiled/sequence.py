@@ -1,4 +1,4 @@
-"""`SequenceLabeller.predict`, for a `BiLSTM` and a refiner of one layer."""
+"""A compiled `SequenceLabeller.predict`, for a `BiLSTM` and a refiner of one layer."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from thinc.api import Model
 
 from ...stats.entropy import Measures, joined, measure
 from ..cache import WordCache
-from ..layout import Layout
+from ..layout import WindowLayout
 from ..nn.sequence import SequenceLabeller
 from ..nn.token_encoders import BiLSTM
 from ..word_layer import cached_words
@@ -17,7 +17,7 @@ from .layers import Layer, affine, measure_logits
 from .lstm import CompiledBiLSTM
 from .refiner import CompiledRefiner
 
-_SCORES_A_CALL = 2**16  # so that they stay in the CPU's cache
+_SCORES_A_CALL = 2**16  # This many logits fit in the CPU's cache.
 
 
 class Labelled(NamedTuple):
@@ -39,7 +39,7 @@ class CompiledLabeller:
     def _of_words(self, vectors: NDArray) -> list[NDArray]:
         return [part.from_word(vectors) for part in (self.encoder, self.refiner) if part]
 
-    def _draft(self, states: NDArray, layout: Layout, n_samples: int) -> Measures:
+    def _draft(self, states: NDArray, layout: WindowLayout, n_samples: int) -> Measures:
         if self.has_crf:
             with torch.inference_mode():
                 passes = torch.from_numpy(states[:, None])
@@ -55,7 +55,7 @@ class CompiledLabeller:
         self,
         tok2vec: Model,
         docs: list[Doc],
-        layout: Layout,
+        layout: WindowLayout,
         word: NDArray,
         n_samples: int,
         threshold: float,

@@ -16,8 +16,8 @@ from torch import Tensor
 from ..border import LazyModuleShim, Training
 from ..nn.classifier import TextSamples
 from ..nn.few_shot import LAYER_SHARES, FewShotClassifier, Texts
-from ..nn.gaussian_process import Estimate
-from ..nn.heads import Targets
+from ..nn.gaussian_process import Posterior
+from ..nn.heads import TextTargets
 from ..nn.network import Loss
 from ..pretrained.frozen import FrozenEncoder, encoder_of
 from ..task import Batch, Scoring, network_of
@@ -46,7 +46,7 @@ class FewShotShim(LazyModuleShim):
             self.version += 1
 
     @torch.inference_mode()
-    def samples(self, estimate: Estimate, features: Tensor, n_samples: int) -> TextSamples:
+    def samples(self, estimate: Posterior, features: Tensor, n_samples: int) -> TextSamples:
         network = self.module
         best = network.probabilities(estimate.mean)
         samples = best[:, None]
@@ -167,4 +167,4 @@ def _learn(model: Model, docs: list[Doc], values: Tensor, known: Tensor) -> tupl
     def backprop(_: Any) -> None:
         head.pending += [partial(network.observe, texts, values, known), mark]
 
-    return Loss(Targets(values, known, network.link.exclusive).nll(logits)), backprop
+    return Loss(TextTargets(values, known, network.link.exclusive).nll(logits)), backprop

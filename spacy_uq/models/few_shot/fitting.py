@@ -17,9 +17,9 @@ from torch import Tensor
 
 from ..nn.classifier import TextSamples
 from ..nn.few_shot import TextSpace
-from ..nn.few_shot_search import Rows, Search, Settings, agreement, learning_curve, left_out
-from ..nn.gaussian_process import Block, Estimate
-from ..nn.heads import Targets
+from ..nn.few_shot_search import FewShotRows, Search, Settings, agreement, learning_curve, left_out
+from ..nn.gaussian_process import HeldOutBlock, Posterior
+from ..nn.heads import TextTargets
 from ..pretrained.frozen import encoder_of
 from .architecture import head_of, mark_observed, read
 
@@ -48,9 +48,9 @@ class LeftOut:
 
     model: Model
     settings: Settings
-    _rows: Rows
-    _estimate: Estimate
-    _among_others: Estimate  # With only the text and its exact copies left out.
+    _rows: FewShotRows
+    _estimate: Posterior
+    _among_others: Posterior  # With only the text and its exact copies left out.
     _row_of: dict[str, int]
     _data: LabelledTexts
 
@@ -59,7 +59,7 @@ class LeftOut:
         return head_of(self.model).module.features(self._rows.examples.texts)
 
     @property
-    def blocks(self) -> Sequence[Block]:
+    def blocks(self) -> Sequence[HeldOutBlock]:
         """Their numbers are rows of `features`."""
         return self._rows.blocks
 
@@ -69,7 +69,7 @@ class LeftOut:
     def samples(self, texts: Sequence[str], n_samples: int) -> TextSamples:
         """As the model's own output, for texts that it was fitted on."""
         rows = self.rows_of(texts)
-        estimate = Estimate(*(values[rows] for values in self._estimate))
+        estimate = Posterior(*(values[rows] for values in self._estimate))
         return head_of(self.model).samples(estimate, self.features[rows], n_samples)
 
     def samples_among_copies(self, count: int, n_samples: int) -> tuple[TextSamples, NDArray]:
@@ -87,7 +87,7 @@ class LeftOut:
         (total, seen), kept = others, rows[:count].tolist()
         mean, variance = mean[kept], variance[kept]
         gain = (seen > 0) * (variance / (variance + self.settings.noise))[:, None]
-        estimate = Estimate(
+        estimate = Posterior(
             mean + gain * (total / seen.clamp(min=1) - mean), variance * (1 - gain.amax(dim=1))
         )
         samples = head_of(self.model).samples(estimate, self.features[kept], n_samples)
@@ -101,7 +101,9 @@ class LeftOut:
     def score(self, texts: Collection[str]) -> float:
         """Accuracy or micro-F1 on those of the training texts."""
         rows, (values, known, exclusive) = self._among(texts), self._rows.examples.targets
-        return agreement(self._estimate.mean[rows], Targets(values[rows], known[rows], exclusive))
+        return agreement(
+            self._estimate.mean[rows], TextTargets(values[rows], known[rows], exclusive)
+        )
 
     def curve(self, texts: Collection[str]) -> dict[int, float]:
         """`score`, by the number of texts trained on."""
@@ -133,7 +135,7 @@ def _merged(data: LabelledTexts) -> tuple[list[list[int]], NDArray, NDArray]:
     return groups, totals / np.maximum(counts, 1), counts > 0
 
 
-def _blocks(data: LabelledTexts, merged: list[list[int]]) -> list[Block]:
+def _blocks(data: LabelledTexts, merged: list[list[int]]) -> list[HeldOutBlock]:
     """For the rows that cannot be left out alone. `merged` has the texts of each row."""
     estimated, groups_of, rows_of = defaultdict(list), defaultdict(set), defaultdict(set)
     for row, texts in enumerate(merged):
@@ -145,7 +147,7 @@ def _blocks(data: LabelledTexts, merged: list[list[int]]) -> list[Block]:
     for unit, own in estimated.items():
         others = set().union(*(rows_of[group] for group in groups_of[unit])).difference(own)
         if len(own) + len(others) > 1:
-            blocks.append(Block(torch.tensor([*own, *sorted(others)]), len(own)))
+            blocks.append(HeldOutBlock(torch.tensor([*own, *sorted(others)]), len(own)))
     return blocks
 
 
@@ -163,9 +165,9 @@ def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> Lef
     exact = head.max_anchors - len(names)
     named = torch.eye(n_labels)[list(names)]
     name_docs = [Doc(data.docs[0].vocab, words=name.split()) for name in names.values()]
-    rows = Rows(
+    rows = FewShotRows(
         read(model, name_docs + docs[:exact], spelling=True),
-        Targets(
+        TextTargets(
             torch.cat([named, values[:exact]]), torch.cat([named >= 0, known[:exact]]), exclusive
         ),
         len(names),

@@ -9,7 +9,10 @@ from .text_encoders import sinusoids
 
 
 class Queries:
-    """Chosen `rows`, in order, of sequences laid end to end: at least one row of each."""
+    """The `rows` that attend, in order, among sequences that are laid end to end.
+
+    Every sequence must have at least one of them.
+    """
 
     def __init__(self, keys: Ragged, rows: Tensor) -> None:
         self.keys, self.rows = keys, rows
@@ -24,7 +27,11 @@ class Queries:
 
 
 class RelativeAttention(nn.Module):
-    """Scores have four terms: content and a global bias, each against key and against offset."""
+    """Multi-head attention that also scores the distance between query and key.
+
+    A score has four terms: the query and a learned bias, each multiplied by the key and by the
+    distance's embedding.
+    """
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .heads import AleatoricHead, CVAEHead, CVAESettings, HardTargets, Head, PlainHead, Targets
+from .heads import AleatoricHead, CVAEHead, CVAESettings, HardTargets, Head, PlainHead, TextTargets
 from .modes import Mode
 from .network import Loss, Network
 from .ragged import Ragged
 from .sampling import SampledDropout
 from .text_encoders import TextEncoder
 
-_FEW_LABELS = 32  # too few to fill a vector register, so the texts take the last axis
+# With this few labels, a softmax vectorises better if the texts are on the last axis.
+_FEW_LABELS = 32
 
 
 class TextSamples(NamedTuple):
@@ -59,7 +60,8 @@ class Classifier(Network):
         x = self.encoder(tokens, Ragged(lengths[filled]))
         values, known = values[filled], known[filled]
         annotated = known.any(dim=1)
-        kind = Targets if values.frac().any() else HardTargets  # while they are on the CPU
+        # Check here, while the values are still on the CPU.
+        kind = TextTargets if values.frac().any() else HardTargets
         values, known = values[annotated].to(x.device), known[annotated].to(x.device)
         x = self.dropout(x[annotated])
         return self.head.loss(x, kind(values, known, self.exclusive), epoch)

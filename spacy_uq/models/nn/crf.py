@@ -10,9 +10,9 @@ from .ragged import Windows, join_blocks, take
 
 
 def _messages(potentials: Tensor, transitions: Tensor) -> tuple[Tensor, Tensor]:
-    """The forward recursion, rescaled at each step, over (sequences, steps, labels).
+    """Run the forward recursion over (sequences, steps, labels), rescaling at each step.
 
-    Returns what reaches each step from those before it, and each step's log scale.
+    Returns the message that reaches each step from those before it, and each step's log scale.
     """
     arriving, scales = [torch.ones_like(potentials[:, 0])], []
     for potential in potentials.unbind(dim=1):
@@ -28,7 +28,7 @@ class CRF(nn.Module):
         self.transitions = nn.Parameter(torch.zeros(n_labels, n_labels))
 
     def nll(self, logits: Tensor, targets: Tensor, windows: Windows) -> Tensor:
-        """Summed over windows. A token with a negative target may take any label."""
+        """Sum the negative log-likelihood over windows. A negative target allows any label."""
         potentials = logits.softmax(dim=1) + 1e-12
         labels = torch.arange(logits.shape[1], device=logits.device)
         allowed = (targets[:, None] == labels) | (targets[:, None] < 0)

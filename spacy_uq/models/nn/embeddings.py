@@ -36,7 +36,7 @@ class CharacterEncoder(nn.Module):
 
 
 class _Convolution(nn.Linear):
-    """Over (words, positions, channels); a plain matrix product beats `Conv1d` at these sizes."""
+    """Convolves (words, positions, channels). A matrix product beats `Conv1d` at these sizes."""
 
     def __init__(self, width_in: int, channels: int, size: int) -> None:
         super().__init__(width_in * size, channels)
@@ -86,7 +86,7 @@ class IntNet(CharacterEncoder):
 
 
 class SubwordBag(nn.Module):
-    """The rows of a word and its character n-grams in one hashed table, summed at unit scale."""
+    """Sums the embeddings of a word and its character n-grams, over the root of their count."""
 
     def __init__(self, rows: int, width: int) -> None:
         super().__init__()
@@ -100,9 +100,10 @@ class SubwordBag(nn.Module):
 
 
 class WordEmbedding(nn.Module):
-    """Static vectors (words, any) and the features of spelling that it `reads` -> (tokens, width).
+    """Computes (tokens, width) vectors from words' static vectors and spelling.
 
-    Those are hashes or code points, with 0 for "nothing here".
+    `reads` names the features of spelling that it needs. Their values are hashes or code points,
+    and 0 is padding.
     """
 
     reads: tuple[str, ...]
@@ -111,9 +112,10 @@ class WordEmbedding(nn.Module):
         raise NotImplementedError
 
     def forget(self, x: Tensor, rate: float) -> Tensor:
-        """Drop whole words, at all their mentions, as an unseen word is unseen everywhere.
+        """Apply dropout to whole words, at all their mentions, to imitate unseen words.
 
-        Drafts in training then err as they will on new text, which the refiner needs.
+        The drafts in training then make the same mistakes as on new text, which the refiner needs
+        to learn from.
         """
         return drop(x, rate, (len(x), 1)) if self.training else x
 
@@ -122,7 +124,7 @@ class WordEmbedding(nn.Module):
 
 
 class SubwordEmbedding(WordEmbedding):
-    """What a word means, whatever its case."""
+    """Embeds a word from its lower-case subwords and its static vector."""
 
     reads = ("subwords",)
 
@@ -170,7 +172,7 @@ class TokenEmbedding(WordEmbedding):
 
     @staticmethod
     def static_length(width: int) -> float:
-        """Vector tables differ in scale, so each row is brought to that of the learned parts."""
+        """Return the length to scale static vectors to, so that they match the learned parts."""
         return 0.4 * width**0.5
 
     def embed(self, spelling: Mapping[str, Tensor], static: Tensor) -> Tensor:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .gaussian_process import Estimate, GaussianProcess, fixed
-from .heads import Targets
+from .gaussian_process import GaussianProcess, Posterior, fixed
+from .heads import TextTargets
 from .sampling import MAX_SAMPLES
 
-# The embeddings keep the words themselves, which the last layers blur. Together they beat the
-# last layer alone by about two points.
+# The weight of each encoder layer. The embeddings (layer 0) identify the words themselves, which
+# the last layers blur. This mix beats the last layer alone by about two points.
 LAYER_SHARES = {0: 0.2, -2: 0.4, -1: 0.4}
 _SPELLING_WIDTH, _FOLDED_WIDTH = 4096, 1024
 _COUNTED_HASHES = 2**16
@@ -29,7 +29,7 @@ class Texts(NamedTuple):
 
 
 class TextSpace(nn.Module):
-    """Places texts as unit vectors, by meaning and, for a `spelling_share`, by spelling."""
+    """Maps texts to unit vectors that mix their meaning with a `spelling_share` of spelling."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -63,10 +63,10 @@ class TextSpace(nn.Module):
 
 
 class Link(nn.Module):
-    """From the estimates of each label's 0 or 1 to logits.
+    """Turns the Gaussian process's estimate of each label's 0 or 1 into a logit.
 
-    An estimate is much like a probability, but may be negative. So its logit is an asinh, which
-    is a logarithm away from zero. That fits far better than a straight line.
+    An estimate is much like a probability, but it may be negative. So the link uses asinh, which
+    behaves like a logarithm away from zero. That fits far better than a straight line.
     """
 
     order: Tensor
@@ -91,9 +91,11 @@ class Link(nn.Module):
     def forward(self, mean: Tensor) -> Tensor:
         return self._logits(mean, self.shape, self.bias)
 
-    def draw(self, estimate: Estimate, n_samples: int) -> Tensor:
-        """(texts, samples, labels) from the posterior. Every label gets the same normal quantiles
-        in another order, so none is favoured.
+    def draw(self, estimate: Posterior, n_samples: int) -> Tensor:
+        """Sample (texts, samples, labels) values from the posterior.
+
+        Every label gets the same normal quantiles in a different order, so that no label is
+        favoured.
         """
         if (noise := self._noise.get((n_samples, self.order.device))) is None:
             ranks = self.order[:n_samples].argsort(dim=0, stable=True)
@@ -102,12 +104,13 @@ class Link(nn.Module):
         deviation = self.spread * estimate.variance.sqrt()
         return estimate.mean[:, None] + deviation[:, None, None] * noise
 
-    def fit(self, estimate: Estimate, targets: Targets, noise: float) -> None:
-        """On estimates that did not see their own targets."""
+    def fit(self, estimate: Posterior, targets: TextTargets, noise: float) -> None:
+        """Fit the link. Each estimate must have been made without seeing its own target."""
         errors = (estimate.mean - targets.values) ** 2 / (estimate.variance[:, None] + noise)
         self.spread.data = errors[targets.known].mean().sqrt().reshape(1)
-        # The logs of the shape over its usual value, a shared bias, and each label's own. All are
-        # drawn to zero, or few rows with no mistake among them would give certainty.
+        # The free parameters are the logs of the shape's ratio to its usual value, a shared bias,
+        # and a bias for each label. A penalty pulls them all towards zero. Without it, a few rows
+        # with no mistakes would give complete certainty.
         free = self.bias.new_zeros(3 + len(self.bias), requires_grad=True)
         usual = self.bias.new_tensor(_USUAL_LINK[self.exclusive])
         optimizer = torch.optim.LBFGS([free], tolerance_change=1e-5, line_search_fn="strong_wolfe")
@@ -149,12 +152,12 @@ class FewShotClassifier(nn.Module):
         placed = self.space(texts, self.spelling_share)
         self.process.observe(placed, values - self.base_rates, known)
 
-    def estimate(self, texts: Texts) -> Estimate:
+    def estimate(self, texts: Texts) -> Posterior:
         mean, variance = self.process(self.space(texts, self.spelling_share))
-        return Estimate(mean + self.base_rates, variance)
+        return Posterior(mean + self.base_rates, variance)
 
     def features(self, texts: Texts) -> Tensor:
-        """For novelty: the encoder's last layer or, with no encoder, the spelling folded small."""
+        """Return features for novelty: the encoder's last layer, or else a compressed spelling."""
         if texts.layers.numel():
             return texts.layers[:, -1].contiguous()
         return self.space.spelling(texts).unflatten(1, (-1, _FOLDED_WIDTH)).sum(dim=1)
@@ -164,7 +167,7 @@ class FewShotClassifier(nn.Module):
         return logits.softmax(dim=-1) if self.link.exclusive else logits.sigmoid()
 
     def load_state_dict(self, state_dict: Mapping[str, Tensor], *args: Any, **kwargs: Any) -> Any:
-        """The number of anchors is whatever was saved."""
+        """Resize the process to the saved number of anchors, and then load the weights."""
         for name, parameter in self.process.named_parameters("process"):
             parameter.data = parameter.new_empty(state_dict[name].shape)
         return super().load_state_dict(state_dict, *args, **kwargs)

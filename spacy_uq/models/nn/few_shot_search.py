@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from .few_shot import Texts, TextSpace
-from .gaussian_process import LEAST_NOISE, Block, Estimate, GaussianProcess, leave_one_out
-from .heads import Targets
+from .gaussian_process import LEAST_NOISE, GaussianProcess, HeldOutBlock, Posterior, leave_one_out
+from .heads import TextTargets
 
 _SEARCHED_ROWS = 1000
 _NOISES = (LEAST_NOISE, 0.4, 1.5)
 _SPELLING_SHARES = (0.5, 0.85)
-# The same rows later set the promises. Ignoring small gains keeps the search from flattering them.
+# A setting must cut the error to this share to be chosen. The same rows later set the promises, so
+# chasing small gains would make the model look better on them than it is.
 _CLEAR_GAIN = 0.98
 _CURVE_PARTS = (8, 4, 2)
 
@@ -25,31 +26,31 @@ class Settings(NamedTuple):
     uses_names: bool = False
 
 
-class Rows(NamedTuple):
-    """The first `n_names` are the labels' own names, each an example of its label."""
+class FewShotRows(NamedTuple):
+    """The training rows. The first `n_names` are the labels' names, used as examples."""
 
     texts: Texts
-    targets: Targets
+    targets: TextTargets
     n_names: int
     # Rows that are left out together, such as near-copies. They are numbered from the first row
     # that is not a name.
-    blocks: Sequence[Block] = ()
+    blocks: Sequence[HeldOutBlock] = ()
 
-    def take(self, start: int, stop: int | None = None) -> "Rows":
-        """`start` is among the names, or just after them."""
+    def take(self, start: int, stop: int | None = None) -> "FewShotRows":
+        """Select a range of rows. `start` must be at most `n_names`."""
         rows, (values, known, exclusive) = slice(start, stop), self.targets
-        targets = Targets(values[rows], known[rows], exclusive)
+        targets = TextTargets(values[rows], known[rows], exclusive)
         blocks = self.blocks if stop is None else list(self._blocks_before(stop - self.n_names))
-        return Rows(self.texts.take(rows), targets, self.n_names - start, blocks)
+        return FewShotRows(self.texts.take(rows), targets, self.n_names - start, blocks)
 
-    def _blocks_before(self, stop: int) -> Iterator[Block]:
+    def _blocks_before(self, stop: int) -> Iterator[HeldOutBlock]:
         for held, count in self.blocks:
             kept = held < stop
             if kept[:count].any() and kept.sum() > 1:
-                yield Block(held[kept], int(kept[:count].sum()))
+                yield HeldOutBlock(held[kept], int(kept[:count].sum()))
 
     @property
-    def examples(self) -> "Rows":
+    def examples(self) -> "FewShotRows":
         return self.take(self.n_names)
 
     @property
@@ -58,15 +59,15 @@ class Rows(NamedTuple):
         return ((values * known).sum(dim=0) + 1 / values.shape[1]) / (known.sum(dim=0) + 1)
 
 
-def left_out(rows: Rows, cosines: Tensor, noise: float) -> Estimate:
-    """For each row that is not a name."""
+def left_out(rows: FewShotRows, cosines: Tensor, noise: float) -> Posterior:
+    """Estimate each example from the other rows. The labels' names get no estimate."""
     values, known, _ = rows.targets
-    blocks = [Block(held + rows.n_names, count) for held, count in rows.blocks]
+    blocks = [HeldOutBlock(held + rows.n_names, count) for held, count in rows.blocks]
     mean, variance = leave_one_out(cosines, noise, values - rows.base_rates, known, blocks)
-    return Estimate(mean[rows.n_names :] + rows.base_rates, variance[rows.n_names :])
+    return Posterior(mean[rows.n_names :] + rows.base_rates, variance[rows.n_names :])
 
 
-def agreement(mean: Tensor, targets: Targets) -> float:
+def agreement(mean: Tensor, targets: TextTargets) -> float:
     """Accuracy or, where labels are independent, micro-F1 at which precision equals recall."""
     values, known, exclusive = targets
     if exclusive:
@@ -76,9 +77,9 @@ def agreement(mean: Tensor, targets: Targets) -> float:
 
 
 class Search:
-    """Over a sample of the rows, which must be in random order."""
+    """Searches for settings on the first rows, so the rows must be in random order."""
 
-    def __init__(self, rows: Rows, space: TextSpace) -> None:
+    def __init__(self, rows: FewShotRows, space: TextSpace) -> None:
         self.rows = rows.take(0, rows.n_names + _SEARCHED_ROWS)
         meaning, spelling = space.meaning(self.rows.texts), space.spelling(self.rows.texts)
         self._meaning, self._spelling = meaning @ meaning.T, spelling @ spelling.T
@@ -91,7 +92,7 @@ class Search:
         return float(((mean - values)[known] ** 2).sum())
 
     def best(self, usual: Settings) -> Settings:
-        """One setting at a time."""
+        """Start from `usual`, and try to improve one setting at a time."""
         error = functools.cache(self._error)
 
         def improved(best: Settings, others: list[Settings], gain: float) -> Settings:
@@ -106,8 +107,10 @@ class Search:
         return improved(best, [best._replace(noise=noise) for noise in _NOISES], _CLEAR_GAIN)
 
 
-def learning_curve(rows: Rows, placed: Tensor, noise: float, scored: Tensor) -> dict[int, float]:
-    """By number of examples: how a fit on that many does on the `scored` others, on average."""
+def learning_curve(
+    rows: FewShotRows, placed: Tensor, noise: float, scored: Tensor
+) -> dict[int, float]:
+    """Map numbers of examples to the mean score of a fit on that many, on the `scored` rest."""
     values, known, exclusive = rows.targets
     number = torch.arange(len(values), device=values.device)
     tried_rows, dealt_by = number[rows.n_names :][scored], number.clone()
@@ -124,7 +127,7 @@ def learning_curve(rows: Rows, placed: Tensor, noise: float, scored: Tensor) -> 
                 process.to(placed.device)
                 process.observe(placed[seen], values[seen] - rows.base_rates, known[seen])
                 mean = process(placed[tried]).mean + rows.base_rates
-                results.append(agreement(mean, Targets(values[tried], known[tried], exclusive)))
+                results.append(agreement(mean, TextTargets(values[tried], known[tried], exclusive)))
         if results:
             curve[len(scored) // parts] = sum(results) / len(results)
     return curve

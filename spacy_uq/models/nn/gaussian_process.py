@@ -11,7 +11,7 @@ LEAST_NOISE = 0.02
 _ROWS_A_STEP = 512
 
 
-class Estimate(NamedTuple):
+class Posterior(NamedTuple):
     mean: Tensor  # (rows, outputs)
     variance: Tensor  # (rows,): 1 far from all that was observed, and near 0 among it
 
@@ -21,7 +21,7 @@ def kernel(cosines: Tensor) -> Tensor:
 
 
 def fixed(values: Tensor) -> nn.Parameter:
-    """Not for an optimizer, but still a parameter: a calibration is tied to those."""
+    """Wrap `values` as a frozen parameter, so that a calibration's fingerprint includes it."""
     return nn.Parameter(values, requires_grad=False)
 
 
@@ -31,8 +31,8 @@ def _inverse(covariance: Tensor, noise: float) -> Tensor:
     return torch.cholesky_inverse(torch.linalg.cholesky(noisy))
 
 
-class Block(NamedTuple):
-    """Rows that are estimated without any of the `held` ones, among which they come first."""
+class HeldOutBlock(NamedTuple):
+    """Rows that are left out together. Only the first `n_estimated` of them are estimated."""
 
     held: Tensor
     n_estimated: int
@@ -41,7 +41,10 @@ class Block(NamedTuple):
 def _by_known_rows(
     covariance: Tensor, noise: float, inverse: Tensor, known: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Outputs that are known on the same rows, and the inverse over those rows, zero elsewhere."""
+    """Group the outputs by the rows on which they are known.
+
+    Yields each group's outputs, and the inverse covariance over those rows, with zeros elsewhere.
+    """
     patterns, pattern_of = known.unique(dim=1, return_inverse=True)
     for number, rows in enumerate(patterns.T):
         partial = inverse
@@ -62,8 +65,12 @@ def _solve(
 
 
 def leave_one_out(
-    cosines: Tensor, noise: float, targets: Tensor, known: Tensor, blocks: Sequence[Block] = ()
-) -> Estimate:
+    cosines: Tensor,
+    noise: float,
+    targets: Tensor,
+    known: Tensor,
+    blocks: Sequence[HeldOutBlock] = (),
+) -> Posterior:
     """Each row's estimate from all the others, or from those that its block does not hold.
 
     See Rasmussen and Williams, section 5.4.2. For a block, the inverse of its part of the inverse
@@ -85,11 +92,14 @@ def leave_one_out(
     variance = 1 / inverse.diagonal()
     for held, count in blocks:
         variance[held[:count]] = inverse[held[:, None], held].inverse().diagonal()[:count]
-    return Estimate(mean.float(), (variance - noise).clamp(min=0).float())
+    return Posterior(mean.float(), (variance - noise).clamp(min=0).float())
 
 
 class GaussianProcess(nn.Module):
-    """Exact for its first `max_anchors` rows. Later rows still count, through those anchors."""
+    """Regression that is exact for its first `max_anchors` rows.
+
+    Later rows are approximated as combinations of those anchors, so the model's size is bounded.
+    """
 
     def __init__(self, width: int, outputs: int, noise: float, max_anchors: int) -> None:
         super().__init__()
@@ -99,10 +109,10 @@ class GaussianProcess(nn.Module):
         # With k a row's kernel against the anchors, its variance is 1 - k @ explained @ k.
         self.explained = fixed(torch.zeros(0, 0))
 
-    def forward(self, x: Tensor) -> Estimate:
+    def forward(self, x: Tensor) -> Posterior:
         near = kernel(x @ self.anchors.T)
         variance = 1 - ((near @ self.explained) * near).sum(dim=1)
-        return Estimate(near @ self.weights, variance.clamp(min=0))
+        return Posterior(near @ self.weights, variance.clamp(min=0))
 
     def observe(self, x: Tensor, targets: Tensor, known: Tensor) -> None:
         """Update the posterior with more rows."""
@@ -126,7 +136,7 @@ class GaussianProcess(nn.Module):
         if old:
             as_anchors = torch.eye(old + new, dtype=near.dtype, device=near.device)[:, old:]
             self._condition(near, as_anchors, targets, known)
-        else:  # the same result, without its products of zeros and ones
+        else:  # This is `_condition` for the first rows, without the work on an identity matrix.
             inverse, weights = _solve(near, self.noise, targets, known)
             self.weights.data, self.explained.data = weights.float(), inverse.float()
 

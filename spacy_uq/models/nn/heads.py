@@ -15,7 +15,7 @@ _TRAINING_SAMPLES = 8
 LOG_STD_RANGE = (-8, 4)
 
 
-class Targets(NamedTuple):
+class TextTargets(NamedTuple):
     values: Tensor  # (texts, labels), 0 or 1, or a teacher's probabilities
     known: Tensor  # (texts, labels), True where annotated
     exclusive: bool
@@ -43,8 +43,8 @@ class Targets(NamedTuple):
         return ((yes * self.values + no * (1 - self.values)) * self.known).sum(dim=1).mean()
 
 
-class HardTargets(Targets):
-    """Known to be 0 or 1, so the device need not be asked."""
+class HardTargets(TextTargets):
+    """Targets that are known to be 0 or 1, which saves a slow check on the GPU."""
 
     def _are_soft(self) -> bool:
         return False
@@ -69,7 +69,7 @@ class Head(nn.Module):
         """(texts, width) -> (texts, samples, labels). One sample if `n_samples` is 0."""
         raise NotImplementedError
 
-    def loss(self, x: Tensor, targets: Targets, epoch: float) -> Loss:
+    def loss(self, x: Tensor, targets: TextTargets, epoch: float) -> Loss:
         return Loss(targets.nll(self.logits(x, _TRAINING_SAMPLES)))
 
 
@@ -154,7 +154,7 @@ class CVAEHead(Head):
         spread = F.linear(prior.log_std.exp(), draws.flatten(0, 1))
         return spread.unflatten(1, (n_samples, -1)).add_(centre)
 
-    def loss(self, x: Tensor, targets: Targets, epoch: float) -> Loss:
+    def loss(self, x: Tensor, targets: TextTargets, epoch: float) -> Loss:
         settings, text_logits, prior = self.settings, self.decode_text(x), self.prior(x)
         posterior = self.posterior(torch.cat([x, targets.values * targets.known], dim=1))
         kl = posterior.kl_to(prior).sum(dim=1).mean()

@@ -29,7 +29,8 @@ class DocumentMemory(nn.Module):
         self.key = nn.Linear(state_width + n_labels, width)
         self.value = nn.Linear(n_labels, width)
         nn.init.uniform_(self.value.weight, -1, 1)
-        # Always on offer: it answers for a word with no other mention, and lets a token decline.
+        # An empty slot that every token can attend to. It is the only slot for a word with no other
+        # mention, and it lets any token ignore its mentions.
         self.nothing = nn.Parameter(torch.randn(1, 2 * width) * 0.1)
         self.dropout = Dropout(0.1)
         self.fuse = nn.Linear(2 * width, width)

@@ -20,7 +20,7 @@ def take(x: Tensor, index: Tensor) -> Tensor:
 
 
 def run_lstm(lstm: nn.LSTM, x: Tensor, rows: Tensor) -> Tensor:
-    """The states over a block. Never in mixed precision, whose errors add up along a sequence."""
+    """Run `lstm` over a block, in full precision, since rounding errors add up along a sequence."""
     with torch.autocast("cpu" if x.is_meta else x.device.type, enabled=False):
         return lstm(take(x, rows).float())[0]
 
@@ -39,7 +39,7 @@ def group_by_length(length: Tensor) -> list[Tensor]:
     return list(order.split(sizes))
 
 
-class Block(NamedTuple):
+class PaddedBlock(NamedTuple):
     """Padded sequences, each (sequences, steps). Padding repeats the last real step."""
 
     rows: Tensor
@@ -76,15 +76,15 @@ class Ragged:
         return torch.arange(len(self.sequence)) - self.first_row[self.sequence]
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[PaddedBlock]:
         return list(self._pad())
 
-    def _pad(self) -> Iterator[Block]:
+    def _pad(self) -> Iterator[PaddedBlock]:
         for group in self.groups:
             start, last = self.start[group, None], self.length[group, None] - 1
             steps = torch.arange(int(last.max()) + 1)
             clipped = torch.minimum(steps, last)
-            yield Block(start + clipped, start + last - clipped, steps <= last)
+            yield PaddedBlock(start + clipped, start + last - clipped, steps <= last)
 
     @cached_property
     def first_cell(self) -> Tensor:
@@ -103,7 +103,7 @@ def join_blocks(outputs: list[Tensor], cells: Tensor) -> Tensor:
 
 
 class Windows(Ragged):
-    """Stretches of tokens that are read together. Each token is answered by one, its `owner`."""
+    """Stretches of tokens that are read together. A token's result comes from its `owner`."""
 
     def __init__(self, length: Tensor, start: Tensor, owner: Tensor) -> None:
         super().__init__(length, start)

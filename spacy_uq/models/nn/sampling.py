@@ -41,7 +41,7 @@ class SampledDropout(Dropout):
         return self.bank[draws] / (1 - self.rate)
 
     def forward(self, x: Tensor, draw: int | None = None, position: Tensor | None = None) -> Tensor:
-        """`draw` picks a fixed mask; with `position`, another for each position in the text."""
+        """Apply dropout. `draw` picks a fixed mask, and `position` varies it by token."""
         if draw is None:
             return super().forward(x)
         if position is None:

@@ -22,7 +22,7 @@ class TokenSamples(NamedTuple):
 
 
 def _above(probs: Tensor, threshold: float) -> Tensor:
-    """Which tokens' entropy passes `threshold`: the one value a batch that leaves the device."""
+    """Mark the tokens whose entropy exceeds `threshold`. This is a batch's only GPU-to-CPU copy."""
     return (-(probs * probs.clamp(min=1e-30).log()).sum(dim=1) > threshold).cpu()
 
 
@@ -31,7 +31,11 @@ def _surprise(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 class SequenceLabeller(Network):
-    """`tokens` are flat over the batch. `word` numbers each Doc's distinct words apart."""
+    """Drafts a label for every token, and refines the uncertain ones.
+
+    `tokens` is flat over the batch. `word` has the same number for every mention of a word in one
+    Doc, and different numbers in different Docs.
+    """
 
     def __init__(
         self,
@@ -65,9 +69,9 @@ class SequenceLabeller(Network):
         soft: Tensor | None = None,
         refiner_tokens: Tensor | None = None,
     ) -> Loss:
-        """The mean over tokens with a target; a negative target means unannotated.
+        """Return the mean loss over annotated tokens. A negative target means unannotated.
 
-        `soft` has each token's probabilities, which all but a CRF learn in the targets' place.
+        If `soft` gives each token's probabilities, they replace the targets, except for a CRF.
         """
         annotated, targets = targets >= 0, targets.to(tokens.device)
         taught = targets if soft is None else soft
@@ -90,7 +94,7 @@ class SequenceLabeller(Network):
         return Loss(total / int(annotated.sum()))
 
     def sampled_output(self, n_samples: int) -> tuple[Tensor, Tensor]:
-        """Masking the weights in place of the states gives every sample from one product."""
+        """Build the dropout masks into the output weights, so one product gives all samples."""
         if not n_samples:
             return self.output.weight, self.output.bias
         weight = self.dropout.masks(slice(n_samples))[:, None] * self.output.weight

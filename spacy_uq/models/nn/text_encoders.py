@@ -36,7 +36,7 @@ def _mean(x: Tensor, owner: Tensor, count: Tensor) -> Tensor:
 
 
 class MeanEncoder(TextEncoder):
-    """For token vectors that already know their context."""
+    """Averages token vectors that already encode their context, such as a transformer's."""
 
     def __init__(self, width_in: int, dropout: float) -> None:
         super().__init__(width_in, dropout)

@@ -18,7 +18,7 @@ class TokenEncoder(nn.Module):
 
 
 class Unchanged(TokenEncoder):
-    """For token vectors that already know their context."""
+    """Passes on token vectors that already encode their context, such as a transformer's."""
 
     def __init__(self, width_in: int) -> None:
         super().__init__()
@@ -70,9 +70,10 @@ class VariationalLSTM(nn.Module):
         state = cell = torch.zeros_like(state_mask)
         states = []
         for step in inputs.unbind(dim=1):
-            admit, keep, candidate, show = (step + self.from_state(state * state_mask)).chunk(4, 2)
-            cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
-            state = show.sigmoid() * cell.tanh()
+            gates = step + self.from_state(state * state_mask)
+            input_gate, forget_gate, candidate, output_gate = gates.chunk(4, 2)
+            cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
+            state = output_gate.sigmoid() * cell.tanh()
             states.append(state)
         return torch.stack(states, dim=1)
 

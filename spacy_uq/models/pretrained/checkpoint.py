@@ -35,14 +35,14 @@ _USUAL_WINDOW = 512
 _IGNORE_PADDING = frozenset(
     {"albert", "bert", "camembert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta"}
 )
-_PADDING_A_BATCH = 48  # pieces: about the cost of one more call
+_PADDING_A_BATCH = 48  # Padding this many pieces costs about as much as one more call.
 
 
 class Unreachable(OSError):
     """The model is not on this machine, and the hub does not answer."""
 
 
-class Batch(NamedTuple):
+class WindowBatch(NamedTuple):
     windows: list[int]  # for each row, its number among the windows
     inputs: dict[str, torch.Tensor]  # the model's arguments, padded on the right
 
@@ -61,8 +61,9 @@ class Checkpoint:
 
     @classmethod
     def load(cls, name: str | Path, *, classifier: bool = False) -> "Checkpoint":
-        """The bare encoder of a model on the hub or in a folder, or with `classifier` its
-        sequence or token classification head too. Code that comes with a model is never run.
+        """Load a model from the hub or a folder, without ever running code that comes with it.
+
+        It loads the bare encoder, or with `classifier` the classification head as well.
 
         Raises `Unreachable` within seconds if it needs a network and has none, and otherwise
         `ValueError`.
@@ -87,7 +88,7 @@ class Checkpoint:
         return cls(model, tokenizer.backend_tokenizer, head, _window_of(config, tokenizer))
 
     def to(self, device: torch.device) -> "Checkpoint":
-        """Loading uses the device of the thread that loads, which need not be its owner's."""
+        """Move the model to `device`. Loading puts it on the loading thread's default device."""
         self.model.to(device)
         return self
 
@@ -102,7 +103,7 @@ class Checkpoint:
         return self.model.config.hidden_size
 
     def fingerprint(self) -> str:
-        """Changes with the weights, labels, vocabulary or window. It reads every weight."""
+        """Hash the weights, labels, vocabulary and window size. This reads every weight."""
         weights = (p.detach().cpu().contiguous().numpy().data for p in self.model.parameters())
         # Sorted and without names, which differ between versions of transformers.
         checksums = sorted(map(zlib.crc32, weights))
@@ -113,12 +114,12 @@ class Checkpoint:
     def windows(
         self, texts: Sequence[str], *, context: int = 0, size: int | None = None
     ) -> list[Window]:
-        """The texts, whole and in order. `size` shortens the window; see `cut` for `context`."""
-        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is text
+        """Cut the texts into windows. `size` limits their length, and `cut` explains `context`."""
+        self.tokenizer.encode_special_tokens = True  # Read a literal "[SEP]" as ordinary text.
         return cut(self.tokenizer, texts, min(size or self.window, self.window), context)
 
-    def batches(self, windows: Sequence[Window]) -> Iterator[Batch]:
-        """Every window once. What the model makes of one does not depend on its batch."""
+    def batches(self, windows: Sequence[Window]) -> Iterator[WindowBatch]:
+        """Group the windows into batches, such that padding changes no window's result."""
         config = self.model.config
         pad = getattr(config, "pad_token_id", None)
         padding = _PADDING_A_BATCH if config.model_type in _IGNORE_PADDING else 0
@@ -134,10 +135,10 @@ class Checkpoint:
             inputs = {
                 k: torch.tensor(v, dtype=torch.long, device=device) for k, v in arrays.items()
             }
-            yield Batch(numbers, inputs)
+            yield WindowBatch(numbers, inputs)
 
     def to_bytes(self) -> bytes:
-        """JSON and safetensors, in msgpack."""
+        """Serialise as JSON and safetensors files inside msgpack, with no pickling."""
         with tempfile.TemporaryDirectory() as folder, _quietly():
             self.model.save_pretrained(folder, max_shard_size="1000GB")
             files = {name: Path(folder, name).read_bytes() for name in _SAVED_FILES}
@@ -157,7 +158,7 @@ class Checkpoint:
         return cls(model, Tokenizer.from_str(saved["tokenizer"]), saved["head"], saved["window"])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Workers get the saved form: some models hold hooks that cannot be pickled."""
+        """Pickle through the saved form, because some models hold hooks that cannot be pickled."""
         return _unpickled, (self.to_bytes(), self.model.device)
 
 
@@ -166,7 +167,7 @@ def _unpickled(data: bytes, device: torch.device) -> Checkpoint:
 
 
 def _hub_answers(name: str) -> bool:
-    """One short request, because the hub's client retries for minutes when it gets no answer."""
+    """Check the hub with one short request. Its client retries for minutes when offline."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
     from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
@@ -183,7 +184,7 @@ def _hub_answers(name: str) -> bool:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """Without progress bars, or the list of weights that a bare encoder leaves unused."""
+    """Silence progress bars, and the warning about weights that a bare encoder does not use."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -231,7 +232,8 @@ def _read_tokenizer(name: str, options: dict[str, bool]) -> Any:
         raise missing from error
     if not getattr(tokenizer, "is_fast", False):
         raise ValueError("its tokenizer gives no character offsets: it needs a tokenizer.json.")
-    if len(tokenizer) <= len(tokenizer.all_special_ids):  # made up, when the files are missing
+    # transformers makes up an empty tokenizer when its files are missing.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise missing
     return tokenizer
 
@@ -242,7 +244,7 @@ def _read_model(name: str, config: Any, head: Head, options: dict[str, bool]) ->
     if head == "encoder" and config.is_encoder_decoder:
         raise ValueError("it has a decoder too. Give an encoder, such as a BERT.")
     auto = getattr(transformers, f"AutoModel{_SUFFIXES[head]}")
-    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's generator alone
+    with torch.random.fork_rng(devices=[]):  # Do not disturb the caller's random state.
         torch.default_generator.manual_seed(0)  # an unused pooler may be drawn at random
         model, report = auto.from_pretrained(
             name, config=config, output_loading_info=True, **options

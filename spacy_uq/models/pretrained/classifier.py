@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from .checkpoint import Checkpoint
 from .windows import Window
 
-_CONTEXT_SHARE = 8  # of a window, on each side: a word at a cut still has its neighbours
+# Windows overlap by an eighth on each side, so that a word at a cut still sees its neighbours.
+_CONTEXT_SHARE = 8
 
 
-class Output(NamedTuple):
+class WindowOutput(NamedTuple):
     """The model's answer for one window."""
 
     logits: NDArray  # (labels,), or for a token classifier (pieces, labels)
@@ -28,17 +29,17 @@ class Pieces(NamedTuple):
     logits: NDArray  # (pieces, labels)
 
 
-class Classifier:
+class CheckpointClassifier:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
 
     @property
     def multilabel(self) -> bool:
-        """A lone output is a yes or a no, as `transformers.pipeline` reads it."""
+        """Whether labels are independent. A single output is a yes or no, as in `transformers`."""
         config = self.checkpoint.model.config
         return config.problem_type == "multi_label_classification" or config.num_labels == 1
 
-    def run(self, windows: Sequence[Window]) -> list[Output]:
+    def run(self, windows: Sequence[Window]) -> list[WindowOutput]:
         pooled = self.checkpoint.head == "sequence"
         outputs = {}
         for batch in self.checkpoint.batches(windows):
@@ -53,21 +54,21 @@ class Classifier:
             for row, number in enumerate(batch.windows):
                 length = len(windows[number].ids)
                 outputs[number] = (
-                    Output(logits[row], states[row, :length].mean(axis=0))
+                    WindowOutput(logits[row], states[row, :length].mean(axis=0))
                     if pooled
-                    else Output(logits[row, :length], np.zeros(0, np.float32))
+                    else WindowOutput(logits[row, :length], np.zeros(0, np.float32))
                 )
         return [outputs[number] for number in range(len(windows))]
 
-    def _by_text(self, windows: list[Window]) -> list[list[tuple[Window, Output]]]:
+    def _by_text(self, windows: list[Window]) -> list[list[tuple[Window, WindowOutput]]]:
         pairs = zip(windows, self.run(windows), strict=True)
         return [list(parts) for _, parts in groupby(pairs, lambda pair: pair[0].text)]
 
     def classify(self, texts: Sequence[str]) -> tuple[NDArray, NDArray]:
-        """Each text's label probabilities, and its features.
+        """Return each text's label probabilities, and its features.
 
-        A long text's one label follows its windows' mean logits. Where labels are independent,
-        a text has each one that any window has.
+        A long text is read in several windows. Their logits are averaged, or for a multi-label
+        model each label takes its highest logit.
         """
         logits, features = [], []
         for parts in self._by_text(self.checkpoint.windows(texts)):

@@ -19,7 +19,7 @@ _PIECES_A_PASS = 512  # more are no faster: the states leave the CPU's cache
 
 
 class FrozenEncoder(LazyModuleShim):
-    """Downloaded when the model is initialized, and from then on saved with it."""
+    """An encoder that is downloaded when the model is initialized, and then saved with it."""
 
     def __init__(self, name: str) -> None:
         super().__init__(torch.nn.Module, Training())
@@ -33,7 +33,7 @@ class FrozenEncoder(LazyModuleShim):
         return self._checkpoint
 
     def hold(self, checkpoint: Checkpoint | None) -> None:
-        """Its matrices are rounded to 16 bits, so that packing them changes no answer."""
+        """Adopt `checkpoint`. Its matrices are rounded to 16 bits, so packing changes no answer."""
         for module in checkpoint.model.modules() if checkpoint else ():
             if isinstance(module, torch.nn.Linear):
                 module.weight.data.copy_(module.weight.data.half())
@@ -88,7 +88,7 @@ class FrozenEncoder(LazyModuleShim):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_model": None}  # the checkpoint brings it
+        return super().__getstate__() | {"_model": None}  # It is restored from the checkpoint.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -19,8 +19,10 @@ def can_pack() -> bool:
 
 
 def _linear(*parts: nn.Linear) -> Step:
-    """One product for all the parts. A short text spends its time reading weights, so they are
-    packed in 16 bits if that loses nothing. The sums stay in 32, whatever the batch.
+    """Merge linear layers into one product.
+
+    On a short text, most of the time goes into reading weights, so they are packed in 16 bits if
+    that is lossless. Sums are always computed in 32 bits.
     """
     weight, bias = torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
     if can_pack() and torch.equal(weight.half().float(), weight):
@@ -65,7 +67,7 @@ class PackedBert:
         self._heads = model.config.num_attention_heads
 
     def _attend(self, projected: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:
-        """Within each window. A run is a count of windows, and the length of each."""
+        """Apply attention within each window. A run is a count of windows and their length."""
         mixed, start = [], 0
         for count, length in runs:
             run = projected[start : (start := start + count * length)]

@@ -32,8 +32,8 @@ class _Projection(nn.Module):
         return nn.functional.layer_norm(self.linear(self.dropout(states)), self.linear.bias.shape)
 
 
-class _Cache:
-    """Filled once training starts, because a frozen encoder gives every epoch the same states."""
+class _StateCache:
+    """Remembers Docs' states during training, since a frozen encoder never changes them."""
 
     def __init__(self) -> None:
         self.states: dict[bytes, Tensor] = {}
@@ -41,7 +41,7 @@ class _Cache:
         self.encoder_version = -1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Cache, ()
+        return _StateCache, ()
 
 
 @registry.architectures("spacy-uq.PretrainedEmbed.v1")
@@ -54,7 +54,7 @@ def pretrained_embed(name: str, words: Tok2Vec, width: int = 192, dropout: float
         layers=[torch_layer(partial(_Projection, width=width, dropout=dropout), Training())],
         shims=[FrozenEncoder(name)],
         dims={"nO": width},
-        attrs={"cache": _Cache()},
+        attrs={"cache": _StateCache()},
     )
     return concatenate(words, layer)
 

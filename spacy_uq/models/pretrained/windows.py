@@ -58,7 +58,7 @@ def _word_starts(words: list[int | None]) -> NDArray:
 
 
 def _stretches(word_starts: NDArray, total: int, longest: int) -> Iterator[tuple[int, int]]:
-    """Of about equal length, so that none is a scrap, and cut between words where possible."""
+    """Divide `total` pieces into stretches of similar length, between words where possible."""
     start = 0
     while start < total:
         left = total - start

@@ -1,4 +1,4 @@
-"""A token classifier's answers for word pieces, mapped by offset onto somebody else's words."""
+"""Map a token classifier's answers from word pieces to spaCy's tokens, by character offset."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from .classifier import Pieces
 
 
-class Words(NamedTuple):
+class WordScores(NamedTuple):
     probs: NDArray  # (words, the model's labels)
     shared: NDArray  # the word's piece is also that of the word before
     skipped: NDArray  # the word is white space or has no piece: its probabilities mean nothing
 
 
-def on_words(pieces: Pieces, start: NDArray, end: NDArray, is_space: NDArray) -> Words:
+def on_words(pieces: Pieces, start: NDArray, end: NDArray, is_space: NDArray) -> WordScores:
     """Each word takes its first piece's answer, which is the one that such models are trained on.
 
     `start` and `end` are the words' characters in the text that `pieces` come from.
@@ -29,16 +29,19 @@ def on_words(pieces: Pieces, start: NDArray, end: NDArray, is_space: NDArray) ->
     chosen[~skipped] = logits[first[~skipped]]
     shared = np.zeros(len(start), bool)
     shared[~skipped] = np.diff(first[~skipped], prepend=-1) == 0
-    return Words(torch.from_numpy(chosen).double().softmax(dim=1).numpy(), shared, skipped)
+    return WordScores(torch.from_numpy(chosen).double().softmax(dim=1).numpy(), shared, skipped)
 
 
 def _is_in_spaced_script(character: str) -> bool:
-    """Chinese, Japanese and Thai have no capitals, and their words touch."""
+    """Guess whether the script puts spaces between words. Chinese, Japanese and Thai do not.
+
+    The test is whether the character is a digit or has case, which those scripts lack.
+    """
     return character.isdigit() or character.islower() or character.isupper()
 
 
 def whole_word_starts(text: str, start: NDArray, end: NDArray) -> NDArray:
-    """`start`, where a token that goes on with a word, as "km" does in "5km", has the word's."""
+    """Move the start of a token that continues a word, like "km" in "5km", to the word's start."""
     moved = start.copy()
     for i in (np.flatnonzero(start[1:] == end[:-1]) + 1).tolist():
         if all(map(_is_in_spaced_script, text[start[i] - 1 : start[i] + 1])):
@@ -46,5 +49,5 @@ def whole_word_starts(text: str, start: NDArray, end: NDArray) -> NDArray:
     return moved
 
 
-def joined(parts: Sequence[Words]) -> Words:
-    return Words(*map(np.concatenate, zip(*parts, strict=True)))
+def joined(parts: Sequence[WordScores]) -> WordScores:
+    return WordScores(*map(np.concatenate, zip(*parts, strict=True)))

@@ -10,7 +10,7 @@ from thinc.util import get_torch_default_device
 
 from ...core.predictions import Task
 from ...models.pretrained.checkpoint import Checkpoint
-from ...models.pretrained.classifier import Classifier
+from ...models.pretrained.classifier import CheckpointClassifier
 from ..annotation.tagging import set_entities, set_tags
 from ..annotation.writing import Destination, write_scores
 from ..judging.scorers import SCORERS
@@ -41,7 +41,7 @@ class HuggingFace(UntrainedSource):
         self._device = get_torch_default_device()
         self._scorer: HuggingFaceScorer | None = None
 
-    def use(self, classifier: Classifier) -> None:
+    def use(self, classifier: CheckpointClassifier) -> None:
         classifier.checkpoint.to(self._device)
         try:
             self._scorer = HuggingFaceScorer(classifier)
@@ -50,7 +50,7 @@ class HuggingFace(UntrainedSource):
 
     def load(self) -> HuggingFaceScorer:
         if self._scorer is None:
-            self.use(Classifier(Checkpoint.load(self.model_name, classifier=True)))
+            self.use(CheckpointClassifier(Checkpoint.load(self.model_name, classifier=True)))
         assert self._scorer is not None
         return self._scorer
 
@@ -102,5 +102,5 @@ class HuggingFace(UntrainedSource):
                 f"to {self.model_name}. Add a new uq_huggingface instead."
             )
         if "model" not in parts.excluded:
-            self.use(Classifier(parts.load("model", Checkpoint.from_bytes)))
+            self.use(CheckpointClassifier(parts.load("model", Checkpoint.from_bytes)))
         super()._restore(parts)

@@ -10,8 +10,8 @@ from spacy.tokens import Doc
 
 from ...core.fine_tuned import FineTunedPredictions
 from ...core.predictions import Task
-from ...models.pretrained.classifier import Classifier
-from ...models.pretrained.words import Words, joined, on_words, whole_word_starts
+from ...models.pretrained.classifier import CheckpointClassifier
+from ...models.pretrained.words import WordScores, joined, on_words, whole_word_starts
 from ...stats.entropy import measure
 from ...stats.iob import TagScheme, across_hyphens, as_biluo
 from ..annotation.tagging import decode_entities, decode_tags
@@ -33,7 +33,7 @@ class HuggingFaceScorer:
 
     task: Task
 
-    def __init__(self, classifier: Classifier) -> None:
+    def __init__(self, classifier: CheckpointClassifier) -> None:
         self.classifier, checkpoint = classifier, classifier.checkpoint
         self.labels = tuple(checkpoint.labels)
         if checkpoint.model.config.problem_type == "regression":
@@ -69,7 +69,7 @@ class HuggingFaceScorer:
         measures = measure(probs[:, None], exclusive=(exclusive := self.task == "textcat"))
         return TextScores(docs, self.labels, exclusive, measures, features, FineTunedPredictions)
 
-    def _words(self, tokens: Tokens) -> Words:
+    def _words(self, tokens: Tokens) -> WordScores:
         """Run the model, and move its probabilities from word pieces onto the Docs' tokens.
 
         Where a Doc has sentences, each is read alone, because that is how such models are trained.

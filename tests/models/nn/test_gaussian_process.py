@@ -10,13 +10,13 @@ from torch.nn.functional import normalize
 from spacy_uq.models.nn.few_shot import Link
 from spacy_uq.models.nn.gaussian_process import (
     LEAST_NOISE,
-    Block,
-    Estimate,
     GaussianProcess,
+    HeldOutBlock,
+    Posterior,
     kernel,
     leave_one_out,
 )
-from spacy_uq.models.nn.heads import Targets
+from spacy_uq.models.nn.heads import TextTargets
 
 NOISE = 0.1
 
@@ -75,7 +75,7 @@ def test_leaving_one_out_equals_fitting_without_it_and_skips_what_is_unknown():
 def test_leaving_a_block_out_equals_fitting_without_all_that_it_holds():
     x, y, known = points(14)
     known[[2, 5, 6], 1] = False
-    blocks = [Block(torch.tensor([3, 2, 9, 0, 5]), 3), Block(torch.tensor([0, 1]), 2)]
+    blocks = [HeldOutBlock(torch.tensor([3, 2, 9, 0, 5]), 3), HeldOutBlock(torch.tensor([0, 1]), 2)]
     mean, variance = leave_one_out(x @ x.T, NOISE, y.masked_fill(~known, 99), known, blocks)
     for held, count in blocks:
         kept = ~torch.isin(torch.arange(len(x)), held)
@@ -95,14 +95,14 @@ def test_the_link_gives_the_probabilities_that_made_the_labels(exclusive):
         logits += torch.tensor([0.0, -1.0, 1.0]) - 2 * (4 - 4 * mean).asinh()
     truth = logits.softmax(dim=1) if exclusive else logits.sigmoid()
     values = torch.eye(3)[truth.multinomial(1)[:, 0]] if exclusive else truth.bernoulli()
-    link, estimate = Link(3, exclusive), Estimate(mean, torch.full((4000,), 1e-4))
-    link.fit(estimate, Targets(values, values >= 0, exclusive), NOISE)
+    link, estimate = Link(3, exclusive), Posterior(mean, torch.full((4000,), 1e-4))
+    link.fit(estimate, TextTargets(values, values >= 0, exclusive), NOISE)
     fitted = link(mean).softmax(dim=1) if exclusive else link(mean).sigmoid()
     assert (fitted - truth).abs().mean() < 0.02
 
 
 def test_sampling_spreads_with_the_variance_and_favours_no_label():
-    estimate = Estimate(torch.zeros(2, 5), torch.tensor([0.25, 1.0]))
+    estimate = Posterior(torch.zeros(2, 5), torch.tensor([0.25, 1.0]))
     near, far = Link(5, True).draw(estimate, 16)
     assert far.std(dim=0) == pytest.approx(2 * near.std(dim=0))
     assert far.exp().mean(dim=0) == pytest.approx(far.exp().mean().item(), rel=1e-5)

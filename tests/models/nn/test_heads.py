@@ -4,7 +4,7 @@ import torch
 from scipy import integrate, special, stats
 from torch.distributions import Bernoulli, Categorical, Normal, kl_divergence
 
-from spacy_uq.models.nn.heads import AleatoricHead, CVAEHead, CVAESettings, Gaussian, Targets
+from spacy_uq.models.nn.heads import AleatoricHead, CVAEHead, CVAESettings, Gaussian, TextTargets
 from spacy_uq.models.nn.sampling import Normals, SampledDropout, drop
 
 
@@ -27,7 +27,7 @@ def test_kl_matches_torch():
 
 def test_exclusive_loss_is_of_the_mean_probability():
     logits, truth = torch.randn(6, 5, 3) * 3, torch.randint(3, (6,))
-    targets = Targets(torch.eye(3)[truth], torch.ones(6, 3, dtype=torch.bool), exclusive=True)
+    targets = TextTargets(torch.eye(3)[truth], torch.ones(6, 3, dtype=torch.bool), exclusive=True)
     expected = -Categorical(logits.softmax(2).mean(1)).log_prob(truth).mean()
     torch.testing.assert_close(targets.nll(logits), expected)
 
@@ -39,7 +39,7 @@ def test_independent_loss_masks_missing_labels():
         torch.rand(6, 3) > 0.3,
     )
     expected = -Bernoulli(logits.sigmoid().mean(1)).log_prob(values)[known].sum() / 6
-    torch.testing.assert_close(Targets(values, known, exclusive=False).nll(logits), expected)
+    torch.testing.assert_close(TextTargets(values, known, exclusive=False).nll(logits), expected)
 
 
 def test_fixed_draws_integrate_the_aleatoric_noise():
@@ -71,7 +71,10 @@ def test_dropout_keeps_the_mean():
 )
 def test_the_three_schedules_weigh_the_kl_term(changes, betas):
     head = CVAEHead(4, 2, settings(**changes)).eval()
-    x, targets = torch.randn(8, 4), Targets(torch.eye(2).repeat(4, 1), torch.ones(8, 2) > 0, True)
+    x, targets = (
+        torch.randn(8, 4),
+        TextTargets(torch.eye(2).repeat(4, 1), torch.ones(8, 2) > 0, True),
+    )
     losses = [head.loss(x, targets, epoch) for epoch in (0, 2.5, 5, 9)]
     head.settings = settings(beta=0.0)
     reconstruction = head.loss(x, targets, 0).total
