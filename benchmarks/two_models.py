@@ -34,8 +34,9 @@ from spacy_uq.files.rows import Row
 from spacy_uq.files.write.output import Output
 from spacy_uq.files.write.records import write_records
 from spacy_uq.pipeline.storage.loading import open_pipeline
-from spacy_uq.training.closed_form import fit_closed_form
-from spacy_uq.training.config import choose_config
+from spacy_uq.training.config import ModelOptions
+from spacy_uq.training.labelled_files import TrainingData
+from spacy_uq.training.model_choice import choose_recipe
 
 from .headline import NER
 from .large_models import BERT_NER, SST2, kept_pipeline
@@ -207,10 +208,10 @@ def intent_teacher(workspace: Workspace) -> Path:
         docs = workspace.docs("clinc150", "train")
         rows = [Row("", doc.text, [top_label(doc)]) for doc in docs]
         data = Dataset("clinc150", "textcat", rows, sorted(set(map(top_label, docs))))
-        unset: Any = dict.fromkeys(["mode", "lang", "vectors"])
-        config = choose_config("textcat", "textcat_few_shot", encoder=_MPNET, seed=0, **unset)
+        training = TrainingData.only_to_train_on(data)
+        options = ModelOptions(config="textcat_few_shot", encoder=_MPNET)
         with Output(path, force=True, source="-", folder=True).folder() as folder:
-            fit_closed_form(config, data)[0].to_disk(folder)
+            choose_recipe(training, options).fit(training).nlp.to_disk(folder)
     return path
 
 

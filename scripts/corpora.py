@@ -13,11 +13,10 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_uq.commands.conversion import to_docbin
 from spacy_uq.core.predictions import Task
 from spacy_uq.files.formats import delimited
 from spacy_uq.files.labelled.dataset import LabelledFile
-from spacy_uq.files.labelled.docs import reference_doc
+from spacy_uq.files.labelled.docs import reference_doc, to_docbin
 from spacy_uq.files.read.tags import to_row
 from spacy_uq.files.rows import DataError
 from spacy_uq.files.write.output import Output

@@ -1,35 +1,19 @@
 """`spacy-uq convert`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from spacy.language import Language
-from spacy.tokens import Doc, DocBin
-from spacy.util import get_lang_class
+from spacy.tokens import Doc
 from typing_extensions import Unpack
 
 from ..core.predictions import Task
 from ..files.labelled.dataset import LabelledFile, labels_of
-from ..files.labelled.docs import reference_doc
+from ..files.labelled.docs import blank_pipeline, reference_doc, to_docbin
 from ..files.progress import progress
 from ..files.reader import Reading
 from ..files.rows import Row, counted, log, quoted
 from ..files.write.output import Output
-
-
-def blank_pipeline(lang: str) -> Language:
-    try:
-        return get_lang_class(lang)()
-    except ImportError as error:
-        if "E048" not in str(error):  # the language exists, and says which package it needs
-            raise
-        raise ValueError(f"spaCy has no language {lang!r}. Try a code such as de, or xx.") from None
-
-
-def to_docbin(docs: Iterable[Doc], *, user_data: bool = False) -> bytes:
-    attributes = ["ORTH", "TAG", "SENT_START", "ENT_IOB", "ENT_TYPE"]
-    return DocBin(attributes, store_user_data=user_data, docs=docs).to_bytes()
 
 
 def _in_brief(row: Row) -> str:

@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 
 from ..cascades.collectors import ComparingCollector
 from ..cascades.component import Cascade
-from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
 from ..core.calibration.fitted import answers_for
 from ..core.predictions import Detail
 from ..files.labelled.dataset import LabelledFile
@@ -28,7 +28,6 @@ from ..report.page import report_page
 from .figure_files import figure_files, write_both
 
 Figures = dict[str, dict[str, Any]]
-DRIFT_ALPHA = 0.01
 
 
 class BrokenPromise(Exception):

@@ -1,8 +1,8 @@
 """`spacy-uq train`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from typing_extensions import Unpack
 
 from ..core.calibration.request import Request
 from ..core.predictions import Task
-from ..core.promises.by_label import require_known
 from ..core.promises.protocol import Level
 from ..files.reader import Reading
 from ..files.rows import log
@@ -20,16 +19,31 @@ from ..files.write.model_output import ModelOutput
 from ..models.nn.classifier import Mode
 from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save
+from ..report.assessment import Assessment
+from ..report.page import report_page
+from ..training.config import ModelOptions
 from ..training.labelled_files import read_training_files
-from ..training.model_choice import ModelOptions
-from ..training.run import TrainingRun
+from ..training.run import TrainingResult, train_and_calibrate
 
 Files = str | Path | Sequence[str | Path]
-_USUAL_PROMISES, _USUAL_NOVELTY = {"precision": 0.95, "coverage": 0.95}, 0.95
 
 
 def _listed(files: Files | None) -> list[Any]:
     return [files] if isinstance(files, str | PathLike) else list(files or ())
+
+
+def _assessment(result: TrainingResult) -> Assessment:
+    scored = result.scored
+    return Assessment(
+        result.component,
+        scored.evidence,
+        scored.answers,
+        result.calibration,
+        scored.texts,
+        annotate=scored.annotate,
+        drift=scored.drift,
+        curve=scored.curve,
+    )
 
 
 def train(
@@ -76,17 +90,14 @@ def train(
     with nullcontext() if redact is None else keeping_data_secret():
         task = task or (None if redact is None else "ner")
         rows = read_training_files(files, marked, reading, task)
-    asked.check_tasks([rows.sampled.task])
-    for name, level in asked.levels.items():  # now, and not after the training
-        require_known(name, level if isinstance(level, Mapping) else {}, rows.whole.labels)
-    request = replace(
-        asked, levels={**_USUAL_PROMISES, **asked.levels}, max_novelty=max_novelty or _USUAL_NOVELTY
-    )
     options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
-    run = TrainingRun(rows, options, request.for_task(rows.sampled.task), asked.levels)
+    result = train_and_calibrate(rows, options, asked)
+    assessment = _assessment(result)
     names = ", ".join(Path(name).name for name in files)
-    with target.folder(lambda: run.report(names)) as folder:
-        save(run.nlp, folder)
+    about = f"texts of {names}{result.how_scored} {result.why_chosen}"
+    page = partial(report_page, [assessment], about, result.notes, may_drift=False)
+    with target.folder(page) as folder:
+        save(result.nlp, folder)
     if not report:
         log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
-    return {run.assessment.component: run.assessment.figures}
+    return {assessment.component: assessment.figures}

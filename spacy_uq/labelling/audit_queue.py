@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from spacy.language import Language
 
-from ..commands.prediction import batches_of, texts_of
 from ..core.audits.frequent import frequent_rows
+from ..core.batching import batched
 from ..core.copies import text_hashes
 from ..files.progress import progress
 from ..files.read.served import Served, own_columns, served_of
@@ -18,8 +18,11 @@ from ..files.write.review_file import Item
 from ..pipeline.annotation.export import results
 from ..pipeline.sources.protocol import Source
 
+_BATCH_ROWS, _BATCH_CHARACTERS = 1024, 200_000
+
 
 def _served(row: Row, number: int, result: dict[str, Any], calibration: str) -> Served:
+    """How the row was served. A row from `predict` keeps the number that it was given there."""
     earlier = served_of(row)
     if earlier and calibration not in (earlier.calibrations or [calibration]):
         raise DataError(
@@ -33,11 +36,15 @@ def _served(row: Row, number: int, result: dict[str, Any], calibration: str) -> 
 def _due(
     nlp: Language, source: Source, rows: Sequence[Row], calibration: str
 ) -> Iterator[tuple[Item, Served, int | None]]:
-    """Each row that is due. With a copy of a frequent text that was answered comes its hash."""
+    """Yield each row that needs a review, with how it was served.
+
+    The third value is the text's hash if the row is an answered copy of a frequent text.
+    """
     hashes = text_hashes(row.text for row in rows)
     frequent, at = frequent_rows(hashes, np.array([bool(row.text.strip()) for row in rows])), 0
-    for batch in batches_of(progress(rows, "Scoring")):
-        found = results(nlp, texts_of(batch), source.filed_under)
+    scoring = progress(rows, "Scoring")
+    for batch in batched(scoring, lambda row: len(row.text), _BATCH_CHARACTERS, _BATCH_ROWS):
+        found = results(nlp, [row.text for row in batch], source.filed_under)
         for row, result in zip(batch, found, strict=True):
             served = _served(row, at + 1, result, calibration)
             text = int(hashes[at]) if frequent[at] and not served.abstained else None
@@ -48,7 +55,7 @@ def _due(
 
 
 def audit_queue(nlp: Language, source: Source, rows: Sequence[Row]) -> Iterator[Item]:
-    """Those that abstain or are marked for audit, in order, with what `monitor` needs of each.
+    """Yield the rows that abstain or are marked for audit, in order, with `monitor`'s columns.
 
     A frequent text is offered once, with the count of its copies.
     """

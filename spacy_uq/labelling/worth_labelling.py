@@ -15,10 +15,11 @@ from ..pipeline.judging.collect import scores_of
 from ..pipeline.sources.protocol import Source
 from ..stats.selection import diverse
 
-_CANDIDATES_A_PLACE = 10
+_CANDIDATES_A_PICK = 10
 
 
 def _new_rows(source: Source, rows: Sequence[Row]) -> list[Row]:
+    """The rows whose texts the model was not trained on, with one row for each group of copies."""
     skipped, new = Skipped(), {}
     texts = [row.text for row in rows]
     for row, seen, key in zip(rows, source.trained_on(texts), copy_groups(texts), strict=True):
@@ -50,9 +51,10 @@ def _candidates(
 
 
 def worth_labelling(nlp: Language, source: Source, rows: Sequence[Row], count: int) -> list[Item]:
+    """Pick texts that the model is unsure of, and avoid picking several that are alike."""
     if not (rows := _new_rows(source, rows)):
         return []
-    positions, doubt, features = _candidates(nlp, source, rows, count * _CANDIDATES_A_PLACE)
+    positions, doubt, features = _candidates(nlp, source, rows, count * _CANDIDATES_A_PICK)
     order = diverse(doubt, features, count)
     chosen = [rows[i] for i in positions[order]]
     predicted = results(nlp, [row.text for row in chosen], source.filed_under)

@@ -1,6 +1,6 @@
 """The labelled rows whose labels are probably wrong.
 
-A row's score is how sure the model is of what it says against the label, from 0 to 1.
+A row's score, from 0 to 1, is the model's confidence in the answer that contradicts its label.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,17 +13,48 @@ from ..core.calibration.fitted import answers_for
 from ..core.evidence import Evidence, LabelSetEvidence, SpanEvidence, TagEvidence, TextEvidence
 from ..core.predictions import Answers, Detail
 from ..files.labelled.matching import Match
-from ..files.rows import Row
+from ..files.rows import Row, log
 from ..files.write.review_file import Item
 from ..pipeline.judging.collect import Collector, batches
+from ..training.folds import fold_models, most_folds, refits_quickly
+
+_USUAL_FOLDS = 5
 
 
-def wrong_labels(nlp: Language, match: Match) -> Iterator[Item]:
-    """Each row that the model disagrees with."""
+def wrong_labels(nlp: Language, match: Match, folds: int | None, gpu: int) -> list[Item]:
+    """The rows that the model disagrees with, starting with the most doubtful label.
+
+    A model tends to agree with the labels that it was trained on. With `folds`, each row is
+    therefore judged by a new model that was trained on the other folds. A model that was trained
+    on most of the rows, and that refits in seconds, gets folds by default.
+    """
+    data, source = match.data, match.source
+    seen = int(source.trained_on([row.text for row in data.rows]).sum())
+    mostly_seen = seen > len(data.rows) / 2
+    if folds is None and mostly_seen and refits_quickly(nlp, source) and most_folds(data) >= 2:
+        log.info("The model was trained on these rows, so scoring them out of fold (see --folds).")
+        folds = min(_USUAL_FOLDS, most_folds(data))
+    found: list[Item] = []
+    if folds is not None:
+        for trained, fold in fold_models(nlp, source, data, folds, gpu):
+            found += _disagreements(trained.nlp, Match(trained.source, fold, {}))
+    else:
+        match.check_labels()
+        if seen:
+            log.warning(
+                f"The model was trained on {seen:,} of these {len(data.rows):,} rows, and will "
+                "tend to agree with their labels, right or wrong. Pass --folds 5 for out-of-fold "
+                "scoring, which trains five models."
+            )
+        found += _disagreements(nlp, match)
+    return sorted(found, key=lambda item: -item.score)
+
+
+def _disagreements(nlp: Language, match: Match) -> Iterator[Item]:
     calibration = match.source.calibration.current()
     detail = Detail(tokens=True) | (Detail() if calibration is None else calibration.detail)
     collector = Collector(nlp, match.source, detail, match.label_map)
-    in_data = set(match.data.labels)  # of the whole file, which one batch does not show
+    in_data = set(match.data.labels)  # One batch may lack some of the file's labels.
     for batch in batches(match.examples(nlp)):
         for evidence in collector.judge(batch):
             rows = [match.data.rows[i] for i in evidence.docs.position.tolist()]
@@ -35,7 +66,11 @@ def wrong_labels(nlp: Language, match: Match) -> Iterator[Item]:
 def disputed(
     evidence: Evidence, answers: Answers, rows: Sequence[Row], in_data: set[str]
 ) -> Iterator[Item]:
-    """`rows` are the Docs'. As it stands, this is for an answer with only a confidence."""
+    """Yield an item for each Doc whose annotation the answers contradict.
+
+    `rows` has a row for each Doc, and `in_data` the labels that the whole file uses. Each type of
+    evidence registers its own version below. This one serves answers with only a confidence.
+    """
     for i in np.flatnonzero(evidence.judged & ~evidence.right).tolist():
         suggestion = evidence.names[evidence.predictions.label[i]]
         yield Item(rows[i], float(answers.confidence[i]), suggestion)
@@ -60,7 +95,7 @@ def _label_sets(
     chosen = evidence.by_name(answers.chosen) & evidence.known
     against = np.abs(evidence.truth - evidence.by_name(answers.probs)) * (chosen != evidence.truth)
     for i, row in enumerate(rows):
-        unknown = not set(evidence.names).issuperset(row.labels or ())  # as a misspelling is
+        unknown = not set(evidence.names).issuperset(row.labels or ())  # It may be misspelt.
         if unknown or (chosen[i] != evidence.truth[i]).any():
             suggestion = names[chosen[i] & evidence.distinct_names].tolist()
             yield Item(row, 1.0 if unknown else float(against[i].max()), suggestion)
@@ -76,7 +111,7 @@ def _missed(evidence: SpanEvidence, answers: Answers) -> Iterator[tuple[int, flo
         sure_of_nothing = 1.0
         if tokens is not None:
             under = (tokens.doc == doc) & (tokens.start < end) & (tokens.end > start)
-            if not under.any():  # another component's entity stands there
+            if not under.any():  # Another component has set an entity there.
                 continue
             confidence = tokens.confidence if answers.tokens is None else answers.tokens.confidence
             sure_of_nothing = float(confidence[under].min())

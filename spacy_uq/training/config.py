@@ -1,13 +1,14 @@
-"""Choosing a config for a dataset, and fitting the length of training to its size."""
+"""Loading a config for a task, and fitting the length of training to the size of the data."""
 
 import math
+from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from spacy.util import load_config, load_config_from_str
 from thinc.api import Config
 
-from ..commands.shipped import shipped_configs
 from ..core.predictions import Task
 from ..files.labelled.dataset import Dataset
 from ..models.nn.classifier import Mode
@@ -19,8 +20,45 @@ FACTORIES: dict[Task, str] = {
     "ner": "uanet_ner",
     "tagger": "uanet_tagger",
 }
-_SIBLINGS: dict[Task, Task] = {"textcat_multilabel": "textcat", "tagger": "ner"}
+# A task with no configs of its own borrows those of its sibling.
+SIBLINGS: dict[Task, Task] = {"textcat_multilabel": "textcat", "tagger": "ner"}
+NO_ENCODER = "none"
+FEW_WORDS = 100_000  # A pretrained encoder reads this many in under a minute on a CPU.
 _EPOCHS, _FINE_TUNING_EPOCHS, _FEWEST_STEPS, _EVALUATIONS = 30, 5, 300, 8
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """What the user asked of the model. None leaves the choice to the data."""
+
+    mode: Mode | None = None
+    lang: str | None = None
+    vectors: str | None = None
+    encoder: str | None = None
+    config: str | Path | None = None
+    steps: int | None = None
+    seed: int = 0
+    gpu: int = -1
+
+    @property
+    def wants_network(self) -> bool:
+        """Whether the user gave a setting that belongs to a network trained by steps."""
+        return any(x is not None for x in (self.mode, self.vectors, self.config, self.steps))
+
+    @property
+    def named_encoder(self) -> str | None:
+        return None if self.encoder == NO_ENCODER else self.encoder
+
+
+def shipped_configs() -> dict[str, str]:
+    """The text of each config in the package, by a name such as `ner` or `paper/uanet`."""
+    root = resources.files("spacy_uq.configs")
+    return {
+        prefix + file.name.removesuffix(".cfg"): file.read_text("utf-8")
+        for prefix, folder in (("", root), ("paper/", root / "paper"))
+        for file in sorted(folder.iterdir(), key=lambda file: file.name)
+        if file.name.endswith(".cfg")
+    }
 
 
 def _shipped(name: str | Path) -> Config:
@@ -31,6 +69,7 @@ def _shipped(name: str | Path) -> Config:
 
 
 def component_in(config: Config, task: Task) -> str:
+    """The name of the config's one component for `task`."""
     names = [
         name
         for name in config["nlp"]["pipeline"]
@@ -42,33 +81,27 @@ def component_in(config: Config, task: Task) -> str:
 
 
 def _adapt(config: Config, task: Task) -> None:
-    """The two classifiers share their architectures, and so do the two sequence components."""
-    ours, sibling = FACTORIES[task], FACTORIES[_SIBLINGS.get(task, task)]
+    """Swap the sibling task's component for this task's. The two take the same architectures."""
+    ours, sibling = FACTORIES[task], FACTORIES[SIBLINGS.get(task, task)]
     if sibling in config["components"] and ours not in config["components"]:
         config["components"][ours] = config["components"].pop(sibling) | {"factory": ours}
         pipeline = config["nlp"]["pipeline"]
         pipeline[pipeline.index(sibling)] = ours
 
 
-def choose_config(
-    task: Task,
-    name: str | Path | None,
-    *,
-    mode: Mode | None,
-    lang: str | None,
-    vectors: str | None,
-    encoder: str | None,
-    seed: int,
-) -> Config:
-    default = f"{_SIBLINGS.get(task, task)}_trf" if encoder else task
-    config = load_config(Path(name)) if name and Path(name).is_file() else _shipped(name or default)
+def load_config_for(task: Task, name: str | Path, options: ModelOptions) -> Config:
+    """Load a config from a file or by its shipped name, and apply the user's options to it."""
+    mode, vectors, encoder = options.mode, options.vectors, options.named_encoder
+    config = load_config(Path(name)) if Path(name).is_file() else _shipped(name)
     needed = ["nlp.pipeline", "components", "paths.train", "system", "training.batcher"]
     for key in [*needed, "training.optimizer"]:
         outer, _, inner = key.partition(".")
         if outer not in config or (inner and inner not in config[outer]):
             raise ValueError(f"{name} lacks {key}. Complete it with `spacy init fill-config`.")
     if config["nlp"].get("tokenizer") == {"@tokenizers": LANGUAGE_TOKENIZER}:
-        del config["nlp"]["tokenizer"]  # no choice of the user's; spaCy fills in the same one
+        # The shipped configs name the language's own tokenizer, which spaCy fills in anyway.
+        # Without that entry, any tokenizer that remains is one that the user chose.
+        del config["nlp"]["tokenizer"]
     _adapt(config, task)
     settings = config["components"][component_in(config, task)]
     if mode and not task.startswith("textcat"):
@@ -80,10 +113,10 @@ def choose_config(
         raise ValueError("A Hugging Face encoder reads no static vectors: give one or the other.")
     changes: list[tuple[dict, str, Any]] = [
         (settings, "mode", mode),
-        (config["nlp"], "lang", lang),
+        (config["nlp"], "lang", options.lang),
         (config["paths"], "vectors", vectors),
         (config["paths"], "transformer", encoder),
-        (config["system"], "seed", seed),
+        (config["system"], "seed", options.seed),
     ]
     for section, key, value in changes:
         if value is not None:
@@ -92,12 +125,15 @@ def choose_config(
 
 
 def word_count(data: Dataset) -> float:
-    """Five characters stand for a word, in languages with no spaces too."""
+    """Estimate the words as a fifth of the characters, which also suits unspaced scripts."""
     return sum(len(row.text) for row in data.rows) / 5
 
 
 def fit_length(config: Config, data: Dataset, steps: int | None) -> None:
-    """The config's steps suit a large corpus. A small one is learnt in fewer."""
+    """Set the config's steps and evaluations to `steps`, or else to suit the size of `data`.
+
+    A config's own number of steps suits a large corpus. A small corpus is learnt in fewer.
+    """
     training = config["training"]
     schedule = training["optimizer"].get("learn_rate")
     scheduled = isinstance(schedule, dict) and "total_steps" in schedule
@@ -111,7 +147,7 @@ def fit_length(config: Config, data: Dataset, steps: int | None) -> None:
         steps = min(max(wanted, fewest), training.get("max_steps") or wanted + fewest)
     if steps < 1:
         raise ValueError(f"steps must be at least 1: got {steps}.")
-    # A whole number of evaluations, so that the last steps are not wasted.
+    # End on an evaluation, since steps after the last one could never be kept.
     count = math.ceil(steps / training.get("eval_frequency", 200))
     every = math.ceil(steps / (count if scheduled else max(count, _EVALUATIONS)))
     training.update(max_steps=every * math.ceil(steps / every), eval_frequency=every)

@@ -18,11 +18,25 @@ from ..files.rows import DataError, Row, counted, log
 
 @dataclass(frozen=True)
 class TrainingData:
-    sampled: Dataset  # like the texts to come, so fit to calibrate and score on
-    train_only: Dataset
+    """Everything that a recipe may learn from.
+
+    Code that changes some fields must use `dataclasses.replace`, so that the others are kept.
+    """
+
+    sampled: Dataset  # Drawn at random from the texts to come, so they can calibrate and score.
+    train_only: Dataset  # Chosen in some other way, so they can only train.
+
+    @classmethod
+    def only_to_train_on(cls, data: Dataset) -> "TrainingData":
+        return cls(data.subset([]), data)
+
+    @property
+    def task(self) -> Task:
+        return self.sampled.task
 
     @property
     def whole(self) -> Dataset:
+        """Every row with a true label, starting with the sampled rows."""
         return self.sampled.subset([*self.sampled.rows, *self.train_only.rows])
 
 

@@ -4,8 +4,8 @@ import re
 import runpy
 from importlib import resources
 
-from ..commands.conversion import blank_pipeline
 from ..files.labelled.dataset import Dataset
+from ..files.labelled.docs import blank_pipeline
 from ..files.rows import DataError, Row, log
 from ..files.spacing import is_unspaced
 

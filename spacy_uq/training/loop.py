@@ -11,16 +11,14 @@ from spacy.training.initialize import init_nlp
 from spacy.util import registry, resolve_dot_names
 from thinc.api import Config
 
-from ..commands.conversion import blank_pipeline, to_docbin
 from ..files.labelled.dataset import Dataset
+from ..files.labelled.docs import blank_pipeline, to_docbin
 from ..files.progress import progress
 from ..files.write.output import Output
 
 
-def fit(
-    config: Config, train: Dataset, dev: Dataset, gpu: int, title: str = "Training"
-) -> Language:
-    """Gives what `spacy train` would leave in `model-best`."""
+def fit(config: Config, train: Dataset, dev: Dataset, gpu: int) -> Language:
+    """Train the config, and return the pipeline that `spacy train` would save as `model-best`."""
     config, tokenising = config.copy(), blank_pipeline(config["nlp"]["lang"])
     with tempfile.TemporaryDirectory(prefix="spacy-uq-") as folder:
         for name, data in (("train", train), ("dev", dev)):
@@ -29,12 +27,12 @@ def fit(
                 stream.write(to_docbin(data.references(tokenising), user_data=True))
             config["paths"][name] = str(path)
         nlp = init_nlp(config, use_gpu=gpu)
-        _keep_best(nlp, title)
+        _train_keeping_best(nlp)
     nlp.config["paths"].update(train=None, dev=None)
     return nlp
 
 
-def _keep_best(nlp: Language, title: str) -> None:
+def _train_keeping_best(nlp: Language) -> None:
     config = nlp.config.interpolate()
     settings: dict[str, Any] = registry.resolve(config["training"], schema=ConfigSchemaTraining)
     train, dev = resolve_dot_names(config, [settings["train_corpus"], settings["dev_corpus"]])
@@ -50,7 +48,7 @@ def _keep_best(nlp: Language, title: str) -> None:
         before_update=settings["before_update"],
         **{key: settings[key] for key in passed_on},
     )
-    bar = progress(steps, title, settings["max_steps"] + 1, "steps")
+    bar = progress(steps, "Training", settings["max_steps"] + 1, "steps")
     for _, info, is_best in bar:
         if is_best:
             loop.update_meta(settings, nlp, info)

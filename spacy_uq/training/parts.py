@@ -12,60 +12,23 @@ from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS
 from ..files.labelled.customers import customers_to_hold_out
 from ..files.labelled.dataset import Dataset, labels_of
-from ..files.rows import DataError, log, quoted
+from ..files.rows import log
 from ..stats.rates import NO_CUSTOMER
+from .checks import too_many_labels
 from .labelled_files import TrainingData
-from .split import distinct_texts, rows_by, split, warn_of_conflicts
+from .split import distinct_texts, rows_by, split
 
-FEWEST_TEXTS = 20
 _Size = tuple[float, float, int]  # A held-out part's share, and the fewest and most texts in it.
 _DEV, _CALIBRATION, _TEST = (0.08, 2, 2000), (0.12, 12, 5000), (0.10, 2, 5000)
 _USUAL_MOST, _UTMOST = 0.3, 0.85  # of the Docs, for one held-out part
 _STOCK_COPIES, _STOCK_TIMES_USUAL = 5, 4
 
 
-class Parts(NamedTuple):
+class DataSplit(NamedTuple):
     training: Dataset
     dev: Dataset
     calibration: Dataset
     test: Dataset
-
-
-def require_enough(data: Dataset) -> None:
-    if (count := distinct_texts(data)) < FEWEST_TEXTS:
-        raise DataError(
-            f"{data.name}: training needs {FEWEST_TEXTS} different labelled texts or more, and "
-            f"there are {count}."
-        )
-    if data.task == "textcat" and len(data.labels) < 2:
-        raise DataError(f"{data.name}: every row has the label {data.labels[0]!r}. Add another.")
-    if data.task == "textcat" and len(data.labels) > 0.9 * count:
-        raise _labels_of_their_own(data)
-    warn_of_conflicts(data)
-    if data.task == "textcat_multilabel":
-        _warn_of_labels_never_false(data)
-
-
-def _warn_of_labels_never_false(data: Dataset) -> None:
-    unrefuted = set(data.labels)
-    for row in data.rows:
-        if row.denied is None:
-            unrefuted.intersection_update(row.labels or ())
-        else:
-            unrefuted.difference_update(row.denied)
-    if unrefuted:
-        log.warning(
-            f"No row says no to {quoted(sorted(unrefuted), 200)}, so the model will give those to "
-            "every text, and its figures cannot show that. Label some texts that lack them or, if "
-            "a text has just one label, pass --task textcat."
-        )
-
-
-def _labels_of_their_own(data: Dataset) -> DataError:
-    return DataError(
-        f"{data.name}: nearly every one of the {distinct_texts(data)} texts has a label of its "
-        "own. Is the label column the right one?"
-    )
 
 
 def _calibration_part(data: Dataset) -> _Size:
@@ -140,8 +103,6 @@ def _dealt(
         sizes = zip(parts, shares, strict=True)
         if all(len(part.rows) >= share * len(rest.rows) / 2 for part, share in sizes):
             break
-    if not all(part.rows for part in parts):
-        raise _labels_of_their_own(data)
     parts[0].rows += compress(data.rows, is_stock)
     return parts, shares
 
@@ -171,12 +132,21 @@ def _lend_copies(training: Dataset, calibration: Dataset, share: float, seed: in
     training.rows = [row for row in training.rows if id(row) in staying]
 
 
-def divide(data: TrainingData, seed: int, calibration_share: float | None = None) -> Parts:
+def set_aside_dev(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    """Divide the rows into those to train on, and those that pick the checkpoint.
+
+    If training needs every row in order to see every label, the same rows serve for both.
+    """
+    texts = distinct_texts(data)
+    (training, dev), _ = _dealt(data, lambda count: _shares(count, texts, [_DEV]), seed)
+    return training, _without_copies_of(training, dev) if dev.rows else training
+
+
+def divide(data: TrainingData, seed: int, calibration_share: float | None = None) -> DataSplit:
     """With no sampled rows, there are none to calibrate on or for the report."""
-    sampled, texts = data.sampled, distinct_texts(data.whole)
+    sampled = data.sampled
     if not sampled.rows:
-        (training, dev), _ = _dealt(data.train_only, lambda n: _shares(n, texts, [_DEV]), seed)
-        return Parts(training, _without_copies_of(training, dev), sampled, sampled)
+        return DataSplit(*set_aside_dev(data.train_only, seed), sampled, sampled)
 
     def shares_of(count: int) -> list[float]:
         if calibration_share is not None:
@@ -184,6 +154,8 @@ def divide(data: TrainingData, seed: int, calibration_share: float | None = None
         return _shares(count, distinct_texts(sampled), [_DEV, _calibration_part(sampled), _TEST])
 
     dealt, shares = _dealt(sampled, shares_of, seed)
+    if not all(part.rows for part in dealt):
+        raise too_many_labels(sampled)
     training, dev, calibration, test = [*dealt, sampled.subset([])][:4]
     dev, test = (_without_copies_of(training, part) for part in (dev, test))
     unseen = {group for part in (dev, calibration, test) for group in part.copy_groups()}
@@ -193,7 +165,7 @@ def divide(data: TrainingData, seed: int, calibration_share: float | None = None
     more = list(compress(extra.rows, (group not in unseen for group in extra.copy_groups())))
     if copies := len(extra.rows) - len(more):
         log.info(f"Left out {copies:,} of the train-only rows, which repeat a held-out text.")
-    parts = Parts(training.subset([*training.rows, *more]), dev, calibration, test)
+    parts = DataSplit(training.subset([*training.rows, *more]), dev, calibration, test)
     log.info(
         "Split into {:,} texts to train on, {:,} to pick the checkpoint, {:,} to calibrate and "
         "{:,} for the report.".format(*(len(part.rows) for part in parts))

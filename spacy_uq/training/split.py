@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from ..core.copies import normalised
 from ..files.labelled.dataset import Dataset, labels_of
-from ..files.rows import Entity, Row, Tokens, counted, log
+from ..files.rows import Entity, Row, Tokens
 
 
 def rows_by(keys: Iterable[Hashable], rows: Sequence[Row]) -> list[list[Row]]:
@@ -45,20 +44,6 @@ def by_sentence(data: Dataset) -> Dataset:
     if data.task.startswith("textcat"):
         return data
     return data.subset(sentence for row in data.rows for sentence in _sentences(row))
-
-
-def warn_of_conflicts(data: Dataset) -> None:
-    conflicts = [
-        group
-        for group in rows_by((normalised(row.text) for row in data.rows), data.rows)
-        if len({frozenset(labels_of(row, data.task) or ()) for row in group}) > 1
-        and all(row.denied == group[0].denied or row.labels and row.denied for row in group)
-    ]
-    if conflicts:
-        places = " and ".join(row.place for row in conflicts[0][:3])
-        log.warning(
-            f"Found {counted(len(conflicts), 'text')} repeated with other labels (first: {places})."
-        )
 
 
 def split(

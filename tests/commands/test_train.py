@@ -7,7 +7,11 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.util import load_config
 
-from spacy_uq.training.config import FACTORIES, choose_config
+from spacy_uq.files.labelled.dataset import Dataset
+from spacy_uq.files.rows import Row
+from spacy_uq.training.config import FACTORIES, ModelOptions
+from spacy_uq.training.labelled_files import TrainingData
+from spacy_uq.training.model_choice import choose_recipe
 
 from ..files.files import table
 from ..support import HELD_OUT, INTENTS, ROOT, ROWS, STOCK_NER, TEXTCAT, clone, trained
@@ -73,11 +77,11 @@ def test_entities_with_a_config_of_ones_own():
 
 @pytest.mark.parametrize("task", FACTORIES)
 def test_each_task_has_a_config_with_and_without_an_encoder(task):
-    options = {"mode": None, "lang": "de", "vectors": None, "seed": 0}
-    assert choose_config(task, None, encoder=None, **options)["nlp"]["pipeline"] == [
-        FACTORIES[task]
-    ]
-    config = choose_config(task, None, encoder="some/model", **options).interpolate()
+    data = TrainingData.only_to_train_on(Dataset("rows", task, [Row("row 1", "Hallo")], []))
+    plain = choose_recipe(data, ModelOptions(lang="de", steps=10)).config
+    assert plain["nlp"]["pipeline"] == [FACTORIES[task]]
+    options = ModelOptions(lang="de", steps=10, encoder="some/model")
+    config = choose_recipe(data, options).config.interpolate()
     assert config["components"][FACTORIES[task]]["factory"] == FACTORIES[task]
     assert config["components"]["transformer"]["model"]["name"] == "some/model"
     assert config["nlp"]["lang"] == "de"

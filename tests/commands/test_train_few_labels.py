@@ -15,10 +15,10 @@ from spacy_uq import commands
 from spacy_uq.files.labelled.dataset import Dataset, LabelledFile
 from spacy_uq.files.rows import Row
 from spacy_uq.models.pretrained import checkpoint
-from spacy_uq.training import closed_form as training_closed_form
 from spacy_uq.training import model_choice
 from spacy_uq.training.labelled_files import read_training_files
 from spacy_uq.training.language import is_english
+from spacy_uq.training.recipes import few_shot, network
 
 from ..support import HELD_OUT, NER, ROOT, ROWS, TRAIN
 from ..tiny_models import save_tiny
@@ -44,7 +44,7 @@ def small_networks(monkeypatch):
     def few_steps(config, *_):
         config["training"].update(max_steps=2, eval_frequency=2)
 
-    monkeypatch.setattr(model_choice, "fit_length", few_steps)
+    monkeypatch.setattr(network, "fit_length", few_steps)
 
 
 def test_the_first_example_of_the_readme_ends_in_a_promise_that_is_kept():
@@ -137,8 +137,8 @@ def test_several_labels_take_the_same_path():
 def test_many_rows_are_split_and_the_encoder_learns_them_all(
     tiny_default, small_networks, monkeypatch
 ):
-    monkeypatch.setattr(training_closed_form, "MAX_ANCHORS", 50)
-    monkeypatch.setattr(model_choice, "_TRIAL_WORDS", 1200)
+    monkeypatch.setattr(few_shot, "MAX_ANCHORS", 50)
+    monkeypatch.setattr(few_shot, "_TRIAL_WORDS", 1200)
     done = run("train", saved_rows(ROWS[:200]), "-o", "model")
     assert "Chose the pretrained encoder. On the dev texts, and with the encoder" in done.stderr
     assert trained_on(ROWS[:200]).mean() == pytest.approx(0.7, abs=0.01)

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from spacy_uq import commands
 from spacy_uq.cascades.stages import Reply
 from spacy_uq.cascades.teaching import TaughtDataset
-from spacy_uq.commands.conversion import to_docbin
+from spacy_uq.files.labelled.docs import to_docbin
 from spacy_uq.files.rows import Entity, Row
 from spacy_uq.models.nn.heads import TextTargets
 from spacy_uq.pipeline.components.taught_tags import Doubts

@@ -15,6 +15,7 @@ from sklearn.metrics import f1_score
 import spacy_uq
 from spacy_uq import commands
 from spacy_uq.files.labelled.dataset import LabelledFile
+from spacy_uq.files.labelled.docs import to_docbin
 from spacy_uq.report.page import trade_off
 from spacy_uq.stats.selection import diverse
 
@@ -41,7 +42,7 @@ MARKUP = "<img src=x onerror=\"document.title='ran'\"></script><b id=ours>"
 
 
 def docbin(nlp, rows):
-    Path("rows").write_bytes(commands.conversion.to_docbin(eg.y for eg in examples_for(nlp, rows)))
+    Path("rows").write_bytes(to_docbin(eg.y for eg in examples_for(nlp, rows)))
     return "rows"
 
 
@@ -291,7 +292,7 @@ def test_a_wrong_tag_comes_first():
     docs = [example.reference for example in examples_for(nlp, TRAIN[:20])]
     doc = next(doc for doc in docs if doc[-1].text == ".")
     doc[-1].tag_ = "STOP"
-    Path("rows").write_bytes(commands.conversion.to_docbin(docs))
+    Path("rows").write_bytes(to_docbin(docs))
     (first,) = records(run("review", saved_model(nlp), "rows", "-n", 1))
     assert (first["text"], first["suggestion"][0]) == (doc.text, "./PUNCT")
 

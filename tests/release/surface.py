@@ -16,7 +16,6 @@ from spacy.util import registry
 import spacy_uq
 from spacy_uq import commands
 from spacy_uq.cli import app
-from spacy_uq.commands.shipped import shipped_configs
 from spacy_uq.core.predictions import Task
 from spacy_uq.core.promises.refusal import Refusal
 from spacy_uq.files.reader import FORMAT_NAMES, Reading
@@ -28,6 +27,7 @@ from spacy_uq.pipeline.annotation.export import results
 from spacy_uq.pipeline.components.training_texts import forget_all
 from spacy_uq.redaction.stand_ins import Style
 from spacy_uq.tables.calibration import ScoreCalibration
+from spacy_uq.training.config import shipped_configs
 
 from .. import traffic
 from ..support import (

@@ -11,6 +11,7 @@ from ...stats.drift import drift_test
 from ..saving import saved_as
 
 MIN_TEXTS = 20
+DRIFT_ALPHA = 0.01  # The chance of a false alarm in one test of drift.
 _KEPT_TEXTS = 5000
 
 

@@ -1,11 +1,12 @@
 """From a row to an annotated Doc."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc, DocBin, Span
+from spacy.util import get_lang_class
 
 from ..rows import Row
 
@@ -45,3 +46,17 @@ def reference_doc(nlp: Language, row: Row, labels: Sequence[str] = ()) -> Doc:
         missing = [Span(doc, t.i, t.i + 1) for gap in gaps for t in gap if t.i not in inside]
         doc.set_ents(ents, missing=missing, default="outside")
     return doc
+
+
+def blank_pipeline(lang: str) -> Language:
+    try:
+        return get_lang_class(lang)()
+    except ImportError as error:
+        if "E048" not in str(error):  # the language exists, and says which package it needs
+            raise
+        raise ValueError(f"spaCy has no language {lang!r}. Try a code such as de, or xx.") from None
+
+
+def to_docbin(docs: Iterable[Doc], *, user_data: bool = False) -> bytes:
+    attributes = ["ORTH", "TAG", "SENT_START", "ENT_IOB", "ENT_TYPE"]
+    return DocBin(attributes, store_user_data=user_data, docs=docs).to_bytes()

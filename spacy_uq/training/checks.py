@@ -1,0 +1,59 @@
+"""Refusing a dataset that cannot be learnt, and warning of one that will mislead."""
+
+from ..core.copies import normalised
+from ..files.labelled.dataset import Dataset, labels_of
+from ..files.rows import DataError, counted, log, quoted
+from .split import distinct_texts, rows_by
+
+FEWEST_TEXTS = 20
+
+
+def require_enough(data: Dataset) -> None:
+    if (count := distinct_texts(data)) < FEWEST_TEXTS:
+        raise DataError(
+            f"{data.name}: training needs {FEWEST_TEXTS} different labelled texts or more, and "
+            f"there are {count}."
+        )
+    if data.task == "textcat" and len(data.labels) < 2:
+        raise DataError(f"{data.name}: every row has the label {data.labels[0]!r}. Add another.")
+    if data.task == "textcat" and len(data.labels) > 0.9 * count:
+        raise too_many_labels(data)
+    _warn_of_conflicts(data)
+    if data.task == "textcat_multilabel":
+        _warn_of_labels_never_false(data)
+
+
+def _warn_of_labels_never_false(data: Dataset) -> None:
+    unrefuted = set(data.labels)
+    for row in data.rows:
+        if row.denied is None:
+            unrefuted.intersection_update(row.labels or ())
+        else:
+            unrefuted.difference_update(row.denied)
+    if unrefuted:
+        log.warning(
+            f"No row says no to {quoted(sorted(unrefuted), 200)}, so the model will give those to "
+            "every text, and its figures cannot show that. Label some texts that lack them or, if "
+            "a text has just one label, pass --task textcat."
+        )
+
+
+def too_many_labels(data: Dataset) -> DataError:
+    return DataError(
+        f"{data.name}: nearly every one of the {distinct_texts(data)} texts has a label of its "
+        "own. Is the label column the right one?"
+    )
+
+
+def _warn_of_conflicts(data: Dataset) -> None:
+    conflicts = [
+        group
+        for group in rows_by((normalised(row.text) for row in data.rows), data.rows)
+        if len({frozenset(labels_of(row, data.task) or ()) for row in group}) > 1
+        and all(row.denied == group[0].denied or row.labels and row.denied for row in group)
+    ]
+    if conflicts:
+        places = " and ".join(row.place for row in conflicts[0][:3])
+        log.warning(
+            f"Found {counted(len(conflicts), 'text')} repeated with other labels (first: {places})."
+        )

@@ -1,0 +1,1 @@
+"""Ways to keep labels from a model, so that they can calibrate and score it."""

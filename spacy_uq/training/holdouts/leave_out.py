@@ -1,0 +1,57 @@
+"""The holdout of a closed-form fit: every row trains the model, and each is left out in turn."""
+
+from dataclasses import replace
+
+from ...core.calibration.cross_checking import cross_checked
+from ...core.calibration.fitted import Calibration
+from ...core.calibration.fitting import fit_calibration
+from ...core.calibration.request import Request
+from ...files.labelled.dataset import Dataset
+from ...files.rows import log
+from ...stats.learning_curve import learning_exponent
+from ..labelled_files import TrainingData
+from ..split import distinct_texts
+from .protocol import LeftOutPredictions, Scored, Trained
+
+
+def _left_out(trained: Trained) -> LeftOutPredictions:
+    assert trained.left_out is not None, "This holdout needs the recipe's left-out predictions."
+    return trained.left_out
+
+
+class LeaveOut:
+    how_scored = (
+        ", each scored by a model that was fitted without it, and checked against thresholds that "
+        "were set without it. The saved model has seen them all, so its promises are approximate."
+    )
+
+    def __init__(self, data: TrainingData) -> None:
+        self.training = data
+        self.dev: Dataset | None = None
+        self.calibration_rows = data.sampled
+        self.comparison_rows = data.sampled if data.sampled.rows else data.whole
+        self.how_compared = "In cross-validation"
+        if distinct_texts(self.comparison_rows) < len(self.comparison_rows.rows):
+            self.how_compared += ", counting each text once"
+
+    def quality(self, trained: Trained) -> float:
+        return _left_out(trained).quality(self.comparison_rows)
+
+    def calibrate(self, trained: Trained, request: Request) -> Calibration:
+        log.info(
+            "Fitted on every row. The promises and the report come from leaving each text out in "
+            "turn, so the promises are approximate. The report judges each text by thresholds that "
+            "were set on other texts, so its shares differ a little from the promises' own."
+        )
+        found = _left_out(trained).evidence
+        request = replace(request, learning=learning_exponent(found.curve))
+        return fit_calibration(found.unseen, request, found.bank, found.recurring)
+
+    def score(self, trained: Trained, risk: float) -> Scored:
+        found = _left_out(trained).evidence
+        if (calibration := trained.source.calibration.current()) is None:
+            answers = found.unseen.predictions.uncalibrated()
+        else:
+            answers = cross_checked(calibration, found.unseen, risk, found.recurring)
+        texts = [row.text for row in self.calibration_rows.rows]
+        return Scored(found.unseen, answers, texts, curve=found.curve)

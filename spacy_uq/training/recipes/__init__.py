@@ -1,0 +1,8 @@
+"""The ways to train a source. To add one, subclass `Recipe` in a new file and list it here."""
+
+from .few_shot import FewShotRecipe
+from .network import NetworkRecipe
+from .protocol import Recipe
+
+# The first recipe that accepts a dataset or a config gets it. The last one accepts them all.
+RECIPES: tuple[type[Recipe], ...] = (FewShotRecipe, NetworkRecipe)

@@ -1,0 +1,173 @@
+"""The recipe for the few-shot classifier: a Gaussian process that is fitted in closed form."""
+
+import random
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.language import Language
+from spacy.util import load_model_from_config, minibatch
+from thinc.api import Config
+
+from ...core.calibration.novelty import Bank
+from ...core.copies import normalised, text_hashes
+from ...core.evidence import Docs, Evidence
+from ...core.judge import judge
+from ...core.predictions import Detail, Task
+from ...files.labelled.customers import customers_to_hold_out
+from ...files.labelled.dataset import Dataset
+from ...files.progress import progress
+from ...files.rows import log
+from ...models.few_shot.architecture import ARCHITECTURE, MAX_ANCHORS
+from ...models.few_shot.fitting import LeftOut
+from ...models.nn.classifier import TextSamples
+from ...models.pretrained.frozen import encoder_of
+from ...pipeline.components.textcat import UQTextCategorizer
+from ...pipeline.components.trainable import TrainableSource
+from ...pipeline.judging.gold import GOLD
+from ..config import FEW_WORDS, ModelOptions, component_in, word_count
+from ..holdouts.leave_out import LeaveOut
+from ..holdouts.protocol import Holdout, LeftOutEvidence, Trained
+from ..labelled_files import TrainingData
+from .protocol import Recipe, Trial
+
+_CONFIG = "textcat_few_shot"
+_TRIAL_WORDS = 250_000  # The encoder must prove its worth on this many before it reads the rest.
+_ROWS_AN_UPDATE = 4096
+
+
+def _anchors_needed(data: TrainingData) -> int:
+    """Left-out predictions are exact only if the model keeps each text and each label's name."""
+    whole = data.whole
+    return len({normalised(row.text) for row in whole.rows}) + len(whole.labels)
+
+
+class FewShotRecipe(Recipe):
+    is_quick = True
+
+    @staticmethod
+    def trains(config: Config, task: Task) -> bool:
+        if len(config["nlp"]["pipeline"]) != 1:  # Other components need spaCy's loop.
+            return False
+        model = config["components"][component_in(config, task)].get("model", {})
+        return model.get("@architectures") == ARCHITECTURE
+
+    @staticmethod
+    def default_config(data: TrainingData, options: ModelOptions) -> str | None:
+        if options.wants_network or not data.task.startswith("textcat"):
+            return None
+        return _CONFIG if _anchors_needed(data) <= MAX_ANCHORS else None
+
+    @staticmethod
+    def pretrained_config(data: TrainingData) -> str | None:
+        return _CONFIG if data.task.startswith("textcat") else None
+
+    def drop_encoder(self) -> None:
+        self.config["paths"]["transformer"] = None
+
+    def reuse_encoder_of(self, source: TrainableSource) -> None:
+        if source.model.shims:
+            self.loaded_encoder = encoder_of(source.model).checkpoint
+
+    def holdout(self, data: TrainingData, calibration_share: float | None = None) -> Holdout:
+        model = self.config.interpolate()["components"][self.component]["model"]
+        if _anchors_needed(data) <= model.get("max_anchors", MAX_ANCHORS):
+            return LeaveOut(data)
+        return super().holdout(data, calibration_share)
+
+    def fit(self, data: TrainingData, dev: Dataset | None = None) -> Trained:
+        whole = data.whole
+        self._announce(whole)
+        nlp = load_model_from_config(self.config, auto_fill=True)
+        pipe, examples = nlp.get_pipe(self.component), list(whole.examples(nlp))
+        assert isinstance(pipe, UQTextCategorizer)
+        if self.loaded_encoder is not None:
+            encoder_of(pipe.model).hold(self.loaded_encoder)
+        for label in whole.labels:
+            pipe.add_label(label)
+        # One example is enough to set up the pipeline. The real fit follows.
+        nlp.initialize(lambda: examples[:1])
+        left_out = pipe.fit_closed_form(examples, customers_to_hold_out(whole.rows))
+        if left_out is None:
+            return Trained(nlp, pipe)
+        return Trained(nlp, pipe, _LeftOutTexts(nlp, pipe, left_out, data.sampled))
+
+    def trial(self, holdout: Holdout) -> Trial:
+        if isinstance(holdout, LeaveOut):  # Every row needs its left-out prediction.
+            return super().trial(holdout)
+        whole = holdout.training.whole
+        rows = random.Random(self.options.seed).sample(whole.rows, len(whole.rows))
+        count = max(round(len(rows) * _TRIAL_WORDS / word_count(whole)), 2)
+        trained = self.fit(replace(holdout.training, train_only=whole.subset(rows[:count])))
+        if count >= len(rows):
+            return Trial(trained)
+        return Trial(trained, count, partial(_update, trained.nlp, whole.subset(rows[count:])))
+
+    def _announce(self, data: Dataset) -> None:
+        if not self.encoder_name:
+            return
+        message = f"Reading {len(data.rows):,} texts with {self.encoder_name}."
+        if (words := word_count(data)) > FEW_WORDS:
+            message += f" They hold about {words:,.0f} words, at some thousands a second on a CPU."
+        log.info(message)
+
+
+def _update(nlp: Language, data: Dataset) -> None:
+    examples = progress(data.examples(nlp), "Reading the rest", len(data.rows))
+    for batch in minibatch(examples, _ROWS_AN_UPDATE):
+        nlp.update(batch)
+
+
+@dataclass(frozen=True)
+class _LeftOutTexts:
+    """The classifier's predictions for its own training texts, with each left out in turn."""
+
+    nlp: Language
+    pipe: UQTextCategorizer
+    left_out: LeftOut
+    sampled: Dataset  # These rows come first among those that the classifier was fitted on.
+
+    def quality(self, data: Dataset) -> float:
+        return self.left_out.score({row.text for row in data.rows})
+
+    @cached_property
+    def evidence(self) -> LeftOutEvidence:
+        """Judge each sampled text both as a new text, and as a text that recurs.
+
+        Without its copies, a text that recurs looks strange and abstains. The saved model knows
+        that text and answers it, so a promise must hold in both cases.
+        """
+        pipe, left_out = self.pipe, self.left_out
+        examples = list(self.sampled.examples(self.nlp))
+        docs, gold = [example.predicted for example in examples], GOLD[pipe.task].read(examples)
+        texts = [doc.text for doc in docs]
+        about = replace(
+            Docs.distinct(len(texts)),
+            text_hash=text_hashes(texts),
+            group=np.array(self.sampled.copy_groups()),
+            customer=self.sampled.customers(),
+        )
+
+        def judged(output: TextSamples, distance: NDArray) -> Evidence:
+            scores = pipe.scores_from(docs, output)
+            predictions = replace(scores.predictions(Detail(signals=True)), distance=distance)
+            return judge(predictions, gold, replace(about, profile=scores.profile()))
+
+        rows = left_out.rows_of(texts)
+        bank, to_others, to_strangers = self._bank()
+        unseen = judged(left_out.samples(texts, pipe.n_samples), to_strangers[rows])
+        among_copies, has_copy = left_out.samples_among_copies(len(docs), pipe.n_samples)
+        recurring = None
+        if has_copy.any() or left_out.blocks:
+            recurring = judged(among_copies, np.where(has_copy, 0, to_others[rows]))
+        return LeftOutEvidence(unseen, recurring, bank, left_out.curve(set(texts)))
+
+    def _bank(self) -> tuple[Bank, NDArray, NDArray]:
+        """The bank, and each text's distance to the other texts and to those outside its block."""
+        features = self.left_out.features.cpu().numpy()
+        left_out_with = [np.zeros(0, int)] * len(features)
+        for block, count in self.left_out.blocks:
+            for row in block[:count].tolist():
+                left_out_with[row] = block.numpy()
+        return Bank.of_left_out(features, left_out_with)
