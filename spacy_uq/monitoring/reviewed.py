@@ -18,8 +18,8 @@ from ..core.promises.refusal import CalibrationError
 from ..stats.betting import Stakes
 
 _NEARLY_ALL = 0.9  # of Docs: where so many abstain, as articles do, there may be none to audit
-# A few strays are volunteered labels or borderline scores. More than this many, and than this share
-# of what another calibration's audits would leave, mean that the rows are not this calibration's.
+# A stray is a row that the calibration neither abstains on nor draws. A few are volunteered labels
+# or borderline scores. More mean that over this share of the audits are another calibration's.
 _FEW_STRAYS, _FOREIGN_SHARE = 2, 0.05
 _EXPECTED_ROWS = 5  # of a kind, before it is odd that there are none
 NO_AUDIT = (
@@ -221,9 +221,12 @@ class Reviewed:
     def has_foreign_rows(self) -> bool:
         """Whether there are so many strays that another calibration seems to have chosen rows.
 
-        Of another calibration's audits, a share of `1 - rate` are strays under this one.
+        Of another calibration's audits, a share of `1 - rate` are strays under this one. A file's
+        `calibration` column settles who chose its rows, unless there are more such audits than
+        our own.
         """
-        tolerated = _FOREIGN_SHARE * (1 - self.audit.rate) * self.n_audited
+        is_marked = self.review.census is not None
+        tolerated = (1 if is_marked else _FOREIGN_SHARE) * (1 - self.audit.rate) * self.n_audited
         return len(self.strays) > max(_FEW_STRAYS, tolerated)
 
     def require_confirmations(self) -> None:

@@ -88,10 +88,23 @@ def test_a_full_disk(command, capfd):
     assert everything_in("out") == before
 
 
-@pytest.mark.parametrize("can_exchange", [True, False])
-def test_a_folder_is_replaced_and_a_living_run_is_left_alone(can_exchange, monkeypatch):
-    if not can_exchange:
-        monkeypatch.setattr(atomic, "_exchange", lambda *_: False)
+def test_an_interrupt_between_the_two_renames_puts_the_old_folder_back(monkeypatch):
+    with atomic.replacing(Path("out/result"), folder=True) as first:
+        (first / "first").touch()
+    rename = Path.rename
+
+    def interrupted(path, target):
+        if path.suffix == ".part":
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt), atomic.replacing(Path("out/result"), folder=True) as new:
+        (new / "second").touch()
+    assert list(everything_in("out")) == [Path("out/result/first")]
+
+
+def test_a_folder_is_replaced_and_a_living_run_is_left_alone():
     with atomic.replacing(Path("out/result"), folder=True) as slower:
         with atomic.replacing(Path("out/result"), folder=True) as faster:
             (faster / "first").touch()

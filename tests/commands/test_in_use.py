@@ -262,15 +262,33 @@ def test_half_a_sample_is_refused_or_warned_of(model):
 
 def test_corrections_of_a_model_with_no_audits_are_not_calibrated_on(model):
     rows = reviewed(lambda row: row["abstain"] == "true")
-    ours = ("audit", "calibration", "corrected")
+    ours = ("audit", "corrected")
     plain = [
         {k: v for k, v in row.items() if k not in ours}
+        | {"calibration": "no-audit"}
         | {"truth": row["corrected"] and TRUTH[row["text"]]}
         for row in rows
     ]
     arguments = model, saved_table(plain), "--label-column", "truth"
     assert "--audit" in run("calibrate", *arguments, "-o", "a", status=1).stderr
     assert "Abstained rows alone" in run("evaluate", *arguments, status=1).stderr
+
+
+def test_predict_always_marks_its_rows_and_the_mark_alone_keeps_answers_from_counting():
+    texts = saved_rows([{"text": x["text"], "audit": "later"} for x in GOOD[:50]])
+    nlp = classifier()
+    for name in ("out.jsonl", "out.csv"):
+        spacy_uq.commands.predict(nlp, texts, name)
+    lines = [json.loads(line) for line in Path("out.jsonl").read_text("utf-8").splitlines()]
+    assert [(x["row"], x["calibration"]) for x in lines] == [(i + 1, "no-audit") for i in range(50)]
+    bare = [{key: x[key] for key in ("text", "label", "calibration")} for x in table("out.csv")]
+    with pytest.raises(spacy_uq.commands.DataError, match="output of `spacy-uq predict`"):
+        spacy_uq.commands.evaluate(nlp, saved_table(bare))
+    checked = [
+        x | {"corrected": TRUTH[x["text"]].replace(x["label"], "ok")} for x in table("out.csv")
+    ]
+    figures = spacy_uq.commands.evaluate(nlp, saved_table(checked))["lookup"]
+    assert figures["accuracy"] == sum(x["corrected"] == "ok" for x in checked) / 50
 
 
 def test_evaluate_takes_a_fair_sample_of_reviewed_rows(model):

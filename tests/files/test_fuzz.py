@@ -1,6 +1,6 @@
 """A damaged file gives rows or a DataError, and never another exception.
 
-FUZZ_ROUNDS sets how many damaged copies of each sample are tried.
+FUZZ_ROUNDS sets how many damaged copies of each sample are tried. Raise it for a long run.
 """
 
 import json
@@ -19,9 +19,11 @@ from spacy_uq.files.write.records import json_line
 
 from .files import saved
 from .samples import BRAT, SAME_CLASSES, SAME_ENTITIES, zipped
+from .test_tables import SAME as SAME_TABLES
 
 SAMPLES = {f"entities, {name}": content for name, content in SAME_ENTITIES.items()}
 SAMPLES |= {f"classes, {name}": content for name, content in SAME_CLASSES.items()}
+SAMPLES |= {f"tables, columns: {name}": content for name, content in SAME_TABLES.items()}
 VALUE = re.compile(rb'"[^"]*"(?!:)|-?\d+|\[[^][]*\]|\{[^{}]*\}|[\w-]+')
 ODD = rb'null true -1 0.5 1e999 99999999999 "" "\ud800" " " [] {} [null] [[]] [{}] {"":[]} O B- # _'
 ODD_VALUES = [*ODD.split(), b"", b"\t", b"\n", b" ", b"\r", b",", "²😀".encode(), b"-DOCSTART-"]

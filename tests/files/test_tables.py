@@ -104,6 +104,13 @@ def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):
     assert pairs(dataset(tmp_path, "".join(f"{t}\t{x}\n" for t, x in [HEADER, *rows]))) == rows
 
 
+def test_a_late_stray_quote_swallows_no_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "_BLOCK", 100)
+    rows = [HEADER, *[("plain", "a")] * 30, ('"never closed', "b"), ('5 feet 3"', "b")]
+    with pytest.raises(DataError, match="row 32: a quoted cell is never closed"):
+        dataset(tmp_path, "".join(f"{t}\t{x}\n" for t, x in rows))
+
+
 @pytest.mark.parametrize(
     "texts",
     [

@@ -11,7 +11,6 @@ from ..predictions import Answers
 from ..promises.protocol import Trial
 from ..saving import saved_as
 
-_REMEMBERED_TEXTS = 1_000_000
 _NEVER_BY_CHANCE = 1e-5
 _NEARLY_ALL = 0.9
 
@@ -49,10 +48,6 @@ def abstaining_docs(answers: Answers, n_docs: int) -> NDArray:
     return answers.doc_abstentions(n_docs).astype(bool)
 
 
-def _short(text_hashes: NDArray) -> NDArray:
-    return text_hashes.astype("<i8").astype("<u4")
-
-
 @saved_as("audit")
 @dataclass(frozen=True)
 class Audit:
@@ -63,7 +58,7 @@ class Audit:
     # For each promise, the most items that it counted in any one Doc: first among the answered
     # Docs, and then among those that abstained.
     largest: Mapping[str, Sequence[int]]
-    # Short hashes of the texts that this repair and those before it were given.
+    # Nothing reads this. Calibrations in format 2 were saved with it, and must still open.
     earlier_texts: NDArray = field(default_factory=lambda: np.zeros(0, "<u4"))
 
     @classmethod
@@ -102,10 +97,3 @@ class Audit:
         drawn = self.drawn(np.unique(text_hashes))
         is_chance = binom.sf(drawn.sum() - 1, len(drawn), self.rate) >= _NEVER_BY_CHANCE
         return bool(drawn.mean() < _NEARLY_ALL and not is_chance)
-
-    def came_earlier(self, text_hashes: NDArray) -> NDArray:
-        return np.isin(_short(text_hashes), self.earlier_texts)
-
-    def texts_with(self, text_hashes: NDArray) -> NDArray:
-        """Return `earlier_texts` with these texts added, for the next repair to remember."""
-        return np.append(self.earlier_texts, _short(text_hashes))[-_REMEMBERED_TEXTS:]

@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,17 +17,18 @@ from ..read.text import Text
 from ..rows import DataError, quoted
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
-_ONE_COLUMN = "\x1f"  # a separator that no text has
+_ONE_COLUMN = "\x1f"  # No text has this separator, so each row is one cell.
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
-_FENCE = re.compile(r"```\w*\s*$")  # around a table that was copied from Markdown
+_FENCE = re.compile(r"```\w*\s*$")  # A table that was copied from Markdown has these around it.
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"(?!")')
-_SAMPLED_ROWS = 200
+_QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])')
+_SAMPLED_ROWS, _SAMPLED_CHARACTERS = 200, 500_000
 
 
 class Dialect(NamedTuple):
     delimiter: str
     width: int
-    padded: bool  # a space follows each separator
+    padded: bool  # A space follows each separator.
 
     def __str__(self) -> str:
         if self.delimiter == _ONE_COLUMN:
@@ -47,7 +48,7 @@ def _sample(head: str, delimiter: str) -> list[list[str]]:
 
 
 def _sniff(head: str, headings: Headings, delimiter: str | None, *, surely: bool) -> Dialect | None:
-    """None for text that is not a table, unless it `surely` is one."""
+    """Find the separator. Returns None for text that is no table, unless it `surely` is one."""
     _allow_long_cells()
     if delimiter is not None:
         delimiter = {"\\t": "\t", "tab": "\t"}.get(delimiter, delimiter)
@@ -68,9 +69,11 @@ def _sniff(head: str, headings: Headings, delimiter: str | None, *, surely: bool
 
 
 class _Fit(NamedTuple):
-    named: bool
-    regular: bool
-    share: float  # of the rows that have the table's width
+    """How well one separator fits the start of a text."""
+
+    named: bool  # It gives a header with a known name.
+    regular: bool  # It gives most rows the same width, and the text is not prose.
+    share: float  # The share of the rows that have the table's width.
     dialect: Dialect
 
 
@@ -83,7 +86,7 @@ def _fit(head: str, headings: Headings, delimiter: str) -> _Fit:
     fitting = sum(len(row) == width for row in rows)
     bare = _QUOTED.sub('""', head[:50_000])
     padded = bare.count(f"{delimiter} ") >= 0.9 * bare.count(delimiter) > 0
-    if names and header[0]:  # its own line shows, whatever the texts hold
+    if names and header[0]:  # The header's line shows the padding, whatever the texts hold.
         line = f'^"?{re.escape(header[0])}"?{re.escape(delimiter)} '
         padded = re.search(line, head[:50_000], re.MULTILINE) is not None
     # Prose has commas too, but with a space after them or inside a number.
@@ -92,12 +95,12 @@ def _fit(head: str, headings: Headings, delimiter: str) -> _Fit:
     is_grid = fitting >= len(rows) / 2 if names > 1 else fitting == len(rows) > 3 and width > 2
     named = names > 0 and (not prose or is_grid)
     return _Fit(
-        named, regular, fitting / len(rows) * (width > 1), Dialect(delimiter, width, padded)
+        named, regular, fitting / len(rows) if width > 1 else 0, Dialect(delimiter, width, padded)
     )
 
 
 def _is_one_column(head: str, headings: Headings) -> bool:
-    """It has a header, or has its commas in quotes as a spreadsheet writes them."""
+    """Whether text with no separator is still a table: it has a header, or quoted cells."""
     rows = _sample(head, _ONE_COLUMN)
     if len(rows) > 1 and (
         headings.found_in(rows[0]) or any(headings.found_in(r) > 1 for r in rows[:5])
@@ -109,76 +112,70 @@ def _is_one_column(head: str, headings: Headings) -> bool:
     return escaped and not re.search('[,"]', cells.sub("", start))
 
 
-class _Lines:
-    """Remembers the lines of the row being read, so that they can be read again another way."""
+def _is_whole_rows(cell: str, width: int) -> bool:
+    """Whether a TSV's cell looks like whole rows that happen to lie between two quotes."""
+    return cell.count("\t") == cell.count("\n") * (width - 1) > 0
 
-    def __init__(self, lines: Iterable[tuple[int, str]]) -> None:
-        self._lines, self._size = iter(lines), 0
-        self._again: deque[tuple[int, str]] = deque()
-        self.taken: list[tuple[int, str]] = []
 
-    def __iter__(self) -> "_Lines":
-        return self
-
-    def __next__(self) -> str:
-        if not self.taken:
-            self._size = 0
-        self.taken.append(self._again.popleft() if self._again else next(self._lines))
-        self._size += len(self.taken[-1][1]) + 1
-        if self._size > MAX_ROW:
-            raise csv.Error
-        return f"{self.taken[-1][1]}\n"
-
-    @property
-    def too_long(self) -> bool:
-        return self._size > MAX_ROW
-
-    def keep_first(self) -> str:
-        self._again.extendleft(reversed(self.taken[1:]))
-        return self.taken[0][1].removesuffix("\r")
+def _is_unquoted_tsv(head: str, dialect: Dialect) -> bool:
+    """Whether the quotes in a TSV are part of its texts, as in the many that have no quoting."""
+    if dialect.delimiter != "\t":
+        return False
+    head = head[: head.find("\n", _SAMPLED_CHARACTERS) + 1] or head  # Never cut a line.
+    enclosed = _QUOTED_TSV_CELL.findall(head)
+    if not enclosed:
+        return '"' in head
+    if len(enclosed) > head.count("\n"):  # Some programs quote every text.
+        return False
+    swallowed = sum(_is_whole_rows(cell, dialect.width) for cell in enclosed)
+    unparsed = len(re.findall(r'(?<![^\t\n])"', _QUOTED_TSV_CELL.sub("", head)))
+    needed = sum(bool(re.search('[\t\n"]', cell)) for cell in enclosed) - swallowed
+    return swallowed + unparsed > needed
 
 
 def cells(text: Text, dialect: Dialect) -> Iterator[Cells]:
+    """Cut a table's lines into cells, with one dialect for the whole file."""
     _allow_long_cells()
-    lines = _Lines(
-        line
-        for line in text.lines(keep_returns=True)
-        if line[0] > 1 or not _EXCEL_HINT.match(line[1])
-    )
+    start, first, size = 0, "", 0  # The first line of the row that is being read, and its size.
+
+    def lines() -> Iterator[str]:
+        nonlocal start, first, size
+        for line_number, line in text.lines(keep_returns=True):
+            if line_number == 1 and _EXCEL_HINT.match(line):
+                continue
+            if not size:
+                start, first = line_number, line
+            if (size := size + len(line) + 1) > MAX_ROW:
+                raise csv.Error
+            yield f"{line}\n"
+
+    def place(number: int) -> str:
+        return f"{text.name}, row {number}" + (f" (line {start})" if start != number else "")
+
     reader = csv.reader(
-        lines, delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=True
+        lines(),
+        delimiter=dialect.delimiter,
+        skipinitialspace=dialect.padded,
+        quoting=csv.QUOTE_NONE if _is_unquoted_tsv(text.head, dialect) else csv.QUOTE_MINIMAL,
+        strict=True,
     )
-    number, is_fenced = 0, any(map(_FENCE.match, text.first_filled(3)))
-    while True:
-        lines.taken.clear()
-        row: list[str] | None
-        try:
-            row = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            row = None
-        number, (line, first) = number + 1, lines.taken[0]
-        place = f"{text.name}, row {number}" + (f" (line {line})" if line != number else "")
-        if dialect.delimiter == "\t" and _is_unquoted_tsv(row, lines.taken, dialect.width):
-            row = lines.keep_first().split("\t")
-        if row is None and lines.too_long:
-            raise DataError(f"{row_too_long(place)} Is a quote in it never closed?")
-        if row is None:
+    number, is_fenced = 1, any(map(_FENCE.match, text.first_filled(3)))
+    try:
+        for row in reader:
+            if dialect.delimiter == "\t" and any(_is_whole_rows(x, dialect.width) for x in row):
+                raise csv.Error
+            if len(row) != 1 or not (is_fenced and _FENCE.match(first)):
+                yield Cells(place(number), row)
+            number, size = number + 1, 0
+    except csv.Error:
+        if size > MAX_ROW:
             raise DataError(
-                f"{place}: a quoted cell is never closed, or text follows its closing quote: "
-                f'{quoted(first)}. Write a quote inside a cell as "".'
-            )
-        if len(row) != 1 or not (is_fenced and _FENCE.match(first)):
-            yield Cells(place, row)
-
-
-def _is_unquoted_tsv(row: list[str] | None, taken: list[tuple[int, str]], width: int) -> bool:
-    """Many programs write TSV with no quoting, so a quote there may be just part of the text."""
-    whole = [line.count("\t") + 1 == width for _, line in taken]
-    if row is None or len(row) != width:
-        return whole[0]
-    return len(taken) > 1 and all(whole)
+                f"{row_too_long(place(number))} Is a quote in it never closed?"
+            ) from None
+        raise DataError(
+            f"{place(number)}: a quoted cell is never closed, or text follows its closing quote: "
+            f'{quoted(first)}. Write a quote inside a cell as "".'
+        ) from None
 
 
 def _dialect(text: Text, context: ReadContext, *, surely: bool) -> Dialect | None:

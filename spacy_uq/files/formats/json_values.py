@@ -16,14 +16,14 @@ from ..read.text import Text
 from ..rows import DataError, Record, log, quoted
 from . import label_studio, prodigy
 
-# With comments and Markdown's fences, each to the end of its line.
+# White space, comments and Markdown's fences may all stand between two values.
 _SPACE = re.compile(r"[\s\ufeff]*(?:(?://|#|```).*(?!.)[\s\ufeff]*)*")
 # A bracket alone is no sign: a plain text may begin "[urgent]" or "{name}".
 _START = re.compile(_SPACE.pattern + r"""(\{\s*["'}]|\[\s*(\{|\[\s*(\[\s*)?"|"|\]\s*$))""")
 
 
 def _finite(digits: str) -> float | None:
-    """pandas writes NaN for a gap, and neither that nor infinity can be written back as JSON."""
+    """Read NaN and infinity as None. pandas writes NaN for a gap, and JSON cannot hold it."""
     return number if math.isfinite(number := float(digits)) else None
 
 
@@ -31,7 +31,7 @@ _DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
 
 
 def is_json(head: str) -> bool:
-    """JSON lines whose first is damaged count too, so that the damage is reported."""
+    """Whether a text is JSON. A damaged first line does not hide that, so it gets reported."""
     lines = head.split("\n", 20)[:20]
     return bool(_START.match(head)) or sum(x.startswith('{"') for x in lines) >= len(lines) / 2
 
@@ -50,7 +50,9 @@ def check_depth(value: Any, place: str) -> None:
     raise _too_deep(place)
 
 
-class _Scanner:
+class _ValueStream:
+    """Feeds the standard decoder a value at a time, so that an array need not fit in memory."""
+
     def __init__(self, text: Text) -> None:
         self._chunks = text.chunks()
         self._buffer, self._at, self.line = "", 0, 1
@@ -65,7 +67,7 @@ class _Scanner:
         self._at = end
 
     def peek(self) -> str:
-        """The next character that is not a space, or nothing at the end."""
+        """Return the next character that is not a space, or an empty string at the end."""
         while True:
             self._move_to(_SPACE.match(self._buffer, self._at).end())  # type: ignore[union-attr]
             if self._at < len(self._buffer) or not self._fill():
@@ -105,7 +107,7 @@ def record_of(value: Any, place: str) -> Record:
             return Record(place, value)
         case str():
             return Record(place, {"text": value})
-        case [str() as text, dict() as annotation]:  # as in spaCy's own examples
+        case [str() as text, dict() as annotation]:  # spaCy's own examples are written so.
             return Record(place, {"text": text, **annotation})
         case [str() as text, label]:
             return Record(place, {"text": text, "label": label})
@@ -113,14 +115,14 @@ def record_of(value: Any, place: str) -> Record:
             lengths = set(map(len, value))
             if len(value) == 2 and scheme_of(map(str, value[1])) and len(lengths) == 1:
                 return Record(place, {"tokens": value[0], "tags": value[1]})
-            if lengths <= {2, 3, 4}:  # a word and its tags, as in NLTK
+            if lengths <= {2, 3, 4}:  # NLTK writes each word with its tags.
                 words, tags = [item[0] for item in value], [item[-1] for item in value]
                 return Record(place, {"tokens": words, "tags": tags})
     raise DataError(f'{place}: expected an object such as {{"text": …}}, not {quoted(value)}.')
 
 
 def _wrapped(value: Any) -> list[dict[str, Any]] | None:
-    """The records of a file such as {"name": "export", "rows": [{"text": …}, …]}."""
+    """Find the records in a file such as {"name": "export", "rows": [{"text": …}, …]}."""
 
     def has_text(item: Any) -> bool:
         return isinstance(item, dict) and any(
@@ -137,7 +139,7 @@ def _wrapped(value: Any) -> list[dict[str, Any]] | None:
 
 
 def _unwrapped(value: Any, name: str, context: ReadContext) -> list[dict[str, Any]] | None:
-    """For a caller that wants whole rows, a ticket that holds its comments is one row."""
+    """Like `_wrapped`, but if whole rows are wanted, a ticket with its comments stays one row."""
     items = _wrapped(value)
     if items and context.whole_rows and len(value) > 1:
         if len(items) == 1 or any(isinstance(other, dict) for other in value.values()):
@@ -147,38 +149,38 @@ def _unwrapped(value: Any, name: str, context: ReadContext) -> list[dict[str, An
 
 
 def _is_array(head: str) -> bool:
-    """As against lines that are each a list, such as [text, annotation] or [tokens, tags]."""
+    """Whether the file is one array, and not a list on each line, such as [text, annotation]."""
     lines = re.match(r'\s*\[[\[ ]*".*\][ \t]*\n\s*\[', head)
     return head.startswith("[", _SPACE.match(head).end()) and not lines  # type: ignore[union-attr]
 
 
 def _records(text: Text, context: ReadContext) -> Iterator[Record]:
-    scanner = _Scanner(text)
+    values = _ValueStream(text)
     if not _is_array(text.head):
         first = True
-        while scanner.peek():
-            place = f"{text.name}, line {scanner.line}"
-            value = scanner.value(place)
-            scanner.skip(",")
-            if first and not scanner.peek() and (items := _unwrapped(value, text.name, context)):
+        while values.peek():
+            place = f"{text.name}, line {values.line}"
+            value = values.value(place)
+            values.skip(",")
+            if first and not values.peek() and (items := _unwrapped(value, text.name, context)):
                 for number, item in enumerate(items, start=1):
                     yield Record(f"{text.name}, item {number}", item)
             else:
                 yield record_of(value, place)
             first = False
         return
-    scanner.skip("[")
+    values.skip("[")
     number = 0
-    while not scanner.skip("]"):
+    while not values.skip("]"):
         number += 1
-        ended = not scanner.peek()
-        place = f"{text.name}, item {number} (line {scanner.line})"
+        ended = not values.peek()
+        place = f"{text.name}, item {number} (line {values.line})"
         if ended:
             raise DataError(f"{place}: the file ends before its JSON array does. Is it cut off?")
-        yield record_of(scanner.value(place), place)
-        scanner.skip(",")
-    if scanner.peek():
-        raise DataError(f"{text.name}, line {scanner.line}: more follows the JSON array.")
+        yield record_of(values.value(place), place)
+        values.skip(",")
+    if values.peek():
+        raise DataError(f"{text.name}, line {values.line}: more follows the JSON array.")
 
 
 def sureness(text: Text, context: ReadContext) -> Sureness:

@@ -2,46 +2,42 @@
 
 import codecs
 import io
+import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice
 
-import charset_normalizer
-
-from ...core.quoting import DATA_IS_SECRET
 from ..limits import MAX_ROW, row_too_long
-from ..rows import DataError, log
+from ..rows import DataError, log, quoted
 from .streams import ByteStream
 
-# By preference, where several fit. The last three have no mark, and fit almost any bytes.
-_ENCODINGS = {"ascii": 0, "utf_8": 0, "utf_16": 0, "utf_32": 0}
-_ENCODINGS |= {"cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
-_MOST_MESS = 2.5  # the library's own 0.2 is for prose, and rejects tables of tags or numbers
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 _FIRST_LINES = 5000
 _ADVICE = "name its encoding with --encoding (such as cp1252, cp1251 or mac-roman)"
 
 
 def _encoding_of(name: str, block: bytes) -> str:
-    matches = charset_normalizer.from_bytes(
-        block, cp_isolation=list(_ENCODINGS), threshold=_MOST_MESS, preemptive_behaviour=False
+    """Name the Unicode encoding that the bytes are in, or else Windows-1252, with a warning."""
+    if (encoding := json.detect_encoding(block)) != "utf-8":
+        return encoding
+    try:
+        return "ascii" if block.decode().isascii() else encoding
+    except UnicodeDecodeError:
+        found = re.finditer(r"\w{0,20}[^\0-\x7f]\S{0,20}", block.decode("cp1252", "replace"))
+    words = list(dict.fromkeys(word[0] for word in islice(found, 5)))
+    log.warning(
+        f"{name}: not UTF-8, so read as cp1252, which gives {quoted(words, 250)}. If that is "
+        f"garbled, {_ADVICE}."
     )
-    if not matches:
-        raise DataError(f"{name}: a binary file, in no format that can be read. If not, {_ADVICE}.")
-    best = min(matches, key=lambda match: _ENCODINGS[match.encoding])
-    if _ENCODINGS[best.encoding]:
-        found = islice(re.finditer(r"\w{0,20}[^\0-\x7f]\S{0,20}", str(best)), 5)
-        words = list(dict.fromkeys(word[0] for word in found))
-        result = "" if DATA_IS_SECRET.get() else f", which gives {words}"
-        log.warning(
-            f"{name}: not UTF-8, so read as {best.encoding}{result}. If that is garbled, {_ADVICE}."
-        )
-    return best.encoding
+    return "cp1252"
 
 
 class Text:
-    """Can be read once. Every line ending becomes a newline; `head` is the start of the text."""
+    """A file's decoded text, which can be read once.
+
+    Every line ending becomes a newline. `head` is the start of the text, for telling its format.
+    """
 
     def __init__(self, source: ByteStream, encoding: str | None = None) -> None:
         self.name, self.path = source.name, source.path
@@ -61,7 +57,8 @@ class Text:
         decoder = codecs.getincrementaldecoder(encoding)()
         newlines, line = io.IncrementalNewlineDecoder(None, translate=False), 1
         for block in chain(source.blocks(), [b""]):
-            if block and not named and encoding == "ascii":  # which says nothing of later blocks
+            # A start that is all ASCII does not show the encoding of the rest.
+            if block and not named and encoding == "ascii":
                 encoding = _encoding_of(self.name, block)
                 decoder = codecs.getincrementaldecoder(encoding)()
             try:
@@ -70,8 +67,8 @@ class Text:
                 before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
                 line += before.count(b"\n") or before.count(b"\r")
                 raise DataError(
-                    f"{self.name}, line {line}: not valid {encoding.replace('_', '-')}. Save the "
-                    f"file as UTF-8, or {_ADVICE}."
+                    f"{self.name}, line {line}: not valid {encoding}. Unless it is a binary file, "
+                    f"save it as UTF-8, or {_ADVICE}."
                 ) from None
             if "\r" in chunk:
                 chunk = re.sub("\r(?!\n)", "\n", chunk.replace("\r\r\n", "\r\n"))
@@ -89,7 +86,7 @@ class Text:
         return (chunk.replace("\r", "") for chunk in chain([self._first], self._rest))
 
     def whole(self, *, keep_returns: bool = False) -> str:
-        """For a format that is parsed in one piece, which then counts as one row."""
+        """Return all of the text, for a format that is parsed in one piece. A row's limit holds."""
         parts, size = [], 0
         for chunk in chain([self._first], self._rest) if keep_returns else self.chunks():
             parts.append(chunk)
@@ -98,14 +95,18 @@ class Text:
         return "".join(parts).removesuffix("\x1a")
 
     def lines(self, *, keep_returns: bool = False) -> Iterator[tuple[int, str]]:
-        """Numbered from 1, without their endings. Offsets into a cell count Windows's returns."""
+        """Yield each line with its number, from 1, and without its ending.
+
+        With `keep_returns`, Windows's carriage returns stay, since offsets into a cell count them.
+        """
         number, unfinished = 0, ""
         for chunk in chain([self._first], self._rest) if keep_returns else self.chunks():
             *finished, unfinished = (unfinished + chunk).split("\n")
             for line in finished:
                 number += 1
-                yield number, line.removeprefix("\ufeff")  # files that were joined keep their marks
+                # Files that were joined each keep their byte-order mark.
+                yield number, line.removeprefix("\ufeff")
             if len(unfinished) > MAX_ROW:
                 raise row_too_long(f"{self.name}, line {number + 1}")
-        if unfinished.strip("\x1a"):  # DOS's end of file
+        if unfinished.strip("\x1a"):  # DOS ends a file with this character.
             yield number + 1, unfinished
