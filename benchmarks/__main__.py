@@ -52,14 +52,13 @@ def main() -> None:
     parser.add_argument("--data-dir", default="", help="a subfolder a corpus (default: download)")
     parser.add_argument("--vectors", default="en_core_web_lg", help="a pipeline's name or path")
     parser.add_argument("--gpu", type=int, default=-1)
-    parser.add_argument("--release", default="", help="for speed: a Python that has the release")
     args = parser.parse_args()
     use_device(args.gpu)
     warnings.filterwarnings("ignore", ".*max_length")  # the tables count the texts that are cut
 
     benchmark = importlib.import_module(f"benchmarks.{args.benchmark}")
     folders = Path("corpus"), Path("training/benchmarks")
-    workspace = Workspace(*folders, args.vectors, args.gpu, args.data_dir, args.release)
+    workspace = Workspace(*folders, args.vectors, args.gpu, args.data_dir)
     for corpus in benchmark.CORPORA:
         if not workspace.split(corpus, "test").exists():  # the split that is written last
             try:

@@ -78,7 +78,6 @@ class Workspace:
     vectors: str = "en_core_web_lg"
     gpu: int = -1
     data_dir: str = ""  # for a corpus that is read as it stands
-    release: str = ""  # the Python of an environment that has the release, to time that too
 
     @property
     def timings(self) -> Path:

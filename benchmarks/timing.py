@@ -43,7 +43,7 @@ def threads(count: int) -> Iterator[None]:
 
 
 def forget_words(nlp: Language) -> None:
-    """Timing the same texts again must not profit from having seen their words."""
+    """Empty our word caches, so that timing the same texts again gains nothing from them."""
     words._shape_of.cache_clear()
     for _, pipe in nlp.pipeline:
         for node in pipe.model.walk() if hasattr(pipe, "model") else ():
@@ -59,7 +59,7 @@ def alternating(
     rounds: int,
     run: Callable[[Language, Sequence[Doc]], Result],
 ) -> dict[Key, list[Result]]:
-    """What `run` gives in each round, on fresh, tokenised Docs and with empty caches."""
+    """Let the pipelines take turns at `run`, with fresh inputs and empty caches in each round."""
     results: dict[Key, list[Result]] = {key: [] for key in pipelines}
     for nlp in pipelines.values():
         nlp("The first call sets things up.")
@@ -90,7 +90,7 @@ def median_seconds(
 
 
 def least_cpu_seconds(rivals: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, float]:
-    """Each one's best of some alternating rounds."""
+    """Let the rivals take turns, and return the least CPU time that each one took."""
     least = dict.fromkeys(rivals, float("inf"))
     for _ in range(rounds):
         for key, run in rivals.items():
