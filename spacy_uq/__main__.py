@@ -1,3 +1,3 @@
-from .cli import main
+from .commands.shell.app import main
 
 main()

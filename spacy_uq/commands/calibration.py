@@ -1,16 +1,14 @@
 """`spacy-uq calibrate`."""
 
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
+from typing import Annotated
 
 from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..core.calibration.request import Request
 from ..core.calibration.summary import Summary
-from ..core.promises.protocol import Level
 from ..files.labelled.dataset import LabelledFile
 from ..files.labelled.matching import Match, matches, read_for
 from ..files.reader import Reading
@@ -23,8 +21,11 @@ from ..monitoring.repair_job import RepairJob
 from ..monitoring.reviewed_file import reviewed_match
 from ..pipeline.calibration.calibrate import CalibrationJob, collector_for, fit_and_install
 from ..pipeline.sources.protocol import choose_sources
-from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import open_pipeline
 from ..pipeline.storage.saving import save
+from .shell import flags
+from .shell.declaration import Flag, command
+from .shell.plain_text import summaries_text
 
 
 def _job(
@@ -49,23 +50,31 @@ def _job(
     return job
 
 
+@command(
+    example="spacy-uq calibrate en_core_web_sm names.jsonl -o model --label-map PERSON=PER",
+    show=lambda summaries, _: summaries_text(summaries),
+    uses_groups=True,
+)
 def calibrate(
-    model: ModelLike,
-    data: str | Path,
-    output: str | Path,
+    model: flags.Model,
+    data: flags.Data,
+    output: flags.Folder,
     *,
-    coverage: Level | None = None,
-    precision: Level | None = None,
-    recall: Level | None = None,
-    redact: Level | None = None,
-    max_novelty: float | None = None,
-    audit: float | None = None,
-    reviewed: bool | None = None,
-    risk: float = 0.1,
-    label_map: Mapping[str, str] | None = None,
-    component: str | None = None,
-    gpu: int = -1,
-    force: bool = False,
+    coverage: flags.Coverage = None,
+    precision: flags.Precision = None,
+    recall: flags.Recall = None,
+    redact: flags.Redact = None,
+    max_novelty: flags.MaxNovelty = None,
+    audit: flags.Audit = None,
+    reviewed: Annotated[
+        bool | None,
+        Flag("Repair it on rows that abstained or were audited. Default: as the file shows."),
+    ] = None,
+    risk: flags.Risk = 0.1,
+    label_map: flags.LabelMap = None,
+    component: flags.Component = None,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> dict[str, Summary]:
     """`spacy_uq.calibrate` on a file, saved to `output`. A stock pipeline gets `uq_confidence`.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Annotated
 
 from spacy.language import Language
 from typing_extensions import Unpack
@@ -17,6 +18,9 @@ from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..pipeline.storage.saving import save
 from ..report.cascade import fitted_part
 from ..report.page import report_page
+from .shell import flags
+from .shell.declaration import Flag, command
+from .shell.plain_text import summaries_text
 
 
 def read_texts(data: str | Path, reading: Reading) -> list[Row]:
@@ -40,19 +44,33 @@ def save_with_report(nlp: Language, summary: RoutingSummary, target: ModelOutput
         save(nlp, folder)
 
 
+@command(
+    example="spacy-uq cascade model hf:dslim/bert-base-NER news.txt -o chain --agreement 0.97",
+    note="For entities, STRONG reads one sentence at a time, and agreement is the F1 against that.",
+    show=lambda summary, _: summaries_text({"uq_cascade": summary}),
+)
 def cascade(
-    fast: ModelLike,
-    strong: ModelLike,
-    data: str | Path,
-    output: str | Path,
+    fast: Annotated[ModelLike, flags.model_argument("FAST", "It reads every text.")],
+    strong: Annotated[
+        ModelLike, flags.model_argument("STRONG", "It is asked where FAST is unsure.")
+    ],
+    data: flags.Texts,
+    output: flags.Folder,
     *,
-    agreement: float | None = None,
-    budget: float | None = None,
-    risk: float = 0.1,
-    label_map: Mapping[str, str] | None = None,
-    component: str | None = None,
-    gpu: int = -1,
-    force: bool = False,
+    agreement: Annotated[
+        float | None, Flag("How often the answer must be STRONG's. Default: 0.98.")
+    ] = None,
+    budget: Annotated[
+        float | None, Flag("The share to send to STRONG, in place of --agreement.", metavar="SHARE")
+    ] = None,
+    risk: flags.Risk = 0.1,
+    label_map: Annotated[
+        Mapping[str, str] | None,
+        flags.label_map_flag("STRONG=FAST,...", "FAST's names for STRONG's labels."),
+    ] = None,
+    component: flags.Component = None,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> RoutingSummary:
     """`spacy_uq.cascade` on a file of texts, saved to `output` with a report beside it."""

@@ -1,14 +1,14 @@
 """`spacy-uq compare`."""
 
 import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..core.calibration.request import Request, check_share
+from ..files.labelled.customers import NO_COLUMN
 from ..files.labelled.dataset import Dataset, labels_of
 from ..files.labelled.matching import matches, names_of, read_for
 from ..files.progress import progress
@@ -19,8 +19,12 @@ from ..files.rows import log
 from ..monitoring.comparing import Contest, paired_sources
 from ..pipeline.judging.collect import batches
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .evaluation import Figures
+from ..report import comparison
+from .failures import Figures
 from .figure_files import figure_files, write_both
+from .shell import flags
+from .shell.declaration import Flag, command
+from .shell.plain_text import table
 
 _TIMED_CHARACTERS, _WARM_UP_TEXTS = 100_000, 8
 
@@ -43,17 +47,29 @@ def _quoted_rows(data: Dataset, positions: Sequence[int]) -> list[dict[str, Any]
     return [{"place": x.place, "text": x.text, "true": labels_of(x, data.task)} for x in rows]
 
 
+def _show(by_component: Figures, _: object) -> str:
+    texts = []
+    for name, figures in by_component.items():
+        parts = [f"{name}: {comparison.verdict(figures)}", table(comparison.table(figures))]
+        texts.append("\n\n".join([*parts, *comparison.differences(figures)]))
+    return "\n".join(texts)
+
+
+@command(example="spacy-uq compare model retrained last_week.csv", show=_show)
 def compare(
-    old: ModelLike,
-    new: ModelLike,
-    data: str | Path,
+    old: Annotated[ModelLike, flags.model_argument("OLD")],
+    new: Annotated[ModelLike, flags.model_argument("NEW", "The model that may replace OLD.")],
+    data: flags.Data,
     *,
-    precision: float | None = None,
-    json_path: str | Path | None = None,
-    label_map: Mapping[str, str] | None = None,
-    component: str | None = None,
-    gpu: int = -1,
-    force: bool = False,
+    precision: Annotated[
+        float | None,
+        Flag("The precision at which to compare the shares answered. Default: the promised one."),
+    ] = None,
+    json_path: flags.Json = None,
+    label_map: flags.LabelMap = None,
+    component: flags.Component = None,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> Figures:
     """`spacy_uq.compare` on a file, with each one's speed, and the texts in place of indices."""
@@ -67,6 +83,7 @@ def compare(
         {x for p in pairs.values() for s in p for x in s.labels}
     )
     ours = label_map and {x: label_map[x] for s in sources for x in s.labels if x in label_map}
+    reading["group_column"] = NO_COLUMN  # The paired test does not group rows by customer.
     file, figures = read_for(pipelines[1], sources, data, reading, ours), {}
     texts = [row.text for row in file.rows if row.text.strip()]
     found = list(matches(sources, file, ours))

@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Annotated
 
 from spacy.tokens import Doc
 from typing_extensions import Unpack
 
 from ..core.predictions import Task
+from ..files.labelled.customers import NO_COLUMN
 from ..files.labelled.dataset import LabelledFile, labels_of
 from ..files.labelled.docs import blank_pipeline, reference_doc, to_docbin
 from ..files.progress import progress
 from ..files.reader import Reading
 from ..files.rows import Row, counted, log, quoted
 from ..files.write.output import Output
+from .shell import flags
+from .shell.declaration import Flag, command
 
 
 def _in_brief(row: Row) -> str:
@@ -45,13 +49,14 @@ def _with_groups(doc: Doc, row: Row) -> Doc:
     return doc
 
 
+@command(example="spacy-uq convert export.json -o train.spacy")
 def convert(
-    data: str | Path,
-    output: str | Path,
+    data: flags.Input,
+    output: Annotated[str | Path, flags.output_flag("The .spacy file to write.")],
     *,
-    task: Task | None = None,
-    lang: str = "en",
-    force: bool = False,
+    task: flags.TaskName = None,
+    lang: Annotated[str, Flag("The language whose tokenizer to use.")] = "en",
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> int:
     """Write every row of `data` to a DocBin, with whatever annotation it has. Returns how many.
@@ -59,6 +64,7 @@ def convert(
     It raises DataError if the file seems to have annotation, and none could be read.
     """
     target, nlp = Output(output, force=force, source=data), blank_pipeline(lang)
+    reading["group_column"] = NO_COLUMN  # A DocBin does not keep the customers.
     loaded = LabelledFile.for_task(data, reading, task)
     loaded.check_entities()
     if task or loaded.tasks:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
@@ -11,6 +12,7 @@ from ..cascades.kept_replies import KeptReplies
 from ..cascades.routing import RoutingSummary, Wish
 from ..cascades.student import divide_texts, gold_rows, teacher_of, train_student
 from ..cascades.teaching import taught
+from ..files.labelled.customers import NO_COLUMN
 from ..files.reader import Reading
 from ..files.rows import counted, log
 from ..files.write.model_output import ModelOutput
@@ -18,26 +20,48 @@ from ..files.write.output import Output
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..training.config import ModelOptions
 from .cascading import read_texts, save_with_report, with_a_bar
+from .shell import flags
+from .shell.declaration import Flag, command
+from .shell.plain_text import summaries_text
 
 
+def _show(summary: RoutingSummary, keywords: Mapping[str, Any]) -> str:
+    return summaries_text({"student" if keywords["agreement"] is None else "uq_cascade": summary})
+
+
+@command(example="spacy-uq distill big_model inbox.txt -o model --agreement 0.98", show=_show)
 def distill(
-    teacher: ModelLike,
-    data: str | Path,
-    output: str | Path,
+    teacher: Annotated[ModelLike, flags.model_argument("TEACHER")],
+    data: flags.Texts,
+    output: flags.Folder,
     *,
-    labelled: str | Path | None = None,
-    dev: str | Path | None = None,
-    agreement: float | None = None,
-    risk: float = 0.1,
-    answers: str | Path | None = None,
-    label_map: Mapping[str, str] | None = None,
-    component: str | None = None,
-    lang: str | None = None,
-    vectors: str | None = None,
-    steps: int | None = None,
-    seed: int = 0,
-    gpu: int = -1,
-    force: bool = False,
+    labelled: Annotated[
+        str | Path | None, Flag("Rows to train on with their own labels.", metavar="FILE")
+    ] = None,
+    dev: Annotated[
+        str | Path | None, Flag("Labelled rows that choose the checkpoint.", metavar="FILE")
+    ] = None,
+    agreement: Annotated[
+        float | None, Flag("Save student and teacher as a cascade that promises this.")
+    ] = None,
+    risk: flags.Risk = 0.1,
+    answers: Annotated[
+        str | Path | None,
+        Flag("The file that keeps the teacher's answers. Default: OUTPUT.answers."),
+    ] = None,
+    label_map: Annotated[
+        Mapping[str, str] | None,
+        flags.label_map_flag(
+            "TEACHER=STUDENT,...", "The student's names for the teacher's labels."
+        ),
+    ] = None,
+    component: flags.Component = None,
+    lang: Annotated[str | None, Flag("The language's code. Default: the teacher's.")] = None,
+    vectors: flags.Vectors = None,
+    steps: flags.Steps = None,
+    seed: flags.Seed = 0,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> RoutingSummary:
     """Train a fast model on a teacher's answers for unlabelled texts, and save it to `output`.
@@ -59,6 +83,7 @@ def distill(
     Output(kept, force=True, source=inputs, models=models)  # only checked: it is added to in place
     if steps is not None and steps < 1:
         raise ValueError(f"steps must be at least 1: got {steps}.")
+    reading["group_column"] = NO_COLUMN  # Distilling does not group rows by customer.
     rows = read_texts(data, {**reading, "label_column": None})
     stage = teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
     names = {renamed.get(label, label) for label in stage.known or ()}

@@ -1,9 +1,8 @@
 """`spacy-uq evaluate`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from spacy.language import Language
 from typing_extensions import Unpack
@@ -22,20 +21,14 @@ from ..files.rows import DataError, log
 from ..files.write.output import Output
 from ..pipeline.judging.collect import Collector
 from ..pipeline.sources.protocol import choose_sources, redacts
-from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import open_pipeline
 from ..report.assessment import Assessment
 from ..report.page import report_page
+from .failures import Figures, require_kept
 from .figure_files import figure_files, write_both
-
-Figures = dict[str, dict[str, Any]]
-
-
-class BrokenPromise(Exception):
-    """Raised under `strict=True`, once the files are written. It has the `figures`."""
-
-    def __init__(self, message: str, figures: Figures | None = None) -> None:
-        super().__init__(message)
-        self.figures = figures or {}
+from .shell import flags
+from .shell.declaration import command
+from .shell.plain_text import figures_text
 
 
 def assess(nlp: Language, match: Match) -> Assessment:
@@ -65,22 +58,6 @@ def assess(nlp: Language, match: Match) -> Assessment:
         drift=drift,
         cascade=collector.figures(evidence) if isinstance(collector, ComparingCollector) else None,
     )
-
-
-def require_kept(figures: Figures, withdrawn: Sequence[str] = ()) -> None:
-    verdicts = {
-        f"{component}'s {name}": promise["verdict"]
-        for component, each in figures.items()
-        for name, promise in each["promises"].items()
-    }
-    if broken := [promise for promise, verdict in verdicts.items() if verdict == "broken"]:
-        raise BrokenPromise(f"Broken on these texts: {', '.join(broken)}.", figures)
-    if gone := [*withdrawn, *(x for x, verdict in verdicts.items() if verdict == "withdrawn")]:
-        raise ValueError(f"strict cannot pass, since these are withdrawn: {', '.join(gone)}.")
-    if not any(verdicts.values()):
-        raise ValueError(
-            "strict has nothing to check: no promise could be measured on these texts."
-        )
 
 
 def refuse_report_in(folder: Path, report: Output) -> None:
@@ -131,17 +108,22 @@ def _flattery(assessment: Assessment, match: Match) -> Iterator[str]:
         )
 
 
+@command(
+    example="spacy-uq evaluate model last_week.csv --html report.html",
+    show=lambda figures, _: figures_text(figures, in_full=True),
+    uses_groups=True,
+)
 def evaluate(
-    model: ModelLike,
-    data: str | Path,
+    model: flags.Model,
+    data: flags.Data,
     *,
-    json_path: str | Path | None = None,
-    html_path: str | Path | None = None,
-    label_map: Mapping[str, str] | None = None,
-    component: str | None = None,
-    strict: bool = False,
-    gpu: int = -1,
-    force: bool = False,
+    json_path: flags.Json = None,
+    html_path: flags.Html = None,
+    label_map: flags.LabelMap = None,
+    component: flags.Component = None,
+    strict: flags.Strict = False,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> Figures:
     """Score a pipeline on labelled `data`, and test for drift. Returns figures by component.

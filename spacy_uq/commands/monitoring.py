@@ -1,7 +1,7 @@
 """`spacy-uq monitor`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from spacy.language import Language
 from typing_extensions import Unpack
@@ -14,11 +14,13 @@ from ..files.rows import log
 from ..monitoring.watching import calibrated_sources, traffic_of
 from ..monitoring.watching_file import Findings, examine_file
 from ..pipeline.sources.protocol import redacts
-from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import open_pipeline
 from ..report.monitor_page import monitor_page
-from ..report.status import Status
-from .evaluation import BrokenPromise, Figures
+from ..report.status import Status, paragraphs
+from .failures import BrokenPromise, Figures, ReviewsDue
 from .figure_files import figure_files, write_both
+from .shell import flags
+from .shell.declaration import Flag, command
 
 
 def _status(nlp: Language, found: Findings) -> Status:
@@ -33,25 +35,30 @@ def _status(nlp: Language, found: Findings) -> Status:
     return status
 
 
-class ReviewsDue(ValueError):
-    """Raised under `strict=True` while frequent texts await a review. It has the `figures`."""
-
-    def __init__(self, message: str, figures: Figures | None = None) -> None:
-        super().__init__(message)
-        self.figures = figures or {}
+def _show(by_component: Figures, _: object) -> str:
+    return "\n".join(
+        "\n\n".join(paragraphs(name, figures)) for name, figures in by_component.items()
+    )
 
 
+@command(
+    example="spacy-uq monitor model reviewed.csv --html monitor.html",
+    note="It exits with status 3 if a promise is broken, and 1 while a frequent text awaits "
+    "a review.",
+    show=_show,
+    fixed={"strict": True},
+)
 def monitor(
-    model: ModelLike,
-    data: str | Path,
+    model: flags.Model,
+    data: flags.Input,
     *,
-    alpha: float = 0.05,
-    json_path: str | Path | None = None,
-    html_path: str | Path | None = None,
+    alpha: Annotated[float, Flag("The chance of ever raising a false alarm.")] = 0.05,
+    json_path: flags.Json = None,
+    html_path: flags.Html = None,
     strict: bool = False,
-    component: str | None = None,
-    gpu: int = -1,
-    force: bool = False,
+    component: flags.Component = None,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> Figures:
     """`spacy_uq.monitor` on `predict`'s reviewed output, or on unlabelled texts.

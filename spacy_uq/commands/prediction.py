@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
@@ -20,7 +19,9 @@ from ..files.write.records import form_of, write_records
 from ..integrations.workers import predict_on_ray
 from ..pipeline.annotation.export import results
 from ..pipeline.sources.protocol import filed_under
-from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import open_pipeline
+from .shell import flags
+from .shell.declaration import command
 
 _BATCH_ROWS, _BATCH_CHARACTERS = 1024, 200_000
 
@@ -98,17 +99,18 @@ class Workers:
         return {"id": row.place, **record} if self.ray else record
 
 
+@command(example="spacy-uq predict model new.csv -o routed.csv")
 def predict(
-    model: ModelLike,
-    data: str | Path,
-    output: str | Path | None = None,
+    model: flags.Model,
+    data: flags.Input,
+    output: flags.Results = None,
     *,
-    ray: bool = False,
-    address: str | None = None,
-    workers: int | None = None,
-    component: str | None = None,
-    gpu: int = -1,
-    force: bool = False,
+    ray: flags.Ray = False,
+    address: flags.Address = None,
+    workers: flags.WorkerCount = None,
+    component: flags.Component = None,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> int:
     """Write a result for each text, in order and in constant memory. Returns how many.

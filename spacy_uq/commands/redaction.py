@@ -1,7 +1,7 @@
 """`spacy-uq redact`."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Annotated
 
 from typing_extensions import Unpack
 
@@ -9,26 +9,34 @@ from ..files.reader import Reading
 from ..files.rows import counted, log
 from ..files.write.output import Output
 from ..files.write.records import form_of
-from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import open_pipeline
 from ..redaction.exports.run import redact_file
 from ..redaction.stand_ins import Style, check_style
 from .prediction import Workers
+from .shell import flags
+from .shell.declaration import Flag, command
 
 
+@command(example="spacy-uq redact hider export.csv -o safe.csv --keep status")
 def redact(
-    model: ModelLike,
-    data: str | Path,
-    output: str | Path | None = None,
+    model: flags.Model,
+    data: flags.Input,
+    output: flags.Results = None,
     *,
-    style: Style = "label",
-    keep: str | Sequence[str] | None = None,
-    no_promise: bool = False,
-    no_patterns: bool = False,
-    ray: bool = False,
-    address: str | None = None,
-    workers: int | None = None,
-    gpu: int = -1,
-    force: bool = False,
+    style: Annotated[Style, Flag("[PER], █████, or [PER_1] for one name.")] = "label",
+    keep: Annotated[
+        str | Sequence[str] | None,
+        Flag("A column to leave as it is. Repeat it for several.", metavar="COLUMN"),
+    ] = None,
+    no_promise: Annotated[bool, Flag("With no labels, hide whatever looks like a name.")] = False,
+    no_patterns: Annotated[
+        bool, Flag("Do not look for e-mail addresses, phones and the like.")
+    ] = False,
+    ray: flags.Ray = False,
+    address: flags.Address = None,
+    workers: flags.WorkerCount = None,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> int:
     """Write each row with all of its columns redacted in place. Returns how many rows.

@@ -1,7 +1,7 @@
 """`spacy-uq review`."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from typing import Annotated
 
 from typing_extensions import Unpack
 
@@ -19,7 +19,9 @@ from ..labelling.worth_labelling import worth_labelling
 from ..labelling.wrong_labels import wrong_labels
 from ..pipeline.judging.collect import label_map_of
 from ..pipeline.sources.protocol import Source, choose_sources
-from ..pipeline.storage.loading import ModelLike, open_pipeline
+from ..pipeline.storage.loading import open_pipeline
+from .shell import flags
+from .shell.declaration import Flag, command
 
 _USUAL_QUEUE = 100
 
@@ -35,19 +37,35 @@ def _one_source(
     return source
 
 
+@command(
+    example="spacy-uq review model inbox.txt -n 200 -o queue.csv",
+    note="Prodigy imports a .jsonl output, Label Studio a .json one, and a spreadsheet "
+    ".xlsx or .csv.",
+    uses_groups=True,
+)
 def review(
-    model: ModelLike,
-    data: str | Path,
-    output: str | Path | None = None,
+    model: flags.Model,
+    data: flags.Input,
+    output: flags.Results = None,
     *,
-    top: int | None = None,
-    labelled: bool | None = None,
-    folds: int | None = None,
-    audits: bool | None = None,
-    label_map: Mapping[str, str] | None = None,
-    component: str | None = None,
-    gpu: int = -1,
-    force: bool = False,
+    top: Annotated[
+        int | None,
+        Flag("Default: 100 texts to label, or every doubted label.", names=("--top", "-n")),
+    ] = None,
+    labelled: Annotated[
+        bool | None, Flag("Default: as most rows are.", names=("--labelled/--unlabelled",))
+    ] = None,
+    folds: Annotated[
+        int | None, Flag("Score out of fold, for rows that trained the model.")
+    ] = None,
+    audits: Annotated[
+        bool | None,
+        Flag("Take all that abstain or are marked for audit. Default: if the file has audits."),
+    ] = None,
+    label_map: flags.LabelMap = None,
+    component: flags.Component = None,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> int:
     """Write the rows that a person should look at, the most useful first. Returns how many.

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
 from ..core.calibration.cross_checking import cross_checked
-from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
 from ..core.calibration.fitting import cross_fitted
 from ..core.calibration.request import Request
 from ..core.evidence import Evidence
-from ..core.promises.protocol import Level
 from ..files.reader import Reading, listed
 from ..files.rows import counted, log
 from ..files.write.output import Output
@@ -29,7 +28,11 @@ from ..tables.file import (
     read_labelled,
 )
 from ..tables.fitting import about_rows
-from .evaluation import DRIFT_ALPHA, require_kept, write_figures
+from .evaluation import write_figures
+from .failures import Figures, require_kept
+from .shell import flags
+from .shell.declaration import Argument, Flag, command
+from .shell.plain_text import figures_text, summaries_text
 
 _NAME = "scores"
 _CROSS_CHECKED = (
@@ -68,24 +71,59 @@ def _outputs(
     return outputs
 
 
+def _rows_go_to_stdout(keywords: Mapping[str, Any]) -> bool:
+    return bool(keywords["apply"]) and keywords["output"] is None
+
+
+def _show(result: Mapping[str, Any], keywords: Mapping[str, Any]) -> str:
+    if _rows_go_to_stdout(keywords):
+        return ""
+    if keywords["calibration"]:
+        return figures_text(result["figures"], in_full=True)
+    summary = summaries_text({"scores": result["summary"]})
+    return f"{summary}\n{figures_text(result['figures'], in_full=False)}"
+
+
+def _show_failed(figures: Figures, keywords: Mapping[str, Any]) -> str:
+    return "" if _rows_go_to_stdout(keywords) else figures_text(figures, in_full=True)
+
+
+@command(
+    example="spacy-uq scores labelled.csv --precision 0.95 --apply new.csv -o routed.csv",
+    note="The table has the true label, and a score for each label or an answer with one score.",
+    show=_show,
+    show_failed=_show_failed,
+    uses_groups=True,
+)
 def scores(
-    data: str | Path | None = None,
+    data: Annotated[
+        str | Path | None, Argument("[LABELLED]", "A table of scores and true labels.")
+    ] = None,
     *,
-    apply: str | Path | None = None,
-    output: str | Path | None = None,
-    coverage: Level | None = None,
-    precision: Level | None = None,
-    risk: float = 0.1,
-    label_map: Mapping[str, str] | None = None,
-    score_column: str | Sequence[str] | None = None,
-    prediction_column: str | None = None,
-    save: str | Path | None = None,
-    calibration: str | Path | None = None,
-    json_path: str | Path | None = None,
-    html_path: str | Path | None = None,
-    review: str | Path | None = None,
-    strict: bool = False,
-    force: bool = False,
+    apply: Annotated[str | Path | None, Flag("A table to add confidence and abstain to.")] = None,
+    output: flags.Results = None,
+    coverage: flags.Coverage = None,
+    precision: flags.Precision = None,
+    risk: flags.Risk = 0.1,
+    label_map: flags.LabelMap = None,
+    score_column: Annotated[
+        str | Sequence[str] | None,
+        Flag("The one score's column. Repeat it, or give FIRST..LAST, for a column a label."),
+    ] = None,
+    prediction_column: Annotated[str | None, Flag("The column of the model's answers.")] = None,
+    save: Annotated[
+        str | Path | None, Flag("Write the calibration to this file.", is_output=True)
+    ] = None,
+    calibration: Annotated[
+        str | Path | None, Flag("Use this saved calibration, and fit none.")
+    ] = None,
+    json_path: flags.Json = None,
+    html_path: flags.Html = None,
+    review: Annotated[
+        str | Path | None, Flag("Write the doubted labels to this file.", is_output=True)
+    ] = None,
+    strict: flags.Strict = False,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> dict[str, Any]:
     """Calibrate on a labelled table of a model's answers, and `apply` that to another table.

@@ -1,13 +1,21 @@
 """`spacy-uq configs`."""
 
 from pathlib import Path
+from typing import Annotated
 
 from ..files.rows import counted, log
 from ..files.write.output import Output
 from ..training.config import shipped_configs
+from .shell import flags
+from .shell.declaration import command
 
 
-def configs(output: str | Path = "configs", *, force: bool = False) -> list[Path]:
+@command(example="spacy-uq configs -o configs")
+def configs(
+    output: Annotated[str | Path, flags.output_flag("The folder.")] = "configs",
+    *,
+    force: flags.Force = False,
+) -> list[Path]:
     """Write every shipped config to the folder `output`. Returns the files."""
     files = {Path(output, f"{name}.cfg"): text for name, text in shipped_configs().items()}
     targets = [Output(path, force=force, source="-") for path in files]

@@ -5,13 +5,11 @@ from contextlib import nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
 from ..core.calibration.request import Request
-from ..core.predictions import Task
-from ..core.promises.protocol import Level
 from ..files.reader import Reading
 from ..files.rows import log
 from ..files.secrecy import keeping_data_secret
@@ -24,6 +22,9 @@ from ..report.page import report_page
 from ..training.config import ModelOptions
 from ..training.labelled_files import read_training_files
 from ..training.run import TrainingResult, train_and_calibrate
+from .shell import flags
+from .shell.declaration import Argument, Flag, command
+from .shell.plain_text import figures_text
 
 Files = str | Path | Sequence[str | Path]
 
@@ -46,29 +47,44 @@ def _assessment(result: TrainingResult) -> Assessment:
     )
 
 
+@command(
+    example="spacy-uq train tickets.csv -o model --precision 0.97",
+    note="Precision, coverage and max-novelty are 0.95 unless given, as far as the data can "
+    "support them.",
+    show=lambda figures, _: figures_text(figures, in_full=False),
+    uses_groups=True,
+)
 def train(
-    data: Files,
-    output: str | Path,
+    data: Annotated[Files, Argument("DATA...", "Labelled files or folders, or - for stdin.")],
+    output: flags.Folder,
     *,
-    train_only: Files | None = None,
-    task: Task | None = None,
-    mode: Mode | None = None,
-    lang: str | None = None,
-    vectors: str | None = None,
-    encoder: str | None = None,
-    config: str | Path | None = None,
-    steps: int | None = None,
-    coverage: Level | None = None,
-    precision: Level | None = None,
-    recall: Level | None = None,
-    redact: Level | None = None,
-    max_novelty: float | None = None,
-    audit: float | None = None,
-    risk: float = 0.1,
-    html_path: str | Path | None = None,
-    seed: int = 0,
-    gpu: int = -1,
-    force: bool = False,
+    train_only: Annotated[
+        Files | None,
+        Flag("Rows not drawn at random: they train, but never calibrate.", metavar="FILE"),
+    ] = None,
+    task: flags.TaskName = None,
+    mode: Annotated[Mode | None, Flag("Train a network with this method.")] = None,
+    lang: Annotated[str | None, Flag("The language's code. Default: en.")] = None,
+    vectors: flags.Vectors = None,
+    encoder: Annotated[
+        str | None, Flag("A Hugging Face model, or none. Default: a small one, where it pays.")
+    ] = None,
+    config: Annotated[str | Path | None, Flag("A config's file, or a shipped one's name.")] = None,
+    steps: flags.Steps = None,
+    coverage: flags.Coverage = None,
+    precision: flags.Precision = None,
+    recall: flags.Recall = None,
+    redact: flags.Redact = None,
+    max_novelty: flags.MaxNovelty = None,
+    audit: flags.Audit = None,
+    risk: flags.Risk = 0.1,
+    html_path: Annotated[
+        str | Path | None,
+        Flag("Another place for OUTPUT.report.html.", names=("--html",), is_output=True),
+    ] = None,
+    seed: flags.Seed = 0,
+    gpu: flags.Gpu = -1,
+    force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> dict[str, dict[str, Any]]:
     """From labelled files to a calibrated pipeline in `output`, and OUTPUT.report.html.

@@ -6,14 +6,17 @@ from pathlib import Path
 from spacy.util import load_config
 from typer.testing import CliRunner
 
-from spacy_uq.cli import app
+from spacy_uq.commands.shell.app import build_app
 
 from ..files.files import lines
 from ..support import NER, ROOT
 
 
 def run(*arguments, status=0, stdin=None):
-    result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    arguments = list(map(str, arguments))
+    result = CliRunner().invoke(
+        build_app(arguments), arguments, input=stdin, catch_exceptions=False
+    )
     assert result.exit_code == status, result.output
     return result
 

@@ -10,7 +10,7 @@ import pytest
 from spacy.language import Language
 
 from spacy_uq import commands
-from spacy_uq.cli import main
+from spacy_uq.commands.shell.app import main
 from spacy_uq.files.write import atomic
 
 from ..support import HELD_OUT, ROWS, TEXTCAT, calibrated

@@ -1,4 +1,7 @@
-"""Every name that programs may rely on. `python -m tests.release.surface` prints them."""
+"""The names that programs may rely on: those that the code offers and the manual documents.
+
+To regenerate the list, run `python -m tests.release.surface > tests/release/surface.txt`.
+"""
 
 import inspect
 import json
@@ -15,7 +18,7 @@ from spacy.util import registry
 
 import spacy_uq
 from spacy_uq import commands
-from spacy_uq.cli import app
+from spacy_uq.commands.shell.app import build_app
 from spacy_uq.core.predictions import Task
 from spacy_uq.core.promises.refusal import Refusal
 from spacy_uq.files.reader import FORMAT_NAMES, Reading
@@ -45,6 +48,7 @@ from ..support import (
     trained,
 )
 from .fixtures import SAVED, TEXTS, score_calibrations
+from .manual import documented
 
 FACTORIES = (
     "uq_textcat",
@@ -62,6 +66,8 @@ def arguments(name, function):
     if inspect.isclass(function) and issubclass(function, Exception):
         return
     for position, p in enumerate(inspect.signature(function).parameters.values()):
+        if p.name == "self" or p.kind == p.VAR_KEYWORD:
+            continue
         place = f" at {position}" if p.kind == p.POSITIONAL_OR_KEYWORD else ""
         yield f"{name}({p.name}{'' if p.default is p.empty else f'={p.default!r}'}){place}"
 
@@ -193,7 +199,7 @@ def _in_use():
 
 
 def _flags():
-    root = typer.main.get_command(app)
+    root = typer.main.get_command(build_app(commands.COMMANDS))
     for name, command in {"": root, **root.commands}.items():
         for p in command.params:
             for flag in (*p.opts, *p.secondary_opts):
@@ -207,10 +213,11 @@ def _flags():
         yield from (f"{setting} {choice}" for choice in get_args(choices))
 
 
-def surface():
+def offered():
+    """List every name that the code offers, whether or not the manual documents it."""
     parts = _python, _spacy, _records, _reports, _other_models, _cascades, _in_use, _flags
     return sorted({line for part in parts for line in part()})
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    print(*sorted(documented(offered())), sep="\n")

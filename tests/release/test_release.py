@@ -12,7 +12,8 @@ from spacy_uq.core.saving import FORMAT_VERSION
 
 from ..support import HELD_OUT, examples_for, leaves, snapshot
 from .fixtures import SAVED, TEXTS
-from .surface import surface
+from .manual import documented, words_in_code
+from .surface import offered
 
 FORMATS = [SAVED / f"format_{version}" for version in range(1, FORMAT_VERSION + 1)]
 PIPELINES = sorted(path.parent for folder in FORMATS for path in folder.glob("*/config.cfg"))
@@ -61,6 +62,20 @@ def test_saved_docs_open_whole(folder):
 
 def test_the_public_surface():
     released = set(Path(__file__).with_name("surface.txt").read_text("utf-8").splitlines())
-    now = set(surface())
+    now = set(offered())
+    public = documented(now)
     assert not released - now, "Programs rely on these. Put them back."
-    assert not now - released, "If these are to be public for good, add them to surface.txt."
+    assert not released - public, "The manual does not mention these. Document them."
+    assert not public - released, "The manual makes these public. Add them to surface.txt."
+
+
+def test_a_name_is_public_only_if_the_manual_shows_it_as_code():
+    words = words_in_code("Run `spacy-uq train --max-novelty 1` or `render`, and read the label.")
+    public = {
+        "spacy-uq train --force",
+        "spacy_uq.commands.train(force=False)",
+        "spacy_uq.calibrate(max_novelty=None)",
+        "spacy_uq.render(docs) at 0",
+    }
+    private = {"spacy-uq predict --force", "spacy_uq.render(limit=5)", "result label"}
+    assert documented(public | private, words) == public

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -113,7 +114,7 @@ def typer_function(command: Command) -> Callable[..., None]:
         with as_a_command():
             keywords = {option.keyword: option.value(given[option.keyword]) for option in options}
             keywords.pop("code", None)  # Parsing this flag has already run the files.
-            stdout_is_free = all(keywords[output] != "-" for output in outputs)
+            stdout_is_free = Path("-") not in [Path(keywords[x]) for x in outputs if keywords[x]]
             try:
                 result = command.function(**keywords, **command.fixed)
             except FailedCheck as failure:
