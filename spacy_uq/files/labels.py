@@ -65,7 +65,8 @@ def trim(rows: Sequence[Row]) -> None:
 
 def spelt_plainly(label: str) -> str:
     number = _WHOLE_NUMBER.fullmatch(label.removeprefix("-"))
-    return "-" * label.startswith("-") + number[1] if number else normalised(label).replace("_", "")
+    sign = "-" if label.startswith("-") else ""
+    return sign + number[1] if number else normalised(label).replace("_", "")
 
 
 def oddities(

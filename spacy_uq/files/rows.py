@@ -55,7 +55,7 @@ class Tokens(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "".join(w + " " * s for w, s in zip(self.words, self.spaces, strict=True))
+        return "".join(f"{w} " if s else w for w, s in zip(self.words, self.spaces, strict=True))
 
 
 @dataclass(slots=True)
@@ -100,4 +100,4 @@ class Skipped:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

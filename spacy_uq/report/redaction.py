@@ -57,13 +57,13 @@ class _View:
         words, text = self.words, self.texts[self.evidence.docs.position[doc]]
         opening, closing = np.searchsorted(words.doc, [doc, doc + 1])
         first, after = max(first, opening), min(after, closing)
-        yield Piece("… " * int(first > opening))
+        yield Piece("… " if first > opening else "")
         done = words.start[first]
         for i in np.flatnonzero(words.is_word[first:after]) + first:
             yield Piece(text[done : words.start[i]])
             step = int(np.searchsorted(-self.steps, -self.margin[i]))
             yield Piece(text[words.start[i] : (done := words.end[i])], step, bool(self.inside[i]))
-        yield Piece(text[done : words.end[after - 1]] + " …" * int(after < closing))
+        yield Piece(text[done : words.end[after - 1]] + (" …" if after < closing else ""))
 
     def samples(self) -> list[list[Piece]]:
         docs = np.unique(self.mentions.doc)

@@ -36,7 +36,10 @@ def _gain_by_cut(wrong: NDArray, total: NDArray, only_rises: bool) -> NDArray:
     before = wrong[..., :-1], total[..., :-1]
     after = whole[0] - before[0], whole[1] - before[1]
     gain = _log_likelihood(*before) + _log_likelihood(*after) - _log_likelihood(*whole)
-    return gain * (after[0] * before[1] > before[0] * after[1]) if only_rises else gain
+    if not only_rises:
+        return gain
+    rises = after[0] * before[1] > before[0] * after[1]
+    return np.where(rises, gain, 0.0)
 
 
 def likeliest_change(series: Series) -> tuple[int, float]:

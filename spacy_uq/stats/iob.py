@@ -17,14 +17,14 @@ _PARTS = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "L": LAST, "E": LAST, "U": UNIT,
 
 
 @dataclass(frozen=True)
-class TagScheme:
+class TaggerLabels:
     """How a tagger's labels map to entity types and BILUO tags."""
 
     types: list[str]
     column: NDArray  # for each of the tagger's labels, the BILUO tag with the same letter
 
     @classmethod
-    def of(cls, labels: Sequence[str]) -> "TagScheme | None":
+    def of(cls, labels: Sequence[str]) -> "TaggerLabels | None":
         """Parse a tagger's labels. Return None if they are not entity tags."""
         if "O" not in labels:
             return None

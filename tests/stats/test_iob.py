@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spacy_uq.stats import biluo
-from spacy_uq.stats.iob import TagScheme, as_biluo
+from spacy_uq.stats.iob import TaggerLabels, as_biluo
 
 SCHEMES = [
     ["O", "B-X", "I-X", "B-Y", "I-Y"],
@@ -34,7 +34,7 @@ def test_the_chances_are_those_of_all_paths(labels):
     for path in product(range(len(labels)), repeat=4):
         tags = read_as_conll([labels[i] for i in path], breaks)
         expected[words, tags] += probs[words, path].prod()
-    found = as_biluo(TagScheme.of(labels).letters(probs), breaks, none, none)
+    found = as_biluo(TaggerLabels.of(labels).letters(probs), breaks, none, none)
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
@@ -50,11 +50,11 @@ def test_the_chances_are_those_of_all_paths(labels):
 def test_white_space_and_words_of_one_piece(given, expected):
     labels, marks = SCHEMES[0], np.array(given.split())
     tags = [labels.index({"_": "O", "=": "B-X"}.get(mark, mark)) for mark in marks]
-    letters = TagScheme.of(labels).letters(np.eye(5)[tags])
+    letters = TaggerLabels.of(labels).letters(np.eye(5)[tags])
     probs = as_biluo(letters, np.arange(len(marks)) == 0, marks == "=", marks == "_")
     names = biluo.tag_names("XY")
     assert np.array_equal(probs, np.eye(9)[[names.index(tag) for tag in expected.split()]])
 
 
 def test_parts_of_speech_are_no_entities():
-    assert TagScheme.of(["NOUN", "VERB"]) is None
+    assert TaggerLabels.of(["NOUN", "VERB"]) is None

@@ -120,9 +120,9 @@ def _shape(text: Text, context: ReadContext) -> _Shape | None:
     plain = [row for row in rows if "O" in row]  # whose label has no space in it
     width = Counter(map(len, plain if len(plain) > len(rows) / 5 else rows)).most_common(1)[0][0]
     fitting = [row for row in found if len(row.values) == width]
-    tagged = sum(len(row) > width and any(map(_is_tag, row)) for row in rows) * (
-        len(plain) > len(rows) / 5
-    )
+    tagged = 0
+    if len(plain) > len(rows) / 5:
+        tagged = sum(len(row) > width and any(map(_is_tag, row)) for row in rows)
     is_regular = len(rows) > 1 and len(fitting) + min(tagged, len(fitting) / 2) >= 0.8 * len(rows)
     if header and len(header) != width:
         header = header if not is_tabbed else (header + [""] * width)[:width]

@@ -143,7 +143,7 @@ def _sentences(text: Text, columns: _Columns) -> Iterator[Sentence | None]:
 
 def read(text: Text, context: ReadContext) -> Iterator[Row]:
     columns = _Columns.of(text, context)
-    entities = " and entities" * (columns.entity_key is not None)
+    entities = "" if columns.entity_key is None else " and entities"
     context.say(text.name, f"CoNLL-U, with {columns.tag.upper()} tags{entities}")
     return rows_of(_sentences(text, columns))
 

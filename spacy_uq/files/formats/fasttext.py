@@ -26,7 +26,7 @@ def sureness(text: Text, context: ReadContext) -> Sureness:
 
 def read(text: Text, context: ReadContext) -> Iterator[Row]:
     context.say(text.name, "fastText")
-    kept = _PREFIX * any(label.startswith(_PREFIX) for label in context.known_labels)
+    kept = _PREFIX if any(label.startswith(_PREFIX) for label in context.known_labels) else ""
     for number, line in text.lines():
         place = f"{text.name}, line {number}"
         if not line.strip():

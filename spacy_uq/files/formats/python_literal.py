@@ -70,7 +70,7 @@ def _examples(items: ast.expr) -> list[ast.expr]:
     """Only those that are written out."""
     match items:
         case ast.List(some) | ast.Tuple(some):
-            return some * any(isinstance(x, ast.Tuple | ast.List | ast.Dict) for x in some)
+            return some if any(isinstance(x, ast.Tuple | ast.List | ast.Dict) for x in some) else []
         case ast.BinOp(left, ast.Add(), ast.List() as right) if first := _examples(left):
             return first + right.elts
     return []

@@ -51,7 +51,8 @@ class _Layout:
     scheme: TagScheme | None = None
 
     def __str__(self) -> str:
-        tags = f", {'entity ' * bool(self.scheme)}tags from {quoted(self.tags)}" * bool(self.tags)
+        kind = "entity tags" if self.scheme else "tags"
+        tags = f", {kind} from {quoted(self.tags)}" if self.tags else ""
         return f"tokens from {quoted(self.tokens)}{tags}"
 
 
@@ -159,7 +160,8 @@ def _spaced_as(text: str, sentence: Sentence) -> Sentence | None:
                 and label[:1] in ("I", "M", "E", "L")
                 and following[count - 1][2:] == label[2:]
             )
-            spaced.add(word, f"I-{label[2:]}" if goes_on else "O" * any(sentence.labels), "", space)
+            outside = "O" if any(sentence.labels) else ""
+            spaced.add(word, f"I-{label[2:]}" if goes_on else outside, "", space)
         else:
             spaced.add(word, *next(own), space)
             count += 1

@@ -151,7 +151,10 @@ def _roles(records: Records, context: ReadContext) -> ColumnRoles:
     labels = columns.labels(
         context.label_columns, text, context.known_labels, guess=guess, spans=spans
     )
-    come_second = not labels and bool(labels := intent_among(columns, text) * bool(entities))
+    come_second = False
+    if not labels and entities:
+        labels = intent_among(columns, text)
+        come_second = bool(labels)
     if entities is None and len(spans) == 1 and is_required and not labels:
         entities = spans[0]
     if records.tabular and (spilled := columns.spilled([*text, *labels])):

@@ -64,7 +64,7 @@ def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool
 
     def points(i: int) -> int:
         recurring = _recurring(top[i], sample)
-        found = headings.found_in([v * (v not in recurring) for v in top[i].values])
+        found = headings.found_in(["" if v in recurring else v for v in top[i].values])
         plausible = i <= first or (widest > 1 and not recurring and _is_terse(top[i]))
         return found if found > 1 or plausible else 0
 

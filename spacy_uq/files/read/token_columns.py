@@ -45,8 +45,9 @@ class TokenLayout:
         ends = "full stops" if not self.is_divided else "empty lines"
         dividing = [*self.ids, *([] if self.position is None else [self.position])]
         ends = " and ".join(self.names[column] for column in dividing) or ends
+        kind = "entity tags" if self.scheme else "tags"
         return (
-            f"tokens from {self.names[self.token]}, {'entity ' * bool(self.scheme)}tags from "
+            f"tokens from {self.names[self.token]}, {kind} from "
             f"{self.names[self.tag]}, sentences by {ends}"
         )
 

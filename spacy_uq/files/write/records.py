@@ -67,6 +67,7 @@ def _write_array(records: Iterable[Mapping[str, Any]], stream: IO[str]) -> int:
     count = 0
     stream.write("[")
     for count, record in enumerate(records, start=1):
-        stream.write(f"{',' * (count > 1)}\n{as_json(record)}")
+        separator = "," if count > 1 else ""
+        stream.write(f"{separator}\n{as_json(record)}")
     stream.write("\n]\n")
     return count

@@ -68,7 +68,8 @@ def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
         ]
     else:
         kind = "choices"
-        values = [{kind: [suggestion] if task == "textcat" else suggestion}] * (task != "tagger")
+        choices = [suggestion] if task == "textcat" else suggestion
+        values = [] if task == "tagger" else [{kind: choices}]
     return [{"from_name": "label", "to_name": "text", "type": kind, "value": v} for v in values]
 
 

@@ -13,7 +13,7 @@ from ...core.predictions import Task
 from ...models.pretrained.classifier import CheckpointClassifier
 from ...models.pretrained.words import WordScores, joined, on_words, whole_word_starts
 from ...stats.entropy import measure
-from ...stats.iob import TagScheme, across_hyphens, as_biluo
+from ...stats.iob import TaggerLabels, across_hyphens, as_biluo
 from ..annotation.tagging import decode_entities, decode_tags
 from ..sources.scores.entities import EntityScores
 from ..sources.scores.tags import MISSING, TokenScores
@@ -40,7 +40,7 @@ class HuggingFaceScorer:
             raise ValueError("it predicts a number, and not a label.")
         if len(set(self.labels)) < len(self.labels):
             raise ValueError(f"its id2label has a name twice: {list(self.labels)}.")
-        self._scheme = TagScheme.of(self.labels) if checkpoint.head == "token" else None
+        self._scheme = TaggerLabels.of(self.labels) if checkpoint.head == "token" else None
         if checkpoint.head == "sequence":
             self.task = "textcat_multilabel" if classifier.multilabel else "textcat"
         elif self._scheme is None:
