@@ -99,6 +99,14 @@ class TextPredictions(ClassPredictions):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class FineTunedPredictions(TextPredictions):
+    """A fine-tuned transformer's predictions, whose logits level off as it grows certain.
+
+    They have a class of their own so that they get a different calibrator.
+    """
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class LabelSetPredictions(ClassPredictions):
     """Any number of a text's labels are true. A prediction is the whole set."""
 

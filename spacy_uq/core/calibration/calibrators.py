@@ -20,9 +20,9 @@ from ...stats.calibrators import (
 )
 from ...stats.score_curve import Curve, fit_curve
 from ..evidence import Evidence, LabelSetEvidence, SpanEvidence, TextEvidence
-from ..fine_tuned import FineTunedPredictions
 from ..predictions import (
     Answers,
+    FineTunedPredictions,
     LabelSetPredictions,
     Predictions,
     ScoredAnswers,

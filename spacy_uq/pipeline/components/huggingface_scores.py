@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from spacy.strings import get_string_id
 from spacy.tokens import Doc
 
-from ...core.fine_tuned import FineTunedPredictions
-from ...core.predictions import Task
+from ...core.predictions import FineTunedPredictions, Task
 from ...models.pretrained.classifier import CheckpointClassifier
 from ...models.pretrained.words import WordScores, joined, on_words, whole_word_starts
 from ...stats.entropy import measure
