@@ -1,13 +1,10 @@
 """The shipped classifier configs, unchanged, on intents and on multi-label data."""
 
-from scripts.corpora import hold_out, write_splits
-
 from .runs import Run, Workspace
 from .scoring import test_scores
 from .tables import figure, table
 
 CORPORA = ("clinc150", "goemotions")
-_FEW = "clinc150_10_a_label"
 
 
 def _stock(factory: str, corpus: str, eval_frequency: int) -> Run:
@@ -20,38 +17,20 @@ def _stock(factory: str, corpus: str, eval_frequency: int) -> Run:
 
 
 DEFAULT = Run("textcat-clinc150", "textcat.cfg", "clinc150")
-FROZEN = Run("frozen-clinc150", "textcat_frozen.cfg", "clinc150")
-INTENTS = {
-    "CLINC150": [
-        DEFAULT,
-        FROZEN,
-        Run("trf-clinc150", "textcat_trf.cfg", "clinc150"),
-        _stock("textcat", "clinc150", 400),
-    ],
-    "CLINC150, 10 examples a label": [
-        Run(f"frozen-{_FEW}", "textcat_frozen.cfg", _FEW),
-        _stock("textcat", _FEW, 200),
-    ],
-}
+INTENTS = [
+    DEFAULT,
+    Run("trf-clinc150", "textcat_trf.cfg", "clinc150"),
+    _stock("textcat", "clinc150", 400),
+]
 EMOTIONS = [
     Run("textcat-goemotions", "textcat_multilabel.cfg", "goemotions"),
     _stock("textcat_multilabel", "goemotions", 800),
 ]
 
 
-def write_few_examples(workspace: Workspace) -> None:
-    """Ten training and five dev examples a label; the whole test split."""
-    if not workspace.split(_FEW, "test").exists():
-        train, dev, test = (workspace.docs("clinc150", split) for split in ("train", "dev", "test"))
-        splits = {"train": hold_out(train, 0.1)[1], "dev": hold_out(dev, 0.25)[1], "test": test}
-        write_splits(splits, workspace.corpora / _FEW)
-
-
 def train(workspace: Workspace) -> None:
-    write_few_examples(workspace)
-    for runs in (*INTENTS.values(), EMOTIONS):
-        for run in runs:
-            workspace.train(run)
+    for run in (*INTENTS, *EMOTIONS):
+        workspace.train(run)
 
 
 def _row(workspace: Workspace, run: Run, columns: dict[str, tuple[int, int]]) -> list[str]:
@@ -70,7 +49,7 @@ def report(workspace: Workspace) -> str:
     }
     intents = table(
         ["Corpus", "Config", "Accuracy", "Macro-F1", "ECE", "Error AUROC", "Training"],
-        [[name, *_row(workspace, run, columns)] for name, runs in INTENTS.items() for run in runs],
+        [["CLINC150", *_row(workspace, run, columns)] for run in INTENTS],
     )
     columns = {"macro_auroc": share, "cats_macro_f": percent, "cats_micro_f": percent}
     emotions = table(

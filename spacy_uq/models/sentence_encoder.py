@@ -1,4 +1,7 @@
-"""A frozen Hugging Face sentence encoder, as a layer that gives one row a Doc."""
+"""A frozen Hugging Face sentence encoder, as a layer that gives one row a Doc.
+
+No shipped config uses it. Saved pipelines name it in their configs, so it must stay.
+"""
 
 from collections.abc import Callable
 from typing import Any

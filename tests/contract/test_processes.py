@@ -126,9 +126,13 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.cfg"):
             spacy.util.load_model_from_config(spacy.util.load_config(path), auto_fill=True)
         except ImportError as error:
             print(path.name, error)
+try:
+    spacy.registry.architectures.get("spacy-uq.FrozenSentenceEncoder.v1")("some/model")
+except ImportError as error:
+    print(error)
 """
 
 
 def test_cpu_configs_need_no_extra(pytestconfig):
     (line,) = run_python("-c", WITHOUT_EXTRAS, pytestconfig.rootpath / "configs").splitlines()
-    assert line.startswith("textcat_frozen.cfg") and "'transformers' extra" in line
+    assert line.startswith("spacy-uq.FrozenSentenceEncoder.v1") and "'transformers' extra" in line

@@ -77,7 +77,17 @@ def test_a_stock_recogniser_on_a_transformer():
 
 
 def test_a_frozen_encoder_learns_from_few_examples(tmp_path):
-    nlp = train(from_config("textcat_frozen"), None, epochs=0)
+    """No shipped config has this encoder, but saved pipelines do."""
+    model = {
+        "@architectures": "spacy-uq.TextClassifier.v1",
+        "input_dropout": 0.0,
+        "dropout": 0.2,
+        "tok2vec": {"@architectures": "spacy-uq.FrozenSentenceEncoder.v1", "name": MINILM},
+        "encoder": {"@architectures": "spacy-uq.TextMean.v1"},
+    }
+    nlp = spacy.blank("en")
+    nlp.add_pipe("uq_textcat", config={"model": model, "mode": "cvae", "n_samples": 16})
+    nlp = train(nlp, None, epochs=0)
     layer = nlp.get_pipe("uq_textcat").model.get_ref("tok2vec")
     before = encoder_weight(layer.layers[0])
     train(nlp, examples_for(nlp, TRAIN[:100]), epochs=15, rate=0.002, initialize=False)
