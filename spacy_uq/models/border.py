@@ -57,6 +57,9 @@ class Training(NamedTuple):
 class LazyModuleShim(PyTorchShim):
     """Holds a module whose sizes come from the training data, and are saved with its weights."""
 
+    # Whether the module is fitted on all its examples at once, and not by gradient steps.
+    is_closed_form = False
+
     def __init__(self, build: Callable[..., torch.nn.Module], training: Training) -> None:
         super().__init__(None)
         keep_forks_from_hanging()

@@ -43,7 +43,10 @@ class TrainingData:
 def _read(
     name: str | Path, reading: Reading, task: Task | None, earlier: Sequence[Row]
 ) -> LabelledFile:
-    """In the light of the earlier files: a short one cannot show how its cells are to be read."""
+    """Read one file, using the `earlier` rows' labels to decide how its label cells are split.
+
+    A short file has too few rows to show that by itself.
+    """
     known = {label for row in earlier for label in row.labels or ()}
 
     def read(options: Reading) -> LabelledFile:
@@ -56,7 +59,7 @@ def _read(
     try:
         return read(reading)
     except DataError:
-        # A file from `review` has our own columns, whatever those of the others are called.
+        # The user's column names are for their own files. A file from `review` has our columns.
         if str(name) != "-" and any(value is not None for value in reading.values()):
             with contextlib.suppress(DataError):
                 plain = read({})
@@ -88,7 +91,7 @@ def read_training_files(
     task = task or joined.infer_task()
     for part in parts:
         if not part.has(task):
-            part.dataset(task)  # raises, naming the file
+            part.dataset(task)  # This raises an error that names the file.
     data = joined.dataset(task)
     reviewed = {place for part in parts for place in not_at_random(part.rows, task)}
     picks = [row for row in data.rows if id(row) in kept_apart]
@@ -109,7 +112,7 @@ def read_training_files(
 
 
 def _one_population(rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """The rows to make promises on, and those that only train.
+    """Separate the rows to make promises on from those that only train.
 
     A promise for a mix of today's traffic and older files would hold for neither.
     """

@@ -20,7 +20,8 @@ from .split import distinct_texts, rows_by, split
 
 _Size = tuple[float, float, int]  # A held-out part's share, and the fewest and most texts in it.
 _DEV, _CALIBRATION, _TEST = (0.08, 2, 2000), (0.12, 12, 5000), (0.10, 2, 5000)
-_USUAL_MOST, _UTMOST = 0.3, 0.85  # of the Docs, for one held-out part
+# The largest share of the Docs that one held-out part gets: by default, and for a promise.
+_USUAL_MOST, _UTMOST = 0.3, 0.85
 _STOCK_COPIES, _STOCK_TIMES_USUAL = 5, 4
 
 
@@ -32,7 +33,7 @@ class DataSplit(NamedTuple):
 
 
 def _calibration_part(data: Dataset) -> _Size:
-    """A promise about entities or tags needs enough Docs in which the model will find some."""
+    """Size the calibration part. For entities or tags, it needs enough Docs that have some."""
     share, _, most = _CALIBRATION
     if not KINDS[data.task].pooled:
         return _CALIBRATION
@@ -41,8 +42,9 @@ def _calibration_part(data: Dataset) -> _Size:
 
 
 def share_for_promises(data: Dataset, levels: Mapping[str, Level]) -> float | None:
-    """The share of Docs that promises about entities or tags need, if that is more than
-    calibration usually gets, and enough are left to train on.
+    """The share of the Docs that must calibrate, to make these promises about entities or tags.
+
+    Returns None if the usual share is enough, or if too few Docs would be left to train on.
     """
     if not (levels and KINDS[data.task].pooled and (count := distinct_texts(data))):
         return None
@@ -53,14 +55,17 @@ def share_for_promises(data: Dataset, levels: Mapping[str, Level]) -> float | No
 
     named = {label for level in levels.values() if isinstance(level, Mapping) for label in level}
     fewest = min(docs_with(some) for some in [data.labels, *([label] for label in named)])
-    # Dealing them out is not exact, least of all for a label that only some Docs have.
+    # Add a margin, since the split is not exact, above all for a label that only some Docs have.
     share = (MIN_DOCS + (2 if fewest == count else 10)) / max(fewest, 1)
     usual, fewest_usual, _ = _calibration_part(data)
     return share if min(max(usual, fewest_usual / count), _USUAL_MOST) < share <= _UTMOST else None
 
 
 def _shares(count: int, texts: int, held_out: Sequence[_Size]) -> list[float]:
-    """Of `count` units that hold `texts` different texts. The first share is training's."""
+    """Each part's share, with the training part's first.
+
+    `count` is the number of groups to deal out, and `texts` the number of different texts in them.
+    """
     shares = [
         min(max(share, fewest / count), most / texts, _USUAL_MOST)
         for share, fewest, most in held_out
@@ -69,7 +74,7 @@ def _shares(count: int, texts: int, held_out: Sequence[_Size]) -> list[float]:
 
 
 def _shares_for_a_promise(share: float) -> list[float]:
-    """The report gets Docs only if that leaves training half of them."""
+    """Give calibration `share`. Add a test part only if half of the Docs are left to train on."""
     dev, test = (1 - share) / 6, _TEST[0]
     if 1 - share - dev - test < 0.5:
         return [1 - share - dev, dev, share]
@@ -86,7 +91,10 @@ def _stock_phrases(data: Dataset) -> set[int]:
 def _dealt(
     data: Dataset, shares_of: Callable[[int], list[float]], seed: int
 ) -> tuple[list[Dataset], list[float]]:
-    """The parts, and their shares. Each customer is in one part, if there are enough customers."""
+    """Deal the rows into parts, and return the parts with their shares.
+
+    Stock phrases go to training. If there are enough customers, each stays within one part.
+    """
     stock, groups = _stock_phrases(data), data.copy_groups()
     is_stock = [group in stock for group in groups]
     rest = data.subset(row for row, skip in zip(data.rows, is_stock, strict=True) if not skip)
@@ -108,7 +116,10 @@ def _dealt(
 
 
 def _without_copies_of(training: Dataset, held_out: Dataset) -> Dataset:
-    """Customers' texts may repeat each other. Those that training has are moved there."""
+    """Move the held-out rows that repeat a training text into `training`, and return the rest.
+
+    A split by customer leaves such rows, since two customers may write the same text.
+    """
     known = set(training.copy_groups())
     is_known = [group in known for group in held_out.copy_groups()]
     if all(is_known):
@@ -118,7 +129,7 @@ def _without_copies_of(training: Dataset, held_out: Dataset) -> Dataset:
 
 
 def _lend_copies(training: Dataset, calibration: Dataset, share: float, seed: int) -> None:
-    """Move that share of the recurring texts' rows to calibration, but never a text's first row.
+    """Move `share` of the recurring texts' rows to calibration, but never a text's first row.
 
     Such texts will recur in use too, where the model knows them. A promise must hold for that.
     """
@@ -143,7 +154,7 @@ def set_aside_dev(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
 
 
 def divide(data: TrainingData, seed: int, calibration_share: float | None = None) -> DataSplit:
-    """With no sampled rows, there are none to calibrate on or for the report."""
+    """Divide the rows four ways. With no sampled rows, the last two parts are empty."""
     sampled = data.sampled
     if not sampled.rows:
         return DataSplit(*set_aside_dev(data.train_only, seed), sampled, sampled)

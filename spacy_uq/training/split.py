@@ -10,7 +10,7 @@ from ..files.rows import Entity, Row, Tokens
 
 
 def rows_by(keys: Iterable[Hashable], rows: Sequence[Row]) -> list[list[Row]]:
-    """The rows that share each key."""
+    """Group the rows by their keys."""
     groups = defaultdict(list)
     for key, row in zip(keys, rows, strict=True):
         groups[key].append(row)
@@ -18,12 +18,12 @@ def rows_by(keys: Iterable[Hashable], rows: Sequence[Row]) -> list[list[Row]]:
 
 
 def distinct_texts(data: Dataset) -> int:
-    """Copies and near-copies count once."""
+    """Count the texts, with each group of copies and near-copies counted once."""
     return len(set(data.copy_groups()))
 
 
 def _sentences(row: Row) -> Iterator[Row]:
-    """Cut where a sentence starts outside any entity."""
+    """Cut the row into sentences, but never inside an entity."""
     if row.tokens is None or row.gaps:
         yield row
         return
@@ -40,7 +40,7 @@ def _sentences(row: Row) -> Iterator[Row]:
 
 
 def by_sentence(data: Dataset) -> Dataset:
-    """A few long articles cannot be divided four ways, but their sentences can."""
+    """Make a row of each sentence, so that even a few long articles can be divided."""
     if data.task.startswith("textcat"):
         return data
     return data.subset(sentence for row in data.rows for sentence in _sentences(row))
@@ -54,8 +54,9 @@ def split(
     first_sees_all: bool,
     units: Sequence[Hashable] | None = None,
 ) -> list[Dataset]:
-    """Rows that share one of the `units` stay together. By default those are near-copies.
+    """Divide the rows into parts with these `shares`, keeping each label in proportion.
 
+    Rows with the same value in `units` stay together. By default, near-copies do.
     With `first_sees_all`, the first part gets every label, however rare.
     """
     rng, groups = random.Random(seed), rows_by(units or data.copy_groups(), data.rows)
@@ -67,7 +68,7 @@ def split(
     dealt = [0] * len(shares)
     seen: set[str] = set()
     for turn, i in enumerate(order, start=1):
-        # Dealt in label order, each to the part that is furthest behind its share.
+        # Go through the groups in label order. Each goes to the part furthest behind its share.
         part = max(range(len(shares)), key=lambda p: shares[p] * turn - dealt[p])
         if first_sees_all and not labels[i] <= seen:
             part = 0

@@ -1,38 +1,13 @@
-"""Dividing data, and writing results."""
+"""Writing results."""
 
 import csv
 import json
-from collections import Counter
 
 import pytest
 
 from spacy_uq.files.formulas import escape_cell, unescape_cell
-from spacy_uq.files.labelled.dataset import Dataset
-from spacy_uq.files.rows import Row
 from spacy_uq.files.write.output import Output
 from spacy_uq.files.write.records import write_records
-from spacy_uq.training.split import by_sentence, split
-
-from .files import dataset, entities
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_split_is_stratified_and_keeps_copies_together(seed):
-    sizes = {"common": 200, "less": 40, "rare": 1}
-    rows = [Row("", f"{label} {i}", [label]) for label, n in sizes.items() for i in range(n)]
-    rows += [Row("", f" COMMON  {i}", ["common"]) for i in range(50)]
-    parts = split(Dataset("", "textcat", rows, []), [0.5, 0.25, 0.25], seed, first_sees_all=True)
-    assert sorted(id(row) for part in parts for row in part.rows) == sorted(map(id, rows))
-    texts = [{" ".join(row.text.lower().split()) for row in part.rows} for part in parts]
-    assert sum(map(len, texts)) == len(set().union(*texts))
-    counts = [Counter(text.split()[0] for text in some) for some in texts]
-    assert [count["less"] for count in counts] == pytest.approx([20, 10, 10], abs=1)
-    assert [count["rare"] for count in counts] == [1, 0, 0]
-
-
-def test_long_articles_can_be_cut_into_sentences(tmp_path):
-    data = dataset(tmp_path, "Al B-PER\nleft O\n\nin O\nBern B-LOC\n\n-DOCSTART- O\n\nNo O\n")
-    assert entities(by_sentence(data)) == [[("Al", "PER")], [("Bern", "LOC")], []]
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+a", "-a", "@a", "\t=a", " =a", "'=a", "''+a", "\ra"])

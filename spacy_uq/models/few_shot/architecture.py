@@ -31,6 +31,8 @@ _TEXTS_A_CALL = 512
 class FewShotShim(LazyModuleShim):
     """Learns by updating its posterior, so the optimizer has no part in it."""
 
+    is_closed_form = True
+
     def __init__(self, max_anchors: int, label_names: bool) -> None:
         super().__init__(partial(_build, max_anchors=max_anchors), Training())
         self.max_anchors, self.label_names = max_anchors, label_names
@@ -38,7 +40,7 @@ class FewShotShim(LazyModuleShim):
         self.home = torch.device("cpu")
 
     def to_device(self, device_type: str, device_id: int) -> None:
-        """Only the encoder uses a GPU. The posterior needs float64, which Apple's lack."""
+        """Stay on the CPU, because the posterior needs float64, which Apple's GPUs lack."""
 
     def finish_update(self, optimizer: Optimizer) -> None:
         while self.pending:
@@ -57,7 +59,7 @@ class FewShotShim(LazyModuleShim):
 
 
 def _build(*, mode: str, width: int = 0, **sizes: Any) -> FewShotClassifier:
-    """The width is known only once `fitting.fit` has loaded the encoder."""
+    """Build the network. Its width is 0 until `fitting.fit` has loaded the encoder."""
     return FewShotClassifier(width=width, **sizes)
 
 
@@ -88,13 +90,9 @@ def few_shot_classifier(
         shims=[] if name is None else [FrozenEncoder(name)],
         attrs={
             "scoring": Scoring(max_length=None, window=window),
-            "observed": b"",  # sorted hashes of the labelled texts that the posterior holds
+            "observed": b"",  # The sorted hashes of the labelled texts in the posterior.
         },
     )
-
-
-def is_few_shot(model: Model) -> bool:
-    return model.name == "few_shot_classifier"
 
 
 def head_of(model: Model) -> FewShotShim:
@@ -104,6 +102,7 @@ def head_of(model: Model) -> FewShotShim:
 
 
 def read(model: Model, docs: Sequence[Doc], *, spelling: bool) -> Texts:
+    """Encode the Docs and, with `spelling`, hash their subwords."""
     if model.shims:
         layers = mean_states(model, docs).cpu()
     else:
@@ -112,7 +111,7 @@ def read(model: Model, docs: Sequence[Doc], *, spelling: bool) -> Texts:
 
 
 def mean_states(model: Model, docs: Sequence[Doc]) -> Tensor:
-    """Of each text whole, however many windows that takes."""
+    """Average the encoder's states over each whole text, however many windows that takes."""
     encoder, size = encoder_of(model), model.attrs["scoring"].settings["window"]
     checkpoint, device = encoder.checkpoint, encoder.checkpoint.model.device
     layers = torch.zeros(len(docs), len(LAYER_SHARES), checkpoint.width, device=device)
@@ -127,10 +126,11 @@ def mean_states(model: Model, docs: Sequence[Doc]) -> Tensor:
 
 def _hashes(doc: Doc) -> Tensor:
     hashes = np.unique(spell(list({token.text for token in doc}), ["subwords"])["subwords"])
-    return torch.from_numpy(hashes[hashes > 0])  # zero is padding
+    return torch.from_numpy(hashes[hashes > 0])  # Zero is padding.
 
 
 def _keys(docs: Sequence[Doc], values: Any, known: Any) -> NDArray:
+    """Hash each text together with its annotation."""
     marks = np.asarray(values, np.float16) + np.asarray(known, np.float16)
     keys = (f"{row.tobytes().hex()} {doc.text}" for doc, row in zip(docs, marks, strict=True))
     return np.fromiter(map(get_string_id, keys), "<u8", len(docs))
@@ -152,7 +152,10 @@ def _forward(model: Model, batch: Batch, is_train: bool) -> tuple[Any, Callable]
 
 
 def _learn(model: Model, docs: list[Doc], values: Tensor, known: Tensor) -> tuple[Loss, Callable]:
-    """A labelled text counts once, however many epochs show it. The loss is on new ones."""
+    """Queue the batch's new labelled texts for the posterior, and return the loss on them.
+
+    A labelled text is observed only once, however many epochs show it.
+    """
     head = head_of(model)
     keys, first = np.unique(_keys(docs, values, known), return_index=True)
     new = first[~np.isin(keys, np.frombuffer(model.attrs["observed"], "<u8"))]

@@ -23,7 +23,7 @@ from ..nn.heads import TextTargets
 from ..pretrained.frozen import encoder_of
 from .architecture import head_of, mark_observed, read
 
-_ROWS_A_STEP = 4096  # past the anchors, so that memory does not grow with the data
+_ROWS_A_STEP = 4096  # Rows past the anchors are read this many at a time, to bound memory.
 _WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 
 
@@ -60,22 +60,23 @@ class LeftOut:
 
     @property
     def blocks(self) -> Sequence[HeldOutBlock]:
-        """Their numbers are rows of `features`."""
+        """The groups of texts that are left out together, as row numbers in `features`."""
         return self._rows.blocks
 
     def rows_of(self, texts: Sequence[str]) -> list[int]:
         return [self._row_of[text] for text in texts]
 
     def samples(self, texts: Sequence[str], n_samples: int) -> TextSamples:
-        """As the model's own output, for texts that it was fitted on."""
+        """The left-out predictions for these training texts, in the form of the model's output."""
         rows = self.rows_of(texts)
         estimate = Posterior(*(values[rows] for values in self._estimate))
         return head_of(self.model).samples(estimate, self.features[rows], n_samples)
 
     def samples_among_copies(self, count: int, n_samples: int) -> tuple[TextSamples, NDArray]:
-        """For the first `count` texts, with only that row left out; and which have an exact copy.
+        """Predict each of the first `count` texts with only its own row left out.
 
-        Copies are one observation, of their mean annotation, so this adds it to the estimate.
+        Also returns a mask of the texts that have an exact copy. A text's other copies count as
+        one observation of their mean annotation, which is added to the left-out estimate.
         """
         data, (mean, variance) = self._data, self._among_others
         rows = np.array([self._row_of[doc.text] for doc in data.docs])
@@ -99,21 +100,21 @@ class LeftOut:
         return mask
 
     def score(self, texts: Collection[str]) -> float:
-        """Accuracy or micro-F1 on those of the training texts."""
+        """The left-out accuracy or micro-F1 on `texts`, which are training texts."""
         rows, (values, known, exclusive) = self._among(texts), self._rows.examples.targets
         return agreement(
             self._estimate.mean[rows], TextTargets(values[rows], known[rows], exclusive)
         )
 
     def curve(self, texts: Collection[str]) -> dict[int, float]:
-        """`score`, by the number of texts trained on."""
+        """The learning curve: the `score` on `texts`, by the number of texts trained on."""
         placed = head_of(self.model).module.space(self._rows.texts, self.settings.spelling_share)
         curve = learning_curve(self._rows, placed, self.settings.noise, self._among(texts))
         return curve | {len(self._estimate.mean): self.score(texts)}
 
 
 def readable(label: str) -> str:
-    """`cardArrival` and `card_arrival` as `card arrival`. Empty for the likes of `0` and `B`."""
+    """Turn `cardArrival` or `card_arrival` into `card arrival`, and `0` or `B` into nothing."""
     words = _WORD.findall(label)
     has_word = any(len(word) > 1 and not word.isdigit() for word in words)
     return " ".join(words).lower() if has_word else ""
@@ -124,7 +125,7 @@ def _merged(data: LabelledTexts) -> tuple[list[list[int]], NDArray, NDArray]:
     by_key: dict[str, list[int]] = {}
     for row in np.flatnonzero(data.known.any(axis=1)).tolist():
         by_key.setdefault(data.copies[row], []).append(row)
-    keys = sorted(by_key)  # so that the order of the examples does not matter
+    keys = sorted(by_key)  # The order of the examples must not matter.
     groups = [by_key[keys[i]] for i in np.random.default_rng(0).permutation(len(keys))]
     totals, counts = (
         np.array([table[group].sum(axis=0) for group in groups], np.float32).reshape(
@@ -136,7 +137,7 @@ def _merged(data: LabelledTexts) -> tuple[list[list[int]], NDArray, NDArray]:
 
 
 def _blocks(data: LabelledTexts, merged: list[list[int]]) -> list[HeldOutBlock]:
-    """For the rows that cannot be left out alone. `merged` has the texts of each row."""
+    """Group the rows that must be left out together. `merged` has the texts of each row."""
     estimated, groups_of, rows_of = defaultdict(list), defaultdict(set), defaultdict(set)
     for row, texts in enumerate(merged):
         estimated[data.units[texts[0]]].append(row)
@@ -152,7 +153,10 @@ def _blocks(data: LabelledTexts, merged: list[list[int]]) -> list[HeldOutBlock]:
 
 
 def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> LeftOut | None:
-    """Create the weights. Gives None for fewer than two texts, or more than the model's anchors."""
+    """Create the weights, and return the left-out predictions.
+
+    Returns None if there are fewer than two texts, or more than the model can keep as anchors.
+    """
     if model.shims:
         encoder_of(model).load()
     head, n_labels = head_of(model), len(data.labels)
@@ -179,7 +183,7 @@ def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> Lef
     sizes = {"mode": mode, "width": width, "n_labels": n_labels, "exclusive": exclusive}
     model.attrs["observed"] = b""
     mark_observed(model, data.docs, data.values, data.known)
-    if len(docs[:exact]) < 2:  # nothing to choose by
+    if len(docs[:exact]) < 2:  # There are too few texts to choose the settings by.
         head.create(spelling_share=usual.spelling_share, **sizes)
         head.module.observe(rows.texts, *rows.targets[:2])
         return None

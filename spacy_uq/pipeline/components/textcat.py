@@ -18,7 +18,6 @@ from thinc.api import Model
 from ...core.copies import copy_groups, normalised
 from ...models import task
 from ...models.compiled.classifier import Classified
-from ...models.few_shot.architecture import is_few_shot
 from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
 from ...models.nn.modes import Mode
 from ...models.plain_docs import accept_docs
@@ -121,7 +120,7 @@ class UQTextCategorizer(TrainableSource):
         """Create new weights. With `soft`, `cats` may be probabilities, such as a teacher's."""
         self._soft = soft
         super().initialize(get_examples, nlp=nlp, labels=labels)
-        if is_few_shot(self.model):
+        if task.network_of(self.model).is_closed_form:
             self.fit_closed_form(list(get_examples()))
 
     def fit_closed_form(

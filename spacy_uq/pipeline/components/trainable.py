@@ -18,7 +18,6 @@ from thinc.api import Adam, Model, Optimizer, set_dropout_rate
 from ...core.predictions import Task
 from ...core.saving import FORMAT_VERSION
 from ...models import task
-from ...models.few_shot.architecture import is_few_shot
 from ...models.nn.sampling import MAX_SAMPLES
 from ...models.task import Batch
 from ...stats.entropy import Measures
@@ -54,7 +53,7 @@ class TrainableSource(TrainablePipe):
         self._checksum = WeightsChecksum(self.host)
         self.n_samples = n_samples
         self._has_gradients = False
-        if not is_few_shot(model):
+        if not task.network_of(model).is_closed_form:
             # `nlp.resume_training` puts a copy of the model here.
             self._rehearsal_model: Model | None = None
         register_extensions()
@@ -163,7 +162,7 @@ class TrainableSource(TrainablePipe):
                 "call add_label first."
             )
         self.cfg["steps"] = 0
-        if not is_few_shot(self.model):
+        if not task.network_of(self.model).is_closed_form:
             self._rehearsal_model = None
         self.calibration.clear()
         self._checksum.forget()
@@ -228,8 +227,8 @@ class TrainableSource(TrainablePipe):
         raise NotImplementedError
 
     def _why_it_cannot_rehearse(self) -> str | None:
-        if is_few_shot(self.model):
-            return "a few-shot classifier keeps all that it has learnt"
+        if task.network_of(self.model).is_closed_form:
+            return "a model that is fitted in closed form keeps all that it has learnt"
         if task.listens(self.model):
             return "spaCy does not run a shared encoder for that. Call nlp.replace_listeners first"
         if self._rehearsal_model is None:

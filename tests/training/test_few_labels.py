@@ -20,9 +20,9 @@ from spacy_uq.training.labelled_files import read_training_files
 from spacy_uq.training.language import is_english
 from spacy_uq.training.recipes import few_shot, network
 
+from ..commands.shell import records, run, saved_rows
 from ..support import HELD_OUT, NER, ROOT, ROWS, TRAIN
 from ..tiny_models import save_tiny
-from .shell import records, run, saved_rows
 
 SCRATCH = ("--encoder", "none")
 
