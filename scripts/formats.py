@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from spacy_uq.files.read.streams import Source
+from spacy_uq.files.read.streams import ByteStream
 from spacy_uq.files.read.tags import Sentence
 from spacy_uq.files.read.text import Text
 from spacy_uq.files.rows import DataError
@@ -24,7 +24,7 @@ def plain_or_gzipped(path: Path) -> Path:
 def open_text(path: Path) -> Iterator[Text]:
     path = plain_or_gzipped(path)
     with path.open("rb") as stream:
-        yield Text(Source(str(path), stream))
+        yield Text(ByteStream(str(path), stream))
 
 
 def read_text(path: Path) -> str:

@@ -4,13 +4,14 @@ import re
 
 _FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
-# A workbook writes what XML cannot hold as _x001F_, and an underscore before the like as _x005F_.
+# A workbook writes a character that XML cannot hold as _x001F_. An underscore that only looks like
+# the start of such an escape becomes _x005F_.
 _ESCAPED = re.compile("_x(00[01][0-9A-F]|FFF[EF]|005F)_")
 _TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def escape_cell(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    """Put an apostrophe before a text that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 

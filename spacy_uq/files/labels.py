@@ -16,7 +16,7 @@ _WHOLE_NUMBER = re.compile(r"\+?0*(\d+)([.,]0+)?")
 
 
 def split_cells(rows: Sequence[Row], known: Collection[str], *, surely: bool) -> None:
-    """Split "billing|refund" where its parts are labels, which "Food, drink"'s are not."""
+    """Split a cell such as "billing|refund" if its parts are labels. "Food, drink" stays whole."""
     single = [row for row in rows if row.in_one_cell]
     cells = {label.strip() for row in single for label in row.labels or ()}
     for separator in _SEPARATORS:
@@ -24,7 +24,7 @@ def split_cells(rows: Sequence[Row], known: Collection[str], *, surely: bool) ->
         joined = {cell: parts for cell, parts in joined.items() if len(parts) > 1}
         parts = {part for some in joined.values() for part in some}
         alone = parts & cells.union(known)
-        # Each part standing alone somewhere, or more combinations than there are parts.
+        # Split if most parts also occur alone, or if there are far more combinations than parts.
         if joined and (surely or len(alone) > len(parts) / 2 or len(joined) > 2 * len(parts)):
             example = quoted(min(joined))
             log.info(f"Cells such as {example} hold several labels, split at {separator!r}.")
@@ -43,7 +43,7 @@ def _parts(cell: str, separator: str) -> list[str]:
 
 
 def trim(rows: Sequence[Row]) -> None:
-    """Spaces at a label's ends cannot be seen, so they cannot be meant."""
+    """Remove the spaces at the ends of labels, with a warning."""
     trimmed: dict[str, str] = {}
 
     def tidy(label: str, row: Row) -> str:
@@ -64,6 +64,7 @@ def trim(rows: Sequence[Row]) -> None:
 
 
 def spelt_plainly(label: str) -> str:
+    """Return a form that labels share if they differ only in case, spacing or notation."""
     number = _WHOLE_NUMBER.fullmatch(label.removeprefix("-"))
     sign = "-" if label.startswith("-") else ""
     return sign + number[1] if number else normalised(label).replace("_", "")
@@ -72,7 +73,7 @@ def spelt_plainly(label: str) -> str:
 def oddities(
     counts: Counter[str], first_place: Mapping[str, str], known: Collection[str]
 ) -> Iterator[str]:
-    """A message for each label that looks like a gap, and each set that are nearly the same."""
+    """Yield warnings of labels that look like missing values, or are nearly the same."""
     for label in counts:
         if _MISSING.fullmatch(label) and label not in known:
             yield (

@@ -8,12 +8,12 @@ from .rows import DataError
 
 Item = TypeVar("Item")
 
-MAX_TEXT = 1_000_000  # characters, as spaCy's own limit
-MAX_ROW = 16_000_000  # characters, with the row's annotation and other columns
-MAX_DEPTH = 100  # of nested JSON
-MAX_COLUMNS = 16_384  # as Excel's
+MAX_TEXT = 1_000_000  # In characters. This is spaCy's own limit.
+MAX_ROW = 16_000_000  # In characters, with the row's annotation and other columns.
+MAX_DEPTH = 100  # The levels of nested JSON.
+MAX_COLUMNS = 16_384  # This is Excel's limit.
 MAX_LABELS = 2_000
-# For what must be held in memory: labelled data, archives, Excel files and DocBins.
+# These limit what must be held in memory: labelled data, archives, Excel files and DocBins.
 MAX_LOADED_BYTES = 256 * 2**20
 MAX_LOADED_ROWS = 1_000_000
 MAX_ARCHIVED_FILES = 200_000
@@ -35,7 +35,7 @@ def row_too_long(place: str) -> DataError:
 
 
 def sample_of(items: Iterator[Item], count: int) -> list[Item]:
-    """The next `count`, or fewer if they are large."""
+    """Take the next `count` items, or fewer if they are large."""
     sample, size = [], 0
     for item in islice(items, count):
         sample.append(item)

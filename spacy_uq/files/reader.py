@@ -1,4 +1,4 @@
-"""One way in for every format: each input goes to the format that is surest of it."""
+"""The one entry point for reading. Each input goes to the format that is surest of it."""
 
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -32,7 +32,7 @@ class Reader:
         self._name = options.get("format") or ("csv" if options.get("delimiter") else None)
 
     def __iter__(self) -> Iterator[Row]:
-        """In constant memory, if annotation is ignored."""
+        """Yield the rows. This takes constant memory if annotation is ignored."""
         with opened(self.location, bounded=self.context.annotated) as given:
             rows = self._within_limits(self._rows(given, BY_NAME.get(self._name or "")))
             yield from (
@@ -41,7 +41,7 @@ class Reader:
         self.context.skipped.report()
 
     def records(self, *, bounded: bool) -> Iterator[Record]:
-        """Of a file that must be a table or JSON, for a caller that gives the columns a meaning."""
+        """Yield a table's or JSON file's records, for a caller that interprets the columns."""
         named = BY_NAME.get(self._name or "")
         if named and not named.is_container:
             raise ValueError(f"A table of scores cannot have the format {self._name}.")
@@ -50,7 +50,7 @@ class Reader:
         self.context.skipped.report()
 
     def tables(self) -> Iterator[Records]:
-        """Each file's rows with all of their columns, for a caller that writes the rows back.
+        """Yield each file's rows with all of their columns, for a caller that writes them back.
 
         A format that has no columns, such as plain text or CoNLL, gives one named "text".
         """
@@ -79,7 +79,7 @@ class Reader:
         yield Records.of(given.name, "texts", records, held=False)
 
     def _surest(self, given: Input, among: Iterable[Format] = FORMATS) -> Format:
-        """With none that is sure, a text is taken for a table."""
+        """Pick the format that is surest of the input. If none is, a text is taken for a table."""
         best, most = BY_NAME["csv"], Sureness.NO
         for each in among:
             if (
@@ -92,14 +92,17 @@ class Reader:
         return best
 
     def _on_the_way(self, given: Input, named: Format | None) -> Format:
-        """The named format, or the container that must be opened to reach it."""
+        """Pick the named format, or the container that must be opened first to reach it."""
         is_packed = isinstance(given, ByteStream) and archive.sureness(given, self.context)
         if named and isinstance(given, named.takes) and (named.is_container or not is_packed):
             return named
         return self._surest(given, (each for each in FORMATS if each.is_container))
 
     def _rows(self, given: Input, named: Format | None) -> Iterator[Row]:
-        """`named` is the format that the user gave, until it has been used."""
+        """Read an input down to rows.
+
+        `named` is the format that the user gave, until it has been used.
+        """
         if named and isinstance(given, Records) and not isinstance(given, named.takes):
             if not named.is_container:
                 raise DataError(f"{given.name}: this is not in the format {self._name}.")
@@ -132,6 +135,7 @@ class Reader:
                 )
             if held and count > MAX_LOADED_ROWS:
                 raise too_many(row.place)
-            if held and characters > MAX_LOADED_BYTES:  # some formats store a text only once
+            # Some formats store a repeated text once, so a small file can still be too large.
+            if held and characters > MAX_LOADED_BYTES:
                 raise too_large(row.place)
             yield row

@@ -17,8 +17,9 @@ class DataError(ValueError):
 class Ballot(NamedTuple):
     """Marks one person's annotation of a text that others may have annotated too."""
 
-    item: str  # the text's id
-    may_be_unseen: bool = False  # it says "none", which its tool also writes for "not visited"
+    item: str  # The id of the text.
+    # The annotation is empty, which its tool also writes for an unvisited text.
+    may_be_unseen: bool = False
 
 
 class Record(NamedTuple):
@@ -26,23 +27,23 @@ class Record(NamedTuple):
 
     place: str
     fields: dict[str, Any]
-    after_gap: bool = False  # an empty row came before it
+    after_gap: bool = False  # An empty row came before this one.
     ballot: Ballot | None = None
-    is_partial: bool = False  # its spans may not be all of its entities
+    is_partial: bool = False  # The text may have more entities than these spans.
 
 
 class Origin(NamedTuple):
-    """How a row's columns were found, for the check of the result."""
+    """How a row's columns were chosen, so that `labelled/sense.py` can doubt a guess."""
 
     text_column: str
     label_column: str
-    text_is_guessed: bool  # by what the column holds, and not by its name
-    labels_are_guessed: bool  # by anything but --label-column or the name `label`
-    labels_come_second: bool  # they were found beside entities, which are the usual task
+    text_is_guessed: bool  # The column was chosen by its contents, and not by its name.
+    labels_are_guessed: bool  # The column is neither called `label` nor named by the user.
+    labels_come_second: bool  # The rows also have entities, which are the likelier task.
 
 
 class Entity(NamedTuple):
-    start: int  # in characters
+    start: int  # Offsets count characters.
     end: int
     label: str
 
@@ -51,7 +52,7 @@ class Tokens(NamedTuple):
     words: list[str]
     spaces: list[bool]
     sent_starts: list[bool | None]
-    tags: list[str] | None = None  # "" for an untagged token
+    tags: list[str] | None = None  # An untagged token has "".
 
     @property
     def text(self) -> str:
@@ -60,20 +61,25 @@ class Tokens(NamedTuple):
 
 @dataclass(slots=True)
 class Row:
-    """None stands for not annotated, and an empty list for annotated as having none."""
+    """A text with its annotation.
+
+    None means not annotated, and an empty list means that it has none.
+    """
 
     place: str
     text: str
     labels: list[str] | None = None
-    denied: list[str] | None = None  # if set, a label in neither list is unknown, not false
+    # The labels that are known to be false. If this is set, any other label is unknown.
+    denied: list[str] | None = None
     entities: list[Entity] | None = None
-    gaps: list[tuple[int, int]] | None = None  # characters that nobody looked for entities in
+    gaps: list[tuple[int, int]] | None = None  # Ranges of characters that nobody annotated.
     tokens: Tokens | None = None
-    in_one_cell: bool = False  # so the one label may be several, joined
-    entity_fault: DataError | None = None  # raised only if the entities are wanted
-    overlapping: list[Entity] | None = None  # in place of `entities`, where that is their fault
-    groups: dict[str, list[Entity]] | None = None  # a Doc's span groups
-    group: str | None = None  # if set, `entities` stand for that span group, and may overlap
+    in_one_cell: bool = False  # The label came from one cell, so it may be several that are joined.
+    entity_fault: DataError | None = None  # This is raised only if the entities are needed.
+    # The entities are here, and not in `entities`, if they overlap.
+    overlapping: list[Entity] | None = None
+    groups: dict[str, list[Entity]] | None = None  # The span groups of a Doc.
+    group: str | None = None  # If set, `entities` are this span group's, and may overlap.
     other: dict[str, Any] = field(default_factory=dict)
     ballot: Ballot | None = None
     origin: Origin | None = None

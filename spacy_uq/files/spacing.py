@@ -10,7 +10,7 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao and Tibetan; Burmese; Khmer
     "\u3040-\u30ff\uff66-\uff9f\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]"  # kana; Han
 )
-_ENOUGH = 0.3  # of the letters: such text often quotes Latin words, which are longer
+_ENOUGH = 0.3  # A share of the letters. It is low because such text often quotes Latin words.
 
 
 def is_unspaced(text: str) -> bool:
@@ -20,13 +20,16 @@ def is_unspaced(text: str) -> bool:
 
 
 def cuts_a_word(text: str, start: int, end: int) -> bool:
-    """Only in scripts with capitals. Others, such as Korean, join particles to a name."""
+    """Whether a span starts or ends inside a word or a number.
+
+    Only scripts with capitals count. Others, such as Korean, join particles to a name.
+    """
     pairs = (text[at - 1 : at + 1] for at in (start, end) if 0 < at < len(text))
     return any(all(c.isupper() or c.islower() for c in pair) or pair.isdecimal() for pair in pairs)
 
 
 def as_written(row: Row) -> Row:
-    """Without the space that a file of tokens puts after each, if the script has none.
+    """Remove the spaces that a file of tokens puts between words, if the script has none.
 
     A model that learnt from the spaced text would score well on the file, and fail in use.
     """
@@ -39,7 +42,7 @@ def as_written(row: Row) -> Row:
         list(accumulate((len(w) + s for w, s in zip(words, spaces, strict=True)), initial=0))
         for spaces in (before, after)
     )
-    # Annotation starts and ends with a token.
+    # Every span starts and ends at the edge of a token, so only those offsets need mapping.
     starts = dict(zip(old, new, strict=True))
     ends = {a + len(word): b + len(word) for a, b, word in zip(old, new, words, strict=False)}
 

@@ -20,15 +20,15 @@ _NO_AUDITS = (
 
 @dataclass(frozen=True)
 class Watch:
-    """One share that is promised, followed through the Docs that bear on it."""
+    """One promised share, such as a precision, followed through the Docs that count towards it."""
 
-    floor: float | None  # None for the pooled share of a promise by label
+    floor: float | None  # This is None for the overall share of a promise that is made by label.
     stakes: Stakes
     lenient_stakes: Stakes
-    positions: NDArray  # of those Docs, among the examples
-    alpha: float  # for the alarm
-    error: float  # for the interval
-    unknown: float  # the share of the answers that no row speaks for: unreviewed frequent texts
+    positions: NDArray  # The positions of those Docs among the examples.
+    alpha: float  # The chance of a false alarm.
+    error: float  # The chance that the interval misses.
+    unknown: float  # The share of the answers that are frequent texts with no review.
 
     @classmethod
     def of(
@@ -50,7 +50,7 @@ class Watch:
         return Wealth.mean([Wealth.of(x, allowed) for x in (self.stakes, self.lenient_stakes)])
 
     def band(self, ends: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """The share right in the Docs before each of `ends`, and an interval for the traffic."""
+        """Return the share that is right up to each of `ends`, and the ends of its interval."""
         wrong, total = (column.cumsum()[ends - 1] for column in self.stakes)
         share = 1 - wrong / np.maximum(total, 1e-300)
         low, high = intervals(self.stakes, ends, self.error)
@@ -78,7 +78,10 @@ class Watch:
 
 
 def watches_of(rows: Reviewed, alpha: float, error: float) -> dict[str, dict[str | None, Watch]]:
-    """By promise, then by label or None for all. The alarms share `alpha`."""
+    """Make the watches, keyed by promise and then by label, or None for all labels.
+
+    They share `alpha`.
+    """
     watches, promises = {}, rows.calibration.promises
     for name, promise in promises.items():
         labels = list(promise.level) if isinstance(promise.level, Mapping) else []
@@ -101,7 +104,7 @@ class Monitoring:
 
     rows: Reviewed
     alpha: float
-    components: int = 1  # that share `alpha`
+    components: int = 1  # The number of components that share `alpha`.
 
     @property
     def lacks_audits(self) -> bool:
@@ -129,7 +132,7 @@ class Monitoring:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """In JSON's types. docs/commands.md explains the keys."""
+        """The figures in JSON's types. docs/commands.md explains the keys."""
         promises = {name: self._promise(name) for name in self.watches}
         precision, alarm = promises.get(Precision.name, {}), _first_alarm(list(promises.values()))
         unreviewed = census.unreviewed if (census := self.rows.review.census) else ()

@@ -18,7 +18,7 @@ from .differences import Contestant, compared
 def paired_sources(
     old: Language, new: Language, component: str | None
 ) -> list[tuple[Source, Source]]:
-    """Each of `new`'s, with the one of `old` that has its name or else its task."""
+    """Pair each source of `new` with the source of `old` that has its name, or else its task."""
     theirs, pairs = list(choose_sources(old).values()), []
     ours = choose_sources(new, component).values()
     for source in ours:
@@ -35,7 +35,7 @@ def paired_sources(
 
 
 def _for_pipeline(nlp: Language, other: Language, example: Example) -> Example:
-    """With its own tokens, if the example has the other pipeline's. The data's own are kept."""
+    """Tokenise an example for `nlp` if `other` had tokenised it. Tokens from the data are kept."""
     text = example.predicted.text
     docs = example.predicted, other.make_doc(text), (own := nlp.make_doc(text))
     given, theirs, ours = ([len(token) for token in doc] for doc in docs)
@@ -68,7 +68,7 @@ class Contest:
             side.add([_for_pipeline(side.nlp, other.nlp, example) for example in examples])
 
     def figures(self, precision: float | None) -> dict[str, Any] | None:
-        """None if no example is annotated for them."""
+        """Return the figures of the comparison, or None if no example is annotated for the two."""
         contestants = []
         for age, side in (("old", self.old), ("new", self.new)):
             if (evidence := side.evidence()) is None:

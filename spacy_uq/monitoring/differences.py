@@ -22,8 +22,10 @@ class Contestant:
     has_foreign_labels: bool
 
     def results(self, kept: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """For each Doc that is kept, its points and the most that it could have had. Then the
-        confidence of each prediction that counts, and whether that is right.
+        """Score the Docs that are `kept`.
+
+        Returns each Doc's points beside the most that it could have had, the confidence of each
+        prediction that counts, and whether each such prediction is right.
         """
         evidence = self.evidence.of_docs(kept)
         answers = answers_for(evidence.predictions, self.calibration)
@@ -32,12 +34,14 @@ class Contestant:
         def by_doc(doc: NDArray) -> NDArray:
             return np.bincount(doc, minlength=len(evidence.docs))
 
-        if isinstance(evidence, LabelSetEvidence):  # or a model would gain by lacking a label
+        # A true label that the model lacks makes the text wrong, or lacking labels would pay.
+        if isinstance(evidence, LabelSetEvidence):
             right = right & (by_doc(truths.doc[~np.isin(truths.name, evidence.names)]) == 0)
         if isinstance(evidence, SpanEvidence) and self.has_foreign_labels:
             counted = counted & self.evidence.covered[evidence.predictions.label]
         points, most = by_doc(evidence.doc[counted & right]), by_doc(evidence.doc[counted])
-        if isinstance(evidence, SpanEvidence):  # whose ratio is F1
+        # With the true spans added to both counts, their ratio is F1.
+        if isinstance(evidence, SpanEvidence):
             points, most = (
                 points + by_doc(truths.doc[evidence.truths.found]),
                 most + by_doc(truths.doc),
@@ -51,7 +55,7 @@ class Contestant:
 
 
 def compared(old: Contestant, new: Contestant, precision: float | None = None) -> dict[str, Any]:
-    """In JSON's types, on the texts that trained neither. Copies of a text are one unit."""
+    """Compare two models on the texts that trained neither. Copies of a text are one unit."""
     docs = old.evidence.docs, new.evidence.docs
     shared = np.intersect1d(docs[0].position, docs[1].position)
     of_old, of_new = (each.position[~each.trained_on] for each in docs)

@@ -1,4 +1,4 @@
-"""The order of time that the names of several files tell."""
+"""Putting several files in order of time, by their names."""
 
 import re
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from ..files.rows import DataError
 
 _NUMBER = re.compile(r"\d+")
-_YEAR = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])\d*)?")  # perhaps joined to its month and day
+_YEAR = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])\d*)?")  # The month and day may follow the year.
 _DIGITS_IN_A_DATE = 8
 _PARTS = {"year": r"\d\d", "month": "0[1-9]|1[0-2]", "day": r"0[1-9]|[12]\d|3[01]"}
 _SHORT_DATES = [
@@ -16,7 +16,10 @@ _SHORT_DATES = [
 
 
 def _may_be_a_count(values: Collection[str]) -> bool:
-    """Not so 310126 and 010226, which come in another order if they are dates."""
+    """Whether the numbers can be sorted as counts.
+
+    310126 and 010226 cannot, as they may be dates.
+    """
     if any(len(value) == _DIGITS_IN_A_DATE for value in values):
         return False
     for form in _SHORT_DATES:
@@ -28,7 +31,7 @@ def _may_be_a_count(values: Collection[str]) -> bool:
 
 
 def _tell_the_time(names: Collection[str]) -> bool:
-    """They differ in one number, or in a date that starts with its year."""
+    """Whether the names differ only in one number, or in a date that starts with its year."""
     if len({_NUMBER.sub("0", name) for name in names}) > 1:
         return False
     numbers = list(zip(*map(_NUMBER.findall, names), strict=True))
@@ -40,7 +43,10 @@ def _tell_the_time(names: Collection[str]) -> bool:
 
 
 def oldest_first(names: Collection[str]) -> list[str]:
-    """Refuses to guess: a repair that took old rows for the latest would make a false promise."""
+    """Sort the names by time, or raise if they do not show it.
+
+    A guess would be unsafe: a repair that took old rows for the latest would make a false promise.
+    """
     if len(names) > 1 and not _tell_the_time(names):
         first, *_, last = names
         raise DataError(

@@ -21,13 +21,15 @@ from .alarms import watches_of
 from .reviewed import Review, Reviewed
 
 MIN_AUDITS = 10
-_CHANGE_ALPHA = 0.02  # for each series. A false change costs labels, and a missed one the promise.
+# The level of the test of each series. A false change costs labels, and a missed one the promise.
+_CHANGE_ALPHA = 0.02
 _SUREST_SHARES = (1, 2 / 3, 1 / 3)
-_SUSPICION = 5.0  # an alarm's wealth from which its onset is heeded, well before it rings
+# Once an alarm's wealth reaches this, well before it rings, a repair cuts the rows at its onset.
+_SUSPICION = 5.0
 
 
 def continued(request: Request, earlier: Calibration) -> Request:
-    """What a repair is not told, it keeps."""
+    """Fill in whatever the request leaves out from the earlier calibration."""
     levels = request.levels or {name: promise.level for name, promise in earlier.promises.items()}
     return replace(
         request,
@@ -39,7 +41,7 @@ def continued(request: Request, earlier: Calibration) -> Request:
 
 
 def _onset_of_trouble(rows: Reviewed) -> int:
-    """The position of the latest, among the promises that are in doubt after the last row."""
+    """Return the latest position at which trouble began, among the promises now in doubt, or 0."""
     onsets = [0]
     for by_label in watches_of(rows, 1 / _SUSPICION, 1).values():
         for watch in by_label.values():
@@ -50,7 +52,11 @@ def _onset_of_trouble(rows: Reviewed) -> int:
 
 
 def _mistakes_among_the_surest(rows: Reviewed) -> Iterator[Stakes]:
-    """A stricter threshold rests on the surest answers, where a rise is lost among the others'."""
+    """Yield the mistakes among all answers, the surest two thirds and the surest third.
+
+    A stricter threshold relies on the surest answers, and a rise among them would be lost in the
+    total.
+    """
     evidence, answers = rows.evidence, rows.answers
     judged, right = evidence.under_promise(answers), evidence.correct(answers)
     order = np.flatnonzero(judged)[np.argsort(-answers.confidence[judged], kind="stable")]
@@ -61,9 +67,9 @@ def _mistakes_among_the_surest(rows: Reviewed) -> Iterator[Stakes]:
 
 
 def start_of_today(rows: Reviewed) -> int:
-    """The position of the first example after the last change, or 0.
+    """Return the position of the first example after the last change, or 0.
 
-    A cut is made where mistakes rise, or where the share that abstains moves. The first picks rows
+    A change is a rise in mistakes, or a move in the share that abstains. The first test picks rows
     for looking bad and the second reads no label, so neither flatters the rows that are left.
     """
     rows = rows.of_docs(rows.is_first_of_draw)
@@ -101,7 +107,7 @@ def _require_fair_sample(rows: Reviewed) -> None:
 
 
 def _even_sample(evidence: Evidence) -> Evidence:
-    """With the likelier Docs thinned out, until each had the same chance."""
+    """Thin out the Docs that were likelier to be seen, until all had the same chance."""
     docs = evidence.docs
     return evidence.of_docs(
         random_draws("even", docs.text_hash ^ docs.position) * docs.weight.max() < docs.weight
@@ -109,7 +115,7 @@ def _even_sample(evidence: Evidence) -> Evidence:
 
 
 def _require_same_secrets(earlier: Calibration, repaired: Calibration) -> None:
-    """A label that today's rows happen to lack must not stop being hidden unasked."""
+    """Raise if a redactor would stop hiding a label only because these rows happen to lack it."""
     if REDACT not in earlier.promises or REDACT not in repaired.promises:
         return
     old, new = (set(each.summary["redacted_labels"]) for each in (earlier, repaired))
@@ -136,7 +142,7 @@ def _fit(rows: Reviewed, request: Request) -> Calibration:
 def fit_repair(
     evidence: Evidence, request: Request, earlier: Calibration, review: Review
 ) -> Calibration:
-    """As `fit_calibration`, for the traffic since the last change that the rows show."""
+    """Fit a calibration for the traffic since the last change that the reviewed rows show."""
     given = Reviewed.of(evidence, earlier, review)
     _require_fair_sample(given)
     start = start_of_today(given)

@@ -17,11 +17,12 @@ from ..core.promises.protocol import Tally
 from ..core.promises.refusal import CalibrationError
 from ..stats.betting import Stakes
 
-_NEARLY_ALL = 0.9  # of Docs: where so many abstain, as articles do, there may be none to audit
+# If this share of Docs abstains, as long articles do, there may be none left to audit.
+_NEARLY_ALL = 0.9
 # A stray is a row that the calibration neither abstains on nor draws. A few are volunteered labels
 # or borderline scores. More mean that over this share of the audits are another calibration's.
 _FEW_STRAYS, _FOREIGN_SHARE = 2, 0.05
-_EXPECTED_ROWS = 5  # of a kind, before it is odd that there are none
+_EXPECTED_ROWS = 5  # It is odd to find no rows of a kind only if at least this many were expected.
 NO_AUDIT = (
     "It marks no answers for audit, so people saw only what it abstained on, and abstained rows "
     "alone say nothing of the answers that it gives. Calibrate it with audit=0.1 (--audit 0.1) on "
@@ -37,11 +38,12 @@ def _numbered(position: int) -> str:
 class Review:
     """What is known of how the rows reached people, beside what the calibration says."""
 
-    progress: Progress | None = None  # if a file shows it; its backlog is for each example
+    progress: Progress | None = None  # How far the reviewers got. Only a file shows this.
     # False for a component that does not set `doc._.abstain`. Only the draw then says who saw what.
     routes: bool = True
-    place: Callable[[int], str] = _numbered  # of an example, for messages
-    census: Census | None = None  # if a file shows it; or else the examples are counted
+    place: Callable[[int], str] = _numbered  # Names an example in messages.
+    # A file's frequent texts. Without it, they are counted in the examples.
+    census: Census | None = None
 
     @property
     def audits_done(self) -> float | None:
@@ -52,7 +54,7 @@ class Review:
         return None if self.progress is None else self.progress.abstained
 
     def weights(self, rate: float) -> tuple[float, float]:
-        """Of an audit, and of a Doc that abstained, at that rate of audits."""
+        """Return the weights of an audit and of a Doc that abstained, at this rate of audits."""
         chance = (self.abstained_done or 1) * (1 if self.routes else rate)
         return 1 / (rate * (self.audits_done or 1)), 1 / chance
 
@@ -72,15 +74,16 @@ class Review:
 
 @dataclass(frozen=True)
 class Reviewed:
-    """Each Doc is weighted by the inverse of its chance of having been seen."""
+    """The reviewed Docs, each weighted by the inverse of its chance of having been seen."""
 
     calibration: Calibration
     review: Review
     evidence: Evidence
     answers: Answers
-    abstained: NDArray  # for each Doc
-    frequent: NDArray  # the copies of frequent texts, which are all counted. The rest are audits.
-    strays: NDArray  # the positions of examples that this calibration would have shown to nobody
+    abstained: NDArray  # Whether each Doc abstained.
+    frequent: NDArray  # Whether each Doc is a copy of a frequent text. All such copies count.
+    # The positions of the examples that this calibration would have shown to nobody.
+    strays: NDArray
 
     @classmethod
     def of(cls, evidence: Evidence, calibration: Calibration, review: Review) -> "Reviewed":
@@ -121,7 +124,7 @@ class Reviewed:
 
     @property
     def in_backlog(self) -> NDArray:
-        """The Docs from a time when people reviewed only one of the two kinds."""
+        """The Docs from a time when people reviewed only audits, or only abstained rows."""
         if self.review.progress is None:
             return np.zeros(len(self.positions), bool)
         return self.review.progress.backlog[self.positions]
@@ -132,7 +135,10 @@ class Reviewed:
 
     @property
     def n_audited(self) -> int:
-        """In different texts, since the draw takes all of a text's copies or none."""
+        """The number of different texts that were audited.
+
+        The draw takes all of a text's copies or none.
+        """
         return len(np.unique(self.evidence.docs.text_hash[self.is_audit]))
 
     @property
@@ -166,7 +172,7 @@ class Reviewed:
 
     @cached_property
     def draws(self) -> NDArray:
-        """For each Doc, a number that it shares with those that the same draw sent for review."""
+        """A number for each Doc. The copies of a text that one audit draw took share theirs."""
         text = np.unique(self.evidence.docs.text_hash, return_inverse=True)[1]
         is_certain = self.frequent | (self.abstained & self.review.routes)
         return np.where(is_certain, len(text) + np.arange(len(text)), text)
@@ -177,16 +183,20 @@ class Reviewed:
         return np.isin(np.arange(len(self.draws)), first)
 
     def weighted(self, tally: Tally) -> Stakes:
-        """For each Doc, in the number of predictions in all the traffic that it stands for."""
+        """Sum a tally for each Doc, scaled to the number of predictions that the Doc stands for."""
         weight = self.evidence.docs.weight
-        if self.abstained[tally.doc].any():  # so it takes both kinds
+        # The promise also covers Docs that abstain, so skip the times when only one kind was
+        # reviewed.
+        if self.abstained[tally.doc].any():
             weight = weight * ~self.in_backlog
         wrong = np.bincount(tally.doc, 1 - tally.credit.astype(float), len(weight)).clip(0)
         return Stakes(wrong * weight, np.bincount(tally.doc, None, len(weight)) * weight)
 
     def _stakes_by_doc(self, promise: str, label: str | None) -> Stakes:
-        """A bet needs a limit that is set beforehand, so no Doc counts for more than the largest
-        at calibration did.
+        """Scale each Doc's tally to at most 1.
+
+        A bet needs a limit that is set beforehand, so no Doc counts for more than the largest did
+        at calibration.
         """
         tally = self.calibration.promises[promise].tally(self.evidence, self.answers, label)
         (answered, abstained), weights = self.audit.largest[promise], self.weights
@@ -195,7 +205,7 @@ class Reviewed:
         return Stakes(wrong / np.maximum(total, limit), total / np.maximum(total, limit))
 
     def stakes(self, promise: str, label: str | None) -> Stakes:
-        """For each Doc, with every copy counted, as the traffic has them.
+        """Return each Doc's stake, counting every copy of a text as the traffic has them.
 
         The copies that one draw took are one bet. It is placed at a random one of them, so that
         each stretch of time has its due share. The limit grows to fit the most repeated text.
@@ -209,9 +219,9 @@ class Reviewed:
         return Stakes(*(np.bincount(placed_at, x, len(draws)) / limit for x in by_doc))
 
     def lenient_stakes(self, promise: str, label: str | None) -> Stakes:
-        """As `stakes`, but the mistakes in a text that was drawn count only in its first copy.
+        """Like `stakes`, but count the mistakes of a drawn text only in its first copy.
 
-        That flatters the model. In return the limit stays low, so a fall shows sooner.
+        That flatters the model. In return the limit stays low, so a fall in quality shows sooner.
         """
         wrong, total = self._stakes_by_doc(promise, label)
         repeated = wrong * ~self.is_first_of_draw
@@ -230,7 +240,7 @@ class Reviewed:
         return len(self.strays) > max(_FEW_STRAYS, tolerated)
 
     def require_confirmations(self) -> None:
-        """People who write only where the model is wrong would make it look wrong every time."""
+        """Raise if reviewers wrote only corrections, so that the model would always look wrong."""
         audits = self.is_audit[self.evidence.doc] & self.evidence.under_promise(self.answers)
         mistaken = self.evidence.doc[audits & ~self.evidence.correct(self.answers)]
         count, done = len(np.unique(self.evidence.doc[audits])), self.review.audits_done
@@ -242,7 +252,7 @@ class Reviewed:
             )
 
     def notes(self) -> Iterator[str]:
-        """What is odd about the rows."""
+        """Yield a sentence for each thing that is odd about the rows."""
         if len(self.strays):
             cause = (
                 "So many suggest that they come from another calibration, and then the rest are no "

@@ -18,13 +18,17 @@ from .reviewed_rows import ReviewedRows
 
 
 class ReviewedMatch(NamedTuple):
-    match: Match  # with the rows that people saw, in order of time
+    match: Match  # It has only the rows that people saw, in order of time.
     review: Review
     rows: ReviewedRows
 
 
 def _renamed(row: Row, calibration: Calibration) -> Row:
-    """A reviewer is shown the model's names for labels, and may confirm or copy them."""
+    """Translate a reviewed row's labels into the data's names.
+
+    A reviewer is shown the model's names, and may confirm or copy them. Entities of labels that
+    were not calibrated are dropped.
+    """
     if served_of(row) is None:
         return row
     theirs = set(calibration.label_map.values())
@@ -52,7 +56,8 @@ def reviewed_match(nlp: Language, match: Match, file: LabelledFile) -> ReviewedM
     review = Review(None, routes(nlp, source), lambda at: data.rows[at].place, rows.census)
     if review.routes:
         review = replace(review, progress=rows.progress)
-    if calibration.label_map:  # a label that the file has under the model's name is not false
+    # List the labels under the data's names, or a model's name would count as a false label.
+    if calibration.label_map:
         names = calibration.label_map
         data = replace(data, labels=sorted({names.get(label, label) for label in data.labels}))
     return ReviewedMatch(replace(match, data=data), review, rows)

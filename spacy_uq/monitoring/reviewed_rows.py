@@ -1,4 +1,4 @@
-"""A reviewed file as one calibration's rows, once each and in order, with what is odd about it."""
+"""Selecting one calibration's rows from a reviewed file, once each and in order of time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,21 +17,24 @@ from ..files.rows import DataError, Row, counted, quoted
 from .file_order import oldest_first
 
 _FEW_ROWS = 10
-# The share of the rows from which those that were skipped could hide a broken promise.
+# If more than this share of the rows were skipped, they could hide a broken promise.
 _MATERIAL = 0.02
 
 
 @dataclass
 class ReviewedRows:
-    traffic: list[Row] = field(default_factory=list)  # all of them, if the file has all
+    traffic: list[Row] = field(default_factory=list)  # Every row, or none if the file was cut down.
     seen: list[Row] = field(default_factory=list)
-    progress: Progress | None = None  # its backlog is for each of `seen`
-    census: Census | None = None  # its mask is for each of `seen` too
+    progress: Progress | None = None  # Its backlog has an entry for each of `seen`.
+    census: Census | None = None  # Its mask has an entry for each of `seen`.
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, file: LabelledFile, task: Task, calibration: str) -> "ReviewedRows":
-        """A file that `predict` did not write is taken as it stands."""
+        """Select the rows of `calibration`.
+
+        A file that lacks `predict`'s marks is taken as it stands.
+        """
         if not has_audits(file.rows):
             _require_no_corrections(file.rows)
             return cls(seen=[x for x in file.rows if x.text.strip() and _is_labelled(x, task)])
@@ -68,7 +71,10 @@ class ReviewedRows:
         return own
 
     def _once_each(self, pairs: list[Pair], task: Task) -> list[Pair]:
-        """A row that was pasted or exported twice keeps its first place and its last label."""
+        """Drop repeats.
+
+        A row that was pasted or exported twice keeps its first place and its last label.
+        """
         once: dict[object, Pair] = {}
         repeats = []
         for row, served in pairs:
@@ -84,7 +90,7 @@ class ReviewedRows:
         return list(once.values())
 
     def _in_order(self, pairs: list[Pair]) -> list[Pair]:
-        """Each file's by their numbers, and the files by their names."""
+        """Sort the files by their names, and each file's rows by their numbers."""
         files: dict[str, list[Pair]] = {}
         for pair in pairs:
             files.setdefault(pair[0].place.rpartition(", ")[0], []).append(pair)
@@ -124,7 +130,10 @@ def _is_labelled(row: Row, task: Task) -> bool:
 
 
 def _require_no_corrections(rows: Sequence[Row]) -> None:
-    """Or the model's own `label` would be taken for the truth."""
+    """Raise for a `corrected` column with no marks.
+
+    The model's own `label` would be taken for the truth.
+    """
     if row := next((row for row in rows if row.other.get(CORRECTED)), None):
         raise DataError(
             f"{row.place}: there is a `{CORRECTED}` column, but no `abstain` or `calibration`. "

@@ -18,18 +18,18 @@ _EXAMPLES = 5
 
 
 def answered_by_doc(answers: Answers, n_docs: int) -> tuple[NDArray, NDArray]:
-    """How many of each Doc's predictions have an `abstain` that is False, and not None."""
+    """Count each Doc's answered predictions, and those that could have abstained."""
     decided = answers.decided & (answers.abstain is not None)
     answered = decided if answers.abstain is None else decided & ~answers.abstain
     return np.bincount(answers.doc, answered, n_docs), np.bincount(answers.doc, decided, n_docs)
 
 
 class DocFigures(NamedTuple):
-    """What is kept of some Docs: a few numbers for each."""
+    """The few numbers that are kept for each Doc of the traffic."""
 
     profile: dict[str, NDArray]
     abstains: NDArray
-    answered: NDArray  # these two are from `answered_by_doc`
+    answered: NDArray  # This and `decided` come from `answered_by_doc`.
     decided: NDArray
 
     @classmethod
@@ -54,7 +54,7 @@ class DocFigures(NamedTuple):
 class Traffic:
     calibration: Calibration
     docs: DocFigures
-    positions: NDArray  # among the texts that were given, empty ones included
+    positions: NDArray  # Each Doc's position among the given texts, counting empty ones.
     hashes: NDArray
     alpha: float
 
@@ -68,7 +68,7 @@ class Traffic:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """In JSON's types. docs/commands.md explains the keys."""
+        """The figures in JSON's types. docs/commands.md explains the keys."""
         docs, calibration = self.docs, self.calibration
         level = calibration.max_novelty if (calibration.max_novelty or 1) < 1 else _STRANGE
         assert level is not None

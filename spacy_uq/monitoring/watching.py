@@ -37,7 +37,7 @@ def calibrated_sources(
 
 
 def watching(nlp: Language, source: Source, calibration: Calibration) -> Collector:
-    """One that gathers what the promises are checked on."""
+    """Make a collector for the evidence that the promises are checked on."""
     if calibration.audit is None:
         raise CalibrationError(f"Cannot monitor {source.name} on reviewed rows. {NO_AUDIT}")
     return Collector(nlp, source, calibration.detail, calibration.label_map)

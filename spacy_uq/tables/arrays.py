@@ -15,7 +15,7 @@ def _is_several(value: Any) -> bool:
 
 
 def _names(values: Iterable[Any], what: str) -> list[str]:
-    """Labels are strings, whatever they came as."""
+    """Convert labels of any type to strings. `what` names the argument in messages."""
     if isinstance(values, str):
         raise TypeError(f"{what} takes a list of labels, not one string.")
     names = []
@@ -27,7 +27,7 @@ def _names(values: Iterable[Any], what: str) -> list[str]:
 
 
 def as_gold(gold: Any, table: ScoreTable) -> list[list[str]]:
-    """A matrix of ones and zeros in the scores' shape marks the true labels, as in scikit-learn."""
+    """Return each row's true labels. A matrix of ones and zeros marks them, as in scikit-learn."""
     if hasattr(gold, "columns"):
         gold = np.asarray(_by_name(gold, list(table.labels))[0])
     rows = gold.tolist() if hasattr(gold, "tolist") else gold if isinstance(gold, str) else [*gold]
@@ -56,7 +56,10 @@ def _numbers(rows: Any) -> NDArray:
 
 
 def _by_name(scores: Any, names: list[str] | None) -> tuple[Any, list[str] | None]:
-    """A data frame's or dicts' columns, which are those of `names` if it has them."""
+    """Return the scores with their columns' names, which a data frame and dicts have.
+
+    If the columns include all of `names`, only those are taken, in that order.
+    """
     if hasattr(scores, "columns"):
         own = dict(zip(_names(scores.columns, "scores"), scores.columns, strict=True))
         if names and own.keys() >= set(names):
@@ -79,7 +82,10 @@ def as_table(
     one_score: bool | None = None,
     wanted: Sequence[str] = (),
 ) -> ScoreTable:
-    """`one_score` and `wanted`, the order of the columns, are a calibration's."""
+    """Make a table from scores in any usual form.
+
+    To apply a calibration, pass its `one_score`, and its order of the columns as `wanted`.
+    """
     given = None if labels is None else _names(labels, "labels")
     rows, own = _by_name(scores, given or list(wanted) or None)
     values, names = _numbers(rows), own or given or list(wanted)

@@ -34,7 +34,7 @@ class ScoreCalibration:
 
     calibration: Calibration
     form: TableForm
-    columns: Sequence[str] = ()  # of the file that it was fitted on
+    columns: Sequence[str] = ()  # The columns of the file that it was fitted on.
 
     @property
     def summary(self) -> Summary:
@@ -44,7 +44,7 @@ class ScoreCalibration:
         return repr(self.summary)
 
     def apply(self, scores: Any, labels: Iterable[Any] | None = None) -> list[Record]:
-        """A record for each row, with a classifier's keys.
+        """Return a record for each row, with a classifier's keys.
 
         `labels` is each row's answer if a row has one score. Otherwise it names the columns, if
         they are in another order than at calibration.
@@ -55,13 +55,13 @@ class ScoreCalibration:
     def check_drift(
         self, scores: Any, labels: Iterable[Any] | None = None, *, alpha: float = 0.01
     ) -> dict[str, Any]:
-        """As `spacy_uq.check_drift`, on the scores and predicted labels of new rows."""
+        """Test new rows' scores and predicted labels for drift, like `spacy_uq.check_drift`."""
         table = self._table(scores, labels)
         require(len(table.scores), MIN_TEXTS, "rows", "check_drift")
         return self.calibration.drift.test(profile_of(self.predictions(table)), alpha)
 
     def to_disk(self, path: str | Path) -> None:
-        """One file, which `spacy_uq.load_calibration` opens."""
+        """Write one file, which `spacy_uq.load_calibration` opens."""
         Path(path).write_bytes(self.to_bytes())
 
     def to_bytes(self) -> bytes:
@@ -146,7 +146,7 @@ def calibrate_scores(
 
 
 def load_calibration(path: str | Path) -> ScoreCalibration:
-    """What `calibrate_scores(...).to_disk` or `spacy-uq scores --save` wrote."""
+    """Load what `calibrate_scores(...).to_disk` or `spacy-uq scores --save` wrote."""
     content = Path(path).read_bytes()
     parts = Parts(lambda _: content, lambda _: path)
     saved = parts.load("", lambda data: dict(srsly.msgpack_loads(data)))

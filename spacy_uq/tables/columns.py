@@ -36,7 +36,7 @@ def is_plainly_true(name: str) -> bool:
 
 
 def as_number(value: Any) -> float:
-    """NaN if it is none. Also as spreadsheets write them: 0,85 and 85%."""
+    """Read a number, even one written as 0,85 or 85%. Returns NaN if the value is no number."""
     if isinstance(value, str):
         value = value.strip().removesuffix("%").replace("−", "-")
         value = value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(value.strip()) else value
@@ -57,7 +57,7 @@ class ScoreColumns:
         self.numeric = [x for x in self.names if np.isnan(self._numbers[x]).mean() < 0.5]
 
     def given(self, wanted: Sequence[str]) -> list[str]:
-        """Each is a name, a position from 1, or a range such as `A..D`."""
+        """Resolve columns that are given by name, by position from 1, or as a range like `A..D`."""
         found = []
         for name in wanted:
             first, dots, last = name.partition("..")
@@ -84,7 +84,10 @@ class ScoreColumns:
         return DataError(f"{self.place}: {cause}. {columns} {remedy}".strip())
 
     def _one(self, what: str, flag: str, *choices: Sequence[str]) -> str:
-        """From the first of the choices that has any."""
+        """Return the one column in the first choice that has any.
+
+        Raises if there are none or several.
+        """
         names = next(filter(None, choices), ())
         if len(names) != 1:
             cause = f"could be in any of {quoted(names, 200)}" if names else "is in no known column"
@@ -111,7 +114,7 @@ class ScoreColumns:
             exact = [name for name in true if plain_name(name) in _TRUE_NAMES]
             return self._one("true label", "--label-column", exact, true)
         name = self._one("true label", "--label-column", plainly, either, names_columns)
-        # `label` is as often the model's answer, so another column of the same labels is a doubt.
+        # `label` often holds the model's answer, so refuse if another column has the same labels.
         labels = set(map(str, self._values[name]))
         alike = [
             other
@@ -129,14 +132,14 @@ class ScoreColumns:
         return self._one("predicted label", flag, *free)
 
     def one_score(self, taken: Collection[str]) -> str | None:
-        """The column of a lone score, or None if there seems to be none."""
+        """Find the column of a lone score, or return None if there seems to be none."""
         free = [name for name in self.numeric if name not in taken]
         named = [name for name in self._called(_SCORE_NAMES) if name in free]
         ending = [name for name in free if plain_name(name).split(" ")[-1] in _SCORE_NAMES]
         return self._one("score", "--score-column", named, ending) if ending else None
 
     def by_label(self, labels: Collection[str], among: Sequence[str]) -> dict[str, str]:
-        """The label of each column that is named as most labels' are: `Refund`, or `p_refund`."""
+        """Map columns to labels, by the pattern that fits most, as in `Refund` or `p_refund`."""
         spelling = plain_name if len(set(map(plain_name, labels))) == len(labels) else str
         label_of, name_of = ({spelling(x): x for x in some} for some in (labels, among))
         affixes = {
@@ -168,7 +171,11 @@ class ScoreColumns:
     def without_bystanders(
         self, columns: dict[str, str], labels: Collection[str]
     ) -> dict[str, str]:
-        """A column that no true label names may be a rare label's, or may be an id or a price."""
+        """Drop the columns that are not scores.
+
+        A column that no true label names may be a rare label's, or may be an id or a price. The
+        columns whose scores add up are kept.
+        """
         sure = [name for name, label in columns.items() if label in labels or label != name]
         whole = {x for x in columns if (self._numbers[x] == self._numbers[x].round()).all()}
         others = [x for x in columns if x not in sure and x not in self._called(_SCORE_NAMES)]
@@ -184,7 +191,7 @@ class ScoreColumns:
         return {name: columns[name] for name in sure}
 
     def _add_up(self, names: Sequence[str]) -> bool:
-        """As probabilities, percentages or log-probabilities do."""
+        """Whether each row adds up, as probabilities, percentages or log-probabilities do."""
         scores = np.array([self._numbers[name] for name in names])
         totals = (
             scores.sum(axis=0),

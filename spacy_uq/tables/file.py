@@ -23,8 +23,8 @@ from .table import ScoreTable
 
 
 def _flat(record: Record) -> Record:
-    """JSON may hold the scores in an object: `{"cats": {"a": 1}}` has the column `cats.a`."""
-    if {"row", "input"} & record.fields.keys():  # as in what we write
+    """Flatten a record's objects, so that `{"cats": {"a": 1}}` has the column `cats.a`."""
+    if {"row", "input"} & record.fields.keys():  # Our own output has one of these.
         record = own_output.without_predictions(record, ())
     fields: dict[str, Any] = {}
     for name, value in record.fields.items():
@@ -36,7 +36,10 @@ def _flat(record: Record) -> Record:
 def score_records(
     location: str | Path, reading: Reading, names: Iterable[str], *, bounded: bool
 ) -> Iterator[Record]:
-    """`names` are those of columns that the table is known to have."""
+    """Yield a table's flattened records.
+
+    `names` are columns that it has, which help to find its header.
+    """
     reader = Reader(location, reading)
     reader.context.headings = Headings([*HEADINGS, *names, *listed(reading.get("label_column"))])
     return map(_flat, reader.records(bounded=bounded))
@@ -44,7 +47,10 @@ def score_records(
 
 @dataclass(frozen=True)
 class ScoreLayout:
-    """The columns of `labels`' scores; or with no labels, those of the answer and its score."""
+    """The column of each label's score.
+
+    With no labels, `columns` are the answer's and its score's.
+    """
 
     columns: Sequence[str]
     labels: Sequence[str] = ()
@@ -110,7 +116,7 @@ def _layout(
 
 
 def layout_like(fitted: ScoreLayout, columns: ScoreColumns, wanted: NamedColumns) -> ScoreLayout:
-    """Of another table from the same model."""
+    """Find the layout of another table from the same model."""
     if set(fitted.columns) <= set(columns.names) and not wanted.names:
         return fitted
     scores, answer = columns.given(wanted.scores), columns.given(listed(wanted.prediction))
@@ -138,7 +144,7 @@ class LabelledScores:
 
     @property
     def texts(self) -> list[str]:
-        """Empty where the table has none."""
+        """Each row's text, which is empty if the table has none."""
         return [row.text for row in self.rows]
 
 
@@ -149,7 +155,10 @@ def read_labelled(
     label_map: Mapping[str, str],
     fitted: ScoreLayout | None = None,
 ) -> LabelledScores:
-    """`fitted` is the layout that a calibration was made on, if these rows are to test it."""
+    """Read the labelled rows of a table of scores.
+
+    If they are to test a calibration, `fitted` is the layout that the calibration was made on.
+    """
     found = score_records(location, reading, wanted.names, bounded=True)
     if len(records := list(islice(found, MAX_LOADED_ROWS + 1))) > MAX_LOADED_ROWS:
         raise too_many(records[-1].place)
@@ -175,7 +184,7 @@ def read_labelled(
     kept, skipped = [], Skipped()
     for record, row in zip(records, rows, strict=True):
         if row.labels is None:
-            layout.table([record])  # which raises if the row is short, and not just unlabelled
+            layout.table([record])  # This raises if the row is cut short, and not just unlabelled.
             skipped.add("with no true label", row.place)
         else:
             kept.append(record)

@@ -30,21 +30,24 @@ class ScoreTable:
 
     scores: NDArray
     labels: Sequence[str]
-    places: Sequence[str] | None = None  # each row's, for messages
+    places: Sequence[str] | None = None  # Each row's place, for messages.
 
     @property
     def has_one_score(self) -> bool:
         return self.scores.ndim == 1
 
     def refuse(self, rows: NDArray, cause: str) -> None:
-        """If any of them is True, naming the first."""
+        """Raise a ValueError that names the first row for which `rows` is True, if there is one."""
         for row in np.flatnonzero(rows)[:1].tolist():
             place = f"Row {row}" if self.places is None else self.places[row]
             shown = np.array2string(self.scores[row], threshold=8, precision=4, separator=", ")
             raise ValueError(f"{place}: {cause}: {shown}.")
 
     def check(self) -> None:
-        """Minus infinity stands for a probability of 0, which some other label must not have."""
+        """Raise on missing or infinite scores.
+
+        Minus infinity is a probability of 0, unless the whole row has it.
+        """
         each = self.scores.reshape(len(self.scores), -1)
         self.refuse(np.isnan(each).any(axis=1), "a score is NaN or missing")
         self.refuse(np.isinf(each.max(axis=1)), "a score is infinite")
@@ -54,7 +57,7 @@ class ScoreTable:
 
 
 def _as_stated(scores: NDArray) -> NDArray:
-    """The confidence that the scores seem to claim. It serves only to say how far off they are."""
+    """Scale scores to the confidence that they seem to claim, to report how far off that is."""
     if scores.min() >= 0:
         return scores / next(top for top in (1, 5, 10, 100, scores.max()) if scores.max() <= top)
     return np.exp(scores) if scores.max() <= 0 else sigmoid(scores)
@@ -65,7 +68,7 @@ def _as_stated(scores: NDArray) -> NDArray:
 class TableForm:
     """How to read a table. It is settled on the labelled one, and holds for all that follow."""
 
-    scale: Scale | None  # None for one score a row
+    scale: Scale | None  # This is None if each row has one score.
     exclusive: bool
 
     @classmethod
@@ -80,7 +83,10 @@ class TableForm:
         return cls(Scale.of(table.scores, exclusive=exclusive), exclusive)
 
     def predictions(self, table: ScoreTable, known: Sequence[str] = ()) -> Predictions:
-        """Answers with one score may have any label: the `known` ones are numbered first."""
+        """Convert a table to predictions.
+
+        With one score a row, the `known` labels are numbered first.
+        """
         table.check()
         if self.scale is None:
             number = {label: i for i, label in enumerate(dict.fromkeys([*known, *table.labels]))}
@@ -99,7 +105,7 @@ class TableForm:
 
 
 def profile_of(predictions: Predictions) -> dict[str, NDArray]:
-    """What drift is measured in."""
+    """Return the signals that drift is measured in."""
     if isinstance(predictions, ScoredAnswers):
         return {"score": predictions.score, "label": predictions.label}
     assert isinstance(predictions, ClassPredictions)
@@ -107,7 +113,7 @@ def profile_of(predictions: Predictions) -> dict[str, NDArray]:
 
 
 def _warn_of_twins(labels: set[str]) -> None:
-    """A language model may write "Refund." for "refund"."""
+    """Warn of labels that differ only in form. A language model may write "Refund.", say."""
     first: dict[str, str] = {}
     for label in sorted(labels):
         plain = unicodedata.normalize("NFKC", label).casefold().strip(" .\"'")
@@ -149,7 +155,10 @@ def evidence_of(
     about: Docs,
     label_map: Mapping[str, str],
 ) -> Evidence:
-    """`gold` has each row's true labels, and `about` says which rows belong together."""
+    """Judge a table.
+
+    `gold` has each row's true labels, and `about` says which rows belong together.
+    """
     _require_known(table, gold, label_map)
     if isinstance(predictions, LabelSetPredictions):
         names = sorted({label_map.get(label, label) for label in predictions.labels})

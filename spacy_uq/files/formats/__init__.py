@@ -1,4 +1,4 @@
-"""Every format. Of those that take an input, the surest reads it, or of equals the first."""
+"""Every format. The one that is surest of an input reads it, and a tie goes to the first listed."""
 
 from . import (
     archive,

@@ -15,7 +15,7 @@ from ..read.streams import ByteStream, Folder
 from ..rows import DataError
 
 ZIP_MAGIC = b"PK\x03\x04"
-_Member = tuple[str, int, Callable[[], bytes]]  # its name, size and reader
+_Member = tuple[str, int, Callable[[], bytes]]  # A file's name, size and reader.
 
 
 def sureness(source: ByteStream, context: ReadContext) -> Sureness:
@@ -24,7 +24,7 @@ def sureness(source: ByteStream, context: ReadContext) -> Sureness:
 
 
 def _unpacked(open_member: Callable[[Any], Any], member: Any, size: int) -> bytes:
-    """No more than the archive declared."""
+    """Read a member, but no more bytes than the archive declared for it."""
     with open_member(member) as stream:
         return stream.read(size)
 
@@ -38,7 +38,7 @@ def _members(content: bytes) -> Iterator[_Member]:
                 yield part.filename, size, partial(_unpacked, packed.open, part, size)
     else:
         tar = tarfile.TarFile(fileobj=io.BytesIO(content))
-        for entry in filter(tarfile.TarInfo.isfile, tar):  # so no link is followed
+        for entry in filter(tarfile.TarInfo.isfile, tar):  # Links are never followed.
             yield entry.name, entry.size, partial(_unpacked, tar.extractfile, entry, entry.size)
 
 
@@ -49,7 +49,7 @@ def _damaged(name: str, error: Exception) -> DataError:
 def _open(name: str, read_member: Callable[[], bytes]) -> IO[bytes]:
     try:
         return io.BytesIO(read_member())
-    except Exception as error:  # zipfile and each decompressor raise their own kinds
+    except Exception as error:  # zipfile and each decompressor raise their own kinds.
         raise _damaged(name, error) from None
 
 

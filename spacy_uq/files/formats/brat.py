@@ -11,11 +11,12 @@ from ..read.text import Text
 from ..rows import DataError, Row, counted, log, quoted
 
 _ENTITY = re.compile(r"T\S+\s+(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\s(.*))?")
-_OTHER = re.compile(r"[RAMEN#*]\S*\s")  # relations, attributes, events, links and notes
+# These lines are relations, attributes, events, links and notes.
+_OTHER = re.compile(r"[RAMEN#*]\S*\s")
 
 
 def _pair_of(source: ByteStream, context: ReadContext) -> Folder | None:
-    """Of a file that was named alone."""
+    """Find the .txt and .ann pair of a file that was named alone."""
     path = source.path
     if path is None or path.suffix not in (".ann", ".txt" if context.annotated else ""):
         return None

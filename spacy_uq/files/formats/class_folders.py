@@ -18,7 +18,7 @@ _SAMPLED_FILES = 12
 
 
 def _by_folder(folder: Folder) -> dict[PurePosixPath, list[PurePosixPath]]:
-    """Those with no folder inside. A file further up, such as a README, is in no class."""
+    """Group the files by innermost folder. A file further up, such as a README, is in no class."""
     found = defaultdict(list)
     for file in folder.files:
         found[file.parent].append(file)
@@ -40,7 +40,7 @@ def _is_prose(folder: Folder, file: PurePosixPath, context: ReadContext) -> bool
 
 
 def sureness(folder: Folder, context: ReadContext) -> Sureness:
-    """Where no labels are needed, the folders may as well be months, and each line a text."""
+    """Take folders for classes only if labels are needed. Otherwise they may as well be months."""
     if context.annotation != "required":
         return Sureness.NO
     classes = _by_folder(folder)

@@ -34,7 +34,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _tabbed_cells(line: str) -> list[str]:
-    """As a spreadsheet writes them: an empty one counts, and a quote is in quotes."""
+    """Cut a line at tabs as a spreadsheet writes it: empty cells count, and quotes are escaped."""
     cells = (cell.strip(" ") for cell in line.split("\t"))
     return [m[1].replace('""', '"') if (m := _QUOTED_CELL.fullmatch(x)) else x for x in cells]
 
@@ -44,8 +44,8 @@ def _is_tag(cell: str) -> bool:
 
 
 def _is_comment(cells: list[str], line: str, *, of_entities: bool = True) -> bool:
-    """`#` is also a token, but then it has a tag."""
-    if line.startswith("```"):  # Markdown's fence
+    """Whether a line is a comment. `#` can also be a token, but then it has a tag."""
+    if line.startswith("```"):  # This is Markdown's fence.
         return len(cells) == 1
     is_marked = line.startswith(("# ", "#\t"))
     return is_marked and (
@@ -65,13 +65,16 @@ def _is_header(cells: list[str]) -> bool:
 class _Shape:
     layout: TokenLayout
     header: list[str] | None
-    is_tabbed: bool  # with cells that may be empty
-    following: frozenset[str]  # what the column after the token's was seen to hold
+    is_tabbed: bool  # Cells are separated by tabs, and may be empty.
+    following: frozenset[str]  # The values that were seen in the column after the token's.
     is_regular: bool
     has_short_sentences: bool
 
     def fitted(self, cells: list[str], line: str) -> list[str] | None:
-        """At the usual width. More cells are a token or a label with spaces in it."""
+        """Fit a line's cells to the usual width, or return None.
+
+        Extra cells usually come from a token or a label that has spaces in it.
+        """
         layout, width = self.layout, len(self.layout.names)
         token, tag, extra = layout.token, layout.tag, len(cells) - width
         if extra == 0:
@@ -79,7 +82,7 @@ class _Shape:
         if self.is_tabbed:
             return None if any(cells[width:]) else (cells + [""] * width)[:width]
         if extra == -1 and (line[0].isspace() or token > 0) and _is_tag(cells[tag - (tag > token)]):
-            return [*cells[:token], "", *cells[token:]]  # its token is a space
+            return [*cells[:token], "", *cells[token:]]  # The token itself is a space.
         if extra < 0:
             if len(cells) < token + 2 or tag < token:
                 return None
@@ -117,10 +120,12 @@ def _shape(text: Text, context: ReadContext) -> _Shape | None:
             gaps += (after_gap := not following.strip() or ARTICLE_MARK in following)
     if not (rows := [row.values for row in found]):
         return None
-    plain = [row for row in rows if "O" in row]  # whose label has no space in it
+    plain = [row for row in rows if "O" in row]  # These rows have no label with a space in it.
     width = Counter(map(len, plain if len(plain) > len(rows) / 5 else rows)).most_common(1)[0][0]
     fitting = [row for row in found if len(row.values) == width]
     tagged = 0
+    if len(plain) > len(rows) / 5:
+        tagged = 0
     if len(plain) > len(rows) / 5:
         tagged = sum(len(row) > width and any(map(_is_tag, row)) for row in rows)
     is_regular = len(rows) > 1 and len(fitting) + min(tagged, len(fitting) / 2) >= 0.8 * len(rows)
@@ -144,7 +149,7 @@ def _shape(text: Text, context: ReadContext) -> _Shape | None:
 
 
 def _is_spreadsheet(lines: Sequence[str]) -> bool:
-    """A CSV, perhaps with a space after each separator, or a table under a title."""
+    """Whether the lines are a CSV, or a table under a title, which `delimited.py` reads better."""
     if not lines:
         return False
     if len(_cells(lines[0])) == 1 and all("," in line for line in lines):
@@ -171,7 +176,8 @@ def sureness(text: Text, context: ReadContext) -> Sureness:
         return Sureness.LIKELY
     if layout.tag != width - 1 or shape.header:
         return Sureness.NO
-    if layout.scheme:  # a few sentences could all end in "E-mail" or the like
+    # Ask for an O too, since a few sentences could all end in a word like "E-mail".
+    if layout.scheme:
         return Sureness.LIKELY.when("O" in tags or width == 2 and layout.scheme.style == "prefixed")
     capitals = sum(tag == tag.upper() and not tag.isdigit() for tag in tags)
     is_divided = shape.has_short_sentences or layout.is_evident

@@ -33,13 +33,14 @@ def sureness(text: Text, context: ReadContext) -> Sureness:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _WordColumns:
     fields: list[str]
     tag: str
-    entity_key: str | None  # in MISC. If empty, the tags stand alone in the last column.
+    # The key of the entity tags in MISC. It is empty if they stand alone in the last column.
+    entity_key: str | None
 
     @classmethod
-    def of(cls, text: Text, context: ReadContext) -> "_Columns":
+    def of(cls, text: Text, context: ReadContext) -> "_WordColumns":
         own = _OWN_COLUMNS.search(text.head[:1000])
         fields = own[1].lower().split() if own else list(_FIELDS)
         rows = [line.split("\t") for line in text.head.split("\n") if line[:1].isdecimal()]
@@ -91,7 +92,7 @@ def _has_space_after(word: Any) -> bool:
     return (word.get("misc") or {}).get("SpaceAfter") != "No"
 
 
-def _sentence(words: list[tuple[str, Any]], columns: _Columns) -> Sentence:
+def _sentence(words: list[tuple[str, Any]], columns: _WordColumns) -> Sentence:
     sentence, joined_until = Sentence(words[0][0]), 0
     by_id = {word["id"]: word for _, word in words}
 
@@ -109,14 +110,15 @@ def _sentence(words: list[tuple[str, Any]], columns: _Columns) -> Sentence:
                 if i <= joined_until and i in by_id
             ]
         else:
-            continue  # an empty node, which is not in the text
+            continue  # This is an empty node, which is not in the text.
         if not (form := word.get("form")):
             raise DataError(f"{place}: the word is missing.")
         labels, space = [columns.label(part, place) for part in parts], _has_space_after(word)
-        if "".join(part["form"] for part in parts) == form:  # one word, or "do" and "n't"
+        # The parts spell the word, as "do" and "n't" do.
+        if "".join(part["form"] for part in parts) == form:
             for part, label in zip(parts, labels, strict=True):
                 sentence.add(part["form"], label, tag_of(part), space and part is parts[-1])
-        elif parts:  # "au" is "à" and "le", which the text never says
+        elif parts:  # The parts are not in the text, as "à" and "le" are not in "au".
             label = next((label for label in labels if label != "O"), labels[0])
             if label == "O":
                 label = columns.label(word, place)
@@ -124,8 +126,8 @@ def _sentence(words: list[tuple[str, Any]], columns: _Columns) -> Sentence:
     return sentence
 
 
-def _sentences(text: Text, columns: _Columns) -> Iterator[Sentence | None]:
-    """None stands between articles."""
+def _sentences(text: Text, columns: _WordColumns) -> Iterator[Sentence | None]:
+    """Yield the sentences, with a None between two articles."""
     for is_filled, group in groupby(text.lines(), lambda line: bool(line[1].strip())):
         lines: list[tuple[int, str]] = []
         size = 0
@@ -142,7 +144,7 @@ def _sentences(text: Text, columns: _Columns) -> Iterator[Sentence | None]:
 
 
 def read(text: Text, context: ReadContext) -> Iterator[Row]:
-    columns = _Columns.of(text, context)
+    columns = _WordColumns.of(text, context)
     entities = "" if columns.entity_key is None else " and entities"
     context.say(text.name, f"CoNLL-U, with {columns.tag.upper()} tags{entities}")
     return rows_of(_sentences(text, columns))

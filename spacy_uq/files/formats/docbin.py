@@ -31,7 +31,7 @@ def _docs(source: ByteStream) -> Iterator[Doc]:
         if unpacked <= MAX_LOADED_BYTES:
             yield from DocBin().from_bytes(content).get_docs(Vocab())
             return
-    except Exception as error:  # zlib, msgpack, numpy and spaCy each raise their own
+    except Exception as error:  # zlib, msgpack, numpy and spaCy each raise their own kinds.
         cause = quoted(str(error), 300)
         raise DataError(f"{source.name}: not a whole .spacy file ({cause}).") from None
     raise too_large(source.name)
@@ -47,7 +47,8 @@ def _own_predictions(whose: str) -> DataError:
 def read(source: ByteStream, context: ReadContext) -> Iterator[Row]:
     context.say(source.name, "a spaCy DocBin")
     annotated = context.annotated
-    predicted = annotated  # so far, every Doc says just what one of our models said of it
+    # This stays True while every Doc holds only one of our models' own predictions.
+    predicted = annotated
     number = 0
     for number, doc in enumerate(_docs(source), start=1):
         kinds = [*GOLD.values(), *(gold_reader("ner", key) for key in scored_groups(doc))]

@@ -25,7 +25,7 @@ def sureness(records: Records, context: ReadContext) -> Sureness:
 
 
 def _by_user(fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The old export lists everyone's `annotations` together, with numbers for labels."""
+    """Yield each user's annotation. The old export lists them together, with numbers for labels."""
     annotations = fields.get("annotations")
     if (
         not isinstance(annotations, list)
@@ -43,7 +43,7 @@ def _by_user(fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _unvisited_from(are_empty: Sequence[bool]) -> int:
-    """Where the work stopped: at a last run of empty rows that is too long to be chance."""
+    """Find where the work stopped: at a last run of empty rows that is too long to be chance."""
     end = max((i + 1 for i, is_empty in enumerate(are_empty) if not is_empty), default=0)
     run, share = len(are_empty) - end, (sum(are_empty[:end]) + 1) / (end + 2)
     is_too_long = run >= _SHORTEST_RUN and share**run < _BY_CHANCE

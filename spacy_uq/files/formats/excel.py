@@ -40,7 +40,7 @@ def _shown(cell: Any, written: Any) -> str:
 def _rows(name: str, books: list[Any], title: str) -> Iterator[Cells]:
     sheets = [book[title] for book in books]
     for sheet in sheets:
-        sheet.reset_dimensions()  # some programs write wrong ones
+        sheet.reset_dimensions()  # Some programs write wrong dimensions.
     pairs = islice(zip(*(sheet.iter_rows() for sheet in sheets), strict=True), _LAST_ROW)
     for number, (computed, written) in enumerate(pairs, start=1):
         yield Cells(f"{name}, sheet {title!r}, row {number}", list(map(_shown, computed, written)))
@@ -80,7 +80,7 @@ def _cells(source: ByteStream, headings: Headings, sheet: str | None) -> Iterato
         if sum(part.file_size for part in parts) > MAX_LOADED_BYTES:
             raise too_large(source.name)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles, which are not read
+            warnings.simplefilter("ignore")  # The warnings are about styles, which are not read.
             books = [
                 openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
                 for computed in (True, False)
@@ -88,12 +88,12 @@ def _cells(source: ByteStream, headings: Headings, sheet: str | None) -> Iterato
         yield from _rows(source.name, books, _choose_sheet(source.name, books, headings, sheet))
     except DataError:
         raise
-    except Exception as error:  # zipfile, the XML parser and openpyxl each raise several kinds
+    except Exception as error:  # zipfile, the XML parser and openpyxl each raise several kinds.
         raise DataError(f"{source.name}: a damaged Excel file ({quoted(error, 300)}).") from None
 
 
 def sureness(source: ByteStream, context: ReadContext) -> Sureness:
-    """A workbook is a zip archive, and its first part's name tells it from others."""
+    """Tell a workbook from other zip archives by the name of its first part."""
     first = source.head[30:60] if source.head.startswith(ZIP_MAGIC) else b""
     parts = (b"xl/", b"[Content_", b"_rels/", b"docProps/", b"customXml/", b"[trash]/")
     return Sureness.CERTAIN.when(first.startswith(parts))

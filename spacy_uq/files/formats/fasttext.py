@@ -11,13 +11,13 @@ from ..rows import Row
 _PREFIX = "__label__"
 _LABEL = re.compile(rf"(?<!\S){_PREFIX}(\S+?),?(?:\s+,(?!\S))?(?:\s+|$)")
 _IN_A_TABLE = re.compile(rf'{_PREFIX}[^\s,;|"]+[,;|"]\S')
-_COMMENT = re.compile(r"\s__comment__.*")  # as doccano adds
+_COMMENT = re.compile(r"\s__comment__.*")  # doccano adds these.
 
 
 def sureness(text: Text, context: ReadContext) -> Sureness:
     if not (lines := text.first_filled(200)) or _PREFIX not in text.head:
         return Sureness.NO
-    # Under a header, or between commas, they are a table's cells.
+    # If they come under a header or between commas, such labels are a table's cells.
     is_table = "\t" in lines[0] and _PREFIX not in lines[0]
     is_table |= sum(bool(_IN_A_TABLE.search(line)) for line in lines) > len(lines) / 2
     marked = sum(line.startswith(_PREFIX) or _PREFIX in line.split()[-1][:9] for line in lines)

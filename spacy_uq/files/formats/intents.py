@@ -13,7 +13,7 @@ _TEXTS = ("patterns", "examples", "utterances", "training_phrases", "questions",
 
 
 def _parts(intent: Any) -> tuple[Any, list[Any]] | None:
-    """Its name and its texts."""
+    """Return an intent's name and its texts, or None if this is no intent."""
     if not isinstance(intent, dict):
         return None
     name = next((intent[key] for key in _NAMES if isinstance(intent.get(key), str | int)), None)
@@ -23,14 +23,14 @@ def _parts(intent: Any) -> tuple[Any, list[Any]] | None:
 
 def _intents(fields: dict[str, Any]) -> list[Any]:
     found = fields.get("intents")
-    if isinstance(found, dict):  # by name
+    if isinstance(found, dict):  # The intents are keyed by their names.
         named = found.items()
         return [{"tag": k, **(v if isinstance(v, dict) else {"patterns": v})} for k, v in named]
     return found if isinstance(found, list) else [fields]
 
 
 def sureness(records: Records, context: ReadContext) -> Sureness:
-    """Unless it is under `intents`, a list called `text` is more often one text's tokens."""
+    """Look for intents. Outside `intents`, a list called `text` is more often one text's tokens."""
     first = records.first
     if "text" in first or any(_parts(x) is None for x in _intents(first)[:1] or [None]):
         return Sureness.NO

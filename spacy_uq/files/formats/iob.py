@@ -9,7 +9,7 @@ from ..rows import DataError, Row, quoted
 
 
 def _shape(text: Text) -> tuple[str, int, TagScheme] | None:
-    """The separator, how many tags a token has, and the scheme of the last."""
+    """Return the separator, the number of tags that a token has, and the scheme of the last tag."""
     lines = text.first_filled(50)
     items = [item for line in lines for item in line.split(None, 200)[:200]]
     for separator in "|/":

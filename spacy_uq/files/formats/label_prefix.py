@@ -13,9 +13,9 @@ _NUMBER = re.compile(r"[+-]?\d")
 
 
 def sureness(text: Text, context: ReadContext) -> Sureness:
-    """A number alone may begin any text, so it counts only where labels must be found."""
+    """Look for a label before each text. A bare number counts only if labels are required."""
     lines = text.first_filled(5000)
-    shapes = (_TWO_LEVELS, _NUMBER)[: 1 + (context.annotation == "required")]
+    shapes = (_TWO_LEVELS, _NUMBER) if context.annotation == "required" else (_TWO_LEVELS,)
     for shape, level in zip(shapes, (Sureness.LIKELY, Sureness.PLAUSIBLE), strict=False):
         pairs = (re.split(r"[^\S\t]", line, maxsplit=1) for line in lines)
         labels = [pair[0] for pair in pairs if len(pair) == 2 and shape.fullmatch(pair[0])]

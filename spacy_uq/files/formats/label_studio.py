@@ -26,7 +26,7 @@ def sureness(records: Records, context: ReadContext) -> Sureness:
 def _answers(results: list[dict[str, Any]]) -> dict[str, Any]:
     answers: dict[str, Any] = {"spans": []}
     for result in results:
-        value = result.get("value", {})  # a relation has none
+        value = result.get("value", {})  # A relation has no value.
         if "labels" in value:
             answers["spans"].append(value)
         elif "start" not in value and ("choices" in value or "taxonomy" in value):
@@ -39,7 +39,7 @@ def _answers(results: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _agreed(task: dict[str, Any]) -> dict[str, Any] | None:
-    """The answers of the ground truth, or else of the majority. None if there is a tie."""
+    """Return the answers of the ground truth, or else of the majority. None if there is a tie."""
     annotations = task.get("annotations") or task.get("completions") or []
     done = [x for x in annotations if not (x.get("was_cancelled") or x.get("skipped"))]
     if not (done := [annotation for annotation in done if annotation.get("ground_truth")] or done):

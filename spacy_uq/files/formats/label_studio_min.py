@@ -23,7 +23,7 @@ def sureness(records: Records, context: ReadContext) -> Sureness:
 
 
 def _choices(value: Any) -> list[Any] | None:
-    """Of a question where several were ticked, or of a taxonomy."""
+    """Return the choices of a taxonomy, or of a question where several were ticked."""
     value = parsed(value)
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
     if isinstance(value, dict) and isinstance(paths := value.get("taxonomy"), list):
@@ -33,14 +33,18 @@ def _choices(value: Any) -> list[Any] | None:
 
 
 def _questions(records: Records, spans: list[str]) -> list[str]:
-    """JSON has the task's data, its id, the answers and then the annotator. CSV is sorted."""
+    """Find the columns that hold answers.
+
+    In JSON they come between the task's id and the annotator. A CSV's columns are sorted, so there
+    only the values can tell.
+    """
     found: dict[str, None] = {}
     for record in records.sample:
         fields = record.fields
         between = takewhile(lambda x: x != "annotator", dropwhile(lambda x: x != "id", fields))
         names = [] if records.tabular else list(between)
         if len(names) == list(fields).index("annotator") if "annotator" in fields else True:
-            names = []  # the id came first, so it is the data's own
+            names = []  # The id came first, so it belongs to the data and not to the task.
         names += [name for name, value in fields.items() if _choices(value) is not None]
         found |= dict.fromkeys(names)
     names = [x for x in found if x not in (*_BOOKKEEPING, *spans) and x not in TEXT_NAMES]
@@ -52,7 +56,7 @@ def read(records: Records, context: ReadContext) -> Iterator[Row]:
         return rows_of(records, context)
     spans = Columns(records.sample).holding(are_spans, ("input", "suggestion"))
     questions = _questions(records, spans)
-    if spans:  # beside them, a question is as often a box for remarks
+    if spans:  # Beside spans, a question is as often a box for remarks.
         questions = [
             x for x in questions if plain_name(x) in LABEL_NAMES or x in context.label_columns
         ]

@@ -18,7 +18,7 @@ _ROWS_READ = 256
 
 
 def _plain(value: Any) -> Any:
-    """In JSON's types."""
+    """Convert a value to JSON's types."""
     match value:
         case float():
             return value if math.isfinite(value) else None

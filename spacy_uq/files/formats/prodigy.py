@@ -38,10 +38,10 @@ def read(records: Records, context: ReadContext) -> Iterator[Row]:
         else:
             fields.setdefault("spans", [])
         if isinstance(spans := fields.get("spans"), list):
-            # A person has answered, so they are no longer a model's suggestions.
+            # A person has answered, so the spans are no longer a model's suggestions.
             judged = {"source": None} | ({"answer": answer} if answer == "reject" else {})
             fields["spans"] = [x | judged if isinstance(x, dict) else x for x in spans]
-        # In that view one span was judged, and not the whole text.
+        # In the `ner` view, and in a rejection, one span was judged and not the whole text.
         is_partial = fields.get("_view_id") == "ner" or answer == "reject"
         yield Record(record.place, fields, is_partial=is_partial)
 

@@ -33,7 +33,7 @@ def _parsed(text: Text) -> ast.Module:
     code = re.sub(r"^```.*", "", text.whole(), flags=re.MULTILINE)
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of backslashes that escape nothing
+            warnings.simplefilter("ignore")  # Python warns of backslashes that escape nothing.
             return ast.parse(code.lstrip(" \t"))
     except SyntaxError as error:
         raise DataError(
@@ -45,7 +45,7 @@ def _parsed(text: Text) -> ast.Module:
 
 
 def _added(statement: ast.stmt) -> tuple[str, ast.expr] | None:
-    """The list that it makes or adds to, and what it puts there."""
+    """Return the name of the list that a statement makes or adds to, and what it puts there."""
     match statement:
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [item])):
             return name, ast.List([item])
@@ -67,7 +67,7 @@ def _added(statement: ast.stmt) -> tuple[str, ast.expr] | None:
 
 
 def _examples(items: ast.expr) -> list[ast.expr]:
-    """Only those that are written out."""
+    """Return the examples that are written out in an expression."""
     match items:
         case ast.List(some) | ast.Tuple(some):
             return some if any(isinstance(x, ast.Tuple | ast.List | ast.Dict) for x in some) else []
@@ -77,7 +77,10 @@ def _examples(items: ast.expr) -> list[ast.expr]:
 
 
 def _require_written_out(name: str, module: ast.Module, chosen: str) -> None:
-    """A loop may add to it too. What only shuffles or cuts the list loses nothing."""
+    """Raise if code such as a loop adds to the list.
+
+    Code that only shuffles or cuts it is harmless.
+    """
     outermost = set(module.body)
     for statement in ast.walk(module):
         if not isinstance(statement, ast.stmt) or not (added := _added(statement)):
@@ -94,7 +97,7 @@ def _require_written_out(name: str, module: ast.Module, chosen: str) -> None:
 
 
 def _items(name: str, module: ast.Module) -> list[ast.expr]:
-    """Of the file's one list of examples, or else of the one that is named for training."""
+    """Return the file's one list of examples, or else the one that is named for training."""
     lists: dict[str, list[ast.expr]] = {}
     for target, items in filter(None, map(_added, module.body)):
         if examples := _examples(items):

@@ -18,7 +18,7 @@ _MARKDOWN = re.compile(r"^## *intent *:", re.MULTILINE)
 _OTHER_YAML = re.compile(r"^(stories|rules|responses):\s*$", re.MULTILINE)
 _OTHER_MARKDOWN = re.compile(r"^##.*\n\* *\w+.*\n[ \t]+- *(utter|action)_", re.MULTILINE)
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\(([^:()]+)(?::[^()]*)?\)|(\{[^{}]+\}|\[\{[^\[\]]+\}\]))")
-_Example = tuple[int, str, str]  # its line, intent and markup
+_Example = tuple[int, str, str]  # An example's line, intent and markup.
 
 
 def sureness(text: Text, context: ReadContext) -> Sureness:
@@ -38,7 +38,7 @@ def _entry(node: yaml.Node | None, key: str) -> yaml.Node | None:
 
 
 def _listed(name: str, intent: str, examples: yaml.Node) -> Iterator[_Example]:
-    """A block of lines that each begin with a dash, or a list whose items have metadata."""
+    """Yield the examples of a block of lines that begin with dashes, or of a list with metadata."""
     if isinstance(examples, yaml.ScalarNode):
         for number, line in enumerate(examples.value.split("\n"), examples.start_mark.line + 2):
             if line.strip().startswith("-"):
@@ -54,7 +54,7 @@ def _listed(name: str, intent: str, examples: yaml.Node) -> Iterator[_Example]:
 
 def _from_yaml(text: Text) -> Iterator[_Example]:
     content = re.sub(r"^```.*", "", text.whole(), flags=re.MULTILINE)
-    try:  # as nodes, so that an intent called `no` or `007` stays a string
+    try:  # Parse to nodes, so that an intent called `no` or `007` stays a string.
         documents = list(yaml.compose_all(content, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError) as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None)
@@ -64,7 +64,8 @@ def _from_yaml(text: Text) -> Iterator[_Example]:
         blocks = _entry(document, "nlu")
         for block in blocks.value if isinstance(blocks, yaml.SequenceNode) else ():
             intent, examples = _entry(block, "intent"), _entry(block, "examples")
-            if isinstance(intent, yaml.ScalarNode) and examples:  # not a synonym or a lookup
+            # Synonyms and lookups have no intent.
+            if isinstance(intent, yaml.ScalarNode) and examples:
                 yield from _listed(text.name, intent.value, examples)
 
 

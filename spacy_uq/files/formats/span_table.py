@@ -14,14 +14,14 @@ from ..rows import DataError, Record, Row
 _SAMPLED = 1000
 
 
-class _Columns(NamedTuple):
+class _SpanColumns(NamedTuple):
     text: str
     start: str
     end: str
     label: str
 
 
-def _columns(records: Records, context: ReadContext) -> _Columns | None:
+def _columns(records: Records, context: ReadContext) -> _SpanColumns | None:
     names = {plain_name(name): name for name in records.first}
 
     def called(*wanted: str) -> str | None:
@@ -31,15 +31,15 @@ def _columns(records: Records, context: ReadContext) -> _Columns | None:
     label = called(*context.label_columns or SPAN_LABELS)
     if not (start and end and label):
         return None
-    # The longest, since a column called `text` may hold only the entity's own words.
+    # Take the longest column, since one called `text` may hold only the entity's own words.
     text = called(*context.text_columns) or max(
         records.first, key=lambda name: sum(len(str(x.get(name, ""))) for x in records.start())
     )
-    return _Columns(text, start, end, label)
+    return _SpanColumns(text, start, end, label)
 
 
-def _cells(records: Iterable[Record], columns: _Columns) -> Iterator[tuple[Any, ...]]:
-    """A place, then each column's cell. A text may stand only beside its first entity."""
+def _cells(records: Iterable[Record], columns: _SpanColumns) -> Iterator[tuple[Any, ...]]:
+    """Yield each row's place and cells. A row with an empty text belongs to the text above it."""
     text = None
     for record in records:
         own, *span = map(record.fields.get, columns)
@@ -48,7 +48,7 @@ def _cells(records: Iterable[Record], columns: _Columns) -> Iterator[tuple[Any, 
 
 
 def sureness(records: Records, context: ReadContext) -> Sureness:
-    """Subtitles have a start and an end too, but those do not lie inside the text."""
+    """Check that the offsets lie inside the text. Subtitles have a start and an end too."""
     if not context.annotated or (columns := _columns(records, context)) is None:
         return Sureness.NO
     fitting = []

@@ -43,21 +43,24 @@ def _tags(value: Any) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _ListLayout:
     tokens: str
     tags: str | None
-    text: str | None  # the text as it was written, if the record has that too
+    text: str | None  # The column with the text as it was written, if there is one.
     names: Sequence[str] = ()
     scheme: TagScheme | None = None
 
     def __str__(self) -> str:
         kind = "entity tags" if self.scheme else "tags"
-        tags = f", {kind} from {quoted(self.tags)}" if self.tags else ""
-        return f"tokens from {quoted(self.tokens)}{tags}"
+        tokens = f"tokens from {quoted(self.tokens)}"
+        if not self.tags:
+            return tokens
+        kind = "entity tags" if self.scheme else "tags"
+        return f"{tokens}, {kind} from {quoted(self.tags)}"
 
 
-def _layouts(records: Records, context: ReadContext) -> Iterator[_Layout]:
-    """For each pair of columns whose lists are as long as each other."""
+def _layouts(records: Records, context: ReadContext) -> Iterator[_ListLayout]:
+    """Yield a layout for each pair of columns whose lists are as long as each other."""
     sample = records.start(_SAMPLED)
     columns = list(dict.fromkeys(name for fields in sample for name in fields))
     given = [x for x in columns if plain_name(x) in map(plain_name, context.label_columns)]
@@ -90,14 +93,14 @@ def _layouts(records: Records, context: ReadContext) -> Iterator[_Layout]:
                 flat = names or [tag for some in tags for tag in some]
                 scheme = scheme_of(flat) or (TagScheme("bare") if "O" in names else None)
                 if not unnamed or (scheme and scheme.style == "prefixed"):
-                    yield _Layout(tokens_name, name, text, names, scheme)
+                    yield _ListLayout(tokens_name, name, text, names, scheme)
     for name in tokens if not context.annotated and text is None else ():
         if _list(records.first.get(name)):
-            yield _Layout(name, None, None)
+            yield _ListLayout(name, None, None)
 
 
-def _layout(records: Records, context: ReadContext) -> _Layout | None:
-    def rank(layout: _Layout) -> tuple[bool, ...]:
+def _layout(records: Records, context: ReadContext) -> _ListLayout | None:
+    def rank(layout: _ListLayout) -> tuple[bool, ...]:
         name = plain_name(layout.tags or "")
         is_chunks = "chunk" in name
         return (
@@ -117,10 +120,11 @@ def sureness(records: Records, context: ReadContext) -> Sureness:
         return Sureness.LIKELY
     sample = records.start(_SAMPLED)
     if not context.annotated or any(are_spans(value) for x in sample for value in x.values()):
-        return Sureness.NO  # the text itself is there, or offsets into it
+        return Sureness.NO  # The text or its spans can be read directly.
     if layout.scheme:
         return Sureness.LIKELY
-    # Other tags yield to a label for the whole text. Its own words' count may be chance.
+    # Tags that mark no entities lose to a label for the whole text, since a label can have as many
+    # words as its text by chance.
     name = plain_name(layout.tags or "")
     has_label = any(plain_name(x) in LABEL_NAMES for x in records.first if x != layout.tags)
     lengths = {len(_tags(fields.get(layout.tags or ""))) for fields in sample}
@@ -131,11 +135,12 @@ def sureness(records: Records, context: ReadContext) -> Sureness:
     )
 
 
-def _named(tags: list[str], layout: _Layout, place: str) -> list[str]:
+def _named(tags: list[str], layout: _ListLayout, place: str) -> list[str]:
     if layout.names:
         return [name_of(tag, layout.names, place) for tag in tags]
     are_numbers = tags and all(map(is_number, tags)) and not layout.scheme
-    if are_numbers and "pos" not in (layout.tags or "").lower():  # a tagger can do without
+    # A tagger can use numbers as its tags.
+    if are_numbers and "pos" not in (layout.tags or "").lower():
         raise DataError(
             f"{place}: the tags in {layout.tags!r} are numbers, and the file does not name them. "
             "Give their names in order, as in --label-names O,B-PER,I-PER."
@@ -144,16 +149,16 @@ def _named(tags: list[str], layout: _Layout, place: str) -> list[str]:
 
 
 def _spaced_as(text: str, sentence: Sentence) -> Sentence | None:
-    """None if the tokens are not those of the text."""
+    """Give the tokens the spacing of the text. Returns None if they are not its tokens."""
     try:
         words, spaces = get_words_and_spaces(sentence.words, text)
     except ValueError:
         return None
     spaced, own = Sentence(sentence.place), zip(sentence.labels, sentence.tags, strict=True)
     following = [*sentence.labels, "O"]
-    count = 0
+    count, outside = 0, "O" if any(sentence.labels) else ""
     for word, space in zip(words, spaces, strict=True):
-        if word.isspace():  # inside an entity only if that goes on
+        if word.isspace():  # A space is inside an entity only if the entity goes on after it.
             label = following[count]
             goes_on = (
                 count
@@ -168,7 +173,7 @@ def _spaced_as(text: str, sentence: Sentence) -> Sentence | None:
     return spaced
 
 
-def _row(record: Record, layout: _Layout, context: ReadContext) -> Row:
+def _row(record: Record, layout: _ListLayout, context: ReadContext) -> Row:
     place, other = record.place, dict(record.fields)
     text = other.pop(layout.text, None) if layout.text else None
     words = _words(other.pop(layout.tokens, text))

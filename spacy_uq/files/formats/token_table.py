@@ -40,7 +40,7 @@ def _layout(records: Records, context: ReadContext) -> TokenLayout | None:
 
 
 def sureness(records: Records, context: ReadContext) -> Sureness:
-    """Beside a column of prose, the tokens must be named as such."""
+    """Look for tokens. Beside a column of prose, their column must be called `word` or `token`."""
     start = records.start(100)
     if len(start) < 2 or any(isinstance(value, list | dict) for value in start[0].values()):
         return Sureness.NO
@@ -61,7 +61,7 @@ def read(records: Records, context: ReadContext) -> Iterator[Row]:
         raise DataError(f"{records.name}: expected a column of tokens and a column of tags.")
     context.say(records.name, f"{records.kind}, a token a row; {layout}")
     yield from rows_of(sentences_of(_cells(records, records, context), layout, context))
-    context.skipped.forget(EMPTY)  # they end sentences
+    context.skipped.forget(EMPTY)  # Empty rows end sentences, so they were not skipped.
 
 
 FORMAT = Format(("token-table",), Records, sureness, read)

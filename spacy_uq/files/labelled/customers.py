@@ -14,8 +14,8 @@ from ..read.columns import is_blank
 from ..rows import DataError, Row, log, quoted
 
 NO_COLUMN = "none"
-# In order of preference. A customer holds threads, and an account may hold too many customers to
-# say much about any of them.
+# Words that such a column is named by, in order of preference. One customer has many threads, and
+# an account may hold too many customers to say much about any of them.
 _OWNERS = (
     "customer|cust|client|cliente|kunde|kunden|user|author|sender|from|requester|requestor|reporter"
     "|submitter|contact|caller|patient|member|subscriber|reviewer|speaker|person|email|screen",
@@ -31,7 +31,7 @@ _MOST_HELD_OUT = 1 / 16
 
 
 def _cells(row: Row) -> Iterator[tuple[str, Any]]:
-    """The row's other columns. JSON's `{"user": {"id": 7}}` has the column `user.id`."""
+    """Yield the row's other columns. JSON's `{"user": {"id": 7}}` has the column `user.id`."""
     for name, value in row.other.items():
         if isinstance(value, dict):
             yield from ((f"{name}.{key}", item) for key, item in value.items())
@@ -58,7 +58,7 @@ def _columns(rows: Sequence[Row]) -> list[str]:
 
 
 def _found(rows: Sequence[Row]) -> str | None:
-    """The first column with a telling name in which several values occur, and one recurs."""
+    """Find the first column whose name suggests customers, and in which some value recurs."""
     columns = _columns(rows)
     for pattern in _NAMES:
         for name in columns:
@@ -82,7 +82,7 @@ def _named(rows: Sequence[Row], wanted: str, file: str) -> str:
 
 
 def mark_customers(rows: Sequence[Row], wanted: str | None, file: str) -> None:
-    """Set each row's `customer` from the `wanted` column, or from one with a telling name."""
+    """Set each row's `customer` from the `wanted` column, or from one whose name suggests it."""
     if wanted is not None and wanted.casefold() == NO_COLUMN:
         return
     if (column := _found(rows) if wanted is None else _named(rows, wanted, file)) is None:
@@ -97,7 +97,7 @@ def mark_customers(rows: Sequence[Row], wanted: str | None, file: str) -> None:
 
 
 def customers_to_hold_out(rows: Sequence[Row]) -> NDArray:
-    """As `customer_numbers`, for the customers whose rows are kept from the model together."""
+    """Number the customers whose rows must stay together in a split. Regular ones get no number."""
     numbers = customer_numbers([row.customer for row in rows])
     is_regular = np.bincount(numbers)[numbers] > _MOST_HELD_OUT * len(rows)
     return np.where(is_regular, NO_CUSTOMER, numbers)

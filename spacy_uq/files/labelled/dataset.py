@@ -28,7 +28,7 @@ _WANTED = {"ner": "entities", "tagger": "tags"}
 
 
 def labels_of(row: Row, task: Task) -> list[str] | None:
-    """The row's true labels, or None if it is not annotated for the task."""
+    """Return the row's true labels, or None if it is not annotated for the task."""
     if task == "ner":
         return None if row.entities is None else [entity.label for entity in row.entities]
     if task == "tagger":
@@ -48,7 +48,7 @@ class Dataset:
     _group_of: dict[str, int] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
 
     def copy_groups(self) -> list[int]:
-        """A number for each row, which its copies and near-copies share."""
+        """Give each row a number, which its copies and near-copies share."""
         if unknown := {row.text for row in self.rows}.difference(self._group_of):
             texts = sorted(unknown.union(self._group_of))
             self._group_of.update(zip(texts, copy_groups(texts).tolist(), strict=True))
@@ -58,12 +58,12 @@ class Dataset:
         return customer_numbers([row.customer for row in self.rows])
 
     def references(self, nlp: Language) -> Iterator[Doc]:
-        # An exclusive label implies the others' zeros, which would take much memory.
+        # With exclusive labels the zeros are implied, and storing them would take much memory.
         absent = self.labels if self.task == "textcat_multilabel" else []
         return (reference_doc(nlp, row, absent) for row in self.rows)
 
     def examples(self, nlp: Language) -> Iterator[Example]:
-        """Tokenised as the pipeline will tokenise in use, whatever tokens the file gave."""
+        """Yield examples that are tokenised as in use, whatever tokens the file gave."""
         pairs = zip(self.rows, self.references(nlp), strict=True)
         return (Example(nlp.make_doc(row.text), reference) for row, reference in pairs)
 
@@ -75,7 +75,10 @@ class Dataset:
 
 
 class LabelledFile:
-    """Everything in a file. `known` is a model's labels, and `multilabel` whether it takes many."""
+    """All the rows of a file, in memory.
+
+    `known` is a model's labels, and `multilabel` says whether the model gives a text several.
+    """
 
     def __init__(
         self,
@@ -105,7 +108,7 @@ class LabelledFile:
         return cls(location, reading, multilabel=task and task == "textcat_multilabel")
 
     def for_group(self, key: str | None) -> "LabelledFile":
-        """As a model that writes that span group sees it: its spans may overlap."""
+        """Return a view whose entities are the spans of the group `key`, which may overlap."""
         if key is None:
             return self
         view = copy.copy(self)
@@ -163,7 +166,10 @@ class LabelledFile:
         )
 
     def refuse_unread_annotation(self) -> None:
-        """Where no annotation was found, and none is needed. Naming the text says there is none."""
+        """Raise if the file seems to hold annotation although none was read.
+
+        A user who names the column of texts has said that only the texts are wanted.
+        """
         context = self._context
         if (
             context.text_columns

@@ -30,7 +30,10 @@ def _tokenised(nlp: Language, row: Row) -> Doc:
 
 
 def reference_doc(nlp: Language, row: Row, labels: Sequence[str] = ()) -> Doc:
-    """Those of `labels` that the row lacks are false, unless it lists which were judged."""
+    """Make the annotated Doc of a row.
+
+    Any of `labels` that the row lacks is false, unless the row lists its false labels itself.
+    """
     doc = _tokenised(nlp, row)
     if row.labels is not None:
         false = labels if row.denied is None else row.denied

@@ -20,7 +20,7 @@ from .dataset import Dataset, LabelledFile, labels_of
 
 
 def names_of(source: Source, given: Mapping[str, str] | None) -> set[str]:
-    """What the data calls its labels."""
+    """Return the names that the data uses for the source's labels."""
     label_map = label_map_of(source, given)
     return {label_map.get(label, label) for label in source.labels}
 
@@ -39,15 +39,16 @@ class Match:
         return progress(data.examples(nlp), "Scoring", len(data.rows))
 
     def add_to(self, collector: Collector, **about: NDArray) -> Collector:
-        """Give it the rows, with their customers and any other columns of `Docs` in `about`."""
+        """Add the rows to a collector, with their customers and any `Docs` columns in `about`."""
         collector.about_examples = {"customer": self.data.customers(), **about}
         return collector.add_all(self.examples(collector.nlp))
 
     def check_labels(self) -> None:
         ours, data = sorted(names_of(self.source, self.label_map)), self.data
-        if not ours:  # it tells its labels only by running
+        if not ours:  # The component shows its labels only when it runs.
             return
-        if self.source.calibration.has_promised(REDACT):  # it has learnt the data's
+        # A redactor has learnt the data's own labels.
+        if self.source.calibration.has_promised(REDACT):
             return
         unknown = sorted(set(data.labels).difference(ours))
         if unknown == data.labels:
@@ -69,7 +70,7 @@ def read_for(
     label_map: Mapping[str, str] | None,
     annotation: Annotation = "required",
 ) -> LabelledFile:
-    """The file, read with what the sources show of its labels."""
+    """Read a file, using the sources' labels to find its columns."""
     every_label = {label for source in sources_of(nlp).values() for label in source.labels}
     Request.of(label_map=label_map).check_labels(every_label)
     known = {name for source in sources for name in names_of(source, label_map)}
@@ -80,7 +81,10 @@ def read_for(
 def annotated_for(
     sources: Sequence[Source], file: LabelledFile, label_map: Mapping[str, str] | None
 ) -> list[Source]:
-    """Those that the file has their kind of annotation for and, if any has, some of its labels."""
+    """Return the sources whose task the file is annotated for.
+
+    If some of those share labels with the file, return only them.
+    """
 
     def shares_labels(source: Source) -> bool:
         names = names_of(source, label_map)
@@ -94,11 +98,12 @@ def annotated_for(
 def matches(
     sources: Sequence[Source], file: LabelledFile, label_map: Mapping[str, str] | None
 ) -> Iterator[Match]:
-    audited = has_audits(file.rows)  # most of those rows are not meant to have a label
+    audited = has_audits(file.rows)  # In a reviewed file, most rows are meant to have no label.
     served = annotated_for(sources, file, label_map)
     for source in sources:
         if served and source not in served:
             log.warning(f"{source.filed_under} is left out: {file.name} is not annotated for it.")
-    for source in served or sources[:1]:  # with none served, this raises what is missing
+    # If the file suits no source, `dataset` raises an error that says what is missing.
+    for source in served or sources[:1]:
         data = file.for_group(source.span_group).dataset(source.task, report_skipped=not audited)
         yield Match(source, data, label_map_of(source, label_map))

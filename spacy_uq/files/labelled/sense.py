@@ -1,4 +1,4 @@
-"""The one check of what was read, in any format: do these Docs make sense for the task?
+"""The check of what was read, in any format: do these rows make sense for the task?
 
 A doubt stops the command only if it rests on a guess, and no sound file looks the same.
 """
@@ -33,8 +33,8 @@ class Doubt(NamedTuple):
 class Result:
     rows: Sequence[Row]
     task: Task
-    counts: Counter[str]  # of each label
-    known: Collection[str]  # the model's labels
+    counts: Counter[str]  # How often each label occurs.
+    known: Collection[str]  # The model's labels.
     format_is_guessed: bool
     columns_are_guessed: bool
 
@@ -142,7 +142,10 @@ def _entities_are_tags(result: Result) -> Iterator[Doubt]:
 
 
 def _spans_cut_words(result: Result) -> Iterator[Doubt]:
-    """Tokens that the file itself gave cannot be miscounted."""
+    """Doubt offsets that often fall inside words.
+
+    Rows that came as tokens cannot have that fault.
+    """
     spans = [(row, e) for row in result.sample if row.tokens is None for e in row.entities or ()]
     cut = [(row, span) for row, span in spans if cuts_a_word(row.text, span.start, span.end)]
     if len(cut) >= max(3, len(spans) / 5):

@@ -10,7 +10,8 @@ from ..rows import Row, quoted
 _SAMPLED = 1000
 _ANSWER = re.compile(r".*(annotat|label|intent|entit|categor|class|\bner\b|\btags?\b).*")
 _MARKUP = re.compile(
-    r"<(START:|ENAMEX|[A-Z]{3,}>)|\[[^\[\]]+\]\([A-Za-z_]+\)|\[\w+ : [^\[\]]+\]"  # inline entities
+    # These mark entities inside the text.
+    r"<(START:|ENAMEX|[A-Z]{3,}>)|\[[^\[\]]+\]\([A-Za-z_]+\)|\[\w+ : [^\[\]]+\]"
     r"|(?<!\w)[BI]-[A-Za-z]{2,}|__label__|\t\S{1,30}$|^\S{1,30}\t"
     r"""|^[A-Z][A-Z_]+:[a-z]\w* |["'](entities|cats)["']\s*:"""
 )
@@ -27,7 +28,10 @@ def _in_column(name: str, rows: Sequence[Row]) -> bool:
 
 
 def sign_of_annotation(rows: Sequence[Row]) -> str | None:
-    """In words, with the option that says there is none."""
+    """Describe a sign of unread annotation, and the option that settles it.
+
+    None if there is no sign.
+    """
     sample = rows[:: len(rows) // _SAMPLED + 1]
     for name in dict.fromkeys(name for row in sample for name in row.other):
         if _in_column(name, sample):

@@ -22,18 +22,21 @@ SPAN_LABELS = ("label", "labels", "type", "entity", "entity_type", "tag")
 
 def literal(code: str) -> Any:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of backslashes that escape nothing
+        warnings.simplefilter("ignore")  # Python warns of backslashes that escape nothing.
         return ast.literal_eval(code)
 
 
 def parsed(value: Any) -> Any:
-    """A cell may hold JSON, or a list as Python prints one, or as numpy does: with no commas."""
+    """Parse a cell that holds JSON, or a list as Python or numpy prints one.
+
+    Return others as they are.
+    """
     if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
         if _NUMPY_NUMBERS.fullmatch(value):
             return value[1:-1].split()
         if _NUMPY_STRINGS.fullmatch(value):
             value = f"[{','.join(re.findall(_STRING, value))}]"
-        for parse in (json.loads, literal)[: 1 + (len(value) < _LONGEST_LITERAL)]:
+        for parse in (json.loads, literal) if len(value) < _LONGEST_LITERAL else (json.loads,):
             try:
                 if isinstance(result := parse(value.strip()), list | dict):
                     return result
@@ -58,7 +61,7 @@ def as_text(value: Any, what: str, place: str) -> str:
 
 
 def read_flags(row: Row, flags: Mapping[str, Any], *, blank_is_no: bool) -> None:
-    """From a yes or a no for each label."""
+    """Set the row's true and false labels from a yes or a no for each label."""
     row.labels, denied = [], []
     for name, value in flags.items():
         label = as_text(name, "a label", row.place)
@@ -99,7 +102,7 @@ def read_marks(value: Any, place: str) -> list[Mark] | None:
 
 
 def offset_of(value: Any) -> int | None:
-    """Programs also write 23 as 23.0 or "23"."""
+    """Read an offset, which programs also write as 23.0 or "23". Returns None if it is none."""
     digits = str(value).removesuffix(".0")
     return int(digits) if digits.isdecimal() and len(digits) < 20 else None
 
@@ -125,7 +128,7 @@ def _marks(span: Any, place: str) -> Iterator[Mark]:
 
 
 def are_spans(value: Any) -> bool:
-    """Whether it is a list of entities, under whatever name."""
+    """Whether the value is a list of entities."""
     try:
         return holds_spans(parsed(value)) and bool(read_marks(value, ""))
     except DataError:

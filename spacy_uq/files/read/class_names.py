@@ -10,7 +10,8 @@ from ..limits import MAX_ROW
 from ..rows import DataError, quoted
 
 INFO_FILE = "dataset_info.json"
-UNLABELLED = ("-1", "-100")  # the library's own mark, and that of a token which training masks
+# The library marks an unlabelled row with -1, and a masked token with -100.
+UNLABELLED = ("-1", "-100")
 
 
 def _names(feature: Any) -> list[str] | None:
@@ -23,7 +24,7 @@ def _names(feature: Any) -> list[str] | None:
 
 
 def names_in(info: bytes) -> dict[str, list[str]]:
-    """By column, from a schema's metadata or a dataset's description."""
+    """Read each column's label names from a schema's metadata or a dataset's description."""
     with suppress(ValueError, AttributeError, KeyError, TypeError, RecursionError):
         parsed = json.loads(info)
         features = parsed.get("info", parsed)["features"]
@@ -43,7 +44,7 @@ def is_number(value: str) -> bool:
 
 
 def name_of(value: str, names: Sequence[str], place: str) -> str:
-    """Empty if it is unlabelled. What is no number is a name already."""
+    """Return the name of a numbered label, or "" if it is unlabelled. A name stays as it is."""
     if not is_number(value := value.strip()):
         return value
     if (value := value.removesuffix(".0")) in UNLABELLED:

@@ -24,12 +24,16 @@ from .protocol import ReadContext
 from .records import Records
 from .served import CORRECTED, has_review_columns, is_audit_queue, with_true_labels
 
-SUGGESTED_BY = "spacy-uq"  # the `source` of a span in a review queue
-_NOT_TRUE = ("pred", "suggest", "candidate", "redaction", "model")  # in a column's name
+SUGGESTED_BY = "spacy-uq"  # This is the `source` of a span in a review queue.
+# A column with one of these in its name holds a model's guesses.
+_NOT_TRUE = ("pred", "suggest", "candidate", "redaction", "model")
 
 
 def _shown(column: str) -> str:
-    """A usual name is no secret. Any other could be data that was taken for a header."""
+    """Quote a column's name.
+
+    An unusual one is treated as secret, since it could be a row of data.
+    """
     is_usual = plain_name(column) in (*TEXT_NAMES, *LABEL_NAMES, *ENTITY_NAMES)
     return repr(column) if is_usual else quoted(column)
 
@@ -41,7 +45,7 @@ def _is_suggested(spans: Any) -> bool:
 
 
 def _tidy_cells(row: Row) -> None:
-    """Windows's line endings become newlines, and an empty cell with no heading is no column."""
+    """Turn Windows's line endings into newlines, and drop empty cells that have no heading."""
     if "\r\n" in row.text:
         returns = [i for i in range(len(row.text)) if row.text.startswith("\r\n", i)]
         row.text = row.text.replace("\r\n", "\n")
@@ -79,7 +83,11 @@ class ColumnRoles:
         )
 
     def row(self, record: Record, marked: list[Marked]) -> Row:
-        """Its entities wait in `marked`, since the whole file shows how offsets were counted."""
+        """Make a row from a record.
+
+        Its entities are put in `marked` for later, since it takes the whole file to show how the
+        offsets were counted.
+        """
         place, fields = record.place, dict(record.fields)
         if len(self.text) == 1 and type(text := fields.get(self.text[0])) is str:
             del fields[self.text[0]]
@@ -95,11 +103,12 @@ class ColumnRoles:
         if len(self.labels) > 1:
             read_flags(row, {x: fields.pop(x, None) for x in self.labels}, blank_is_no=True)
         elif self.labels and holds_spans(value := parsed(fields.pop(self.labels[0], None))):
-            spans = value  # doccano and Label Studio keep both kinds under the same key
+            spans = value  # doccano and Label Studio keep labels and spans under the same key.
         elif self.labels:
             self.read_labels(row, value)
             spans = [] if value == [] and spans is None else spans
-        if spans is not None and not _is_suggested(spans):  # or nobody has accepted them
+        # Our own suggested spans count only once a person has accepted them.
+        if spans is not None and not _is_suggested(spans):
             try:
                 if (marks := read_marks(spans, place)) is not None:
                     marked.append((row, marks))
@@ -116,7 +125,10 @@ class ColumnRoles:
 
 
 def class_names_of(column: str, records: Records, context: ReadContext) -> Sequence[str]:
-    """None for a model that knows its labels by their numbers."""
+    """Return the names of a column's numbered labels.
+
+    There are none if the model's labels are the numbers.
+    """
     names, known = records.class_names.get(column, ()), set(context.known_labels)
     by_number = known.isdisjoint(names) and not known.isdisjoint(map(str, range(len(names))))
     return context.label_names or (() if by_number else names)
@@ -129,7 +141,7 @@ def _is_plain_label(value: Any) -> bool:
 
 
 def intent_among(columns: Columns, taken: Sequence[str], *names: str) -> list[str]:
-    """A text's own label, as files of entities have one."""
+    """Find the column with a label for the whole text, which a file of entities may also have."""
     found = columns.holding(_is_plain_label, taken)
     return [name for name in found if plain_name(name) in ("intent", "cats", *names)][:1]
 
@@ -140,14 +152,16 @@ def _roles(records: Records, context: ReadContext) -> ColumnRoles:
     if not context.annotated:
         return ColumnRoles(text)
     if context.held_predictions and CORRECTED in records.first and not context.label_columns:
-        return ColumnRoles(text, [CORRECTED])  # whatever labels the input had
+        # The reviewer's answers replace any labels that the input had.
+        return ColumnRoles(text, [CORRECTED])
     entities, is_required = columns.entities(), context.annotation == "required"
     spans = [
         name
         for name in columns.holding(are_spans, [*text, *BOOKKEEPING])
         if not any(word in name.lower() for word in _NOT_TRUE)
     ]
-    guess = is_required and entities not in columns.holding(bool, ())  # which has no entity
+    # Guess a label column only if no column holds entities.
+    guess = is_required and entities not in columns.holding(bool, ())
     labels = columns.labels(
         context.label_columns, text, context.known_labels, guess=guess, spans=spans
     )
@@ -177,7 +191,7 @@ def _roles(records: Records, context: ReadContext) -> ColumnRoles:
 
 
 def _layouts(records: Records) -> Iterator[dict[str, Any]]:
-    """The rows of a table all have the same columns."""
+    """Yield the records that show which columns there are. In a table, the first is enough."""
     return (record.fields for record in records.sample[: 1 if records.tabular else None])
 
 
@@ -187,7 +201,8 @@ def without_own_predictions(records: Records, context: ReadContext) -> Records:
     if not context.annotated or not any(map(own_output.is_own_output, _layouts(records))):
         return records
     context.held_predictions = True
-    is_for_review = all(map(has_review_columns, _layouts(records)))  # so it is no surprise
+    # Reading back a file that was made for review needs no warning.
+    is_for_review = all(map(has_review_columns, _layouts(records)))
     (log.info if is_for_review else log.warning)(
         f"{records.name}: written by `spacy-uq predict`. The model's own labels and entities "
         "never count as true, so those columns are left out."

@@ -16,8 +16,9 @@ LABEL_NAMES = (
     "tags", "sentiment", "target",
 )  # fmt: skip
 ENTITY_NAMES = ("spans", "entities", "ents")
-SUGGESTION = "suggestion"  # a model's guess in a review queue, never to be taken for a label
-CHOICES = "choices."  # begins the name of an annotation tool's answer
+# This column of a review queue holds a model's guess, which is never a label.
+SUGGESTION = "suggestion"
+CHOICES = "choices."  # An annotation tool's answer gets a column that starts with this.
 BOOKKEEPING = (
     SUGGESTION,
     "score",
@@ -30,7 +31,7 @@ BOOKKEEPING = (
     "tokens",
     "predictions",
 )
-# Who labelled a row, or which row it is. `label_id` and the like may well be labels.
+# These columns say who labelled a row, or which row it is. `label_id` may well hold labels.
 PERSON_OR_ROW = re.compile(
     r"(annotator|labell?er|rater|coder|reviewer|worker|(annotation )?approver)s?( ?(id|name))?"
     r"|(annotated|labell?ed|created|updated|completed|reviewed) by|lead time|(created|updated) at"
@@ -84,7 +85,7 @@ class Columns:
         )
 
     def _wordiness(self, name: str) -> int:
-        """Characters of distinct prose: labels repeat, and identifiers are not prose."""
+        """Count the letters in a column's distinct texts. Labels repeat, so they score low."""
         texts = {value for value in self._values[name][:1000] if isinstance(value, str)}
         prose = (t for t in texts if not _IDENTIFIER.fullmatch(t) and t[0] not in "[{")
         return sum(sum(map(str.isalpha, text[:1000])) for text in prose)
@@ -113,7 +114,10 @@ class Columns:
         return names
 
     def entities(self) -> str | None:
-        """Not a column of that name which holds something else, such as companies' names."""
+        """Find the column of entities.
+
+        One of that name that holds no lists, as of company names, is not it.
+        """
         for name in self._called(ENTITY_NAMES):
             values = self._values[name]
             if not values or any(str(value).lstrip().startswith("[") for value in values):
@@ -121,7 +125,7 @@ class Columns:
         return None
 
     def holding(self, test: Callable[[Any], bool], taken: Collection[str]) -> list[str]:
-        """The columns whose first values, of those that are not empty, pass the test."""
+        """Return the columns whose first few values, ignoring empty ones, pass the test."""
         found = []
         for name, values in self._values.items():
             some = list(islice((value for value in values if value not in ([], "[]")), 5))
@@ -130,7 +134,7 @@ class Columns:
         return found
 
     def spilled(self, taken: Collection[str]) -> list[str]:
-        """Columns with no heading that only a few rows fill."""
+        """Return the columns that have no heading and that only a few rows fill."""
         spare = (name for name in self._values if name.isdecimal() and name not in taken)
         return [name for name in spare if 0 < len(self._values[name]) < self._count / 4]
 
@@ -150,9 +154,10 @@ class Columns:
         guess: bool,
         spans: Collection[str] = (),
     ) -> list[str]:
-        """One column of labels, or a yes-or-no column for each label.
+        """Find one column of labels, or a yes-or-no column for each label.
 
-        `known` is a model's labels. Unless `guess`, a column must hold some or be called label.
+        `known` is a model's labels. Unless `guess` is set, a column must hold some of those or be
+        called `label`.
         """
         if wanted:
             return [self._given(name) for name in wanted]
@@ -183,11 +188,12 @@ class Columns:
         repeating = [name for name in repeating if name not in spans]
         if len(flags) > 1 and set(repeating) <= set(flags):
             return flags
-        if spans:  # which are surer than a column that merely repeats
+        if spans:  # A column of spans is better evidence than a column of ids that merely repeat.
             repeating = [x for x in repeating if not PERSON_OR_ROW.fullmatch(plain_name(x))]
         spilled = self.spilled(())
         repeating = [name for name in repeating if name not in spilled] or repeating
-        # With nothing else, such a column stands, and the check of the result says what it is.
+        # A column of people or ids is used only if there is no other. `labelled/sense.py` then
+        # objects.
         repeating = [
             x for x in repeating if not PERSON_OR_ROW.fullmatch(plain_name(x))
         ] or repeating

@@ -71,7 +71,10 @@ class _Labels:
         return self._by_spelling.get(plain) or self._by_spelling.get(_SHORT_FOR.get(plain, ""), [])
 
     def _label(self, value: str) -> str:
-        """The label that `value` names, which may be a new one. Raises ValueError if unclear."""
+        """Return the label that `value` names, which may be new.
+
+        Raises ValueError if that is unclear.
+        """
         if value in self.exact:
             return value
         if meant := _MEANT_AS_LABEL.fullmatch(value):
@@ -95,7 +98,7 @@ class _Labels:
         )
 
     def in_text(self, cell: str) -> str:
-        """A cell may join several labels, as in "billing|refund"."""
+        """Read the label in a cell, or several that are joined, as in "billing|refund"."""
         if not self.spelt_like(cell):
             for separator in _SEPARATORS:
                 parts = [part.strip() for part in cell.split(separator) if part.strip()]
@@ -104,7 +107,7 @@ class _Labels:
         return self.label(cell)
 
     def in_item(self, item: Any) -> Any:
-        """An item of a list is a label, or an entity that has one."""
+        """Read an item of a list, which is a label or an entity that has one."""
         if isinstance(item, str) and item.strip():
             return self.label(item.strip())
         if isinstance(item, list | tuple) and len(item) == 3:
@@ -159,7 +162,7 @@ def _require_meant_as_labels(
 
 
 def true_answers(corrections: Sequence[Correction], known: Collection[str]) -> list[Any]:
-    """Each row's true label, labels or entities, or None where the reviewer wrote nothing."""
+    """Return each row's true label, labels or entities, or None where nothing was written."""
     labels = _Labels({*known, *(name for each in corrections for name in _names_in(each.answer))})
     truths = []
     for each in corrections:

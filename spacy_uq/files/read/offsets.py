@@ -10,7 +10,7 @@ from ..rows import DataError, Entity, Row, counted, log, quoted
 from ..spacing import cuts_a_word
 from .tags import joined_entities
 
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")  # two units of UTF-16, as most emoji are
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")  # These take two units of UTF-16, as most emoji do.
 _BARE_NEWLINE = re.compile("(?<!\r)\n")
 
 
@@ -20,7 +20,7 @@ class Mark(NamedTuple):
     start: int
     end: int
     label: str
-    shown: str | None = None  # its text, if the file has that too
+    shown: str | None = None  # The entity's text, if the file gives that too.
     rejected: bool = False
 
 
@@ -29,7 +29,7 @@ Move = Callable[[Mark], Mark]
 
 
 def _moving(pattern: str, step: int) -> Callable[[str], Move]:
-    """For a tool that counted one more (step 1) or one fewer (-1) at each match."""
+    """Make a repair for a tool that counted one more (step 1) or one fewer (-1) at each match."""
 
     def for_text(text: str) -> Move:
         places = [match.start() for match in re.finditer(pattern, text)]
@@ -50,7 +50,10 @@ def _both(text: str) -> Move:
 
 
 def _shifted(start: int, end: int) -> Callable[[str], Move]:
-    """Such a shift fits too easily, unless the entity's text confirms it."""
+    """Make a repair that shifts offsets.
+
+    It would fit by chance, so it moves only entities that give their text.
+    """
     return lambda _: lambda m: m._replace(start=m.start + start, end=m.end + end) if m.shown else m
 
 
@@ -73,7 +76,10 @@ def _fits(text: str, mark: Mark) -> bool:
 
 
 def _counting_of(marked: Sequence[Marked]) -> str | None:
-    """The one that fits the whole file, but for a few slips of the mouse."""
+    """Name the way of counting that fits the whole file, apart from a few slips.
+
+    None means no repair.
+    """
     if all(_fits(row.text, mark) for row, marks in marked for mark in marks):
         return None
     gains = {}
@@ -91,7 +97,10 @@ def _counting_of(marked: Sequence[Marked]) -> str | None:
 
 
 def _confirmed(row: Row, mark: Mark) -> Mark:
-    """Files from several tools get joined, and an entity's text settles its own offsets."""
+    """Repair one entity's offsets so that they match its text.
+
+    A file may join several tools' exports.
+    """
     if mark.shown is None or _fits(row.text, mark):
         return mark
     for counting in _COUNTINGS.values():
@@ -113,7 +122,7 @@ def _entities(row: Row, marks: list[Mark]) -> Iterator[Entity]:
                 f"{len(row.text)} characters."
             )
         start, end = end - len(covered.lstrip()), start + len(covered.rstrip())
-        if rejected:  # it has not this label, but may have another
+        if rejected:  # The span does not have this label, but it may have another.
             row.gaps = [*(row.gaps or ()), (start, end)]
         else:
             yield Entity(start, end, label)

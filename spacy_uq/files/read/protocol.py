@@ -11,10 +11,10 @@ from .streams import ByteStream, Folder
 from .table import Headings
 from .text import Text
 
-# From the outside in. A format takes one of these, and gives rows or more of these.
+# The kinds of input, from the outermost in. A format takes one, and yields rows or more inputs.
 Input = Folder | ByteStream | Text | Records
-# What to make of annotation: leave it among the other columns, take what is plainly there, or
-# find it.
+# With "ignored", annotation stays among the other columns. With "optional", it is read where it is
+# obvious, and with "required" it is searched for.
 Annotation = Literal["ignored", "optional", "required"]
 
 
@@ -22,10 +22,11 @@ class Reading(TypedDict, total=False):
     """Overrides for what is otherwise inferred. A column is a name, or a position from 1."""
 
     format: str | None
-    text_column: str | Sequence[str] | None  # several are joined by line breaks
-    label_column: str | Sequence[str] | None  # several are each a label, holding yes or no
+    text_column: str | Sequence[str] | None  # Several columns are joined by line breaks.
+    # Several columns are each one label, with a yes or a no in each row.
+    label_column: str | Sequence[str] | None
     group_column: str | None  # The name of the column of customers or threads, or "none".
-    label_names: str | Sequence[str] | None  # of the numbers 0, 1, 2…, split at commas
+    label_names: str | Sequence[str] | None  # The names of the labels 0, 1, 2…, split at commas.
     header: bool | None
     delimiter: str | None
     encoding: str | None
@@ -38,10 +39,10 @@ def listed(names: str | Sequence[str] | None) -> list[str]:
 
 class Sureness(IntEnum):
     NO = 0
-    LAST_RESORT = 1  # it can read any input of its kind
+    LAST_RESORT = 1  # The format can read any input of its kind.
     PLAUSIBLE = 2
     LIKELY = 3
-    CERTAIN = 4  # the input has a mark that only this format has
+    CERTAIN = 4  # The input has a mark that only this format has.
 
     def when(self, condition: object) -> "Sureness":
         return self if condition else Sureness.NO
@@ -49,7 +50,7 @@ class Sureness(IntEnum):
 
 @dataclass
 class ReadContext:
-    """The reading of one location."""
+    """The options and the state that all formats share while one file or folder is read."""
 
     options: Reading
     format_of: Callable[[Input], "Format"]
@@ -57,7 +58,7 @@ class ReadContext:
     known_labels: Collection[str] = ()
     skipped: Skipped = field(default_factory=Skipped)
     held_predictions: bool = False
-    whole_rows: bool = False  # every column is wanted, to be written back
+    whole_rows: bool = False  # Every column is wanted, so that the rows can be written back.
 
     def __post_init__(self) -> None:
         self.text_columns = listed(self.options.get("text_column"))
@@ -72,7 +73,7 @@ class ReadContext:
         return self.annotation != "ignored"
 
     def say(self, name: str, what: str, tell: Callable[[str], None] = log.info) -> None:
-        """Once for a folder of like files."""
+        """Log a message about a file, but only once for a folder of files that are alike."""
         if what not in self._said:
             self._said.add(what)
             tell(f"{name}: {what}.")
@@ -80,11 +81,12 @@ class ReadContext:
 
 @dataclass(frozen=True)
 class Format:
-    names: tuple[str, ...]  # for --format
-    takes: type | tuple[type, ...]  # which kinds of Input
-    sureness: Callable[[Any, ReadContext], Sureness]  # it may look only at the start of the input
+    names: tuple[str, ...]  # The values of --format that choose it.
+    takes: type | tuple[type, ...]  # The kinds of `Input` that it reads.
+    # This may look only at the start of the input.
+    sureness: Callable[[Any, ReadContext], Sureness]
     read: Callable[[Any, ReadContext], Iterable[Row | Input]]
-    is_container: bool = False  # it gives inputs, and leaves their meaning to other formats
+    is_container: bool = False  # It yields inputs, and leaves their meaning to other formats.
 
 
 def last_resort(given: Input, context: ReadContext) -> Sureness:

@@ -13,20 +13,24 @@ _SAMPLED = 1000
 
 @dataclass(frozen=True)
 class Records:
-    """Can be read once. `sample` is the first of them, or all if they are held in memory."""
+    """A file's records, which can be read once.
+
+    `sample` is the first few, or all if they are held.
+    """
 
     name: str
-    kind: str  # in words
+    kind: str  # The kind of file, for messages.
     sample: list[Record]
     rest: Iterator[Record]
     tabular: bool = False
-    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column of numbers
+    # The names of the labels, for each column that holds them as numbers.
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls, name: str, kind: str, records: Iterable[Record], *, held: bool, **more: Any
     ) -> "Records":
-        """Labels are looked for in all the records, since a file may be sorted by label."""
+        """Read the sample. If `held`, that is every record, since a file may be sorted by label."""
         rest = iter(records)
         sample = list(islice(rest, MAX_LOADED_ROWS + 1)) if held else sample_of(rest, _SAMPLED)
         if len(sample) > MAX_LOADED_ROWS:
@@ -44,7 +48,7 @@ class Records:
         return [record.fields for record in self.sample[:count]]
 
     def recast(self, kind: str, change: Callable[[Record], Iterable[Record]]) -> "Records":
-        """With each record changed into none, one or many."""
+        """Return these records with each one changed into none, one or many."""
         sample = [new for record in self.sample for new in change(record)]
         rest = chain.from_iterable(map(change, self.rest))
         return replace(self, kind=kind, sample=sample, rest=rest)

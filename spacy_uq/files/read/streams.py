@@ -20,22 +20,24 @@ _LEFT_BY_PROGRAMS = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.in
 
 
 class ByteStream:
-    """Can be read once. `head` is its first block, for telling the format."""
+    """A file's bytes, which can be read once. `head` is the first block, for telling the format."""
 
     def __init__(
         self, name: str, stream: Any, *, bounded: bool = False, path: Path | None = None
     ) -> None:
         self.name, self.bounded = name, bounded
-        self.size = 0  # read so far, with that of earlier files that are still held
+        # The bytes read so far, including those of earlier files that are still held.
+        self.size = 0
         self.is_in_archive = False
         stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
         packed = stream.peek(2)[:2] == b"\x1f\x8b"
         self._stream: IO[bytes] | gzip.GzipFile = gzip.open(stream) if packed else stream  # noqa: SIM115
-        self.path = None if packed else path  # for a format that is not read from its start
+        # Some formats need the path, to read from the middle of the file.
+        self.path = None if packed else path
         self.head = self._read()
 
     def _read(self) -> bytes:
-        """A block ends with a whole character, so that it can be decoded alone."""
+        """Read a block. It ends with a whole character, so that it can be decoded alone."""
         try:
             parts = [self._stream.read(_BLOCK)]
             while not parts[-1][-1:].isascii() and len(parts) < 10_000:
@@ -52,7 +54,7 @@ class ByteStream:
             block = self._read()
 
     def _held_blocks(self) -> Iterator[bytes]:
-        """All is read first, so that too much is refused before any of it is parsed."""
+        """Read all blocks first, so that too large a file is refused before it is parsed."""
         blocks: deque[bytes] = deque()
         for block in self._stream_blocks():
             if self.size > MAX_LOADED_BYTES:
@@ -70,13 +72,16 @@ class ByteStream:
 
 @dataclass
 class Folder:
-    """On disk or in an archive. A file's path is only its name: nothing is written there."""
+    """The files of a folder or an archive.
+
+    Their paths are only names, and nothing is written there.
+    """
 
     name: str
     openers: Mapping[PurePosixPath, Callable[[], IO[bytes]]]
     bounded: bool
-    path: Path | None = None  # None in an archive
-    size: int = 0  # of what has been read and is still held
+    path: Path | None = None  # This is None for an archive.
+    size: int = 0  # The bytes that have been read and are still held.
 
     def __post_init__(self) -> None:
         self.files = sorted(
@@ -108,12 +113,15 @@ class Folder:
             )
             source.size, source.is_in_archive = self.size, path is None
             yield source
-            self.size = source.size * self.bounded
+            self.size = source.size if self.bounded else 0
 
 
 @contextmanager
 def opened(location: str | Path, *, bounded: bool) -> Iterator[ByteStream | Folder]:
-    """`-` is standard input. `bounded` refuses what is too large to hold."""
+    """Open a file, a folder or `-` for standard input.
+
+    `bounded` refuses what is too large to hold.
+    """
     path = Path(location)
     if str(location) == "-":
         yield ByteStream("standard input", sys.stdin.buffer, bounded=bounded)

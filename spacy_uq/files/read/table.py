@@ -34,14 +34,14 @@ class Headings:
         self._given = {plain_name(name) for name in given if not name.isdecimal()}
 
     def found_in(self, values: Sequence[str]) -> int:
-        """A point for each usual name, two for "text" itself, and four for each that was given."""
+        """Score a row as a header: 1 for a usual name, 2 for "text", 4 for a name the user gave."""
         names = {plain_name(value) for value in values if len(value) < 200}
         usual = names & {*TEXT_NAMES, *(LABEL_NAMES if len(values) > 1 else ())}
         return len(usual) + ("text" in names) + 4 * len(names & self._given)
 
 
 def _recurring(row: Cells, sample: Sequence[Cells]) -> list[str]:
-    """Those of its values that are found again in their columns, as labels are."""
+    """Return the row's values that recur in their columns, as labels do and headings do not."""
     others = (other.values for other in sample if other.values != row.values and other.filled > 1)
     columns = zip(row.values, zip_longest(*others), strict=False)
     return [value for value, column in columns if value and value in column]
@@ -55,7 +55,7 @@ def _is_terse(row: Cells) -> bool:
 
 
 def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool]:
-    """The first row of the table itself, and whether it is a header."""
+    """Return the index of the first row of the table itself, and whether that row is a header."""
     widest = max(row.filled for row in sample)
     top = {i: row for i, row in enumerate(sample[:_MAX_TITLE_ROWS]) if row.filled >= min(widest, 2)}
     # A header may leave one name out, as pandas does for its index.
@@ -127,9 +127,10 @@ def records(
     separated: bool,
     refuse_short: bool = False,
 ) -> Iterator[Record]:
-    """In a `separated` file, a row with too many cells shows a separator that wanted quotes.
+    """Find the header, and yield a record for each row below it.
 
-    A row with too few cells is filled with empty ones, unless `refuse_short`.
+    In a `separated` file, a row with too many cells is an error: a text with a separator lacks its
+    quotes. A row with too few cells is filled with empty ones, unless `refuse_short`.
     """
     rest = _filled(rows, skipped)
     sample = sample_of(rest, _SAMPLED_ROWS)
@@ -137,7 +138,7 @@ def records(
         return
     first, found = _find_header(sample, headings)
     if header is not None:
-        first, found = first * header, header
+        first, found = (first if header else 0), header
     for title in sample[:first]:
         skipped.add("above the table", title.place)
     top = sample[first]
@@ -147,7 +148,8 @@ def records(
         log.info(f"{top.place} is read as the header: {quoted(top.values)} (see --no-header).")
     heading = top if found else Cells(top.place, [""] * len(top.values))
     names = _names(heading)
-    ours = SUGGESTION in names or has_result_columns(names)  # so its cells were escaped
+    # We escape formulas in the tables that we write, and undo that here.
+    ours = SUGGESTION in names or has_result_columns(names)
     # A header may end in empty cells, which the rows need not have.
     width = max(i for i, value in enumerate(top.values, start=1) if value.strip())
     for place, values, after_gap in chain(sample[first + found :], rest):

@@ -14,17 +14,18 @@ from ..spacing import as_written
 PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
 LOWER_CASE = re.compile(r"[biesul][-_].+")
 _SUFFIXED = re.compile(r"(.+)[-_]([BIESLU])")
-_UNNAMED = "ENTITY"  # the label where the tags are only B, I and O
-_LONGEST_ARTICLE = 1000  # sentences
+_UNNAMED = "ENTITY"  # The label of every entity, where the tags are only B, I and O.
+_LONGEST_ARTICLE = 1000  # In sentences.
 
 
 class TagScheme(NamedTuple):
-    style: Literal["prefixed", "suffixed", "unnamed", "bare"]  # B-PER, PER-B, B or PER
+    # These look like B-PER, PER-B, B and PER.
+    style: Literal["prefixed", "suffixed", "unnamed", "bare"]
     outside: str = "O"
-    is_lower_case: bool = False  # b-per
+    is_lower_case: bool = False  # As in b-per.
 
     def normal(self, tag: str) -> str | None:
-        """As O or B-PER, or None if it is not of this scheme."""
+        """Rewrite a tag in the form O or B-PER. Returns None if it is not of this scheme."""
         if tag == self.outside:
             return "O"
         if self.style == "prefixed":
@@ -46,14 +47,18 @@ class TagScheme(NamedTuple):
 
 
 def scheme_of(tags: Iterable[str]) -> TagScheme | None:
-    """None if they do not mark entities. A few wrong ones count, to be reported by their row."""
+    """Find the scheme of these tags, or None if they do not mark entities.
+
+    A few malformed tags do not change the answer, so that they can be reported by their row.
+    """
     counts = Counter(tags)
     total = counts.total()
     outside = "O" if counts["O"] else max(("O", "o", "0", "-", "_", ""), key=counts.__getitem__)
     prefixed = sum(count for tag, count in counts.items() if PREFIXED.fullmatch(tag))
     suffixed = sum(count for tag, count in counts.items() if _SUFFIXED.fullmatch(tag))
     lower = sum(count for tag, count in counts.items() if LOWER_CASE.fullmatch(tag))
-    plain = counts[outside] if outside in ("O", "o") else 0  # or they are words, such as e-mail
+    # With no O among them, lower-case tags are more likely words, such as e-mail.
+    plain = counts[outside] if outside in ("O", "o") else 0
     if lower > prefixed and plain and lower + plain >= 0.95 * total:
         return TagScheme("prefixed", outside, is_lower_case=True)
     if suffixed > prefixed and suffixed + counts[outside] >= 0.95 * total:
@@ -62,14 +67,15 @@ def scheme_of(tags: Iterable[str]) -> TagScheme | None:
         is_clear = outside == "O" or prefixed + counts[outside] >= 0.95 * total
         return TagScheme("prefixed", outside) if is_clear else None
     if counts["B"] and counts["I"] + counts["O"] and set(counts) <= set("BIESLUO"):
-        return TagScheme("unnamed") if counts["O"] else None  # without O, they divide words
+        # Without O, these tags mark the parts of words, and not entities.
+        return TagScheme("unnamed") if counts["O"] else None
     if counts["O"] > total / 2:
         return TagScheme("prefixed" if prefixed or len(counts) == 1 else "bare")
     return None
 
 
 def entities_of(tags: Iterable[str], bounds: Iterable[tuple[int, int]]) -> Iterator[Entity]:
-    """One reading serves IOB1, IOB2, BIOES and BILUO: a tag continues an entity if it can."""
+    """Decode tags in IOB1, IOB2, BIOES or BILUO. A tag continues the open entity if it can."""
     current = None
     for tag, (start, end) in zip(tags, bounds, strict=False):
         part, label = tag[:1] or "O", tag[2:]
@@ -85,7 +91,10 @@ def entities_of(tags: Iterable[str], bounds: Iterable[tuple[int, int]]) -> Itera
 
 
 def joined_entities(rows: Sequence[Row]) -> list[list[Entity]] | None:
-    """Where a file's spans are really tags, such as O and B-PER, the entities that they spell."""
+    """Join spans that are really tags, such as O and B-PER, into entities.
+
+    None if they are not tags.
+    """
     labels = [span.label for row in rows for span in row.entities or ()]
     if (scheme := scheme_of(labels)) is None or None in map(scheme.normal, set(labels)):
         return None
@@ -93,7 +102,7 @@ def joined_entities(rows: Sequence[Row]) -> list[list[Entity]] | None:
         parts = {label[0] for label in labels}
         are_tags = scheme.outside == "O" and ("B" in parts or {"I", "O"} <= parts)
         are_tags &= len(parts) > 1 or len(set(labels)) > 1
-    else:  # O may be short for organisation, but then most words have no span
+    else:  # O may be short for organisation. It is a tag only if nearly every word has a span.
         are_tags = "O" in labels and len(labels) > 0.8 * sum(len(x.text.split()) for x in rows)
     return [_joined(row, scheme) for row in rows] if are_tags else None
 
@@ -101,7 +110,7 @@ def joined_entities(rows: Sequence[Row]) -> list[list[Entity]] | None:
 def _joined(row: Row, scheme: TagScheme) -> list[Entity]:
     tags, bounds, last = [], [], 0
     for start, end, label in row.entities or ():
-        if any(map(str.isalnum, row.text[last:start])):  # a word with no span ends an entity
+        if any(map(str.isalnum, row.text[last:start])):  # A word with no span ends an entity.
             tags.append("O")
             bounds.append((last, start))
         tags.append(scheme.normal(label) or "O")
@@ -113,8 +122,9 @@ def _joined(row: Row, scheme: TagScheme) -> list[Entity]:
 class Sentence:
     place: str
     words: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)  # O or B-PER, or "" where nobody looked
-    tags: list[str] = field(default_factory=list)  # for a tagger, or ""
+    # Each is O or like B-PER, or "" if nobody annotated it.
+    labels: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)  # A tagger's tags, or "".
     spaces: list[bool] = field(default_factory=list)
     length: int = 0
 
@@ -132,7 +142,10 @@ class Sentence:
 
 
 def _articles(sentences: Iterable[Sentence | None]) -> Iterator[list[Sentence]]:
-    """Where no mark divides the sentences, each stands alone."""
+    """Group sentences into articles, at each None.
+
+    If there is no None, each sentence stands alone.
+    """
     waiting: list[Sentence] = []
     divided, length = False, 0
     for sentence in sentences:
@@ -167,5 +180,5 @@ def to_row(article: list[Sentence]) -> Row:
 
 
 def rows_of(sentences: Iterable[Sentence | None]) -> Iterator[Row]:
-    """None stands between articles."""
+    """Make a row of each article. A None among the sentences marks the end of an article."""
     return (as_written(to_row(article)) for article in _articles(sentences))

@@ -1,4 +1,4 @@
-"""A token a row: which columns hold the token, its tag and its sentence, and the sentences."""
+"""Files with a token in each row: finding the columns of the token, its tag and its sentence."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,27 +25,28 @@ _STOPS, _CLOSERS = re.compile(r"[.!?。！？؟।]+"), re.compile(r"[.!?。！�
 
 
 def is_running_text(tokens: Sequence[str]) -> bool:
-    """As against a list of words or names, it has commas and full stops of its own."""
+    """Whether tokens are running text, with punctuation, and not a list of words or names."""
     return sum(token in {*".,。，"} for token in tokens) > len(tokens) / 100
 
 
 @dataclass(frozen=True)
 class TokenLayout:
-    names: Sequence[str]  # of the columns, in words
+    names: Sequence[str]  # The names of the columns, for messages.
     token: int
     tag: int
-    scheme: TagScheme | None  # None for a tagger's tags
-    ids: tuple[int, ...]  # a sentence ends where any of these changes
-    position: int | None  # or where this count starts again
-    is_divided: bool  # if not, it ends at a full stop
-    ends_at_gaps: bool  # if not, ids do the dividing, and an empty row is a stray one
-    is_evident: bool  # the rows are surely tokens, and not short texts with a label each
+    scheme: TagScheme | None  # This is None for a tagger's tags.
+    ids: tuple[int, ...]  # A sentence ends where any of these columns changes.
+    position: int | None  # It also ends where the count in this column starts again.
+    is_divided: bool  # If the file marks no sentences, they end at full stops.
+    ends_at_gaps: bool  # If this is False, ids divide the sentences and empty rows mean nothing.
+    is_evident: bool  # The rows are surely tokens, and not short texts with a label each.
 
     def __str__(self) -> str:
         ends = "full stops" if not self.is_divided else "empty lines"
         dividing = [*self.ids, *([] if self.position is None else [self.position])]
         ends = " and ".join(self.names[column] for column in dividing) or ends
         kind = "entity tags" if self.scheme else "tags"
+        tags = "entity tags" if self.scheme else "tags"
         return (
             f"tokens from {self.names[self.token]}, {kind} from "
             f"{self.names[self.tag]}, sentences by {ends}"
@@ -59,7 +60,7 @@ def _counts_up(values: Sequence[str]) -> bool:
 
 
 def _comes_in_runs(values: Sequence[str]) -> bool:
-    """As a sentence's id does, whether it is repeated or left blank."""
+    """Whether values come in runs, as a sentence's id does when it is repeated or left blank."""
     runs = [value for value, _ in groupby(filter(None, values))]
     return bool(values[0]) and len(set(runs)) >= 0.9 * len(runs) and len(runs) <= len(values) / 2
 
@@ -132,7 +133,10 @@ class _Grid:
 def layout_of(
     sample: Sequence[Cells], header: Sequence[str] | None, context: ReadContext, *, has_gaps: bool
 ) -> TokenLayout | None:
-    """From rows of one width. None if they have no room for both a token and a tag."""
+    """Work out the columns from rows of one width.
+
+    None if there is no room for a token and a tag.
+    """
     grid = _Grid([row.values for row in sample], header)
     tag = given if (given := grid.given(context.label_columns)) is not None else grid.tag()
     ids = grid.ids(tag)
@@ -173,7 +177,10 @@ def layout_of(
 
 
 def _ends_before(sentence: Sentence, word: str, label: str) -> bool:
-    """At a full stop, after any bracket that closes there, and never inside an entity."""
+    """Whether the sentence ends before `word`.
+
+    It ends after a full stop and any closing bracket, and never inside an entity.
+    """
     if _CLOSERS.fullmatch(word) or label[:1] in ("I", "M", "E", "L") and sentence.labels[-1] != "O":
         return False
     last = next(
@@ -183,7 +190,10 @@ def _ends_before(sentence: Sentence, word: str, label: str) -> bool:
 
 
 def _require_unmixed(rows: Iterable[Cells], layout: TokenLayout) -> Iterator[Cells]:
-    """A sorted table has its sentences' rows apart. Ids may start again, as in joined files."""
+    """Pass the rows on, but raise if sorting has mixed the sentences.
+
+    Ids may restart, as in joined files.
+    """
     seen: set[tuple[str, ...]] = set()
     last, length, returns = ("",) * len(layout.ids), 0, 0
     for row in rows:
@@ -203,7 +213,7 @@ def _require_unmixed(rows: Iterable[Cells], layout: TokenLayout) -> Iterator[Cel
 def sentences_of(
     rows: Iterable[Cells], layout: TokenLayout, context: ReadContext
 ) -> Iterator[Sentence | None]:
-    """None stands between articles."""
+    """Yield the sentences, with a None between two articles."""
     sentence, scheme = None, layout.scheme
     ids, is_new, first_position = dict.fromkeys(layout.ids, ""), False, ""
     for place, values, after_gap in _require_unmixed(rows, layout) if layout.ids else rows:

@@ -16,7 +16,10 @@ def _is_annotated(row: Row) -> bool:
 
 
 def agreed(rows: Sequence[Row], skipped: Skipped) -> Iterator[Row]:
-    """The majority's answer, where each text first came. A tie is skipped."""
+    """Yield each text once, at its first place, with the majority's annotation.
+
+    A tie is skipped.
+    """
     copies: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
         if row.ballot:

@@ -40,7 +40,7 @@ def was_reviewed(rows: Sequence[Row], task: Task) -> bool:
 
 
 def leans_to_abstained(rows: Sequence[Row], task: Task) -> bool:
-    """For the output of a model with no audits: whether people labelled what it abstained on."""
+    """Whether people labelled mainly the abstained rows of a model that has no audits."""
     from scipy.stats import fisher_exact
 
     counts = Counter(
@@ -56,18 +56,24 @@ def leans_to_abstained(rows: Sequence[Row], task: Task) -> bool:
 
 
 def _unfair(served: ServedRows) -> list[Row]:
-    """All but the audits, and the abstained rows that the same draw took."""
+    """Return the rows to drop so that the rest are a random sample.
+
+    What stays is the audits, and the abstained rows that the audit draw would also have taken.
+    """
     if len(served.rows) >= _FEW_ROWS and served.abstained.all() and "textcat" in served.task:
         return served.rows
     *done, backlog = served.progress
     audits, abstained = (1 if share is None else share for share in done)
-    # The kind that people got further with is thinned to match the other.
-    kept = served.lot * np.where(served.abstained, abstained, audits) < min(audits, abstained)
+    # If reviewers finished more of the audits than of the abstained rows, or the reverse, thin the
+    # fuller kind to match.
+    kept = served.scaled_draw * np.where(served.abstained, abstained, audits) < min(
+        audits, abstained
+    )
     return served.where(~kept | backlog | served.frequent)
 
 
 def _sample_of_frequent_texts(served: ServedRows) -> list[Row]:
-    """The same share of their copies as `_unfair` leaves of the other rows."""
+    """Take the same share of the frequent texts' copies as `_unfair` leaves of the other rows."""
     reviews = reviews_of_copies(served)
     if waiting := [i for i in np.flatnonzero(served.frequent).tolist() if i not in reviews]:
         raise DataError(
@@ -82,7 +88,7 @@ def _sample_of_frequent_texts(served: ServedRows) -> list[Row]:
 
 
 def not_at_random(rows: Sequence[Row], task: Task) -> set[str]:
-    """The places of `predict`'s rows that must go, for the labelled rest to be a random sample."""
+    """Return the places of the rows to drop, so that the labelled rest is a random sample."""
     dropped = set()
     if leans_to_abstained(rows, task):
         dropped = {row.place for row, served in served_pairs(rows) if not served.calibrations}
@@ -92,7 +98,7 @@ def not_at_random(rows: Sequence[Row], task: Task) -> set[str]:
 
 
 def random_part(rows: Sequence[Row], labelled: Sequence[Row], task: Task, name: str) -> list[Row]:
-    """Of the `labelled` among a file's `rows`, those that measure a model fairly."""
+    """Return those of the `labelled` rows that measure a model fairly. `rows` is the whole file."""
     dropped = not_at_random(rows, task)
     kept = [row for row in labelled if row.place not in dropped]
     if not kept:

@@ -14,13 +14,13 @@ _STRETCHES = 20
 
 
 def copies_by_stretch(places: Iterable[int], queue_length: int) -> tuple[int, ...]:
-    """How many copies of a text came in each equal stretch of a queue that offers it once."""
+    """Count a text's copies in each equal stretch of a queue, which offers the text once."""
     stretches = np.fromiter(places, int) * _STRETCHES // queue_length
     return tuple(np.bincount(stretches.clip(max=_STRETCHES - 1), minlength=_STRETCHES).tolist())
 
 
 def with_copies(queue: Sequence[Pair]) -> list[Pair]:
-    """A queue's rows, with each frequent text repeated about where its copies came."""
+    """Repeat each frequent text of a queue at about the positions where its copies came."""
     placed: list[tuple[float, Pair]] = []
     for position, pair in enumerate(queue):
         if not (counts := pair[1].copies):
@@ -34,9 +34,9 @@ def with_copies(queue: Sequence[Pair]) -> list[Pair]:
 
 
 def reviews_of_copies(served: ServedRows) -> dict[int, Row]:
-    """By position, each copy of a frequent text that was reviewed, with the review that covers it.
+    """Map the position of each copy of a frequent text to the review that covers it.
 
-    That is the latest review of the text so far, or else the first.
+    That is the latest review of the text so far, or else the first. Unreviewed texts are left out.
     """
     positions, hashes = np.flatnonzero(served.frequent).tolist(), served.hashes.tolist()
     review = {hashes[i]: served.rows[i] for i in reversed(positions) if served.labelled[i]}
@@ -50,7 +50,10 @@ def reviews_of_copies(served: ServedRows) -> dict[int, Row]:
 
 
 def census_of(served: ServedRows, seen: NDArray) -> Census:
-    """`seen` is a mask of the rows that become examples."""
+    """Count the frequent texts, and name the unreviewed ones.
+
+    `seen` masks the rows that become examples.
+    """
     waiting = np.flatnonzero(served.frequent & ~seen)
     _, first, counts = np.unique(served.hashes[waiting], return_index=True, return_counts=True)
     order = np.lexsort((first, -counts))

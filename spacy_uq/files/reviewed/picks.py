@@ -7,7 +7,7 @@ from ..rows import DataError, Row, counted, log
 
 
 def place_of_pick(row: Row) -> str | None:
-    """`review` writes its guess and where a row came from, which Prodigy keeps under `meta`."""
+    """Return the place that `review` took a row from, or None. Prodigy keeps that under `meta`."""
     for fields in (row.other, row.other.get("meta")):
         if isinstance(fields, dict) and SUGGESTION in fields and not is_blank(fields.get("place")):
             return str(fields["place"])
@@ -15,12 +15,15 @@ def place_of_pick(row: Row) -> str | None:
 
 
 def is_pick_of_review(row: Row) -> bool:
-    """The queue of audits is another matter: each row's chance of being there is known."""
+    """Whether `review` picked the row as a hard one. A row of its queue of audits is no pick."""
     return not has_audits([row]) and place_of_pick(row) is not None
 
 
 def without_picks(data: Dataset) -> Dataset:
-    """To calibrate or measure on. Raises DataError if nothing else is left."""
+    """Drop `review`'s picks, to calibrate or measure on the rest.
+
+    Raises DataError if none is left.
+    """
     rows = [row for row in data.rows if not is_pick_of_review(row)]
     why = "It picks hard texts, and a promise or a score needs texts that were drawn at random."
     if not rows:

@@ -25,7 +25,7 @@ def served_pairs(rows: Sequence[Row]) -> list[Pair]:
 
 @dataclass(frozen=True)
 class ServedRows:
-    """Those of one calibration, in order of time."""
+    """The rows that one calibration served, in order of time."""
 
     pairs: Sequence[Pair]
     calibration: str
@@ -43,8 +43,8 @@ class ServedRows:
         return text_hashes(row.text for row in self.rows)
 
     @cached_property
-    def lot(self) -> NDArray:
-        """As a share of the audit rate: a row was drawn if its lot is below 1."""
+    def scaled_draw(self) -> NDArray:
+        """Each row's random draw, divided by the audit rate. A row was drawn if this is below 1."""
         return random_draws(self.calibration, self.hashes) / rate_in(self.calibration)
 
     @cached_property
@@ -57,7 +57,7 @@ class ServedRows:
 
     @property
     def audit(self) -> NDArray:
-        return (self.lot < 1) & ~self.abstained
+        return (self.scaled_draw < 1) & ~self.abstained
 
     @property
     def due(self) -> NDArray:
@@ -65,13 +65,13 @@ class ServedRows:
 
     @property
     def altered(self) -> NDArray:
-        """Marked for audit, though the draw does not take the text that it now has."""
+        """The rows that are marked for audit but not drawn, which means that their text changed."""
         marked = [served.marked and len(served.calibrations) == 1 for _, served in self.pairs]
         return np.array(marked) & ~self.due
 
     @cached_property
     def is_whole(self) -> bool:
-        """Or was it cut down to the reviewed rows, with perhaps a few that were volunteered?"""
+        """Whether the file has all the traffic, and was not cut down to the reviewed rows."""
         rate = rate_in(self.calibration)
         # Texts are counted, since the draw takes all of a text's copies or none.
         passed, drawn = (

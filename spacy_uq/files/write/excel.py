@@ -9,7 +9,7 @@ from ..rows import DataError, quoted
 from .table import as_text, has_header
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
-_MAX_NUMBER = 10**15  # Excel keeps 15 digits
+_MAX_NUMBER = 10**15  # Excel keeps 15 digits.
 
 
 def _content(value: Any) -> str | float:
@@ -19,7 +19,7 @@ def _content(value: Any) -> str | float:
 
 
 def _too_long(value: Any) -> bool:
-    """Excel counts in UTF-16 units, and openpyxl would cut the text without a word."""
+    """Whether a cell is over Excel's limit, in UTF-16 units. openpyxl would cut it silently."""
     return len(str(_content(value)).encode("utf-16-le")) // 2 > _MAX_CHARACTERS
 
 
@@ -54,9 +54,9 @@ class Workbook:
             if not isinstance(content := _content(value), str):
                 return content
             made = WriteOnlyCell(sheet, content or None)
-            made.number_format = "@"  # so that what a reviewer types here stays text too
+            made.number_format = "@"  # With this format, what a reviewer types here stays text too.
             if content:
-                made.data_type = "s"  # or "#N/A" would be an error
+                made.data_type = "s"  # Otherwise a text such as "#N/A" would become an error.
             return made
 
         if has_header(names):

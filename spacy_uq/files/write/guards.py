@@ -18,7 +18,7 @@ def is_pipeline(folder: Path) -> bool:
 
 
 def _parts_of(pipeline: Path) -> set[str]:
-    """The names in its folder that spaCy loads."""
+    """Return the names in a pipeline's folder that spaCy loads."""
     with suppress(OSError, ValueError, TypeError, AttributeError):
         meta = json.loads((pipeline / "meta.json").read_bytes())
         return _COMMON_PARTS.union(meta.get("components", ()), meta.get("pipeline", ()))
@@ -58,14 +58,14 @@ def refuse_printing_into(source: str | Path) -> None:
 
 
 def refuse_inside_pipeline(name: str | Path, path: Path) -> None:
-    """Any pipeline, and not only the one that this command loads."""
+    """Refuse to write among the parts of any pipeline, even one that this command does not load."""
     for folder in filter(is_pipeline, path.parents):
         if path.relative_to(folder).parts[0] in _parts_of(folder):
             raise ValueError(f"Writing {name} would damage the pipeline in {folder}. Name another.")
 
 
 def refuse_over_model(name: str | Path, path: Path, model: object) -> None:
-    """`model` is a loaded pipeline, a name, or the path of a model or a config."""
+    """Refuse to overwrite `model`: a loaded pipeline, a name, or a model's or config's path."""
     given = model if isinstance(model, str | Path) else getattr(model, "path", None)
     if given is None or not os.path.exists(given := str(given).removeprefix("hf:")):
         return
@@ -78,12 +78,15 @@ def refuse_over_model(name: str | Path, path: Path, model: object) -> None:
 def _link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
-    except OSError:  # some file systems have no links
+    except OSError:  # Some file systems have no hard links.
         shutil.copy2(source, target)
 
 
 def carry_over(old: Path, new: Path, superseded: Collection[str]) -> list[str]:
-    """Put in the new pipeline's folder whatever else the old one held. Returns the names."""
+    """Copy the user's own files from the old pipeline's folder to the new one.
+
+    Returns their names.
+    """
     ours = {*_parts_of(old), *superseded, *os.listdir(new)}
     kept = sorted(set(os.listdir(old)) - ours)
     for name in kept:

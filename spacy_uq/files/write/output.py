@@ -14,9 +14,9 @@ from .atomic import replacing
 
 
 class Output:
-    """Checked when it is made, so that a long run does not end in a refusal.
+    """A place to write to, checked at once so that a long run does not end in a refusal.
 
-    `source` is the data that the command reads, and `models` the models and configs.
+    `source` is the data that the command reads, and `models` are its models and configs.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class Output:
             raise FileExistsError(f"{path} exists. Pass --force to replace it.")
 
     def _check_again(self, finished: Path, folder: bool) -> None:
-        """Something may have taken the name during a long run."""
+        """Check the name again, since something may have taken it during a long run."""
         try:
             if self.path.exists():
                 self._check_replaceable(folder)
@@ -106,11 +106,14 @@ class Output:
             yield stream
 
     def folder(self, superseded: Collection[str] = ()) -> AbstractContextManager[Path]:
-        """Whatever an earlier pipeline's folder held beside it stays, unless it is `superseded`."""
+        """Yield a place to save a pipeline in.
+
+        The old folder's other files stay, unless they are `superseded`.
+        """
         return self._replacing(folder=True, superseded=superseded)
 
 
 def _is_device(path: Path) -> bool:
-    """Such as /dev/stdout or a named pipe, which must not be replaced by a file."""
+    """Whether the path is a device or a named pipe, which must not be replaced by a file."""
     special = str(path) == "-" or path.is_char_device() or path.is_fifo()
     return special or path.parent in (Path("/dev"), Path("/dev/fd"))

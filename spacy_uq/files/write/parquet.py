@@ -20,13 +20,15 @@ def _kind(value: Any) -> type:
 
 
 class Parquet:
-    """Our own columns' types are declared, and the others' learnt from every row.
+    """Writes a Parquet file.
 
-    Nested or mixed values become JSON.
+    Our own columns have declared types, and the others' are inferred from all rows. Nested or mixed
+    values become JSON.
     """
 
     def __init__(self) -> None:
-        self._kinds: dict[str, set[type]] = {"row": {int}}  # even if there is none
+        # This column has its type even if there is no row.
+        self._kinds: dict[str, set[type]] = {"row": {int}}
 
     def note(self, number: int, cells: Mapping[str, Any], names: Collection[str]) -> None:
         for name, value in cells.items():

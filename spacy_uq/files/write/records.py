@@ -23,7 +23,7 @@ _TABLES: dict[str, Callable[[], TableWriter]] = {
 
 def json_line(value: Any) -> str:
     line = as_json(value)
-    if not line.isascii():  # some readers take these for line endings
+    if not line.isascii():  # Some readers take these characters for line endings.
         line = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
     return f"{line}\n"
 
@@ -34,7 +34,7 @@ def form_of(path: str | Path | None) -> str:
         raise ValueError(
             f"Cannot write {path}: name a .jsonl, .json, .csv, .tsv, .xlsx or .parquet file."
         )
-    if suffix == "parquet":  # to fail now, and not after the work
+    if suffix == "parquet":  # If pyarrow is missing, fail now and not after the work.
         importlib.import_module("spacy_uq.pipeline.annotation.arrow")
     return suffix if suffix in (*_TABLES, "json") else "jsonl"
 
@@ -42,9 +42,10 @@ def form_of(path: str | Path | None) -> str:
 def write_records(
     records: Iterable[Mapping[str, Any]], output: Output, *, as_is: bool = False
 ) -> int:
-    """As the output's suffix says, and by default as JSON lines.
+    """Write the records in the form that the output's suffix names, by default JSON lines.
 
-    With `as_is`, a table gets the records' own columns and no others.
+    With `as_is`, a table gets the records' own columns and no others. Returns the number of
+    records.
     """
     form = form_of(output.name)
     if form in _TABLES:

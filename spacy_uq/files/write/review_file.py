@@ -23,8 +23,8 @@ def _spans(text: str, entities: Iterable[_Span]) -> list[dict[str, Any]]:
 
 class Item(NamedTuple):
     row: Row
-    score: float  # higher is more worth a look
-    suggestion: Any  # a label, a list of labels or tags, or a list of spans
+    score: float  # A higher score is more worth a look.
+    suggestion: Any  # A label, a list of labels or tags, or a list of spans.
 
     @classmethod
     def of_entities(cls, row: Row, score: float, entities: Iterable[_Span]) -> "Item":
@@ -32,7 +32,7 @@ class Item(NamedTuple):
 
     @classmethod
     def of_result(cls, row: Row, score: float, result: Mapping[str, Any], task: Task) -> "Item":
-        """With the answer in a result of `predict` as its suggestion."""
+        """Make an item whose suggestion is the answer in a result of `predict`."""
         if task == "ner":
             ents = [(e["start_char"], e["end_char"], e["label"]) for e in result["ents"]]
             return cls.of_entities(row, score, ents)
@@ -42,7 +42,7 @@ class Item(NamedTuple):
 
 
 def _given(row: Row, task: Task) -> dict[str, Any]:
-    """The row's own annotation, or an empty place for it."""
+    """Return the row's own annotation, or an empty place for it."""
     if task == "ner":
         return {"spans": None if row.entities is None else _spans(row.text, row.entities)}
     if task == "textcat":
@@ -60,7 +60,9 @@ def _in_words(suggestion: Any) -> str:
 
 
 def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
-    """Named as in Label Studio's own templates, and in the one that the manual gives."""
+    """Write a suggestion for Label Studio, with the names that its templates and our manual use."""
+    if task == "tagger":
+        return []
     if task == "ner":
         kind = "labels"
         values = [
@@ -82,7 +84,7 @@ def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dic
                 given["label"], about[SUGGESTION] = "|".join(row.labels or ()), "|".join(suggestion)
             yield {"text": row.text, **given, **about, "input": row.other}
             continue
-        meta = about | {SUGGESTION: _in_words(suggestion)}  # which Prodigy shows
+        meta = about | {SUGGESTION: _in_words(suggestion)}  # Prodigy shows `meta` to the reviewer.
         if own := next(iter(given.values()), None):
             meta["labelled"] = _in_words(own)
         if task == "ner" and row.entities is None:

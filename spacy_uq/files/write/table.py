@@ -13,12 +13,18 @@ as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 class TableWriter(Protocol):
     def note(self, number: int, cells: Mapping[str, Any], names: Collection[str]) -> None:
-        """Sees each row, and the columns so far, before any is written. It may refuse one."""
+        """Look at a row, and at the columns so far, before any row is written.
+
+        This may refuse the row.
+        """
 
     def write(
         self, rows: IO[str], names: Sequence[str], results: Collection[str], stream: IO[bytes]
     ) -> None:
-        """`rows` holds JSON lines. Of the columns' `names`, `results` are our own."""
+        """Write the table.
+
+        `rows` holds JSON lines, and `results` are those of the `names` that are ours.
+        """
 
 
 def as_text(value: Any) -> str:
@@ -28,7 +34,10 @@ def as_text(value: Any) -> str:
 
 
 def has_header(names: Sequence[str]) -> bool:
-    """The columns of a table that had no header are named by position, and get none again."""
+    """Whether to write a header.
+
+    A table that came without one has its columns named by position.
+    """
     return list(names) != [str(position) for position in range(1, len(names) + 1)]
 
 
@@ -49,9 +58,10 @@ def write_table(
     *,
     as_is: bool,
 ) -> int:
-    """A late row may bring a new column, so the rows wait on disk until the header is known.
+    """Write records as a table, and return their number.
 
-    Rows are numbered, and their `input` becomes columns, unless they are to be written `as_is`.
+    A late row may bring a new column, so the rows wait on disk until the header is known. Rows are
+    numbered, and their `input` becomes columns, unless they are to be written `as_is`.
     """
     names: dict[str, None] = {}
     results: set[str] = set()
