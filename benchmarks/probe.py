@@ -18,9 +18,9 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import DocBin
 
-from spacy_uq.commands.prediction import batches_of, texts_of
 from spacy_uq.files.rows import Row
 from spacy_uq.files.write.records import json_line
+from spacy_uq.integrations.pool import batches_of, texts_of
 from spacy_uq.integrations.workers import predict_on_ray
 from spacy_uq.pipeline.annotation.export import results
 from spacy_uq.pipeline.storage.loading import use_device

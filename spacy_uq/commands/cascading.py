@@ -1,47 +1,20 @@
 """`spacy-uq cascade`."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Annotated
 
-from spacy.language import Language
 from typing_extensions import Unpack
 
 from ..cascades.fitting import cascade_in, fit, join
 from ..cascades.routing import RoutingSummary, Wish
-from ..files.limits import MAX_LOADED_ROWS
-from ..files.progress import progress
-from ..files.reader import Reader, Reading, too_many
-from ..files.rows import DataError, Row
+from ..cascades.text_file import read_texts, with_a_bar
+from ..files.reader import Reading
 from ..files.write.model_output import ModelOutput
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from ..pipeline.storage.saving import save
-from ..report.cascade import fitted_part
-from ..report.page import report_page
+from .figure_files import save_with_report
 from .shell import flags
 from .shell.declaration import Flag, command
 from .shell.plain_text import summaries_text
-
-
-def read_texts(data: str | Path, reading: Reading) -> list[Row]:
-    """All at once, so that a fault in the file costs no call to a model."""
-    rows: list[Row] = []
-    for row in Reader(data, reading):
-        if len(rows) == MAX_LOADED_ROWS:
-            raise too_many(row.place)
-        rows.append(Row(row.place, row.text))
-    if not any(row.text.strip() for row in rows):
-        raise DataError(f"{data}: there are no texts in it.")
-    return rows
-
-
-def with_a_bar(rows: list[Row], what: str) -> Iterable[str]:
-    return progress((row.text for row in rows), what, len(rows))
-
-
-def save_with_report(nlp: Language, summary: RoutingSummary, target: ModelOutput) -> None:
-    with target.folder(lambda: report_page([], "", cascades=[fitted_part(summary)])) as folder:
-        save(nlp, folder)
 
 
 @command(
@@ -73,7 +46,7 @@ def cascade(
     force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> RoutingSummary:
-    """`spacy_uq.cascade` on a file of texts, saved to `output` with a report beside it."""
+    """Run `spacy_uq.cascade` on a file of texts. Save it to `output`, with a report beside it."""
     wish = Wish.of(agreement, budget, risk)
     target = ModelOutput(output, report=True, force=force, source=data, models=[fast, strong])
     rows = read_texts(data, reading)

@@ -1,25 +1,23 @@
 """`spacy-uq distill`."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
-from ..cascades.fitting import cascade_in, fit, join
-from ..cascades.kept_replies import KeptReplies
+from ..cascades.distilling import TeachingFiles, teach_and_compare
+from ..cascades.fitting import cascade_in
 from ..cascades.routing import RoutingSummary, Wish
-from ..cascades.student import divide_texts, gold_rows, teacher_of, train_student
-from ..cascades.teaching import taught
+from ..cascades.student import teacher_of
+from ..cascades.text_file import read_texts
 from ..files.labelled.customers import NO_COLUMN
 from ..files.reader import Reading
-from ..files.rows import counted, log
 from ..files.write.model_output import ModelOutput
 from ..files.write.output import Output
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..training.config import ModelOptions
-from .cascading import read_texts, save_with_report, with_a_bar
+from .figure_files import save_with_report
 from .shell import flags
 from .shell.declaration import Flag, command
 from .shell.plain_text import summaries_text
@@ -80,31 +78,16 @@ def distill(
     kept = Path(answers or f"{target.path}.answers")
     if target.covers(kept):
         raise ValueError(f"answers (--answers) must name a file outside {output} and its report.")
-    Output(kept, force=True, source=inputs, models=models)  # only checked: it is added to in place
+    # This only checks that the file may be written. Answers are appended to it as they come.
+    Output(kept, force=True, source=inputs, models=models)
     if steps is not None and steps < 1:
         raise ValueError(f"steps must be at least 1: got {steps}.")
     reading["group_column"] = NO_COLUMN  # Distilling does not group rows by customer.
     rows = read_texts(data, {**reading, "label_column": None})
     stage = teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
-    names = {renamed.get(label, label) for label in stage.known or ()}
-    gold, gold_dev = (
-        [] if path is None else gold_rows(path, stage.source, names, reading).rows
-        for path in (labelled, dev)
-    )
-    training, held_out = divide_texts(rows, gold + gold_dev, stage.source, wish, seed)
     options = ModelOptions(lang=lang, vectors=vectors, steps=steps, seed=seed, gpu=gpu)
-    with closing(KeptReplies(stage, kept)) as asked:
-        log.info(f"The teacher's answers are kept in {kept}.")
-        lessons = taught(asked, training, str(data), renamed)
-        if asked.n_reused:
-            log.info(f"Reused {counted(asked.n_reused, 'answer')} from {kept}.")
-        student = train_student(lessons, gold, gold_dev, options, stage.nlp.lang)
-        (learnt,) = student.pipe_labels.values()
-        known = {theirs: ours for theirs, ours in renamed.items() if ours in learnt}
-        nlp = join(student, stage.nlp, known, stage.component)
-        pipe = cascade_in(nlp)
-        asked.known, plain, pipe.strong = pipe.strong.known, pipe.strong, asked
-        fit(nlp, with_a_bar(held_out, "Comparing the two"), wish)
-        plain.probe, pipe.strong = asked.probe, plain
-    save_with_report(student if agreement is None else nlp, pipe.summary, target)
-    return pipe.summary
+    files = TeachingFiles(str(data), labelled, dev, reading, kept)
+    student, nlp = teach_and_compare(stage, rows, files, renamed, wish, options)
+    summary = cascade_in(nlp).summary
+    save_with_report(student if agreement is None else nlp, summary, target)
+    return summary

@@ -61,7 +61,7 @@ def monitor(
     force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> Figures:
-    """`spacy_uq.monitor` on `predict`'s reviewed output, or on unlabelled texts.
+    """Run `spacy_uq.monitor` on `predict`'s reviewed output, or on unlabelled texts.
 
     Returns figures by component. With `strict`, as on the command line, an alarm raises
     BrokenPromise once the files are written, and a frequent text with no review a ValueError.

@@ -9,10 +9,10 @@ from ..files.reader import Reading
 from ..files.rows import counted, log
 from ..files.write.output import Output
 from ..files.write.records import form_of
+from ..integrations.pool import Pool
 from ..pipeline.storage.loading import open_pipeline
 from ..redaction.exports.run import redact_file
 from ..redaction.stand_ins import Style, check_style
-from .prediction import Workers
 from .shell import flags
 from .shell.declaration import Flag, command
 
@@ -47,7 +47,7 @@ def redact(
     quotes the data.
     """
     check_style(style)
-    pool = Workers(ray, address, workers, gpu)
+    pool = Pool(ray, address, workers, gpu)
     form_of(output)
     target = Output(output or "-", force=force, source=data, models=[model])
     nlp = open_pipeline(model, pool.own_gpu)

@@ -1,40 +1,18 @@
 """`spacy-uq review`."""
 
-from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from typing_extensions import Unpack
 
-from ..core.predictions import KINDS
-from ..files.labelled.dataset import LabelledFile, labels_of
-from ..files.labelled.matching import Match, annotated_for, read_for
-from ..files.read.served import has_audits, own_columns
 from ..files.reader import Reading
-from ..files.rows import Row, counted, log
+from ..files.rows import counted, log
 from ..files.write.output import Output
 from ..files.write.records import form_of, write_records
 from ..files.write.review_file import review_records
-from ..labelling.audit_queue import audit_queue
-from ..labelling.worth_labelling import worth_labelling
-from ..labelling.wrong_labels import wrong_labels
-from ..pipeline.judging.collect import label_map_of
-from ..pipeline.sources.protocol import Source, choose_sources
+from ..labelling.review_queue import review_queue
 from ..pipeline.storage.loading import open_pipeline
 from .shell import flags
 from .shell.declaration import Flag, command
-
-_USUAL_QUEUE = 100
-
-
-def _one_source(
-    sources: Sequence[Source], file: LabelledFile, label_map: Mapping[str, str] | None
-) -> Source:
-    """Of those that the file is annotated for, the one that a Doc's short attributes show."""
-    fitting = annotated_for(sources, file, label_map) or sources
-    source = min(reversed(fitting), key=lambda source: KINDS[source.task].pooled)
-    if len(sources) > 1:
-        log.info(f"Reviewing for {source.filed_under} (see --component).")
-    return source
 
 
 @command(
@@ -75,8 +53,7 @@ def review(
     With `audits`, the default for the output of a model that marks them: every row that abstains
     or is marked for audit, in order.
     """
-    picking = (top, labelled, folds) != (None, None, None)
-    if audits and picking:
+    if audits and (top, labelled, folds) != (None, None, None):
         raise ValueError("audits takes every row that is due, so not top, labelled or folds.")
     if top is not None and top < 1:
         raise ValueError(f"top must be at least 1: got {top}.")
@@ -86,34 +63,18 @@ def review(
         )
     target = Output(output or "-", force=force, source=data, models=[model])
     nlp = open_pipeline(model, gpu, component)
-    labelled = True if folds is not None and labelled is None else labelled
-    sources = list(choose_sources(nlp, component).values())
-    file = read_for(nlp, sources, data, reading, label_map, "required" if labelled else "optional")
-    source = _one_source(sources, file, label_map)
-    file = file.for_group(source.span_group)
-    annotation = [labels_of(row, source.task) for row in file.rows]
-    if labelled is None:
-        # Some tools export a text that nobody has looked at yet as having no entities.
-        annotated = len(annotation) - annotation.count(None)
-        labelled = annotated > len(annotation) / 2 and sum(map(bool, annotation)) > annotated / 5
-    if audits is None:
-        audits = not picking and has_audits(file.rows)
-    for row in () if audits else file.rows:  # or a pick would later pass for an audit
-        row.other = own_columns(row)
-    if audits:
-        log.info("Taking the rows that abstain or are marked for audit, in order (see --audits).")
-        items = list(audit_queue(nlp, source, file.rows))
-    elif labelled:
-        log.info("The rows are labelled, so looking for wrong labels (see --unlabelled).")
-        match = Match(source, file.dataset(source.task), label_map_of(source, label_map))
-        items = wrong_labels(nlp, match, folds, gpu)[:top]
-    elif folds is not None:
-        raise ValueError("folds is for labelled rows.")
-    else:
-        bare = [row for row, own in zip(file.rows, annotation, strict=True) if not own]
-        bare = [Row(row.place, row.text, other=row.other) for row in bare or file.rows]
-        log.info(f"Choosing what to label among {counted(len(bare), 'unlabelled row')}.")
-        items = worth_labelling(nlp, source, bare, top or _USUAL_QUEUE)
-    count = write_records(review_records(items, source.task, form), target)
+    task, items = review_queue(
+        nlp,
+        data,
+        reading,
+        top=top,
+        labelled=labelled,
+        folds=folds,
+        audits=audits,
+        label_map=label_map,
+        component=component,
+        gpu=gpu,
+    )
+    count = write_records(review_records(items, task, form), target)
     log.info(f"Wrote {counted(count, 'row')} to review{f' to {output}' if output else ''}.")
     return count

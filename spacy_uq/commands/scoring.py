@@ -7,11 +7,8 @@ from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
-from ..core.calibration.cross_checking import cross_checked
-from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
-from ..core.calibration.fitting import cross_fitted
+from ..core.calibration.drift import DRIFT_ALPHA
 from ..core.calibration.request import Request
-from ..core.evidence import Evidence
 from ..files.reader import Reading, listed
 from ..files.rows import counted, log
 from ..files.write.output import Output
@@ -19,17 +16,16 @@ from ..files.write.records import form_of, write_records
 from ..files.write.review_file import review_records
 from ..labelling.wrong_labels import disputed
 from ..report import wording
-from ..report.assessment import Assessment
+from ..report.assessing import assess_scores
 from ..tables.applying import applied_to_file, layout_of
-from ..tables.calibration import ScoreCalibration, fit_table, load_calibration
+from ..tables.calibration import fit_table, load_calibration
 from ..tables.file import (
-    LabelledScores,
     NamedColumns,
     read_labelled,
 )
 from ..tables.fitting import about_rows
-from .evaluation import write_figures
 from .failures import Figures, require_kept
+from .figure_files import write_figures
 from .shell import flags
 from .shell.declaration import Argument, Flag, command
 from .shell.plain_text import figures_text, summaries_text
@@ -43,23 +39,6 @@ _CROSS_CHECKED = (
 
 def _warn_of_drift(drift: dict[str, Any]) -> None:
     log.warning(wording.drift({"drift": drift}))
-
-
-def _assess(
-    fitted: ScoreCalibration, file: LabelledScores, evidence: Evidence, risk: float | None
-) -> Assessment:
-    """With a `risk`, the calibration was made on this very evidence."""
-    calibration, drift = fitted.calibration, None
-    if risk is not None:
-        answers = cross_checked(calibration, evidence, risk)
-        out_of_fold = cross_fitted(type(calibration.calibrator), evidence)
-        answers = replace(answers, confidence=out_of_fold.confidence)
-    else:
-        answers = calibration.apply(evidence.predictions)
-        if len(evidence) >= MIN_TEXTS:
-            drift = calibration.drift.test(evidence.docs.profile, DRIFT_ALPHA)
-    texts = [row.text or Path(row.place).name for row in file.rows]
-    return Assessment(_NAME, evidence, answers, calibration, texts, drift=drift)
 
 
 def _outputs(
@@ -158,7 +137,7 @@ def scores(
             log.info(f"The scores are read as {fitted.summary['scale']}.")
         else:
             evidence = fitted.evidence(file.table, file.gold, about)
-        assessment = _assess(fitted, file, evidence, None if calibration else risk)
+        assessment = assess_scores(_NAME, fitted, file, evidence, None if calibration else risk)
         figures = {_NAME: assessment.figures}
     assert fitted is not None
 

@@ -87,7 +87,7 @@ def train(
     force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> dict[str, dict[str, Any]]:
-    """From labelled files to a calibrated pipeline in `output`, and OUTPUT.report.html.
+    """Train and calibrate a pipeline on labelled files. Write `output` and OUTPUT.report.html.
 
     train_only: files whose rows were not drawn at random, and so neither calibrate nor score.
     encoder: a Hugging Face model, or "none". By default a small one is used where it pays.

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from spacy.language import Language
 
-from spacy_uq import commands
 from spacy_uq.commands.shell.app import main
 from spacy_uq.files.write import atomic
+from spacy_uq.integrations import pool
 
 from ..support import HELD_OUT, ROWS, TEXTCAT, calibrated
 from .shell import run, saved_model, saved_rows
@@ -60,12 +60,12 @@ def signal_while_writing(number):
         (path / "meta.json").write_text("half")
         os.kill(os.getpid(), number)
 
-    def results(nlp, texts, component, real=commands.prediction.results):
+    def results(nlp, texts, component, real=pool.results):
         if any(path.stat().st_size for path in Path("out").glob(".*.part")):
             os.kill(os.getpid(), number)
         return real(nlp, texts, component)
 
-    Language.to_disk, commands.prediction.results = to_disk, results
+    Language.to_disk, pool.results = to_disk, results
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
