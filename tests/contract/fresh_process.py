@@ -9,13 +9,14 @@ import multiprocessing
 import pickle
 import sys
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 
 def in_a_fork(use, *arguments):
     assert not [name for name in sys.modules if name.startswith("spacy_uq")]
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        return pool.apply(use, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(use, *arguments).result()
 
 
 def bare_import():
@@ -27,7 +28,7 @@ def bare_import():
 def blank_pipeline():
     before = set(sys.modules)
     nlp = spacy.blank("en")
-    return {"imported": list(sys.modules.keys() - before), "factories": nlp.factory_names}
+    return {"imported": list(sys.modules.keys() - before), "factories": list(nlp.factory_names)}
 
 
 def answers(docs):
@@ -41,7 +42,7 @@ def saved_pipeline(path, texts):
 
 def pickled_pipeline(path, texts):
     nlp = pickle.loads(path.read_bytes())
-    return {"answers": answers(nlp.pipe(texts)), "factories": nlp.factory_names}
+    return {"answers": answers(nlp.pipe(texts)), "factories": list(nlp.factory_names)}
 
 
 def saved_docs(path):
