@@ -10,6 +10,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples
 
+from ...core.batching import batched
 from ...core.calibration.fitted import Calibration
 from ...core.copies import Outline, groups_of_outlines, text_hashes
 from ...core.evidence import Docs, Evidence, joined_evidence
@@ -29,16 +30,8 @@ _TOKENS_KEPT = 1_000_000  # ample to calibrate the tags under entities, which ca
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        size += len(item)
-        if size >= _TOKENS_A_BATCH or len(batch) == _DOCS_A_BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    """Group Docs or Examples so that only one batch of them need be held at a time."""
+    return batched(items, len, _TOKENS_A_BATCH, _DOCS_A_BATCH)
 
 
 def scores_of(nlp: Language, source: Source, docs: Iterable[Doc]) -> Iterator[Scores]:

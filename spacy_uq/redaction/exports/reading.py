@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...core.batching import batched
 from ...files.limits import MAX_TEXT
 from ...files.read.columns import plain_name
 from ...files.read.records import Records
@@ -75,15 +76,8 @@ class ExportRows:
             table = next(self._tables, None)
 
     def batches(self) -> Iterator[list[Record]]:
-        batch, size = [], 0
-        for record in self._records():
-            batch.append(record._replace(fields=self._without_tokens(record.fields)))
-            size += len(str(record.fields))
-            if len(batch) == _BATCH_ROWS or size > _BATCH_CHARACTERS:
-                yield batch
-                batch, size = [], 0
-        if batch:
-            yield batch
+        records = (row._replace(fields=self._without_tokens(row.fields)) for row in self._records())
+        return batched(records, lambda row: len(str(row.fields)), _BATCH_CHARACTERS, _BATCH_ROWS)
 
 
 def check_length(place: str, prose: str) -> None:
