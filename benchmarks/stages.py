@@ -51,8 +51,8 @@ _STAGES: dict[str, list[tuple[Any, str]]] = {
     "Novelty": [(Novelty, "score")],
     "Calibration and writing to Docs": [
         (ner, "set_entities"),
-        (ner, "write_scores"),
-        (textcat, "write_scores"),
+        (ner, "annotate_docs"),
+        (textcat, "annotate_docs"),
     ],
 }
 _LSTM_STEP, _SQUARE = (48, 128, 512), (1024, 1024, 1024)  # rows, inputs, outputs

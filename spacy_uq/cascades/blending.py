@@ -16,7 +16,13 @@ from ..core.calibration.calibrators import (
     Temperature,
 )
 from ..core.evidence import Evidence, LabelSetEvidence
-from ..core.predictions import Answers, LabelSetPredictions, SpanPredictions, TextPredictions
+from ..core.predictions import (
+    Answers,
+    LabelSetPredictions,
+    Predictions,
+    SpanPredictions,
+    TextPredictions,
+)
 from ..core.rows import Rows
 from ..core.saving import saved_as
 from .routing import Units
@@ -28,13 +34,26 @@ _CURVE_STEPS = 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Chained(Rows):
-    """What a cascade adds to each prediction, of its text or sentence."""
+class Chained(Predictions):
+    """A cascade's predictions. Each row also says what became of its text or sentence."""
 
     sureness: NDArray  # of the draft
     answered: NDArray  # by the strong model
     failed: NDArray
     units: Units
+
+    def uncalibrated(self) -> Answers:
+        return self.with_failures(super().uncalibrated())
+
+    def with_failures(self, answers: Answers) -> Answers:
+        """Mark the drafts that the strong model failed on. They keep their raw confidence."""
+        return replace(
+            answers,
+            confidence=np.where(self.failed, self.confidence, answers.confidence),
+            calibrated=answers.calibrated & ~self.failed,
+            failed=self.failed,
+            failed_docs=Rows(doc=self.units.doc[self.units.failed]),
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,13 +69,6 @@ class ChainedLabelSets(Chained, LabelSetPredictions):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ChainedSpans(Chained, SpanPredictions):
     pass
-
-
-def _without_failures(predictions: Any, answers: Answers) -> Answers:
-    """A draft that was to be checked and was not is outside every promise."""
-    confidence = np.where(predictions.failed, predictions.confidence, answers.confidence)
-    calibrated = answers.calibrated & ~predictions.failed
-    return replace(answers, confidence=confidence, calibrated=calibrated)
 
 
 def _by_stage(fast: Calibrator, strong: Calibrator, predictions: Any) -> Answers:
@@ -86,7 +98,7 @@ class ByStage:
         predictions = evidence.predictions
         drafts, sent = ~predictions.answered & ~predictions.failed, predictions.answered
         fast, strong = (kind.fit(evidence.of_docs(some), covered) for some in (drafts, sent))
-        answers = _without_failures(predictions, _by_stage(fast, strong, predictions))
+        answers = predictions.with_failures(_by_stage(fast, strong, predictions))
         together = SignalWeights.fit_rows(
             replace(predictions, confidence=answers.confidence),
             evidence.under_promise(answers),
@@ -100,7 +112,7 @@ class ByStage:
         answers = _by_stage(self.fast, self.strong, predictions)
         weighed = self.together.apply(replace(predictions, confidence=answers.confidence))
         confidence = np.where(answers.calibrated, weighed.confidence, answers.confidence)
-        return _without_failures(predictions, replace(answers, confidence=confidence))
+        return predictions.with_failures(replace(answers, confidence=confidence))
 
 
 @saved_as("chained_entities")
@@ -108,8 +120,8 @@ class ByStage:
 class ChainedEntities(EntitiesAndTags):
     """Each model's support for an entity is among its signals."""
 
-    def apply(self, predictions: SpanPredictions) -> Answers:
-        return _without_failures(predictions, super().apply(predictions))
+    def apply(self, predictions: Any) -> Answers:
+        return predictions.with_failures(super().apply(predictions))
 
 
 CALIBRATORS.update(

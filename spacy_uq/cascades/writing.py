@@ -1,44 +1,36 @@
-"""From a cascade's scores to the Docs: the usual records, with the stage that answered."""
+"""Puts a cascade's entities on the Docs, and adds to its results which model gave each one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ..core.calibration.fitted import Calibration
-from ..core.hidden_spans import UNCHECKED, merged, redaction
-from ..pipeline.annotation.attributes import Record, Writer, record_of
-from ..pipeline.annotation.destination import Destination
+from ..core.results import AnsweredBy
+from ..pipeline.annotation.annotations import Annotations
+from ..pipeline.annotation.answering import annotations_of
+from ..pipeline.annotation.attributes import record_of
 from ..pipeline.annotation.tagging import set_entities
-from ..pipeline.annotation.writing import write_scores
+from ..pipeline.annotation.writing import Destination, write_annotations
 from .entity_scores import ChainScores
 from .text_scores import TextChain
 
 
 def forget_entities(docs: Sequence[Doc], component: str) -> None:
-    """Or on a second run, the fast model would take the cascade's entities for a ruler's."""
+    """Remove the entities that this cascade set earlier.
+
+    On a second run the fast model would otherwise keep them, as it keeps a ruler's.
+    """
     for doc in docs:
         if record_of(doc, component):
             ours = [ent for ent in doc.ents if record_of(ent, component)]
             doc.set_ents([], missing=ours, default="unmodified")
 
 
-def _stage(answered: bool, failure: str | None) -> Record:
-    stage = {"stage": "strong" if answered else "fast", "failure": failure}
-    return stage if failure is None else stage | {"abstain": True}
-
-
-def _amend_texts(scores: TextChain, writer: Writer) -> None:
-    rows = zip(scores.docs, scores.units.answered.tolist(), scores.failures, strict=True)
-    for doc, answered, failure in rows:
-        # Only the draft's entropy is known in two parts.
-        parts = {"aleatoric": None, "epistemic": None} if answered else {}
-        writer.amend(doc, _stage(answered, failure) | parts)
-
-
 def _set_group(scores: ChainScores, key: str) -> None:
-    """In place of the draft's spans. Those that had no score stay, as sure ones."""
+    """Replace the draft's span group. Spans that the fast model did not score stay, with 1.0."""
     ents, others = scores.entities, scores.chain.draft._set_by_others()
     for number, (doc, offset, after) in enumerate(scores.tokens.ranges()):
         rows = slice(*ents.start.searchsorted([offset, after]))
@@ -53,39 +45,55 @@ def _set_group(scores: ChainScores, key: str) -> None:
         doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs={"scores": values})
 
 
-def _amend_entities(scores: ChainScores, writer: Writer) -> None:
-    chain, units, tokens = scores.chain, scores.chain.units, scores.tokens
+def _set_spans(scores: ChainScores, span_group: str | None) -> None:
+    for label in scores.labels:
+        scores.docs[0].vocab.strings.add(label)
+    if span_group is None:
+        set_entities(scores)
+    else:
+        _set_group(scores, span_group)
+
+
+def _answered_by(strong_answered: bool, failure: str | None) -> AnsweredBy:
+    return AnsweredBy("strong" if strong_answered else "fast", failure)
+
+
+def _add_text_stages(scores: TextChain, annotations: Sequence[Annotations]) -> None:
+    rows = zip(annotations, scores.units.answered.tolist(), scores.failures, strict=True)
+    for each, answered, failure in rows:
+        each.result.answered_by = _answered_by(answered, failure)
+        if answered:  # Only the draft's entropy can be split into two parts.
+            each.result.aleatoric = each.result.epistemic = None
+
+
+def _add_entity_stages(scores: ChainScores, annotations: Sequence[Annotations]) -> None:
+    """A Doc is "strong" if any sentence is, and has the failure of its last failed sentence."""
+    units, failures = scores.chain.units, scores.chain.failures
     answered = units.answered.tolist()
-    columns = scores.unit, tokens.doc[scores.entities.start], *tokens.characters(scores.entities)
-    for unit, number, start, end in zip(*(column.tolist() for column in columns), strict=True):
-        writer.amend(scores.docs[number], _stage(answered[unit], chain.failures[unit]), start, end)
-    sent = np.bincount(units.doc, units.answered).tolist()
-    for doc, count in zip(scores.docs, sent, strict=True):
-        writer.amend(doc, _stage(count > 0, None))
-    for unit in np.flatnonzero(units.failed).tolist():
-        doc, start, end = chain.place_of(unit)
-        changes = _stage(sent[units.doc[unit]] > 0, chain.failures[unit])
-        # A promise to redact counts on the strong model, so what it has not read is hidden whole.
-        if (hidden := (record_of(doc, writer.component) or {}).get("redactions")) is not None:
-            whole = redaction(doc[start:end].start_char, doc[start:end].end_char, UNCHECKED)
-            changes["redactions"] = merged([*hidden, whole])
-        writer.amend(doc, changes)
+    entities = chain.from_iterable(each.entities or () for each in annotations)
+    for entity, unit in zip(entities, scores.unit.tolist(), strict=True):
+        entity.result.answered_by = _answered_by(answered[unit], failures[unit])
+    failure_of = {int(units.doc[unit]): failures[unit] for unit in np.flatnonzero(units.failed)}
+    n_answered = np.bincount(units.doc, units.answered).tolist()
+    for number, each in enumerate(annotations):
+        each.result.answered_by = _answered_by(n_answered[number] > 0, failure_of.get(number))
 
 
 def write_chain(
     docs: Sequence[Doc], scores: Sequence[Any], where: Destination, calibration: Calibration | None
 ) -> None:
-    source, writer = where.source, Writer(where.component)
-    for part in scores if source.task == "ner" else ():
-        for label in part.labels:
-            part.docs[0].vocab.strings.add(label)
-        if source.span_group is None:
-            set_entities(part)
-        else:
-            _set_group(part, source.span_group)
-    write_scores(docs, scores, where, calibration)
-    for part in scores:
-        (_amend_entities if source.task == "ner" else _amend_texts)(part, writer)
-    for doc in docs:
-        if not len(doc):
-            writer.amend(doc, {"stage": None, "failure": None})
+    """Annotate `docs`. `scores` cover the Docs that are not empty."""
+    source = where.source
+    if source.task == "ner":
+        for batch in scores:
+            _set_spans(batch, source.span_group)
+    annotations = annotations_of(docs, scores, source, calibration)
+    for each in annotations:
+        each.result.answered_by = AnsweredBy(None, None)  # An empty Doc keeps this.
+    scored: Iterator[Annotations] = (
+        x for doc, x in zip(docs, annotations, strict=True) if len(doc)
+    )
+    add_stages = _add_entity_stages if source.task == "ner" else _add_text_stages
+    for batch in scores:
+        add_stages(batch, list(islice(scored, len(batch.docs))))
+    write_annotations(docs, annotations, where)

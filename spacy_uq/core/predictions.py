@@ -205,6 +205,10 @@ class Answers(Rows):
     near_misses: SpanPredictions | None = None  # those that are candidates, calibrated
     words: HiddenWords | None = None
 
+    # Where a model that should have answered failed. Such rows abstain, and no promise covers them.
+    failed: NDArray | None = None
+    failed_docs: Rows | None = None  # A sentence may fail that has no entity, and so no row.
+
     @property
     def decided(self) -> NDArray:
         """The rows whose `abstain` counts. For the others, a user sees None."""
@@ -212,20 +216,26 @@ class Answers(Rows):
 
     def abstentions(self) -> list[bool | None]:
         """Return each row's `abstain` as users see it. Only a promised precision gives False."""
+        flags = np.full(len(self), None, object)
         if self.abstain is not None:
-            return np.where(self.decided, self.abstain, np.array(None)).tolist()
-        withheld = np.zeros(len(self), bool) if self.withheld is None else self.withheld
-        return [flag or None for flag in (withheld & self.calibrated).tolist()]
+            flags = np.where(self.decided, self.abstain, flags)
+        elif self.withheld is not None:
+            flags[self.withheld & self.calibrated] = True
+        if self.failed is not None:
+            flags[self.failed] = True
+        return flags.tolist()
 
     def doc_abstentions(self, n_docs: int) -> NDArray:
         """Each Doc's `abstain`: True, False or None.
 
-        It is True if any of the Doc's answers abstains, and False only if a promised precision
-        covers them all.
+        It is True if any of the Doc's answers abstains, or if a model failed on any part of it. It
+        is False only if a promised precision covers all of its answers.
         """
         flags = np.full(n_docs, None if self.abstain is None else False, object)
         flags[self.doc[~self.decided]] = None
         flags[self.doc[np.array(self.abstentions(), bool)]] = True
+        if self.failed_docs is not None:
+            flags[self.failed_docs.doc] = True
         return flags
 
     def withholding(self, rows: NDArray) -> "Answers":

@@ -7,8 +7,15 @@ from markupsafe import Markup, escape
 from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 
+from ..core.results import MultilabelResult, Record
 from ..pipeline.annotation import token_table
-from ..pipeline.annotation.attributes import Record, records_of, redactions_of, shown, spans_of
+from ..pipeline.annotation.attributes import (
+    classifier_results,
+    records_of,
+    redactions_of,
+    shown,
+    spans_of,
+)
 from .wording import percent
 
 # Blue to orange, which colour-blind readers can tell apart.
@@ -113,10 +120,10 @@ def legend() -> Markup:
 
 
 def _classes(doc: Doc) -> Iterator[Markup]:
-    for record in records_of(doc).values():
-        if "label_set" in record and record["label"] is not None:
-            label = ", ".join(record.get("labels", [record["label"]])) or "no label"
-            yield _BLOCK.format(_mark("", label, record))
+    for result in classifier_results(doc):
+        if result.label is not None:
+            labels = result.labels if isinstance(result, MultilabelResult) else [result.label]
+            yield _BLOCK.format(_mark("", ", ".join(labels or ["no label"]), result.to_record()))
 
 
 def _redactions(doc: Doc) -> Iterator[Markup]:

@@ -17,9 +17,8 @@ from ..core.evidence import Docs, Evidence
 from ..core.predictions import ClassPredictions, Predictions
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import require
+from ..core.results import Record, calibrated_measures, text_results
 from ..core.saving import FORMAT_VERSION, from_plain, saved_as, to_plain
-from ..pipeline.annotation.attributes import Record
-from ..pipeline.annotation.write_texts import BLANK_TEXT, text_records
 from ..pipeline.components.saved_parts import Parts
 from ..stats.entropy import Measures
 from .arrays import as_gold, as_table
@@ -87,19 +86,11 @@ class ScoreCalibration:
         return evidence_of(table, self.predictions(table), gold, about, label_map)
 
     def records(self, predictions: Predictions) -> list[Record]:
+        answers, measures = self.calibration.apply(predictions), None
         if isinstance(predictions, ClassPredictions):
-            measures = Measures(predictions.probs, predictions.entropy, None, None)
-            return [record for _, record in text_records(predictions, measures, self.calibration)]
-        answers = self.calibration.apply(predictions)
-        columns = predictions.label.tolist(), answers.confidence.tolist(), answers.abstentions()
-        return [
-            BLANK_TEXT
-            | {"label": predictions.labels[label], "confidence": confidence}
-            | {"calibrated": calibrated, "abstain": abstain}
-            for label, confidence, abstain, calibrated in zip(
-                *columns, answers.calibrated.tolist(), strict=True
-            )
-        ]
+            own = Measures(predictions.probs, predictions.entropy, None, None)
+            measures = calibrated_measures(own, predictions, answers)
+        return [result.to_record() for result in text_results(predictions, answers, measures)]
 
 
 def fit_table(

@@ -38,7 +38,10 @@ def by_folds(
     fold = evidence.docs.folds(n_folds)
     parts = [answers_for(fold == number) for number in np.unique(fold)]
     back_in_order = np.argsort(np.argsort(fold[evidence.doc], kind="stable"))
-    return replace(joined(parts, [0] * len(parts)).take(back_in_order), doc=evidence.doc)
+    answers = joined(parts, [0] * len(parts)).take(back_in_order)
+    # Each fold numbered its own Docs from 0, so whatever names a Doc is taken from the whole.
+    failed_docs = evidence.predictions.uncalibrated().failed_docs
+    return replace(answers, doc=evidence.doc, failed_docs=failed_docs)
 
 
 def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:

@@ -1,7 +1,10 @@
 """Results as Arrow columns, for Parquet files and Ray Data."""
 
 from collections.abc import Collection
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from .export import ExportedRow
 
 try:
     import pyarrow as pa
@@ -10,45 +13,25 @@ except ImportError:
     raise ImportError("Parquet needs pyarrow: install spacy-uq with its 'ray' extra.") from None
 
 __all__ = ["pa", "parquet", "result_types"]
-_TEXT, _NUMBER, _OFFSET, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
-_SPAN = {"start_char": _OFFSET, "end_char": _OFFSET, "label": _TEXT, "confidence": _NUMBER}
-_TAG = {"text": _TEXT, "start_char": _OFFSET, "tag": _TEXT, "confidence": _NUMBER}
-# Declared, because a batch may show a column only as nulls or empty lists.
-RESULT_TYPES: dict[str, Any] = {
-    "text": _TEXT,
-    "label": _TEXT,
-    "labels": pa.list_(_TEXT),
-    "uncertainty": _NUMBER,
-    "confidence": _NUMBER,
-    "abstain": _FLAG,
-    "ents": pa.list_(pa.struct({"text": _TEXT, **_SPAN, "abstain": _FLAG})),
-    "label_set": pa.list_(_TEXT),
-    "novelty": _NUMBER,
-    "audit": _FLAG,
-    "calibration": _TEXT,
-    "stage": _TEXT,
-    "failure": _TEXT,
-    "candidates": pa.list_(pa.struct(_SPAN)),
-    "redactions": pa.list_(pa.struct(_SPAN)),
-    "tags": pa.list_(pa.struct({**_TAG, "abstain": _FLAG})),
-}
-_OF_A_COMPONENT = (
-    "label",
-    "labels",
-    "uncertainty",
-    "confidence",
-    "abstain",
-    "label_set",
-    "novelty",
-)
-RESULT_TYPES["components"] = pa.list_(
-    pa.struct({"component": _TEXT} | {key: RESULT_TYPES[key] for key in _OF_A_COMPONENT})
-)
+_SCALARS = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+
+
+def _arrow_type(hint: Any, left_out: Collection[str]) -> Any:
+    """Convert a type hint of `ExportedRow`. Nested dicts lose the keys in `left_out`."""
+    if get_origin(hint) is UnionType:  # This is `X | None`, and every Arrow type allows nulls.
+        return _arrow_type(get_args(hint)[0], left_out)
+    if get_origin(hint) is list:
+        return pa.list_(_arrow_type(get_args(hint)[0], left_out))
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    fields = get_type_hints(hint).items()
+    return pa.struct({key: _arrow_type(x, left_out) for key, x in fields if key not in left_out})
 
 
 def result_types(keys: Collection[str]) -> dict[str, Any]:
-    """For those of a result's keys that are ours. Only a cascade's entities have a stage."""
-    types = {key: RESULT_TYPES[key] for key in keys if key in RESULT_TYPES}
-    if "stage" in types and "ents" in types:
-        types["ents"] = pa.list_(pa.struct([*types["ents"].value_type, ("stage", _TEXT)]))
-    return types
+    """Give the Arrow type of each of `keys` that `ExportedRow` declares.
+
+    Arrow cannot infer the types, because a batch may show a column only as nulls or empty lists.
+    """
+    hints, left_out = get_type_hints(ExportedRow), () if "stage" in keys else ("stage",)
+    return {key: _arrow_type(hints[key], left_out) for key in keys if key in hints}

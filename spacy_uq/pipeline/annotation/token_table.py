@@ -1,4 +1,4 @@
-"""Token scores, kept as one packed table a Doc and component. A record is built when it is read."""
+"""Token scores, packed into one table for each Doc and component. Records are built on reading."""
 
 import math
 from bisect import bisect_left
@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.tokens import Doc, Token
 
-# A Doc-level extension key: spaCy drops those, where it would copy others, when offsets shift.
+# This has the form of a Doc extension's key. When offsets shift, as in `Span.as_doc`, spaCy drops
+# such keys. It would copy any other key, and the table would then describe the wrong tokens.
 _KEY: Any = ("._.", "uq_tokens", None, None)
 # Part of the saved format. NaN and -1 stand for None.
 ROW = np.dtype(
@@ -24,24 +25,26 @@ ROW = np.dtype(
         ("refined", "<i4"),
     ]
 )
-Kind = Literal["entity", "tag", "span"]  # a span group, unlike the others, marks no token
+# What the tags stand for. Unlike an entity or a tag, a span in a group leaves no mark on a token.
+Kind = Literal["entity", "tag", "span"]
+# It has `labels`, `kind` and `rows` (as bytes). `calibrated` and `answer_above` are each None, or a
+# list with a value for each label.
+PackedTable = dict[str, Any]
 
 
-def write(doc: Doc, component: str, rows: NDArray, about: dict[str, Any]) -> None:
-    """`about` has `labels`, `kind`, and `calibrated` and `answer_above`: by label, or None."""
-    tables = doc.user_data.get(_KEY, {})
-    tables = {name: table for name, table in tables.items() if name != component}
-    doc.user_data[_KEY] = tables | {component: about | {"rows": rows.tobytes()}}
+def write(doc: Doc, component: str, table: PackedTable) -> None:
+    others = {name: each for name, each in doc.user_data.get(_KEY, {}).items() if name != component}
+    doc.user_data[_KEY] = others | {component: table}
 
 
 def rows_of(doc: Doc, component: str) -> NDArray:
-    """The table as it was written, for the tokens that the Doc had then. It may be empty."""
+    """Return the rows as they were written, for the tokens that the Doc had then, or no rows."""
     table = doc.user_data.get(_KEY, {}).get(component)
     return np.frombuffer(b"" if table is None else table["rows"], ROW)
 
 
 def read(token: Token, kind: Kind | None = None) -> dict[str, dict[str, Any]]:
-    """Each component's record of the token. One that was since merged or split has none."""
+    """Build each component's record of the token. A token since merged or split has none."""
     records = {}
     for component, table in token.doc.user_data.get(_KEY, {}).items():
         if kind not in (None, table["kind"]):
@@ -61,14 +64,14 @@ def _record(token: Token, table: dict[str, Any], values: list) -> dict[str, Any]
     entropy, aleatoric, epistemic, confidence = (None if math.isnan(v) else v for v in values[:4])
     label, draft, refined = (None if i < 0 else table["labels"][i] for i in values[4:])
     shown = token.tag_ if table["kind"] == "tag" else _entity_tag(token)
-    # The confidence says nothing of a label that something else has set since.
+    # If something else has relabelled the token since, the confidence no longer applies.
     if label is None or (label != shown and table["kind"] != "span"):
         confidence = None
     calibrated = confidence is not None and bool(
         table["calibrated"] and table["calibrated"][values[4]]
     )
     threshold = table["answer_above"] if calibrated else None
-    if isinstance(threshold, list | tuple):  # format 1 has one for all labels
+    if isinstance(threshold, list | tuple):  # Format 1 has one threshold for all labels.
         threshold = threshold[values[4]]
     return {
         "entropy": entropy,

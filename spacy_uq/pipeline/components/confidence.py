@@ -9,7 +9,8 @@ from spacy.tokens import Doc
 
 from ...core.calibration.fitted import Calibration
 from ...core.predictions import KINDS, Task
-from ..annotation.writing import Destination, write_scores
+from ..annotation.answering import annotate_docs
+from ..annotation.writing import Destination
 from ..sources.readers.custom_cats import CustomCatsReader
 from ..sources.readers.custom_spans import CustomSpansReader
 from ..sources.readers.protocol import ComponentReader, StockReader, group_in
@@ -125,7 +126,7 @@ class Confidence(UntrainedSource):
         labels = self._labels_under(calibration := self.calibration.current())
         scores = self.predict(ready := reader.annotated(docs, labels), labels)
         where = Destination(self, scores[0].labels if scores else labels, spans_key=self.spans_key)
-        write_scores(ready, scores, where, calibration)
+        annotate_docs(ready, scores, where, calibration)
 
     def predict(self, docs: Iterable[Doc], labels: Sequence[str] | None = None) -> list[Any]:
         reader = self.reader

@@ -11,8 +11,9 @@ from thinc.util import get_torch_default_device
 from ...core.predictions import Task
 from ...models.pretrained.checkpoint import Checkpoint
 from ...models.pretrained.classifier import CheckpointClassifier
+from ..annotation.answering import annotate_docs
 from ..annotation.tagging import set_entities, set_tags
-from ..annotation.writing import Destination, write_scores
+from ..annotation.writing import Destination
 from ..judging.scorers import SCORERS
 from ..sources.validity.fingerprint import Fingerprint
 from .huggingface_scores import HuggingFaceScorer
@@ -81,7 +82,7 @@ class HuggingFace(UntrainedSource):
                     part.docs[0].vocab.strings.add(label)
                 setter(part)
         where = Destination(self, self.labels, True, self.spans_key)
-        write_scores(docs, scores, where, self.calibration.current())
+        annotate_docs(docs, scores, where, self.calibration.current())
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         return SCORERS[self.task](examples, component=self.name, labels=self.labels)

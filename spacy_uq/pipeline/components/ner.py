@@ -11,8 +11,9 @@ from thinc.api import Model
 
 from ...core.predictions import Task
 from ...stats import biluo
+from ..annotation.answering import annotate_docs
 from ..annotation.tagging import decode_entities, set_entities
-from ..annotation.writing import Destination, write_scores
+from ..annotation.writing import Destination
 from ..sources.scores.entities import EntityScores
 from ..sources.scores.tags import MISSING, TokenScores
 from .sequence import SequencePipe
@@ -47,4 +48,4 @@ class UANetEntityRecognizer(SequencePipe):
         for part in scores:
             set_entities(part)
         where = Destination(self, self.labels, spans_key=self.spans_key)
-        write_scores(list(docs), scores, where, self.calibration.current())
+        annotate_docs(list(docs), scores, where, self.calibration.current())

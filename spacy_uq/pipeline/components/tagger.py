@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 
 from ...core.predictions import Task
+from ..annotation.answering import annotate_docs
 from ..annotation.tagging import decode_tags, set_tags
-from ..annotation.writing import Destination, write_scores
+from ..annotation.writing import Destination
 from ..sources.scores.tags import MISSING, TokenScores
 from .sequence import SequencePipe
 
@@ -32,4 +33,4 @@ class UANetTagger(SequencePipe):
         for part in scores:
             set_tags(part)
         where = Destination(self, self.labels)
-        write_scores(list(docs), scores, where, self.calibration.current())
+        annotate_docs(list(docs), scores, where, self.calibration.current())

@@ -23,7 +23,8 @@ from ...models.nn.modes import Mode
 from ...models.plain_docs import accept_docs
 from ...stats.entropy import measure
 from ...stats.rates import NO_CUSTOMER
-from ..annotation.writing import Destination, write_scores
+from ..annotation.answering import annotate_docs
+from ..annotation.writing import Destination
 from ..sources.scores.texts import TextScores
 from . import training_texts
 from .trainable import LEAST_PROBABILITY, TrainableSource
@@ -89,7 +90,7 @@ class UQTextCategorizer(TrainableSource):
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[TextScores]) -> None:
         where = Destination(self, self.labels, sets_cats=True)
-        write_scores(list(docs), scores, where, self.calibration.current())
+        annotate_docs(list(docs), scores, where, self.calibration.current())
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         examples = list(examples)

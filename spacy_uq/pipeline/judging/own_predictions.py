@@ -5,6 +5,7 @@ from spacy.tokens import Doc
 from ..annotation import token_table
 from ..annotation.attributes import (
     cats_are_as_scored,
+    classifier_results,
     count_span_records,
     records_of,
     scored_groups,
@@ -12,8 +13,8 @@ from ..annotation.attributes import (
 
 
 def cats_are_predicted(doc: Doc) -> bool:
-    classified = any("label_set" in record for record in records_of(doc).values())
-    return classified and cats_are_as_scored(doc)
+    """Whether the Doc still has the cats that a classifier gave it."""
+    return bool(classifier_results(doc)) and cats_are_as_scored(doc)
 
 
 def tokens_are_predicted(doc: Doc, kind: token_table.Kind) -> bool:

@@ -13,24 +13,27 @@ from ...core.predictions import (
     Task,
     TextPredictions,
 )
+from ...core.results import MultilabelResult, read_result
 from ..annotation import token_table
-from ..annotation.attributes import record_of, spans_of
+from ..annotation.attributes import record_of, records_of, spans_of
 
 Read = Callable[[Sequence[Doc], str, tuple[str, ...]], Predictions]
 
 
 def _texts(docs: Sequence[Doc], component: str, labels: tuple[str, ...]) -> Predictions:
-    records = [record_of(doc, component) or {} for doc in docs]
-    kind = LabelSetPredictions if "labels" in records[0] else TextPredictions
-    # A record keeps the decisions and not the probabilities behind them.
-    chosen = [set(record.get("labels", [record["label"]])) for record in records]
+    results = [read_result(records_of(doc)[component]) for doc in docs]
+    kind = LabelSetPredictions if isinstance(results[0], MultilabelResult) else TextPredictions
+    # A result keeps the decisions, and not the probabilities behind them.
+    chosen = [
+        set(x.labels or ()) if isinstance(x, MultilabelResult) else {x.label} for x in results
+    ]
     return kind(
         doc=np.arange(len(docs)),
         labels=labels,
-        label=np.array([labels.index(record["label"]) for record in records]),
-        confidence=np.array([record["confidence"] for record in records]),
+        label=np.array([labels.index(result.label) for result in results]),
+        confidence=np.array([result.confidence for result in results]),
         probs=np.array([[label in some for label in labels] for some in chosen], np.float32),
-        entropy=np.array([record["entropy"] for record in records]),
+        entropy=np.array([result.entropy for result in results]),
     )
 
 
