@@ -5,11 +5,12 @@ and the previous. So any step can be scored directly, and all of a batch's at on
 tests/pipeline/test_stock_ner.py compares this with spaCy's own state machine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from spacy.ml.parser_model import ParserStepModel
 from spacy.pipeline import EntityRecognizer
 from spacy.tokens import Doc
 from thinc.api import Model, to_numpy
@@ -20,12 +21,19 @@ from ....stats.entropy import measure
 from ..scores.entities import EntityScores
 from ..scores.tags import MISSING
 from ..tokens import Tokens, by_token_count
+from ..validity.fingerprint import Host
+from .kept_outputs import KeptOutputs
 from .protocol import StockReader
 
 
 class StockNerReader(StockReader):
     task: Task = "ner"
     reads = "ents"
+
+    def __init__(self, pipe: Any, host: Host) -> None:
+        super().__init__(pipe, host)
+        self._encoder = pipe.model.get_ref("tok2vec")
+        self._states = KeptOutputs.of(self._encoder, _states_by_doc)
 
     @classmethod
     def accepts(cls, pipe: object) -> bool:
@@ -50,7 +58,18 @@ class StockNerReader(StockReader):
         return doc.has_annotation("ENT_IOB")
 
     def score(self, docs: Sequence[Doc], labels: tuple[str, ...]) -> list[EntityScores]:
-        return [_score(self.pipe, batch, labels) for batch in by_token_count(docs, len(labels))]
+        batches = by_token_count(docs, len(labels))
+        return [_score(self.pipe, batch, labels, self._encoded(batch)) for batch in batches]
+
+    def _encoded(self, docs: list[Doc]) -> Any:
+        """Each token's state. Those that `ner` has just worked out are used again."""
+        return self._encoder.ops.xp.concatenate(self._states.take(docs, self._encoder.predict))
+
+
+def _states_by_doc(docs: Sequence[Doc], states: Any) -> Iterator[tuple[Doc, Any]]:
+    done = 0
+    for doc in docs:
+        yield doc, states[done : (done := done + len(doc))]
 
 
 def _softmax(logits: NDArray) -> NDArray:
@@ -59,8 +78,15 @@ def _softmax(logits: NDArray) -> NDArray:
 
 
 class _Steps:
-    def __init__(self, ner: Any, tokens: Tokens, labels: Sequence[str]) -> None:
-        self.model = ner.model.predict(tokens.docs)
+    def __init__(self, ner: Any, tokens: Tokens, labels: Sequence[str], states: Any) -> None:
+        # This is what `ner.model.predict` builds, with the encoder's output already known.
+        self.model = ParserStepModel(
+            tokens.docs,
+            [lambda docs, is_train: (states, None), *ner.model.layers[1:]],
+            has_upper=ner.model.attrs["has_upper"],
+            unseen_classes=ner.model.attrs["unseen_classes"],
+            train=False,
+        )
         if self.model.state2vec.nF != 3:
             raise ValueError(f"uq_confidence cannot score {ner.name}: it uses extra_state_tokens.")
         moves = {ner.moves.get_class_name(i): i for i in range(ner.moves.n_moves)}
@@ -120,10 +146,10 @@ def _greedy(steps: _Steps, opening: NDArray) -> tuple[NDArray, NDArray]:
     return tags, probs
 
 
-def _score(ner: Any, docs: list[Doc], labels: tuple[str, ...]) -> EntityScores:
+def _score(ner: Any, docs: list[Doc], labels: tuple[str, ...], states: Any) -> EntityScores:
     """Scores for `docs`, whose entities are set. Those that `ner` would not choose are MISSING."""
     tokens = Tokens(docs)
-    steps = _Steps(ner, tokens, labels)
+    steps = _Steps(ner, tokens, labels, states)
     opening = steps.opening()
     tags, probs = _greedy(steps, opening)
     chosen = {
@@ -138,5 +164,5 @@ def _score(ner: Any, docs: list[Doc], labels: tuple[str, ...]) -> EntityScores:
     for start, end, _ in chosen ^ shown:
         tags[start:end] = MISSING
     measures, none = measure(probs[:, None]), np.zeros(0, dtype=int)
-    transitions, states = (opening, steps.continuation), to_numpy(steps.model.tokvecs)
+    transitions, states = (opening, steps.continuation), to_numpy(states)
     return EntityScores(tokens, labels, measures, none, probs[:0], tags, transitions, states)
