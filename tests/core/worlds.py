@@ -9,7 +9,7 @@ from spacy_uq.core.evidence import Docs
 from spacy_uq.core.judge import GoldLabels, GoldSpans, judge
 from spacy_uq.core.predictions import LabelSetPredictions, SpanPredictions, TextPredictions
 from spacy_uq.core.spans import Spans
-from spacy_uq.core.word_table import SHAPE_WIDTH, Surroundings, Words
+from spacy_uq.core.word_table import SHAPE_WIDTH, Surroundings, WordTable
 
 
 def names(count):
@@ -144,7 +144,7 @@ class Secrets:
         telling[opens] += standing_out
         telling[opens + 1] += standing_out * extra
         no = np.zeros(size, bool)
-        words = Words(
+        words = WordTable(
             doc=doc,
             start=place * 2,
             end=place * 2 + 1,
