@@ -165,7 +165,6 @@ def _spaced_as(text: str, sentence: Sentence) -> Sentence | None:
                 and label[:1] in ("I", "M", "E", "L")
                 and following[count - 1][2:] == label[2:]
             )
-            outside = "O" if any(sentence.labels) else ""
             spaced.add(word, f"I-{label[2:]}" if goes_on else outside, "", space)
         else:
             spaced.add(word, *next(own), space)

@@ -46,7 +46,6 @@ class TokenLayout:
         dividing = [*self.ids, *([] if self.position is None else [self.position])]
         ends = " and ".join(self.names[column] for column in dividing) or ends
         kind = "entity tags" if self.scheme else "tags"
-        tags = "entity tags" if self.scheme else "tags"
         return (
             f"tokens from {self.names[self.token]}, {kind} from "
             f"{self.names[self.tag]}, sentences by {ends}"

@@ -71,7 +71,7 @@ def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
     else:
         kind = "choices"
         choices = [suggestion] if task == "textcat" else suggestion
-        values = [] if task == "tagger" else [{kind: choices}]
+        values = [{kind: choices}]
     return [{"from_name": "label", "to_name": "text", "type": kind, "value": v} for v in values]
 
 
