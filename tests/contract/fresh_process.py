@@ -25,10 +25,14 @@ def bare_import():
     return list(sys.modules)
 
 
+def factories_of(nlp):
+    return list(filter(nlp.has_factory, ["uq_textcat", "uq_confidence", "uq_cascade"]))
+
+
 def blank_pipeline():
     before = set(sys.modules)
     nlp = spacy.blank("en")
-    return {"imported": list(sys.modules.keys() - before), "factories": list(nlp.factory_names)}
+    return {"imported": list(sys.modules.keys() - before), "factories": factories_of(nlp)}
 
 
 def answers(docs):
@@ -42,7 +46,7 @@ def saved_pipeline(path, texts):
 
 def pickled_pipeline(path, texts):
     nlp = pickle.loads(path.read_bytes())
-    return {"answers": answers(nlp.pipe(texts)), "factories": list(nlp.factory_names)}
+    return {"answers": answers(nlp.pipe(texts)), "factories": factories_of(nlp)}
 
 
 def saved_docs(path):

@@ -49,7 +49,7 @@ def test_a_blank_pipeline_gets_the_factories_and_little_else(fresh):
     imported = fresh["blank"]["imported"]
     assert len([name for name in imported if name.startswith("spacy_uq")]) <= 15
     assert {"numba", "scipy", "sklearn", "transformers"}.isdisjoint(imported)
-    assert {"uq_textcat", "uq_confidence", "uq_cascade"} <= set(fresh["blank"]["factories"])
+    assert fresh["blank"]["factories"] == ["uq_textcat", "uq_confidence", "uq_cascade"]
 
 
 @pytest.mark.parametrize("name", ["redaction", "uq_cascade-ner"])
