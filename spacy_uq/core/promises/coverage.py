@@ -175,7 +175,7 @@ class Coverage:
             lowest: dict[str, float] = {}
             for label, value in level.items():
                 name = label_map.get(label, label)
-                lowest[name] = min(value, lowest.get(name, value))
+                lowest[name] = min(value, lowest.get(name, 1.0))
             return lowest
 
         if self.uses_data_names:
