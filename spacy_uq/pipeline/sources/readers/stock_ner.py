@@ -1,8 +1,8 @@
-"""The probabilities of stock `ner`'s greedy steps. All use of spaCy's internals is here.
+"""The probabilities of stock `ner`'s greedy steps. All use of the parser's internals is here.
 
-The parser's state for entities is three tokens: the current one and, inside an entity, its first
-and the previous. So any step can be scored directly, and all of a batch's at once, with no replay.
-tests/pipeline/test_stock_ner.py compares this with spaCy's own state machine.
+The parser's state for entities is three tokens: the current one and, inside an entity, the entity's
+first token and the previous token. So any step can be scored directly, and a whole batch's steps at
+once, without replaying the parser. The tests compare this with spaCy's own state machine.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from ....stats.entropy import measure
 from ..scores.entities import EntityScores
 from ..scores.tags import MISSING
 from ..tokens import Tokens, by_token_count
-from ..validity.fingerprint import Host
+from ..validity.fingerprint import Host, layers_to_checksum
 from .kept_outputs import KeptOutputs
 from .protocol import StockReader
 
@@ -41,18 +41,14 @@ class StockNerReader(StockReader):
 
     @property
     def labels(self) -> Sequence[str]:
-        """Those that it was trained on: `ner` also adds a ruler's labels, as it meets them."""
+        """The labels that `ner` was trained on, without those that it has adopted from a ruler."""
         moves = self.pipe.moves
         seen = set(range(moves.n_moves)) - self.pipe.model.attrs["unseen_classes"]
         return sorted({moves.get_class_name(move)[2:] for move in seen} - {""})
 
     @property
     def _models(self) -> Sequence[Model]:
-        """The layers that training changes, and that such an added label does not resize."""
-        model = self.pipe.model
-        if not model.attrs["has_upper"]:
-            return [model]
-        return [model.get_ref("tok2vec"), model.get_ref("lower")]
+        return layers_to_checksum(self.pipe.model)
 
     def _has_run_on(self, doc: Doc, labels: Sequence[str]) -> bool:
         return doc.has_annotation("ENT_IOB")
@@ -78,6 +74,8 @@ def _softmax(logits: NDArray) -> NDArray:
 
 
 class _Steps:
+    """Scores the parser's moves for one batch, from any state."""
+
     def __init__(self, ner: Any, tokens: Tokens, labels: Sequence[str], states: Any) -> None:
         # This is what `ner.model.predict` builds, with the encoder's output already known.
         self.model = ParserStepModel(
@@ -98,14 +96,15 @@ class _Steps:
         tokens = np.ascontiguousarray(np.column_stack([current, first, previous]), dtype="i")
         scores = self.model.state2vec.predict(tokens)
         if self.model.attrs["has_upper"]:
-            upper = self.model.vec2scores  # spaCy keeps it on the CPU, even with a GPU
+            upper = self.model.vec2scores  # spaCy keeps this layer on the CPU, even with a GPU.
             scores = upper.predict(upper.ops.asarray(scores))
         scores = to_numpy(scores)
-        scores[:, self.model._class_mask == 0] = biluo.FORBIDDEN / 2  # labels never trained
+        # Rule out the labels that were never trained.
+        scores[:, self.model._class_mask == 0] = biluo.FORBIDDEN / 2
         return scores[:, self.move_of_tag]
 
     def opening(self) -> NDArray:
-        """Each token's distribution over the moves that are valid when no entity is open."""
+        """Give each token's distribution over the moves that are valid when no entity is open."""
         nothing = np.full(len(self.is_space), -1)
         logits = self._logits(np.arange(len(nothing)), nothing, nothing)
         logits[:, 1 + biluo.INSIDE :: 4] = logits[:, 1 + biluo.LAST :: 4] = biluo.FORBIDDEN
@@ -114,6 +113,7 @@ class _Steps:
         return _softmax(logits)
 
     def continuation(self, start: NDArray, at: NDArray, kind: NDArray) -> tuple[NDArray, NDArray]:
+        """Give the probabilities that an entity begun at `start` goes on past `at`, or ends there."""
         valid = 1 + 4 * kind[:, None] + [biluo.INSIDE, biluo.LAST]
         logits = np.take_along_axis(self._logits(at, start, at - 1), valid, axis=1)
         logits[self.ends_sentence[at], 0] = biluo.FORBIDDEN
@@ -122,7 +122,7 @@ class _Steps:
 
 
 def _greedy(steps: _Steps, opening: NDArray) -> tuple[NDArray, NDArray]:
-    """The tags that `ner` takes on bare text, and the distribution at each of those steps."""
+    """Find the tags that `ner` chooses on bare text, and its distribution at each token."""
     tags, probs = opening.argmax(axis=1), opening.copy()
     # Follow every entity that would begin, then drop those that begin inside an earlier one.
     begins = np.flatnonzero((tags > 0) & ((tags - 1) % 4 == biluo.BEGIN))
@@ -147,7 +147,7 @@ def _greedy(steps: _Steps, opening: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def _score(ner: Any, docs: list[Doc], labels: tuple[str, ...], states: Any) -> EntityScores:
-    """Scores for `docs`, whose entities are set. Those that `ner` would not choose are MISSING."""
+    """Score Docs that already have entities. Tags are MISSING where `ner` would choose otherwise."""
     tokens = Tokens(docs)
     steps = _Steps(ner, tokens, labels, states)
     opening = steps.opening()
