@@ -113,7 +113,7 @@ class _Steps:
         return _softmax(logits)
 
     def continuation(self, start: NDArray, at: NDArray, kind: NDArray) -> tuple[NDArray, NDArray]:
-        """Give the probabilities that an entity begun at `start` goes on past `at`, or ends there."""
+        """Give the chances that an entity begun at `start` goes on past `at`, or ends there."""
         valid = 1 + 4 * kind[:, None] + [biluo.INSIDE, biluo.LAST]
         logits = np.take_along_axis(self._logits(at, start, at - 1), valid, axis=1)
         logits[self.ends_sentence[at], 0] = biluo.FORBIDDEN
@@ -147,7 +147,7 @@ def _greedy(steps: _Steps, opening: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def _score(ner: Any, docs: list[Doc], labels: tuple[str, ...], states: Any) -> EntityScores:
-    """Score Docs that already have entities. Tags are MISSING where `ner` would choose otherwise."""
+    """Score Docs that have their entities. Tags are MISSING where `ner` would not agree."""
     tokens = Tokens(docs)
     steps = _Steps(ner, tokens, labels, states)
     opening = steps.opening()
