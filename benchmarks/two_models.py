@@ -19,13 +19,13 @@ from spacy_uq.cascades.blending import (
     DRAFT_ALONE,
     STRONG_ALONE,
     WEIGHTS,
-    Chained,
+    CascadePredictions,
     choose_weight,
     quality_curve,
 )
 from spacy_uq.cascades.collectors import WeighingCollector
 from spacy_uq.cascades.fitting import cascade_in, compare, fit, join
-from spacy_uq.cascades.routing import SEND_ALL, Comparison, Units, Wish, fit_routing
+from spacy_uq.cascades.routing import SEND_ALL, Comparison, RoutingRequest, Units, fit_routing
 from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Evidence
 from spacy_uq.core.predictions import Detail
@@ -80,7 +80,7 @@ def _by_weight(nlp: Language, docs: Sequence[Doc]) -> dict[float, Evidence]:
 
 
 def _units(evidence: Evidence) -> Units:
-    assert isinstance(evidence.predictions, Chained)
+    assert isinstance(evidence.predictions, CascadePredictions)
     return evidence.predictions.units
 
 
@@ -114,7 +114,9 @@ def _agreement(comparison: Comparison, level: float) -> list[str]:
     """Fitted on random halves, and judged on the others."""
     found = []
     for part in halves(len(comparison.docs), _SPLITS):
-        threshold = fit_routing(comparison.of_docs(part), Wish.of(level, None, 0.1)).threshold
+        threshold = fit_routing(
+            comparison.of_docs(part), RoutingRequest.of(level, None, 0.1)
+        ).threshold
         fresh = comparison.of_docs(~part)
         measured, _, high = fresh.agreement_at(threshold)
         found.append([measured, high, fresh.units.share_under(threshold)])
@@ -125,7 +127,7 @@ def _agreement(comparison: Comparison, level: float) -> list[str]:
 
 def _words_a_second(nlp: Language, words: int, run: Callable[[Language], object]) -> dict:
     """In CPU time."""
-    fast, strong = cascade_in(nlp).pipelines
+    fast, strong = (inner.nlp for inner in cascade_in(nlp).inner_pipelines)
 
     def afresh(each: Language) -> None:
         forget_words(fast)
@@ -151,7 +153,7 @@ def entities(workspace: Workspace) -> dict[str, Any]:
     nlp = _entity_chain(workspace, kept_pipeline(BERT_NER, workspace.models))
     dev = _sample(workspace.docs("conll2003", "dev"), _DEV_DOCS)
     test = workspace.docs("conll2003", "test")
-    fit(nlp, [example.x for example in _examples(nlp, dev)], Wish.of(None, 1, 0.1))
+    fit(nlp, [example.x for example in _examples(nlp, dev)], RoutingRequest.of(None, 1, 0.1))
     on_dev = _by_weight(nlp, dev)
     curve = quality_curve(on_dev[DRAFT_ALONE], on_dev[STRONG_ALONE], SEND_ALL)
     # Five times the strong model's speed leaves room for under a fifth of its work.
@@ -192,7 +194,7 @@ def entities(workspace: Workspace) -> dict[str, Any]:
 def entity_speed(workspace: Workspace, threshold: float) -> dict[str, float]:
     nlp = _entity_chain(workspace, open_pipeline(f"hf:{BERT_NER}"))
     docs = _sample(workspace.docs("conll2003", "test"), _TIMED_DOCS)
-    fit(nlp, [doc[:3].text for doc in docs[:10]], Wish.of(None, 1, 0.1))
+    fit(nlp, [doc[:3].text for doc in docs[:10]], RoutingRequest.of(None, 1, 0.1))
     _set_threshold(nlp, threshold)
 
     def run(each: Language) -> None:

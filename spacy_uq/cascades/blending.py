@@ -28,17 +28,19 @@ from ..core.saving import saved_as
 from .routing import Units
 
 DRAFT_ALONE, STRONG_ALONE = 0.0, 1.0
-WEIGHTS = (STRONG_ALONE, 0.65, 0.5, 0.35)  # the strong model's say, where both have spoken
-_CLEAR_GAIN = 1.5  # in standard errors: less is not worth the promise of agreement
+WEIGHT = "strong_weight"  # The key of the chosen weight in `Calibration.tuned`.
+WEIGHTS = (STRONG_ALONE, 0.65, 0.5, 0.35)  # The strong model's weight, where both have answered.
+# A blend ends the promise of agreement, so it must be better by this many standard errors.
+_CLEAR_GAIN = 1.5
 _CURVE_STEPS = 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Chained(Predictions):
+class CascadePredictions(Predictions):
     """A cascade's predictions. Each row also says what became of its text or sentence."""
 
-    sureness: NDArray  # of the draft
-    answered: NDArray  # by the strong model
+    sureness: NDArray  # The fast model's confidence.
+    answered: NDArray  # Whether the strong model answered.
     failed: NDArray
     units: Units
 
@@ -57,17 +59,17 @@ class Chained(Predictions):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ChainedTexts(Chained, TextPredictions):
+class CascadeTexts(CascadePredictions, TextPredictions):
     pass
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ChainedLabelSets(Chained, LabelSetPredictions):
+class CascadeLabelSets(CascadePredictions, LabelSetPredictions):
     pass
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ChainedSpans(Chained, SpanPredictions):
+class CascadeSpans(CascadePredictions, SpanPredictions):
     pass
 
 
@@ -82,8 +84,10 @@ def _by_stage(fast: Calibrator, strong: Calibrator, predictions: Any) -> Answers
 @saved_as("by_stage")
 @dataclass(frozen=True)
 class ByStage:
-    """Each stage's probabilities are calibrated on the texts that it answers, since the second
-    sees only hard ones. A regression then weighs in how far the two models agree.
+    """Calibrates each model's probabilities on the texts that it answers.
+
+    The strong model sees only hard texts, so one calibrator would not suit both. A regression then
+    adjusts the confidence by how far the two models agree.
     """
 
     flexible: ClassVar[bool] = True
@@ -117,20 +121,20 @@ class ByStage:
 
 @saved_as("chained_entities")
 @dataclass(frozen=True)
-class ChainedEntities(EntitiesAndTags):
-    """Each model's support for an entity is among its signals."""
+class CascadeEntityCalibrator(EntitiesAndTags):
+    """Calibrates a cascade's entities. Its signals include each model's support for one."""
 
     def apply(self, predictions: Any) -> Answers:
         return predictions.with_failures(super().apply(predictions))
 
 
 CALIBRATORS.update(
-    {ChainedTexts: ByStage, ChainedLabelSets: ByStage, ChainedSpans: ChainedEntities}
+    {CascadeTexts: ByStage, CascadeLabelSets: ByStage, CascadeSpans: CascadeEntityCalibrator}
 )
 
 
 def _counted(evidence: Evidence) -> NDArray:
-    """An entity whose label the data never marks cannot be judged."""
+    """Mark the rows that count. An entity cannot be judged if the data never uses its label."""
     if not evidence.predictions.pooled:
         return evidence.judged
     return evidence.judged & evidence.covered[evidence.predictions.label]
@@ -144,7 +148,7 @@ def _quality(evidence: Evidence, right: int, predicted: int) -> float:
 
 
 def choose_weight(by_weight: Mapping[float, Evidence]) -> float:
-    """The strong model alone, unless a blend is clearly more often right on these texts."""
+    """Choose the strong model alone, unless a blend is clearly more often right on these texts."""
     alone = by_weight[STRONG_ALONE]
     groups, group = np.unique(alone.docs.group, return_inverse=True)
     rows = _counted(alone)
@@ -162,15 +166,15 @@ def choose_weight(by_weight: Mapping[float, Evidence]) -> float:
     return best if is_clear else STRONG_ALONE
 
 
-def quality_curve(draft: Evidence, chain: Evidence, threshold: float) -> list[list[float]]:
-    """(share sent on, accuracy or F1), from none up to what `threshold` sends."""
-    drafts, answers = draft.predictions, chain.predictions
-    assert isinstance(drafts, Chained) and isinstance(answers, Chained)
+def quality_curve(draft: Evidence, cascade: Evidence, threshold: float) -> list[list[float]]:
+    """List points of (share sent on, accuracy or F1), from 0 up to what `threshold` sends."""
+    drafts, answers = draft.predictions, cascade.predictions
+    assert isinstance(drafts, CascadePredictions) and isinstance(answers, CascadePredictions)
     units, points = answers.units, {}
     budgets = np.linspace(0, units.share_under(threshold), _CURVE_STEPS, endpoint=False)
     for step in (*map(units.threshold_for, budgets), threshold):
         kept = _counted(draft) & (drafts.sureness >= step)
-        sent = _counted(chain) & (answers.sureness < step)
-        right = int(draft.right[kept].sum() + chain.right[sent].sum())
-        points[units.share_under(step)] = _quality(chain, right, int(kept.sum() + sent.sum()))
+        sent = _counted(cascade) & (answers.sureness < step)
+        right = int(draft.right[kept].sum() + cascade.right[sent].sum())
+        points[units.share_under(step)] = _quality(cascade, right, int(kept.sum() + sent.sum()))
     return [list(point) for point in sorted(points.items())]

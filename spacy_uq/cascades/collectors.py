@@ -2,24 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.calibration.fitted import Calibration
 from ..core.evidence import Docs, Evidence, joined_evidence
 from ..core.judge import Gold, judge
 from ..core.predictions import Detail
 from ..core.promises.refusal import CalibrationError
+from ..core.timing import Stopwatch
 from ..pipeline.judging.collect import Collector
 from ..pipeline.sources.redactor import predictions_of
-from .blending import DRAFT_ALONE, WEIGHTS, Chained, choose_weight, quality_curve
-from .component import WEIGHT, Cascade
+from .blending import DRAFT_ALONE, WEIGHT, WEIGHTS, CascadePredictions, choose_weight, quality_curve
 
-# Of the calls. Those that fail are hard cases, which are then missing from a promise's test.
+if TYPE_CHECKING:
+    from .component import Cascade
+
+# The share of the strong model's calls that may fail. Failures fall on hard cases, which a
+# promise's test then never sees.
 _MOST_FAILED, _MOST_FAILED_UNDER_PROMISE = 0.5, 0.05
 
 
 def _traffic(evidence: Evidence) -> dict[str, Any]:
-    assert isinstance(evidence.predictions, Chained)
+    assert isinstance(evidence.predictions, CascadePredictions)
     units = evidence.predictions.units
     sent = units.size[units.answered | units.failed].sum() / max(units.size.sum(), 1)
     return {"sent": float(sent), "failed": int(units.failed.sum())}
@@ -27,15 +31,15 @@ def _traffic(evidence: Evidence) -> dict[str, Any]:
 
 @dataclass
 class WeighingCollector(Collector):
-    """For calibrating: its evidence is that of the weight which does best."""
+    """Collects for a calibration. It judges each weight, and keeps the evidence of the best."""
 
-    source: Cascade
+    source: "Cascade"
     weights: Sequence[float] = WEIGHTS
     _by_weight: dict[float, list[Evidence]] = field(default_factory=dict)
     _weight: float = WEIGHTS[0]
 
     def _judged(self, scores: Any, gold: Gold, docs: Docs) -> Evidence:
-        shared: dict[str, Any] = {}  # the words, which are large, are the same at every weight
+        shared: dict[str, Any] = {}  # The table of words is large, and the same at every weight.
         for weight in self.weights:
             detail = replace(self.detail, words=self.detail.words and not shared)
             predictions = predictions_of(scores.weighted(weight), detail, self.nlp, self.source)
@@ -59,7 +63,7 @@ class WeighingCollector(Collector):
 
     def completed(self, calibration: Calibration, evidence: Evidence) -> Calibration:
         calibration, tuned = super().completed(calibration, evidence), {WEIGHT: self._weight}
-        assert isinstance(predictions := evidence.predictions, Chained)
+        assert isinstance(predictions := evidence.predictions, CascadePredictions)
         failed, answered = predictions.units.failed.sum(), predictions.units.answered.sum()
         most = _MOST_FAILED_UNDER_PROMISE if calibration.promises else _MOST_FAILED
         if failed > most * (failed + answered):
@@ -76,23 +80,33 @@ class WeighingCollector(Collector):
 
 
 @dataclass
-class ComparingCollector(Collector):
-    """For evaluating: it judges the cascade as it stands, and its drafts too."""
+class RepairCollector(WeighingCollector):
+    """Keeps the weight in use, because another weight would have sent other rows for review."""
 
-    source: Cascade
+    def __post_init__(self) -> None:
+        calibration = self.source.calibration.current()
+        assert calibration is not None
+        self.weights = [calibration.tuned[WEIGHT]]
+
+
+@dataclass
+class ComparingCollector(Collector):
+    """Collects for an evaluation. It judges the cascade as it stands, and its drafts too."""
+
+    source: "Cascade"
     _drafts: list[Evidence] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for stage in (self.source.fast, self.source.strong):
-            stage.words, stage.seconds = 0, 0.0
+            stage.stopwatch = Stopwatch()
 
     def _judged(self, scores: Any, gold: Gold, docs: Docs) -> Evidence:
         drafts = scores.weighted(DRAFT_ALONE).predictions(Detail())
         self._drafts.append(judge(drafts, gold, docs, self.label_map))
         return super()._judged(scores, gold, docs)
 
-    def figures(self, evidence: Evidence) -> dict[str, Any]:
-        """In JSON's types. docs/cascades.md explains the keys."""
+    def cascade_figures(self, evidence: Evidence) -> dict[str, Any]:
+        """Return the figures in JSON's types. docs/cascades.md explains the keys."""
         cascade = self.source
         summary, stages = cascade.summary, {"fast": cascade.fast, "strong": cascade.strong}
         return {

@@ -23,26 +23,34 @@ from ..core.saving import from_plain, saved_as, to_plain
 from ..pipeline.annotation.writing import Destination
 from ..pipeline.components.saved_parts import Parts
 from ..pipeline.components.untrained import UntrainedSource
+from ..pipeline.judging.collect import Collector
 from ..pipeline.judging.scorers import SCORERS
-from ..pipeline.sources.protocol import Source
+from ..pipeline.sources.inner import InnerPipeline
+from ..pipeline.sources.protocol import EndedPromise, Purpose
 from ..pipeline.sources.validity.fingerprint import Fingerprint
-from . import inner_pipelines
-from .blending import STRONG_ALONE
-from .entity_scores import EntityChain
+from . import saving
+from .blending import STRONG_ALONE, WEIGHT
+from .collectors import ComparingCollector, RepairCollector, WeighingCollector
+from .entity_scores import EntityOpinions
 from .routing import Routing, RoutingSummary
-from .stages import FastStage, Question, StrongStage
-from .text_scores import TextChain
-from .writing import forget_entities, write_chain
+from .stages import FastStage, question_about
+from .strong_stage import StrongStage
+from .text_scores import TextOpinions
+from .writing import forget_entities, write_cascade_results
 
-WEIGHT = "strong_weight"
+_COLLECTORS: dict[Purpose, type[Collector]] = {
+    "calibration": WeighingCollector,
+    "repair": RepairCollector,
+    "evaluation": ComparingCollector,
+}
 
 
 @saved_as("cascade")
 @dataclass(frozen=True)
-class Fitted:
+class FittedCascade:
     routing: Routing
-    fingerprint: Fingerprint  # of the two models, when it was fitted
-    drift: DriftBaseline  # of the drafts
+    fingerprint: Fingerprint  # The two models, as they were when it was fitted.
+    drift: DriftBaseline  # The profile of the drafts of the fitting texts.
 
 
 class Cascade(UntrainedSource):
@@ -50,7 +58,7 @@ class Cascade(UntrainedSource):
 
     fast: FastStage
     strong: StrongStage
-    fitted: Fitted
+    fitted: FittedCascade
 
     def __init__(self, nlp: Language, name: str) -> None:
         super().__init__(nlp, name)
@@ -89,12 +97,17 @@ class Cascade(UntrainedSource):
         return self.fast.source.has_foreign_labels
 
     @property
-    def pipelines(self) -> tuple[Language, Language]:
-        return self.fast.nlp, self.strong.nlp
+    def sets_doc_ents(self) -> bool:
+        return self.task == "ner" and self.span_group is None
 
     @property
-    def inner_sources(self) -> dict[str, Source]:
-        return {"fast": self.fast.source, "strong": self.strong.source}
+    def inner_pipelines(self) -> Sequence[InnerPipeline]:
+        if self._labels is None:
+            return ()
+        return (
+            InnerPipeline("fast", self.fast.nlp, self.fast.source, shares_docs=True),
+            InnerPipeline("strong", self.strong.nlp, self.strong.source, shares_docs=False),
+        )
 
     @property
     def failures(self) -> Counter[str]:
@@ -115,10 +128,31 @@ class Cascade(UntrainedSource):
         return Fingerprint(weights, of_both("settings"), of_both("probe") or None)
 
     def keeps_answers(self, calibration: Calibration | None) -> bool:
-        """Whether what is sent on gets the strong model's answer, and the rest the draft."""
+        """Whether, under this calibration, each answer is still one model's own, and no blend."""
         if calibration is None:
             return True
         return calibration.tuned[WEIGHT] == STRONG_ALONE and self.task != "textcat_multilabel"
+
+    def collector_class(self, purpose: Purpose) -> type[Collector]:
+        return _COLLECTORS[purpose]
+
+    def drift_baseline(self) -> DriftBaseline:
+        """With no calibration, the baseline is the drafts of the texts that it was fitted on."""
+        return super().drift_baseline() or self.fitted.drift
+
+    def drift_profiles(self, docs: Iterable[Doc]) -> list[dict[str, NDArray]]:
+        if self.calibration.current() is not None:
+            return super().drift_profiles(docs)
+        return [draft.profile() for draft in self.fast.draft(list(docs))]
+
+    def promises_ended_by(self, calibration: Calibration) -> Sequence[EndedPromise]:
+        if self.agreement is None or self.keeps_answers(calibration):
+            return ()
+        reason = (
+            "fitted to these labels, it is more often right and no longer always follows the "
+            "strong model."
+        )
+        return [EndedPromise("agreement", self.agreement, reason)]
 
     def _models_are_as_fitted(self) -> bool:
         differences = self.fitted.fingerprint.differences(self.calibration.fingerprint())
@@ -141,30 +175,33 @@ class Cascade(UntrainedSource):
     def summary(self) -> RoutingSummary:
         return RoutingSummary(agreement=self.agreement, **self.fitted.routing.figures)
 
-    def chains(self, docs: Iterable[Doc], threshold: float) -> Iterator[TextChain | EntityChain]:
-        """For the Docs that are not empty, with the strong model asked in one batch for each."""
+    def consult(
+        self, docs: Iterable[Doc], threshold: float
+    ) -> Iterator[TextOpinions | EntityOpinions]:
+        """Draft the Docs that are not empty, and ask the strong model where the draft is unsure."""
         were_given = cache(self.fast.tokens_were_given)
         for draft in self.fast.draft(list(docs)):
             # A recogniser of the user's own may meet a label for the first time.
             self._labels = labels = tuple(dict.fromkeys([*self.labels, *draft.labels]))
-            chain: TextChain | EntityChain
+            opinions: TextOpinions | EntityOpinions
             if self.task == "ner":
-                chain = EntityChain.of(draft, labels, self.span_group is not None)
+                opinions = EntityOpinions.of(draft, labels, self.span_group is not None)
             else:
-                chain = TextChain.of(draft, self.fast.probs_of(draft), labels)
-            unsure = np.flatnonzero(chain.units.sureness < threshold).tolist()
-            places = map(chain.place_of, unsure)
-            questions = [Question.of(doc[start:end], were_given(doc)) for doc, start, end in places]
+                opinions = TextOpinions.of(draft, self.fast.probs_of(draft), labels)
+            unsure = np.flatnonzero(opinions.units.sureness < threshold).tolist()
+            places = map(opinions.place_of, unsure)
+            questions = [question_about(doc[a:b], were_given(doc)) for doc, a, b in places]
             replies = dict(zip(unsure, self.strong.ask(questions), strict=True))
-            yield chain.told(replies, self.label_map) if replies else chain
+            yield opinions.with_replies(replies, self.label_map) if replies else opinions
 
     def _scores(self, docs: Iterable[Doc]) -> tuple[list[Any], Calibration | None]:
         if self.task == "ner":
             forget_entities(docs := list(docs), self.name)
-        chains = list(self.chains(docs, self.fitted.routing.threshold))
-        calibration = self.calibration.current()  # only now, with a fresh probe of the strong model
+        batches = list(self.consult(docs, self.fitted.routing.threshold))
+        # Look the calibration up only now, so that it is checked against a fresh probe.
+        calibration = self.calibration.current()
         weight = STRONG_ALONE if calibration is None else calibration.tuned[WEIGHT]
-        return [chain.weighted(weight) for chain in chains], calibration
+        return [opinions.weighted(weight) for opinions in batches], calibration
 
     def predict(self, docs: Iterable[Doc]) -> list[Any]:
         return self._scores(docs)[0]
@@ -174,7 +211,7 @@ class Cascade(UntrainedSource):
         if self.fitted.routing.agreement is not None:
             self._models_are_as_fitted()
         where = Destination(self, self.labels, True, getattr(self.fast.source, "spans_key", None))
-        write_chain(docs, scores, where, calibration)
+        write_cascade_results(docs, scores, where, calibration)
         self.fast.finish(docs)
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
@@ -183,7 +220,7 @@ class Cascade(UntrainedSource):
         return SCORERS[self.task](examples, component=self.name, labels=self.labels)
 
     def memory_zone(self, memory: Any = None) -> AbstractContextManager[Any]:
-        """spaCy's own zone covers only the vocab that the fast pipeline shares."""
+        """Open a zone for the strong pipeline's vocab, which spaCy's own zone does not cover."""
         own = self.strong.nlp.vocab is not self.fast.nlp.vocab
         return self.strong.nlp.memory_zone(memory) if own else nullcontext()
 
@@ -202,17 +239,17 @@ class Cascade(UntrainedSource):
         return super()._parts(exclude) | {"routing": srsly.msgpack_dumps(to_plain(self.fitted))}
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
-        inner = inner_pipelines.to_bytes(self.fast.nlp, self.strong.nlp)
+        inner = saving.to_bytes(self.fast.nlp, self.strong.nlp)
         return srsly.msgpack_dumps(self._parts(exclude) | inner)
 
     def to_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> None:
         super().to_disk(path, exclude=exclude)
-        inner_pipelines.to_disk(Path(path), self.fast.nlp, self.strong.nlp)
+        saving.to_disk(Path(path), self.fast.nlp, self.strong.nlp)
 
     def _restore(self, parts: Parts) -> None:
         cfg = parts.cfg()
         fitted = parts.load("routing", lambda data: from_plain(srsly.msgpack_loads(data)))
-        fast, second = inner_pipelines.restore(parts, self.host.nlp)
+        fast, second = saving.restore(parts, self.host.nlp)
         strong = StrongStage(second, cfg["strong"], cfg["known"])
         strong.probe, self._warned = cfg["probe"], False
         self.hold(FastStage(fast, cfg["fast"]), strong, cfg["labels"], cfg["label_map"])

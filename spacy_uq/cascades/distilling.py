@@ -12,8 +12,8 @@ from ..files.rows import Row, counted, log
 from ..training.config import ModelOptions
 from .fitting import cascade_in, fit, join
 from .kept_replies import KeptReplies
-from .routing import Wish
-from .stages import StrongStage
+from .routing import RoutingRequest
+from .strong_stage import StrongStage
 from .student import divide_texts, gold_rows, train_student
 from .teaching import taught
 from .text_file import with_a_bar
@@ -33,7 +33,7 @@ def teach_and_compare(
     rows: list[Row],
     files: TeachingFiles,
     renamed: Mapping[str, str],
-    wish: Wish,
+    request: RoutingRequest,
     options: ModelOptions,
 ) -> tuple[Language, Language]:
     """Return the student, and the cascade of student and teacher, fitted on held-out texts.
@@ -45,7 +45,7 @@ def teach_and_compare(
         [] if path is None else gold_rows(path, stage.source, names, files.reading).rows
         for path in (files.labelled, files.dev)
     )
-    training, held_out = divide_texts(rows, gold + gold_dev, stage.source, wish, options.seed)
+    training, held_out = divide_texts(rows, gold + gold_dev, stage.source, request, options.seed)
     with closing(KeptReplies(stage, files.answers)) as asked:
         log.info(f"The teacher's answers are kept in {files.answers}.")
         lessons = taught(asked, training, files.name, renamed)
@@ -58,6 +58,6 @@ def teach_and_compare(
         pipe = cascade_in(nlp)
         # Compare through the kept answers, so that the teacher is not asked about a text twice.
         asked.known, plain, pipe.strong = pipe.strong.known, pipe.strong, asked
-        fit(nlp, with_a_bar(held_out, "Comparing the two"), wish)
+        fit(nlp, with_a_bar(held_out, "Comparing the two"), request)
         plain.probe, pipe.strong = asked.probe, plain
     return student, nlp

@@ -17,17 +17,17 @@ from ..pipeline.sources.scores.entities import EntityScores
 from ..pipeline.sources.scores.spans import SpanScores
 from ..pipeline.sources.scores.tags import MISSING
 from ..stats import biluo
-from .blending import DRAFT_ALONE, STRONG_ALONE, ChainedSpans
-from .opinions import Opinion, Place, apart, as_entities, lowest_at, opinion_of, relabelled
+from .blending import DRAFT_ALONE, STRONG_ALONE, CascadeSpans
+from .opinions import Opinion, Place, apart, as_entities, lowest_at, opinion_of
+from .replies import Reply
 from .routing import ALWAYS, Comparison, Units
-from .stages import Reply
 from .text_scores import odds
 
 _SENTENCIZER = Sentencizer()
 
 
 def sentence_starts(docs: Sequence[Doc]) -> NDArray:
-    """For each token. Where a Doc has no sentences they are guessed, and the Doc is left alone."""
+    """Mark the tokens that start a sentence. If a Doc has none, guess, but leave it unchanged."""
     known = [doc.has_annotation("SENT_START") for doc in docs]
     guesses = iter(_SENTENCIZER.predict([d for d, x in zip(docs, known, strict=True) if not x]))
     parts = [
@@ -40,10 +40,13 @@ def sentence_starts(docs: Sequence[Doc]) -> NDArray:
 
 
 def _sentences(draft: EntityScores, confidence: NDArray) -> tuple[NDArray, Units]:
-    """Each token's sentence, and the sentences. One is as sure as its weakest tag or entity."""
+    """Return each token's sentence number, and a table of the sentences.
+
+    A sentence is as sure as its weakest tag or entity.
+    """
     tokens, taken, starts = draft.tokens, draft.tags == MISSING, sentence_starts(draft.docs)
     span, token, _ = biluo.spread(draft.entities)
-    starts[token[token > draft.entities.start[span]]] = False  # no entity is cut in two
+    starts[token[token > draft.entities.start[span]]] = False  # Never cut an entity in two.
     starts[taken & (tokens.ent_iob == 1)] = False
     first, sentence = np.flatnonzero(starts), starts.cumsum() - 1
     by_token = np.where(taken | tokens.is_space, 1, draft.confidence).astype(float)
@@ -56,25 +59,27 @@ def _sentences(draft: EntityScores, confidence: NDArray) -> tuple[NDArray, Units
 
 
 @dataclass(frozen=True)
-class EntityChain:
-    """What the two models have said of some Docs. `weighted` makes scores of it."""
+class EntityOpinions:
+    """What the two models have said of some Docs. `weighted` blends this into scores."""
 
     draft: EntityScores
     labels: tuple[str, ...]
     may_overlap: bool
-    sentence: NDArray  # of each token
+    sentence: NDArray  # Each token's sentence number.
     units: Units
-    failures: Sequence[str | None]  # of each sentence
-    first: Opinion
-    second: Opinion  # it counts only in the sentences that were answered
+    failures: Sequence[str | None]  # Each sentence's kind of failure, if any.
+    first: Opinion  # The fast model's.
+    second: Opinion  # The strong model's. It counts only in the sentences that it answered.
 
     @classmethod
-    def of(cls, draft: EntityScores, labels: tuple[str, ...], may_overlap: bool) -> "EntityChain":
-        """Before anything is sent on."""
+    def of(
+        cls, draft: EntityScores, labels: tuple[str, ...], may_overlap: bool
+    ) -> "EntityOpinions":
+        """Start from the draft alone, before anything is sent on."""
         confidence, (start, end, kind) = draft.predictions(Detail()).confidence, draft.entities
         types = list(map(labels.index, draft.labels))
         places = zip(start.tolist(), end.tolist(), (types[i] for i in kind.tolist()), strict=True)
-        probs = relabelled(draft.probs, types, len(labels))
+        probs = biluo.relabelled(draft.probs, types, len(labels))
         first = Opinion(dict(zip(places, confidence.tolist(), strict=True)), probs)
         sentence, units = _sentences(draft, confidence)
         failures = [None] * len(units)
@@ -85,19 +90,22 @@ class EntityChain:
         start, end = self.sentence.searchsorted([unit, unit + 1]) - tokens.bounds[number]
         return tokens.docs[number], int(start), int(end)
 
-    def told(self, replies: Mapping[int, Reply], label_map: Mapping[str, str]) -> "EntityChain":
-        """`replies` are by the number of the sentence, in order."""
+    def with_replies(
+        self, replies: Mapping[int, Reply], label_map: Mapping[str, str]
+    ) -> "EntityOpinions":
+        """Add the strong model's replies, which are keyed by sentence number, in order."""
         failures, (answered, failed) = list(self.failures), np.zeros((2, len(self.units)), bool)
         for unit, reply in replies.items():
             failures[unit] = reply.failure
             answered[unit], failed[unit] = reply.failure is None, reply.failure is not None
         units, second = replace(self.units, answered=answered, failed=failed), self.second
         if answered.any():
+            ours = self.draft.tokens
             numbers = {label: i for i, label in enumerate(self.labels)}
             second = opinion_of(
                 {int(self.sentence.searchsorted(i)): x for i, x in replies.items() if answered[i]},
-                self.draft.tokens,
-                numbers | {theirs: numbers[ours] for theirs, ours in label_map.items()},
+                Spans(doc=ours.doc, start=ours.start_char, end=ours.end_char, name=ours.orth),
+                numbers | {theirs: numbers[name] for theirs, name in label_map.items()},
                 len(self.labels),
                 taken=self.draft.tags == MISSING,
                 may_overlap=self.may_overlap,
@@ -106,11 +114,11 @@ class EntityChain:
 
     @property
     def places(self) -> list[Place]:
-        """Every entity that either has found."""
+        """Every entity that either model has found."""
         return sorted(self.first.confidence.keys() | self.second.confidence.keys())
 
     def _chosen(self, weight: float) -> tuple[list[Place], dict[Place, float]]:
-        """The entities, and the score of each that was proposed."""
+        """Choose the entities at this weight. Also returns the score of every proposed one."""
         first, second, places = self.first, self.second, self.places
         spans = as_entities(places)
         say = weight * self.units.answered[self.sentence[spans.start]]
@@ -127,20 +135,20 @@ class EntityChain:
         chosen = sorted(ranked if self.may_overlap else apart(ranked))
         return chosen, dict(zip(places, score.tolist(), strict=True))
 
-    def weighted(self, weight: float) -> "ChainScores":
+    def weighted(self, weight: float) -> "CascadeEntityScores":
         draft, (chosen, score) = self.draft, self._chosen(weight)
         places = [*chosen, *sorted(score.keys() - chosen)]
         scores = np.array([score[place] for place in places])
         span, token, tag = biluo.spread(as_entities(chosen))
         tags, surest_last = np.minimum(draft.tags, 0), np.argsort(scores[span], kind="stable")
         tags[token[surest_last]] = tag[surest_last]
-        # Whatever the weight, a token's distribution hears both models: redaction goes by it.
+        # Redaction reads the tokens' probabilities, so they average both models at any weight.
         both, probs = self.units.answered[self.sentence], self.first.probs.copy()
         probs[both] = (probs[both] + self.second.probs[both]) / 2
         refined = np.union1d(draft.refined_tokens, np.flatnonzero(both))
         types = list(map(self.labels.index, draft.labels))
-        drafted = relabelled(draft.draft.probs, types, len(self.labels))
-        return ChainScores(
+        drafted = biluo.relabelled(draft.draft.probs, types, len(self.labels))
+        return CascadeEntityScores(
             draft.tokens,
             self.labels,
             draft.draft._replace(probs=drafted),
@@ -152,13 +160,13 @@ class EntityChain:
             score=scores,
             n_predicted=len(chosen),
             others=Spans.of([]),
-            chain=self,
+            opinions=self,
             chosen_places=chosen,
         )
 
     def comparison(self, docs: Docs) -> Comparison:
         first, second, places = self.first.confidence, self.second, self.places
-        failed = np.flatnonzero(self.units.failed)  # each stands for an entity that was missed
+        failed = np.flatnonzero(self.units.failed)  # Each counts as one missed entity.
         unit = np.append(self.sentence[[*(place[0] for place in places), *second.lost]], failed)
         found = [(x in first, x in second.confidence, x in second.moved) for x in places]
         found += [(False, True, True)] * len(second.lost) + [(False, True, False)] * len(failed)
@@ -175,17 +183,17 @@ class EntityChain:
 
 
 @dataclass(kw_only=True)
-class ChainScores(SpanScores):
-    chain: EntityChain
+class CascadeEntityScores(SpanScores):
+    opinions: EntityOpinions
     chosen_places: list[Place]
 
-    def weighted(self, weight: float) -> "ChainScores":
-        return self.chain.weighted(weight)
+    def weighted(self, weight: float) -> "CascadeEntityScores":
+        return self.opinions.weighted(weight)
 
     @property
     def unit(self) -> NDArray:
         """Each entity's sentence."""
-        return self.chain.sentence[self.entities.start]
+        return self.opinions.sentence[self.entities.start]
 
     @property
     def proposed(self) -> biluo.Entities:
@@ -194,16 +202,16 @@ class ChainScores(SpanScores):
 
     def unchecked(self) -> Spans:
         """The sentences on which the strong model failed."""
-        units, rows = self.chain.units, []
+        units, rows = self.opinions.units, []
         for unit in np.flatnonzero(units.failed).tolist():
-            doc, start, end = self.chain.place_of(unit)
+            doc, start, end = self.opinions.place_of(unit)
             sentence = doc[start:end]
             rows.append((units.doc[unit], sentence.start_char, sentence.end_char, UNCHECKED))
         return Spans.of(rows)
 
     def predictions(self, detail: Detail) -> SpanPredictions:
-        units, unit = self.chain.units, self.unit
-        return ChainedSpans(
+        units, unit = self.opinions.units, self.unit
+        return CascadeSpans(
             **vars(super().predictions(detail)),
             sureness=units.sureness[unit],
             answered=units.answered[unit],
@@ -213,24 +221,24 @@ class ChainScores(SpanScores):
 
     def _signals(self, inside: NDArray, confidence: NDArray) -> dict[str, NDArray]:
         """Saved calibrations weigh these by name: a name must keep its meaning."""
-        chain, places = self.chain, self.chosen_places
-        rows = {place: i for i, place in enumerate(chain.first.confidence)}
+        opinions, places = self.opinions, self.chosen_places
+        rows = {place: i for i, place in enumerate(opinions.first.confidence)}
         row = np.array([rows.get(place, -1) for place in places], int)
-        by_second = np.array([place in chain.second.confidence for place in places], bool)
-        both, drafts = chain.units.answered[self.unit], chain.draft.predictions(Detail(True))
+        by_second = np.array([place in opinions.second.confidence for place in places], bool)
+        both, drafts = opinions.units.answered[self.unit], opinions.draft.predictions(Detail(True))
         return {
             # Once the strong model has spoken, the draft's own hints add only noise.
             **{f"draft_{x}": np.append(own, 0)[row] * ~both for x, own in drafts.signals.items()},
             "both_spoke": both,
             "fast_alone": both & ~by_second,
             "strong_alone": row < 0,
-            "fast_support": both * odds(chain.first.support(places)),
-            "strong_support": both * odds(chain.second.support(places)),
+            "fast_support": both * odds(opinions.first.support(places)),
+            "strong_support": both * odds(opinions.second.support(places)),
         }
 
     def _near_misses(self, floor: float) -> SpanPredictions:
-        """The draft's, those that were overruled, and those that the blended tags suggest."""
-        drafts = self.chain.draft._near_misses(floor)
+        """Join the overruled entities with the near misses of the draft and the blended tags."""
+        drafts = self.opinions.draft._near_misses(floor)
         types = np.array(list(map(self.labels.index, drafts.labels)), int)
         drafts = replace(drafts, labels=self.labels, label=types[drafts.label])
         kinds = [super()._near_misses(floor), drafts, EntityScores._near_misses(self, floor)]
@@ -245,4 +253,4 @@ class ChainScores(SpanScores):
         return near.take(first[first >= 0])
 
     def _set_by_others(self) -> Spans:
-        return self.chain.draft._set_by_others()
+        return self.opinions.draft._set_by_others()

@@ -20,13 +20,14 @@ from ..core.words import noun
 from ..pipeline.sources.protocol import Source, sources_of
 from ..pipeline.sources.upstream import run_before
 from ..pipeline.storage.loading import ModelLike, open_pipeline
-from .component import Cascade, Fitted
+from .component import Cascade, FittedCascade
 from .factory import NAME
-from .routing import SEND_ALL, Comparison, Wish, fit_routing
-from .stages import FastStage, StrongStage
+from .routing import SEND_ALL, Comparison, RoutingRequest, fit_routing
+from .stages import FastStage
+from .strong_stage import StrongStage
 
 _TEXTS_A_BATCH = 64
-_TEXTS_IN_USE = 2048  # so that the share which is sent on still fills the strong model's batches
+_TEXTS_IN_USE = 2048  # Large, so that the texts sent on still fill the strong model's batches.
 
 
 def cascade(
@@ -53,11 +54,11 @@ def cascade(
     The two pipelines are used and not copied. `nlp.get_pipe("uq_cascade").summary` has the figures.
     Raises CalibrationError if the texts cannot support the promise.
     """
-    wish = Wish.of(agreement, budget, risk)
+    request = RoutingRequest.of(agreement, budget, risk)
     if isinstance(texts, str | Doc):
         raise TypeError("cascade takes many texts, not one.")
     nlp = join(open_pipeline(fast), open_pipeline(strong), label_map or {}, component)
-    fit(nlp, texts, wish)
+    fit(nlp, texts, request)
     return nlp
 
 
@@ -66,7 +67,7 @@ def cascade_in(nlp: Language) -> Cascade:
 
 
 def candidates(nlp: Language, component: str | None) -> dict[str, Source]:
-    """Its classifiers and recognisers, or the one of that name if it has one."""
+    """Find the pipeline's classifiers and recognisers, or only `component` if it has that one."""
     sources = {name: x for name, x in sources_of(nlp).items() if x.task != "tagger"}
     return {name: x for name, x in sources.items() if component in (name, x.filed_under)} or sources
 
@@ -78,11 +79,10 @@ def _pair(fast: Language, strong: Language, component: str | None) -> tuple[str,
         ours, theirs = (
             {x.filed_under: x.task for x in sources_of(nlp).values()} for nlp in (fast, strong)
         )
+        remedy = " Name one with component." if pairs else ""
         raise ValueError(
             "A cascade joins two classifiers of one kind, or two entity recognisers. The fast "
-            f"pipeline has {ours}, and the strong one {theirs}."
-            + " Name one with component."
-            * bool(pairs)
+            f"pipeline has {ours}, and the strong one {theirs}.{remedy}"
         )
     if isinstance(first[pairs[0][0]], Cascade):
         raise ValueError("The fast model cannot be a cascade. Join the two stronger ones first.")
@@ -90,7 +90,10 @@ def _pair(fast: Language, strong: Language, component: str | None) -> tuple[str,
 
 
 def _joined_labels(fast: Source, strong: StrongStage, label_map: Mapping[str, str]) -> list[str]:
-    """A recogniser of the user's own may not have told its labels yet."""
+    """Work out the cascade's labels, and warn of any that only one model has.
+
+    Either model may have no labels yet: a user's own recogniser shows them as it predicts.
+    """
     ours, theirs = list(fast.labels), list(strong.labels)
     sides = ("strong", label_map.keys(), theirs), ("fast", label_map.values(), ours)
     for side, named, labels in sides:
@@ -122,7 +125,7 @@ def _joined_labels(fast: Source, strong: StrongStage, label_map: Mapping[str, st
 
 
 def _host_for(fast: Language, strong: Language) -> Language:
-    """An empty pipeline with the fast one's vocab and tokenizer."""
+    """Make an empty pipeline with the fast one's vocab and tokenizer."""
     settings = fast.config.interpolate()["nlp"]
     kept = {key: settings[key] for key in ("lang", "tokenizer", "vectors")}
     kept["batch_size"] = max(settings["batch_size"], _TEXTS_IN_USE)
@@ -150,7 +153,7 @@ def _warn_of_lost_promises(source: Source, whose: str) -> None:
 def join(
     fast: Language, strong: Language, label_map: Mapping[str, str], component: str | None
 ) -> Language:
-    """A cascade that is still to be fitted."""
+    """Make a pipeline with a cascade of the two. It must be passed to `fit` before use."""
     names = _pair(fast, strong, component)
     first, second = FastStage(fast, names[0]), StrongStage(strong, names[1], None)
     labels = _joined_labels(first.source, second, label_map)
@@ -169,19 +172,19 @@ def join(
 
 
 def _docs_of(nlp: Language, texts: Iterable[str | Doc]) -> Iterator[list[Doc]]:
-    """Batches of the texts that are not empty, as the cascade receives them."""
+    """Yield batches of the texts that are not blank, as Docs that the cascade would receive."""
     for batch in minibatch(texts, _TEXTS_A_BATCH):
-        with cascade_in(nlp).fast.timed():
+        with cascade_in(nlp).fast.stopwatch.running():
             docs = [x if isinstance(x, Doc) else nlp.make_doc(x) for x in batch]
         yield run_before(nlp, NAME, (doc for doc in docs if doc.text.strip()))
 
 
 def compare(nlp: Language, texts: Iterable[str | Doc]) -> Comparison:
-    """The two models' answers. The `docs` of the result hold the drafts' profile."""
+    """Run both models on every text. The result's `docs` hold the drafts' drift profile."""
     pipe, parts = cascade_in(nlp), []
     outlines: list[Outline] = []
     for docs in _docs_of(nlp, texts):
-        for each in pipe.chains(docs, SEND_ALL):
+        for each in pipe.consult(docs, SEND_ALL):
             read = [doc.text for doc in each.draft.docs]
             outlines += map(Outline.of, read)
             known = {"trained_on": pipe.trained_on(read), "profile": each.draft.profile()}
@@ -197,7 +200,7 @@ def compare(nlp: Language, texts: Iterable[str | Doc]) -> Comparison:
     return replace(whole, docs=replace(whole.docs, group=groups_of_outlines(outlines)))
 
 
-def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
+def fit(nlp: Language, texts: Iterable[str | Doc], request: RoutingRequest) -> None:
     pipe, comparison = cascade_in(nlp), compare(nlp, texts)
     profile = comparison.without_training_texts.docs.profile
     if (failed := comparison.units.failed.sum()) > comparison.units.answered.sum():
@@ -205,10 +208,10 @@ def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
             f"The strong model failed on {failed:,} of {len(comparison.units):,} calls, which is "
             f"too many to fit a cascade. The first: {pipe.strong.first_failure}."
         )
-    routing = fit_routing(comparison, wish)
-    if wish.agreement is not None and routing.figures["sent"] > 0.9:
+    routing = fit_routing(comparison, request)
+    if request.agreement is not None and routing.figures["sent"] > 0.9:
         warnings.warn(
-            f"agreement={wish.agreement} sends {routing.figures['sent']:.0%} of the "
+            f"agreement={request.agreement} sends {routing.figures['sent']:.0%} of the "
             f"{routing.figures['unit']} on, so the cascade saves little. A lower level, more texts "
             "or a better fast model would help.",
             stacklevel=3,
@@ -216,5 +219,5 @@ def fit(nlp: Language, texts: Iterable[str | Doc], wish: Wish) -> None:
     speeds = {"fast": pipe.fast.words_a_second, "strong": pipe.strong.words_a_second}
     figures = {**routing.figures, "words_a_second": speeds}
     routing = replace(routing, figures=figures)
-    pipe.fitted = Fitted(routing, pipe.calibration.fingerprint(), DriftBaseline.of(profile))
+    pipe.fitted = FittedCascade(routing, pipe.calibration.fingerprint(), DriftBaseline.of(profile))
     pipe.failures.clear()

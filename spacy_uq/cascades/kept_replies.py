@@ -3,7 +3,6 @@
 import json
 import logging
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +14,8 @@ import numpy as np
 import srsly
 
 from ..core.saving import from_plain, to_plain
-from .stages import ERROR, Question, Reply, StrongStage
+from .replies import ERROR, Question, Reply
+from .strong_stage import StrongStage
 
 _TABLES = """
     create table if not exists models (about blob);
@@ -41,7 +41,9 @@ def _agree(kept: Reply, new: Reply) -> bool:
 
 
 class KeptReplies(StrongStage):
-    """The file holds a hash of each text, and not the text. A failure is not kept.
+    """A strong stage that keeps its replies in a file, under a hash of each text.
+
+    The file holds no text and no failed reply.
 
     No answer of an earlier run is used until the model has repeated a sample of them. That sample
     is the first that are asked for, so ask in random order. If one differs, all are dropped.
@@ -73,7 +75,7 @@ class KeptReplies(StrongStage):
         self._file.close()
 
     def _number_of_model(self) -> int:
-        """Another model, or this one changed, gets answers of its own."""
+        """Find or add this model in the file. A changed model gets a new number and new keys."""
         config = crc32(self.nlp.config.to_bytes())
         now = replace(self.fingerprint(), inputs=self.source.calibration.inputs())
         for number, about in self._file.execute("select rowid, about from models").fetchall():
@@ -100,7 +102,7 @@ class KeptReplies(StrongStage):
         return blake2b(json.dumps([self._model, *question]).encode(), digest_size=16).digest()
 
     def _kept(self, key: bytes) -> tuple[Reply, float, float] | None:
-        """The reply, with the words and seconds that it took."""
+        """Look up a kept reply, with the words and the seconds that it took."""
         query = "select reply, words, seconds from replies where key = ?"
         if (row := self._file.execute(query, [key]).fetchone()) is None:
             return None
@@ -126,10 +128,10 @@ class KeptReplies(StrongStage):
         return found
 
     def _ask_and_keep(self, questions: dict[bytes, Question]) -> dict[bytes, Reply]:
-        words, started = self.words, time.perf_counter()
+        watch = self.stopwatch
+        words, seconds = watch.words, watch.seconds
         replies = dict(zip(questions, super().ask(list(questions.values())), strict=True))
-        seconds = time.perf_counter() - started
-        cost = (self.words - words) / len(replies), seconds / len(replies)
+        cost = (watch.words - words) / len(replies), (watch.seconds - seconds) / len(replies)
         sound = ((key, reply) for key, reply in replies.items() if reply.failure is None)
         rows = [(key, srsly.msgpack_dumps(list(reply)), *cost) for key, reply in sound]
         with self._file:
@@ -152,8 +154,9 @@ class KeptReplies(StrongStage):
                     continue
                 found[key], words, seconds = kept
                 self.n_reused += 1
-                self.words += round(words)  # Its speed is still the model's, and not the disk's.
-                self.seconds += seconds
+                # The speed that is reported must be the model's, and not the disk's.
+                self.stopwatch.words += round(words)
+                self.stopwatch.seconds += seconds
             while new:
                 batch, new = new[: self.batch_size], new[self.batch_size :]
                 found |= self._ask_and_keep(dict(batch))

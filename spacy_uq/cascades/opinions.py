@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from ..core.judge import overlapped
 from ..core.spans import Spans
-from ..pipeline.sources.tokens import Tokens
 from ..stats import biluo
-from .stages import Reply
+from .replies import Reply
 
-Place = tuple[int, int, int]  # the first token, the one after the last, and the type
+Place = tuple[int, int, int]  # The first token, the token after the last, and the type.
 
 
 def as_entities(places: Sequence[Place]) -> biluo.Entities:
@@ -20,7 +19,7 @@ def as_entities(places: Sequence[Place]) -> biluo.Entities:
 
 
 def lowest_at(probs: NDArray, spans: biluo.Entities, tag: int | None = None) -> NDArray:
-    """For each span, the probability of its weakest tag, or the lowest that `tag` has in it."""
+    """Find each span's lowest probability: of its tokens' own tags, or else of `tag`."""
     span, token, tags = biluo.spread(spans)
     lowest = np.ones(len(spans.start))
     np.minimum.at(lowest, span, probs[token, tags if tag is None else tag])
@@ -28,7 +27,7 @@ def lowest_at(probs: NDArray, spans: biluo.Entities, tag: int | None = None) -> 
 
 
 def apart(ranked: Sequence[Place]) -> list[Place]:
-    """Those that overlap none that is kept before them."""
+    """Go down the ranking, and keep each entity that overlaps no entity already kept."""
     kept, taken = [], set[int]()
     for place in ranked:
         if taken.isdisjoint(inside := range(place[0], place[1])):
@@ -38,33 +37,22 @@ def apart(ranked: Sequence[Place]) -> list[Place]:
 
 
 class Opinion(NamedTuple):
-    confidence: dict[Place, float]  # of each of its entities
+    confidence: dict[Place, float]  # The model's confidence in each entity that it found.
     probs: NDArray  # (tokens, tags)
-    moved: frozenset[Place] = frozenset()  # widened to whole tokens
-    lost: Sequence[int] = ()  # the first token of each entity that does not stand as it was given
+    moved: frozenset[Place] = frozenset()  # The entities that had to be widened to whole tokens.
+    lost: Sequence[int] = ()  # The first token of each entity that was widened or dropped.
 
     def support(self, places: Sequence[Place]) -> NDArray:
         by_tags = lowest_at(self.probs, as_entities(places)).tolist()
         return np.array(list(map(self.confidence.get, places, by_tags)))
 
 
-def relabelled(probs: NDArray, types: Sequence[int | None], n_types: int) -> NDArray:
-    """`types` has each old type's new number. One that has none becomes O."""
-    if list(types) == list(range(n_types)):
-        return probs
-    new = np.zeros((len(probs), 1 + 4 * n_types), probs.dtype)
-    new[:, 0] = probs[:, 0]
-    for old, kind in enumerate(types):
-        part = probs[:, 1 + 4 * old : 5 + 4 * old]
-        if kind is None:
-            new[:, 0] += part.sum(axis=1)
-        else:
-            new[:, 1 + 4 * kind : 5 + 4 * kind] += part
-    return new
-
-
 def _on_our_tokens(ours: Spans, theirs: Spans, probs: NDArray) -> NDArray:
-    """A token has the type of their first one in it, and the bounds of their first and last."""
+    """Move tag probabilities from the strong model's tokens to the cascade's.
+
+    One of our tokens takes its type, and whether it begins an entity, from the first of their
+    tokens that it overlaps. Whether it ends an entity comes from the last.
+    """
     first, last = overlapped(ours, theirs)
     found = first <= last
     first, last, ours = first[found], last[found], ours.take(found)
@@ -86,23 +74,24 @@ def _on_our_tokens(ours: Spans, theirs: Spans, probs: NDArray) -> NDArray:
 
 def opinion_of(
     replies: Mapping[int, Reply],
-    tokens: Tokens,
+    ours: Spans,
     types: Mapping[str, int],
     n_types: int,
     *,
     taken: NDArray,
     may_overlap: bool,
 ) -> Opinion:
-    """Each reply is for a sentence, by its first token, in order. They are joined by offset.
+    """Align the strong model's replies with `ours`, the cascade's tokens, by character offset.
 
-    `types` numbers the labels that count, and `taken` marks the tokens of another's entities.
+    `replies` are in order, and each is keyed by the first token of its sentence.
+
+    `types` numbers the labels that count, and `taken` marks other components' entities.
     """
-    ours = Spans(doc=tokens.doc, start=tokens.start_char, end=tokens.end_char, name=tokens.orth)
     places, probs, rows, confidences = [], [], [], []
     for first, reply in replies.items():
-        doc, offset = tokens.doc[first], tokens.start_char[first]
+        doc, offset = ours.doc[first], ours.start[first]
         places.append(np.column_stack([np.full(len(reply.places), doc), reply.places + offset]))
-        probs.append(relabelled(reply.probs, list(map(types.get, reply.labels)), n_types))
+        probs.append(biluo.relabelled(reply.probs, list(map(types.get, reply.labels)), n_types))
         for start, end, label, confidence in reply.entities:
             if label in types:
                 rows.append((doc, offset + start, offset + end, label))
@@ -117,7 +106,8 @@ def opinion_of(
         if start < end and not taken[start:end].any():
             found.setdefault(place, confidences[i])
             fits = (ours.start[start], ours.end[end - 1]) == (spans.start[i], spans.end[i])
-            exact.update([place] * bool(fits))
+            if fits:
+                exact.add(place)
             given.append((place, fits))
     if not may_overlap:
         found = {place: found[place] for place in apart(list(found))}

@@ -15,8 +15,8 @@ from ..core.words import share
 from ..stats.guarantees import GRID, NEVER
 from ..stats.rates import Rates, Sampling, estimate, rates_at
 
-SEND_ALL = 2.0  # a threshold that no draft reaches
-ALWAYS = np.inf  # in place of a draft's sureness, for what no threshold changes
+SEND_ALL = 2.0  # No draft reaches this threshold, so every text is sent on.
+ALWAYS = np.inf  # The sureness of a row that no threshold sends on.
 _THRESHOLDS = np.append(SEND_ALL, GRID)
 _ROUNDING = 1e-5
 _CURVE_SHARES = np.linspace(0, 1, 41)
@@ -26,21 +26,21 @@ _CURVE_SHARES = np.linspace(0, 1, 41)
 class Units(Rows):
     """A row for each text or sentence. One is sent on if its sureness is under the threshold."""
 
-    sureness: NDArray  # of the draft
-    size: NDArray  # 1 for a text, and its words for a sentence
-    answered: NDArray  # by the strong model
+    sureness: NDArray  # The fast model's confidence.
+    size: NDArray  # This is 1 for a text, and the number of words for a sentence.
+    answered: NDArray  # Whether the strong model answered.
     failed: NDArray
 
     def share_under(self, threshold: float) -> float:
         return float(self.size[self.sureness < threshold].sum() / max(self.size.sum(), 1))
 
     def threshold_for(self, budget: float) -> float:
-        """The one that sends the most without going over."""
+        """Find the threshold that sends on the largest share within `budget`."""
         order = np.argsort(self.sureness)
         count = int((self.size[order].cumsum() <= budget * self.size.sum() + 1e-9).sum())
         if budget >= 1:
             return SEND_ALL
-        # Halfway across a gap, so that rounding cannot move a text, or its copies, over it.
+        # Put it midway between two values, so that rounding cannot move a text across it.
         ranked = self.sureness[order][: count + 1].clip(max=SEND_ALL)
         gaps = np.flatnonzero(np.diff(ranked) > _ROUNDING)
         return float(ranked[gaps[-1] : gaps[-1] + 2].mean()) if len(gaps) else 0.0
@@ -50,12 +50,12 @@ class Units(Rows):
 class Comparison(Rows):
     """A row for each text, or for each entity that either model found.
 
-    Failures may fall on the hard texts, so where the strong model failed, the two disagree.
+    A failure of the strong model counts as a disagreement, since failures may fall on hard texts.
     """
 
-    sureness: NDArray  # of its text or sentence
+    sureness: NDArray  # The fast model's confidence in the row's text or sentence.
     agreed: NDArray
-    draft_only: NDArray  # an entity that is gone once its sentence is sent on
+    draft_only: NDArray  # Marks an entity that disappears if its sentence is sent on.
     of_entities: bool
     units: Units
     docs: Docs
@@ -69,7 +69,10 @@ class Comparison(Rows):
         return self.of_docs(~self.docs.trained_on)
 
     def rates(self, thresholds: NDArray) -> list[Rates]:
-        """The share of rows in agreement. For entities that is Jaccard's index, which fixes F1."""
+        """Give the share of rows that agree at each threshold.
+
+        For entities this is Jaccard's index, from which `as_agreement` computes F1.
+        """
         differing = rates_at(
             thresholds,
             self.sampling,
@@ -85,7 +88,7 @@ class Comparison(Rows):
         return agreement / (2 - agreement) if self.of_entities else agreement
 
     def agreement_at(self, threshold: float) -> tuple[float | None, ...]:
-        """With a 95% interval."""
+        """Estimate the agreement at a threshold, with the two ends of a 95% interval."""
         sent = self.sureness < threshold
         rows = ~(sent & self.draft_only)
         found = estimate((self.agreed | sent)[rows], self.sampling.take(rows))
@@ -93,7 +96,7 @@ class Comparison(Rows):
 
 
 @dataclass(frozen=True)
-class Wish:
+class RoutingRequest:
     """What the caller asks: a level of agreement, or a share to send on."""
 
     agreement: float | None
@@ -101,7 +104,7 @@ class Wish:
     risk: float
 
     @classmethod
-    def of(cls, agreement: float | None, budget: float | None, risk: float) -> "Wish":
+    def of(cls, agreement: float | None, budget: float | None, risk: float) -> "RoutingRequest":
         if agreement is not None and budget is not None:
             raise ValueError("Give agreement or budget, not both: each settles the other.")
         if budget is not None and not 0 <= budget <= 1:
@@ -116,12 +119,14 @@ class Wish:
 @dataclass(frozen=True)
 class Routing:
     threshold: float
-    agreement: float | None  # as promised
+    agreement: float | None  # The promised level.
     figures: Mapping[str, Any]
 
 
 def _threshold_for(level: float, risk: float, given: Comparison) -> float:
-    """Learn then Test, in one sequence: from sending everything on, until a test fails.
+    """Find the lowest threshold that is shown to keep the agreement (Learn then Test).
+
+    Thresholds are tested in order, starting from sending everything on, until one fails.
 
     Training texts may recur in use, so the level must hold both without them and with them.
     """
@@ -157,14 +162,14 @@ def _threshold_for(level: float, risk: float, given: Comparison) -> float:
     raise CalibrationError(f"{cause} A budget needs no promise.")
 
 
-def fit_routing(given: Comparison, wish: Wish) -> Routing:
+def fit_routing(given: Comparison, request: RoutingRequest) -> Routing:
     """Raises CalibrationError if the texts cannot carry the promise."""
     comparison = given.without_training_texts
     units = comparison.units
-    if wish.agreement is None:
-        threshold = units.threshold_for(wish.budget or 0)
+    if request.agreement is None:
+        threshold = units.threshold_for(request.budget or 0)
     else:
-        threshold = _threshold_for(wish.agreement, wish.risk, given)
+        threshold = _threshold_for(request.agreement, request.risk, given)
     steps = np.unique([threshold, *map(units.threshold_for, _CURVE_SHARES)])[::-1]
     along = comparison.rates(steps)[0].rate.tolist()
     curve = zip(map(units.share_under, steps), map(comparison.as_agreement, along), strict=True)
@@ -172,15 +177,15 @@ def fit_routing(given: Comparison, wish: Wish) -> Routing:
         "unit": "words" if comparison.of_entities else "texts",
         "texts": len(comparison.docs),
         "trained_on": int(given.docs.trained_on.sum()),
-        "budget": wish.budget,
-        "risk": wish.risk,
+        "budget": request.budget,
+        "risk": request.risk,
         "threshold": threshold,
         "sent": units.share_under(threshold),
         **dict(zip(("measured", "low", "high"), comparison.agreement_at(threshold), strict=True)),
         "failed": int(units.failed.sum()),
         "curve": sorted(map(list, set(curve))),
     }
-    return Routing(threshold, wish.agreement, figures)
+    return Routing(threshold, request.agreement, figures)
 
 
 def speed_in_words(figures: Mapping[str, Any]) -> str:
@@ -200,7 +205,7 @@ class RoutingSummary(dict[str, Any]):
     """A dict of plain values that prints as sentences. docs/cascades.md explains the keys."""
 
     def lines(self) -> Iterator[str]:
-        by_f1 = " (by F1)" * (self["unit"] == "words")
+        by_f1 = " (by F1)" if self["unit"] == "words" else ""
         who = f"On {self['texts']:,} texts, the fast model alone"
         if self["sent"]:
             who = "The cascade then"
@@ -219,10 +224,11 @@ class RoutingSummary(dict[str, Any]):
         if self["agreement"] is None:
             yield "No agreement is promised."
         else:
+            caveat = " It is approximate, being pooled over Docs." if by_f1 else ""
             yield (
                 f"Made: a promise of {share(self['agreement'])} agreement{by_f1} on text like "
                 f"these, unless they were a misleading sample (a {share(self['risk'])} risk at "
-                f"most).{' It is approximate, being pooled over Docs.' * bool(by_f1)}"
+                f"most).{caveat}"
             )
         if self["trained_on"]:
             yield (

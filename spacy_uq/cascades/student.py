@@ -23,8 +23,8 @@ from ..training.model_choice import choose_recipe
 from ..training.parts import set_aside_dev
 from ..training.recipes.network import NetworkRecipe
 from .fitting import candidates
-from .routing import Wish
-from .stages import StrongStage
+from .routing import RoutingRequest
+from .strong_stage import StrongStage
 from .teaching import TaughtDataset
 
 # The share of the texts that is held out, and the most texts, without and with a promise.
@@ -60,7 +60,7 @@ def gold_rows(path: str | Path, teacher: Source, names: set[str], reading: Readi
 
 
 def divide_texts(
-    rows: list[Row], gold: list[Row], teacher: Source, wish: Wish, seed: int
+    rows: list[Row], gold: list[Row], teacher: Source, request: RoutingRequest, seed: int
 ) -> tuple[list[Row], list[Row]]:
     """Divide the texts into those that train the student, and those that compare the two models.
 
@@ -79,10 +79,12 @@ def divide_texts(
     seen = set(compress(numbers, teacher.trained_on([row.text for row in rows])))
     new = [i for i, number in enumerate(order) if number not in seen]
     (share, most), needed = _TO_COMPARE, FEWEST_TEXTS
-    if wish.agreement is not None:
+    if request.agreement is not None:
         share, most = _TO_PROMISE
         needed = (
-            MIN_DOCS if teacher.task == "ner" else needed_for_promise(wish.agreement, wish.risk)
+            MIN_DOCS
+            if teacher.task == "ner"
+            else needed_for_promise(request.agreement, request.risk)
         )
     # With only just enough texts for its promise, a cascade would send every text to the teacher.
     wanted = max(min(math.ceil(share * len(groups)), most), 3 * needed)

@@ -14,10 +14,11 @@ from ..files.progress import progress
 from ..files.rows import Entity, Row, counted, log
 from ..pipeline.components.taught_tags import Doubts
 from .kept_replies import KeptReplies
-from .stages import Question, Reply
+from .replies import Question, Reply
 
-_FAILURES_IN_A_ROW = 50  # then it is down, and not just unlucky
-_FAINTEST = 1e-4  # a label that is less likely is left out, to save memory
+_FAILURES_IN_A_ROW = 50  # After this many, the teacher is taken to be down.
+_SURE = 0.995  # Above this, a token's plain tag teaches as much and takes far less memory.
+_FAINTEST = 1e-4  # A label that is less likely than this is left out, to save memory.
 
 
 @dataclass
@@ -49,8 +50,18 @@ def _cats(reply: Reply, task: Task, label_map: Mapping[str, str]) -> dict[str, f
     return {name: value / total for name, value in cats.items()}
 
 
+def doubts_in(reply: Reply, label_map: Mapping[str, str]) -> Doubts:
+    """Keep the tag probabilities of the tokens that the teacher was unsure of."""
+    unsure, (starts, ends) = reply.probs.max(axis=1) < _SURE, reply.places.T
+    for start, end, _, confidence in reply.entities:
+        if confidence == 1:  # A ruler set this entity, so the probabilities do not describe it.
+            unsure &= (ends <= start) | (starts >= end)
+    labels = [label_map.get(label, label) for label in reply.labels]
+    return Doubts(labels, reply.places[unsure], reply.probs[unsure].astype(np.float32))
+
+
 def _with_entities(row: Row, reply: Reply, label_map: Mapping[str, str]) -> Row:
-    """Of entities that overlap, the surest."""
+    """Give the row the teacher's entities. Where some overlap, only the surest is kept."""
     entities, taken = [], np.zeros(len(row.text), bool)
     for start, end, label, _ in sorted(reply.entities, key=lambda entity: -entity[3]):
         if not taken[start:end].any():
@@ -85,14 +96,14 @@ def _replies(teacher: KeptReplies, rows: Sequence[Row]) -> Iterator[tuple[Row, R
 def taught(
     teacher: KeptReplies, rows: Sequence[Row], name: str, label_map: Mapping[str, str]
 ) -> TaughtDataset:
-    """Each row that the teacher could answer, with that answer as its annotation."""
+    """Annotate each row with the teacher's answer. Rows on which it fails are left out."""
     task, done = teacher.source.task, []
     probs: dict[int, dict[str, float] | Doubts] = {}
     labels: Iterable[str] = [label_map.get(label, label) for label in teacher.source.labels]
     for row, reply in _replies(teacher, rows):
         if task == "ner":
             done.append(_with_entities(row, reply, label_map))
-            probs[id(done[-1])] = Doubts.of(reply, label_map)
+            probs[id(done[-1])] = doubts_in(reply, label_map)
             continue
         cats = _cats(reply, task, label_map)
         chosen = [label for label, value in cats.items() if value >= 0.5]

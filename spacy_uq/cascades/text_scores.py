@@ -13,11 +13,11 @@ from ..core.predictions import ClassPredictions, Detail
 from ..pipeline.sources.scores.texts import TextScores
 from ..stats.calibrators import logit
 from ..stats.entropy import Measures, measure
-from .blending import STRONG_ALONE, ChainedLabelSets, ChainedTexts
+from .blending import STRONG_ALONE, CascadeLabelSets, CascadeTexts
+from .replies import Reply
 from .routing import Comparison, Units
-from .stages import Reply
 
-_SUREST = 12.0  # in log-odds: a model that says 0 or 1 must not swamp the other
+_SUREST = 12.0  # The largest log-odds, so that a model that says 0 or 1 cannot swamp the other.
 
 
 def odds(probs: NDArray) -> NDArray:
@@ -25,7 +25,7 @@ def odds(probs: NDArray) -> NDArray:
 
 
 def _placed(probs: NDArray, columns: NDArray, rest: NDArray, exclusive: bool) -> NDArray:
-    """One text's probabilities under the cascade's labels. Several may go to one column."""
+    """Move one text's probabilities to the cascade's labels. Several may map to one column."""
     placed = np.zeros_like(rest) if exclusive else rest.copy()
     placed[columns] = 0
     np.maximum.at(placed, columns, probs)
@@ -36,16 +36,18 @@ def _placed(probs: NDArray, columns: NDArray, rest: NDArray, exclusive: bool) ->
 
 
 @dataclass(frozen=True)
-class TextChain:
-    draft: TextScores  # under the cascade's labels
-    second: NDArray  # the strong model's probabilities, or the draft's where it has given none
+class TextOpinions:
+    """What the two models have said of some texts, as scores that blend them at `weight`."""
+
+    draft: TextScores  # The fast model's scores, under the cascade's labels.
+    second: NDArray  # The strong model's probabilities, or the draft's where it gave none.
     units: Units
     failures: Sequence[str | None]
     weight: float = STRONG_ALONE
 
     @classmethod
-    def of(cls, draft: TextScores, probs: NDArray, labels: tuple[str, ...]) -> "TextChain":
-        """Before anything is sent on. `probs` are the draft's, with its decisions in them."""
+    def of(cls, draft: TextScores, probs: NDArray, labels: tuple[str, ...]) -> "TextOpinions":
+        """Start from the draft alone. `probs` come from `Stage.probs_of`."""
         if draft.labels != labels:
             own, probs = probs, np.zeros((len(probs), len(labels)), probs.dtype)
             probs[:, list(map(labels.index, draft.labels))] = own
@@ -72,8 +74,10 @@ class TextChain:
     def place_of(self, unit: int) -> tuple[Doc, int, int]:
         return self.docs[unit], 0, len(self.docs[unit])
 
-    def told(self, replies: Mapping[int, Reply], label_map: Mapping[str, str]) -> "TextChain":
-        """`replies` are by the number of the text."""
+    def with_replies(
+        self, replies: Mapping[int, Reply], label_map: Mapping[str, str]
+    ) -> "TextOpinions":
+        """Add the strong model's replies, which are keyed by the number of the text."""
         second, failures = self.second.astype(float), list(self.failures)
         answered, failed = np.zeros((2, len(second)), bool)
         columns: dict[tuple[str, ...], NDArray] = {}
@@ -90,7 +94,7 @@ class TextChain:
         units = replace(self.units, answered=answered, failed=failed)
         return replace(self, second=second, units=units, failures=failures)
 
-    def weighted(self, weight: float) -> "TextChain":
+    def weighted(self, weight: float) -> "TextOpinions":
         return replace(self, weight=weight)
 
     @cached_property
@@ -134,7 +138,7 @@ class TextChain:
     def predictions(self, detail: Detail) -> ClassPredictions:
         plain, units = vars(self._blended.predictions(detail)), self.units
         plain["signals"] = self._signals() if detail.signals else {}
-        return (ChainedTexts if self.draft.exclusive else ChainedLabelSets)(
+        return (CascadeTexts if self.draft.exclusive else CascadeLabelSets)(
             **plain,
             sureness=units.sureness,
             answered=units.answered,

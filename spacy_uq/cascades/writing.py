@@ -14,8 +14,8 @@ from ..pipeline.annotation.answering import annotations_of
 from ..pipeline.annotation.attributes import record_of
 from ..pipeline.annotation.tagging import set_entities
 from ..pipeline.annotation.writing import Destination, write_annotations
-from .entity_scores import ChainScores
-from .text_scores import TextChain
+from .entity_scores import CascadeEntityScores
+from .text_scores import TextOpinions
 
 
 def forget_entities(docs: Sequence[Doc], component: str) -> None:
@@ -29,9 +29,9 @@ def forget_entities(docs: Sequence[Doc], component: str) -> None:
             doc.set_ents([], missing=ours, default="unmodified")
 
 
-def _set_group(scores: ChainScores, key: str) -> None:
+def _set_group(scores: CascadeEntityScores, key: str) -> None:
     """Replace the draft's span group. Spans that the fast model did not score stay, with 1.0."""
-    ents, others = scores.entities, scores.chain.draft._set_by_others()
+    ents, others = scores.entities, scores.opinions.draft._set_by_others()
     for number, (doc, offset, after) in enumerate(scores.tokens.ranges()):
         rows = slice(*ents.start.searchsorted([offset, after]))
         spans: list[Any] = [
@@ -45,7 +45,7 @@ def _set_group(scores: ChainScores, key: str) -> None:
         doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs={"scores": values})
 
 
-def _set_spans(scores: ChainScores, span_group: str | None) -> None:
+def _set_spans(scores: CascadeEntityScores, span_group: str | None) -> None:
     for label in scores.labels:
         scores.docs[0].vocab.strings.add(label)
     if span_group is None:
@@ -58,7 +58,7 @@ def _answered_by(strong_answered: bool, failure: str | None) -> AnsweredBy:
     return AnsweredBy("strong" if strong_answered else "fast", failure)
 
 
-def _add_text_stages(scores: TextChain, annotations: Sequence[Annotations]) -> None:
+def _add_text_stages(scores: TextOpinions, annotations: Sequence[Annotations]) -> None:
     rows = zip(annotations, scores.units.answered.tolist(), scores.failures, strict=True)
     for each, answered, failure in rows:
         each.result.answered_by = _answered_by(answered, failure)
@@ -66,9 +66,9 @@ def _add_text_stages(scores: TextChain, annotations: Sequence[Annotations]) -> N
             each.result.aleatoric = each.result.epistemic = None
 
 
-def _add_entity_stages(scores: ChainScores, annotations: Sequence[Annotations]) -> None:
+def _add_entity_stages(scores: CascadeEntityScores, annotations: Sequence[Annotations]) -> None:
     """A Doc is "strong" if any sentence is, and has the failure of its last failed sentence."""
-    units, failures = scores.chain.units, scores.chain.failures
+    units, failures = scores.opinions.units, scores.opinions.failures
     answered = units.answered.tolist()
     entities = chain.from_iterable(each.entities or () for each in annotations)
     for entity, unit in zip(entities, scores.unit.tolist(), strict=True):
@@ -79,7 +79,7 @@ def _add_entity_stages(scores: ChainScores, annotations: Sequence[Annotations]) 
         each.result.answered_by = _answered_by(n_answered[number] > 0, failure_of.get(number))
 
 
-def write_chain(
+def write_cascade_results(
     docs: Sequence[Doc], scores: Sequence[Any], where: Destination, calibration: Calibration | None
 ) -> None:
     """Annotate `docs`. `scores` cover the Docs that are not empty."""

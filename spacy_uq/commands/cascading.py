@@ -6,7 +6,7 @@ from typing import Annotated
 from typing_extensions import Unpack
 
 from ..cascades.fitting import cascade_in, fit, join
-from ..cascades.routing import RoutingSummary, Wish
+from ..cascades.routing import RoutingRequest, RoutingSummary
 from ..cascades.text_file import read_texts, with_a_bar
 from ..files.reader import Reading
 from ..files.write.model_output import ModelOutput
@@ -47,7 +47,7 @@ def cascade(
     **reading: Unpack[Reading],
 ) -> RoutingSummary:
     """Run `spacy_uq.cascade` on a file of texts. Save it to `output`, with a report beside it."""
-    wish = Wish.of(agreement, budget, risk)
+    wish = RoutingRequest.of(agreement, budget, risk)
     target = ModelOutput(output, report=True, force=force, source=data, models=[fast, strong])
     rows = read_texts(data, reading)
     first, second = open_pipeline(fast, gpu, component), open_pipeline(strong, gpu, component)

@@ -8,7 +8,7 @@ from typing_extensions import Unpack
 
 from ..cascades.distilling import TeachingFiles, teach_and_compare
 from ..cascades.fitting import cascade_in
-from ..cascades.routing import RoutingSummary, Wish
+from ..cascades.routing import RoutingRequest, RoutingSummary
 from ..cascades.student import teacher_of
 from ..cascades.text_file import read_texts
 from ..files.labelled.customers import NO_COLUMN
@@ -72,7 +72,10 @@ def distill(
 
     Returns how the two agree, on texts that neither was trained on.
     """
-    wish, renamed = Wish.of(agreement, 0 if agreement is None else None, risk), label_map or {}
+    wish, renamed = (
+        RoutingRequest.of(agreement, 0 if agreement is None else None, risk),
+        label_map or {},
+    )
     inputs, models = [labelled, dev, data], [teacher, vectors]
     target = ModelOutput(output, report=True, force=force, source=inputs, models=models)
     kept = Path(answers or f"{target.path}.answers")

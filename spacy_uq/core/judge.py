@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..stats import biluo
 from ..stats.guarantees import NEVER
+from ..stats.overlaps import overlapped_range
 from .evidence import (
     Annotated,
     Docs,
@@ -165,9 +166,7 @@ def _on_one_line(rows: Placed) -> tuple[NDArray, NDArray]:
 
 def overlapped(rows: Placed, others: Spans | WordTable) -> tuple[NDArray, NDArray]:
     """The first and last of `others` that each row overlaps; first > last if there is none."""
-    (start, end), (their_start, their_end) = _on_one_line(rows), _on_one_line(others)
-    first = np.searchsorted(np.maximum.accumulate(their_end), start, side="right")
-    return first, np.searchsorted(their_start, end) - 1
+    return overlapped_range(*_on_one_line(rows), *_on_one_line(others))
 
 
 def _clear_of_gaps(rows: Placed, gold: GoldSpans) -> NDArray:

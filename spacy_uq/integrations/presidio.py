@@ -27,7 +27,7 @@ _OTHER = "GENERIC_PII"
 
 
 def _default_configuration() -> NerModelConfiguration:
-    """Presidio's configuration files count streets and buildings as places. Its class does not."""
+    """Take Presidio's defaults, and count FAC as a place, as its own configuration files do."""
     mapping = NerModelConfiguration().model_to_presidio_entity_mapping or {}
     return NerModelConfiguration(model_to_presidio_entity_mapping={**mapping, "FAC": "LOCATION"})
 
@@ -74,7 +74,7 @@ class UQNlpEngine(SpacyNlpEngine):
         self.get_supported_entities()
 
     def load(self) -> None:
-        """The pipelines came loaded."""
+        """Do nothing: the pipelines were given already loaded."""
 
     def _name(self, label: str) -> str:
         return (self.ner_model_configuration.model_to_presidio_entity_mapping or {}).get(
@@ -82,14 +82,14 @@ class UQNlpEngine(SpacyNlpEngine):
         )
 
     def get_supported_entities(self) -> list[str]:
-        """Presidio drops, with no warning, any entity that is not listed here."""
+        """List every label that may be found. Presidio silently drops any that is not listed."""
         own = {self._name(label) for nlp in self._pipelines.values() for label in _labels(nlp)}
         ignored = self.ner_model_configuration.labels_to_ignore or ()
         self._listed = own.difference(ignored).union(super().get_supported_entities(), [_OTHER])
         return sorted(self._listed)
 
     def _listed_label(self, label: str, language: str) -> str:
-        """A component may set a label that it had not declared when Presidio asked."""
+        """Replace a label that appeared after Presidio asked for the list, so it is not dropped."""
         name, ignored = self._name(label), self.ner_model_configuration.labels_to_ignore or ()
         left_out = label in _IMPERSONAL and not redacts(self._pipelines[language])
         return label if name in self._listed or {label, name} & {*ignored} or left_out else _OTHER
@@ -105,7 +105,7 @@ class UQNlpEngine(SpacyNlpEngine):
             return [(span, shown(records_of(span))["confidence"]) for span in spans_of(doc)]
         if (redactions := redactions_of(doc)) is None:
             raise ValueError(f"This text cannot be analysed, since {NO_PROMISE}")
-        # The promise needs the faint ones too, which a `score_threshold` would let through.
+        # The promise needs the unlikely spans hidden too, so raise them above a `score_threshold`.
         return _as_spans(doc, redactions, self.ner_model_configuration.default_score or 0)
 
     def _doc_to_nlp_artifact(self, doc: Doc, language: str) -> NlpArtifacts:

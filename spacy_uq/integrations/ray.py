@@ -12,7 +12,7 @@ from ..pipeline.storage.loading import ModelLike, open_pipeline, use_device
 
 
 def _column(values: Any) -> Any:
-    """Arrow takes only arrays of one dimension. A row that has more becomes nested lists."""
+    """Convert a column. Arrow takes only one dimension, so any others become nested lists."""
     if isinstance(values, np.ndarray) and values.ndim > 1:
         rows, width, *rest = values.shape
         inner = _column(values.reshape(rows * width, *rest))
@@ -27,7 +27,7 @@ def _nested(row: np.ndarray) -> Any:
 
 
 def _table(batch: Any) -> pa.Table:
-    """A column at a time, which leaves a DataFrame's index behind."""
+    """Convert a batch to an Arrow table a column at a time, which drops a DataFrame's index."""
     if not hasattr(batch, "items"):
         return pa.table(batch)
     columns = {}
@@ -82,7 +82,7 @@ class Predictor:
 
     def __call__(self, batch: pa.Table | Mapping[str, Any]) -> pa.Table:
         """Takes an Arrow table, a pandas DataFrame or a dict of numpy arrays."""
-        use_device(self._gpu)  # Ray Data calls from another thread than the one that made this
+        use_device(self._gpu)  # Ray Data calls this from a different thread than `__init__`.
         table = _table(batch)
         scored = pa.Table.from_pylist(
             results(self._nlp, self._texts(table), self._component), self._schema

@@ -16,17 +16,17 @@ import torch
 from spacy.language import Language
 from thinc.api import Config
 
-from ..cascades.component import Cascade
 from ..pipeline.annotation.export import results
+from ..pipeline.sources.inner import inner_pipelines_of
 from ..pipeline.sources.validity.reads_and_writes import module_of
 from ..pipeline.storage.loading import use_device
 
 Batch = TypeVar("Batch")
 _BATCHES_AHEAD = 3  # for each worker
 _PATIENCE = 60  # seconds
-_RETRIES = 3  # a batch that kills its worker this often is the cause
+_RETRIES = 3  # A batch that kills its worker this often is taken to be the cause.
 LOCAL_RAY = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, keeps Ray to the loopback address
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray to the loopback address, on any system.
     "RAY_USAGE_STATS_ENABLED": "0",
     # Even so, Ray asks the cloud metadata services where it runs. With no valid proxy it cannot.
     "http_proxy": "http://",
@@ -48,7 +48,7 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Any]:
-    """The `ray` module, connected. A connection that the caller has made is used, and left open."""
+    """Connect to Ray, and yield its module. A connection that exists is used, and left open."""
     if importlib.util.find_spec("ray") is None:
         raise ImportError("Ray is not installed: install spacy-uq with its 'ray' extra.")
     with _environment({} if address else LOCAL_RAY):
@@ -71,29 +71,32 @@ def _from_saved(config: str, weights: bytes, max_length: int) -> Language:
 
 
 def _is_installed(nlp: Language) -> bool:
-    """Whether every component's factory is, those of a cascade's two pipelines too."""
+    """Whether a new process can find every component's factory, in inner pipelines too."""
     installed = entry_points(group="spacy_factories").names
     return all(
         (nlp.pipe_factories[name] in installed or module_of(pipe).startswith("spacy."))
-        and (not isinstance(pipe, Cascade) or all(map(_is_installed, pipe.pipelines)))
+        and all(_is_installed(inner.nlp) for inner in inner_pipelines_of(pipe))
         for name, pipe in nlp.components
     )
 
 
-def _travelling(ray: Any, nlp: Language) -> Callable[[], Language]:
-    """A worker has not run the code that defines a user's own component, so that is pickled."""
+def _rebuilder(ray: Any, nlp: Language) -> Callable[[], Language]:
+    """Make a function that rebuilds the pipeline on a worker.
+
+    A worker has not run the code that defines a user's own component, so that gets pickled.
+    """
     if _is_installed(nlp):
         return partial(_from_saved, nlp.config.to_str(), nlp.to_bytes(), nlp.max_length)
     return partial(pickle.loads, ray.cloudpickle.dumps(nlp))
 
 
 class Worker:
-    """Each call names the pipeline, so that a worker that was started again can fetch it."""
+    """A Ray actor. Each call refers to the stored pipeline, so a restarted actor can fetch it."""
 
     _nlp: Language | None = None
 
     def load(self, stored: list[Any]) -> None:
-        """`stored` holds a reference to the object store, which Ray leaves alone inside a list."""
+        """Load the pipeline. `stored` wraps its reference in a list, so Ray does not resolve it."""
         import ray
 
         torch.set_num_threads(1)
@@ -117,7 +120,7 @@ def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: boo
     return count
 
 
-class _Pool:
+class _StartedWorkers:
     """Takes turns among the workers that have started. Others may wait for a CPU for ever."""
 
     def __init__(self, ray: Any, actors: list[Any], stored: list[Any]) -> None:
@@ -146,7 +149,7 @@ def predict_on_ray(
     gpu: bool,
     component: str | None = None,
 ) -> Generator[tuple[Batch, list[dict[str, Any]]], None, None]:
-    """Each batch with its results, once and in order. A worker that dies is started again."""
+    """Yield each batch with its results, once and in order. A worker that dies is restarted."""
     if gpu and not _is_installed(nlp):
         raise ValueError(
             "A pipeline with a component of your own reaches Ray's workers pickled, and so stays "
@@ -157,7 +160,7 @@ def predict_on_ray(
         options = {"num_cpus": 1, "num_gpus": int(gpu), "max_task_retries": _RETRIES}
         actor = ray.remote(max_restarts=-1, **options)(Worker)
         # The pipeline travels through Ray, so the workers need no shared disk.
-        stored = [ray.put((_travelling(ray, nlp), gpu))]
+        stored = [ray.put((_rebuilder(ray, nlp), gpu))]
         actors = [actor.remote() for _ in range(count)]
         waiting: deque[tuple[Batch, Any]] = deque()
 
@@ -171,7 +174,7 @@ def predict_on_ray(
                 ) from None
 
         try:
-            pool = _Pool(ray, actors, stored)
+            pool = _StartedWorkers(ray, actors, stored)
             for batch in batches:
                 future = pool.next().predict.remote(stored, texts_of(batch), component)
                 waiting.append((batch, future))

@@ -1,37 +1,17 @@
 """`spacy_uq.check_drift`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..cascades.component import Cascade
-from ..core.calibration.drift import MIN_TEXTS, DriftBaseline
-from ..core.predictions import Detail
+from ..core.calibration.drift import MIN_TEXTS
 from ..core.promises.refusal import require
-from ..pipeline.judging.collect import batches, scores_of
-from ..pipeline.sources.protocol import Source, sources_of
+from ..pipeline.judging.collect import batches
+from ..pipeline.sources.protocol import sources_of
 from ..pipeline.sources.upstream import run_before
-
-
-def _baseline(source: Source) -> DriftBaseline | None:
-    """A cascade with no calibration still has the texts that its agreement was fitted on."""
-    if calibration := source.calibration.current():
-        return calibration.drift
-    return source.fitted.drift if isinstance(source, Cascade) else None
-
-
-def _profiles(nlp: Language, source: Source, docs: Sequence[Doc]) -> Iterator[dict[str, NDArray]]:
-    if calibration := source.calibration.current():
-        for scores in scores_of(nlp, source, docs):
-            yield calibration.drift_profile(scores.profile(), scores.predictions(Detail()))
-    elif isinstance(source, Cascade):
-        yield from (
-            each.profile() for each in source.fast.draft(run_before(nlp, source.name, docs))
-        )
 
 
 def check_drift(
@@ -47,7 +27,7 @@ def check_drift(
     if isinstance(texts, str | Doc):
         raise TypeError("check_drift takes many texts, not one.")
     sources = sources_of(nlp)
-    baselines = {name: found for name in sources if (found := _baseline(sources[name]))}
+    baselines = {name: found for name in sources if (found := sources[name].drift_baseline())}
     if not baselines:
         raise ValueError("No component of this pipeline is calibrated: call spacy_uq.calibrate.")
     docs = (text if isinstance(text, Doc) else nlp.make_doc(text) for text in texts)
@@ -56,7 +36,7 @@ def check_drift(
     for batch in batches(filter(len, docs)):
         count += len(batch)
         for name in baselines:
-            profiles[name] += _profiles(nlp, sources[name], batch)
+            profiles[name] += sources[name].drift_profiles(run_before(nlp, name, batch))
     require(count, MIN_TEXTS, "non-empty texts", "check_drift")
     return {
         name: baselines[name].test(

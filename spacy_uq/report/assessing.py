@@ -6,8 +6,6 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..cascades.collectors import ComparingCollector
-from ..cascades.component import Cascade
 from ..core.calibration.cross_checking import cross_checked
 from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
 from ..core.calibration.fitted import answers_for
@@ -19,7 +17,6 @@ from ..files.labelled.matching import Match, matches
 from ..files.reviewed.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part
 from ..files.reviewed.picks import without_picks
 from ..files.rows import DataError, log
-from ..pipeline.judging.collect import Collector
 from ..pipeline.sources.protocol import Source
 from ..tables.calibration import ScoreCalibration
 from ..tables.file import LabelledScores
@@ -31,9 +28,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
     source, data = match.source, match.data
     calibration = source.calibration.current()
     detail = Detail() if calibration is None else calibration.detail
-    collector = Collector(nlp, source, detail, match.label_map)
-    if isinstance(source, Cascade):
-        collector = ComparingCollector(nlp, source, detail, match.label_map)
+    collector = source.collector_class("evaluation")(nlp, source, detail, match.label_map)
     if (evidence := match.add_to(collector).evidence()) is None:
         raise DataError(f"{data.name}: no row has annotation that {source.filed_under} can use.")
     drift = None
@@ -51,7 +46,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
         annotate=nlp,
         unjudged=unjudged,
         drift=drift,
-        cascade=collector.figures(evidence) if isinstance(collector, ComparingCollector) else None,
+        cascade=collector.cascade_figures(evidence),
     )
 
 

@@ -76,3 +76,21 @@ def likely_spans(
     start, end, kind, product = map(np.concatenate, zip(*found, strict=True))
     kept = product >= floor
     return Entities(start[kept], end[kept], kind[kept]), product[kept]
+
+
+def relabelled(probs: NDArray, types: Sequence[int | None], n_types: int) -> NDArray:
+    """Move tag probabilities to other entity types.
+
+    `types` gives each old type's new number. The probability of a type with None goes to O.
+    """
+    if list(types) == list(range(n_types)):
+        return probs
+    new = np.zeros((len(probs), 1 + 4 * n_types), probs.dtype)
+    new[:, 0] = probs[:, 0]
+    for old, kind in enumerate(types):
+        part = probs[:, 1 + 4 * old : 5 + 4 * old]
+        if kind is None:
+            new[:, 0] += part.sum(axis=1)
+        else:
+            new[:, 1 + 4 * kind : 5 + 4 * kind] += part
+    return new

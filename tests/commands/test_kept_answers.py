@@ -8,8 +8,9 @@ import pytest
 
 import spacy_uq
 from spacy_uq.cascades.kept_replies import KeptReplies
-from spacy_uq.cascades.routing import Wish
-from spacy_uq.cascades.stages import Question, StrongStage
+from spacy_uq.cascades.replies import Question
+from spacy_uq.cascades.routing import RoutingRequest
+from spacy_uq.cascades.strong_stage import StrongStage
 from spacy_uq.cascades.student import divide_texts
 from spacy_uq.files.rows import Row
 
@@ -78,7 +79,9 @@ def test_near_copies_are_on_one_side():
     teacher, _, _ = remote(entities=False)
     rows = [Row(row["text"], tag + row["text"]) for tag in ("", "Re: ") for row in ROWS]
     gold = [Row("", f"Fwd: {ROWS[0]['text']}")]
-    parts = divide_texts(rows, gold, teacher.get_pipe("uq_confidence"), Wish.of(0.9, None, 0.1), 0)
+    parts = divide_texts(
+        rows, gold, teacher.get_pipe("uq_confidence"), RoutingRequest.of(0.9, None, 0.1), 0
+    )
     training, held_out = ({row.place for row in part} for part in parts)
     assert len(training) > len(held_out) > 50 and training.isdisjoint(held_out)
     assert ROWS[0]["text"] not in training | held_out

@@ -13,12 +13,11 @@ from spacy.training import Example
 from torch.nn import functional as F
 
 from spacy_uq import commands
-from spacy_uq.cascades.stages import Reply
-from spacy_uq.cascades.teaching import TaughtDataset
+from spacy_uq.cascades.replies import Reply
+from spacy_uq.cascades.teaching import TaughtDataset, doubts_in
 from spacy_uq.files.labelled.docs import to_docbin
 from spacy_uq.files.rows import Entity, Row
 from spacy_uq.models.nn.heads import TextTargets
-from spacy_uq.pipeline.components.taught_tags import Doubts
 
 from ..remote_models import remote
 from ..support import HELD_OUT, MULTILABEL, NER, ROWS, TEXTCAT, TRAIN, blank, train, trained
@@ -102,7 +101,7 @@ def test_a_recogniser_learns_its_teachers_doubts():
     probs[:, [4, 8]] = 0.3, 0.7  # U-place and U-PER
     found = [(4, 10, "PER", 0.7), (14, 19, "place", 1.0)]
     reply = Reply(["place", "PER"], probs, np.array([[4, 10], [14, 19], [20, 22]]), found)
-    doubts = {id(row): Doubts.of(reply, {"place": "LOC"})}
+    doubts = {id(row): doubts_in(reply, {"place": "LOC"})}
     data, nlp = TaughtDataset("", "ner", [row], ["LOC", "PER"], doubts), blank(NER, refiner=None)
     saved = DocBin().from_bytes(to_docbin(data.references(nlp), user_data=True))
     example = Example(nlp.make_doc(row.text), next(saved.get_docs(nlp.vocab)))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spacy_uq import CalibrationError
-from spacy_uq.cascades.routing import Comparison, Units, Wish, fit_routing
+from spacy_uq.cascades.routing import Comparison, RoutingRequest, Units, fit_routing
 from spacy_uq.core.evidence import Docs
 
 RISK, REPEATS = 0.1, 100
@@ -48,7 +48,7 @@ def delivered(fresh, threshold):
 )
 def test_agreement_holds_on_fresh_data_and_is_of_use(n_docs, entities, rounding, level):
     rng = np.random.default_rng(0)
-    fresh, wish = sample(rng, 20_000, entities, rounding), Wish.of(level, None, RISK)
+    fresh, wish = sample(rng, 20_000, entities, rounding), RoutingRequest.of(level, None, RISK)
     fitted = [fit_routing(sample(rng, n_docs, entities, rounding), wish) for _ in range(REPEATS)]
     short = np.mean([delivered(fresh, each.threshold) < level for each in fitted])
     assert short <= RISK + 2 * np.sqrt(RISK * (1 - RISK) / REPEATS)
@@ -61,7 +61,7 @@ def test_agreement_holds_on_fresh_data_and_is_of_use(n_docs, entities, rounding,
 @pytest.mark.parametrize("budget", [0, 0.2, 1])
 def test_a_budget_is_spent_and_its_agreement_reported(budget, entities):
     comparison = sample(np.random.default_rng(0), 300, entities)
-    routing = fit_routing(comparison, Wish.of(None, budget, RISK))
+    routing = fit_routing(comparison, RoutingRequest.of(None, budget, RISK))
     assert routing.agreement is None
     assert budget - 0.01 <= routing.figures["sent"] <= budget
     expected = delivered(comparison, routing.threshold)
@@ -75,7 +75,7 @@ def test_a_budget_never_cuts_between_copies():
 
 
 def test_too_few_texts_are_refused_with_what_would_do():
-    rng, wish = np.random.default_rng(0), Wish.of(0.99, None, RISK)
+    rng, wish = np.random.default_rng(0), RoutingRequest.of(0.99, None, RISK)
     with pytest.raises(CalibrationError, match=r"support 0\.97\. .* about 1[34]0 more texts"):
         fit_routing(sample(rng, 100, False), wish)
     with pytest.raises(CalibrationError, match="at least 50 Docs with entities, and there are 40"):
@@ -87,11 +87,11 @@ def test_too_few_texts_are_refused_with_what_would_do():
 )
 def test_impossible_wishes(wrong):
     with pytest.raises(ValueError, match="agreement|budget|risk"):
-        Wish.of(*wrong)
+        RoutingRequest.of(*wrong)
 
 
 def test_agreement_holds_with_the_training_texts_that_recur():
-    fresh, wish = sample(np.random.default_rng(0), 2000, False), Wish.of(0.98, None, RISK)
+    fresh, wish = sample(np.random.default_rng(0), 2000, False), RoutingRequest.of(0.98, None, RISK)
     is_stock = np.arange(2000) % 10 == 0
     traffic = replace(
         fresh,

@@ -9,7 +9,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 import spacy_uq
-from spacy_uq.cascades.stages import Question, StrongStage
+from spacy_uq.cascades.replies import Question
+from spacy_uq.cascades.strong_stage import StrongStage
 from spacy_uq.integrations.workers import _is_installed
 from spacy_uq.pipeline.annotation.export import results
 
@@ -340,3 +341,21 @@ def test_the_strong_pipeline_saves_no_word_that_it_was_sent(tmp_path):
     assert b"Zanzibar" not in nlp.get_pipe("uq_cascade").to_bytes()
     assert not _is_installed(nlp)  # so Ray's workers get the user's component pickled
     assert _is_installed(trained(CASCADES[1]))
+
+
+@both_tasks
+@pytest.mark.filterwarnings("ignore:remote failed")
+def test_the_audit_code_and_the_docs_agree_on_what_abstains_after_a_failure(case):
+    nlp, pipe = chain(case, budget=1)
+    spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), precision=0.6)
+    texts = [*NEW[:10], "ok"]  # A recogniser finds no entity in the last text.
+    pipe.fault_on = lambda text: "raises" if text in texts[0] or text == "ok" else None
+    shown = [doc._.abstain for doc in nlp.pipe(texts)]
+    assert shown[0] is shown[-1] is True and False in shown
+    cascade = nlp.get_pipe("uq_cascade")
+    calibration = cascade.calibration.current()
+    (scores,) = cascade.predict([nlp.make_doc(text) for text in texts])
+    answers = calibration.apply(scores.predictions(calibration.detail))
+    assert answers.doc_abstentions(len(texts)).tolist() == shown
+    later = np.arange(len(texts)) > 0
+    assert answers.of_docs(later).doc_abstentions(len(texts) - 1).tolist() == shown[1:]

@@ -13,6 +13,7 @@ from spacy.util import registry
 from thinc.api import Model, concatenate
 from torch import Tensor, nn
 
+from ...stats.overlaps import overlapped_range
 from ..border import Training, shim_of, torch_layer
 from ..nn.sampling import Dropout
 from ..word_layer import Tok2Vec, split
@@ -65,10 +66,10 @@ def _init(model: Model, X: Any = None, Y: Any = None) -> None:
     shim_of(model.layers[0]).create(states_width=_LAYERS * encoder.checkpoint.width)
 
 
-def _overlaps(pieces: NDArray, tokens: NDArray) -> tuple[NDArray, NDArray]:
+def _piece_token_pairs(pieces: NDArray, tokens: NDArray) -> tuple[NDArray, NDArray]:
     """The pairs of a piece and a token that share a character, from rows of starts and ends."""
-    first = tokens[1].searchsorted(pieces[0], "right")
-    counts = np.maximum(tokens[0].searchsorted(pieces[1]) - first, 0)
+    first, last = overlapped_range(pieces[0], pieces[1], tokens[0], tokens[1])
+    counts = np.maximum(last + 1 - first, 0)
     piece = np.arange(len(counts)).repeat(counts)
     return piece, first[piece] + np.arange(len(piece)) - piece.searchsorted(piece)
 
@@ -84,7 +85,7 @@ def token_states(encoder: FrozenEncoder, docs: Sequence[Doc]) -> list[Tensor]:
     context = min(_CONTEXT, checkpoint.window // 8)
     windows = checkpoint.windows([doc.text for doc in docs], context=context, size=_WINDOW)
     for window, states in encoder.states(windows, layers):
-        piece, token = _overlaps(window.offsets.T, bounds[window.text])
+        piece, token = _piece_token_pairs(window.offsets.T, bounds[window.text])
         own = states[window.own].flatten(1)[piece]
         totals[window.text].index_add_(0, torch.as_tensor(token, device=device), own)
         np.add.at(counts[window.text], token, 1)

@@ -8,8 +8,6 @@ import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ...cascades.collectors import WeighingCollector
-from ...cascades.component import WEIGHT, Cascade
 from ...core.audits.draw import name_of
 from ...core.calibration.fitted import Calibration, features_of
 from ...core.calibration.fitting import fit_calibration
@@ -56,13 +54,13 @@ class CalibrationJob:
 def fit_and_install(
     jobs: Sequence[CalibrationJob], reference: Reference | None = None
 ) -> list[Summary]:
-    """All of them, or none."""
+    """Fit and install every calibration. If any is refused, none is installed."""
     fitted = _with_one_draw([job.fit(reference) for job in jobs])
     return [install(job.collector.source, each) for job, each in zip(jobs, fitted, strict=True)]
 
 
 def _with_one_draw(fitted: list[Calibration]) -> list[Calibration]:
-    """Components that are calibrated together audit the same Docs."""
+    """Give the calibrations one audit name, so that their components draw the same Docs."""
     names = [each.audit.name.encode() for each in fitted if each.audit]
 
     def renamed(each: Calibration) -> Calibration:
@@ -85,12 +83,8 @@ def collector_for(
     detail = request.for_task(source.task).detail | Detail(tokens=True)
     if earlier is not None:
         detail |= earlier.detail
-    if isinstance(source, Cascade):
-        collector = WeighingCollector(nlp, source, detail, request.label_map)
-        if earlier is not None:  # Another weight would have sent other rows for review.
-            collector.weights = [earlier.tuned[WEIGHT]]
-        return collector
-    return Collector(nlp, source, detail, request.label_map)
+    kind = source.collector_class("calibration" if earlier is None else "repair")
+    return kind(nlp, source, detail, request.label_map)
 
 
 def labelled_evidence(collector: Collector) -> Evidence:
@@ -117,7 +111,7 @@ def fit_collected(
 
 
 def refuse_if_reviewed(collector: Collector, remedy: str) -> None:
-    """For examples that are being taken for a random sample."""
+    """Raise CalibrationError if the examples are rows sent for review, and not a random sample."""
     source, evidence = collector.source, collector.evidence()
     audit = earlier.audit if (earlier := source.calibration.current()) else None
     if audit and evidence is not None and audit.chose(evidence.docs.text_hash):
@@ -128,7 +122,7 @@ def refuse_if_reviewed(collector: Collector, remedy: str) -> None:
 
 
 def install(source: Source, calibration: Calibration) -> Summary:
-    """In place of the source's earlier calibration, whose other promises end with a warning."""
+    """Replace the source's calibration, and warn of each promise or setting that this ends."""
     earlier = source.calibration.current()
     promised = {} if earlier is None else earlier.promises
     lost = {name: each.level for name, each in promised.items() if name not in calibration.promises}
@@ -153,11 +147,10 @@ def install(source: Source, calibration: Calibration) -> Summary:
         )
     for note in calibration.summary.get("notes", ()):
         warnings.warn(f"{source.name}: {note}", stacklevel=5)
-    if isinstance(source, Cascade) and source.agreement and not source.keeps_answers(calibration):
-        lost["agreement"] = source.agreement
+    for ended in source.promises_ended_by(calibration):
+        lost[ended.name] = ended.level
         warnings.warn(
-            f"{source.name} withdraws its promise of agreement={source.agreement}: fitted to these "
-            "labels, it is more often right and no longer always follows the strong model.",
+            f"{source.name} withdraws its promise of {ended.name}={ended.level}: {ended.reason}",
             stacklevel=5,
         )
     summary = {**calibration.summary, "lost_promises": lost}
@@ -176,6 +169,7 @@ def _require_one_label(evidence: Evidence) -> None:
 
 
 def _bank(collector: Collector, reference: Reference | None) -> Bank | None:
+    """Choose the known texts for novelty. None means the calibration examples themselves."""
     nlp, source = collector.nlp, collector.source
     if not issubclass(KINDS[source.task], ClassPredictions):
         return None

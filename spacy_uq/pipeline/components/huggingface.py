@@ -68,6 +68,10 @@ class HuggingFace(UntrainedSource):
     def labels(self) -> Sequence[str]:  # type: ignore[override]
         return self.load().labels
 
+    @property
+    def sets_doc_ents(self) -> bool:
+        return self.task == "ner"
+
     def fingerprint(self) -> Fingerprint:
         return Fingerprint(self.load().checksum(), {})
 

@@ -9,6 +9,7 @@ from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH, SENT_START, TAG
 from spacy.training import Example
 
 from ...stats import biluo
+from ...stats.overlaps import overlapped_range
 from ..sources.scores.tags import MISSING
 
 
@@ -21,7 +22,7 @@ class Targets(NamedTuple):
     unknown: set[int]  # hashes of labels that the component lacks
 
 
-def _overlaps(example: Example) -> tuple[NDArray, NDArray]:
+def _reference_tokens(example: Example) -> tuple[NDArray, NDArray]:
     """Find the first and last reference token that overlap each predicted token.
 
     Where no reference token overlaps, the first is greater than the last.
@@ -33,8 +34,7 @@ def _overlaps(example: Example) -> tuple[NDArray, NDArray]:
         end = np.cumsum(alignment.lengths)
         found, data = alignment.lengths > 0, np.append(alignment.data, 0)
         return np.where(found, data[end - alignment.lengths], 1), np.where(found, data[end - 1], 0)
-    first = np.searchsorted(theirs.sum(axis=1), ours[:, 0], side="right")
-    return first, np.searchsorted(theirs[:, 0], ours.sum(axis=1)) - 1
+    return overlapped_range(ours[:, 0], ours.sum(axis=1), theirs[:, 0], theirs.sum(axis=1))
 
 
 def _numbered(hashes: NDArray, numbers: Mapping[int, int]) -> tuple[NDArray, set[int]]:
@@ -54,7 +54,7 @@ def read_targets(example: Example, numbers: Mapping[int, int], *, entities: bool
     breaks[:1] = True
     if not len(example.x) or not len(example.y):
         return Targets(targets, breaks, 0, set())
-    first, last = _overlaps(example)
+    first, last = _reference_tokens(example)
     covered = np.flatnonzero(first <= last)
     if not len(covered):
         return Targets(targets, breaks, 0, set())

@@ -1,6 +1,6 @@
 """A teacher's doubts about entity tags, which a reference Doc carries to the training step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,26 +9,15 @@ from spacy.attrs import IDX, LENGTH
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ...cascades.opinions import relabelled
-from ...cascades.stages import Reply
+from ...stats.biluo import relabelled
 
 _KEY = "spacy-uq.doubts"
-_SURE = 0.995  # above this the entities say as much, in far less memory
 
 
 class Doubts(NamedTuple):
     labels: Sequence[str]
     places: NDArray  # (tokens, 2), in characters
     probs: NDArray  # (tokens, BILUO tags)
-
-    @classmethod
-    def of(cls, reply: Reply, label_map: Mapping[str, str]) -> "Doubts":
-        unsure, (starts, ends) = reply.probs.max(axis=1) < _SURE, reply.places.T
-        for start, end, _, confidence in reply.entities:
-            if confidence == 1:  # a ruler's, of which the probabilities know nothing
-                unsure &= (ends <= start) | (starts >= end)
-        labels = [label_map.get(label, label) for label in reply.labels]
-        return cls(labels, reply.places[unsure], reply.probs[unsure].astype(np.float32))
 
     def attach(self, reference: Doc) -> None:
         if len(self.places):

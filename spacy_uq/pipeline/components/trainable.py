@@ -29,11 +29,12 @@ from ..sources.validity.calibration_slot import CalibrationSlot
 from ..sources.validity.fingerprint import Fingerprint, Host, WeightsChecksum
 from . import training_texts
 from .saved_parts import Parts, bytes_parts, disk_parts
+from .source_defaults import SourceDefaults
 
 LEAST_PROBABILITY = 1e-30  # Probabilities are raised to this, to keep a loss finite.
 
 
-class TrainableSource(TrainablePipe):
+class TrainableSource(SourceDefaults, TrainablePipe):
     """The base of the components that `spacy train` can train.
 
     Whatever is learnt goes in `cfg`, which is saved. Settings are attributes instead, so that

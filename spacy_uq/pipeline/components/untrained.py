@@ -21,11 +21,12 @@ from ..judging.scorers import honesty
 from ..sources.validity.calibration_slot import CalibrationSlot
 from ..sources.validity.fingerprint import Fingerprint, Host
 from .saved_parts import Parts, bytes_parts, disk_parts
+from .source_defaults import SourceDefaults
 
 Kind = TypeVar("Kind", bound="UntrainedSource")
 
 
-class UntrainedSource(Pipe):
+class UntrainedSource(SourceDefaults, Pipe):
     """The base of such sources.
 
     A subclass defines `task`, `labels`, `fingerprint`, `predict` and `annotate`.

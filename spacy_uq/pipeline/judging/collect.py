@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,8 @@ from .gold import gold_reader
 Item = TypeVar("Item", Doc, Example)
 _TOKENS_A_BATCH, _DOCS_A_BATCH = 16_384, 1000
 _DOCS_IN_FULL_PRECISION = 10_000
-_TOKENS_KEPT = 1_000_000  # ample to calibrate the tags under entities, which carry no promise
+# A recogniser's token tags carry no promise, and this many are ample to calibrate them.
+_TOKENS_KEPT = 1_000_000
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -35,7 +36,7 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 def scores_of(nlp: Language, source: Source, docs: Iterable[Doc]) -> Iterator[Scores]:
-    """For copies of the Docs that are not empty, as the source would score them in `nlp`."""
+    """Score copies of the Docs that are not empty, as the source would score them in `nlp`."""
     name = next(name for name, pipe in nlp.pipeline if pipe is source)  # type: ignore[comparison-overlap]
     for batch in batches(docs):
         yield from source.predict(run_before(nlp, name, batch))
@@ -48,7 +49,7 @@ def validated(examples: Iterable[Example], caller: str) -> Iterator[Example]:
 
 
 def label_map_of(source: Source, given: Mapping[str, str] | None) -> dict[str, str]:
-    """Its part of `given`, or else the one that it was calibrated with."""
+    """Keep the entries of `given` for this source's labels. None means its calibration's map."""
     if given is None:
         calibration = source.calibration.current()
         given = {} if calibration is None else calibration.label_map
@@ -56,14 +57,14 @@ def label_map_of(source: Source, given: Mapping[str, str] | None) -> dict[str, s
 
 
 def _in_the_annotated_text(example: Example) -> Example:
-    """Offsets count characters of the annotated text, so that is the one to predict on."""
+    """Predict on the annotated text if the two differ, since the offsets refer to that text."""
     if example.predicted.text == example.reference.text:
         return example
     return Example(example.reference, example.reference)
 
 
 def _with_smaller_features(evidence: Evidence) -> Evidence:
-    """In half precision. They are most of a classifier's evidence, and only give distances."""
+    """Keep a classifier's features in half precision. They are large, and only give distances."""
     texts = evidence.predictions
     if not isinstance(texts, ClassPredictions) or texts.features is None:
         return evidence
@@ -80,16 +81,16 @@ class Collector:
     source: Source
     detail: Detail
     label_map: Mapping[str, str] = field(default_factory=dict)
-    n_examples: int = 0  # skipped ones included
+    n_examples: int = 0  # This includes the skipped examples.
     n_tokens: int = 0
-    only_predictions: bool = True  # no annotation so far differs from a model's own on that Doc
+    only_predictions: bool = True  # Whether every annotation so far is a model's own prediction.
     # Columns of `Docs` that the caller knows, such as `customer`, with a row for each example.
     about_examples: Mapping[str, NDArray] = field(default_factory=dict)
     _parts: list[Evidence] = field(default_factory=list)
     _outlines: list[Outline] = field(default_factory=list)
 
     def judge(self, examples: Sequence[Example]) -> Iterator[Evidence]:
-        """The evidence of the next batch, which is not kept."""
+        """Yield the evidence of the next batch, without keeping it."""
         task, first = self.source.task, self.n_examples
         gold = gold_reader(task, self.source.span_group)
         self.n_examples += len(examples)
@@ -136,7 +137,7 @@ class Collector:
         return self
 
     def evidence(self) -> Evidence | None:
-        """All that was added, or None if no example could be judged."""
+        """Join all the evidence that was added. Returns None if no example could be judged."""
         if len(self._parts) > 1:
             self._parts = [joined_evidence(self._parts)]
         return self._with_all_known(self._parts[0]) if self._parts else None
@@ -149,7 +150,11 @@ class Collector:
         docs = replace(docs, group=groups_of_outlines(self._outlines), **columns)
         return replace(evidence, docs=docs)
 
+    def cascade_figures(self, evidence: Evidence) -> dict[str, Any] | None:
+        """Return `evaluate`'s figures on what was sent on, if the source asks a second model."""
+        return None
+
     def completed(self, calibration: Calibration, evidence: Evidence) -> Calibration:
-        """With what was learnt in gathering the evidence that it was fitted on."""
+        """Add to a new calibration what was learnt while its evidence was gathered."""
         skipped = self.n_examples - len(evidence.docs)
         return replace(calibration, summary={**calibration.summary, "skipped": skipped})

@@ -38,7 +38,7 @@ def _letters(text: str) -> NDArray:
 
 
 def _on_predicted_text(example: Example, spans: Iterable[_Span]) -> Iterator[_Span]:
-    """spaCy lets the two sides of an Example differ in spacing, which moves the offsets."""
+    """Move the spans' offsets to the predicted text, which spaCy allows to differ in spacing."""
     spans = list(spans)
     if not spans or (text := example.predicted.text) == (annotated := example.reference.text):
         yield from spans
@@ -99,7 +99,7 @@ def _tags(examples: Sequence[Example]) -> GoldSpans:
 class GoldReader(NamedTuple):
     is_annotated: Callable[[Doc], bool]
     read: Callable[[Sequence[Example]], Gold]
-    is_predicted: Callable[[Doc], bool]  # the annotation is a model's, unchanged
+    is_predicted: Callable[[Doc], bool]  # Whether the annotation is a model's own prediction.
 
     def can_judge(self, example: Example) -> bool:
         reference = example.reference
@@ -125,7 +125,7 @@ GOLD: dict[Task, GoldReader] = {
 
 
 def gold_reader(task: Task, span_group: str | None) -> GoldReader:
-    """Spans that go in a group are judged by the group of that name, or else by the entities."""
+    """Choose how to read the truth. A span group is read from `doc.spans`, or else `doc.ents`."""
     if (key := span_group) is None:
         return GOLD[task]
 

@@ -32,7 +32,7 @@ def honesty(
     labels: Sequence[str],
     span_group: str | None = None,
 ) -> dict[str, float | None]:
-    """Of the scores that `component` has left on the predicted Docs."""
+    """Compute the calibration error and error AUROC of `component`'s scores on the Docs."""
     prefix = _PREFIXES[task] if span_group is None else f"spans_{span_group}"
     keys, gold = (f"{prefix}_ece", f"{prefix}_error_auroc"), gold_reader(task, span_group)
     scored = [eg for eg in examples if gold.can_judge(eg) and record_of(eg.x, component)]

@@ -1,16 +1,26 @@
 """What a component provides so that it can be calibrated, evaluated and reviewed."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeGuard
+from typing import Any, Literal, NamedTuple, Protocol, TypeGuard
 
 from numpy.typing import NDArray
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ...core.calibration.drift import DriftBaseline
+from ...core.calibration.fitted import Calibration
 from ...core.predictions import KINDS, Detail, Predictions, Task
 from ...core.promises import REDACT
 from .validity.calibration_slot import CalibrationSlot
 from .validity.fingerprint import Fingerprint, Host
+
+Purpose = Literal["calibration", "repair", "evaluation"]  # What evidence is collected for.
+
+
+class EndedPromise(NamedTuple):
+    name: str
+    level: float
+    reason: str
 
 
 class Scores(Protocol):
@@ -61,6 +71,18 @@ class Source(Protocol):
 
     def predict(self, docs: Iterable[Doc]) -> Sequence[Scores]:
         """Score the Docs that are not empty, in order. Earlier components have run on them."""
+
+    def collector_class(self, purpose: Purpose) -> type[Any]:
+        """Return the `Collector`, or the subclass of it, that gathers this source's evidence."""
+
+    def drift_baseline(self) -> DriftBaseline | None:
+        """Return what `check_drift` compares new texts with, or None if there is nothing."""
+
+    def drift_profiles(self, docs: Iterable[Doc]) -> list[dict[str, NDArray]]:
+        """Measure the baseline's signals on these Docs, in batches. There must be a baseline."""
+
+    def promises_ended_by(self, calibration: Calibration) -> Sequence[EndedPromise]:
+        """List the promises, made outside any calibration, that installing this one would end."""
 
 
 def is_source(pipe: object) -> TypeGuard[Source]:

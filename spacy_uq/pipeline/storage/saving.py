@@ -6,6 +6,8 @@ from pathlib import Path
 import srsly
 from spacy.language import Language
 
+from ..sources.inner import inner_pipelines_of
+
 
 def save(nlp: Language, path: str | Path) -> None:
     """Save the pipeline as `nlp.to_disk` does, but without the words of the texts that it has read.
@@ -42,7 +44,7 @@ def needed_strings(nlp: Language) -> list[str]:
     for _, pipe in nlp.components:
         if hasattr(knowledge := getattr(pipe, "kb", None), "get_alias_strings"):
             needed.update(knowledge.get_entity_strings(), knowledge.get_alias_strings())  # type: ignore[union-attr]
-        for inner in getattr(pipe, "pipelines", ()):  # A cascade's fast pipeline shares the vocab.
-            if inner.vocab is nlp.vocab:
-                needed.update(needed_strings(inner))
+        for inner in inner_pipelines_of(pipe):
+            if inner.nlp.vocab is nlp.vocab:
+                needed.update(needed_strings(inner.nlp))
     return sorted(needed)

@@ -12,6 +12,7 @@ from spacy.util import load_config
 from ....core.calibration.fitted import Calibration
 from ....core.promises import REDACT
 from ....core.saving import FORMAT_VERSION, from_plain, to_plain
+from ..inner import inner_pipelines_of
 from . import format_1
 from .fingerprint import Fingerprint, Host
 from .inputs import RULER, TOKENIZER, Inputs
@@ -39,9 +40,9 @@ class CalibrationSlot:
     def inputs(self) -> Mapping[str, int]:
         """Checksum the source's inputs, and those of any sources inside it."""
         inputs = self._inputs.now()
-        for stage, source in getattr(self._owner, "inner_sources", {}).items():
-            inner = source.calibration.inputs().items()
-            inputs = inputs | {f"{name} of the {stage} model": value for name, value in inner}
+        for inner in inner_pipelines_of(self._owner):
+            own = inner.source.calibration.inputs().items()
+            inputs = inputs | {f"{name} of the {inner.role} model": value for name, value in own}
         return inputs
 
     def fingerprint(self) -> Fingerprint:

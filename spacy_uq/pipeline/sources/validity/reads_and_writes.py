@@ -104,8 +104,8 @@ def written_by(nlp: Language, name: str) -> set[str]:
         written += [attribute for rule in pipe.attrs for attribute in rule]
     elif isinstance(pipe, SpanRuler):
         written += ["ENTS"] if pipe.annotate_ents else []
-    elif meta.factory in ("uq_huggingface", "uq_cascade"):
-        written += ["ENTS"] if pipe.task == "ner" and pipe.span_group is None else []
+    elif hasattr(type(pipe), "sets_doc_ents"):  # Its factory cannot tell: the model decides.
+        written += ["ENTS"] if pipe.sets_doc_ents else []
     elif is_users_own(pipe):
         written += _changed_by_code(pipe)
     return _named(written)

@@ -12,17 +12,19 @@ from spacy.pipeline import EntityRuler, SpanRuler
 from spacy.tokens import Doc
 
 from ....core.spans import Spans
+from ..inner import inner_pipelines_of
 
 _LACKS_ANNOTATION = Errors.E155.split()[0]
 _HASHES: WeakKeyDictionary[Any, tuple[Any, int, frozenset[int]]] = WeakKeyDictionary()
 
 
 def rulers_of(nlp: Language) -> list[Any]:
-    """With those of a cascade's fast pipeline, which run on the same Docs."""
+    """List the rulers that run on this pipeline's Docs, those of any inner pipeline included."""
     pipes: list[Any] = [pipe for _, pipe in nlp.pipeline]
-    for name, pipe in nlp.pipeline:
-        if nlp.get_pipe_meta(name).factory == "uq_cascade":
-            pipes += rulers_of(pipe.fast.nlp)  # type: ignore[attr-defined]
+    for _, pipe in nlp.pipeline:
+        for inner in inner_pipelines_of(pipe):
+            if inner.shares_docs:
+                pipes += rulers_of(inner.nlp)
     return [pipe for pipe in pipes if isinstance(pipe, EntityRuler | SpanRuler) and len(pipe)]
 
 

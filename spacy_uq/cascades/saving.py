@@ -30,7 +30,7 @@ def to_bytes(fast: Language, strong: Language) -> dict[str, bytes]:
 
 
 def _fast(parts: Parts, host: Language) -> Language:
-    """The tokenizer is set first, since a calibration of an older format adopts it on loading."""
+    """Load the fast pipeline. Its tokenizer is set first, as an old calibration adopts it."""
     if parts.folder is not None:
         folder = parts.folder / "fast"
         config, meta = load_config(folder / "config.cfg"), get_model_meta(folder)

@@ -1,0 +1,39 @@
+"""The parts of the `Source` protocol that are the same for every source with one model."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+from spacy.tokens import Doc
+
+from ...core.calibration.drift import DriftBaseline
+from ...core.calibration.fitted import Calibration
+from ...core.predictions import Detail
+from ..judging.collect import Collector
+from ..sources.protocol import EndedPromise, Purpose
+from ..sources.validity.calibration_slot import CalibrationSlot
+
+
+class SourceDefaults:
+    """`Source` documents each of these methods."""
+
+    calibration: CalibrationSlot
+    predict: Callable[..., Any]
+
+    def collector_class(self, purpose: Purpose) -> type[Collector]:
+        return Collector
+
+    def drift_baseline(self) -> DriftBaseline | None:
+        calibration = self.calibration.current()
+        return None if calibration is None else calibration.drift
+
+    def drift_profiles(self, docs: Iterable[Doc]) -> list[dict[str, NDArray]]:
+        calibration = self.calibration.current()
+        assert calibration is not None
+        return [
+            calibration.drift_profile(scores.profile(), scores.predictions(Detail()))
+            for scores in self.predict(docs)
+        ]
+
+    def promises_ended_by(self, calibration: Calibration) -> Sequence[EndedPromise]:
+        return ()
