@@ -1,7 +1,7 @@
 """What our matrix product gains over BLAS, in the CPU time of whole predictions.
 
-The networks are calibrated but untrained, and have no static vectors. Only the share of tokens that the refiner
-reads depends on the weights, so that share is fixed here.
+The networks are calibrated but untrained, and have no static vectors. Only the share of tokens
+that the refiner reads depends on the weights, so that share is fixed here.
 """
 
 from collections.abc import Callable, Iterator
