@@ -291,6 +291,12 @@ def test_predict_always_marks_its_rows_and_the_mark_alone_keeps_answers_from_cou
     assert figures["accuracy"] == sum(x["corrected"] == "ok" for x in checked) / 50
 
 
+def test_reviews_of_one_model_do_not_confirm_the_answers_of_the_next():
+    spacy_uq.commands.predict(classifier(), saved_table(reviewed()[:300]), "again.csv")
+    with pytest.raises(spacy_uq.commands.DataError, match="output of `spacy-uq predict`"):
+        spacy_uq.commands.evaluate(classifier(), "again.csv")
+
+
 def test_evaluate_takes_a_fair_sample_of_reviewed_rows(model):
     rows = reviewed()
     accuracy = sum(row["label"] == TRUTH[row["text"]] for row in rows) / len(rows)

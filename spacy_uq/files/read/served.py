@@ -102,6 +102,17 @@ def kept_columns(record: Record) -> dict[str, str]:
     return {_KEPT[name]: _cell(fields.get(name)) for name in names}
 
 
+def _reviews_this_run(fields: Mapping[str, Any]) -> bool:
+    """Whether `corrected` judges this record's answer.
+
+    If a reviewed table went through a model with no audits, the column judges the earlier answers.
+    """
+    if _cell(fields.get("calibration")) == NO_AUDIT_MARK:
+        earlier = _cell(fields.get("input.calibration"))
+        return earlier == NO_AUDIT_MARK or not has_mark({"calibration": earlier})
+    return bool(routing_columns(fields))
+
+
 def verdicts(
     records: Sequence[Record], answers: Sequence[Any], known: Collection[str]
 ) -> list[Any] | None:
@@ -111,7 +122,7 @@ def verdicts(
     """
     corrections = [
         Correction(x.place, x.fields.get(CORRECTED), answer)
-        if routing_columns(x.fields) and _cell(x.fields.get("text"))
+        if _reviews_this_run(x.fields) and _cell(x.fields.get("text"))
         else Correction(x.place, None, answer)
         for x, answer in zip(records, answers, strict=True)
     ]
