@@ -48,7 +48,7 @@ class Entity(NamedTuple):
     label: str
 
 
-class Tokens(NamedTuple):
+class GivenTokens(NamedTuple):
     words: list[str]
     spaces: list[bool]
     sent_starts: list[bool | None]
@@ -73,7 +73,7 @@ class Row:
     denied: list[str] | None = None
     entities: list[Entity] | None = None
     gaps: list[tuple[int, int]] | None = None  # Ranges of characters that nobody annotated.
-    tokens: Tokens | None = None
+    tokens: GivenTokens | None = None
     in_one_cell: bool = False  # The label came from one cell, so it may be several that are joined.
     entity_fault: DataError | None = None  # This is raised only if the entities are needed.
     # The entities are here, and not in `entities`, if they overlap.

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from ..files.labelled.dataset import Dataset, labels_of
-from ..files.rows import Entity, Row, Tokens
+from ..files.rows import Entity, GivenTokens, Row
 
 
 def rows_by(keys: Iterable[Hashable], rows: Sequence[Row]) -> list[list[Row]]:
@@ -31,7 +31,7 @@ def _sentences(row: Row) -> Iterator[Row]:
     inside = {at for entity in row.entities or () for at in range(entity.start + 1, entity.end)}
     starts = (i for i, s in enumerate(row.tokens.sent_starts) if s and offsets[i] not in inside)
     for first, last in pairwise(sorted({0, *starts, len(row.tokens.words)})):
-        tokens = Tokens(*(values and values[first:last] for values in row.tokens))  # type: ignore[arg-type, index]
+        tokens = GivenTokens(*(values and values[first:last] for values in row.tokens))  # type: ignore[arg-type, index]
         start, end = offsets[first], offsets[last]
         entities = row.entities and [
             Entity(a - start, b - start, label) for a, b, label in row.entities if start <= a < end

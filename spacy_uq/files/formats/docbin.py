@@ -13,7 +13,7 @@ from ..limits import MAX_LOADED_BYTES, too_large
 from ..read.annotation import read_flags
 from ..read.protocol import Format, ReadContext, Sureness
 from ..read.streams import ByteStream
-from ..rows import DataError, Entity, Row, Tokens, quoted
+from ..rows import DataError, Entity, GivenTokens, Row, quoted
 from ..spacing import as_written
 
 
@@ -57,7 +57,7 @@ def read(source: ByteStream, context: ReadContext) -> Iterator[Row]:
             and all(gold.is_predicted(doc) for gold in kinds if gold.is_annotated(doc))
             and bool(records_of(doc))
         )
-        tokens = Tokens(
+        tokens = GivenTokens(
             [token.text for token in doc],
             [bool(token.whitespace_) for token in doc],
             [token.is_sent_start for token in doc],

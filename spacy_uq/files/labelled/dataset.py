@@ -219,7 +219,7 @@ class LabelledFile:
         columns_are_guessed &= context.options.get("format") != "columns"
         format_is_guessed = context.options.get("format") is None
         sense.check(
-            sense.Result(rows, task, counts, self.known, format_is_guessed, columns_are_guessed)
+            sense.RowsAsRead(rows, task, counts, self.known, format_is_guessed, columns_are_guessed)
         )
         if task == "ner" and (bare := sum(not row.entities for row in rows)) > 0.8 * len(rows):
             log.warning(

@@ -30,7 +30,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class RowsAsRead:
     rows: Sequence[Row]
     task: Task
     counts: Counter[str]  # How often each label occurs.
@@ -50,7 +50,7 @@ class Result:
         return Doubt(self.rows[0].place, cause, remedy, bool(is_grave))
 
 
-def _classes_are_tags(result: Result) -> Iterator[Doubt]:
+def _classes_are_tags(result: RowsAsRead) -> Iterator[Doubt]:
     parts = [
         part for label in list(result.counts)[:_SAMPLED] for part in re.split(r"[\s,]+", label)
     ]
@@ -66,7 +66,7 @@ def _classes_are_tags(result: Result) -> Iterator[Doubt]:
         )
 
 
-def _texts_are_not_prose(result: Result) -> Iterator[Doubt]:
+def _texts_are_not_prose(result: RowsAsRead) -> Iterator[Doubt]:
     texts = [row.text.strip() for row in result.sample]
     words = [text for text in texts if len(text.split(None, 1)) == 1 and not is_unspaced(text)]
     if len(texts) < 4 or len(words) < 0.9 * len(texts):
@@ -88,7 +88,7 @@ def _texts_are_not_prose(result: Result) -> Iterator[Doubt]:
         )
 
 
-def _labels_are_ids(result: Result) -> Iterator[Doubt]:
+def _labels_are_ids(result: RowsAsRead) -> Iterator[Doubt]:
     remedy = "Name the column of labels with --label-column, or the format with --format"
     firsts = {row.origin: row.place for row in reversed(result.rows)}
     for origin, place in firsts.items():
@@ -109,7 +109,7 @@ def _labels_are_ids(result: Result) -> Iterator[Doubt]:
         )
 
 
-def _has_one_class(result: Result) -> Iterator[Doubt]:
+def _has_one_class(result: RowsAsRead) -> Iterator[Doubt]:
     if result.task != "textcat" or len(result.counts) != 1 or len(result.rows) < 2:
         return
     (label,) = result.counts
@@ -128,7 +128,7 @@ def _has_one_class(result: Result) -> Iterator[Doubt]:
     )
 
 
-def _entities_are_tags(result: Result) -> Iterator[Doubt]:
+def _entities_are_tags(result: RowsAsRead) -> Iterator[Doubt]:
     if outside := result.counts["O"]:
         place = next(x.place for x in result.rows if any(e.label == "O" for e in x.entities or ()))
         yield Doubt(
@@ -141,7 +141,7 @@ def _entities_are_tags(result: Result) -> Iterator[Doubt]:
         )
 
 
-def _spans_cut_words(result: Result) -> Iterator[Doubt]:
+def _spans_cut_words(result: RowsAsRead) -> Iterator[Doubt]:
     """Doubt offsets that often fall inside words.
 
     Rows that came as tokens cannot have that fault.
@@ -170,7 +170,7 @@ _CHECKS = {
 }
 
 
-def check(result: Result) -> None:
+def check(result: RowsAsRead) -> None:
     for each in _CHECKS[result.task]:
         for place, cause, remedy, is_grave in each(result):
             message = f"{place}: {cause}. {remedy}."

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from ..limits import MAX_TEXT
-from ..rows import DataError, Entity, Row, Tokens, quoted
+from ..rows import DataError, Entity, GivenTokens, Row, quoted
 from ..spacing import as_written
 
 PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
@@ -165,7 +165,7 @@ def to_row(article: list[Sentence]) -> Row:
     spaces[-1] = False
     tags = [tag for sentence in article for tag in sentence.tags]
     starts: list[bool | None] = [i == 0 for s in article for i in range(len(s.words))]
-    tokens = Tokens(words, spaces, starts, tags if any(tags) else None)
+    tokens = GivenTokens(words, spaces, starts, tags if any(tags) else None)
     row = Row(article[0].place, tokens.text, tokens=tokens)
     if any(any(sentence.labels) for sentence in article):
         offsets = accumulate((len(w) + s for w, s in zip(words, spaces, strict=True)), initial=0)
