@@ -115,6 +115,7 @@ def train_student(
         raise DataError(f"{lessons.name}: the teacher's answers are too few to learn from.")
     if options.lang is None and teacher_lang != "en":  # English is a default, and says little.
         options = replace(options, lang=teacher_lang)
+    training: Dataset
     if gold_dev:
         training, dev = lessons, lessons.subset(gold_dev)
     else:
