@@ -58,7 +58,7 @@ def _label_of_each_doc(evidence: Evidence) -> NDArray | None:
 def _is_sorted_by(values: NDArray) -> bool:
     """Whether equal values stand together, in one stretch or, for two joined files, in two."""
     distinct, stretches = len(np.unique(values)), 1 + np.count_nonzero(np.diff(values))
-    return distinct > 1 and stretches <= min(2 * distinct, len(values) / 2)
+    return bool(distinct > 1 and stretches <= min(2 * distinct, len(values) / 2))
 
 
 def _has_another_order(evidence: Evidence) -> bool:
