@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
-from ..cascades.distilling import TeachingFiles, teach_and_compare
+from ..cascades.distillation.run import TeachingFiles, teach_and_compare
+from ..cascades.distillation.student import teacher_of
 from ..cascades.fitting import cascade_in
 from ..cascades.routing import RoutingRequest, RoutingSummary
-from ..cascades.student import teacher_of
 from ..cascades.text_file import read_texts
 from ..files.labelled.customers import NO_COLUMN
 from ..files.reader import Reading

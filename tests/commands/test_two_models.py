@@ -13,8 +13,8 @@ from spacy.training import Example
 from torch.nn import functional as F
 
 from spacy_uq import commands
+from spacy_uq.cascades.distillation.teaching import TaughtDataset, doubts_in
 from spacy_uq.cascades.replies import Reply
-from spacy_uq.cascades.teaching import TaughtDataset, doubts_in
 from spacy_uq.files.labelled.docs import to_docbin
 from spacy_uq.files.rows import Entity, Row
 from spacy_uq.models.nn.heads import TextTargets

@@ -13,9 +13,9 @@ from zlib import crc32
 import numpy as np
 import srsly
 
-from ..core.saving import from_plain, to_plain
-from .replies import ERROR, Question, Reply
-from .strong_stage import StrongStage
+from ...core.saving import from_plain, to_plain
+from ..replies import ERROR, Question, Reply
+from ..strong_stage import StrongStage
 
 _TABLES = """
     create table if not exists models (about blob);

@@ -9,22 +9,22 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..core.copies import copy_groups, normalised
-from ..core.promises.refusal import MIN_DOCS, CalibrationError
-from ..files.labelled.dataset import Dataset, LabelledFile
-from ..files.reader import Reading
-from ..files.rows import DataError, Row, counted, log, quoted
-from ..pipeline.sources.protocol import Source
-from ..stats.guarantees import needed_for_promise
-from ..training.checks import FEWEST_TEXTS
-from ..training.config import ModelOptions
-from ..training.labelled_files import TrainingData
-from ..training.model_choice import choose_recipe
-from ..training.parts import set_aside_dev
-from ..training.recipes.network import NetworkRecipe
-from .fitting import candidates
-from .routing import RoutingRequest
-from .strong_stage import StrongStage
+from ...core.copies import copy_groups, normalised
+from ...core.promises.refusal import MIN_DOCS, CalibrationError
+from ...files.labelled.dataset import Dataset, LabelledFile
+from ...files.reader import Reading
+from ...files.rows import DataError, Row, counted, log, quoted
+from ...pipeline.sources.protocol import Source
+from ...stats.guarantees import needed_for_promise
+from ...training.checks import FEWEST_TEXTS
+from ...training.config import ModelOptions
+from ...training.labelled_files import TrainingData
+from ...training.model_choice import choose_recipe
+from ...training.parts import set_aside_dev
+from ...training.recipes.network import NetworkRecipe
+from ..fitting import candidates
+from ..routing import RoutingRequest
+from ..strong_stage import StrongStage
 from .teaching import TaughtDataset
 
 # The share of the texts that is held out, and the most texts, without and with a promise.

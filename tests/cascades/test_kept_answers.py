@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import spacy_uq
-from spacy_uq.cascades.kept_replies import KeptReplies
+from spacy_uq.cascades.distillation.kept_replies import KeptReplies
+from spacy_uq.cascades.distillation.student import divide_texts
 from spacy_uq.cascades.replies import Question
 from spacy_uq.cascades.routing import RoutingRequest
 from spacy_uq.cascades.strong_stage import StrongStage
-from spacy_uq.cascades.student import divide_texts
 from spacy_uq.files.rows import Row
 
 from .. import remote_models
@@ -19,6 +19,11 @@ from ..remote_models import remote
 from ..support import HELD_OUT, INTENTS, ROWS, STOCK, trained
 
 QUESTIONS = [Question(row["text"]) for row in ROWS]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def answers(teacher, path="kept"):

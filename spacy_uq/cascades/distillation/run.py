@@ -7,16 +7,16 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from ..files.reader import Reading
-from ..files.rows import Row, counted, log
-from ..training.config import ModelOptions
-from .fitting import cascade_in, fit, join
+from ...files.reader import Reading
+from ...files.rows import Row, counted, log
+from ...training.config import ModelOptions
+from ..fitting import cascade_in, fit, join
+from ..routing import RoutingRequest
+from ..strong_stage import StrongStage
+from ..text_file import with_a_bar
 from .kept_replies import KeptReplies
-from .routing import RoutingRequest
-from .strong_stage import StrongStage
 from .student import divide_texts, gold_rows, train_student
 from .teaching import taught
-from .text_file import with_a_bar
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
-from ..core.predictions import Task
-from ..files.labelled.dataset import Dataset
-from ..files.progress import progress
-from ..files.rows import Entity, Row, counted, log
-from ..pipeline.components.taught_tags import Doubts
+from ...core.predictions import Task
+from ...files.labelled.dataset import Dataset
+from ...files.progress import progress
+from ...files.rows import Entity, Row, counted, log
+from ...pipeline.components.taught_tags import Doubts
+from ..replies import Question, Reply
 from .kept_replies import KeptReplies
-from .replies import Question, Reply
 
 _FAILURES_IN_A_ROW = 50  # After this many, the teacher is taken to be down.
 _SURE = 0.995  # Above this, a token's plain tag teaches as much and takes far less memory.

@@ -1,0 +1,1 @@
+"""Training a fast model on the answers of a strong one."""
