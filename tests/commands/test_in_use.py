@@ -292,7 +292,8 @@ def test_predict_always_marks_its_rows_and_the_mark_alone_keeps_answers_from_cou
 
 
 def test_reviews_of_one_model_do_not_confirm_the_answers_of_the_next():
-    spacy_uq.commands.predict(classifier(), saved_table(reviewed()[:300]), "again.csv")
+    rows = [{k: v for k, v in x.items() if k not in ("desk", "tier")} for x in reviewed()[:300]]
+    spacy_uq.commands.predict(classifier(), saved_table(rows), "again.csv")
     with pytest.raises(spacy_uq.commands.DataError, match="output of `spacy-uq predict`"):
         spacy_uq.commands.evaluate(classifier(), "again.csv")
 
