@@ -262,7 +262,7 @@ def clone(nlp, **settings):
 
 def promises(case):
     """Modest enough for these small models."""
-    if case.kind == "textcat_multilabel" and case in STOCK:  # Only one set in ten is right.
+    if case.kind == "multilabel" and case in STOCK:  # Only one set in ten is right.
         return {"precision": 0.03, "coverage": 0.9}
     if case.classifies:
         return {
