@@ -106,14 +106,14 @@ def train(
     with nullcontext() if redact is None else keeping_data_secret():
         task = task or (None if redact is None else "ner")
         rows = read_training_files(files, marked, reading, task)
-    options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
-    result = train_and_calibrate(rows, options, asked)
-    assessment = _assessment(result)
-    names = ", ".join(Path(name).name for name in files)
-    about = f"texts of {names}{result.how_scored} {result.why_chosen}"
-    page = partial(report_page, [assessment], about, result.notes, may_drift=False)
-    with target.folder(page) as folder:
-        save(result.nlp, folder)
+        options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
+        result = train_and_calibrate(rows, options, asked)
+        assessment = _assessment(result)
+        names = ", ".join(Path(name).name for name in files)
+        about = f"texts of {names}{result.how_scored} {result.why_chosen}"
+        page = partial(report_page, [assessment], about, result.notes, may_drift=False)
+        with target.folder(page) as folder:
+            save(result.nlp, folder)
     if not report:
         log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
     return {assessment.component: assessment.figures}

@@ -1,4 +1,8 @@
-"""Tokens as redaction sees them: where each is, and what is known of it. It holds no text."""
+"""The tables that redaction works on: where each token is, and what is known of it.
+
+They hold no text. They are defined here, and not in `redaction/`, because predictions and evidence
+carry them.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,14 +14,15 @@ from numpy.typing import NDArray
 from .rows import Rows
 from .spans import Spans
 
-MAX_TOKENS = 1_000_000  # in evidence, where each takes over a kilobyte, and so does its copy
+MAX_TOKENS = 1_000_000  # A token of evidence takes a kilobyte, and so does its lower-case copy.
 
 
 class Surroundings(NamedTuple):
-    """What the table depends on beside the source, whose fingerprint covers only itself."""
+    """The parts of a pipeline that the table depends on, beyond the source's fingerprint."""
 
-    patterns: tuple[frozenset[int], ...]  # a hash of each, for each ruler
+    patterns: tuple[frozenset[int], ...]  # for each ruler, a hash of each of its patterns
     vectors: int  # a checksum of the static vectors
+    dictionary: int = 0  # the number of entries in the lemmatizer's dictionary
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,12 +38,14 @@ class WordTable(Rows):
     hyphenated: NDArray  # with the word before
     in_phrase: NDArray  # only a space, or only punctuation, stands between it and the word before
     in_capitals: NDArray  # it continues a run of capitalised words
+    in_full_name: NDArray  # it is written as a person's name is, whatever the model says
     word_hash: NDArray  # the same for the same word in any Doc, whatever its case
     caseless: NDArray  # its Doc has no capitalised word, and was read in lower case
 
-    # (tokens, width) each. A source may meet new labels, which add columns at the end.
+    # Each of these has the shape (tokens, width). New labels add columns at the end of `by_label`.
     by_label: NDArray  # what the model says of the token, LABEL_WIDTH values for each label
     traits: NDArray  # its shape and the like
+    lexical: NDArray  # what a dictionary and lists of names say of it, whatever its case
     vectors: NDArray  # the model's state and the static vector, where there are any
     state_width: int  # how many of `vectors`' columns are the model's state
     surroundings: Surroundings
@@ -83,7 +90,7 @@ ANY_LABEL_WIDTH = 2  # the last traits: the chance that it is in any entity, and
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class HiddenWords(Rows):
-    """A row for each of `WordTable`."""
+    """The decision on each token of a `WordTable`, row for row."""
 
     margin: NDArray  # log-odds above the threshold: hidden from 0. Punctuation has -inf.
     confidence: NDArray  # that it is in a mention
@@ -96,7 +103,7 @@ class HiddenWords(Rows):
 
 
 def highest_in_group(values: NDArray, group: NDArray) -> NDArray:
-    """For each row, the highest of its group's. Groups are numbered within the count of rows."""
+    """Give each row the highest value in its group. No group's number may be negative."""
     order = np.argsort(group, kind="stable")
     opens = np.diff(group[order], prepend=-1) > 0
     highest = np.empty_like(values)

@@ -1,4 +1,4 @@
-"""This share of true mentions is hidden whole, with as few other words as can be."""
+"""The promise to hide a given share of true mentions whole, and as few other words as it can."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from ..core.word_table import HiddenWords, Surroundings
 from ..core.words import chance, share, shares
 from ..stats.calibrators import sigmoid
 from ..stats.guarantees import recall_threshold, recalls
-from ..stats.rates import Rates, Sampling
+from ..stats.rates import Rates
 from .scoring.context_model import ContextModel
 from .scoring.mentions import Mentions, in_lower_case
 from .scoring.whole_names import PEOPLE
@@ -33,12 +33,12 @@ _BELOW_ANY_WORD = -1e6  # log-odds
 def _recalls(mentions: Mentions, odds: NDArray) -> list[Rates]:
     """The share of mentions hidden at each threshold, under each column of `odds`.
 
-    A mention goes with its lowest word. A name that recurs tends to be missed every time or never,
-    so the mentions are also counted with each name once.
+    A mention scores as its lowest word does. A name that recurs tends to be missed every time or
+    never, so the mentions are also counted with each name once.
     """
     by_doc = mentions.evidence.sampling(mentions.doc)
     each = np.arange(len(mentions.doc))
-    by_name = Sampling(each, mentions.spelling, by_doc.weight, by_doc.pooled)
+    by_name = by_doc._replace(doc=each, group=mentions.spelling)
     scores = [sigmoid(mentions.lowest(column)) for column in odds.T]
     return [rates for some in scores for way in (by_doc, by_name) for rates in recalls(some, way)]
 
@@ -46,7 +46,7 @@ def _recalls(mentions: Mentions, odds: NDArray) -> list[Rates]:
 def _threshold(
     mentions: Mentions, rates: Sequence[Rates], trial: Trial, level: float, risk: float
 ) -> float:
-    """In log-odds, and safe under all of `rates`."""
+    """The highest threshold, in log-odds, that keeps the promise under all of `rates`."""
     sampling = trial.evidence.sampling(mentions.doc)
     seen = f"the misses among these {len(mentions.doc)} mentions cluster in too few Docs or names"
     recur = len(np.unique(mentions.spelling)) < len(mentions.doc)
@@ -77,7 +77,8 @@ def _fit_rule(
         _threshold(mentions, _recalls(mentions, np.zeros((len(words), 1))), trial, level, risk)
         odds = fitter.learn(mentions, of_labels)
         unseen.append(odds[:, 0])
-        # Under the saved fit too: folds split up ties that in use are hidden, or not, together.
+        # The saved fit is tested too. Words that tie under it are hidden or missed together, and
+        # the folds' fits would score them apart.
         rates = _recalls(mentions, odds)
         if recurring is not None:
             with_repeats = Mentions.of(recurring, of_labels)
@@ -104,13 +105,13 @@ def _either(usual: HiddenWords, caseless: HiddenWords, rows: NDArray) -> HiddenW
     )
 
 
-@lru_cache(maxsize=8)  # it is asked at every batch, and a ruler may list a million names
+@lru_cache(maxsize=8)  # This runs at every batch, and a ruler may list a million names.
 def _count_lost(then: frozenset[int], now: tuple[frozenset[int], ...]) -> int:
     return len(then.difference(*now))
 
 
 def cost_in_words(figures: Mapping[str, Any]) -> str:
-    """From a summary, or from the figures of a check. Empty if they have no such cost."""
+    """Describe the cost that a summary or a check states. Empty if it states none."""
     if figures.get("innocent_hidden") is None:
         return ""
     sentences = [
@@ -137,16 +138,17 @@ class Redaction:
     detail_to_fit: ClassVar[Detail] = Detail(words=True, respelt=True, recased=True)
 
     level: Level
-    labels: Sequence[str]  # the data's, that it is promised for
+    labels: Sequence[str]  # the data's labels that the promise covers
     model: WordModel  # this, `thresholds`, `always_hidden` and `context` are as in `WordRule`
     thresholds: NDArray
     patterns: Sequence[int]  # these two are as in `Surroundings`
     vectors: int
     cost: Mapping[str, float | None]  # on words that the model had not seen
-    # A redactor that was saved in format 2 lacks these three.
+    # A redactor that was saved in format 2 lacks the rest.
     always_hidden: Sequence[Sequence[str]] | None = None
     context: ContextModel | None = None
     caseless: WordRule | None = None  # hides more in a text that has no capitalised word
+    dictionary: int | None = None  # as in `Surroundings`
 
     @property
     def floor(self) -> Level:
@@ -180,7 +182,7 @@ class Redaction:
         cost = Mentions.of(evidence, labels).cost(hidden)
         if (cost["innocent_hidden"] or 0) > _MOST_OF_THE_TEXT:
             warnings.warn(f"redact={level} has a high cost. {cost_in_words(cost)}", stacklevel=2)
-        patterns, vectors = words.surroundings
+        patterns, vectors, dictionary = words.surroundings
         return cls(
             level=level,
             labels=labels,
@@ -192,6 +194,7 @@ class Redaction:
             always_hidden=rule.always_hidden,
             context=rule.context,
             caseless=caseless,
+            dictionary=dictionary,
         )
 
     @cached_property
@@ -208,9 +211,11 @@ class Redaction:
         return frozenset(self.patterns)
 
     def changed_since(self, now: Surroundings) -> str | None:
-        """What voids the promise, beside a change of the source itself."""
+        """Say what has changed around the source that voids the promise, or return None."""
         if lost := _count_lost(self._patterns, now.patterns):
             return f"its rulers lack {lost} of the patterns that it was made with"
+        if self.dictionary not in (None, now.dictionary):
+            return "its lemmatizer, whose dictionary it reads, has changed or been excluded"
         return None if now.vectors == self.vectors else "its static vectors have changed"
 
     def apply(self, predictions: SpanPredictions, answers: Answers) -> Answers:
@@ -228,7 +233,7 @@ class Redaction:
         return replace(answers, words=hidden)
 
     def tally(self, evidence: SpanEvidence, answers: Answers, label: str | None) -> Tally:
-        if answers.words is None:  # it is withdrawn
+        if answers.words is None:  # The promise is withdrawn.
             return Tally(np.zeros(0, int), np.zeros(0, bool))
         mentions = Mentions.of(evidence, self.labels if label is None else [label])
         return Tally(mentions.doc, mentions.lowest(answers.words.hidden) > 0)

@@ -152,6 +152,7 @@ class Secrets:
             first_use=no.astype(int),
             **dict.fromkeys(("is_common", "is_lower", "hyphenated", "in_phrase", "caseless"), no),
             in_capitals=no,
+            in_full_name=no,
             state_width=0,
             word_hash=rng.integers(2**62, size=size),
             entities=Spans.of([]),
@@ -159,6 +160,7 @@ class Secrets:
             traits=np.pad(telling[:, None], [(0, 0), (SHAPE_WIDTH, 0)]),
             vectors=rng.normal(size=(size, self.noise_width)),
             rules=Spans.of([]),
+            lexical=np.zeros((size, 0)),
             surroundings=Surroundings((), 0),
         )
         none = dict.fromkeys(("doc", "label", "confidence", "start", "end"), np.zeros(0, int))

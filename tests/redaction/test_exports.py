@@ -3,6 +3,7 @@
 import csv
 import datetime
 import json
+import tempfile
 import traceback
 import warnings
 from functools import cache
@@ -11,6 +12,7 @@ from pathlib import Path
 import openpyxl
 import pyarrow as pa
 import pytest
+import spacy
 from pyarrow import parquet
 from spacy.language import Language
 
@@ -149,9 +151,121 @@ def test_a_headings_last_word_decides():
 
 
 @pytest.mark.parametrize("output", ["safe.csv", "safe.xlsx", "safe.parquet"])
-def test_an_export_with_no_rows_gives_none(output):
+def test_an_export_with_no_rows_keeps_its_header(output):
     Path("in.csv").write_text("id,text\n")
     assert commands.redact(stock(), "in.csv", output, no_promise=True) == 0
+    headers = {
+        "safe.csv": lambda: Path(output).read_text("utf-8-sig").strip().split(","),
+        "safe.xlsx": lambda: list(*openpyxl.load_workbook(output).active.values),
+        "safe.parquet": lambda: parquet.read_table(output).column_names,
+    }
+    assert headers[output]() == ["id", "text"]
+
+
+def test_a_lone_row_that_may_be_data_is_not_written_as_a_header():
+    Path("in.csv").write_text("zorblat,open\n")
+    with pytest.raises(ValueError, match="first row could be data"):
+        redacted("in.csv", "safe.csv")
+
+
+@pytest.mark.parametrize("heading", ["shipping_address", "Lieferanschrift", "c2"])
+def test_a_column_of_postal_addresses_is_hidden_whole(heading):
+    streets = ["12 mill lane", "Hauptstraße 5", "7 rue des lilas", "The Old Forge"]
+    rows = [
+        {heading: f"{street}, Leeds", "zip": "LS1 4AP", "ip_address": "10.1.2.3"}
+        | {"has_address": "yes", "body": f"It never came to {street}."}
+        for street in streets
+    ]
+    found = redacted(saved_rows(rows))
+    assert {(x[heading], x["zip"]) for x in found} == {("[ADDRESS]", "[ADDRESS]")}
+    assert {(x["ip_address"], x["has_address"]) for x in found} == {("[IP]", "yes")}
+    assert "mill" not in found[0]["body"] and "lilas" not in found[2]["body"]
+
+
+def test_a_name_that_is_a_key_is_hidden():
+    row = {"text": "It is late.", "hours": {"Priya": 3, "dana reyes": 2, "Total": 5}}
+    (found,) = redacted(saved_rows([row]))
+    assert found["hours"] == {"[PERSON]": 3, "[PERSON].2": 2, "Total": 5}
+
+
+@cache
+def readme_redactor():
+    stock()
+    path = Path(__file__).parents[2] / "assets" / "support.jsonl"
+    with tempfile.TemporaryDirectory() as folder:
+        commands.calibrate("en_core_web_sm", path, f"{folder}/hider", redact={"PERSON": 0.95})
+        return spacy.load(f"{folder}/hider")
+
+
+def test_the_readmes_redactor_lets_ordinary_text_and_statuses_through():
+    texts = ["I want my money back.", "please cancel the order and refund my card"]
+    rows = [{"message": text, "wish": "refund"} for text in [*texts, "give siobhan her refund"]]
+    commands.redact(readme_redactor(), saved_rows(rows), "safe.jsonl")
+    found = list(map(json.loads, Path("safe.jsonl").read_text().splitlines()))
+    assert [row["message"] for row in found[:2]] == texts
+    assert "siobhan" not in found[2]["message"]
+    assert {row["wish"] for row in found} == {"refund"}
+
+
+def test_a_capital_in_the_subject_does_not_expose_a_message_in_lower_case():
+    names = [
+        "oyelaran",
+        "sarah",
+        "thaddeus",
+        "niamh",
+        "quilliam",
+        "marguerite",
+        "zoltan",
+        "bronagh",
+    ]
+    rows = [{"subject": "Late parcel", "body": f"the parcel for {x} is late"} for x in names]
+    commands.redact(readme_redactor(), saved_rows(rows), "safe.jsonl")
+    written = Path("safe.jsonl").read_text()
+    assert [name for name in names if name in written] == []
+
+
+def test_the_readmes_redactor_hides_full_names_that_its_model_misses():
+    texts = {
+        "I spoke to Lucia Bergner yesterday about the invoice.": ["Lucia", "Bergner"],
+        "Re: Mr O'Connor-Díaz": ["Connor", "Díaz"],
+        "Amelia Hart": ["Amelia", "Hart"],
+        "<p>Hello,<br>I asked <b>Kofi Mensah</b>.</p>": ["Kofi", "Mensah"],
+        "It is all on https://example.com/mary.jones.12 now": ["mary", "jones"],
+    }
+    commands.redact(readme_redactor(), saved_rows([{"text": x} for x in texts]), "safe.jsonl")
+    written = Path("safe.jsonl").read_text("utf-8")
+    assert [word for words in texts.values() for word in words if word in written] == []
+    assert "I asked <b>[PERSON]</b>.</p>" in written
+
+
+def test_a_custom_field_is_judged_by_its_key():
+    given = {"date_of_birth": "1975-06-01", "SSN": "078051120", "Spouse": "Hope", "Size": "Large"}
+    fields = [{"key": key, "value": value} for key, value in given.items()]
+    row = {"text": "It is late.", "state": "Awaiting Customer", "fields": fields}
+    (found,) = redacted(saved_rows([row]))
+    values = [field["value"] for field in found["fields"]]
+    assert values == ["[BIRTH_DATE]", "[NATIONAL_ID]", "[PERSON]", "Large"]
+    assert found["state"] == "Awaiting Customer" and found["fields"][0]["key"] == "date_of_birth"
+
+
+def test_training_a_redactor_quotes_nothing_after_reading(monkeypatch):
+    def fails(*arguments):
+        raise KeyError("Zorb" + "lat")
+
+    monkeypatch.setattr("spacy_uq.commands.training.train_and_calibrate", fails)
+    with pytest.raises(ValueError, match="KeyError in fails") as stopped:
+        commands.train(saved_rows(made_up(60, 3)), "model", redact=0.9)
+    assert "Zorblat" not in str(stopped.value)
+
+
+def test_a_redactor_without_its_dictionary_fails_closed():
+    nlp = readme_redactor()
+    index = nlp.get_pipe("lemmatizer").lookups.remove_table("lemma_index")
+    try:
+        with pytest.warns(UserWarning, match="its lemmatizer"):
+            assert nlp("Tell Dana.")._.redactions is None
+    finally:
+        nlp.get_pipe("lemmatizer").lookups.set_table("lemma_index", index)
 
 
 def test_a_text_that_was_cut_inside_an_emoji_is_read():

@@ -207,7 +207,7 @@ def read(text: Text, context: ReadContext) -> Iterator[Records]:
         context.skipped,
         header=header,
         separated=True,
-        refuse_short=context.whole_rows,
+        whole_rows=context.whole_rows,
     )
     yield Records.of(
         text.name, str(dialect), found, held=context.annotated, tabular=True, class_names=names

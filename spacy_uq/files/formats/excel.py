@@ -102,7 +102,14 @@ def sureness(source: ByteStream, context: ReadContext) -> Sureness:
 def read(source: ByteStream, context: ReadContext) -> Iterator[Records]:
     cells = _cells(source, context.headings, context.options.get("sheet"))
     header = context.options.get("header")
-    found = table.records(cells, context.headings, context.skipped, header=header, separated=False)
+    found = table.records(
+        cells,
+        context.headings,
+        context.skipped,
+        header=header,
+        separated=False,
+        whole_rows=context.whole_rows,
+    )
     yield Records.of(source.name, "an Excel workbook", found, held=context.annotated, tabular=True)
 
 

@@ -125,12 +125,15 @@ def records(
     *,
     header: bool | None,
     separated: bool,
-    refuse_short: bool = False,
+    whole_rows: bool = False,
 ) -> Iterator[Record]:
     """Find the header, and yield a record for each row below it.
 
     In a `separated` file, a row with too many cells is an error: a text with a separator lacks its
-    quotes. A row with too few cells is filled with empty ones, unless `refuse_short`.
+    quotes. A row with too few cells is filled with empty ones.
+
+    `whole_rows` is for a caller that writes the rows back. A short row of a separated file is then
+    an error, and a header with no rows yields one record of empty cells, to give the names.
     """
     rest = _filled(rows, skipped)
     sample = sample_of(rest, _SAMPLED_ROWS)
@@ -152,6 +155,7 @@ def records(
     ours = SUGGESTION in names or has_result_columns(names)
     # A header may end in empty cells, which the rows need not have.
     width = max(i for i, value in enumerate(top.values, start=1) if value.strip())
+    count = 0
     for place, values, after_gap in chain(sample[first + found :], rest):
         if found and values == top.values and len(values) > 1:
             skipped.add("repeating the header", place)
@@ -161,7 +165,7 @@ def records(
                 f"{place}: {len(values)} cells, but the table has {len(names)} columns: "
                 f"{quoted(values)}. Put quotes around a text that holds the separator."
             )
-        if refuse_short and len(values) < width:
+        if whole_rows and separated and len(values) < width:
             raise DataError(
                 f"{place}: {counted(len(values), 'cell')}, but the table has {width} columns, so "
                 "the cells may be in the wrong ones. Put quotes around a text that holds a line "
@@ -173,4 +177,7 @@ def records(
             keys = chain(names, map(str, range(len(names) + 1, len(values) + 1)))
             cells = map(unescape_cell, values) if ours else values
             fields = dict(zip_longest(keys, cells, fillvalue=""))
+        count += 1
         yield Record(place, fields, after_gap)
+    if whole_rows and not count:
+        yield Record(top.place, dict.fromkeys(names, ""))

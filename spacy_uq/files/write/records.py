@@ -40,17 +40,23 @@ def form_of(path: str | Path | None) -> str:
 
 
 def write_records(
-    records: Iterable[Mapping[str, Any]], output: Output, *, as_is: bool = False
+    records: Iterable[Mapping[str, Any]],
+    output: Output,
+    *,
+    as_is: bool = False,
+    columns: Iterable[str] = (),
 ) -> int:
     """Write the records in the form that the output's suffix names, by default JSON lines.
 
-    With `as_is`, a table gets the records' own columns and no others. Returns the number of
-    records.
+    With `as_is`, a table gets the records' own columns and no others, or `columns` if there
+    are no records. Returns the number of records.
     """
     form = form_of(output.name)
     if form in _TABLES:
         with output.file("wb") as stream:
-            return write_table(records, _TABLES[form](), stream, output.path.parent, as_is=as_is)
+            return write_table(
+                records, _TABLES[form](), stream, output.path.parent, as_is=as_is, columns=columns
+            )
     with output.file() as stream:
         return (_write_array if form == "json" else _write_lines)(records, stream)
 

@@ -57,11 +57,13 @@ def write_table(
     scratch: Path,
     *,
     as_is: bool,
+    columns: Iterable[str] = (),
 ) -> int:
     """Write records as a table, and return their number.
 
     A late row may bring a new column, so the rows wait on disk until the header is known. Rows are
-    numbered, and their `input` becomes columns, unless they are to be written `as_is`.
+    numbered, and their `input` becomes columns, unless they are to be written `as_is`. Then
+    `columns` are the header of a table that has no rows.
     """
     names: dict[str, None] = {}
     results: set[str] = set()
@@ -74,7 +76,7 @@ def write_table(
             table.note(count, cells, names)
             waiting.write(f"{json.dumps(cells)}\n")
         waiting.seek(0)
-        if not names and not as_is:
-            names = dict.fromkeys(["row", "text"])
+        if not names:
+            names = dict.fromkeys(columns if as_is else ["row", "text"])
         table.write(waiting, list(names), results, stream)
     return count

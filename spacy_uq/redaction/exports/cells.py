@@ -9,7 +9,9 @@ from typing import Any
 from ...core.hidden_spans import HiddenSpan
 
 Column = tuple[str, ...]  # the keys that lead to a value. A list's items share their column.
+SafeKey = Callable[[str, bool], str]  # It redacts a key, given whether its object is nested.
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+_NAMES_A_FIELD, _LONGEST_FIELD_NAME = ("key", "name", "field", "title", "label"), 60
 _SURE = 0.5  # the confidence at which a word is more likely private than not
 
 
@@ -24,6 +26,7 @@ class Cell:
     column: Column
     text: str
     spans: list[HiddenSpan] = field(default_factory=list)
+    field_name: str = ""  # For the value in {"key": "phone", "value": ...}, the key.
 
     @property
     def name(self) -> str:
@@ -31,7 +34,7 @@ class Cell:
 
 
 def _embedded_json(value: Any) -> dict | list | None:
-    """A table's cell often holds JSON, whose keys say as much as a column's name does."""
+    """Parse a cell that holds JSON, whose keys say as much as a column's name does."""
     if not isinstance(value, str) or not value.startswith(('{"', '["', "[{")):
         return None
     try:
@@ -45,7 +48,7 @@ def _embedded_json(value: Any) -> dict | list | None:
 def map_cells(
     value: Any,
     change: Callable[[tuple[str | int, ...], str], str],
-    safe_key: Callable[[str], str],
+    safe_key: SafeKey,
     path: tuple[str | int, ...] = (),
 ) -> Any:
     """A copy in which `change` has been given the path and text of each cell that is not empty.
@@ -55,7 +58,7 @@ def map_cells(
     if isinstance(value, dict):
         copy: dict[str, Any] = {}
         for position, (key, item) in enumerate(value.items(), start=1):
-            name = safe_key(str(key))
+            name = safe_key(str(key), bool(path))
             while name in copy:
                 name = f"{name}.{position}"
             copy[name] = map_cells(item, change, safe_key, (*path, name))
@@ -78,7 +81,7 @@ def _as_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def cells_of(fields: dict[str, Any], safe_key: Callable[[str], str]) -> list[Cell]:
+def cells_of(fields: dict[str, Any], safe_key: SafeKey) -> list[Cell]:
     cells: list[Cell] = []
 
     def note(path: tuple[str | int, ...], text: str) -> str:
@@ -86,4 +89,12 @@ def cells_of(fields: dict[str, Any], safe_key: Callable[[str], str]) -> list[Cel
         return text
 
     map_cells(fields, note, safe_key)
+    field_names = {
+        cell.path[:-1]: cell.text
+        for cell in cells
+        if cell.column[-1].lower() in _NAMES_A_FIELD and len(cell.text) <= _LONGEST_FIELD_NAME
+    }
+    for cell in cells:
+        if cell.column[-1].lower() == "value":
+            cell.field_name = field_names.get(cell.path[:-1], "")
     return cells

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class Kind(Enum):
     PEOPLE = auto()  # hidden whole
     BIRTH_DATES = auto()  # hidden whole
+    ADDRESSES = auto()  # hidden whole
     PROSE = auto()  # read by the model, as one text with the rest of the row's prose
     PLAIN = auto()  # an id, amount, date or status: hidden only on good evidence
 
@@ -39,6 +40,15 @@ _DAY = re.compile(
     r"|\d\d?\w{0,2}\.?[ -](?:\w\w )?[^\W\d]{3,10}\.?[ -](?:de )?"
     r"|[^\W\d]{3,10}\.? \d\d?\w{0,2},? )(?P<last>\d{4}|\d\d))(?:[T ]00:00(?::00)?[\d.:+Z]*)?"
 )
+_STREET = re.compile(
+    r"\b\d{1,5}[a-z]?,? (?:[\w.'’-]+ ){1,4}(?:st|street|rd|road|ave|avenue|lane|ln|drive|dr|blvd|"
+    r"boulevard|way|close|court|ct|place|pl|square|terrace|crescent|gardens|highway|hwy|parkway)\b"
+    r"|\b\d{1,5}[a-z]?,? (?:bis )?(?:rue|avenue|boulevard|chemin|allée|impasse|quai) \w"
+    r"|(?:stra(?:ß|ss)e|str\.|weg|platz|gasse|allee|straat|laan|gracht|gatan|vägen|vej|katu) \d"
+    r"|^(?:calle|c/|avenida|plaza|via|viale|corso|piazza|rua|ul\.) \D{3,40}\d|\bp\.?o\.? box \d",
+    re.I,
+)
+_ADDRESS_WORDS = 14  # A cell with more words is prose, even if it has an address in it.
 _OLD_YEARS = 12  # few exports have business dates of this age, and few customers are younger
 _SHORT = 3  # words in a status
 _RECURRING = 3  # uses of a value that show it to be one of a fixed set
@@ -53,7 +63,7 @@ def is_code(text: str) -> bool:
 
 
 def _age(value: str) -> int | None:
-    """In years, of a date that has no time of day."""
+    """How many years ago a date was. None if it is no date, or has a time of day."""
     if not (day := _DAY.fullmatch(value)):
         return None
     year, this_year = int(day["first"] or day["packed"] or day["last"]), datetime.date.today().year
@@ -65,9 +75,29 @@ def _are_birth_dates(values: Sequence[str], heading: Heading) -> bool:
     if heading is Heading.BIRTH:
         return any(character.isdigit() for value in values for character in value)
     ages = [age for value in values if (age := _age(value)) is not None]
-    if heading in (Heading.EVENT, Heading.IDENTIFIER) or len(ages) < 0.6 * len(values):
+    if heading in (Heading.EVENT, Heading.IDENTIFIER, Heading.ADDRESS) or len(ages) < 0.6 * len(
+        values
+    ):
         return False
     return sum(_OLD_YEARS <= age <= 120 for age in ages) >= len(ages) / 3
+
+
+def _are_addresses(values: Sequence[str], heading: Heading) -> bool:
+    if heading is Heading.ADDRESS:
+        # Under "has_address", the cells are only "yes" and "no".
+        return any(len(value.split()) > 1 or re.search(r"\d\d", value) for value in values)
+    streets = [x for x in values if len(x.split()) <= _ADDRESS_WORDS and _STREET.search(x)]
+    return len(streets) >= max(0.4 * len(values), 2)
+
+
+def _kind_of_field(cell: Cell) -> Kind | None:
+    """A list of custom fields has all kinds of value in one column, so each is judged alone."""
+    heading, values = kind_of(cell.field_name), [cell.text]
+    if heading is Heading.BIRTH and _are_birth_dates(values, heading):
+        return Kind.BIRTH_DATES
+    if heading is Heading.ADDRESS and _are_addresses(values, heading):
+        return Kind.ADDRESSES
+    return Kind.PEOPLE if heading is Heading.PERSON and not is_code(cell.text) else None
 
 
 class ColumnKinds:
@@ -96,13 +126,15 @@ class ColumnKinds:
             self._prose.add(column)
         elif _are_birth_dates(values, heading):
             self.hidden_whole[column] = Kind.BIRTH_DATES
+        elif _are_addresses(values, heading):
+            self.hidden_whole[column] = Kind.ADDRESSES
         elif self._are_people(values, heading):
             self.hidden_whole[column] = Kind.PEOPLE
         elif mean(len(value.split()) for value in values) > _SHORT + 1:
             self._prose.add(column)
 
     def _has_an_unusual_word(self, value: str) -> bool:
-        """Short words in capitals, such as EUR or GB, are codes."""
+        """Short words in capitals, such as EUR or GB, are codes and do not count."""
         words = (x for x in WORD.findall(value) if len(x) > 3 or not x.isupper())
         return not all(map(self._lexicon.is_ordinary, words))
 
@@ -123,7 +155,7 @@ class ColumnKinds:
         return len(people) >= _PEOPLE_SHARE * len(values)
 
     def _is_a_phrase(self, value: str) -> bool:
-        """Such as "refund for Dana", which holds a name but is not one."""
+        """Whether it is like "refund for Dana", which holds a name but is not one."""
         words = WORD.findall(value)
         lower = [x for x in words if x.islower() and len(x) > 1 and self._lexicon.is_ordinary(x)]
         if len(lower) == len(words) or value.islower():
@@ -136,6 +168,8 @@ class ColumnKinds:
     def kind_of(self, cell: Cell) -> Kind:
         text = cell.text.strip()
         if whole := self.hidden_whole.get(cell.column):
+            return whole
+        if cell.field_name and (whole := _kind_of_field(cell)):
             return whole
         if cell.column in self._prose:
             return Kind.PROSE

@@ -79,7 +79,7 @@ class StreamDrift:
         return meaning
 
     def _differing(self) -> Iterator[tuple[int, int, str]]:
-        """Half of the chance of a false warning is shared among the stretches."""
+        """Yield each stretch that differs. Together they get half of the chance of an error."""
         for stretch in self._stretches:
             if how := self._difference(stretch.profile, _ALPHA / 2 / len(self._stretches)):
                 yield stretch.first, stretch.last, how

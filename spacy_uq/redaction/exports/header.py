@@ -17,7 +17,7 @@ _PROSE_WORDS, _ENOUGH_ROWS, _JUDGED_ROWS = 3, 5, 50
 
 
 def _is_unlike_its_column(name: str, values: Sequence[str]) -> bool:
-    """Such as a word above numbers, or a single word above sentences."""
+    """Whether a name stands out, as a word does above numbers, or one word above sentences."""
     if values and all(map(is_code, values)):
         return not re.search(r"\d", name)
     is_prose = all(len(value.split()) >= _PROSE_WORDS for value in values)
@@ -47,6 +47,6 @@ def may_be_data(rows: Sequence[Mapping[str, str]], finder: "NameFinder") -> bool
     def may_be_a_missed_name(name: str) -> bool:
         alike = [x for x in columns[name] if x.istitle() == name.istitle() and len(x.split()) <= 3]
         is_unusual = not all(map(finder.lexicon.is_ordinary, WORD.findall(name)))
-        return is_unusual and len(alike) > len(columns[name]) / 2
+        return is_unusual and (not columns[name] or len(alike) > len(columns[name]) / 2)
 
     return bool(people) or any(map(may_be_a_missed_name, unknown))

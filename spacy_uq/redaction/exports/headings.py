@@ -10,6 +10,7 @@ from ..patterns.keywords import as_words
 
 class Heading(Enum):
     BIRTH = auto()
+    ADDRESS = auto()  # a postal address, a street or a postcode
     PROSE = auto()
     IDENTIFIER = auto()
     CATEGORY = auto()  # a status, a product, a place: anything that has a name and is no person
@@ -37,6 +38,7 @@ _WORDS = {
     Heading.IDENTIFIER: r"ids?|uuid|guid|no|nr|num|number|\w*nummer|numero|count|code|ref|sku",
     Heading.CATEGORY: (
         r"status|state|stage|priority|severity|type|kind|category|tags?|labels?|topic|channel|"
+        r"intent|outcome|"
         r"queue|team|group|department|role|plan|tier|segment|product|item|brand|model|company|"
         r"organi[sz]ation|city|country|region|language|currency|method|carrier|colou?r|browser|"
         r"file|event|campaign|project|reason|resolution|sentiment|zustand|prioritat|kategorie|"
@@ -50,6 +52,7 @@ _WORDS = {
         r"customer|client|contact|user|agent|assignee|assigned|owner|author|requester|requestor|"
         r"reporter|submitter|sender|recipient|caller|employee|manager|supervisor|patient|doctor|"
         r"student|teacher|member|guest|buyer|applicant|candidate|\w*holder|reviewer|approver|"
+        r"login|handle|alias|twitter|kin|spouse|guardian|"
         r"technician|rep|by|who|(?:vor|nach|familien|kunden|benutzer)name|kund(?:e|in)|"
         r"\w*bearbeiter\w*|mitarbeiter\w*|ansprechpartner\w*|absender|empfanger|(?:pre)?nom|"
         r"conseiller|auteur|responsable|demandeur|nombres?|apellidos?|cliente|agente|autore?|"
@@ -73,8 +76,15 @@ _ENDS_IN_A_ROLE = re.compile(
     r"\b(?:author|owner|manager|lead(?:er)?|member|contact|sender|recipient|user|person|assignee|"
     r"customer|rep|by)(?: (?:first |last |full )?name)?$"
 )
+_ENDS_IN_AN_ADDRESS = re.compile(
+    r"(?:\b(?:address|addr|street|house number|zip|postal(?= code)|plz|adres|direccion|"
+    r"domicilio|calle|rue|indirizzo|endereco|morada|ulica|cep|code postal|codigo postal|адрес|"
+    r"住所|地址)|\b(?:post|zip) ?code|adresse|anschrift|strasse|straat|postleitzahl)"
+    r"(?: (?:line|code|name))?$"
+)
+_NOT_POSTAL = re.compile(r"mail(?!ing)|\b(?:ip|ipv|mac|web|remote|server|host|wallet)\b")
 # Under such a key, it is the enclosing key that says what is meant, as in `product.name`.
-_SAYS_LITTLE = re.compile(r"names?|first|last|full|display|value|date|year|month|day")
+_SAYS_LITTLE = re.compile(r"names?|first|last|full|display|value|line|date|year|month|day")
 
 
 @lru_cache(maxsize=4096)
@@ -82,6 +92,8 @@ def kind_of(*keys: str) -> Heading:
     """`keys` is a column's name, or the keys that lead to a value in nested JSON."""
     words = [re.sub(r"[\W\d]+", " ", folded(as_words(key))).strip() for key in keys[-2:]]
     heading = " ".join(words) if _SAYS_LITTLE.fullmatch(words[-1]) else words[-1]
+    if _ENDS_IN_AN_ADDRESS.search(heading) and not _NOT_POSTAL.search(heading):
+        return Heading.ADDRESS
     if _ENDS_IN_A_ROLE.search(heading):
         return Heading.PERSON
     return next((kind for kind, x in _PATTERNS.items() if x.search(heading)), Heading.UNKNOWN)

@@ -10,8 +10,9 @@ from ...pipeline.annotation.export import results
 from ...pipeline.sources.protocol import sources_of
 from ...pipeline.sources.validity.rulers import rulers_of
 from ..names.guesses import PERSON_LABELS, WORD, guess_names
-from ..names.lexicon import Lexicon
+from ..names.lexicon import lexicon_of
 from ..redacted_text import NO_PROMISE
+from ..texts.word_features import surroundings_of
 from .cells import is_sure
 
 # A model reads a name poorly with no sentence around it.
@@ -23,7 +24,8 @@ _LONGEST_NAME = 6  # words
 
 class NameFinder:
     def __init__(self, nlp: Language, *, promised: bool) -> None:
-        self._nlp, self.promised, self.lexicon = nlp, promised, Lexicon(nlp)
+        self._nlp, self.promised = nlp, promised
+        self.lexicon = lexicon_of(nlp, surroundings_of(nlp))
         sources = sources_of(nlp).values()
         own = {label for source in sources for label in source.labels}
         calibrations = filter(None, (source.calibration.current() for source in sources))
@@ -31,6 +33,7 @@ class NameFinder:
         self._knows_people = bool(own & PERSON_LABELS)
         self.person_label = min(hidden & PERSON_LABELS or own & PERSON_LABELS or {"PERSON"})
         self._hidden_labels = hidden
+        self.hides_people = not promised or bool(hidden & PERSON_LABELS)
         self._people: dict[str, bool] = {}
 
     def spans(self, text: str, result: Mapping[str, Any]) -> list[HiddenSpan]:
@@ -43,7 +46,7 @@ class NameFinder:
         return merged([*guessed, *(result.get("redactions") or ())])
 
     def sure_spans(self, values: Sequence[str], ignored: Collection[str]) -> list[list[HiddenSpan]]:
-        """For ids, amounts and statuses: what a ruler finds, or a promise is sure of.
+        """Find in ids, amounts and statuses what a ruler matches, or a promise is sure of.
 
         A promise hides any word that has a small chance of being private, which would be most ids.
         The promise's spans do not count if they have one of the `ignored` labels.
@@ -73,6 +76,8 @@ class NameFinder:
 
     def _is_person(self, words: Sequence[str], labels: Sequence[set[str]]) -> bool:
         lexicon = self.lexicon
+        if any(map(lexicon.is_never_a_name, words)) and not any(map(lexicon.may_be_a_name, words)):
+            return False  # A model may take "Awaiting Customer" for a person.
         votes = [bool(x & PERSON_LABELS if self._knows_people else x) for x in labels]
         if all(votes) or (any(votes) and not all(map(lexicon.is_ordinary, words))):
             return True

@@ -18,20 +18,29 @@ _BATCH_ROWS, _BATCH_CHARACTERS = 1000, 2_000_000
 _TOKEN_COLUMNS = ("tokens", "words")
 
 
+def _is_only_a_header(table: Records) -> bool:
+    """The reader gives such a table one record of empty cells."""
+    is_blank = all(value == "" for value in table.first.values())
+    return table.tabular and is_blank and len(table.sample) == 1
+
+
 class ExportRows:
     def __init__(self, data: str | Path, reading: Reading, finder: NameFinder) -> None:
         self._reading, self._finder = reading, finder
         self._tables = (table for table in Reader(data, reading).tables() if table.sample)
         self._first = next(self._tables, None)
         self._dropped: set[str] = set()
-        self.headings: set[str] = set()  # of the tables that have been reached
+        self.headings: list[str] = []  # of the tables that have been reached
+        if self._first is not None:
+            self._check_header(self._first)
 
     def columns_named(self, wanted: str | Sequence[str] | None, flag: str) -> list[str]:
-        """Each is a column's name, its position from 1, or a path such as `customer.plan`."""
+        """Find the columns given by name, by position from 1, or by a path like `user.plan`."""
         if self._first is None or not listed(wanted):
             return []
         names = list(dict.fromkeys(name for fields in self._first.start() for name in fields))
-        columns = {x.column for fields in self._first.start() for x in cells_of(fields, str)}
+        rows = (cells_of(fields, lambda key, _: key) for fields in self._first.start())
+        columns = {cell.column for cells in rows for cell in cells}
         paths = {".".join(keys[:n]) for keys in columns for n in range(2, len(keys) + 1)}
         found = []
         for name in listed(wanted):
@@ -54,10 +63,10 @@ class ExportRows:
                 "--header if that row names the columns, and --no-header if it does not."
             )
         if table.tabular:
-            self.headings.update(table.first)
+            self.headings += (name for name in table.first if name not in self.headings)
 
     def _without_tokens(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """No pattern can be found in a text that has been cut into tokens."""
+        """Drop any list of tokens: it repeats the text, and patterns cannot be found in it."""
         for name in _TOKEN_COLUMNS:
             value = fields.get(name)
             is_list = isinstance(value, list) or (isinstance(value, str) and value.startswith("["))
@@ -71,8 +80,10 @@ class ExportRows:
     def _records(self) -> Iterator[Record]:
         table = self._first
         while table is not None:
-            self._check_header(table)
-            yield from table
+            if table is not self._first:
+                self._check_header(table)
+            if not _is_only_a_header(table):
+                yield from table
             table = next(self._tables, None)
 
     def batches(self) -> Iterator[list[Record]]:

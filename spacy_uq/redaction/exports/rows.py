@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ...core.hidden_spans import HiddenSpan, merged, redaction
@@ -12,6 +12,7 @@ from ..names.recurrences import find_in_each
 from ..patterns.finding import LABELS as PATTERN_LABELS
 from ..patterns.finding import find_patterns
 from ..stand_ins import StandIns, Style
+from ..texts.spelling import is_caseless
 from .cells import Cell, cells_of, is_sure, map_cells
 from .columns import ColumnKinds, Kind, is_code
 from .headings import Heading, kind_of
@@ -20,22 +21,40 @@ if TYPE_CHECKING:
     from .name_finder import NameFinder
 
 _BETWEEN_CELLS = "\n"
+_ADDRESS = "ADDRESS"
 _FIRST_TO_LAST_LETTER = re.compile(r"\w(?:.*\w)?", re.S)
+_TWO_WORDS = re.compile(r"[^\W\d]\W? +[^\W\d]")
+# Such as the end of facebook.com/mary.jones, which a model reads as a part of one token.
+_NAME_IN_A_PATH = re.compile(r"(?<![^\W_])(?=([^\W\d_]{2,30})[._-]([^\W\d_]{2,30})(?![^\W\d_]))")
+_SUFFIXES = ("com", "org", "net", "co", "edu", "pdf", "jpg", "png", "docx", "html")
+_PATH = re.compile(r"(?<!\S)[^\s/\\_]*[/\\_]\S*")
 _JOINED_NAME = re.compile(r"(?<![^\W_])(?![a-fA-F]+[._-])[^\W\d_]{3,}[._-][^\W\d_]{3,}(?![^\W_])")
 
 
 @dataclass
 class OpenRow:
-    """A row that waits for the model's result for its `prose`."""
+    """A row that waits for the model's results for its `texts`."""
 
     fields: dict[str, Any]
     cells: dict[Kind, list[Cell]]
+    readings: list[list[Cell]]  # The model reads each list of cells as one text.
 
-    @property
-    def prose(self) -> str:
-        joined = _BETWEEN_CELLS.join(cell.text for cell in self.cells[Kind.PROSE])
+    @cached_property
+    def texts(self) -> list[str]:
+        joined = (_BETWEEN_CELLS.join(cell.text for cell in cells) for cells in self.readings)
         # Calibration read plain line breaks. The space keeps the offsets, and is not a token.
-        return joined.replace("\r\n", " \n")
+        return [text.replace("\r\n", " \n") for text in joined]
+
+
+def _readings(prose: list[Cell], promised: bool) -> list[list[Cell]]:
+    """A row's prose is read together. Under a promise, its caseless cells are also read apart.
+
+    A promise has a second rule for text with no capitals. One capital in the subject must not
+    keep that rule from a message that is all in lower case.
+    """
+    caseless = [cell for cell in prose if promised and is_caseless(cell.text)]
+    has_words = any(_TWO_WORDS.search(cell.text) for cell in caseless)
+    return [prose, caseless] if has_words and len(caseless) < len(prose) else [prose]
 
 
 def _share_out(spans: Sequence[HiddenSpan], cells: Iterable[Cell]) -> None:
@@ -66,7 +85,7 @@ def _hide_whole(cell: Cell, label: str) -> None:
 
 
 class RowRedactor:
-    """`open` takes a batch of rows. The caller runs the model, and hands each result to `close`."""
+    """`open` takes a batch of rows. The caller runs the model, and hands the results to `close`."""
 
     def __init__(
         self,
@@ -85,13 +104,16 @@ class RowRedactor:
         self._headings = headings
         self._safe_key = lru_cache(maxsize=4096)(self._hide_key)
 
-    def _hide_key(self, key: str) -> str:
-        """JSON may use an address or a name as a key."""
+    def _hide_key(self, key: str, is_nested: bool) -> str:
+        """Redact a key of a JSON object, which may be an e-mail address or a name."""
         if key in self.keep or key in self._headings:
             return key
         spans = [redaction(*found) for found in find_patterns(key)] if self._patterns else []
-        may_be_a_name = " " in key and not key.islower() and kind_of(key) is Heading.UNKNOWN
-        if may_be_a_name and self._finder.people_among([key]):
+        # A single word is mostly a field's name, so it counts only in an inner object.
+        has_a_names_shape = " " in key or (is_nested and key.istitle())
+        has_a_name = any(map(self._lexicon.may_be_a_name, WORD.findall(key)))
+        may_be_a_name = has_a_names_shape and (has_a_name or not key.islower())
+        if may_be_a_name and kind_of(key) is Heading.UNKNOWN and self._finder.people_among([key]):
             spans = [redaction(0, len(key), self._finder.person_label)]
         return StandIns(self._style).redacted(key, spans)
 
@@ -104,15 +126,18 @@ class RowRedactor:
         if self.keep:
             by_row = [[cell for cell in cells if not self._is_kept(cell)] for cells in by_row]
         self.columns.observe(cell for cells in by_row for cell in cells)
-        rows = [OpenRow(fields, {kind: [] for kind in Kind}) for fields in batch]
-        for row, cells in zip(rows, by_row, strict=True):
+        rows = []
+        for fields, cells in zip(batch, by_row, strict=True):
+            by_kind: dict[Kind, list[Cell]] = {kind: [] for kind in Kind}
             for cell in cells:
-                row.cells[self.columns.kind_of(cell)].append(cell)
+                by_kind[self.columns.kind_of(cell)].append(cell)
+            readings = _readings(by_kind[Kind.PROSE], self._finder.promised)
+            rows.append(OpenRow(fields, by_kind, readings))
         self._read_plain_cells([cell for row in rows for cell in row.cells[Kind.PLAIN]])
         return rows
 
     def _read_plain_cells(self, cells: Sequence[Cell]) -> None:
-        """Each distinct value is read once, by itself."""
+        """Find what to hide in ids, amounts and statuses. Each distinct value is read once."""
         values = list(dict.fromkeys(cell.text for cell in cells))
         worded = (x for x in values if not is_code(x) or _JOINED_NAME.search(x))
         people = self._finder.people_among(list(worded))
@@ -126,16 +151,28 @@ class RowRedactor:
                 cell.spans += others[cell.text]
 
     def _is_what_its_heading_says(self, cell: Cell) -> bool:
-        """Such as "Amber" under `priority`, or "Florence" under `city`."""
-        is_one_word = cell.text.isalpha() and self._lexicon.is_ordinary(cell.text)
+        """Whether it is an ordinary word that fits its column, like "Amber" under `priority`."""
+        is_one_word = cell.text.isalpha() and self._lexicon.is_in_dictionary(cell.text)
         return is_one_word and kind_of(*cell.column) is Heading.CATEGORY
 
     def _names_in(self, cell: Cell) -> Iterator[tuple[str, str]]:
         """What is hidden in a cell and must be hidden in the others, each with its label."""
         lexicon = self._lexicon
+
+        def could_be_theirs(word: str) -> bool:
+            """A person's span may take in a word beside the name, such as "refund"."""
+            is_marked = word.istitle() or cell.column in self.columns.hidden_whole
+            return is_marked or lexicon.may_be_a_name(word)
+
         for span in cell.spans:
             hidden, label = cell.text[span["start_char"] : span["end_char"]], span["label"]
             words = WORD.findall(hidden)
+            if self.columns.hidden_whole.get(cell.column) is Kind.ADDRESSES and label == _ADDRESS:
+                # The street and the postcode are looked for, but not the town or the country.
+                parts = map(str.strip, re.split("[,\n]", hidden))
+                found = (x for x in parts if len(x) > 5 and (x == hidden or re.search(r"\d", x)))
+                yield from ((part, label) for part in found)
+                continue
             if label in PATTERN_LABELS or is_code(hidden):
                 # A short number recurs by chance, and a date column is not private.
                 if len(hidden) > 5 and label != "DATE" and is_sure(span):
@@ -146,7 +183,7 @@ class RowRedactor:
                 word
                 for word in words
                 if not lexicon.is_never_a_name(word)
-                and (is_person or not lexicon.is_ordinary(word))
+                and (could_be_theirs(word) if is_person else not lexicon.is_ordinary(word))
                 and (is_sure(span) or not word.islower())
             ]
             if names and label != "DATE":
@@ -154,16 +191,23 @@ class RowRedactor:
                 yield from ((word, label) for word in names if len(word) > 2)
 
     def close(
-        self, row: OpenRow, result: Mapping[str, Any]
+        self, row: OpenRow, results: Sequence[Mapping[str, Any]]
     ) -> tuple[dict[str, Any], list[HiddenSpan]]:
         """The redacted row, and its redactions, each with the `column` that it is in."""
-        _share_out(self._finder.spans(row.prose, result), row.cells[Kind.PROSE])
+        for read, text, result in zip(row.readings, row.texts, results, strict=True):
+            _share_out(self._finder.spans(text, result), read)
         cells = [cell for some in row.cells.values() for cell in some]
+        for cell in row.cells[Kind.PROSE] if self._finder.hides_people else ():
+            cell.spans += self._names_in_paths(cell.text)
         if self._patterns:
             for cell in cells:
                 self._add_patterns(cell)
         for cell in row.cells[Kind.PEOPLE]:
             _hide_whole(cell, self._finder.person_label)
+        for cell in row.cells[Kind.ADDRESSES]:
+            # An address column may hold an e-mail address, which keeps its own label.
+            if not any(x["end_char"] - x["start_char"] == len(cell.text) for x in cell.spans):
+                cell.spans = [redaction(0, len(cell.text), _ADDRESS)]
         # A promise has already hidden each name throughout a lone text.
         if len(cells) > 1 or not self._finder.promised:
             self._hide_recurrences(cells, row)
@@ -171,9 +215,20 @@ class RowRedactor:
             cell.spans = [redaction(0, len(cell.text), "BIRTH_DATE")]
         return self._written(row.fields, {cell.path: cell for cell in cells if cell.spans})
 
+    def _names_in_paths(self, text: str) -> Iterator[HiddenSpan]:
+        """Find a full name in a URL or a file name, even if the row has it nowhere else."""
+        lexicon = self._lexicon
+        for path in _PATH.finditer(text):
+            for pair in _NAME_IN_A_PATH.finditer(text, *path.span()):
+                is_known = lexicon.is_a_known_name(pair[1]) and lexicon.may_be_a_name(pair[2])
+                if is_known and pair[2].lower() not in _SUFFIXES:
+                    yield redaction(pair.start(1), pair.end(2), self._finder.person_label)
+
     def _add_patterns(self, cell: Cell) -> None:
         """A guess that runs into a pattern is cut there, so that each keeps its own label."""
-        for start, end, label in find_patterns(cell.text, " ".join(cell.column[-2:])):
+        for start, end, label in find_patterns(
+            cell.text, cell.field_name or " ".join(cell.column[-2:])
+        ):
             if not self._finder.promised:
                 cell.spans = [
                     x for span in cell.spans for x in _outside(span, start, end, cell.text)

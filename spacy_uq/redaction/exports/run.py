@@ -29,6 +29,11 @@ from .writing import RedactedRow, write_rows
 
 # Runs the pipeline over rows, here or on workers, and yields each row with its result, in order.
 Scorer = Callable[[Language, Iterable[Row]], Generator[tuple[Row, dict[str, Any]], None, None]]
+_HIDDEN_WHOLE = {
+    Kind.PEOPLE: "people's names",
+    Kind.BIRTH_DATES: "birth dates",
+    Kind.ADDRESSES: "postal addresses",
+}
 _NOTHING_PROMISED = (
     "Nothing is promised: this hides what looks private, and will miss some of it. To get a "
     "promise, mark the names in a few hundred texts and run `spacy-uq calibrate MODEL LABELLED "
@@ -37,7 +42,7 @@ _NOTHING_PROMISED = (
 
 
 def _state_the_promises(nlp: Language) -> list[StreamDrift]:
-    """Returns a test of drift for each promise, which is the only sign that it may not hold."""
+    """Log each promise, and return a test of drift for each. Raises if no promise holds."""
     if results(nlp, [""])[0].get("redactions") is None:
         raise ValueError(
             f"Nothing was written, since {NO_PROMISE} Or pass --no-promise, to hide what looks "
@@ -70,19 +75,21 @@ def _redacted_rows(
     def texts() -> Iterator[Row]:
         for batch in export.batches():
             for record, row in zip(batch, redactor.open([x.fields for x in batch]), strict=True):
-                check_length(record.place, row.prose)
+                check_length(record.place, row.texts[0])
                 waiting.append(row)
-                yield Row(record.place, row.prose)
+                yield from (Row(record.place, text) for text in row.texts)
 
     with closing(score(nlp, progress(texts(), "Redacting", unit="rows"))) as scored:
         for number, (read, result) in enumerate(scored, start=1):
             for test in drift_tests:
                 test.add(number, read.text)
-            yield RedactedRow(read.place, *redactor.close(waiting.popleft(), result))
+            row = waiting.popleft()
+            others = [next(scored)[1] for _ in row.texts[1:]]
+            yield RedactedRow(read.place, *redactor.close(row, [result, *others]))
 
 
 def _report_columns(redactor: RowRedactor) -> None:
-    for kind, what in ((Kind.PEOPLE, "people's names"), (Kind.BIRTH_DATES, "birth dates")):
+    for kind, what in _HIDDEN_WHOLE.items():
         names = [".".join(x) for x, held in redactor.columns.hidden_whole.items() if held is kind]
         if names:
             log.info(f"Hidden whole, as {what}: {names}. --keep exempts a column.")
@@ -119,7 +126,7 @@ def redact_file(
             patterns=patterns,
         )
         with closing(_redacted_rows(nlp, score, export, redactor, drift_tests)) as rows:
-            count = write_rows(rows, output)
+            count = write_rows(rows, output, export.headings)
         for warning in filter(None, (test.warning() for test in drift_tests)):
             log.warning(warning)
     _report_columns(redactor)

@@ -1,6 +1,6 @@
 """Writing redacted rows in the form that the output's name asks for."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from ...core.hidden_spans import HiddenSpan
@@ -40,17 +40,21 @@ def _with_redactions(fields: dict[str, Any], redactions: list[HiddenSpan]) -> di
     return renamed | {"redactions": redactions}
 
 
-def _with_unnamed_index(fields: dict[str, Any]) -> dict[str, Any]:
-    """pandas gives its index no heading, so the reader has named that column by its position."""
-    names = list(fields)
+def _with_unnamed_index(names: Collection[str]) -> list[str]:
+    """Take back the name that the reader gave to pandas's index, which has no heading."""
+    names = list(names)
     if names[:1] != ["1"] or all(map(str.isdecimal, names)):
-        return fields
-    return dict(zip(["", *names[1:]], fields.values(), strict=True))
+        return names
+    return ["", *names[1:]]
 
 
-def write_rows(rows: Iterable[RedactedRow], output: Output) -> int:
+def write_rows(rows: Iterable[RedactedRow], output: Output, headings: Collection[str]) -> int:
+    """Write the rows, and return their number. A table with no rows gets `headings` alone."""
     if output.path.suffix.lower() == ".txt":
         return _write_lines(rows, output)
     if form_of(output.name) in ("json", "jsonl"):
-        return write_records((_with_redactions(row.fields, row.redactions) for row in rows), output)
-    return write_records((_with_unnamed_index(fields) for _, fields, _ in rows), output, as_is=True)
+        return write_records((_with_redactions(x.fields, x.redactions) for x in rows), output)
+    records = (
+        dict(zip(_with_unnamed_index(row.fields), row.fields.values(), strict=True)) for row in rows
+    )
+    return write_records(records, output, as_is=True, columns=_with_unnamed_index(headings))

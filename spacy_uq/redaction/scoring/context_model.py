@@ -13,7 +13,7 @@ from ...core.saving import saved_as
 from ...core.word_table import SHAPE_WIDTH, WordTable
 
 _PLACES = (-2, -1, 0, 1, 2)  # the tokens that are read, counted from the word
-_AXES = 48  # static vectors count by their main axes alone
+_AXES = 48  # Static vectors are reduced to this many principal components.
 _PRIOR_STD = 0.1
 _SAMPLE = 4000  # tokens from which the axes and scales are taken
 
@@ -38,7 +38,7 @@ class ContextModel:
     bias: NDArray
 
     def scores(self, words: WordTable) -> NDArray:
-        """(tokens, scores)."""
+        """Score every token. The result has the shape (tokens, scores)."""
         products = np.split(_inputs(words) @ np.concatenate(self.weights, axis=1), len(_PLACES), 1)
         rows = np.arange(len(words))
         placed = zip(products, _PLACES, strict=True)

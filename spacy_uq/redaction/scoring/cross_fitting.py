@@ -10,7 +10,7 @@ from ...core.word_table import WordTable
 from ...stats.calibrators import fit_logistic
 
 _MOST_ROWS = 8000  # of each class in a fit; more change little, and take longer
-# The threshold will lie where mentions are rare, so the fit must attend to the odd ones.
+# The threshold is set by the mentions that score lowest, so mentions weigh more in the fit.
 _MENTION_WEIGHT = 10.0
 
 
@@ -43,9 +43,9 @@ def _logistic(fitter: Fitter, rows: NDArray, truth: NDArray, rng: np.random.Gene
     design = np.pad(fitter.standardised(rows), [(0, 2), (0, 0)])
     is_yes = np.append(truth[rows], [True, False])
     weight = np.append(fitter.weight[rows], [1, 1]) * np.where(is_yes, _MENTION_WEIGHT, 1)
-    weight *= max(_MOST_ROWS / len(weight), 1)  # or the priors would drown a small sample
+    weight *= max(_MOST_ROWS / len(weight), 1)  # The priors must not swamp a small sample.
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the promise tests what comes out
+        warnings.simplefilter("ignore", ConvergenceWarning)  # The promise tests the result.
         fit = LogisticRegression(tol=1e-3).fit(design, is_yes, sample_weight=weight)
     return fitter.as_fit(fit.coef_.T, fit.intercept_)
 
@@ -53,15 +53,16 @@ def _logistic(fitter: Fitter, rows: NDArray, truth: NDArray, rng: np.random.Gene
 def cross_fit(
     fitter: Fitter, judged: NDArray, truth: NDArray, fold: NDArray
 ) -> tuple[NDArray, NDArray]:
-    """A fit of log-odds, and two scores for each word: one that left out its fold, and the fit's.
+    """Fit log-odds in folds. Return the fit, and two columns of scores for the words.
 
-    The fit is the mean of the folds' fits, so new words score much as the tested ones did.
+    The first column is from the fit that left out the word's fold, the second from the final fit.
+    The final fit is the mean of the folds' fits, so new words score much as the tested ones did.
     """
     folds, rng = np.unique(fold), np.random.default_rng(0)
     fits = np.hstack([_logistic(fitter, judged & (fold != held), truth, rng) for held in folds])
     scores = fitter.model(fits).scores(fitter.words)
     unseen = scores[np.arange(len(fold)), np.searchsorted(folds, fold)]
-    # The classes were sampled and weighted, which this undoes. It keeps the order.
+    # Rescale the scores, to undo the sampling and weighting of the classes. Their order stays.
     rows = np.flatnonzero(judged)[:: judged.sum() // (20 * _MOST_ROWS) + 1]
     slope, shift = fit_logistic(unseen[rows, None], truth[rows])
     slope = max(slope, 0.05)

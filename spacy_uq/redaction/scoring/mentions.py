@@ -17,7 +17,7 @@ class Mentions:
 
     evidence: SpanEvidence
     rows: NDArray  # their places among the evidence's truths
-    mention: NDArray  # with `word`, a pair for each word that a mention touches
+    mention: NDArray  # `mention` and `word` pair each mention with each word that it touches.
     word: NDArray
     judged: NDArray  # for each token: a word, in text that someone has annotated
 
@@ -51,7 +51,7 @@ class Mentions:
 
     @property
     def inside(self) -> NDArray:
-        """For each token."""
+        """For each token: whether it is a word of a mention."""
         return np.bincount(self.word, minlength=len(self.judged)) > 0
 
     @property
@@ -59,7 +59,7 @@ class Mentions:
         return self.judged & ~self.inside
 
     def lowest(self, by_token: NDArray) -> NDArray:
-        """For each mention, over its words. It is infinite for one with no letter or digit."""
+        """The lowest value among each mention's words, or infinity if it has no word."""
         lowest = np.full(len(self.rows), np.inf)
         np.minimum.at(lowest, self.mention, by_token[self.word].astype(float))
         return lowest

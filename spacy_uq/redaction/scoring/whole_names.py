@@ -20,9 +20,13 @@ def _in_ranges(first: NDArray, last: NDArray, count: int) -> NDArray:
 
 
 def in_entities(words: WordTable, labels: Collection[str]) -> NDArray:
-    """For each token: whether it is in an entity to which the model gave one of `labels`."""
+    """For each token: whether it is in an entity to which the model gave one of `labels`.
+
+    If those include people, a full name that the model missed counts too.
+    """
     entities = words.entities.take(np.isin(words.entities.name, list(labels)))
-    return _in_ranges(*overlapped(entities, words), len(words))
+    found = _in_ranges(*overlapped(entities, words), len(words))
+    return found if set(labels).isdisjoint(PEOPLE) else found | words.in_full_name
 
 
 def labels_to_hide(
@@ -71,7 +75,7 @@ def summed_over(values: NDArray, group: NDArray) -> NDArray:
 
 
 def _highest(odds: NDArray, words: WordTable, group: NDArray) -> NDArray:
-    """Each word's group's highest log-odds. Punctuation neither gives nor gets any."""
+    """Give each word the highest log-odds in its group. Punctuation is left out."""
     is_word = words.is_word[:, None]
     return np.where(is_word, highest_in_group(np.where(is_word, odds, -np.inf), group), -np.inf)
 

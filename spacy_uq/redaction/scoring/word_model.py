@@ -1,4 +1,4 @@
-"""Which words a user hides: linear scores of each word and its two neighbours.
+"""The word model: a linear score of each word, from the word and its two neighbours.
 
 It is fitted on the calibration data, so it learns that user's policy and labels, whatever the
 source's own are. Its inputs are scores, shapes and vectors, so it holds no word.
@@ -6,6 +6,7 @@ source's own are. Its inputs are scores, shapes and vectors, so it holds no word
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +16,35 @@ from ...core.word_table import ANY_LABEL_WIDTH, LABEL_WIDTH, WordTable
 from .cross_fitting import sample_of
 
 _CHUNK = 8192  # rows that are held in full precision at a time
-_NEIGHBOUR_AXES = 32  # a neighbour's vectors count by their main axes alone
-# The priors' spreads, for standardised inputs: a good source's view of whether the word is in an
-# entity may be all that is needed, and vectors are hundreds of weak hints.
-_OWN_STD, _PLAIN_STD, _VECTOR_STD = 2.0, 0.05, 0.035
+_NEIGHBOUR_AXES = 32  # A neighbour's vectors are reduced to this many principal components.
+# These are the priors' standard deviations, for standardised inputs. A good source's own score may
+# be all that is needed, so its prior is wide. The few lexical hints are strong too, while a vector
+# is hundreds of weak hints.
+_OWN_STD, _LEXICAL_STD, _PLAIN_STD, _VECTOR_STD = 2.0, 0.5, 0.05, 0.035
 _LABEL_RIDGE = 100.0
 
 
-def _inputs(words: WordTable, rows: NDArray | slice, label_columns: int) -> NDArray:
-    parts = words.by_label[rows, :label_columns], words.traits[rows], words.vectors[rows]
+class _Widths(NamedTuple):
+    """How many columns a model reads of the two inputs that may have grown since it was fitted."""
+
+    by_label: int
+    lexical: int
+
+
+def _inputs(words: WordTable, rows: NDArray | slice, widths: _Widths) -> NDArray:
+    parts = (
+        words.by_label[rows, : widths.by_label],
+        words.traits[rows],
+        words.lexical[rows, : widths.lexical],
+        words.vectors[rows],
+    )
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _times(words: WordTable, matrix: NDArray, label_columns: int) -> NDArray:
+def _times(words: WordTable, matrix: NDArray, widths: _Widths) -> NDArray:
+    """Multiply every token's inputs by `matrix`, a chunk at a time to save memory."""
     chunks = (slice(first, first + _CHUNK) for first in range(0, len(words), _CHUNK))
-    return np.concatenate([_inputs(words, rows, label_columns) @ matrix for rows in chunks])
+    return np.concatenate([_inputs(words, rows, widths) @ matrix for rows in chunks])
 
 
 def _neighbours(words: WordTable, values: NDArray) -> tuple[NDArray, NDArray]:
@@ -46,10 +61,12 @@ class WordModel:
     label_columns: int
     weights: NDArray  # (3, inputs, scores): of the word, the one before and the one after
     bias: NDArray
+    lexical_columns: int = 0  # A model that was saved in format 2 reads none.
 
     def scores(self, words: WordTable) -> NDArray:
-        """(tokens, scores)."""
-        products = _times(words, np.concatenate(self.weights, axis=1), self.label_columns)
+        """Score every token. The result has the shape (tokens, scores)."""
+        widths = _Widths(self.label_columns, self.lexical_columns)
+        products = _times(words, np.concatenate(self.weights, axis=1), widths)
         own, of_next, of_previous = np.split(products, 3, axis=1)
         beside = _neighbours(words, of_next)[0] + _neighbours(words, of_previous)[1]
         return (own + beside).astype(float) + self.bias
@@ -60,28 +77,30 @@ class WordFitter:
 
     def __init__(self, words: WordTable, weight: NDArray) -> None:
         self.words, self.weight, self._rng = words, weight, np.random.default_rng(0)
-        self._label_columns = words.by_label.shape[1]
+        self._widths = _Widths(words.by_label.shape[1], words.lexical.shape[1])
         sample = sample_of(words.is_word, self._rng)
-        inputs = _inputs(words, sample, self._label_columns)
+        inputs = _inputs(words, sample, self._widths)
         n_plain = inputs.shape[1] - words.vectors.shape[1]
         self._basis = self._neighbour_basis(inputs, n_plain)
-        self._beside = _neighbours(words, _times(words, self._basis, self._label_columns))
+        self._beside = _neighbours(words, _times(words, self._basis, self._widths))
         of_vectors = [
             np.arange(inputs.shape[1]) >= n_plain,
             *[self._basis[n_plain:].any(axis=0)] * 2,
         ]
         prior = np.where(np.concatenate(of_vectors), _VECTOR_STD, _PLAIN_STD)
-        prior[n_plain - ANY_LABEL_WIDTH : n_plain] = _OWN_STD
+        first_lexical = n_plain - self._widths.lexical
+        prior[first_lexical - ANY_LABEL_WIDTH : first_lexical] = _OWN_STD
+        prior[first_lexical:n_plain] = _LEXICAL_STD
         design = self._design(sample)
         self._mean = design.mean(axis=0)
         self._scale = (prior / np.maximum(design.std(axis=0), 0.05)).astype(np.float32)
 
     def _neighbour_basis(self, inputs: NDArray, n_plain: int) -> NDArray:
-        """Takes a token's inputs to the fewer that its neighbours see."""
+        """The matrix that reduces a token's inputs to the few that its neighbours see."""
         from scipy.linalg import block_diag
 
         column = np.arange(n_plain)
-        seen = (column % LABEL_WIDTH == 0) | (column >= self._label_columns)
+        seen = (column % LABEL_WIDTH == 0) | (column >= self._widths.by_label)
         vectors = inputs[:, n_plain:]
         std = np.maximum(vectors.std(axis=0), 1e-3)
         centred = (vectors - vectors.mean(axis=0)) / std
@@ -89,7 +108,7 @@ class WordFitter:
         return block_diag(np.eye(n_plain)[:, seen], axes / std[:, None]).astype(np.float32)
 
     def _design(self, rows: NDArray) -> NDArray:
-        own = _inputs(self.words, rows, self._label_columns)
+        own = _inputs(self.words, rows, self._widths)
         return np.concatenate([own, *(side[rows] for side in self._beside)], axis=1)
 
     def standardised(self, rows: NDArray) -> NDArray:
@@ -100,7 +119,7 @@ class WordFitter:
         return np.vstack([slopes, bias - self._mean @ slopes])
 
     def fit_labels(self, truth: NDArray) -> NDArray:
-        """A score for each column of (tokens, labels), to choose among them for a hidden word."""
+        """Fit a score for each label, to name a hidden word. `truth` is (tokens, labels)."""
         rows = sample_of(truth.sum(axis=1) > 0, self._rng)
         design = self.standardised(rows) / _VECTOR_STD
         centre, share = design.mean(axis=0), truth[rows].mean(axis=0)
@@ -115,4 +134,5 @@ class WordFitter:
             yield own
             yield from (self._basis @ side for side in np.split(beside, 2))
 
-        return WordModel(self._label_columns, np.array(list(weights()), np.float32), fits[-1])
+        by_place = np.array(list(weights()), np.float32)
+        return WordModel(self._widths.by_label, by_place, fits[-1], self._widths.lexical)

@@ -1,7 +1,8 @@
 """Reading a source's scores into the table of words that redaction judges.
 
-A model finds fewer names when accents are decomposed or when everything is in capitals. So the
-source reads such a text a second time, in a plainer spelling, and those words replace the first.
+A model finds fewer names when accents are decomposed, when HTML tags cling to words, or when
+everything is in capitals. So the source reads such a text a second time, in a plainer spelling, and
+those words replace the first.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,7 +22,7 @@ from ...pipeline.sources.scores.entities import EntityScores
 from ...pipeline.sources.upstream import run_before
 from ..patterns.finding import find_patterns
 from ..patterns.switch import uses_patterns
-from .spelling import Spelling, is_caseless, respelt, written
+from .spelling import Spelling, is_caseless, is_plain, respelt
 from .word_features import words_of
 
 Placed = TypeVar("Placed", WordTable, Spans)
@@ -35,7 +36,7 @@ def read_words(scores: EntityScores, detail: Detail, nlp: Language, source: Sour
         plainer = {
             number: respelt(text, lower_case=caseless[number])
             for number, text in enumerate(texts)
-            if written(text, lower_case=caseless[number]) != text
+            if not is_plain(text, lower_case=caseless[number])
         }
         # A ruler's pattern may match only the text as it was written, so those matches stay.
         words = _read_again(words, plainer, nlp, source, also_hidden=words.rules)

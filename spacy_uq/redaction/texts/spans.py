@@ -16,7 +16,7 @@ def _rows(*columns: NDArray) -> Iterable[tuple]:
 
 
 def _phrases(words: WordTable, answers: HiddenWords) -> tuple[Spans, NDArray, NDArray]:
-    """Hidden words of one phrase and one label become one span, as sure as its surest word.
+    """Join hidden words of one phrase and one label into a span, as sure as its surest word.
 
     Returns the spans, their confidences, and whether each holds a name.
     """

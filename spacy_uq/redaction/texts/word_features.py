@@ -1,4 +1,4 @@
-"""What redaction is told of each token: the model's view of it, its shape and its vectors."""
+"""Building the table of words: each token's scores from the model, its shape and its vectors."""
 
 import zlib
 from functools import lru_cache
@@ -17,11 +17,14 @@ from ...models.words import static_vectors
 from ...pipeline.sources.scores.entities import EntityScores
 from ...pipeline.sources.tokens import Tokens, column
 from ...pipeline.sources.validity.rulers import found_by_rules, pattern_hashes, rulers_of
+from ..names.lexicon import dictionary_size, lexicon_of
 
 _LEAST_CHANCE = 1e-6
 _IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE, _TITLE_CASE = range(6)  # of `_of_shape`
 # The small words inside names such as "Maria de la Vega".
 _PARTICLES = "al bin da de del della den der di dos du el ibn la le ten ter van von"
+_TITLES = "mr mr. mrs mrs. ms ms. mx dr dr. prof prof."
+_TITLE_HASHES = np.array(list(map(hash_string, _TITLES.split())), np.uint64)
 _PARTICLE_HASHES = np.array(list(map(hash_string, _PARTICLES.split())), np.uint64)
 
 
@@ -51,7 +54,7 @@ def _of_shape(shape: str) -> tuple[bool, ...]:
 
 
 def _log_scale(probs: NDArray) -> NDArray:
-    """A logarithm from 0, for no chance, to 1: faint chances are what redaction goes by."""
+    """Put probabilities on a log scale from 0 to 1, since small ones matter to redaction."""
     return np.log1p(probs * (1 / _LEAST_CHANCE)) * (1 / np.log1p(1 / _LEAST_CHANCE)).item()
 
 
@@ -60,10 +63,10 @@ def _by_type(tag_probs: NDArray, n_types: int) -> NDArray:
 
 
 def _by_label(scores: EntityScores) -> NDArray:
-    """(tokens, labels, LABEL_WIDTH)."""
+    """What the model says of each token, with the shape (tokens, labels, LABEL_WIDTH)."""
     n_types = len(scores.labels)
     own = _by_type(scores.probs, n_types)
-    # A second opinion: of the step that would open an entity here, or of the draft.
+    # A second opinion comes from the step that would open an entity here, or from the draft tagger.
     other = scores.draft.probs if scores.transitions is None else scores.transitions[0]
     anywhere = highest_in_group(own, scores.tokens.word)
     parts = (
@@ -77,7 +80,7 @@ def _by_label(scores: EntityScores) -> NDArray:
 
 
 def _unit_vectors(vocab: Vocab, orth: NDArray) -> NDArray:
-    """Of length one, or zeros for a word that has none."""
+    """Each token's static vector, scaled to length one. A word with no vector gets zeros."""
     if not vocab.vectors.size:
         return np.zeros((len(orth), 0), np.float16)
     distinct, index = np.unique(orth, return_inverse=True)
@@ -93,7 +96,15 @@ def surroundings_of(nlp: Language) -> Surroundings:
     return Surroundings(
         patterns=tuple(map(pattern_hashes, rulers_of(nlp))),
         vectors=zlib.crc32(repr(table.shape).encode() + sample) if table.size else 0,
+        dictionary=dictionary_size(nlp),
     )
+
+
+def _lexical(nlp: Language, vocab: Vocab, lower: NDArray, surroundings: Surroundings) -> NDArray:
+    lexicon = lexicon_of(nlp, surroundings)
+    distinct, index = np.unique(lower, return_inverse=True)
+    hints = [lexicon.hints(vocab.strings[key]) for key in distinct.tolist()]
+    return np.array(hints, np.float32)[index]
 
 
 def _joins(tokens: Tokens, shape: NDArray, spaced: NDArray) -> tuple[NDArray, NDArray]:
@@ -110,11 +121,17 @@ def _joins(tokens: Tokens, shape: NDArray, spaced: NDArray) -> tuple[NDArray, ND
 
 
 def _in_capitals(
-    tokens: Tokens, shape: NDArray, spaced: NDArray, is_common: NDArray, lower: NDArray
+    tokens: Tokens,
+    shape: NDArray,
+    spaced: NDArray,
+    is_common: NDArray,
+    lower: NDArray,
+    unusual: NDArray,
 ) -> NDArray:
     """For each token: whether it continues a run of capitalised words, as in "David R. Keller".
 
-    The first word of a sentence or a line starts no run, because any word there has a capital.
+    The first word of a sentence or a line starts no run unless it is `unusual`, because any word
+    there has a capital.
     """
     first = np.diff(tokens.doc, prepend=-1) > 0
     opens_sentence = first | np.roll(shape[:, _ENDS_SENTENCE] | tokens.is_space, 1)
@@ -126,8 +143,16 @@ def _in_capitals(
     rows = np.arange(len(lower))
     before = np.roll(np.maximum.accumulate(np.where(is_particle, 0, rows)), 1)
     after = np.minimum.accumulate(np.where(is_particle, len(rows) - 1, rows)[::-1])[::-1]
-    continues = one_space_before & (capitalised & ~opens_sentence)[before]
+    continues = one_space_before & (capitalised & (unusual | ~opens_sentence))[before]
     return continues & (capitalised & one_space_before)[after]
+
+
+def _in_full_name(shape: NDArray, in_phrase: NDArray, lower: NDArray, unusual: NDArray) -> NDArray:
+    """For each token: whether it follows a title, or is one of two unusual capitalised words."""
+    follows = in_phrase & shape[:, _CAPITALISED] & np.roll(shape[:, _TITLE_CASE], 1)
+    after_a_title = follows & np.roll(np.isin(lower, _TITLE_HASHES), 1)
+    is_second = follows & shape[:, _TITLE_CASE] & unusual & np.roll(unusual, 1)
+    return after_a_title | is_second | np.roll(is_second, -1)
 
 
 def _entities(scores: EntityScores) -> Spans:
@@ -161,7 +186,10 @@ def words_of(scores: EntityScores, nlp: Language) -> WordTable:
         _log_scale(in_any),
     ]
     hyphenated, in_phrase = _joins(tokens, shape, spaced)
-    lower = column(tokens.docs, LOWER)
+    lower, surroundings = column(tokens.docs, LOWER), surroundings_of(nlp)
+    lexical = _lexical(nlp, vocab, lower, surroundings)
+    # With no dictionary, nearly every word would count as unusual.
+    unusual = (lexical[:, 0] > 0) & (surroundings.dictionary > 0)
     states = () if scores.states is None else (scores.states,)
     return WordTable(
         doc=tokens.doc,
@@ -173,14 +201,16 @@ def words_of(scores: EntityScores, nlp: Language) -> WordTable:
         is_lower=shape[:, _IS_LOWER],
         hyphenated=hyphenated,
         in_phrase=in_phrase,
-        in_capitals=_in_capitals(tokens, shape, spaced, is_common, lower),
+        in_capitals=_in_capitals(tokens, shape, spaced, is_common, lower, unusual),
+        in_full_name=_in_full_name(shape, in_phrase, lower, unusual),
         word_hash=lower,
         caseless=np.zeros(len(uses), bool),
         by_label=by_label.reshape(len(uses), -1),
         traits=np.column_stack(traits).astype(np.float32),
+        lexical=lexical,
         vectors=np.concatenate([*states, static], axis=1, dtype=np.float16),
         state_width=sum(state.shape[1] for state in states),
         entities=_entities(scores),
         rules=found_by_rules(nlp, scores.docs),
-        surroundings=surroundings_of(nlp),
+        surroundings=surroundings,
     )
