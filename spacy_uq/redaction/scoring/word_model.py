@@ -17,10 +17,9 @@ from .cross_fitting import sample_of
 
 _CHUNK = 8192  # rows that are held in full precision at a time
 _NEIGHBOUR_AXES = 32  # A neighbour's vectors are reduced to this many principal components.
-# These are the priors' standard deviations, for standardised inputs. A good source's own score may
-# be all that is needed, so its prior is wide. The few lexical hints are strong too, while a vector
-# is hundreds of weak hints.
-_OWN_STD, _LEXICAL_STD, _PLAIN_STD, _VECTOR_STD = 2.0, 0.5, 0.05, 0.035
+# These are the priors' standard deviations, for standardised inputs. The source's own score and the
+# few lexical hints may be all that is needed, while a vector is hundreds of weak hints.
+_STRONG_STD, _PLAIN_STD, _VECTOR_STD = 2.0, 0.05, 0.035
 _LABEL_RIDGE = 100.0
 
 
@@ -88,9 +87,7 @@ class WordFitter:
             *[self._basis[n_plain:].any(axis=0)] * 2,
         ]
         prior = np.where(np.concatenate(of_vectors), _VECTOR_STD, _PLAIN_STD)
-        first_lexical = n_plain - self._widths.lexical
-        prior[first_lexical - ANY_LABEL_WIDTH : first_lexical] = _OWN_STD
-        prior[first_lexical:n_plain] = _LEXICAL_STD
+        prior[n_plain - self._widths.lexical - ANY_LABEL_WIDTH : n_plain] = _STRONG_STD
         design = self._design(sample)
         self._mean = design.mean(axis=0)
         self._scale = (prior / np.maximum(design.std(axis=0), 0.05)).astype(np.float32)
