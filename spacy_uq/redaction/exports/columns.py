@@ -100,6 +100,12 @@ def _kind_of_field(cell: Cell) -> Kind | None:
     return Kind.PEOPLE if heading is Heading.PERSON and not is_code(cell.text) else None
 
 
+def _names_a_known_field(cell: Cell) -> bool:
+    """Whether it is the key of a custom field, such as "date_of_birth", and holds no name."""
+    is_a_key = cell.column[-1] in ("key", "field") and re.fullmatch(r"[a-z_]+", cell.text)
+    return bool(is_a_key) and kind_of(cell.text) is not Heading.UNKNOWN
+
+
 class ColumnKinds:
     """Judges the columns anew on each batch of rows, since a file may be sorted by any of them.
 
@@ -171,6 +177,8 @@ class ColumnKinds:
             return whole
         if cell.field_name and (whole := _kind_of_field(cell)):
             return whole
+        if _names_a_known_field(cell):
+            return Kind.PLAIN
         if cell.column in self._prose:
             return Kind.PROSE
         if is_code(text):
