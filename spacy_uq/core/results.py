@@ -2,11 +2,15 @@
 
 A result is stored on a Doc as a *record*: a plain dict, which `._.uq` shows and a `DocBin` can
 save. Exported rows, and so Arrow's columns, are made from the results that are read back. To tell
-users something new, add a field here, with its key in `to_record` and `_fields`.
+users something new, add a field here, with its key in `to_record` and `_read_other_keys`.
+
+The classes have slots, since one is made for every prediction. `super()` does not work in such a
+dataclass, so their methods name the base class.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +22,10 @@ from .predictions import Answers, Predictions
 
 Record = dict[str, Any]
 Kind = TypeVar("Kind", bound="Result")
+# The keys that every record has, in the order of the fields of a `Result`.
+_common_values = itemgetter(
+    "entropy", "aleatoric", "epistemic", "confidence", "calibrated", "abstain", "label"
+)
 
 
 class AnsweredBy(NamedTuple):
@@ -37,7 +45,7 @@ class Redactions(NamedTuple):
     ruler_groups: Sequence[str] = ()  # The keys in `doc.spans` whose spans are hidden too.
 
 
-@dataclass
+@dataclass(slots=True)
 class Result:
     """The result of an entity, and the fields that every other result has too."""
 
@@ -65,19 +73,17 @@ class Result:
         return record
 
     @classmethod
-    def _fields(cls, record: Record) -> dict[str, Any]:
-        keys = "entropy", "aleatoric", "epistemic", "confidence", "calibrated", "abstain", "label"
-        fields = {key: record[key] for key in keys}
-        if "stage" in record:
-            fields["answered_by"] = AnsweredBy(record["stage"], record["failure"])
-        return fields
-
-    @classmethod
     def from_record(cls: type[Kind], record: Record) -> Kind:
-        return cls(**cls._fields(record))
+        result = cls(*_common_values(record))
+        result._read_other_keys(record)
+        return result
+
+    def _read_other_keys(self, record: Record) -> None:
+        if "stage" in record:
+            self.answered_by = AnsweredBy(record["stage"], record["failure"])
 
 
-@dataclass
+@dataclass(slots=True)
 class DocResult(Result):
     """The result of a whole Doc. For a recogniser or a tagger, it sums up the Doc's tokens."""
 
@@ -87,7 +93,7 @@ class DocResult(Result):
     span_group: str | None = None  # The key in `doc.spans`, if the spans are not `doc.ents`.
 
     def to_record(self) -> Record:
-        record = super().to_record()
+        record = Result.to_record(self)
         if self.candidates is not None:
             record["candidates"] = self.candidates
         if self.redactions is not None:
@@ -100,19 +106,16 @@ class DocResult(Result):
             record["calibration"], record["drawn"] = self.audit
         return record
 
-    @classmethod
-    def _fields(cls, record: Record) -> dict[str, Any]:
-        fields = super()._fields(record)
-        fields["candidates"] = record.get("candidates")
-        fields["span_group"] = record.get("span_group")
+    def _read_other_keys(self, record: Record) -> None:
+        Result._read_other_keys(self, record)
+        self.candidates, self.span_group = record.get("candidates"), record.get("span_group")
         if "redactions" in record:
-            fields["redactions"] = Redactions(record["redactions"], record.get("ruler_groups", ()))
+            self.redactions = Redactions(record["redactions"], record.get("ruler_groups", ()))
         if "drawn" in record:
-            fields["audit"] = AuditDraw(record["calibration"], record["drawn"])
-        return fields
+            self.audit = AuditDraw(record["calibration"], record["drawn"])
 
 
-@dataclass
+@dataclass(slots=True)
 class TextResult(DocResult):
     """A classifier's result."""
 
@@ -120,16 +123,16 @@ class TextResult(DocResult):
     novelty: float | None = None
 
     def to_record(self) -> Record:
-        record = super().to_record()
+        record = DocResult.to_record(self)
         record["label_set"], record["novelty"] = self.label_set, self.novelty
         return record
 
-    @classmethod
-    def _fields(cls, record: Record) -> dict[str, Any]:
-        return super()._fields(record) | {key: record[key] for key in ("label_set", "novelty")}
+    def _read_other_keys(self, record: Record) -> None:
+        DocResult._read_other_keys(self, record)
+        self.label_set, self.novelty = record["label_set"], record["novelty"]
 
 
-@dataclass
+@dataclass(slots=True)
 class MultilabelResult(TextResult):
     """The result of a classifier that gives a text any number of labels."""
 
@@ -137,13 +140,13 @@ class MultilabelResult(TextResult):
     label_entropy: dict[str, float] | None = None
 
     def to_record(self) -> Record:
-        record = super().to_record()
+        record = TextResult.to_record(self)
         record["labels"], record["label_entropy"] = self.labels, self.label_entropy
         return record
 
-    @classmethod
-    def _fields(cls, record: Record) -> dict[str, Any]:
-        return super()._fields(record) | {key: record[key] for key in ("labels", "label_entropy")}
+    def _read_other_keys(self, record: Record) -> None:
+        TextResult._read_other_keys(self, record)
+        self.labels, self.label_entropy = record["labels"], record["label_entropy"]
 
 
 def result_type(record: Record) -> type[DocResult]:

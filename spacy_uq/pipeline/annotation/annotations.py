@@ -14,7 +14,7 @@ class ScoredEntity(NamedTuple):
     result: Result
 
 
-@dataclass
+@dataclass(slots=True)
 class Annotations:
     result: DocResult
     probs: list[float] | None = None  # A classifier's calibrated probability of each label.

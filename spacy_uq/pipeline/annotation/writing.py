@@ -21,6 +21,8 @@ from .attributes import (
     shown,
 )
 
+_DOC_RECORDS, _CANDIDATES = ("._.", "uq", None, None), ("._.", "candidates", None, None)
+
 
 class Destination(NamedTuple):
     """Where a source's results go."""
@@ -41,32 +43,33 @@ class _RecordWriter:
                 "Another package has registered ._.uq, where spacy-uq keeps its scores."
             )
         self.component = component
-        self._doc_names = [(n, key) for n, key in SHORT_NAMES.items() if is_ours(Doc, n)]
+        self._doc_keys = [
+            (("._.", n, None, None), field) for n, field in SHORT_NAMES.items() if is_ours(Doc, n)
+        ]
         self._span_names = [(n, key) for n, key in SHORT_NAMES.items() if is_ours(Span, n)]
         self._owns_candidates = is_ours(Doc, "candidates")
 
-    def _store(self, data: dict, start: int | None, end: int | None, record: Record) -> dict:
-        # Copies of a Doc may share the old dict, so make a new one. The latest record goes last.
-        key = ("._.", "uq", start, end)
-        records = data[key] = dict(data.get(key, ()))
-        records.pop(self.component, None)
-        records[self.component] = record
+    def _store(self, data: dict, key: tuple, record: Record) -> dict:
+        records = {self.component: record}
+        if key in data:
+            # Copies of a Doc may share the old dict, so make a new one, with this record last.
+            records = {k: v for k, v in data[key].items() if k != self.component} | records
+        data[key] = records
         return records
 
     def doc(self, doc: Doc, result: DocResult) -> None:
         data: dict = doc.user_data
         record = result.to_record()
-        records = self._store(data, None, None, record)
+        records = self._store(data, _DOC_RECORDS, record)
         if self._owns_candidates and not isinstance(result, TextResult):
-            key = "._.", "candidates", None, None
-            data.pop(key, None)
+            data.pop(_CANDIDATES, None)
             for other in records.values():
                 if "candidates" in other:
-                    data[key] = other["candidates"]
+                    data[_CANDIDATES] = other["candidates"]
         if len(records) > 1:
             record = shown(records)
-        for name, field in self._doc_names:
-            data["._.", name, None, None] = record[field]
+        for key, field in self._doc_keys:
+            data[key] = record[field]
 
     def entities(self, doc: Doc, entities: Sequence[ScoredEntity]) -> None:
         """Store the entities' records, in place of this component's earlier ones."""
@@ -82,7 +85,7 @@ class _RecordWriter:
                 # In a span group, the same bounds may have a second label.
                 data[key] = {f"{self.component}/{result.label}": record} | data[key]
                 continue
-            self._store(data, start, end, record)
+            self._store(data, key, record)
             for name, field in self._span_names:
                 data["._.", name, start, end] = record[field]
 
