@@ -187,8 +187,12 @@ def compare(nlp: Language, texts: Iterable[str | Doc]) -> Comparison:
         for each in pipe.consult(docs, SEND_ALL):
             read = [doc.text for doc in each.draft.docs]
             outlines += map(Outline.of, read)
-            known = {"trained_on": pipe.trained_on(read), "profile": each.draft.profile()}
-            parts.append(each.comparison(replace(Docs.distinct(len(read)), **known)))
+            about = replace(
+                Docs.distinct(len(read)),
+                trained_on=pipe.trained_on(read),
+                profile=each.draft.profile(),
+            )
+            parts.append(each.comparison(about))
     seen = sum(int(part.docs.trained_on.sum()) for part in parts)
     if (new := len(outlines) - seen) < MIN_PREDICTIONS:
         others = f" The models were trained on {seen:,} more." if seen else ""

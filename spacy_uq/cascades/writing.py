@@ -73,7 +73,8 @@ def _add_entity_stages(scores: CascadeEntityScores, annotations: Sequence[Annota
     entities = chain.from_iterable(each.entities or () for each in annotations)
     for entity, unit in zip(entities, scores.unit.tolist(), strict=True):
         entity.result.answered_by = _answered_by(answered[unit], failures[unit])
-    failure_of = {int(units.doc[unit]): failures[unit] for unit in np.flatnonzero(units.failed)}
+    failed = np.flatnonzero(units.failed).tolist()
+    failure_of = {int(units.doc[unit]): failures[unit] for unit in failed}
     n_answered = np.bincount(units.doc, units.answered).tolist()
     for number, each in enumerate(annotations):
         each.result.answered_by = _answered_by(n_answered[number] > 0, failure_of.get(number))
