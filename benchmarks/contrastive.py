@@ -12,7 +12,7 @@ from spacy.util import minibatch
 from torch.nn import functional as F
 from transformers import AutoModel, AutoTokenizer
 
-from spacy_uq.models.few_shot.fitting import readable
+from spacy_uq.models.few_shot.inputs import readable
 
 _BATCH, _TEMPERATURE = 32, 0.1
 

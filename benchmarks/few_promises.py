@@ -2,21 +2,19 @@
 
 import functools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import spacy
-import torch
 from spacy.tokens import Doc
-from thinc.api import Model
 
 import spacy_uq
 from scripts.corpora import top_label
 from spacy_uq import commands
-from spacy_uq.models.few_shot import architecture
+from spacy_uq.models.few_shot import encodings
 from spacy_uq.models.pretrained.checkpoint import Checkpoint
 
 from .few_labels import folder_of, write_table
@@ -29,18 +27,10 @@ _UNKNOWN_TEXTS, _DRIFT_TEXTS, _STRANGE_SHARE = 1000, 500, 0.1
 
 
 @contextmanager
-def encoding_each_text_once() -> Iterator[None]:
+def encoding_each_text_once(kept: encodings.Encodings | None = None) -> Iterator[None]:
     """The frozen encoder is the same in every draw, and is most of the time."""
-    encode = architecture.mean_states
-    states: dict[str, torch.Tensor] = {}
-
-    def remembered(model: Model, docs: Sequence[Doc]) -> torch.Tensor:
-        if new := [doc for doc in docs if doc.text not in states]:
-            states.update(zip((doc.text for doc in new), encode(model, new), strict=True))
-        return torch.stack([states[doc.text] for doc in docs])
-
     with (
-        mock.patch.object(architecture, "mean_states", remembered),
+        encodings.reusing({} if kept is None else kept),
         mock.patch.object(Checkpoint, "load", functools.cache(Checkpoint.load)),
     ):
         yield

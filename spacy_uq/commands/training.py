@@ -19,8 +19,8 @@ from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save
 from ..report.assessment import Assessment
 from ..report.page import report_page
+from ..training.all_files import TrainingFiles, read_all_files
 from ..training.config import ModelOptions
-from ..training.labelled_files import read_training_files
 from ..training.run import TrainingResult, train_and_calibrate
 from .shell import flags
 from .shell.declaration import Argument, Flag, command
@@ -55,12 +55,27 @@ def _assessment(result: TrainingResult) -> Assessment:
     uses_groups=True,
 )
 def train(
-    data: Annotated[Files, Argument("DATA...", "Labelled files or folders, or - for stdin.")],
+    data: Annotated[
+        Files | None,
+        Argument("[DATA]...", "Labelled files or folders, or - for stdin. See also --labels."),
+    ],
     output: flags.Folder,
     *,
     train_only: Annotated[
         Files | None,
         Flag("Rows not drawn at random: they train, but never calibrate.", metavar="FILE"),
+    ] = None,
+    unlabelled: Annotated[
+        Files | None,
+        Flag("Texts with no labels, like those to come. A classifier gains most.", metavar="FILE"),
+    ] = None,
+    labels: Annotated[
+        str | Path | None,
+        Flag('A label a line, or "name: description". DATA is then optional.', metavar="FILE"),
+    ] = None,
+    weak: Annotated[
+        Files | None,
+        Flag("Another model's labels: they weigh less, and never calibrate.", metavar="FILE"),
     ] = None,
     task: flags.TaskName = None,
     mode: Annotated[Mode | None, Flag("Train a network with this method.")] = None,
@@ -90,6 +105,10 @@ def train(
     """Train and calibrate a pipeline on labelled files. Write `output` and OUTPUT.report.html.
 
     train_only: files whose rows were not drawn at random, and so neither calibrate nor score.
+    unlabelled: files of texts like those to come. They shape a classifier's view of the texts.
+    labels: a file with a label's name on each line, or "name: description". With it, or with
+        `weak`, `data` may be None.
+    weak: files with another model's labels. Those weigh less, and neither calibrate nor score.
     encoder: a Hugging Face model, or "none". By default a small one is used where it pays.
     html_path: another place for the report. With `redact`, it is written only there.
 
@@ -97,19 +116,21 @@ def train(
     support is left out, with a warning. Returns figures as `evaluate` does, from predictions for
     texts that the model had not seen.
     """
-    files, marked = _listed(data), _listed(train_only)
+    files = TrainingFiles(
+        _listed(data), _listed(train_only), _listed(unlabelled), _listed(weak), labels
+    )
     report, models = html_path or redact is None, [config, encoder, vectors]
-    target = ModelOutput(output, report=report, force=force, source=files + marked, models=models)
+    target = ModelOutput(output, report=report, force=force, source=files.all, models=models)
     use_device(gpu)
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
     asked = Request.of(risk, None, max_novelty, audit, **levels)
     with nullcontext() if redact is None else keeping_data_secret():
         task = task or (None if redact is None else "ner")
-        rows = read_training_files(files, marked, reading, task)
+        rows = read_all_files(files, reading, task, model=output, seed=seed)
         options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
         result = train_and_calibrate(rows, options, asked)
         assessment = _assessment(result)
-        names = ", ".join(Path(name).name for name in files)
+        names = ", ".join(Path(name).name for name in files.labelled or files.all)
         about = f"texts of {names}{result.how_scored} {result.why_chosen}"
         page = partial(report_page, [assessment], about, result.notes, may_drift=False)
         with target.folder(page) as folder:

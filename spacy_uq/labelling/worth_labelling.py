@@ -11,6 +11,8 @@ from ..files.progress import progress
 from ..files.rows import Row, Skipped
 from ..files.write.review_file import Item
 from ..pipeline.annotation.export import results
+from ..pipeline.components.trainable import TrainableSource
+from ..pipeline.components.training_texts import has_weak_label
 from ..pipeline.judging.collect import scores_of
 from ..pipeline.sources.protocol import Source
 from ..stats.selection import diverse
@@ -22,7 +24,10 @@ def _new_rows(source: Source, rows: Sequence[Row]) -> list[Row]:
     """The rows whose texts the model was not trained on, with one row for each group of copies."""
     skipped, new = Skipped(), {}
     texts = [row.text for row in rows]
-    for row, seen, key in zip(rows, source.trained_on(texts), copy_groups(texts), strict=True):
+    is_labelled = source.trained_on(texts)
+    if isinstance(source, TrainableSource):
+        is_labelled &= ~has_weak_label(source.model, texts)
+    for row, seen, key in zip(rows, is_labelled, copy_groups(texts), strict=True):
         if not row.text.strip():
             skipped.add("with no text", row.place)
         elif seen:

@@ -3,6 +3,8 @@
 from ..core.copies import normalised
 from ..files.labelled.dataset import Dataset, labels_of
 from ..files.rows import DataError, counted, log, quoted
+from ..models.few_shot.inputs import readable
+from .labelled_files import TrainingData
 from .split import distinct_texts, rows_by
 
 FEWEST_TEXTS = 20
@@ -21,6 +23,26 @@ def require_enough(data: Dataset) -> None:
     _warn_of_conflicts(data)
     if data.task == "textcat_multilabel":
         _warn_of_labels_never_false(data)
+
+
+def require_something_of_each_label(data: TrainingData) -> None:
+    """The check for data that needs no true label: names or weak labels must make up for them."""
+    whole = data.whole
+    if data.task == "textcat" and len(whole.labels) < 2:
+        raise DataError(f"{whole.name}: there is only the label {whole.labels[0]!r}. Add another.")
+    shown = {label for row in (*whole.rows, *data.weak) for label in row.labels or ()}
+    listed = data.descriptions.items()
+    if bare := [name for name, text in listed if not (text or readable(name) or name in shown)]:
+        message = (
+            f"The labels {quoted(bare, 200)} have no example, and their names are not words. "
+            'Describe each in the list of labels, as "name: description".'
+        )
+        if len(bare) >= len(whole.labels) / 2:
+            raise DataError(message)
+        log.warning(message)
+    _warn_of_conflicts(whole)
+    if data.task == "textcat_multilabel" and len(whole.rows) >= FEWEST_TEXTS:
+        _warn_of_labels_never_false(whole)
 
 
 def _warn_of_labels_never_false(data: Dataset) -> None:

@@ -3,17 +3,18 @@
 import contextlib
 import copy
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..core.predictions import Task
-from ..files.labelled.dataset import Dataset, LabelledFile
+from ..files.labelled.dataset import Dataset, LabelledFile, labels_of
 from ..files.read.served import has_audits
 from ..files.reader import Reading
 from ..files.reviewed.fair_sample import not_at_random
 from ..files.reviewed.picks import is_pick_of_review, place_of_pick
 from ..files.rows import DataError, Row, counted, log
+from ..models.few_shot.fitting import FEWEST_UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,12 @@ class TrainingData:
 
     sampled: Dataset  # Drawn at random from the texts to come, so they can calibrate and score.
     train_only: Dataset  # Chosen in some other way, so they can only train.
+    # In random order. Once all files are read, none of these repeats a text that has a true label.
+    unlabelled: Sequence[Row] = ()
+    weak: Sequence[Row] = ()  # Their labels are another model's.
+    # The labels that the user listed. A label's description may be empty.
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    warnings: Sequence[str] = ()  # About the rows, for the training to log and the report to show.
 
     @classmethod
     def only_to_train_on(cls, data: Dataset) -> "TrainingData":
@@ -39,15 +46,35 @@ class TrainingData:
         """Every row with a true label, starting with the sampled rows."""
         return self.sampled.subset([*self.sampled.rows, *self.train_only.rows])
 
+    @property
+    def needs_no_true_label(self) -> bool:
+        """Whether a classifier could be fitted on the labels' names or the weak labels alone."""
+        return bool(self.descriptions or self.weak)
 
-def _read(
-    name: str | Path, reading: Reading, task: Task | None, earlier: Sequence[Row]
+    @property
+    def all_texts(self) -> Dataset:
+        """The rows with and without labels or, if there are none, the labels' own words."""
+        rows = [*self.whole.rows, *self.weak, *self.unlabelled]
+        names = (Row(name, f"{name} {text}") for name, text in self.descriptions.items())
+        return self.sampled.subset(rows or names)
+
+    def with_labels(self, labels: Collection[str]) -> "TrainingData":
+        sampled, train_only = (x.with_labels(labels) for x in (self.sampled, self.train_only))
+        return replace(self, sampled=sampled, train_only=train_only)
+
+
+def read_labelled(
+    name: str | Path,
+    reading: Reading,
+    task: Task | None,
+    earlier: Sequence[Row],
+    listed: Iterable[str] = (),
 ) -> LabelledFile:
     """Read one file, using the `earlier` rows' labels to decide how its label cells are split.
 
     A short file has too few rows to show that by itself.
     """
-    known = {label for row in earlier for label in row.labels or ()}
+    known = {label for row in earlier for label in row.labels or ()}.union(listed)
 
     def read(options: Reading) -> LabelledFile:
         if not known:
@@ -73,9 +100,14 @@ def read_training_files(
     train_only: Sequence[str | Path],
     reading: Reading,
     task: Task | None,
+    listed: Collection[str] = (),
 ) -> TrainingData:
+    """`listed` holds labels that are known beforehand. Rows with no label become `unlabelled`."""
     if not files:
-        raise ValueError("Training needs a labelled file, beside any that are train-only.")
+        raise ValueError(
+            "Training needs a labelled file, beside any that are train-only, or else --labels or "
+            "--weak."
+        )
     # A file that is named both ways is train-only, as after `train *.csv --train-only picks.csv`.
     marked = {Path(name).resolve() for name in train_only}
     names = {Path(name).resolve(): name for name in (*files, *train_only)}
@@ -83,7 +115,7 @@ def read_training_files(
     rows: list[Row] = []
     kept_apart: set[int] = set()
     for path, name in names.items():
-        parts.append(part := _read(name, reading, task, rows))
+        parts.append(part := read_labelled(name, reading, task, rows, listed))
         rows += part.rows
         kept_apart |= {id(row) for row in part.rows if path in marked or is_pick_of_review(row)}
     joined = copy.copy(parts[0])
@@ -92,6 +124,14 @@ def read_training_files(
     for part in parts:
         if not part.has(task):
             part.dataset(task)  # This raises an error that names the file.
+    blank = [row for row in rows if labels_of(row, task) is None and row.text.strip()]
+    if task.startswith("textcat") and len(blank) >= FEWEST_UNLABELLED:
+        joined.rows = [
+            row for row in rows if labels_of(row, task) is not None or not row.text.strip()
+        ]
+        log.info(f"{len(blank):,} rows are unlabelled texts (first: {blank[0].place}).")
+    else:
+        blank = []  # They are reported as skipped.
     data = joined.dataset(task)
     reviewed = {place for part in parts for place in not_at_random(part.rows, task)}
     picks = [row for row in data.rows if id(row) in kept_apart]
@@ -108,7 +148,9 @@ def read_training_files(
             f"the model (first: {hard[0].place}). Any others are a random sample of the traffic."
         )
     sampled, others = _one_population([row for row in rest if row.place not in reviewed])
-    return TrainingData(data.subset(_corrected(sampled, picks)), data.subset([*picks, *others]))
+    return TrainingData(
+        data.subset(_corrected(sampled, picks)), data.subset([*picks, *others]), blank
+    )
 
 
 def _one_population(rows: list[Row]) -> tuple[list[Row], list[Row]]:

@@ -43,7 +43,7 @@ def choose_recipe(
     if not (options.config and "tokenizer" in config["nlp"]):
         lang = config["nlp"]["lang"]
         named = bool(options.lang) or lang != "en"
-        config["nlp"]["lang"] = suitable_language(data.whole, lang, named=named)
+        config["nlp"]["lang"] = suitable_language(data.all_texts, lang, named=named)
     return recipe
 
 
@@ -57,7 +57,7 @@ def pretrained_rival(data: TrainingData, recipe: Recipe) -> Recipe | None:
         return None
     if not (name := next(filter(None, (each.pretrained_config(data) for each in RECIPES)), None)):
         return None
-    english = lang == "en" and (options.lang == "en" or is_english(data.whole))
+    english = lang == "en" and (options.lang == "en" or is_english(data.all_texts))
     encoder = ENGLISH_ENCODER if english else MULTILINGUAL_ENCODER
     try:
         checkpoint = Checkpoint.load(encoder)

@@ -12,16 +12,17 @@ from ..core.promises.by_label import require_known
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..files.labelled.dataset import Dataset
-from ..files.rows import log
+from ..files.rows import Row, log
 from ..pipeline.calibration.calibrate import install
 from ..pipeline.components.training_texts import remember
 from ..stats.conformal import needed_for_coverage
-from .checks import FEWEST_TEXTS, require_enough
+from .checks import FEWEST_TEXTS, require_enough, require_something_of_each_label
 from .config import ModelOptions
 from .holdouts.protocol import Holdout, Scored, Trained
 from .labelled_files import TrainingData
 from .model_choice import better_model, choose_recipe, pretrained_rival
 from .parts import share_for_promises
+from .recipes.protocol import Recipe
 from .split import by_sentence, distinct_texts
 
 _USUAL_PROMISES: Mapping[str, Level] = {"precision": 0.95, "coverage": 0.95}
@@ -41,7 +42,15 @@ _ALL_FOR_THE_PROMISE = (
 )
 _NOTHING_SAMPLED = (
     f"The model is not calibrated or scored, and promises nothing: that takes {FEWEST_TEXTS} "
-    "different texts or more that were drawn at random, beside the train-only ones."
+    "different labelled texts or more that were drawn at random."
+)
+_EXTRAS_UNUSED = (
+    "This model is a network, which learns only from true labels. It made no use of unlabelled "
+    "texts, weak labels or the labels' descriptions."
+)
+_NETWORK_NEEDS_LABELS = (
+    "A network cannot learn from --labels or --weak alone. Leave out --mode, --steps, --vectors "
+    "and --config, or give it labelled rows."
 )
 
 
@@ -66,19 +75,27 @@ def train_and_calibrate(
     """
     request = _with_usual_promises(asked, data)
     notes: list[str] = []
+    for warning in data.warnings:
+        _warn(warning, notes)
     articles = data.sampled
     # Only a promise that the user asked for may take Docs away from training.
     calibration_share = share_for_promises(articles, asked.levels)
     data = _usable_rows(data, calibration_share, notes)
-    require_enough(data.whole)
-
-    recipe = choose_recipe(data, options)
+    recipe = _checked_recipe(data, options)
     rival = pretrained_rival(data, recipe)
     holdout = recipe.holdout(data, calibration_share)
+    if rival is not None and distinct_texts(data.whole) < FEWEST_TEXTS:
+        # Too few labels are left to compare two models, and the encoder knows what names mean.
+        recipe, rival = rival, None
     trained, why = recipe.fit(holdout.training, holdout.dev), ""
     if rival is not None:
-        trained, why = better_model(trained, rival, holdout)
+        scratch, (trained, why) = trained, better_model(trained, rival, holdout)
+        recipe = recipe if trained is scratch else rival
         log.info(why)
+    for remark in trained.remarks:
+        log.info(remark)
+    if not recipe.uses_extras and (data.unlabelled or data.needs_no_true_label):
+        _warn(_EXTRAS_UNUSED, notes)
 
     calibration = scored = None
     if holdout.calibration_rows.rows:
@@ -90,11 +107,26 @@ def train_and_calibrate(
             _warn(_ALL_FOR_THE_PROMISE, notes)
     if scored is None:
         # The report still needs evidence of the right type, so score a few rows and drop them.
-        some = holdout.comparison_rows
-        scored = Scored.by_running(trained, some.subset(some.rows[:FEWEST_TEXTS])).emptied()
+        some, label = holdout.comparison_rows, data.whole.labels[0]
+        rows = some.rows[:FEWEST_TEXTS] or [Row(label, label, labels=[label])]
+        scored = Scored.by_running(trained, some.subset(rows)).emptied()
     return TrainingResult(
         trained.nlp, trained.source.name, calibration, scored, holdout.how_scored, why, notes
     )
+
+
+def _checked_recipe(data: TrainingData, options: ModelOptions) -> Recipe:
+    """Choose the recipe, and refuse data that is too little for it."""
+    if not data.needs_no_true_label:
+        require_enough(data.whole)
+        return choose_recipe(data, options)
+    require_something_of_each_label(data)
+    recipe = choose_recipe(data, options)
+    if not recipe.uses_extras:
+        if distinct_texts(data.whole) < FEWEST_TEXTS:
+            raise ValueError(_NETWORK_NEEDS_LABELS)
+        require_enough(data.whole)
+    return recipe
 
 
 def _warn(message: str, notes: list[str]) -> None:
@@ -118,7 +150,8 @@ def _usable_rows(
     if distinct_texts(data.sampled) < 5 * FEWEST_TEXTS and not calibration_share:
         sampled, train_only = by_sentence(data.sampled), by_sentence(data.train_only)
         data = replace(data, sampled=sampled, train_only=train_only)
-    if data.train_only.rows and distinct_texts(data.sampled) < FEWEST_TEXTS:
+    can_train = data.train_only.rows or data.needs_no_true_label
+    if can_train and distinct_texts(data.sampled) < FEWEST_TEXTS:
         _warn(_NOTHING_SAMPLED, notes)
         return replace(data, sampled=data.sampled.subset([]), train_only=data.whole)
     return data

@@ -4,7 +4,7 @@ import pytest
 import spacy
 import torch
 
-from spacy_uq.models.few_shot.architecture import few_shot_classifier, mean_states
+from spacy_uq.models.few_shot.architecture import few_shot_classifier, read
 from spacy_uq.models.pretrained import packed_bert
 from spacy_uq.models.pretrained.frozen import FrozenEncoder, encoder_of
 from spacy_uq.models.pretrained.token_features import token_states
@@ -48,7 +48,8 @@ def test_a_text_longer_than_the_window_is_read_whole(tmp_path):
     model, nlp = few_shot_classifier("unused"), spacy.blank("en")
     encoder_of(model).hold(loaded(tmp_path).checkpoint)
     halves = ["my " * (WINDOW - 2), "late " * (WINDOW - 2)]
-    first, second, both = mean_states(model, [*map(nlp, halves), nlp("".join(halves))])
+    docs = [*map(nlp, halves), nlp("".join(halves))]
+    first, second, both = read(model, docs, spelling=False).layers
     assert not torch.allclose(first, second, atol=0.1)
     torch.testing.assert_close(both, (first + second) / 2, atol=1e-4, rtol=0)
 

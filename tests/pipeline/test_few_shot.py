@@ -10,7 +10,7 @@ import spacy
 from spacy.training import Example
 
 from spacy_uq import calibrate
-from spacy_uq.models.few_shot.fitting import readable
+from spacy_uq.models.few_shot.inputs import readable
 from spacy_uq.models.task import network_of
 
 from ..support import (
@@ -31,7 +31,7 @@ AWKWARD = ["", " ", "a", "日本 " * 40, *TEXTS[:4]]
 
 def few_shot(factory="uq_textcat", name=None, **settings):
     nlp = spacy.blank("en")
-    model = {"@architectures": "spacy-uq.FewShotClassifier.v1", "name": name and str(name)}
+    model = {"@architectures": "spacy-uq.FewShotClassifier.v2", "name": name and str(name)}
     nlp.add_pipe(factory, config={"model": model | settings})
     return nlp
 
@@ -88,7 +88,7 @@ def test_a_left_out_answer_is_that_of_a_fit_without_any_copy_of_the_text():
     examples = examples_for(nlp, [*rows, rows[0] | {"text": rows[0]["text"].upper()}])
     nlp.initialize(lambda: examples)
     pipe = nlp.get_pipe("uq_textcat")
-    left_out = pipe.fit_closed_form(examples)
+    left_out = pipe.fit_closed_form(examples).left_out
     told = left_out.samples([examples[0].text, examples[-1].text], 0).exact
     alone, has_copy = left_out.samples_among_copies(len(examples), 0)
     assert told[0] == pytest.approx(told[1])

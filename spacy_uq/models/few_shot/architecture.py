@@ -22,9 +22,11 @@ from ..nn.network import Loss
 from ..pretrained.frozen import FrozenEncoder, encoder_of
 from ..task import Batch, Scoring, network_of
 from ..words import spell
+from . import encodings
 
-ARCHITECTURE = "spacy-uq.FewShotClassifier.v1"
+ARCHITECTURES = ("spacy-uq.FewShotClassifier.v1", "spacy-uq.FewShotClassifier.v2")
 MAX_ANCHORS = 3000
+MAX_UNLABELLED = 20_000  # Each takes 1 KB in the saved model.
 _TEXTS_A_CALL = 512
 
 
@@ -33,9 +35,10 @@ class FewShotShim(LazyModuleShim):
 
     is_closed_form = True
 
-    def __init__(self, max_anchors: int, label_names: bool) -> None:
+    def __init__(self, max_anchors: int, max_unlabelled: int, label_names: bool) -> None:
         super().__init__(partial(_build, max_anchors=max_anchors), Training())
         self.max_anchors, self.label_names = max_anchors, label_names
+        self.max_unlabelled = max_unlabelled
         self.pending: list[Callable[[], None]] = []
         self.home = torch.device("cpu")
 
@@ -63,9 +66,21 @@ def _build(*, mode: str, width: int = 0, **sizes: Any) -> FewShotClassifier:
     return FewShotClassifier(width=width, **sizes)
 
 
-@registry.architectures(ARCHITECTURE)
-def few_shot_classifier(
+@registry.architectures(ARCHITECTURES[0])
+def few_shot_classifier_v1(
     name: str | None, window: int = 128, label_names: bool = True, max_anchors: int = MAX_ANCHORS
+) -> Model:
+    """The classifier as it was before it could keep unlabelled texts."""
+    return few_shot_classifier(name, window, label_names, max_anchors, max_unlabelled=0)
+
+
+@registry.architectures(ARCHITECTURES[1])
+def few_shot_classifier(
+    name: str | None,
+    window: int = 128,
+    label_names: bool = True,
+    max_anchors: int = MAX_ANCHORS,
+    max_unlabelled: int = MAX_UNLABELLED,
 ) -> Model:
     """A Gaussian process on the encoder `name`, or with None on spelling alone.
 
@@ -74,14 +89,15 @@ def few_shot_classifier(
     window: the word pieces read at once. A longer text is the mean of its windows.
     label_names: whether to try each label's name as one more example of it.
     max_anchors: the texts kept as vectors, which bounds the model's size and time.
+    max_unlabelled: the unlabelled texts kept as short vectors, among which a text has neighbours.
     """
-    if window < 8 or max_anchors < 1:
+    if window < 8 or max_anchors < 1 or max_unlabelled < 0:
         raise ValueError(
-            f"window must be at least 8, and max_anchors at least 1: got {window} and "
-            f"{max_anchors}."
+            "window must be at least 8, max_anchors at least 1 and max_unlabelled at least 0: got "
+            f"{window}, {max_anchors} and {max_unlabelled}."
         )
     network: Model = noop()
-    network.shims.append(FewShotShim(max_anchors, label_names))
+    network.shims.append(FewShotShim(max_anchors, max_unlabelled, label_names))
     return Model(
         "few_shot_classifier",
         _forward,
@@ -103,25 +119,41 @@ def head_of(model: Model) -> FewShotShim:
 
 def read(model: Model, docs: Sequence[Doc], *, spelling: bool) -> Texts:
     """Encode the Docs and, with `spelling`, hash their subwords."""
+    layers = torch.zeros(len(docs), len(LAYER_SHARES), 0)
     if model.shims:
-        layers = mean_states(model, docs).cpu()
-    else:
-        layers = torch.zeros(len(docs), len(LAYER_SHARES), 0)
-    return Texts(layers, [_hashes(doc) for doc in docs] if spelling else [])
+        reader = f"{encoder_of(model).name} {model.attrs['scoring'].settings['window']}"
+        layers = encodings.encode(reader, [doc.text for doc in docs], partial(_mean_states, model))
+    return Texts(layers, spellings(docs) if spelling else [])
 
 
-def mean_states(model: Model, docs: Sequence[Doc]) -> Tensor:
+def spellings(docs: Sequence[Doc]) -> list[Tensor]:
+    return [_hashes(doc) for doc in docs]
+
+
+@torch.no_grad()
+def views(model: Model, docs: Sequence[Doc]) -> Tensor:
+    """The unit vector by which the fitted classifier knows each Doc. No Doc may be empty.
+
+    `head_of(model).module.process` takes these vectors, and `kernel` takes their cosines.
+    """
+    network = head_of(model).module
+    batches = list(minibatch(docs, _TEXTS_A_CALL)) or [[]]
+    spelling = network.spelling_share > 0
+    return torch.cat([network.view(read(model, some, spelling=spelling)) for some in batches])
+
+
+def _mean_states(model: Model, texts: Sequence[str]) -> Tensor:
     """Average the encoder's states over each whole text, however many windows that takes."""
     encoder, size = encoder_of(model), model.attrs["scoring"].settings["window"]
     checkpoint, device = encoder.checkpoint, encoder.checkpoint.model.device
-    layers = torch.zeros(len(docs), len(LAYER_SHARES), checkpoint.width, device=device)
-    pieces = [0] * len(docs)
-    for numbers in minibatch(range(len(docs)), _TEXTS_A_CALL):
-        windows = checkpoint.windows([docs[number].text for number in numbers], size=size)
+    layers = torch.zeros(len(texts), len(LAYER_SHARES), checkpoint.width, device=device)
+    pieces = [0] * len(texts)
+    for numbers in minibatch(range(len(texts)), _TEXTS_A_CALL):
+        windows = checkpoint.windows([texts[number] for number in numbers], size=size)
         for window, states in encoder.states(windows, list(LAYER_SHARES)):
             layers[numbers[window.text]].add_(states.sum(dim=0))
             pieces[numbers[window.text]] += len(states)
-    return layers / layers.new_tensor(pieces)[:, None, None]
+    return (layers / layers.new_tensor(pieces)[:, None, None]).cpu()
 
 
 def _hashes(doc: Doc) -> Tensor:

@@ -1,210 +1,286 @@
-"""Fitting the few-shot classifier in closed form, with each training text's left-out answer."""
+"""Fitting the few-shot classifier in closed form."""
 
-import functools
-import re
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from spacy.tokens import Doc
 from spacy.util import minibatch
+from spacy.vocab import Vocab
 from thinc.api import Model
 from torch import Tensor
 
-from ..nn.classifier import TextSamples
-from ..nn.few_shot import TextSpace
-from ..nn.few_shot_search import FewShotRows, Search, Settings, agreement, learning_curve, left_out
-from ..nn.gaussian_process import HeldOutBlock, Posterior
+from ..nn.few_shot import Texts, TextSpace
+from ..nn.few_shot_search import FewShotRows, Regression, Search, Settings, weigh_weak_labels
+from ..nn.gaussian_process import Summary
 from ..nn.heads import TextTargets
 from ..pretrained.frozen import encoder_of
-from .architecture import head_of, mark_observed, read
+from .architecture import head_of, mark_observed, read, spellings
+from .inputs import Extras, LabelledTexts, Observations, held_out_blocks, readable
+from .left_out import LeftOut
 
-_ROWS_A_STEP = 4096  # Rows past the anchors are read this many at a time, to bound memory.
-_WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*|\d+")
-
-
-class LabelledTexts(NamedTuple):
-    docs: Sequence[Doc]
-    values: NDArray  # (texts, labels), 0 or 1
-    known: NDArray  # (texts, labels), True where annotated
-    copies: Sequence[str]  # The same for exact copies of a text, which are one observation.
-    labels: Sequence[str]
-    # A text is left out with every text that shares its `group` of near-copies or its `unit`,
-    # which is its customer or else its group.
-    groups: Sequence[Hashable]
-    units: Sequence[Hashable]
+FEWEST_UNLABELLED = 50
+# The context's share of a text's vector. With fewer unlabelled texts than `_ENOUGH_UNLABELLED`,
+# a text's neighbours are often of other classes, and the share is smaller.
+_CONTEXT_SHARE, _ENOUGH_UNLABELLED = 0.65, 1500
+_NOISE_WITH_CONTEXT = 0.05  # A context brings texts closer, so less noise blurs them as much.
+_ROWS_TO_JUDGE = 50  # Fewer random rows cannot show that the unlabelled texts hurt.
+_ROWS_TO_SEARCH = 20  # Fewer examples cannot choose settings for texts that outnumber them.
+_WEAK_ANCHORS = 1500
+_ROWS_A_STEP = 4096  # Rows past the anchors come in steps, so that memory does not grow with them.
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    """For each training text, what the model would say had it seen nothing of that text's block.
-
-    A block holds the text's copies and near-copies, and the other texts of its customer.
-    """
-
-    model: Model
+class Fitted:
+    left_out: LeftOut | None  # None for fewer than two examples, or more than the model's anchors.
     settings: Settings
-    _rows: FewShotRows
-    _estimate: Posterior
-    _among_others: Posterior  # With only the text and its exact copies left out.
-    _row_of: dict[str, int]
-    _data: LabelledTexts
-
-    @functools.cached_property
-    def features(self) -> Tensor:
-        return head_of(self.model).module.features(self._rows.examples.texts)
-
-    @property
-    def blocks(self) -> Sequence[HeldOutBlock]:
-        """The groups of texts that are left out together, as row numbers in `features`."""
-        return self._rows.blocks
-
-    def rows_of(self, texts: Sequence[str]) -> list[int]:
-        return [self._row_of[text] for text in texts]
-
-    def samples(self, texts: Sequence[str], n_samples: int) -> TextSamples:
-        """The left-out predictions for these training texts, in the form of the model's output."""
-        rows = self.rows_of(texts)
-        estimate = Posterior(*(values[rows] for values in self._estimate))
-        return head_of(self.model).samples(estimate, self.features[rows], n_samples)
-
-    def samples_among_copies(self, count: int, n_samples: int) -> tuple[TextSamples, NDArray]:
-        """Predict each of the first `count` texts with only its own row left out.
-
-        Also returns a mask of the texts that have an exact copy. A text's other copies count as
-        one observation of their mean annotation, which is added to the left-out estimate.
-        """
-        data, (mean, variance) = self._data, self._among_others
-        rows = np.array([self._row_of[doc.text] for doc in data.docs])
-        others = []
-        for own in (data.values, data.known.astype(np.float32)):
-            totals = np.zeros(mean.shape, np.float32)
-            np.add.at(totals, rows, own)
-            others.append(mean.new_tensor((totals[rows] - own)[:count]))
-        (total, seen), kept = others, rows[:count].tolist()
-        mean, variance = mean[kept], variance[kept]
-        gain = (seen > 0) * (variance / (variance + self.settings.noise))[:, None]
-        estimate = Posterior(
-            mean + gain * (total / seen.clamp(min=1) - mean), variance * (1 - gain.amax(dim=1))
-        )
-        samples = head_of(self.model).samples(estimate, self.features[kept], n_samples)
-        return samples, (seen > 0).any(dim=1).numpy()
-
-    def _among(self, texts: Collection[str]) -> Tensor:
-        mask = self._estimate.variance.new_zeros(len(self._estimate.mean), dtype=torch.bool)
-        mask[[self._row_of[text] for text in texts]] = True
-        return mask
-
-    def score(self, texts: Collection[str]) -> float:
-        """The left-out accuracy or micro-F1 on `texts`, which are training texts."""
-        rows, (values, known, exclusive) = self._among(texts), self._rows.examples.targets
-        return agreement(
-            self._estimate.mean[rows], TextTargets(values[rows], known[rows], exclusive)
-        )
-
-    def curve(self, texts: Collection[str]) -> dict[int, float]:
-        """The learning curve: the `score` on `texts`, by the number of texts trained on."""
-        placed = head_of(self.model).module.space(self._rows.texts, self.settings.spelling_share)
-        curve = learning_curve(self._rows, placed, self.settings.noise, self._among(texts))
-        return curve | {len(self._estimate.mean): self.score(texts)}
+    n_unlabelled: int  # The texts that the model keeps for context, with the weakly labelled ones.
+    unlabelled_hurt: bool  # Whether the random rows showed that, so that none are kept.
+    n_weak: int  # The weak labels that it learnt from.
 
 
-def readable(label: str) -> str:
-    """Turn `cardArrival` or `card_arrival` into `card arrival`, and `0` or `B` into nothing."""
-    words = _WORD.findall(label)
-    has_word = any(len(word) > 1 and not word.isdigit() for word in words)
-    return " ".join(words).lower() if has_word else ""
+@dataclass(frozen=True)
+class _Candidate:
+    """One way to see the texts, with or without the unlabelled ones, and the settings for it."""
+
+    space: TextSpace
+    rows: FewShotRows
+    settings: Settings
+    errors: Tensor | None = None  # Of the first examples, each left out in turn.
 
 
-def _merged(data: LabelledTexts) -> tuple[list[list[int]], NDArray, NDArray]:
-    """The annotated texts in groups of copies, shuffled, and each group's mean annotation."""
-    by_key: dict[str, list[int]] = {}
-    for row in np.flatnonzero(data.known.any(axis=1)).tolist():
-        by_key.setdefault(data.copies[row], []).append(row)
-    keys = sorted(by_key)  # The order of the examples must not matter.
-    groups = [by_key[keys[i]] for i in np.random.default_rng(0).permutation(len(keys))]
-    totals, counts = (
-        np.array([table[group].sum(axis=0) for group in groups], np.float32).reshape(
-            -1, len(data.labels)
-        )
-        for table in (data.values, data.known)
-    )
-    return groups, totals / np.maximum(counts, 1), counts > 0
+@dataclass(frozen=True)
+class _Pool:
+    """The texts that have no true label, starting with those that have a weak one."""
+
+    texts: Texts
+    units: Tensor
 
 
-def _blocks(data: LabelledTexts, merged: list[list[int]]) -> list[HeldOutBlock]:
-    """Group the rows that must be left out together. `merged` has the texts of each row."""
-    estimated, groups_of, rows_of = defaultdict(list), defaultdict(set), defaultdict(set)
-    for row, texts in enumerate(merged):
-        estimated[data.units[texts[0]]].append(row)
-        for text in texts:
-            groups_of[data.units[text]].add(data.groups[text])
-            rows_of[data.groups[text]].add(row)
-    blocks = []
-    for unit, own in estimated.items():
-        others = set().union(*(rows_of[group] for group in groups_of[unit])).difference(own)
-        if len(own) + len(others) > 1:
-            blocks.append(HeldOutBlock(torch.tensor([*own, *sorted(others)]), len(own)))
-    return blocks
-
-
-def fit(model: Model, data: LabelledTexts, *, mode: str, exclusive: bool) -> LeftOut | None:
-    """Create the weights, and return the left-out predictions.
-
-    Returns None if there are fewer than two texts, or more than the model can keep as anchors.
-    """
+def fit(
+    model: Model, data: LabelledTexts, extras: Extras, *, vocab: Vocab, mode: str, exclusive: bool
+) -> Fitted:
+    """Create the weights, and choose the settings by leaving each example out in turn."""
     if model.shims:
         encoder_of(model).load()
-    head, n_labels = head_of(model), len(data.labels)
-    groups, all_values, all_known = _merged(data)
-    docs = [data.docs[group[0]] for group in groups]
-    values, known = torch.from_numpy(all_values), torch.from_numpy(all_known)
-    names = {i: name for i, label in enumerate(data.labels) if (name := readable(label))}
-    if not head.label_names or len(names) > head.max_anchors // 2:
-        names = {}
-    exact = head.max_anchors - len(names)
-    named = torch.eye(n_labels)[list(names)]
-    name_docs = [Doc(data.docs[0].vocab, words=name.split()) for name in names.values()]
-    rows = FewShotRows(
-        read(model, name_docs + docs[:exact], spelling=True),
-        TextTargets(
-            torch.cat([named, values[:exact]]), torch.cat([named >= 0, known[:exact]]), exclusive
-        ),
-        len(names),
-        _blocks(data, groups[:exact]),
-    )
-
-    width = rows.texts.layers.shape[2]
-    usual = Settings(spelling_share=0.0 if width else 1.0)
-    sizes = {"mode": mode, "width": width, "n_labels": n_labels, "exclusive": exclusive}
     model.attrs["observed"] = b""
     mark_observed(model, data.docs, data.values, data.known)
-    if len(docs[:exact]) < 2:  # There are too few texts to choose the settings by.
-        head.create(spelling_share=usual.spelling_share, **sizes)
-        head.module.observe(rows.texts, *rows.targets[:2])
-        return None
-    space = TextSpace(width)
-    space.fit(rows.examples.texts)
-    settings = Search(rows, space).best(usual)
-    rows = rows if settings.uses_names else rows.examples
-    head.create(noise=settings.noise, spelling_share=settings.spelling_share, **sizes)
-    network = head.module
-    network.space, network.base_rates.data = space, rows.base_rates
-    placed = space(rows.texts, settings.spelling_share)
-    estimate = left_out(rows, placed @ placed.T, settings.noise)
-    network.link.fit(estimate, rows.examples.targets, settings.noise)
-    network.observe(rows.texts, *rows.targets[:2])
-    for more in minibatch(range(exact, len(docs)), _ROWS_A_STEP):
-        texts = read(model, [docs[i] for i in more], spelling=settings.spelling_share > 0)
-        network.observe(texts, values[more], known[more])
-    if len(docs) > exact:
-        return None
-    row_of = {data.docs[i].text: row for row, group in enumerate(groups) for i in group}
-    among_others = estimate
-    if rows.blocks:
-        among_others = left_out(rows._replace(blocks=()), placed @ placed.T, settings.noise)
-    return LeftOut(model, settings, rows, estimate, among_others, row_of, data)
+    return _Fit(model, data, extras, vocab, exclusive).run(mode)
+
+
+class _Fit:
+    """The steps of one fit, which share the texts that the encoder has read."""
+
+    def __init__(
+        self, model: Model, data: LabelledTexts, extras: Extras, vocab: Vocab, exclusive: bool
+    ) -> None:
+        self.model, self.data, self.extras, self.exclusive = model, data, extras, exclusive
+        self.head, self.all_examples = head_of(model), Observations.of(data)
+        self.names = self._names()
+        name_docs = [Doc(vocab, words=x.split()) for kind in self.names for x in kind.values()]
+        self.n_names = len(name_docs)
+        room = self.head.max_anchors - self.n_names
+        self.examples = self.all_examples.take(range(len(self.all_examples.docs))[:room])
+        self.texts = read(model, [*name_docs, *self.examples.docs], spelling=True)
+        self.width = self.texts.layers.shape[2]
+        self.weak, self.n_weak_anchors = self._weak_rows(room - len(self.examples.docs))
+
+        docs = [*self.weak.docs, *extras.unlabelled[: self.head.max_unlabelled]]
+        units = torch.tensor(extras.unlabelled_units[: self.head.max_unlabelled], dtype=torch.int64)
+        self.n_unlabelled = min(len(docs), self.head.max_unlabelled)
+        if self.n_unlabelled < FEWEST_UNLABELLED:
+            self.n_unlabelled = 0
+        count = max(self.n_unlabelled, len(self.weak.docs))
+        self.pool = _Pool(
+            read(model, docs[:count], spelling=not self.width),
+            torch.cat([self.weak.units, units])[:count],
+        )
+
+    def _names(self) -> list[dict[int, str]]:
+        """The labels' names and then their descriptions, each by the number of its label."""
+        labels, described = list(enumerate(self.data.labels)), self.extras.descriptions
+        shown = (self.all_examples.values > 0).any(dim=0).tolist()
+        # A code such as `w2` is a poor name, but it is better than nothing at all.
+        codes = {label for i, label in labels if not shown[i] and described.get(label) == ""}
+        names = [
+            {i: readable(x) or x for i, x in labels if readable(x) or x in codes},
+            {i: described[label] for i, label in labels if described.get(label, "").strip()},
+        ]
+        most = self.head.max_anchors
+        room = max(most // 2, most - len(self.all_examples.docs))
+        while names and sum(map(len, names)) > room:
+            names.pop()
+        return names if self.head.label_names else []
+
+    def _weak_rows(self, room: int) -> tuple[Observations, int]:
+        """The weak rows to learn from, and how many of them, from the first, are anchors.
+
+        Only an anchor can be left out. So a weak row of a customer who also has an example must be
+        an anchor, or else go unused.
+        """
+        if self.extras.weak is None:
+            return self.examples.take([]), 0
+        weak = Observations.of(self.extras.weak)
+        is_shared = torch.isin(weak.units, self.examples.units)
+        shared, others = (rows.nonzero()[:, 0].tolist() for rows in (is_shared, ~is_shared))
+        weak = weak.take(shared[:room] + others)
+        return weak, min(max(len(shared), _WEAK_ANCHORS), room, len(weak.docs))
+
+    def run(self, mode: str) -> Fitted:
+        chosen = self._choose()
+        space, settings = chosen.space, chosen.settings
+        rows = chosen.rows if settings.uses_names else chosen.rows.take(self.n_names)
+        self.head.create(
+            mode=mode,
+            width=self.width,
+            n_labels=len(self.data.labels),
+            exclusive=self.exclusive,
+            noise=settings.noise,
+            spelling_share=settings.spelling_share,
+            context_share=settings.context_share,
+            n_unlabelled=space.n_unlabelled,
+        )
+        network = self.head.module
+        regression, vectors = self._regression(space, rows, settings)
+        network.space, network.base_rates.data = space, regression.rows.base_rates
+        if len(vectors):
+            regression.fit(network.process, vectors)
+        if chosen.errors is not None:
+            network.link.fit(regression.unseen, rows.example_targets, settings.noise)
+
+        everything, left_out = self.all_examples, None
+        for more in minibatch(range(len(self.examples.docs), len(everything.docs)), _ROWS_A_STEP):
+            some = everything.take(more)
+            texts = read(self.model, some.docs, spelling=settings.spelling_share > 0)
+            network.observe(texts, some.values, some.known)
+        if 2 <= len(self.examples.docs) == len(everything.docs):
+            left_out = LeftOut(self.model, regression, self.data, self.examples)
+        hurt = space.n_unlabelled < self.n_unlabelled
+        return Fitted(left_out, regression.settings, space.n_unlabelled, hurt, len(self.weak.docs))
+
+    def _choose(self) -> _Candidate:
+        """Use the unlabelled texts, unless enough random rows are predicted better without them."""
+        chosen = self._candidate(self.n_unlabelled)
+        if not self.n_unlabelled or chosen.errors is None:
+            return chosen
+        n_random = len(self.data.docs) if self.extras.n_random is None else self.extras.n_random
+        searched = self.examples.members[: len(chosen.errors)]
+        is_random = torch.tensor([members[0] < n_random for members in searched])
+        if is_random.sum() < _ROWS_TO_JUDGE:
+            return chosen
+        plain = self._candidate(0)
+        assert plain.errors is not None
+        return plain if plain.errors[is_random].sum() < chosen.errors[is_random].sum() else chosen
+
+    def _candidate(self, n_unlabelled: int) -> _Candidate:
+        space, examples = TextSpace(self.width, n_unlabelled), self.examples
+        texts = self.texts.take(slice(self.n_names, None))
+        # A label that has no example is known only by its name.
+        is_missing = not (examples.values > 0).any(dim=0).all()
+        usual = Settings(spelling_share=0.0 if self.width else 1.0, uses_names=is_missing)
+        if n_unlabelled:
+            space.fit(texts, self.pool.texts.take(slice(n_unlabelled)))
+            share = _CONTEXT_SHARE * math.sqrt(min(n_unlabelled / _ENOUGH_UNLABELLED, 1))
+            usual = usual._replace(context_share=share, noise=_NOISE_WITH_CONTEXT)
+        elif len(examples.docs) >= 2:
+            space.fit(texts)
+        elif len(self.texts.hashes) + len(self.weak.docs) >= 2:
+            space.fit(self.texts, self.pool.texts)
+
+        named = torch.eye(len(self.data.labels))[[i for kind in self.names for i in kind]]
+        values, known = torch.cat([named, examples.values]), torch.cat([named >= 0, examples.known])
+        rows = FewShotRows(
+            self._with_names_centred(space.centre),
+            TextTargets(values, known, self.exclusive),
+            self.n_names,
+            held_out_blocks(self.data, examples),
+        )
+        candidate = _Candidate(space, self._with_context(rows, space), usual)
+        is_outnumbered = is_missing or len(self.pool.units) > 0
+        if len(examples.docs) < (_ROWS_TO_SEARCH if is_outnumbered else 2):
+            return replace(candidate, settings=usual._replace(uses_names=True))
+        search = Search(candidate.rows, space)
+        best = search.best(usual)
+        return replace(candidate, settings=best, errors=search.errors(best))
+
+    def _with_names_centred(self, centre: Tensor) -> Texts:
+        """Move the names, and likewise the descriptions, so that their mean is that of the texts.
+
+        All names differ from real texts in the same way, being a few bare words. That difference
+        would otherwise hide the differences between them.
+        """
+        layers, start = self.texts.layers.clone(), 0
+        for count in map(len, self.names):
+            if count > 1:
+                some = layers[start : start + count]
+                some += centre - some.mean(dim=0)
+            start += count
+        return self.texts._replace(layers=layers)
+
+    def _with_context(self, rows: FewShotRows, space: TextSpace) -> FewShotRows:
+        if (neighbourhood := space.neighbourhood) is None:
+            return rows
+        vectors, units = space.searched(rows.texts), self.pool.units[: space.n_unlabelled]
+        context, when_left_out = neighbourhood(vectors), None
+        if torch.isin(self.examples.units, units).any():
+            apart = neighbourhood.apart_from(vectors[self.n_names :], self.examples.units, units)
+            when_left_out = torch.cat([context[: self.n_names], apart])
+        return rows._replace(context=context, context_when_left_out=when_left_out)
+
+    def _regression(
+        self, space: TextSpace, rows: FewShotRows, settings: Settings
+    ) -> tuple[Regression, Tensor]:
+        """Add the weak rows, if there are any, and weigh them. Also gives the anchors' vectors."""
+        shares, weak = (settings.spelling_share, settings.context_share), self.weak
+        if weak.docs:
+            rows = self._with_weak_anchors(rows, space)
+        vectors = space(rows.texts, *shares, rows.context)
+
+        def placed(numbers: Sequence[int]) -> tuple[Tensor, Tensor]:
+            some = slice(numbers[0], numbers[-1] + 1)
+            texts, context = self._weak_texts(some, space, spelling=settings.spelling_share > 0)
+            targets = (weak.values[some] - rows.base_rates) * weak.known[some]
+            return space(texts, *shares, context), targets
+
+        more_weak, cosines = None, vectors @ vectors.T
+        if rest := range(self.n_weak_anchors, len(weak.docs)):
+            more_weak = Summary.of(vectors, map(placed, minibatch(rest, _ROWS_A_STEP)))
+        if weak.docs and len(self.examples.docs) >= _ROWS_TO_SEARCH:
+            return weigh_weak_labels(rows, settings, cosines, more_weak), vectors
+        return Regression(rows, settings, cosines, more_weak), vectors
+
+    def _weak_texts(
+        self, rows: slice, space: TextSpace, *, spelling: bool
+    ) -> tuple[Texts, Tensor | None]:
+        """Some of the weak rows' texts, and their context, in which none is its own neighbour."""
+        texts = self.pool.texts.take(rows)
+        if spelling and not texts.hashes:
+            texts = texts._replace(hashes=spellings(self.weak.docs[rows]))
+        if space.neighbourhood is None:
+            return texts, None
+        own, everyone = torch.arange(len(self.weak.docs))[rows], torch.arange(space.n_unlabelled)
+        return texts, space.neighbourhood.apart_from(space.searched(texts), own, everyone)
+
+    def _with_weak_anchors(self, rows: FewShotRows, space: TextSpace) -> FewShotRows:
+        anchors, split = slice(self.n_weak_anchors), rows.n_names
+        texts, context = self._weak_texts(anchors, space, spelling=True)
+
+        def inserted(weak: Tensor, others: Tensor) -> Tensor:
+            return torch.cat([others[:split], weak, others[split:]])
+
+        names, examples = rows.texts.take(slice(split)), rows.texts.take(slice(split, None))
+        values = inserted(self.weak.values[anchors], rows.targets.values)
+        known = inserted(self.weak.known[anchors], rows.targets.known)
+        contexts = (
+            None if context is None or others is None else inserted(context, others)
+            for others in (rows.context, rows.context_when_left_out)
+        )
+        return FewShotRows(
+            Texts.joined([names, texts, examples]),
+            TextTargets(values, known, self.exclusive),
+            split,
+            held_out_blocks(self.data, self.examples, self.weak.units[anchors].tolist()),
+            self.n_weak_anchors,
+            *contexts,
+        )

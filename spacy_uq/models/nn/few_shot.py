@@ -1,15 +1,17 @@
 """A classifier for few labels: a Gaussian process on texts, and a link to probabilities."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from . import neighbourhood
 from .gaussian_process import GaussianProcess, Posterior, fixed
 from .heads import TextTargets
+from .neighbourhood import Neighbourhood
 from .sampling import MAX_SAMPLES
 
 # The weight of each encoder layer. The embeddings (layer 0) identify the words themselves, which
@@ -27,19 +29,41 @@ class Texts(NamedTuple):
     def take(self, rows: slice) -> "Texts":
         return Texts(self.layers[rows], self.hashes[rows])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Texts"]) -> "Texts":
+        hashes = [each for part in parts for each in part.hashes]
+        return cls(torch.cat([part.layers for part in parts]), hashes)
+
 
 class TextSpace(nn.Module):
-    """Maps texts to unit vectors that mix their meaning with a `spelling_share` of spelling."""
+    """Maps texts to unit vectors that mix their meaning, their spelling and their context.
 
-    def __init__(self, width: int) -> None:
+    A text has a context only if there are unlabelled texts, among which it has neighbours.
+    """
+
+    def __init__(self, width: int, n_unlabelled: int = 0) -> None:
         super().__init__()
         self.centre = fixed(torch.zeros(len(LAYER_SHARES), width))
         self.rarity = fixed(torch.ones(_COUNTED_HASHES))
+        self.n_unlabelled, searched = n_unlabelled, self.centre.numel() or _SPELLING_WIDTH
+        self.neighbourhood = Neighbourhood(searched, n_unlabelled) if n_unlabelled else None
 
-    def fit(self, texts: Texts) -> None:
+    def fit(self, texts: Texts, unlabelled: Texts | None = None) -> None:
+        """`unlabelled` is in random order. It needs hashes only if there is no encoder."""
+        if unlabelled is not None:
+            texts = Texts.joined([texts, unlabelled])
         self.centre.data = texts.layers.mean(dim=0)
-        counts = torch.cat(texts.hashes).remainder(_COUNTED_HASHES).bincount(None, _COUNTED_HASHES)
-        self.rarity.data = 1 + ((len(texts.hashes) + 1) / (counts + 1)).log()
+        if texts.hashes:
+            hashes = torch.cat(texts.hashes).remainder(_COUNTED_HASHES)
+            counts = hashes.bincount(None, _COUNTED_HASHES)
+            self.rarity.data = 1 + ((len(texts.hashes) + 1) / (counts + 1)).log()
+        if self.neighbourhood is not None:
+            assert unlabelled is not None
+            self.neighbourhood.fit(lambda rows: self.searched(unlabelled.take(rows)))
+
+    def searched(self, texts: Texts) -> Tensor:
+        """The vectors by which neighbours are found: meaning, or spelling if that is all."""
+        return self.meaning(texts) if self.centre.numel() else self.spelling(texts)
 
     def meaning(self, texts: Texts) -> Tensor:
         shares = texts.layers.new_tensor(list(LAYER_SHARES.values()))
@@ -55,11 +79,23 @@ class TextSpace(nn.Module):
             )
         return F.normalize(vectors, dim=1)
 
-    def forward(self, texts: Texts, spelling_share: float) -> Tensor:
-        meaning = self.meaning(texts) * math.sqrt(1 - spelling_share)
-        if not spelling_share:
-            return meaning
-        return torch.cat([meaning, self.spelling(texts) * math.sqrt(spelling_share)], dim=1)
+    def forward(
+        self,
+        texts: Texts,
+        spelling_share: float,
+        context_share: float = 0.0,
+        context: Tensor | None = None,
+    ) -> Tensor:
+        """`context` replaces the one that the texts' neighbours would give them."""
+        own_share = 1 - context_share
+        parts = [self.meaning(texts) * math.sqrt(own_share * (1 - spelling_share))]
+        if spelling_share:
+            parts.append(self.spelling(texts) * math.sqrt(own_share * spelling_share))
+        if context_share:
+            assert self.neighbourhood is not None
+            context = self.neighbourhood(self.searched(texts)) if context is None else context
+            parts.append(context * math.sqrt(context_share))
+        return torch.cat(parts, dim=1)
 
 
 class Link(nn.Module):
@@ -139,21 +175,27 @@ class FewShotClassifier(nn.Module):
         max_anchors: int,
         noise: float = 0.1,
         spelling_share: float = 0.0,
+        context_share: float = 0.0,
+        n_unlabelled: int = 0,
     ) -> None:
         super().__init__()
-        self.spelling_share = spelling_share
-        self.space = TextSpace(width)
+        self.spelling_share, self.context_share = spelling_share, context_share
+        self.space = TextSpace(width, n_unlabelled)
         self.base_rates = fixed(torch.full((n_labels,), 1 / n_labels if exclusive else 0.5))
         placed = len(LAYER_SHARES) * width + (_SPELLING_WIDTH if spelling_share else 0)
+        placed += neighbourhood.WIDTH if context_share else 0
         self.process = GaussianProcess(placed, n_labels, noise, max_anchors)
         self.link = Link(n_labels, exclusive)
 
+    def view(self, texts: Texts) -> Tensor:
+        """The unit vector of each text, as the Gaussian process sees it."""
+        return self.space(texts, self.spelling_share, self.context_share)
+
     def observe(self, texts: Texts, values: Tensor, known: Tensor) -> None:
-        placed = self.space(texts, self.spelling_share)
-        self.process.observe(placed, values - self.base_rates, known)
+        self.process.observe(self.view(texts), values - self.base_rates, known)
 
     def estimate(self, texts: Texts) -> Posterior:
-        mean, variance = self.process(self.space(texts, self.spelling_share))
+        mean, variance = self.process(self.view(texts))
         return Posterior(mean + self.base_rates, variance)
 
     def features(self, texts: Texts) -> Tensor:

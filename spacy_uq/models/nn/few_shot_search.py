@@ -8,12 +8,24 @@ import torch
 from torch import Tensor
 
 from .few_shot import Texts, TextSpace
-from .gaussian_process import LEAST_NOISE, GaussianProcess, HeldOutBlock, Posterior, leave_one_out
+from .gaussian_process import (
+    LEAST_NOISE,
+    Belief,
+    GaussianProcess,
+    HeldOutBlock,
+    Posterior,
+    Summary,
+    kernel,
+    leave_one_out,
+    regress,
+)
 from .heads import TextTargets
 
 _SEARCHED_ROWS = 1000
 _NOISES = (LEAST_NOISE, 0.4, 1.5)
 _SPELLING_SHARES = (0.5, 0.85)
+# What a weak label has on top of a true label's noise. At the last, it counts for almost nothing.
+_WEAK_NOISES = (0.15, 0.5, 1.5, 6.0, 50.0, 1e4)
 # A setting must cut the error to this share to be chosen. The same rows later set the promises, so
 # chasing small gains would make the model look better on them than it is.
 _CLEAR_GAIN = 0.98
@@ -24,24 +36,39 @@ class Settings(NamedTuple):
     spelling_share: float = 0.0
     noise: float = 0.1
     uses_names: bool = False
+    context_share: float = 0.0
+    weak_noise: float = _WEAK_NOISES[1]  # It is added to `noise`.
 
 
 class FewShotRows(NamedTuple):
-    """The training rows. The first `n_names` are the labels' names, used as examples."""
+    """The anchors: the labels' names, then the weakly labelled texts, and then the examples."""
 
     texts: Texts
     targets: TextTargets
     n_names: int
-    # Rows that are left out together, such as near-copies. They are numbered from the first row
-    # that is not a name.
+    # Rows that are left out together, such as near-copies. They are numbered from the first
+    # example.
     blocks: Sequence[HeldOutBlock] = ()
+    n_weak: int = 0
+    context: Tensor | None = None  # What the unlabelled texts say of each row.
+    # The same without the unlabelled texts of the row's own customer, if that differs.
+    context_when_left_out: Tensor | None = None
+
+    @property
+    def first_example(self) -> int:
+        return self.n_names + self.n_weak
 
     def take(self, start: int, stop: int | None = None) -> "FewShotRows":
         """Select a range of rows. `start` must be at most `n_names`."""
         rows, (values, known, exclusive) = slice(start, stop), self.targets
+        blocks = self.blocks
+        if stop is not None:
+            blocks = list(self._blocks_before(stop - self.first_example))
+        contexts = (x if x is None else x[rows] for x in (self.context, self.context_when_left_out))
         targets = TextTargets(values[rows], known[rows], exclusive)
-        blocks = self.blocks if stop is None else list(self._blocks_before(stop - self.n_names))
-        return FewShotRows(self.texts.take(rows), targets, self.n_names - start, blocks)
+        return FewShotRows(
+            self.texts.take(rows), targets, self.n_names - start, blocks, self.n_weak, *contexts
+        )
 
     def _blocks_before(self, stop: int) -> Iterator[HeldOutBlock]:
         for held, count in self.blocks:
@@ -50,21 +77,109 @@ class FewShotRows(NamedTuple):
                 yield HeldOutBlock(held[kept], int(kept[:count].sum()))
 
     @property
-    def examples(self) -> "FewShotRows":
-        return self.take(self.n_names)
+    def example_targets(self) -> TextTargets:
+        values, known, exclusive = self.targets
+        return TextTargets(values[self.first_example :], known[self.first_example :], exclusive)
 
     @property
     def base_rates(self) -> Tensor:
-        values, known, _ = self.examples.targets
+        """How common each label is. Weak labels have a say only if there is no true one."""
+        values, known, _ = self.targets
+        if self.first_example < len(values):
+            known = known.clone()
+            known[self.n_names : self.first_example] = False
         return ((values * known).sum(dim=0) + 1 / values.shape[1]) / (known.sum(dim=0) + 1)
 
 
-def left_out(rows: FewShotRows, cosines: Tensor, noise: float) -> Posterior:
-    """Estimate each example from the other rows. The labels' names get no estimate."""
-    values, known, _ = rows.targets
-    blocks = [HeldOutBlock(held + rows.n_names, count) for held, count in rows.blocks]
-    mean, variance = leave_one_out(cosines, noise, values - rows.base_rates, known, blocks)
-    return Posterior(mean[rows.n_names :] + rows.base_rates, variance[rows.n_names :])
+class Regression:
+    """The rows under one choice of settings, to be left out in turn or fitted all together.
+
+    `cosines` is among the rows' vectors, and `more_weak` sums up the weak rows that are no anchors.
+    """
+
+    def __init__(
+        self,
+        rows: FewShotRows,
+        settings: Settings,
+        cosines: Tensor,
+        more_weak: Summary | None = None,
+    ) -> None:
+        self.rows, self.settings, self._cosines = rows, settings, cosines
+        self._targets = rows.targets.values - rows.base_rates
+        weak_noise = settings.noise + settings.weak_noise
+        self._noise = cosines.new_full((len(cosines),), settings.noise, dtype=torch.float64)
+        self._noise[rows.n_names : rows.first_example] = weak_noise
+        self._earlier: Belief | None = None
+        if more_weak is not None:
+            self._earlier = more_weak.belief(cosines, weak_noise)
+
+    def fit(self, process: GaussianProcess, vectors: Tensor) -> None:
+        process.start(vectors, self._targets, self.rows.targets.known, self._noise, self._earlier)
+
+    @functools.cached_property
+    def unseen(self) -> Posterior:
+        """Each example's estimate without its block, and without its customer's other texts."""
+        rows, moved = self.rows, None
+        if rows.context is not None and rows.context_when_left_out is not None:
+            change = (rows.context_when_left_out - rows.context) @ rows.context.T
+            moved = self._cosines + self.settings.context_share * change
+        blocks = [HeldOutBlock(held + rows.first_example, count) for held, count in rows.blocks]
+        return self._left_out(blocks, moved)
+
+    @functools.cached_property
+    def among_others(self) -> Posterior:
+        """Each example's estimate without only its own row."""
+        if self.rows.blocks or self.rows.context_when_left_out is not None:
+            return self._left_out([], None)
+        return self.unseen
+
+    def _left_out(self, blocks: Sequence[HeldOutBlock], moved: Tensor | None) -> Posterior:
+        rows = self.rows
+        mean, variance = leave_one_out(
+            self._cosines,
+            self._noise,
+            self._targets,
+            rows.targets.known,
+            blocks,
+            earlier=self._earlier,
+            moved=moved,
+        )
+        first = rows.first_example
+        return Posterior(mean[first:] + rows.base_rates, variance[first:])
+
+    @property
+    def errors(self) -> Tensor:
+        """The squared error of each example's `unseen` estimate."""
+        values, known, _ = self.rows.example_targets
+        return ((self.unseen.mean - values) ** 2 * known).sum(dim=1)
+
+    def learning_curve(self, scored: Tensor) -> dict[int, float]:
+        """Map numbers of examples to the mean score of a fit on that many, on the `scored` rest."""
+        (values, known, exclusive), first = self.rows.targets, self.rows.first_example
+        covariance, expected = kernel(self._cosines), torch.zeros_like(values)
+        if self._earlier is not None:
+            expected, covariance = self._earlier.apply(covariance, covariance)
+        number = torch.arange(len(values), device=values.device)
+        # The rows of a block are seen together, or not at all. Other names and weak rows, which
+        # are dealt by -1, are always seen.
+        tried_rows, dealt_by = number[first:][scored], number.masked_fill(number < first, -1)
+        for held, count in self.rows.blocks:
+            dealt_by[torch.cat([held[:count], held[held < 0]]) + first] = held[0] + first
+
+        curve = {}
+        for parts in _CURVE_PARTS:
+            results = []
+            for part in range(parts):
+                seen = (dealt_by % parts == part) | (dealt_by < 0)
+                if len(tried := tried_rows[~seen[tried_rows]]):
+                    surprises, among_seen = (self._targets - expected)[seen], covariance[:, seen]
+                    weights = regress(among_seen[seen], self._noise[seen], surprises, known[seen])
+                    mean = among_seen[tried].double() @ weights + expected[tried]
+                    targets = TextTargets(values[tried], known[tried], exclusive)
+                    results.append(agreement(mean + self.rows.base_rates, targets))
+            if results:
+                curve[len(scored) // parts] = sum(results) / len(results)
+        return curve
 
 
 def agreement(mean: Tensor, targets: TextTargets) -> float:
@@ -77,57 +192,53 @@ def agreement(mean: Tensor, targets: TextTargets) -> float:
 
 
 class Search:
-    """Searches for settings on the first rows, so the rows must be in random order."""
+    """Searches for settings on the first examples, so the examples must be in random order."""
 
     def __init__(self, rows: FewShotRows, space: TextSpace) -> None:
-        self.rows = rows.take(0, rows.n_names + _SEARCHED_ROWS)
-        meaning, spelling = space.meaning(self.rows.texts), space.spelling(self.rows.texts)
+        self.rows = rows = rows.take(0, rows.first_example + _SEARCHED_ROWS)
+        meaning, spelling = space.meaning(rows.texts), space.spelling(rows.texts)
         self._meaning, self._spelling = meaning @ meaning.T, spelling @ spelling.T
+        self._context = None if rows.context is None else rows.context @ rows.context.T
+        self.errors = functools.cache(self._errors)
 
-    def _error(self, settings: Settings) -> float:
+    def _errors(self, settings: Settings) -> Tensor:
         first = 0 if settings.uses_names else self.rows.n_names
-        cosines = self._meaning.lerp(self._spelling, settings.spelling_share)[first:, first:]
-        mean = left_out(self.rows.take(first), cosines, settings.noise).mean
-        values, known, _ = self.rows.examples.targets
-        return float(((mean - values)[known] ** 2).sum())
+        cosines = self._meaning.lerp(self._spelling, settings.spelling_share)
+        if self._context is not None:
+            cosines = cosines.lerp(self._context, settings.context_share)
+        return Regression(self.rows.take(first), settings, cosines[first:, first:]).errors
+
+    def _improved(self, best: Settings, others: list[Settings], gain: float) -> Settings:
+        return min(best, *others, key=lambda s: self.errors(s).sum() * (gain if s == best else 1))
 
     def best(self, usual: Settings) -> Settings:
-        """Start from `usual`, and try to improve one setting at a time."""
-        error = functools.cache(self._error)
+        """Start from `usual`, and try to improve one setting at a time.
 
-        def improved(best: Settings, others: list[Settings], gain: float) -> Settings:
-            return min(best, *others, key=lambda s: error(s) * (gain if s == best else 1))
-
+        Names that `usual` uses are kept, since they may be all that is known of a label.
+        """
         best = usual
         if self.rows.n_names:
-            best = improved(best, [best._replace(uses_names=True)], 1.0)
+            best = self._improved(best, [best._replace(uses_names=True)], 1.0)
         if best.spelling_share < 1:
             shares = [best._replace(spelling_share=share) for share in _SPELLING_SHARES]
-            best = improved(best, shares, _CLEAR_GAIN)
-        return improved(best, [best._replace(noise=noise) for noise in _NOISES], _CLEAR_GAIN)
+            best = self._improved(best, shares, _CLEAR_GAIN)
+        return self._improved(best, [best._replace(noise=noise) for noise in _NOISES], _CLEAR_GAIN)
 
 
-def learning_curve(
-    rows: FewShotRows, placed: Tensor, noise: float, scored: Tensor
-) -> dict[int, float]:
-    """Map numbers of examples to the mean score of a fit on that many, on the `scored` rest."""
-    values, known, exclusive = rows.targets
-    number = torch.arange(len(values), device=values.device)
-    tried_rows, dealt_by = number[rows.n_names :][scored], number.clone()
-    for held, count in rows.blocks:  # The rows of a block are seen together, or not at all.
-        dealt_by[held[:count] + rows.n_names] = held[0] + rows.n_names
+def weigh_weak_labels(
+    rows: FewShotRows, usual: Settings, cosines: Tensor, more_weak: Summary | None
+) -> Regression:
+    """Give the weak labels the noise at which the left-out true labels are predicted best.
 
-    curve = {}
-    for parts in _CURVE_PARTS:
-        results = []
-        for part in range(parts):
-            seen = (dealt_by % parts == part) | (number < rows.n_names)
-            if len(tried := tried_rows[~seen[tried_rows]]):
-                process = GaussianProcess(placed.shape[1], values.shape[1], noise, len(values))
-                process.to(placed.device)
-                process.observe(placed[seen], values[seen] - rows.base_rates, known[seen])
-                mean = process(placed[tried]).mean + rows.base_rates
-                results.append(agreement(mean, TextTargets(values[tried], known[tried], exclusive)))
-        if results:
-            curve[len(scored) // parts] = sum(results) / len(results)
-    return curve
+    From the usual noise, this steps up or down for as long as that lowers the error.
+    """
+    best, start = Regression(rows, usual, cosines, more_weak), _WEAK_NOISES.index(usual.weak_noise)
+    for noises in (_WEAK_NOISES[start + 1 :], _WEAK_NOISES[:start][::-1]):
+        for noise in noises:
+            tried = Regression(rows, usual._replace(weak_noise=noise), cosines, more_weak)
+            if tried.errors.sum() >= best.errors.sum():
+                break
+            best = tried
+        if best.settings != usual:
+            break
+    return best

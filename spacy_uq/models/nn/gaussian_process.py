@@ -1,6 +1,6 @@
 """Gaussian process regression on unit vectors, of bounded size (Csató and Opper, 2002)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 _SHARPNESS = 2.0  # how fast the kernel falls with the cosine
 LEAST_NOISE = 0.02
 _ROWS_A_STEP = 512
+Noise = float | Tensor  # The variance of a target: one for all rows, or one for each.
 
 
 class Posterior(NamedTuple):
@@ -25,10 +26,14 @@ def fixed(values: Tensor) -> nn.Parameter:
     return nn.Parameter(values, requires_grad=False)
 
 
-def _inverse(covariance: Tensor, noise: float) -> Tensor:
+def _factor(covariance: Tensor, noise: Noise) -> Tensor:
     noisy = covariance.to(torch.float64, copy=True)
     noisy.diagonal().add_(noise)
-    return torch.cholesky_inverse(torch.linalg.cholesky(noisy))
+    return torch.linalg.cholesky(noisy)
+
+
+def _inverse(covariance: Tensor, noise: Noise) -> Tensor:
+    return torch.cholesky_inverse(_factor(covariance, noise))
 
 
 class HeldOutBlock(NamedTuple):
@@ -38,8 +43,45 @@ class HeldOutBlock(NamedTuple):
     n_estimated: int
 
 
+class Belief(NamedTuple):
+    """What earlier rows have shown, in the terms of `GaussianProcess`, over the same anchors."""
+
+    weights: Tensor
+    explained: Tensor
+
+    def apply(self, covariance: Tensor, to_anchors: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean of some rows under this belief, and their covariance with the anchors.
+
+        `covariance` is the kernel among the anchors, and `to_anchors` that from the rows to them.
+        """
+        near = to_anchors.double()
+        return near @ self.weights, near - near @ self.explained @ covariance.double()
+
+
+class Summary(NamedTuple):
+    """Any number of rows that are not anchors, summed up by their kernel against the anchors."""
+
+    products: Tensor  # (anchors, anchors)
+    moments: Tensor  # (anchors, outputs)
+
+    @classmethod
+    def of(cls, anchors: Tensor, batches: Iterable[tuple[Tensor, Tensor]]) -> "Summary":
+        """`batches` holds vectors with their targets, and must not be empty."""
+        products = moments = torch.zeros((), dtype=torch.float64)
+        for x, targets in batches:
+            near = kernel(x @ anchors.T).double()
+            products, moments = products + near.T @ near, moments + near.T @ targets.double()
+        return cls(products, moments)
+
+    def belief(self, cosines: Tensor, noise: float) -> Belief:
+        """The projected process of Rasmussen and Williams, section 8.3.4."""
+        covariance = kernel(cosines)
+        after = _inverse(covariance + self.products / noise, LEAST_NOISE)
+        return Belief(after @ self.moments / noise, _inverse(covariance, LEAST_NOISE) - after)
+
+
 def _by_known_rows(
-    covariance: Tensor, noise: float, inverse: Tensor, known: Tensor
+    covariance: Tensor, noise: Noise, inverse: Tensor, known: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Group the outputs by the rows on which they are known.
 
@@ -50,12 +92,13 @@ def _by_known_rows(
         partial = inverse
         if not rows.all():
             partial, index = torch.zeros_like(inverse), rows.nonzero()
-            partial[index, index.T] = _inverse(covariance[rows][:, rows], noise)
+            own_noise = noise[rows] if isinstance(noise, Tensor) else noise
+            partial[index, index.T] = _inverse(covariance[rows][:, rows], own_noise)
         yield (pattern_of == number).nonzero()[:, 0], partial
 
 
 def _solve(
-    covariance: Tensor, noise: float, targets: Tensor, known: Tensor
+    covariance: Tensor, noise: Noise, targets: Tensor, known: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The inverse over all rows, and the weights of each output, fitted where it is known."""
     inverse, weights = _inverse(covariance, noise), torch.zeros_like(targets, dtype=torch.float64)
@@ -64,31 +107,50 @@ def _solve(
     return inverse, weights
 
 
+def regress(covariance: Tensor, noise: Noise, targets: Tensor, known: Tensor) -> Tensor:
+    """The weights by which a new row's covariance with these rows gives its estimate."""
+    if not known.all():
+        return _solve(covariance, noise, targets, known)[1]
+    return torch.cholesky_solve(targets.double(), _factor(covariance, noise))
+
+
 def leave_one_out(
     cosines: Tensor,
-    noise: float,
+    noise: Noise,
     targets: Tensor,
     known: Tensor,
     blocks: Sequence[HeldOutBlock] = (),
+    *,
+    earlier: Belief | None = None,
+    moved: Tensor | None = None,
 ) -> Posterior:
     """Each row's estimate from all the others, or from those that its block does not hold.
 
     See Rasmussen and Williams, section 5.4.2. For a block, the inverse of its part of the inverse
     takes the place of one over the diagonal.
+
+    earlier: what other rows have shown, which are never left out.
+    moved: for rows whose vector changes when they are left out, the cosines from each row's new
+        vector to all the old ones. The variance is still that at the old vector.
     """
     covariance, targets = kernel(cosines), targets.double()
-    inverse, mean = _inverse(covariance, noise), torch.zeros_like(targets)
+    asked = covariance if moved is None else kernel(moved)
+    mean = torch.zeros_like(targets)
+    if earlier is not None:
+        expected, narrowed = earlier.apply(covariance, covariance)
+        mean, asked = (expected, narrowed) if moved is None else earlier.apply(covariance, asked)
+        covariance, targets = narrowed, targets - expected
+    inverse, asked = _inverse(covariance, noise), asked.double()
     for outputs, partial in _by_known_rows(covariance, noise, inverse, known):
-        own, rows = targets[:, outputs], known[:, outputs[0]]
-        weights = partial @ own
-        errors = weights / partial.diagonal()[:, None]
+        rows, weights = known[:, outputs[0]], partial @ targets[:, outputs]
+        # Without the rows B, the weights fall by partial[:, B] @ solve(partial[B, B], weights[B]).
+        alone = (asked * partial).sum(dim=1) / partial.diagonal()
+        falls = torch.where(rows, alone, 0)[:, None] * weights
         for held, count in blocks:
-            estimated, held = held[:count][rows[held[:count]]], held[rows[held]]
+            estimated, held = held[:count], held[rows[held]]
             solved = torch.linalg.solve(partial[held[:, None], held], weights[held])
-            errors[estimated] = solved[: len(estimated)]
-        estimates = own - errors
-        estimates[~rows] = covariance[~rows].double() @ weights
-        mean[:, outputs] = estimates
+            falls[estimated] = asked[estimated] @ partial[held].T @ solved
+        mean[:, outputs] += asked @ weights - falls
     variance = 1 / inverse.diagonal()
     for held, count in blocks:
         variance[held[:count]] = inverse[held[:, None], held].inverse().diagonal()[:count]
@@ -114,6 +176,18 @@ class GaussianProcess(nn.Module):
         variance = 1 - ((near @ self.explained) * near).sum(dim=1)
         return Posterior(near @ self.weights, variance.clamp(min=0))
 
+    def start(
+        self, x: Tensor, targets: Tensor, known: Tensor, noise: Noise, earlier: Belief | None = None
+    ) -> None:
+        """Forget all rows, and take these as the anchors. `earlier` must be over them too."""
+        self.anchors.data, near = x, kernel(x @ x.T).double()
+        if earlier is None:  # This is `_condition`, without the work on an identity matrix.
+            inverse, weights = _solve(near, noise, targets, known)
+            self.weights.data, self.explained.data = weights.float(), inverse.float()
+        else:
+            self.weights.data, self.explained.data = earlier.weights, earlier.explained.clone()
+            self._condition(near, torch.eye(len(x)).to(near), targets, known, noise)
+
     def observe(self, x: Tensor, targets: Tensor, known: Tensor) -> None:
         """Update the posterior with more rows."""
         room = max(self.max_anchors - len(self.anchors), 0)
@@ -125,25 +199,26 @@ class GaussianProcess(nn.Module):
             steps = (rows[room:].split(_ROWS_A_STEP) for rows in (x, targets, known))
             for some, their_targets, their_known in zip(*steps, strict=True):
                 near = kernel(some @ self.anchors.T).double()
-                self._condition(near, inverse @ near.T, their_targets, their_known)
+                self._condition(near, inverse @ near.T, their_targets, their_known, self.noise)
 
     def _add_anchors(self, x: Tensor, targets: Tensor, known: Tensor) -> None:
         old, new = len(self.anchors), len(x)
+        if not old:
+            self.start(x.clone(), targets, known, self.noise)
+            return
         self.anchors.data = torch.cat([self.anchors, x])
         self.weights.data = nn.functional.pad(self.weights, (0, 0, 0, new))
         self.explained.data = nn.functional.pad(self.explained, (0, new, 0, new))
         near = kernel(x @ self.anchors.T).double()
-        if old:
-            as_anchors = torch.eye(old + new, dtype=near.dtype, device=near.device)[:, old:]
-            self._condition(near, as_anchors, targets, known)
-        else:  # This is `_condition` for the first rows, without the work on an identity matrix.
-            inverse, weights = _solve(near, self.noise, targets, known)
-            self.weights.data, self.explained.data = weights.float(), inverse.float()
+        as_anchors = torch.eye(old + new, dtype=near.dtype, device=near.device)[:, old:]
+        self._condition(near, as_anchors, targets, known, self.noise)
 
-    def _condition(self, near: Tensor, as_anchors: Tensor, targets: Tensor, known: Tensor) -> None:
+    def _condition(
+        self, near: Tensor, as_anchors: Tensor, targets: Tensor, known: Tensor, noise: Noise
+    ) -> None:
         """`as_anchors` (anchors, rows) gives each new row as a combination of the anchors."""
         weights, explained = self.weights.double(), self.explained.double()
         gain = as_anchors - explained @ near.T
-        inverse, surprise = _solve(near @ gain, self.noise, targets - near @ weights, known)
+        inverse, surprise = _solve(near @ gain, noise, targets - near @ weights, known)
         self.weights.data = (weights + gain @ surprise).float()
         self.explained.data = explained.addmm_(gain @ inverse, gain.T).float()

@@ -18,7 +18,8 @@ from thinc.api import Model
 from ...core.copies import copy_groups, normalised
 from ...models import task
 from ...models.compiled.classifier import Classified
-from ...models.few_shot.fitting import LabelledTexts, LeftOut, fit
+from ...models.few_shot.fitting import Fitted, fit
+from ...models.few_shot.inputs import Extras, LabelledTexts
 from ...models.nn.modes import Mode
 from ...models.plain_docs import accept_docs
 from ...stats.entropy import measure
@@ -125,26 +126,40 @@ class UQTextCategorizer(TrainableSource):
             self.fit_closed_form(list(get_examples()))
 
     def fit_closed_form(
-        self, examples: Sequence[Example], customers: NDArray | None = None
-    ) -> LeftOut | None:
-        """Fit a `FewShotClassifier` anew, on these examples alone.
+        self,
+        examples: Sequence[Example],
+        customers: NDArray | None = None,
+        extras: Extras | None = None,
+    ) -> Fitted:
+        """Fit a `FewShotClassifier` anew, on these examples and `extras` alone.
 
         Examples that have one number in `customers` are left out together, as near-copies are.
         """
+        data, extras = self.labelled_texts(examples, customers), extras or Extras()
+        fitted = fit(
+            self.model, data, extras, vocab=self.vocab, mode=self.mode, exclusive=self.exclusive
+        )
+        training_texts.forget_all(self.model)
+        texts = (doc.text for doc in data.docs)
+        training_texts.remember(self.model, compress(texts, map(np.any, data.known)))
+        if extras.weak is not None:
+            training_texts.remember_weak(self.model, [doc.text for doc in extras.weak.docs])
+        self.cfg.update(corpus_size=max(len(examples), 1))
+        return fitted
+
+    def labelled_texts(
+        self, examples: Sequence[Example], customers: NDArray | None = None
+    ) -> LabelledTexts:
+        """Turn examples into what a `FewShotClassifier` is fitted on."""
         docs, (values, known) = [eg.predicted for eg in examples], self._targets(examples)
         texts = [doc.text for doc in docs]
         copies, groups = list(map(normalised, texts)), copy_groups(texts)
         units = (
             groups if customers is None else np.where(customers == NO_CUSTOMER, groups, customers)
         )
-        data = LabelledTexts(
+        return LabelledTexts(
             docs, values, known, copies, self.labels, groups.tolist(), units.tolist()
         )
-        left_out = fit(self.model, data, mode=self.mode, exclusive=self.exclusive)
-        training_texts.forget_all(self.model)
-        training_texts.remember(self.model, compress(texts, map(np.any, known)))
-        self.cfg.update(corpus_size=len(examples))
-        return left_out
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
         if self.exclusive and len(self.labels) < 2:

@@ -1,6 +1,6 @@
 """Hashes of the training texts, to tell later whether a text is a copy or near-copy of one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 import numpy as np
@@ -13,7 +13,8 @@ _MOST_HASHES = 1_000_000
 # The model keeps three sorted arrays of hashes: of whole texts, of their own messages, and of the
 # messages that they quote. A quoted message is stored once for each different reply to it.
 _TEXTS, _MESSAGES, _QUOTED = "training_texts", "training_messages", "training_quotes"
-_TYPES = {_TEXTS: "<u4", _MESSAGES: "<i8", _QUOTED: "<i8"}
+_WEAK = "weak_texts"  # A fourth array has the whole texts whose only label came from another model.
+_TYPES = {_TEXTS: "<u4", _MESSAGES: "<i8", _QUOTED: "<i8", _WEAK: "<u4"}
 
 
 def _stored(model: Model, name: str) -> NDArray:
@@ -55,6 +56,17 @@ def remember(model: Model, texts: Iterable[str]) -> None:
     _store(model, _TEXTS, new_texts)
     _store(model, _MESSAGES, messages)
     _store(model, _QUOTED, (quoted for _, quoted in replies if quoted is not None))
+
+
+def remember_weak(model: Model, texts: Sequence[str]) -> None:
+    """Remember texts with weak labels. Those can flatter the model as much as true ones do."""
+    remember(model, texts)
+    _store(model, _WEAK, _unknown(model, _WEAK, map(_short_hash, texts)))
+
+
+def has_weak_label(model: Model, texts: Iterable[str]) -> NDArray:
+    """Tell which texts the model was trained on with a weak label, and so still lack a true one."""
+    return _times_stored(model, _WEAK, map(_short_hash, texts)) > 0
 
 
 def remembered(model: Model, texts: Iterable[str]) -> NDArray:

@@ -37,7 +37,16 @@ class FourParts:
     def __init__(self, data: TrainingData, seed: int, calibration_share: float | None) -> None:
         self._sampled = data.sampled
         self._parts = parts = divide(data, seed, calibration_share)
-        self.training = replace(data, sampled=data.sampled.subset([]), train_only=parts.training)
+        # A customer who is held out must be new to the model, weak and unlabelled rows included.
+        unseen = {row.customer for part in parts[1:] for row in part.rows}
+        unseen -= {None, *(row.customer for row in parts.training.rows)}
+        self.training = replace(
+            data,
+            sampled=data.sampled.subset([]),
+            train_only=parts.training,
+            unlabelled=[row for row in data.unlabelled if row.customer not in unseen],
+            weak=[row for row in data.weak if row.customer not in unseen],
+        )
         self.dev: Dataset | None = parts.dev
         self.comparison_rows = parts.dev
         self.calibration_rows = _in_file_order(data.sampled, parts.calibration)

@@ -49,6 +49,7 @@ class Trained:
     nlp: Language
     source: TrainableSource
     left_out: LeftOutPredictions | None = None  # A recipe that uses `LeaveOut` must give this.
+    remarks: Sequence[str] = ()  # What to tell the user about the fit, if this model is kept.
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The recipe for the few-shot classifier: a Gaussian process that is fitted in closed form."""
 
 import random
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 from spacy.language import Language
+from spacy.training import Example
 from spacy.util import load_model_from_config, minibatch
 from thinc.api import Config
 
@@ -18,19 +20,22 @@ from ...core.predictions import Detail, Task
 from ...files.labelled.customers import customers_to_hold_out
 from ...files.labelled.dataset import Dataset
 from ...files.progress import progress
-from ...files.rows import log
-from ...models.few_shot.architecture import ARCHITECTURE, MAX_ANCHORS
-from ...models.few_shot.fitting import LeftOut
+from ...files.rows import Row, counted, log
+from ...models.few_shot.architecture import ARCHITECTURES, MAX_ANCHORS
+from ...models.few_shot.fitting import FEWEST_UNLABELLED, Fitted
+from ...models.few_shot.inputs import Extras
+from ...models.few_shot.left_out import LeftOut
 from ...models.nn.classifier import TextSamples
 from ...models.pretrained.frozen import encoder_of
 from ...pipeline.components.textcat import UQTextCategorizer
 from ...pipeline.components.trainable import TrainableSource
 from ...pipeline.judging.gold import GOLD
+from ...stats.rates import NO_CUSTOMER
 from ..config import FEW_WORDS, ModelOptions, component_in, word_count
 from ..holdouts.leave_out import LeaveOut
 from ..holdouts.protocol import Holdout, LeftOutEvidence, Trained
 from ..labelled_files import TrainingData
-from .protocol import Recipe, Trial
+from .protocol import Recipe, TrialModel
 
 _CONFIG = "textcat_few_shot"
 _TRIAL_WORDS = 250_000  # The encoder must prove its worth on this many before it reads the rest.
@@ -40,18 +45,19 @@ _ROWS_AN_UPDATE = 4096
 def _anchors_needed(data: TrainingData) -> int:
     """Left-out predictions are exact only if the model keeps each text and each label's name."""
     whole = data.whole
-    return len({normalised(row.text) for row in whole.rows}) + len(whole.labels)
+    n_names = len(whole.labels) + sum(map(bool, data.descriptions.values()))
+    return len({normalised(row.text) for row in whole.rows}) + n_names
 
 
 class FewShotRecipe(Recipe):
-    is_quick = True
+    is_quick = uses_extras = True
 
     @staticmethod
     def trains(config: Config, task: Task) -> bool:
         if len(config["nlp"]["pipeline"]) != 1:  # Other components need spaCy's loop.
             return False
         model = config["components"][component_in(config, task)].get("model", {})
-        return model.get("@architectures") == ARCHITECTURE
+        return model.get("@architectures") in ARCHITECTURES
 
     @staticmethod
     def default_config(data: TrainingData, options: ModelOptions) -> str | None:
@@ -78,7 +84,7 @@ class FewShotRecipe(Recipe):
 
     def fit(self, data: TrainingData, dev: Dataset | None = None) -> Trained:
         whole = data.whole
-        self._announce(whole)
+        self._announce(data.all_texts)
         nlp = load_model_from_config(self.config, auto_fill=True)
         pipe, examples = nlp.get_pipe(self.component), list(whole.examples(nlp))
         assert isinstance(pipe, UQTextCategorizer)
@@ -87,22 +93,26 @@ class FewShotRecipe(Recipe):
         for label in whole.labels:
             pipe.add_label(label)
         # One example is enough to set up the pipeline. The real fit follows.
-        nlp.initialize(lambda: examples[:1])
-        left_out = pipe.fit_closed_form(examples, customers_to_hold_out(whole.rows))
-        if left_out is None:
-            return Trained(nlp, pipe)
-        return Trained(nlp, pipe, _LeftOutTexts(nlp, pipe, left_out, data.sampled))
+        nlp.initialize(lambda: examples[:1] or [Example.from_dict(nlp.make_doc("text"), {})])
+        customers = customers_to_hold_out(whole.rows)
+        extras = _extras(nlp, pipe, data, customers)
+        if dev is not None:  # These rows are the training part of a split.
+            extras = replace(extras, n_random=None)
+        fitted = pipe.fit_closed_form(examples, customers, extras)
+        left_out = fitted.left_out and _LeftOutTexts(nlp, pipe, fitted.left_out, data.sampled)
+        return Trained(nlp, pipe, left_out, list(_remarks(fitted, data)))
 
-    def trial(self, holdout: Holdout) -> Trial:
+    def trial(self, holdout: Holdout) -> TrialModel:
         if isinstance(holdout, LeaveOut):  # Every row needs its left-out prediction.
             return super().trial(holdout)
         whole = holdout.training.whole
         rows = random.Random(self.options.seed).sample(whole.rows, len(whole.rows))
         count = max(round(len(rows) * _TRIAL_WORDS / word_count(whole)), 2)
-        trained = self.fit(replace(holdout.training, train_only=whole.subset(rows[:count])))
+        some = replace(holdout.training, train_only=whole.subset(rows[:count]))
+        trained = self.fit(some, holdout.dev)
         if count >= len(rows):
-            return Trial(trained)
-        return Trial(trained, count, partial(_update, trained.nlp, whole.subset(rows[count:])))
+            return TrialModel(trained)
+        return TrialModel(trained, count, partial(_update, trained.nlp, whole.subset(rows[count:])))
 
     def _announce(self, data: Dataset) -> None:
         if not self.encoder_name:
@@ -111,6 +121,45 @@ class FewShotRecipe(Recipe):
         if (words := word_count(data)) > FEW_WORDS:
             message += f" They hold about {words:,.0f} words, at some thousands a second on a CPU."
         log.info(message)
+
+
+def _extras(
+    nlp: Language, pipe: UQTextCategorizer, data: TrainingData, customers: NDArray
+) -> Extras:
+    """`customers` numbers the labelled rows. Other rows of those customers get the same numbers."""
+    number_of = dict(
+        zip((row.customer for row in data.whole.rows), customers.tolist(), strict=True)
+    )
+
+    def numbers(rows: Sequence[Row]) -> list[int]:
+        return [number_of.get(row.customer, NO_CUSTOMER) for row in rows]
+
+    weak = None
+    if data.weak:
+        examples = list(data.sampled.subset(data.weak).examples(nlp))
+        weak = pipe.labelled_texts(examples, np.array(numbers(data.weak)))
+    docs = [nlp.make_doc(row.text) for row in data.unlabelled]
+    return Extras(docs, numbers(data.unlabelled), weak, data.descriptions, len(data.sampled.rows))
+
+
+def _remarks(fitted: Fitted, data: TrainingData) -> Iterator[str]:
+    """Say what became of the unlabelled texts and the weak labels."""
+    if fitted.n_unlabelled:
+        yield f"The model sees each text among {fitted.n_unlabelled:,} texts with no true label."
+    elif fitted.unlabelled_hurt:
+        yield "The unlabelled texts are not used: random rows are predicted better without them."
+    elif data.unlabelled:
+        yield (
+            f"The unlabelled texts are not used: that takes {FEWEST_UNLABELLED} that differ from "
+            f"each other and from the labelled ones, and {ARCHITECTURES[1]} with room for them."
+        )
+    if data.weak:
+        settings = fitted.settings
+        weight = settings.noise / (settings.noise + settings.weak_noise)
+        yield (
+            f"Learnt from the weak labels of {counted(fitted.n_weak, 'text')}, each weighing "
+            f"{weight:.2g} of a true label. They neither calibrate nor score the model."
+        )
 
 
 def _update(nlp: Language, data: Dataset) -> None:
@@ -159,7 +208,7 @@ class _LeftOutTexts:
         unseen = judged(left_out.samples(texts, pipe.n_samples), to_strangers[rows])
         among_copies, has_copy = left_out.samples_among_copies(len(docs), pipe.n_samples)
         recurring = None
-        if has_copy.any() or left_out.blocks:
+        if has_copy.any() or left_out.hides_more_than_the_row:
             recurring = judged(among_copies, np.where(has_copy, 0, to_others[rows]))
         return LeftOutEvidence(unseen, recurring, bank, left_out.curve(set(texts)))
 

@@ -18,7 +18,7 @@ from ..labelled_files import TrainingData
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialModel:
     """A model that has been trained far enough to be compared with another."""
 
     trained: Trained
@@ -35,6 +35,8 @@ class Recipe(ABC):
 
     # Whether a fit takes seconds, so that a command may refit without being asked to.
     is_quick: ClassVar[bool] = False
+    # Whether it learns from unlabelled texts, weak labels and the labels' descriptions.
+    uses_extras: ClassVar[bool] = False
 
     def __init__(self, config: Config, task: Task, options: ModelOptions) -> None:
         self.config, self.task, self.options = config, task, options
@@ -86,6 +88,6 @@ class Recipe(ABC):
         A recipe that picks a checkpoint does so on `dev`, or else on rows that it sets aside.
         """
 
-    def trial(self, holdout: Holdout) -> Trial:
+    def trial(self, holdout: Holdout) -> TrialModel:
         """Train a model that may lose to another. A slow recipe can use only some of the rows."""
-        return Trial(self.fit(holdout.training, holdout.dev))
+        return TrialModel(self.fit(holdout.training, holdout.dev))

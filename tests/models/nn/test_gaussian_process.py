@@ -13,6 +13,7 @@ from spacy_uq.models.nn.gaussian_process import (
     GaussianProcess,
     HeldOutBlock,
     Posterior,
+    Summary,
     kernel,
     leave_one_out,
 )
@@ -85,6 +86,40 @@ def test_leaving_a_block_out_equals_fitting_without_all_that_it_holds():
                 expected, spread = reference(x[others], y[others, output], x[[row]])
                 assert mean[row, output].item() == pytest.approx(expected[0], abs=1e-4)
             assert variance[row].item() == pytest.approx(spread[0], abs=1e-4)
+
+
+def test_each_row_can_have_a_noise_of_its_own():
+    (x, y, known), (new, _, _), noise = points(30), points(9), 0.05 + torch.rand(30).double()
+    process = GaussianProcess(6, 3, NOISE, 30)
+    process.start(x, y, known, noise)
+    regressor = GaussianProcessRegressor(RBF(0.5**0.5), alpha=noise.numpy(), optimizer=None)
+    expected = regressor.fit(x.double(), y.double()).predict(new.double())
+    assert process(new).mean.numpy() == pytest.approx(expected, abs=1e-4)
+
+
+def test_summed_up_rows_count_as_in_a_projected_process():
+    (x, _, _), (more, y, _), (new, _, _) = points(30), points(300), points(9)
+    summary = Summary.of(x, zip(more.split(128), y.split(128), strict=True))
+    mean, covariance = summary.belief(x @ x.T, NOISE).apply(kernel(x @ x.T), kernel(new @ x.T))
+    # The summed-up rows covary with anything only through the anchors.
+    to_x, to_more, to_new = (kernel(rows @ x.T).double().numpy() for rows in (x, more, new))
+    through = np.linalg.solve(to_x + LEAST_NOISE * np.eye(30), to_more.T)
+    gain = to_new @ through @ np.linalg.inv(to_more @ through + NOISE * np.eye(300))
+    assert mean.numpy() == pytest.approx(gain @ y.numpy(), abs=1e-3)
+    assert covariance.numpy() == pytest.approx(to_new - gain @ through.T @ to_x, abs=1e-3)
+
+
+@pytest.mark.parametrize("has_earlier", [False, True])
+def test_a_left_out_row_can_be_estimated_at_another_vector(has_earlier):
+    (x, y, known), (moved, _, _), (more, their_y, _) = points(14), points(14), points(40)
+    noise, block = 0.05 + torch.rand(14).double(), HeldOutBlock(torch.tensor([3, 2, 9]), 2)
+    earlier = Summary.of(x, [(more, their_y)]).belief(x @ x.T, 0.5) if has_earlier else None
+    mean, _ = leave_one_out(x @ x.T, noise, y, known, [block], earlier=earlier, moved=moved @ x.T)
+    for row in range(len(x)):
+        held = block.held if row in (2, 3) else torch.tensor([row])
+        process = GaussianProcess(6, 3, NOISE, 14)
+        process.start(x, y, known.index_fill(0, held, False), noise, earlier)
+        assert mean[row].numpy() == pytest.approx(process(moved).mean[row].numpy(), abs=1e-4)
 
 
 @pytest.mark.parametrize("exclusive", [True, False])

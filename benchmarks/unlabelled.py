@@ -1,0 +1,280 @@
+"""What unlabelled texts, the labels' names and weak labels add to `train`, and what they cost."""
+
+import json
+import random
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import spacy
+import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+from spacy.tokens import Doc
+
+from scripts.corpora import top_label
+from spacy_uq import commands
+from spacy_uq.files.rows import Row
+from spacy_uq.training.model_choice import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from spacy_uq.training.random_rows import MOST_AUC, separability
+
+from .few_promises import encoding_each_text_once
+from .runs import Workspace, kept
+from .tables import figure, table
+
+_INTENTS = ("hwu64", "clinc150")
+# The texts taken from train and from test, of corpora whose classes are not topics.
+_OTHERS = {"germeval18": (2500, 1500), "yelp_polarity": (1500, 1000), "goemotions": (5000, 2000)}
+CORPORA = (*_INTENTS, *_OTHERS)
+_LABELLED, _DRAWS, _WEAK_ROWS, _WRONG_SHARE = 300, 3, 3000, 0.2
+_PROMISE_DRAWS, _PROMISE_INBOX, _CHECK_DRAWS = 20, 2000, 5
+_TIMED_TEXTS, _SINGLES, _ROUNDS, _MANY_ROWS = 500, 100, 5, 1_000_000
+Record = dict[str, Any]
+
+
+def _folder(workspace: Workspace) -> Path:
+    (folder := workspace.models / "unlabelled").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def _keeping_encodings(workspace: Workspace) -> Iterator[None]:
+    path = _folder(workspace) / "encodings.pt"
+    keys, states = torch.load(path, weights_only=True) if path.exists() else ([], [])
+    encodings = dict(zip(map(bytes.fromhex, keys), states, strict=True))
+    try:
+        with encoding_each_text_once(encodings):
+            yield
+    finally:
+        if len(encodings) > len(keys):
+            torch.save(([key.hex() for key in encodings], torch.stack([*encodings.values()])), path)
+
+
+def _write(workspace: Workspace, name: str, records: Iterable[Record]) -> Path:
+    with (path := _folder(workspace) / f"{name}.jsonl").open("w", encoding="utf-8") as stream:
+        stream.writelines(json.dumps(record) + "\n" for record in records)
+    return path
+
+
+def _records(workspace: Workspace, corpus: str, split: str) -> list[Record]:
+    def record(doc: Doc) -> Record:
+        if corpus == "goemotions":
+            return {"text": doc.text, "labels": [name for name in doc.cats if doc.cats[name]]}
+        return {"text": doc.text, "label": top_label(doc)}
+
+    docs = workspace.docs(corpus, split)
+    if corpus in _OTHERS:
+        docs = random.Random(0).sample(docs, _OTHERS[corpus][split == "test"])
+    return list(map(record, docs))
+
+
+def _drawn(workspace: Workspace, corpus: str, seed: int) -> tuple[list[Record], list[Record]]:
+    """The labelled rows of one draw, and the rest of the training file."""
+    rows = _records(workspace, corpus, "train")
+    random.Random(seed).shuffle(rows)
+    return rows[:_LABELLED], rows[_LABELLED:]
+
+
+def _train(
+    workspace: Workspace,
+    corpus: str,
+    labelled: Sequence[Record] = (),
+    unlabelled: Sequence[Record] = (),
+    weak: Sequence[Record] = (),
+    *,
+    name: str = "model",
+    **options: Any,
+) -> tuple[Path, dict[str, Any]]:
+    """The model and its own figures. Naming the default encoder skips the trial without one."""
+    model, german = _folder(workspace) / name, corpus == "germeval18"
+    if corpus in _INTENTS:
+        names = sorted(workspace.docs(corpus, "train")[0].cats)
+        options["labels"] = _folder(workspace) / "labels.txt"
+        options["labels"].write_text("\n".join(names), encoding="utf-8")
+    texts = ({"text": row["text"]} for row in unlabelled)
+    (figures,) = commands.train(
+        _write(workspace, "labelled", labelled) if labelled else None,
+        model,
+        unlabelled=_write(workspace, "inbox", texts) if unlabelled else None,
+        weak=_write(workspace, "weak", weak) if weak else None,
+        encoder=MULTILINGUAL_ENCODER if german else ENGLISH_ENCODER,
+        lang="de" if german else "en",
+        force=True,
+        **options,
+    ).values()
+    return model, figures
+
+
+def _evaluate(workspace: Workspace, model: Path, rows: Sequence[Record]) -> dict[str, Any]:
+    (figures,) = commands.evaluate(model, _write(workspace, "test", rows)).values()
+    return figures
+
+
+def _tested(workspace: Workspace, name: str, corpus: str, *rows: Sequence[Record]) -> Record:
+    def run() -> Record:
+        model, reported = _train(workspace, corpus, *rows)
+        test = _evaluate(workspace, model, _records(workspace, corpus, "test"))
+        key = "f1" if corpus == "goemotions" else "accuracy"
+        return {"score": test[key], "reported": reported[key]}
+
+    return kept(_folder(workspace) / f"{corpus}-{name}.json", run)
+
+
+def _mean(results: Iterable[Record], key: str = "score") -> str:
+    return figure(statistics.mean(result[key] for result in results), 1, 100)
+
+
+def _from_labels(workspace: Workspace, corpus: str, *, with_texts: bool) -> list[Record]:
+    draws = (_drawn(workspace, corpus, seed) for seed in range(_DRAWS))
+    return [
+        _tested(workspace, f"{with_texts}-{seed}", corpus, labelled, rest if with_texts else ())
+        for seed, (labelled, rest) in enumerate(draws)
+    ]
+
+
+def _accuracy_table(workspace: Workspace) -> str:
+    rows = []
+    for corpus in CORPORA:
+        names = ["–", "–"]
+        if corpus in _INTENTS:
+            inboxes = {"names": (), "names-texts": _records(workspace, corpus, "train")}
+            names = [_mean([_tested(workspace, x, corpus, (), inboxes[x])]) for x in inboxes]
+        alone, both = (_from_labels(workspace, corpus, with_texts=x) for x in (False, True))
+        rows.append([corpus, *names, _mean(alone), _mean(both), _mean(both, "reported")])
+    titles = ["Names alone", "With texts", f"{_LABELLED} labels", "With texts", "Its own report"]
+    return table(["", *titles], rows)
+
+
+def _with_mistakes(rows: Sequence[Record], seed: int) -> list[Record]:
+    """Give a fifth of the rows the label whose texts are most like those of their true label."""
+    labels = sorted({row["label"] for row in rows})
+    texts = [" ".join(row["text"] for row in rows if row["label"] == label) for label in labels]
+    vectors = TfidfVectorizer(sublinear_tf=True).fit_transform(texts)
+    nearest = ((vectors @ vectors.T).toarray() - np.eye(len(labels))).argmax(axis=1)
+    mistaken_for = {label: labels[other] for label, other in zip(labels, nearest, strict=True)}
+    wrong = set(random.Random(seed).sample(range(len(rows)), round(_WRONG_SHARE * len(rows))))
+    return [
+        row | {"label": mistaken_for[row["label"]]} if i in wrong else row
+        for i, row in enumerate(rows)
+    ]
+
+
+def _weak_table(workspace: Workspace) -> str:
+    rows = []
+    for corpus in _INTENTS:
+        results = []
+        for seed in range(_DRAWS):
+            labelled, rest = _drawn(workspace, corpus, seed)
+            weak = _with_mistakes(rest[:_WEAK_ROWS], seed)
+            results.append(_tested(workspace, f"weak-{seed}", corpus, labelled, (), weak))
+        alone = _mean(_from_labels(workspace, corpus, with_texts=False))
+        right = figure(1 - _WRONG_SHARE, 1, 100)
+        rows.append([corpus, right, alone, _mean(results), _mean(results, "reported")])
+    return table(["", "Weak labels", f"{_LABELLED} true labels", "Both", "Its own report"], rows)
+
+
+def _promise_table(workspace: Workspace) -> str:
+    """The inbox's own texts are judged too: each of those is its own nearest neighbour."""
+
+    def run(seed: int) -> Record:
+        labelled, rest = _drawn(workspace, "hwu64", 100 + seed)
+        inbox = rest[:_PROMISE_INBOX]
+        model, _ = _train(workspace, "hwu64", labelled, inbox, precision=0.9)
+        fresh = {"New texts": rest[_PROMISE_INBOX : 2 * _PROMISE_INBOX], "The inbox": inbox}
+        return {name: _evaluate(workspace, model, x)["promises"] for name, x in fresh.items()}
+
+    folder, rows = _folder(workspace), []
+    draws = [kept(folder / f"promise-{i}.json", partial(run, i)) for i in range(_PROMISE_DRAWS)]
+    for name in draws[0]:
+        made = [draw[name]["precision"] for draw in draws if "precision" in draw[name]]
+        short = sum(each["measured"] < 0.9 for each in made)
+        broken = sum(each["verdict"] == "broken" for each in made)
+        means = _mean(made, "measured"), _mean(made, "answered")
+        rows.append([name, len(made), short, broken, *means])
+    titles = [f"Promised, of {_PROMISE_DRAWS}", "Under 90%", "Beyond noise", "Precision"]
+    return table(["", *titles, "Answered"], rows)
+
+
+def _check_table(workspace: Workspace) -> str:
+    records = _records(workspace, "hwu64", "train")
+    labels = [label for label, _ in Counter(row["label"] for row in records).most_common()]
+    length = np.quantile([len(row["text"]) for row in records], 0.25)
+    ways: dict[str, Callable[[Record], bool]] = {
+        "At random": lambda row: True,
+        "From half of the labels": lambda row: row["label"] in labels[::2],
+        "From a quarter of the labels": lambda row: row["label"] in labels[::4],
+        "The shortest quarter": lambda row: len(row["text"]) <= length,
+        'By a search for "what"': lambda row: "what" in row["text"],
+    }
+
+    def auc(is_eligible: Callable[[Record], bool], count: int, seed: int) -> float:
+        shuffled = random.Random(seed).sample(records, len(records))
+        chosen = [Row("", row["text"]) for row in shuffled[::-1] if is_eligible(row)][:count]
+        return separability(chosen, [Row("", row["text"]) for row in shuffled]) or 0.5
+
+    def cell(is_eligible: Callable[[Record], bool], count: int) -> str:
+        aucs = [auc(is_eligible, count, seed) for seed in range(_CHECK_DRAWS)]
+        return f"{statistics.mean(aucs):.2f} ({sum(each > MOST_AUC for each in aucs)})"
+
+    def run() -> list[list[str]]:
+        return [[name, cell(way, 50), cell(way, _LABELLED)] for name, way in ways.items()]
+
+    titles = [f"AUC (draws refused, of {_CHECK_DRAWS})", "50 rows", f"{_LABELLED} rows"]
+    return table(titles, kept(_folder(workspace) / "check.json", run))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def _costs(workspace: Workspace) -> dict[str, Record]:
+    """The largest model comes from a million rows, each joined from two of CLINC150's texts."""
+    _, rest = _drawn(workspace, "clinc150", 0)
+    rng, texts = random.Random(0), [row["text"] for row in rest]
+    many = [{"text": " ".join(rng.sample(texts, 2))} for _ in range(_MANY_ROWS)]
+    timed = [row["text"] for row in _records(workspace, "clinc150", "test")][::9][:_TIMED_TEXTS]
+    costs, pipelines = {}, {}
+    for name, inbox in {"None": (), "A million": many}.items():
+        started = time.process_time()
+        model, _ = _train(workspace, "clinc150", (), inbox, name="timed")
+        size = sum(path.stat().st_size for path in model.rglob("*")) / 1e6
+        costs[name] = {"training": time.process_time() - started, "size": size}
+        costs[name] |= {"batch": [], "single": []}
+        pipelines[name] = spacy.load(model)
+    for _ in range(_ROUNDS):
+        for name, nlp in pipelines.items():
+            costs[name]["batch"].append(len(timed) / _seconds(partial(list, nlp.pipe(timed))))
+            costs[name]["single"] += [1e3 * _seconds(partial(nlp, x)) for x in timed[:_SINGLES]]
+    return costs
+
+
+def _cost_table(workspace: Workspace) -> str:
+    rows = [
+        [
+            name,
+            f"{cost['training']:.0f}",
+            f"{cost['size']:.0f}",
+            f"{statistics.median(cost['batch']):.0f}",
+            f"{statistics.median(cost['single']):.1f}",
+        ]
+        for name, cost in kept(_folder(workspace) / "costs.json", lambda: _costs(workspace)).items()
+    ]
+    return table(["Unlabelled rows", "Training, s", "MB", "Texts a second", "One text, ms"], rows)
+
+
+def train(workspace: Workspace) -> None:
+    with _keeping_encodings(workspace):
+        for part in (_accuracy_table, _weak_table, _promise_table):
+            part(workspace)
+
+
+def report(workspace: Workspace) -> str:
+    parts = _accuracy_table, _weak_table, _promise_table, _check_table, _cost_table
+    return "\n".join(part(workspace) for part in parts)

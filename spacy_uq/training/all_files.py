@@ -1,0 +1,189 @@
+"""Reading everything that `train` is given: true labels, names, weak labels and bare texts."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..core.copies import copy_groups
+from ..core.predictions import Task
+from ..files.label_list import read_label_list
+from ..files.labelled.dataset import Dataset
+from ..files.labels import spelt_plainly
+from ..files.read.served import has_audits
+from ..files.reader import Reading
+from ..files.reviewed.picks import place_of_pick
+from ..files.rows import DataError, Row, counted, log, quoted
+from ..files.unlabelled import Sample, add_unlabelled
+from ..models.few_shot.architecture import MAX_UNLABELLED
+from .labelled_files import TrainingData, read_labelled, read_training_files
+from .random_rows import MOST_AUC, separability
+
+_MOST_CHARACTERS = 3_000_000  # Of unlabelled text, and again of weak rows: minutes on a CPU.
+_NOT_AT_RANDOM = (
+    "{rows} (first: {first}) were not drawn at random from the unlabelled texts: a classifier "
+    "tells the two apart with an AUC of {auc:.2f}, where 0.5 is chance. A promise made on those "
+    "rows would not hold for such texts, so they only train the model. To get a promise, run "
+    "`{command}`, label that file, and train again with it added."
+)
+
+
+@dataclass(frozen=True)
+class TrainingFiles:
+    labelled: Sequence[str | Path] = ()
+    train_only: Sequence[str | Path] = ()
+    unlabelled: Sequence[str | Path] = ()
+    weak: Sequence[str | Path] = ()
+    labels: str | Path | None = None
+
+    @property
+    def all(self) -> list[str | Path]:
+        labels = [] if self.labels is None else [self.labels]
+        return [*self.labelled, *self.train_only, *self.weak, *labels, *self.unlabelled]
+
+
+def read_all_files(
+    files: TrainingFiles, reading: Reading, task: Task | None, *, model: str | Path, seed: int
+) -> TrainingData:
+    """`model` is where the model will be saved, for the commands that a warning suggests."""
+    descriptions = {}
+    if files.labels is not None:
+        descriptions = read_label_list(files.labels, reading.get("encoding"))
+    data = None
+    if files.labelled or not (descriptions or files.weak):
+        data = read_training_files(files.labelled, files.train_only, reading, task, descriptions)
+    elif files.train_only:
+        data = read_training_files(files.train_only, files.train_only, reading, task, descriptions)
+    task = data.task if data else task
+    if task in ("ner", "tagger") and (descriptions or files.weak or files.unlabelled):
+        raise ValueError(f"--labels, --unlabelled and --weak are for classifiers, not for {task}.")
+
+    known = [*descriptions, *(data.whole.labels if data else ())]
+    weak: list[Row] = []
+    for name in files.weak:
+        part = read_labelled(name, reading, task, [*(data.whole.rows if data else ())], known)
+        task = task or part.infer_task()
+        if not task.startswith("textcat"):
+            raise DataError(
+                f"{name}: weak labels are for classifiers, and this file is for {task}."
+            )
+        weak += part.dataset(task).rows
+    if data is None:
+        name = ", ".join(map(str, files.weak)) or str(files.labels)
+        data = TrainingData.only_to_train_on(Dataset(name, task or "textcat", [], []))
+    if descriptions:
+        data = _with_listed_labels(data, descriptions, str(files.labels))
+
+    sample = Sample(MAX_UNLABELLED, _MOST_CHARACTERS, seed)
+    sample.add(data.unlabelled)
+    for name in files.unlabelled:
+        add_unlabelled(sample, name, reading)
+    data = replace(data, unlabelled=_drawn(sample, "unlabelled text"))
+    data = _without_promises_unless_random(data, _review_command(files, model))
+    return _without_copies(_with_weak_rows(data, weak, seed))
+
+
+def _drawn(sample: Sample, noun: str) -> list[Row]:
+    if len(rows := sample.rows) < sample.n_seen:
+        log.info(f"Took a random {len(rows):,} of the {counted(sample.n_seen, noun)}.")
+    return rows
+
+
+def _with_listed_labels(
+    data: TrainingData, descriptions: dict[str, str], file: str
+) -> TrainingData:
+    found = data.whole.labels
+    if unlisted := [label for label in found if label not in descriptions]:
+        problem = f"{data.whole.name}: {file} does not list the labels {quoted(unlisted, 200)}."
+        if len(unlisted) == len(found):
+            listed = quoted(list(descriptions), 200)
+            raise DataError(f"{problem} It lists {listed}. Write the labels alike in both.")
+        log.warning(f"{problem} They are kept as labels of their own.")
+    return replace(data.with_labels(descriptions), descriptions=descriptions)
+
+
+def _with_weak_rows(data: TrainingData, weak: Sequence[Row], seed: int) -> TrainingData:
+    """Add a sample of the weak rows, with their labels spelt as the true ones are.
+
+    A language model may make a label up. If the labels were listed, a row with any other label
+    counts as unlabelled.
+    """
+    sample = Sample(MAX_UNLABELLED, _MOST_CHARACTERS, seed)
+    sample.add(weak)
+    known = set(data.whole.labels)
+    spelling = {spelt_plainly(label): label for label in sorted(known)}
+
+    def respelt(labels: list[str]) -> list[str]:
+        found = (x if x in known else spelling.get(spelt_plainly(x), x) for x in labels)
+        return list(dict.fromkeys(found))
+
+    rows, unlabelled = [], list(data.unlabelled)
+    new: Counter[str] = Counter()
+    for row in _drawn(sample, "weak label"):
+        denied = row.denied and respelt(row.denied)
+        row = replace(row, labels=respelt(row.labels or []), denied=denied)
+        new.update(unknown := set(row.labels or ()) - known)
+        (unlabelled if unknown and data.descriptions else rows).append(row)
+    if new and known:
+        what = f"{counted(new.total(), 'weak label')}, such as {quoted(sorted(new), 200)},"
+        if new.keys() >= {label for row in weak for label in row.labels or ()}:
+            raise DataError(f"{weak[0].place}: {what} match none of {quoted(sorted(known), 200)}.")
+        if data.descriptions:
+            log.warning(f"{what} are not in the list of labels. Those rows count as unlabelled.")
+        else:
+            log.warning(f"{what} are on no other row. They become labels (see --labels).")
+    if not data.descriptions:
+        data = data.with_labels(new)
+    # A row may say no to a label that the model lacks, which teaches it nothing.
+    labels = set(data.whole.labels)
+    for row in rows:
+        row.denied = row.denied and [label for label in row.denied if label in labels]
+    return replace(data, weak=rows, unlabelled=unlabelled)
+
+
+def _without_copies(data: TrainingData) -> TrainingData:
+    """Drop the weak and unlabelled rows that repeat a labelled text, and repeats among the latter.
+
+    A text that is left out must be gone altogether, and a person's label beats a model's.
+    """
+    if not (data.weak or data.unlabelled):
+        return data
+    labelled = data.whole.rows
+    groups = iter(copy_groups(x.text for x in (*labelled, *data.weak, *data.unlabelled)).tolist())
+    of_labelled, of_weak = {next(groups) for _ in labelled}, [next(groups) for _ in data.weak]
+    weak = [row for row, group in zip(data.weak, of_weak, strict=True) if group not in of_labelled]
+    if overruled := len(data.weak) - len(weak):
+        log.info(f"Left out {counted(overruled, 'weak label')} of texts that have a true one.")
+    taken, different = of_labelled.union(of_weak), {}
+    for row, group in zip(data.unlabelled, groups, strict=True):
+        if group not in taken:
+            different.setdefault(group, row)
+    return replace(data, weak=weak, unlabelled=list(different.values()))
+
+
+def _review_command(files: TrainingFiles, model: str | Path) -> str:
+    inbox = [files.unlabelled[0]] if files.unlabelled else [*files.labelled[:1], "--unlabelled"]
+    words = ["spacy-uq", "review", model, *inbox, "--random", 1, "--top", 300, "-o", "random.csv"]
+    return shlex.join(map(str, words))
+
+
+def _without_promises_unless_random(data: TrainingData, command: str) -> TrainingData:
+    """Make train-only the sampled rows that differ greatly from the unlabelled ones.
+
+    Rows that `review` drew are checked apart from the rest, so that they can replace the rest.
+    """
+    # What is left blank in a queue, or among reviewed answers, is not like the traffic itself.
+    traffic = [x for x in data.unlabelled if place_of_pick(x) is None and not has_audits([x])]
+    for is_from_review in (False, True):
+        own = [x for x in data.sampled.rows if (place_of_pick(x) is not None) == is_from_review]
+        if (auc := separability(own, traffic)) is not None and auc > MOST_AUC:
+            rows, moved = counted(len(own), "labelled row"), set(map(id, own))
+            warning = _NOT_AT_RANDOM.format(rows=rows, first=own[0].place, auc=auc, command=command)
+            data = replace(
+                data,
+                sampled=data.sampled.subset(x for x in data.sampled.rows if id(x) not in moved),
+                train_only=data.sampled.subset([*data.train_only.rows, *own]),
+                warnings=[*data.warnings, warning],
+            )
+    return data
