@@ -1,20 +1,27 @@
-"""Whether a dataset's text is English, and which tokenizer can suit it."""
+"""Finding a dataset's language, and a tokenizer that suits its text."""
 
-import re
-import runpy
-from importlib import resources
+from functools import cache
+from importlib.util import find_spec
+
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from ..files.labelled.dataset import Dataset
 from ..files.labelled.docs import blank_pipeline
 from ..files.rows import DataError, Row, log
 from ..files.spacing import is_unspaced
 
-_BY_CHARACTER = "zh"  # its default tokenizer needs no other package, and suits any script
-_SAMPLED_ROWS, _SAMPLED_CHARACTERS = 300, 2000
-_MOST_MISSED = 1 / 3
-_LONGEST_TOKENS = 6  # characters on average, of which an unspaced script has one to three a word
-_SURELY_ENGLISH = 0.3  # of the words, that are on English's stop list
-_LATIN_SCRIPT = "cs da de es fi fr hu id it nl pl pt ro sv tl tr"
+_BY_CHARACTER = "zh"  # Its default tokenizer needs no other package, and suits any script.
+_ANY_LANGUAGE = "xx"
+_TOKENIZERS_THAT_NEED_A_PACKAGE = {"ja", "ko", "th", "vi"}
+# The detector's codes that differ from spaCy's. "zxx" is text in no language, such as serial
+# numbers, for which the default stands.
+_SPACY_CODES = {"no": "nb", "wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "zxx": "en"}
+# A few English keywords can look like any language, but seldom with odds as long as these.
+_ODDS_AGAINST_ENGLISH = 1000
+_SAMPLED_ROWS, _SAMPLED_CHARACTERS = 300, 200
+_MOST_MISSED = 1 / 3  # The share of entities whose edges may fall inside a token.
+# A word of an unspaced script has one to three characters. Tokens this long on average are phrases.
+_LONGEST_TOKENS = 6
 
 
 def _sample(data: Dataset) -> list[Row]:
@@ -25,23 +32,24 @@ def _sample_text(data: Dataset) -> str:
     return "\n".join(row.text[:_SAMPLED_CHARACTERS] for row in _sample(data))
 
 
-def is_english(data: Dataset) -> bool:
-    """By its letters and stop words. Text with no sign of another language counts as English."""
-    words = re.findall(r"[^\W\d_]+", _sample_text(data).lower())
-    letters = "".join(words)
-    if sum(not letter.isascii() for letter in letters) > 0.1 * len(letters):
-        return False
+@cache
+def _detector() -> LanguageIdentifier:
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
-    def stop_words(lang: str) -> int:
-        # Run alone, since importing a language's package builds its whole tokenizer.
-        file = resources.files("spacy") / "lang" / lang / "stop_words.py"
-        listed = runpy.run_path(str(file))["STOP_WORDS"]
-        return sum(word in listed for word in words if len(word) > 1)
 
-    english = stop_words("en")
-    if english >= _SURELY_ENGLISH * len(words):
-        return True
-    return max(map(stop_words, _LATIN_SCRIPT.split())) <= max(english, 0.1 * len(words))
+def detect_language(data: Dataset) -> str:
+    """Return spaCy's code for the language of the texts, or "en" if no other language is clear.
+
+    The code is "xx" if spaCy lacks the language, or needs another package to tokenise it.
+    """
+    ranking = _detector().rank(_sample_text(data).lower())
+    code, probability = ranking[0]
+    if probability < _ODDS_AGAINST_ENGLISH * dict(ranking)["en"]:
+        return "en"
+    code = _SPACY_CODES.get(code, code)
+    if code in _TOKENIZERS_THAT_NEED_A_PACKAGE or find_spec(f"spacy.lang.{code}") is None:
+        return _ANY_LANGUAGE
+    return code
 
 
 def _misfit(data: Dataset, lang: str) -> str | None:
@@ -52,24 +60,29 @@ def _misfit(data: Dataset, lang: str) -> str | None:
         words = [len(token) for doc in docs for token in doc if is_unspaced(token.text)]
         if sum(words) > _LONGEST_TOKENS * len(words):
             return "cannot find the words of a script that has no spaces"
-    if data.task == "ner":  # as in Korean, where a name and its particle are one word
+    # Entities can also end inside words, as in Korean, where a name and its particle are one word.
+    if data.task == "ner":
         missed = [
             doc.char_span(start, end) is None
             for row, doc in zip(rows, docs, strict=True)
             for start, end, _ in row.entities or ()
         ]
-        if sum(missed) > _MOST_MISSED * len(missed) and not is_english(data):
+        if sum(missed) > _MOST_MISSED * len(missed) and detect_language(data) != "en":
             share = sum(missed) / len(missed)
             return f"does not cut the text where {share:.0%} of the entities start or end"
     return None
 
 
-def suitable_language(data: Dataset, lang: str, *, named: bool) -> str:
-    """`lang` or, if the user has not `named` it, one whose tokenizer suits the text better.
+def choose_language(data: Dataset, named: str | None) -> str:
+    """Return the language that the user `named`, or else the texts' own.
 
-    Raises DataError where entities or tags could not be learnt.
+    If the detected language's tokenizer cannot suit the text, each character becomes a token. If a
+    named one cannot, so that entities or tags could not be learnt, this raises DataError.
     """
+    lang = named or detect_language(data)
     if (fault := _misfit(data, lang)) is None:
+        if not named and lang != "en":
+            log.info(f"The texts are not in English. Using --lang {lang}.")
         return lang
     problem = f"{data.name}: the tokenizer for {lang!r} {fault}."
     remedy = f"--lang {_BY_CHARACTER}, which makes a token of each character, in any script."

@@ -14,7 +14,7 @@ from ..models.pretrained.checkpoint import Checkpoint
 from .config import NO_ENCODER, ModelOptions, load_config_for
 from .holdouts.protocol import Holdout, Trained
 from .labelled_files import TrainingData
-from .language import is_english, suitable_language
+from .language import choose_language
 from .recipes import RECIPES
 from .recipes.protocol import Recipe
 
@@ -42,8 +42,8 @@ def choose_recipe(
         recipe.drop_encoder()
     if not (options.config and "tokenizer" in config["nlp"]):
         lang = config["nlp"]["lang"]
-        named = bool(options.lang) or lang != "en"
-        config["nlp"]["lang"] = suitable_language(data.all_texts, lang, named=named)
+        named = lang if options.lang or lang != "en" else None  # "en" is every config's default.
+        config["nlp"]["lang"] = choose_language(data.all_texts, named)
     return recipe
 
 
@@ -57,8 +57,7 @@ def pretrained_rival(data: TrainingData, recipe: Recipe) -> Recipe | None:
         return None
     if not (name := next(filter(None, (each.pretrained_config(data) for each in RECIPES)), None)):
         return None
-    english = lang == "en" and (options.lang == "en" or is_english(data.all_texts))
-    encoder = ENGLISH_ENCODER if english else MULTILINGUAL_ENCODER
+    encoder = ENGLISH_ENCODER if lang == "en" else MULTILINGUAL_ENCODER
     try:
         checkpoint = Checkpoint.load(encoder)
     except (OSError, ValueError) as error:

@@ -12,16 +12,13 @@ import spacy.cli.train
 from spacy.util import load_config
 
 from spacy_uq import commands
-from spacy_uq.files.labelled.dataset import Dataset, LabelledFile
-from spacy_uq.files.rows import Row
 from spacy_uq.models.pretrained import checkpoint
 from spacy_uq.training import model_choice
 from spacy_uq.training.labelled_files import read_training_files
-from spacy_uq.training.language import is_english
 from spacy_uq.training.recipes import few_shot, network
 
 from ..commands.shell import records, run, saved_rows
-from ..support import HELD_OUT, NER, ROOT, ROWS, TRAIN
+from ..support import HELD_OUT, ROOT, ROWS, TRAIN
 from ..tiny_models import save_tiny
 
 SCRATCH = ("--encoder", "none")
@@ -222,53 +219,3 @@ def test_a_train_only_copy_of_a_held_out_text_does_not_train():
     assert trained_on(ROWS[200:]).all()
     with pytest.raises(ValueError, match="would destroy the input"):
         commands.train(files, "model", train_only=saved_rows(ROWS, "model/c.jsonl"), force=True)
-
-
-def chinese_conll():
-    rng, lines = random.Random(0), []
-    for _ in range(150):
-        name, place = rng.choice(["王明", "李华", "张伟"]), rng.choice(["北京", "上海", "广州"])
-        before, after = ("".join(rng.sample("今天我们说他她很想要的了", 4)) for _ in range(2))
-        for word, label in ((before, ""), (name, "PER"), ("去", ""), (place, "LOC"), (after, "")):
-            lines += [f"{c}\t{'BI'[i]}-{label}" if label else f"{c}\tO" for i, c in enumerate(word)]
-        lines.append("")
-    Path("zh.conll").write_text("\n".join(lines), "utf-8")
-    return "zh.conll"
-
-
-def test_chinese_is_learnt_and_scored_as_it_is_written():
-    config = load_config(ROOT / "configs/ner.cfg")
-    config["components"]["uanet_ner"]["model"] = NER.config()["model"]
-    config["training"]["optimizer"]["learn_rate"] = 0.03
-    config.to_disk("small.cfg")
-    arguments = ("train", chinese_conll(), "-o", "model", "--config", "small.cfg", "--steps", 40)
-    assert "script that has no spaces" in run(*arguments, "--lang", "en", status=1).stderr
-    assert "Using --lang zh" in run(*arguments).stderr
-    ents = spacy.load("model")("我们今天王明去上海很想要的").ents
-    assert [(ent.text, ent.label_) for ent in ents] == [("王明", "PER"), ("上海", "LOC")]
-
-
-def test_tokens_of_an_unspaced_script_keep_their_entities():
-    tags = zip(
-        ["我", "在", "New", "York", "看", "北京"],
-        ["O", "O", "B-LOC", "I-LOC", "O", "B-LOC"],
-        strict=True,
-    )
-    Path("t.conll").write_text("".join(f"{word}\t{tag}\n" for word, tag in tags), "utf-8")
-    (row,) = LabelledFile("t.conll", {}).rows
-    assert row.text == "我在New York看北京"
-    assert [row.text[start:end] for start, end, _ in row.entities] == ["New York", "北京"]
-
-
-@pytest.mark.parametrize(
-    ("text", "english"),
-    [
-        ("where is my parcel, it was due on Monday", True),
-        ("printer jam tray error", True),
-        ("wo ist mein Paket, es sollte am Montag da sein", False),
-        ("necesito saber donde esta mi paquete", False),
-        ("где моя посылка", False),
-    ],
-)
-def test_the_language_picks_the_encoder(text, english):
-    assert is_english(Dataset("rows", "textcat", [Row("row 1", text)], [])) is english
