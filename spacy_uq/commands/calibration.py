@@ -1,6 +1,7 @@
 """`spacy-uq calibrate`."""
 
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
 from typing_extensions import Unpack
@@ -11,21 +12,26 @@ from ..files.reader import Reading
 from ..files.secrecy import keeping_data_secret
 from ..files.write.model_output import ModelOutput
 from ..monitoring.calibrating_file import calibrate_on_file
+from ..pipeline.calibration.from_saved import calibrate_from_saved
 from ..pipeline.storage.loading import open_pipeline
 from ..pipeline.storage.saving import save
 from .shell import flags
-from .shell.declaration import Flag, command
+from .shell.declaration import Argument, Flag, command
 from .shell.plain_text import summaries_text
 
 
 @command(
     example="spacy-uq calibrate en_core_web_sm names.jsonl -o model --label-map PERSON=PER",
+    note="With no DATA, it sets other levels from the evidence that `train` saved in MODEL.",
     show=lambda summaries, _: summaries_text(summaries),
     uses_groups=True,
 )
 def calibrate(
     model: flags.Model,
-    data: flags.Data,
+    data: Annotated[
+        str | Path | None,
+        Argument("[DATA]", "A labelled file, a folder, or - for stdin. Default: saved evidence."),
+    ],
     output: flags.Folder,
     *,
     coverage: flags.Coverage = None,
@@ -49,15 +55,30 @@ def calibrate(
 
     A stock pipeline gets `uq_confidence`. Whether the rows are `reviewed` ones is inferred, for a
     file that `predict` or `review` wrote. With `redact`, no error or warning quotes the data.
+
+    If `data` is None, the evidence that `train` saved is used. The promises that were made,
+    `max_novelty` and `audit` then stay as they are, unless they are given.
     """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
     request = Request.of(risk, None, max_novelty, audit, **levels)
-    target = ModelOutput(output, report=False, force=force, source=data)
+    target = ModelOutput(output, report=False, force=force, source=[data])
     nlp = open_pipeline(model, gpu, component)
-    with nullcontext() if redact is None else keeping_data_secret():
-        summaries = calibrate_on_file(
-            nlp, data, reading, request, label_map=label_map, component=component, reviewed=reviewed
-        )
+    if data is None:
+        if label_map or reviewed or any(value is not None for value in reading.values()):
+            raise ValueError("--label-map, --reviewed and the flags for reading need a file.")
+        folder = model if isinstance(model, str | Path) else "MODEL"
+        summaries = calibrate_from_saved(nlp, request, component, folder)
+    else:
+        with nullcontext() if redact is None else keeping_data_secret():
+            summaries = calibrate_on_file(
+                nlp,
+                data,
+                reading,
+                request,
+                label_map=label_map,
+                component=component,
+                reviewed=reviewed,
+            )
     with target.folder() as folder:
         save(nlp, folder)
     return summaries

@@ -15,6 +15,7 @@ from ..files.rows import log
 from ..files.secrecy import keeping_data_secret
 from ..files.write.model_output import ModelOutput
 from ..models.nn.classifier import Mode
+from ..pipeline.calibration.from_saved import commands_for_refusals
 from ..pipeline.storage.loading import use_device
 from ..pipeline.storage.saving import save
 from ..report.assessment import Assessment
@@ -132,9 +133,12 @@ def train(
         assessment = _assessment(result)
         names = ", ".join(Path(name).name for name in files.labelled or files.all)
         about = f"texts of {names}{result.how_scored} {result.why_chosen}"
-        page = partial(report_page, [assessment], about, result.notes, may_drift=False)
+        remedies = list(commands_for_refusals(result.calibration, output))
+        page = partial(report_page, [assessment], about, result.notes + remedies, may_drift=False)
         with target.folder(page) as folder:
             save(result.nlp, folder)
+    for remedy in remedies:
+        log.warning(remedy)
     if not report:
         log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
     return {assessment.component: assessment.figures}

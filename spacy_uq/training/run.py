@@ -98,6 +98,7 @@ def train_and_calibrate(
         _warn(_EXTRAS_UNUSED, notes)
 
     calibration = scored = None
+    levels_asked = dict(request.levels)
     if holdout.calibration_rows.rows:
         if len(data.sampled.rows) > len(articles.rows):
             request = _request_for_split_articles(request, articles, notes)
@@ -105,6 +106,7 @@ def train_and_calibrate(
         calibration = _calibrate(trained, holdout, request, notes)
         if (scored := holdout.score(trained, request.risk)) is None:
             _warn(_ALL_FOR_THE_PROMISE, notes)
+    trained.source.calibration.asked |= levels_asked
     if scored is None:
         # The report still needs evidence of the right type, so score a few rows and drop them.
         some, label = holdout.comparison_rows, data.whole.labels[0]
@@ -186,7 +188,7 @@ def _calibrate(
         _warn(f"max_novelty={level} is left out: it takes {needed} texts to calibrate on.", notes)
         request = replace(request, max_novelty=None)
     try:
-        calibration = holdout.calibrate(trained, request)
+        calibration = holdout.calibrate(trained, replace(request, saves_evidence=True))
     except CalibrationError as error:
         names = " or ".join(request.levels)
         refusal = f"The model is not calibrated, and promises no {names}: too little data. {error}"

@@ -16,6 +16,7 @@ from ..saving import saved_as
 from .calibrators import Calibrator, Temperature
 from .drift import DriftBaseline
 from .novelty import Novelty
+from .saved_evidence import SavedEvidence
 
 _SHORTFALL: dict[str | None, int] = {"within noise": 1, "broken": 2}
 
@@ -39,6 +40,7 @@ class Calibration:
     # Settings of the source that were tuned during calibration.
     tuned: Mapping[str, float] = field(default_factory=dict)
     audit: Audit | None = None
+    saved_evidence: SavedEvidence | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         """Give a coverage promise of format 1 or 2 the data's names for its labels."""

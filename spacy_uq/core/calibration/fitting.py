@@ -23,6 +23,7 @@ from .fitted import Calibration, features_of
 from .novelty import Bank, Novelty
 from .periods import period_figures, with_period
 from .request import Request
+from .saved_evidence import SavedEvidence
 
 MIN_PREDICTIONS = 10
 _FOLDS = 5
@@ -209,6 +210,7 @@ def fit_calibration(
     if request.audit:
         audit = Audit.of(float(request.audit), trial, promises, repr(request))
         summary["calibration"] = audit.name
+    saved = SavedEvidence.of(given, request, bank, recurring) if request.saves_evidence else None
     return Calibration(
         labels=list(predictions.labels),
         label_map=dict(request.label_map),
@@ -220,4 +222,5 @@ def fit_calibration(
         summary=summary | {"promises": list(promises), "refused": refused},
         max_novelty=max_novelty,
         audit=audit,
+        saved_evidence=saved,
     )

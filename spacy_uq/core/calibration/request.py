@@ -31,6 +31,7 @@ class Request:
     # `labels ** -learning`.
     learning: float = 0.0
     audit: float | None = None  # the share of answered Docs to mark; 0 asks for none
+    saves_evidence: bool = field(default=False, repr=False)  # See `saved_evidence.py`.
 
     @classmethod
     def of(

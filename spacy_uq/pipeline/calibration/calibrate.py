@@ -55,8 +55,13 @@ def fit_and_install(
     jobs: Sequence[CalibrationJob], reference: Reference | None = None
 ) -> list[Summary]:
     """Fit and install every calibration. If any is refused, none is installed."""
-    fitted = _with_one_draw([job.fit(reference) for job in jobs])
-    return [install(job.collector.source, each) for job, each in zip(jobs, fitted, strict=True)]
+    fitted = [job.fit(reference) for job in jobs]
+    return install_together([job.collector.source for job in jobs], fitted)
+
+
+def install_together(sources: Sequence[Source], fitted: list[Calibration]) -> list[Summary]:
+    """Install the calibrations of one pipeline's sources."""
+    return list(map(install, sources, _with_one_draw(fitted)))
 
 
 def _with_one_draw(fitted: list[Calibration]) -> list[Calibration]:

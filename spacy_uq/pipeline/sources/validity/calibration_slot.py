@@ -11,6 +11,7 @@ from spacy.util import load_config
 
 from ....core.calibration.fitted import Calibration
 from ....core.promises import REDACT
+from ....core.promises.protocol import Level
 from ....core.saving import FORMAT_VERSION, from_plain, to_plain
 from ..inner import inner_pipelines_of
 from . import format_1
@@ -25,6 +26,12 @@ class _Owner(Protocol):
     def fingerprint(self) -> Fingerprint: ...
 
 
+def _levels_asked_of(calibration: Calibration) -> dict[str, Level]:
+    refused = calibration.summary.get("refused", {})
+    made = {name: promise.level for name, promise in calibration.promises.items()}
+    return made | {name: refusal["asked"] for name, refusal in refused.items()}
+
+
 class CalibrationSlot:
     """Holds one source's calibration, with the fingerprint that it was fitted under."""
 
@@ -33,6 +40,8 @@ class CalibrationSlot:
         self.clear()
 
     def clear(self) -> None:
+        # The levels that were last asked for, by promise, whether they were made or refused.
+        self.asked: dict[str, Level] = {}
         self._stored: tuple[Calibration, Fingerprint] | None = None
         self._redaction_alone: Calibration | None = None
         self._warnings: set[str] = set()
@@ -54,6 +63,7 @@ class CalibrationSlot:
         """Keep the calibration, and tie it to the source's present fingerprint."""
         self.clear()
         self._stored = calibration, self.fingerprint()
+        self.asked = _levels_asked_of(calibration)
 
     @property
     def is_withdrawn(self) -> bool:
@@ -108,8 +118,9 @@ class CalibrationSlot:
             warnings.warn(message, stacklevel=3)
 
     def to_bytes(self) -> bytes:
+        stored, asked = to_plain(self._stored), to_plain(self.asked)
         return srsly.msgpack_dumps(
-            {"format_version": FORMAT_VERSION, "stored": to_plain(self._stored)}
+            {"format_version": FORMAT_VERSION, "stored": stored, "asked": asked}
         )
 
     def from_bytes(
@@ -134,6 +145,8 @@ class CalibrationSlot:
             self._stored = calibration, fingerprint
         if self._stored is not None:
             self._stored = self._stored[0], self.with_saved_inputs(self._stored[1], folder)
+            self.asked = _levels_asked_of(self._stored[0])
+        self.asked = saved.get("asked", self.asked)
 
     def with_saved_inputs(self, fingerprint: Fingerprint, folder: Path | None) -> Fingerprint:
         """Add inputs to a fingerprint from an older format, which did not record them.

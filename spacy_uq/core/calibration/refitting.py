@@ -1,0 +1,42 @@
+"""Fitting other levels on the evidence that was saved with a calibration."""
+
+from dataclasses import replace
+
+from ..promises.refusal import CalibrationError
+from .fitted import Calibration
+from .fitting import fit_calibration
+from .request import Request
+
+
+def refitted(earlier: Calibration, asked: Request) -> Calibration:
+    """Fit the calibration that the same evidence would have given, had `asked` been asked.
+
+    The promises that were made, `max_novelty` and `audit` stay as they are unless they are asked
+    for. The summary lists any promise that is refused.
+    """
+    saved = earlier.saved_evidence
+    assert saved is not None
+    levels = {**{name: each.level for name, each in earlier.promises.items()}, **asked.levels}
+    if promise := saved.lacks(levels):
+        raise CalibrationError(
+            f"The saved evidence cannot carry a promise of {promise}, which reads more of each "
+            "text. Give a labelled file."
+        )
+    request = replace(
+        asked,
+        levels=levels,
+        label_map=earlier.label_map,
+        max_novelty=asked.max_novelty or earlier.max_novelty,
+        audit=earlier.summary.get("audit") if asked.audit is None else asked.audit,
+        learning=saved.learning,
+    )
+    bank = None if earlier.novelty is None else earlier.novelty.bank
+    fitted = fit_calibration(saved.evidence, request, bank, saved.recurring)
+    # These two do not depend on the levels, and were fitted with tokens and vectors that are gone.
+    return replace(
+        fitted,
+        calibrator=earlier.calibrator,
+        drift=earlier.drift,
+        saved_evidence=replace(saved, risk=request.risk),
+        summary={**fitted.summary, "skipped": earlier.summary.get("skipped", 0)},
+    )
