@@ -87,7 +87,7 @@ def test_they_are_dropped_if_enough_random_rows_show_that_they_hurt(caplog):
     rows, inbox = with_a_mood(made_up(90, 1)), bare(with_a_mood(made_up(600, 2)))
     caplog.set_level("INFO", "spacy_uq")
     assert trained(rows, unlabelled=inbox) == trained(rows)
-    assert "predicted better without them" in caplog.text
+    assert "they do not help" in caplog.text
     trained(rows[:30], train_only=rows[30:], unlabelled=inbox)
     assert network().space.n_unlabelled == 600
 

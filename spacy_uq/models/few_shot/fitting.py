@@ -26,6 +26,9 @@ FEWEST_UNLABELLED = 50
 _CONTEXT_SHARE, _ENOUGH_UNLABELLED = 0.65, 1500
 _NOISE_WITH_CONTEXT = 0.05  # A context brings texts closer, so less noise blurs them as much.
 _ROWS_TO_JUDGE = 50  # Fewer random rows cannot show that the unlabelled texts hurt.
+# The squared error favours smooth estimates. A context that cuts it by less than this share costs
+# accuracy, as on sentiment. Where the context helps, it cuts the error by a fifth or more.
+_SMOOTHING_BONUS = 0.05
 _ROWS_TO_SEARCH = 20  # Fewer examples cannot choose settings for texts that outnumber them.
 _WEAK_ANCHORS = 1500
 _ROWS_A_STEP = 4096  # Rows past the anchors come in steps, so that memory does not grow with them.
@@ -47,7 +50,7 @@ class _Candidate:
     space: TextSpace
     rows: FewShotRows
     settings: Settings
-    errors: Tensor | None = None  # Of the first examples, each left out in turn.
+    searched: Regression | None = None  # On the first examples. None if they are too few.
 
 
 @dataclass(frozen=True)
@@ -146,7 +149,7 @@ class _Fit:
         network.space, network.base_rates.data = space, regression.rows.base_rates
         if len(vectors):
             regression.fit(network.process, vectors)
-        if chosen.errors is not None:
+        if chosen.searched is not None:
             network.link.fit(regression.unseen, rows.example_targets, settings.noise)
 
         everything, left_out = self.all_examples, None
@@ -160,18 +163,22 @@ class _Fit:
         return Fitted(left_out, regression.settings, space.n_unlabelled, hurt, len(self.weak.docs))
 
     def _choose(self) -> _Candidate:
-        """Use the unlabelled texts, unless enough random rows are predicted better without them."""
+        """Use the unlabelled texts, unless enough random rows do as well without them."""
         chosen = self._candidate(self.n_unlabelled)
-        if not self.n_unlabelled or chosen.errors is None:
+        if not self.n_unlabelled or chosen.searched is None:
             return chosen
         n_random = len(self.data.docs) if self.extras.n_random is None else self.extras.n_random
-        searched = self.examples.members[: len(chosen.errors)]
-        is_random = torch.tensor([members[0] < n_random for members in searched])
+        first = self.examples.members[: len(chosen.searched.unseen.mean)]
+        is_random = torch.tensor([members[0] < n_random for members in first])
         if is_random.sum() < _ROWS_TO_JUDGE:
             return chosen
         plain = self._candidate(0)
-        assert plain.errors is not None
-        return plain if plain.errors[is_random].sum() < chosen.errors[is_random].sum() else chosen
+        assert plain.searched is not None
+        with_texts, without = (
+            x.rescaled_error(is_random) for x in (chosen.searched, plain.searched)
+        )
+        handicap = _SMOOTHING_BONUS * chosen.settings.context_share / _CONTEXT_SHARE
+        return chosen if with_texts < (1 - handicap) * without else plain
 
     def _candidate(self, n_unlabelled: int) -> _Candidate:
         space, examples = TextSpace(self.width, n_unlabelled), self.examples
@@ -185,8 +192,8 @@ class _Fit:
             usual = usual._replace(context_share=share, noise=_NOISE_WITH_CONTEXT)
         elif len(examples.docs) >= 2:
             space.fit(texts)
-        elif len(self.texts.hashes) + len(self.weak.docs) >= 2:
-            space.fit(self.texts, self.pool.texts)
+        elif len(self.weak.docs) >= 2:
+            space.fit(texts, self.pool.texts)
 
         named = torch.eye(len(self.data.labels))[[i for kind in self.names for i in kind]]
         values, known = torch.cat([named, examples.values]), torch.cat([named >= 0, examples.known])
@@ -200,9 +207,8 @@ class _Fit:
         is_outnumbered = is_missing or len(self.pool.units) > 0
         if len(examples.docs) < (_ROWS_TO_SEARCH if is_outnumbered else 2):
             return replace(candidate, settings=usual._replace(uses_names=True))
-        search = Search(candidate.rows, space)
-        best = search.best(usual)
-        return replace(candidate, settings=best, errors=search.errors(best))
+        best = Search(candidate.rows, space).best(usual)
+        return replace(candidate, settings=best.settings, searched=best)
 
     def _with_names_centred(self, centre: Tensor) -> Texts:
         """Move the names, and likewise the descriptions, so that their mean is that of the texts.

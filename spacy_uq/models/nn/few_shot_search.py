@@ -148,10 +148,21 @@ class Regression:
         return Posterior(mean[first:] + rows.base_rates, variance[first:])
 
     @property
-    def errors(self) -> Tensor:
-        """The squared error of each example's `unseen` estimate."""
+    def error(self) -> float:
+        """The squared error of the examples' `unseen` estimates."""
         values, known, _ = self.rows.example_targets
-        return ((self.unseen.mean - values) ** 2 * known).sum(dim=1)
+        return float(((self.unseen.mean - values)[known] ** 2).sum())
+
+    def rescaled_error(self, scored: Tensor) -> float:
+        """The squared error on the `scored` examples, with the estimates stretched to fit best.
+
+        The link stretches them anyway, so estimates that are merely timid should not lose by it.
+        """
+        values, known, _ = self.rows.example_targets
+        counted, base_rates = known & scored[:, None], self.rows.base_rates
+        found, wanted = ((x - base_rates)[counted] for x in (self.unseen.mean, values))
+        scale = (found @ wanted / (found @ found + 1e-9)).clamp(min=0)
+        return float(((scale * found - wanted) ** 2).sum())
 
     def learning_curve(self, scored: Tensor) -> dict[int, float]:
         """Map numbers of examples to the mean score of a fit on that many, on the `scored` rest."""
@@ -199,19 +210,24 @@ class Search:
         meaning, spelling = space.meaning(rows.texts), space.spelling(rows.texts)
         self._meaning, self._spelling = meaning @ meaning.T, spelling @ spelling.T
         self._context = None if rows.context is None else rows.context @ rows.context.T
-        self.errors = functools.cache(self._errors)
+        self._tried: dict[Settings, Regression] = {}
 
-    def _errors(self, settings: Settings) -> Tensor:
+    def _regression(self, settings: Settings) -> Regression:
+        if settings in self._tried:
+            return self._tried[settings]
         first = 0 if settings.uses_names else self.rows.n_names
         cosines = self._meaning.lerp(self._spelling, settings.spelling_share)
         if self._context is not None:
             cosines = cosines.lerp(self._context, settings.context_share)
-        return Regression(self.rows.take(first), settings, cosines[first:, first:]).errors
+        self._tried[settings] = Regression(self.rows.take(first), settings, cosines[first:, first:])
+        return self._tried[settings]
 
     def _improved(self, best: Settings, others: list[Settings], gain: float) -> Settings:
-        return min(best, *others, key=lambda s: self.errors(s).sum() * (gain if s == best else 1))
+        return min(
+            best, *others, key=lambda s: self._regression(s).error * (gain if s == best else 1)
+        )
 
-    def best(self, usual: Settings) -> Settings:
+    def best(self, usual: Settings) -> Regression:
         """Start from `usual`, and try to improve one setting at a time.
 
         Names that `usual` uses are kept, since they may be all that is known of a label.
@@ -222,7 +238,8 @@ class Search:
         if best.spelling_share < 1:
             shares = [best._replace(spelling_share=share) for share in _SPELLING_SHARES]
             best = self._improved(best, shares, _CLEAR_GAIN)
-        return self._improved(best, [best._replace(noise=noise) for noise in _NOISES], _CLEAR_GAIN)
+        noises = [best._replace(noise=noise) for noise in _NOISES]
+        return self._regression(self._improved(best, noises, _CLEAR_GAIN))
 
 
 def weigh_weak_labels(
@@ -236,7 +253,7 @@ def weigh_weak_labels(
     for noises in (_WEAK_NOISES[start + 1 :], _WEAK_NOISES[:start][::-1]):
         for noise in noises:
             tried = Regression(rows, usual._replace(weak_noise=noise), cosines, more_weak)
-            if tried.errors.sum() >= best.errors.sum():
+            if tried.error >= best.error:
                 break
             best = tried
         if best.settings != usual:

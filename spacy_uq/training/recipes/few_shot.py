@@ -147,7 +147,7 @@ def _remarks(fitted: Fitted, data: TrainingData) -> Iterator[str]:
     if fitted.n_unlabelled:
         yield f"The model sees each text among {fitted.n_unlabelled:,} texts with no true label."
     elif fitted.unlabelled_hurt:
-        yield "The unlabelled texts are not used: random rows are predicted better without them."
+        yield "The unlabelled texts are not used: they do not help to predict the random rows."
     elif data.unlabelled:
         yield (
             f"The unlabelled texts are not used: that takes {FEWEST_UNLABELLED} that differ from "
