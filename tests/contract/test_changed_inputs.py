@@ -158,6 +158,13 @@ def test_another_tokenizer_withdraws_it_with_a_warning(case, tmp_path):
     assert not holds(spacy.load(tmp_path))
 
 
+def test_overwriting_a_special_case_withdraws_it():
+    nlp = clone(calibrated(TEXTCAT))
+    assert holds(nlp) and "don't" in nlp.tokenizer.rules
+    nlp.tokenizer.add_special_case("don't", [{"ORTH": "don't"}])
+    assert not holds(nlp)
+
+
 def test_it_belongs_to_the_components_that_it_was_fitted_behind(tmp_path):
     nlp = clone(trained(STOCK_NER))
     for change in (no_infixes, special_case, rules(), first("sentencizer"), sets(LEMMA="box")):

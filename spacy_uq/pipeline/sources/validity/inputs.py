@@ -203,7 +203,9 @@ class Inputs:
         nlp = self._pipeline()
         state: list[Any] = [tokenizer := nlp.tokenizer, nlp.pipeline]
         if isinstance(tokenizer, Tokenizer):
-            state += _PATTERNS(tokenizer), tokenizer.rules, len(tokenizer.rules or ())
+            # The rules are changed in place, so only a copy shows that one was overwritten.
+            rules = tokenizer.rules or {}
+            state += _PATTERNS(tokenizer), rules, list(rules.values())
         known_state, watchers, seen, inputs = self._known
         if state == known_state and [watch() for watch in watchers] == seen:
             return inputs
