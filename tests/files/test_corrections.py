@@ -16,6 +16,7 @@ def read(pairs, labels=LABELS):
     ("cell", "truth"),
     [
         *[(word, "billing") for word in ("yes", "Ok.", " O.K. ", "Y", "correct!", "✔️", "All good")],
+        *[(word, "billing") for word in ("Richtig", "d’accord", "да", "正确", "👍🏽")],
         ("Refund", "refund"),
         ("REFUND.", "refund"),
         ("Late parcel", "late_parcel"),
@@ -37,6 +38,7 @@ def test_a_cell_is_understood(cell, truth):
     "cell",
     [
         *["no", "Wrong.", "not ok", "x", "?", True, "FALSE", "corect", "ok thanks", "yes, refund"],
+        *["same", "Done.", "n/a", "+", "falsch", "🙂"],
         *["refunds", "biling", "refund|biling", '["refnud"]', "ok|refund", "no, refund"],
     ],
 )

@@ -15,12 +15,15 @@ from .columns import is_blank
 _APPROVAL = re.compile(
     r"(?:ok(?:ay)?|k|y|yes|yep|yeah|correct|right|good|fine|agreed?|accept(?:ed)?|approved?"
     r"|confirm(?:ed)?|lgtm|(?:looks|all|it['’]?s|that['’]?s) (?:ok|good|right|fine|correct)"
-    r"|no change|ja|oui|sí|[✓✔✅☑👍]️?)"
+    r"|no changes?|as is|ja|richtig|korrekt|stimmt|passt|oui|d['’]accord|s[iíì]|sim|correct[oa]"
+    r"|corrett[oa]|correto|да|верно|是|对|正确|はい|[✓✔✅☑👍👌][\ufe0f🏻-🏿]?)"
 )
 # These do not say what is right. A tick in `corrected` may also mean that the answer was changed.
 _NO_ANSWER = re.compile(
     r"n|no|nope|nok|wrong(?: label| answer)?|incorrect|bad|reject(?:ed)?|disagree|nein|non"
-    r"|not (?:ok(?:ay)?|right|correct|sure)|unsure|maybe|skip|true|false|x|0|1|\?+|-+|[✗✘❌👎]"
+    r"|not (?:ok(?:ay)?|right|correct|sure)|unsure|maybe|skip|true|false|x|0|1|[\W_]+"
+    r"|same|keep|unchanged|valid|checked|verified|reviewed|done|\+1|n/a|tbd|idk|unclear"
+    r"|(?:do not|don['’]?t) know|falsch|faux|incorrect[oa]|não|нет|否|错|いいえ"
 )
 _OFTEN_MISTYPED = ("okay", "yes", "correct", "confirmed", "approved", "accepted")
 _SHORT_FOR = {"y": "yes", "okay": "ok", "k": "ok"}
