@@ -1,19 +1,21 @@
 """Which texts are copies or near-copies of each other.
 
-A text's *message* is its words, without the packaging of mail (a tag such as "Re:", a greeting and
-a signature) and with every long number made alike. Two texts are near-copies if they have the same
-message, or if one quotes or contains the other's message word for word.
+A text's *message* is its words, without the packaging of mail (HTML, a tag such as "Re:", a
+greeting and a signature), without links and e-mail addresses, and with every long number made
+alike. Two texts are near-copies if they have the same message, or if one quotes or contains the
+other's message word for word.
 
 Overlap measures such as MinHash do not suit this. Two short messages above one long signature
 overlap almost wholly, and a reply overlaps little with the short ticket that it quotes.
 """
 
+import html
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from itertools import accumulate, product
+from itertools import accumulate, chain, product
 from typing import NamedTuple
 from zlib import crc32
 
@@ -29,31 +31,71 @@ _LONG, _LONG_WHEN_SET_APART, _SEVERAL_MESSAGES = 10, 3, 5
 _CONVINCING = 0  # In place of a hash of the added words, for a passage that counts by itself.
 _CUTS_AT_EACH_END = 6  # This bounds the passages of a text, and so the time and memory.
 
-_TAGS = re.compile(r"(?:\s*(?:[^\W\d]{1,12} ?(?:#?\d+ ?)?:(?!\S*/)|\[[^\]\n]{1,30}\]))+\s*")
+_HTML_BREAK = re.compile(r"<(?:/?(?:p|div|li|tr)|br)\b[^<>]{0,500}>|\r\n?|\\n")
+_HTML_QUOTE = re.compile(r"<blockquote\b[^<>]{0,500}>")
+_UNSEEN = re.compile(
+    r"</?(?:html|body|blockquote|span|font|strong|em|[abiu])(?: [^<>]{0,500})?>"
+    r"|[\u00ad\u200b\u200e\u200f\u2060\ufeff]"
+)
+_TAGS = re.compile(
+    r"(?:\s*(?:[^\W\d]{1,12} ?(?:#?\d+ ?)?:(?!\S*/)|\[[^\]\n]{1,30}\]:?|(?:@\w{1,30}|#\d+)\b))+\s*"
+)
 _GREETING = re.compile(
     r"(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)|hallo|bonjour|hola)"
     r"(?: [\w.]{1,20}){0,2} ?[,!\n]\s*"
 )
+# Two dashes open a signature. A longer rule does not, since forms put one above the message.
 _CLOSING = (
-    r"--+|__+|(?:many )?thanks|thank you|cheers|(?:yours )?sincerely|best(?: wishes)?"
-    r"|(?:best |kind |warm )?regards|(?:mit freundlichen|viele) grüssen?|cordialement|saludos"
+    r"--|(?:many )?thanks|thank you|cheers|(?:yours )?sincerely|best(?: wishes)?"
+    r"|(?:best |kind |warm )?regards|(?:mit freundlichen|viele|liebe|beste) grüssen?|mfg"
+    r"|cordialement|saludos|cordiali saluti|atenciosamente|met vriendelijke groet(?:en)?"
+    r"|с уважением"
 )
 _SIGNATURE = re.compile(
     rf"(?:\n|[.!?] ) {{0,8}}(?:{_CLOSING})(?:[,.! ]{{1,3}}(?<!\w )[^\n]{{0,25}}| ?)(?:\n|\Z)"
-    r"|\bsent from my\b"
+    r"|\nsent from my\b|\bsent from my (?:i?phone|ipad|android|mobile|samsung|galaxy)\b"
+    r"| (?:thanks|thank you)(?:, \w{1,20})?\W{0,8}\Z"
 )
+# Mail programs translate the line, or the block of headers, that they put above a quoted message.
+_WROTE = "|".join(
+    rf"\b{on} [^\n]{{0,120}}(?:<\n[^\n]{{0,60}}|\n)?\b{wrote} ?:"
+    for on, wrote in [
+        ("on", "wrote"),
+        ("am", r"schrieb[^\n:]{0,60}"),
+        ("op", r"schreef[^\n:]{0,60}"),
+        ("le", "écrit"),
+        ("el", "escribió"),
+        ("il", "scritto"),
+        ("em", "escreveu"),
+    ]
+)
+_FROM = "from|von|de|da|van|от|发件人|差出人"
+_SENT = "sent|gesendet|envoyé|enviado(?: el)?|inviato|verzonden|отправлено|发送时间|送信日時"
+_SUBJECT = "subject|betreff|objet|asunto|assunto|oggetto|onderwerp|тема|主题|件名"
+_OTHER_HEADERS = "date|datum|fecha|data|to|an|à|a|para|aan|кому|收件人|宛先|cc|reply-to"
 _QUOTE_HEADING = re.compile(
-    r"\b(?:on|am|le|el) [^\n]{0,120}\b(?:wrote|schrieb[^\n:]{0,60}|écrit|escribió) ?:"
-    r"|-- ?(?:original|forwarded) message ?-+|^from: [^\n]*\n(?=(?:sent|date|to): )",
+    rf"{_WROTE}|^在[^\n]{{0,120}}写道:|-- ?(?:original|forwarded) message ?-+"
+    rf"|^(?:{_FROM}) ?:(?:[^\n]*\n(?=(?:{_SENT}|{_SUBJECT}|date) ?:)"
+    rf"|[^\n@]*@[^\n]*\n(?=(?:{_OTHER_HEADERS}) ?:))",
     re.MULTILINE,
 )
-_MAIL_HEADERS = re.compile(r"(?:\s*(?:from|sent|date|to|cc|subject): [^\n]*\n)*")
+_MAIL_HEADERS = re.compile(rf"(?:\s*(?:{_FROM}|{_SENT}|{_SUBJECT}|{_OTHER_HEADERS}) ?:[^\n]*\n)*")
+_ADDRESS = re.compile(r"\bhttps?://[^\s<>\"]+|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _QUOTE_MARKS = re.compile(r"^(?: ?>)+ ?", re.MULTILINE)
-_NUMBER = re.compile(r"(?<![a-z\d])[a-z]{0,10}\d[a-z\d]*(?:[-./:,]\d[a-z\d]*)*")
+_NUMBER = re.compile(
+    r"\b[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}\b"  # This is a UUID.
+    r"|(?<![a-z\d])[a-z]{0,10}\d[a-z\d]*(?:[-./:,]\d[a-z\d]*)*"
+)
 _TWO_WORDS = re.compile(r"[^\W\d][\W\d]+[^\W\d]|[^\W\d\0-\u2e7f]{3}")  # Or Chinese, unspaced.
 _MEASUREMENT = re.compile(r"[a-z]*\d+\.\d{3,}[a-z]*")
 _PAUSE = re.compile(r"[\n.!?:;,()\[\]\"“”«»<>|。、]+|(?<=\s)[-–—]+(?=\s)")
-_WORD = re.compile(r"[^\s\-'’_*#]+")
+# These scripts put no spaces between words, so a run of a word's usual length counts as one.
+_CHINESE_AND_KANA = r"\u3040-\u30ff\u3400-\u9fff"
+_THAI_AND_OTHERS = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_WORD = re.compile(
+    rf"[^\s\-'’_*#{_CHINESE_AND_KANA}{_THAI_AND_OTHERS}]+"
+    rf"|[{_CHINESE_AND_KANA}]{{1,2}}|[{_THAI_AND_OTHERS}]{{1,4}}"
+)
 
 
 def normalised(text: str) -> str:
@@ -73,6 +115,12 @@ def _folded(text: str) -> str:
 def _hashes(strings: Iterable[str]) -> NDArray:
     digests = (blake2b(string.encode(), digest_size=8).digest() for string in strings)
     return np.frombuffer(b"".join(digests), "<i8")
+
+
+def _without_markup(text: str) -> str:
+    """Turn HTML and every kind of line break into plain text, and drop invisible characters."""
+    text = _HTML_QUOTE.sub("\n-- original message --\n", _HTML_BREAK.sub("\n", text))
+    return _UNSEEN.sub("", _folded(html.unescape(text)) if "&" in text else text)
 
 
 def _own_and_quoted(text: str) -> tuple[str, str]:
@@ -113,9 +161,10 @@ def _clauses(text: str) -> list[list[str]]:
     message = _without_packaging(text)
     if not any(map(str.isalpha, message)):
         return [[text.strip()]] if text.strip() else []
-    if _TWO_WORDS.search(message):  # Beside a single word, a number is what the text says.
-        message = _NUMBER.sub(_masked, message)
-    return [words for clause in _PAUSE.split(message) if (words := _WORD.findall(clause))]
+    # Beside a single word, a number or a link is what the text says.
+    if _TWO_WORDS.search(words := _ADDRESS.sub(" ", message)):
+        message = _NUMBER.sub(_masked, words)
+    return [found for clause in _PAUSE.split(message) if (found := _WORD.findall(clause))]
 
 
 def _passages(clauses: list[list[str]]) -> NDArray:
@@ -128,7 +177,9 @@ def _passages(clauses: list[list[str]]) -> NDArray:
     long_from = {}  # By start and end, the number of words from which a part counts by itself.
     for added in range(1, min(_CUTS_AT_EACH_END, count - 1) + 1):
         long_from[added, count] = long_from[0, count - added] = _LONG
-    for start, end in product(pauses[:_CUTS_AT_EACH_END], pauses[-_CUTS_AT_EACH_END:]):
+    early, late = pauses[:_CUTS_AT_EACH_END], pauses[-_CUTS_AT_EACH_END:]
+    # A signature or a heading may have many pauses, so the first and last few clauses count too.
+    for start, end in chain(product(early, late), product([0], early), product(late, [count])):
         long_from[start, end] = _LONG_WHEN_SET_APART
     letters, offsets = "".join(words), [0, *accumulate(map(len, words))]
     parts, additions = [], []
@@ -155,10 +206,15 @@ class Outline(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Outline":
-        own, quoted = map(_clauses, _own_and_quoted(_folded(text).replace("\r\n", "\n")))
+        own, quoted = map(_clauses, _own_and_quoted(_without_markup(_folded(text))))
         if not own:  # A forwarded message says only what it quotes.
-            own, quoted = quoted, []
+            own, quoted = quoted or [[normalised(text)]], []
         return cls(_message(own), _message(quoted) if quoted else None, _passages(own))
+
+    @property
+    def convincing_passages(self) -> NDArray:
+        """The hashes of the passages that would make a near-copy, if they were a whole message."""
+        return self.passages[self.passages[:, 1] == _CONVINCING, 0]
 
 
 def contained_messages(outlines: Sequence[Outline], known: NDArray) -> dict[int, int]:

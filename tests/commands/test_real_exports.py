@@ -98,6 +98,10 @@ def test_other_columns_group_nothing_unless_they_are_named():
     assert customers_of(columns) == [None] * 6
     assert customers_of(columns, group_column="Customer type") == recurring
     assert customers_of({"meta": [{"user_id": x} for x in recurring]}) == recurring
+    assert customers_of({"fields": [{"reporter": {"name": x}} for x in recurring]}) == recurring
+    assert (
+        customers_of({"客户ID": recurring}) == customers_of({"Opened by": recurring}) == recurring
+    )
     assert customers_of({"customer": recurring}, group_column="none") == [None] * 6
     with pytest.raises(DataError, match="rows.jsonl: there is no column 'client'.*customer_type"):
         customers_of(columns, group_column="client")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,25 +18,32 @@ NO_COLUMN = "none"
 # an account may hold too many customers to say much about any of them.
 _OWNERS = (
     "customer|cust|client|cliente|kunde|kunden|user|author|sender|from|requester|requestor|reporter"
-    "|submitter|contact|caller|patient|member|subscriber|reviewer|speaker|person|email|screen",
-    "thread|conversation|conv|dialog|dialogue|chat|session|call|ticket|case|issue|doc|document",
+    "|submitter|contact|caller|patient|member|subscriber|reviewer|speaker|person|email|screen"
+    "|createdby|openedby|submittedby|buyer|guest|employee|student|respondent|participant"
+    "|benutzer|nutzer|absender|autor|auteur|autore|utilisateur|usuario|usuário|utente|klant"
+    "|клиент|пользователь|автор|客户|用户|顧客|ユーザー",
+    "thread|conversation|conv|dialog|dialogue|chat|session|call|ticket|case|issue|doc|document"
+    "|article|incident",
     "account|company|organization|organisation|org|tenant|group",
 )
-_IDENTIFIER = "id|uuid|guid|no|nr|num|number|nummer|name|email|address|key|ref|code|handle"
+_IDENTIFIER = (
+    "id|uuid|guid|no|nr|num|number|nummer|name|email|address|key|ref|code|handle|hash|login|ts"
+)
 _NAMES = [re.compile(f"(?:{owner})(?:{_IDENTIFIER}){{0,2}}|id(?:{owner})") for owner in _OWNERS]
 _MISSING = {"na", "n/a", "nan", "none", "null", "unknown", "anonymous", "-", "[deleted]"}
 # A customer with more of the rows than this is a regular one, who will write again. The model is
 # judged as one that knows that customer.
 _MOST_HELD_OUT = 1 / 16
+_DEEPEST = 4  # Objects that are nested more deeply than this are not searched for columns.
 
 
-def _cells(row: Row) -> Iterator[tuple[str, Any]]:
-    """Yield the row's other columns. JSON's `{"user": {"id": 7}}` has the column `user.id`."""
-    for name, value in row.other.items():
-        if isinstance(value, dict):
-            yield from ((f"{name}.{key}", item) for key, item in value.items())
+def _cells(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each column's name and value. JSON's `{"user": {"id": 7}}` has the column `user.id`."""
+    for name, value in fields.items():
+        if isinstance(value, dict) and prefix.count(".") < _DEEPEST:
+            yield from _cells(value, f"{prefix}{name}.")
         else:
-            yield name, value
+            yield f"{prefix}{name}", value
 
 
 def _plain(name: str) -> str:
@@ -50,11 +57,11 @@ def _values(rows: Sequence[Row], column: str) -> list[str | None]:
         text = str(value).strip().casefold().removesuffix(".0")  # A spreadsheet writes 7 as 7.0.
         return None if text in _MISSING else text
 
-    return [tidy(dict(_cells(row)).get(column)) for row in rows]
+    return [tidy(dict(_cells(row.other)).get(column)) for row in rows]
 
 
 def _columns(rows: Sequence[Row]) -> list[str]:
-    return list({name: None for row in rows for name, _ in _cells(row)})
+    return list({name: None for row in rows for name, _ in _cells(row.other)})
 
 
 def _found(rows: Sequence[Row]) -> str | None:
@@ -62,7 +69,8 @@ def _found(rows: Sequence[Row]) -> str | None:
     columns = _columns(rows)
     for pattern in _NAMES:
         for name in columns:
-            if any(pattern.fullmatch(_plain(part)) for part in (name, name.rpartition(".")[2])):
+            parts = name.split(".")
+            if any(pattern.fullmatch(_plain("".join(parts[i:]))) for i in range(len(parts))):
                 counts = Counter(filter(None, _values(rows, name)))
                 if 1 < len(counts) < counts.total():
                     return name

@@ -45,7 +45,8 @@ def reviews_of_copies(served: ServedRows) -> dict[int, Row]:
         if served.labelled[i]:
             review[hashes[i]] = served.rows[i]
         if hashes[i] in review:
-            covered[i] = replace(review[hashes[i]], place=served.rows[i].place)
+            copy = served.rows[i]
+            covered[i] = replace(review[hashes[i]], place=copy.place, customer=copy.customer)
     return covered
 
 

@@ -7,14 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from thinc.api import Model
 
-from ...core.copies import MOST_QUOTING, Outline, contained_messages, normalised
+from ...core.copies import MOST_CONTAINING, MOST_QUOTING, Outline, contained_messages, normalised
 
 _MOST_HASHES = 1_000_000
 # The model keeps three sorted arrays of hashes: of whole texts, of their own messages, and of the
 # messages that they quote. A quoted message is stored once for each different reply to it.
 _TEXTS, _MESSAGES, _QUOTED = "training_texts", "training_messages", "training_quotes"
 _WEAK = "weak_texts"  # A fourth array has the whole texts whose only label came from another model.
-_TYPES = {_TEXTS: "<u4", _MESSAGES: "<i8", _QUOTED: "<i8", _WEAK: "<u4"}
+# A fifth has the passages of each message, since one may be the true message beside a signature
+# that was not recognised. These are many, so only half of each hash is kept.
+_PASSAGES, _LOW_HALF = "training_passages", 0xFFFFFFFF
+_TYPES = {_TEXTS: "<u4", _MESSAGES: "<i8", _QUOTED: "<i8", _WEAK: "<u4", _PASSAGES: "<u4"}
 
 
 def _stored(model: Model, name: str) -> NDArray:
@@ -55,6 +58,8 @@ def remember(model: Model, texts: Iterable[str]) -> None:
     replies = {(each.message, each.quoted) for each in outlines}
     _store(model, _TEXTS, new_texts)
     _store(model, _MESSAGES, messages)
+    passages = {each.message: each.convincing_passages & _LOW_HALF for each in outlines}
+    _store(model, _PASSAGES, (part for each in messages for part in set(passages[each].tolist())))
     _store(model, _QUOTED, (quoted for _, quoted in replies if quoted is not None))
 
 
@@ -82,8 +87,10 @@ def remembered(model: Model, texts: Iterable[str]) -> NDArray:
     is_reply = (np.array(quoted) != 0) & (_times_stored(model, _QUOTED, quoted) <= MOST_QUOTING)
     known_by = np.where(is_reply, quoted, [outline.message for outline in outlines]).tolist()
     inside = contained_messages(outlines, messages)
+    n_containing = _times_stored(model, _PASSAGES, (each & _LOW_HALF for each in known_by))
     return (
         is_copy
+        | ((n_containing > 0) & (n_containing <= MOST_CONTAINING))
         | (_times_stored(model, _MESSAGES, known_by) > 0)
         | (_times_stored(model, _QUOTED, known_by) > 0)
         | np.array([outline.message in inside for outline in outlines], bool)
