@@ -78,7 +78,7 @@ def _looks_like_a_name(text: str, match: re.Match[str], lexicon: "Lexicon") -> b
     if word.isupper() and _IN_A_CODE.search(text, max(0, start - 2), match.end() + 2):
         return False
     before = text[max(0, start - _LOOK_BACK) : start]
-    is_unusual = not lexicon.is_ordinary(word) or lexicon.is_also_a_name(word)
+    is_unusual = lexicon.may_be_a_name(word)
     if word.islower():
         # With no dictionary, any word after "to" or "with" would count as unusual.
         can_tell = lexicon.has_dictionary or lexicon.is_also_a_name(word)

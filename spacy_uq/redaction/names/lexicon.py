@@ -11,7 +11,14 @@ from thinc.api import to_numpy
 
 from ...core.word_table import Surroundings
 from .recurrences import folded
-from .word_lists import ALSO_WORDS, NEVER_NAMES, PROPER_NAMES, SURNAME_WORDS, TYPICAL_NAMES
+from .word_lists import (
+    ALSO_WORDS,
+    NAME_LIKE_WORDS,
+    NEVER_NAMES,
+    PROPER_NAMES,
+    SURNAME_WORDS,
+    TYPICAL_NAMES,
+)
 
 # A word that a dictionary lists needs a higher cosine, if no capital marks it as a name.
 _NAME_COSINE, _ORDINARY_WORDS_COSINE = 0.45, 0.6
@@ -73,8 +80,8 @@ class Lexicon:
         return folded(word) in ALSO_WORDS
 
     def may_be_a_name(self, word: str) -> bool:
-        """Whether it is in no dictionary, or is an ordinary word that people are also called."""
-        is_listed = self.is_also_a_name(word) or folded(word) in SURNAME_WORDS
+        """Whether it is in no dictionary, or is listed as a word that people are also called."""
+        is_listed = any(folded(word) in x for x in (ALSO_WORDS, SURNAME_WORDS, NAME_LIKE_WORDS))
         return is_listed or not self.is_ordinary(word)
 
     def is_a_known_name(self, word: str) -> bool:
@@ -104,9 +111,9 @@ class Lexicon:
             return False
         is_plain = word.islower() and self.is_ordinary(word)
         least = _ORDINARY_WORDS_COSINE if is_plain else _NAME_COSINE
-        return self._name_cosine(word) > least
+        return self.name_cosine(word) > least
 
-    def _name_cosine(self, word: str) -> float:
+    def name_cosine(self, word: str) -> float:
         spellings = {word.title(), folded(word).title()}
         return max(float(self._vector(x) @ self._name_direction) for x in spellings)
 
@@ -116,7 +123,7 @@ class Lexicon:
         return (
             has_only_letters and self.may_be_a_name(word),
             word in self._stop_words and not self.is_also_a_name(word),
-            self._name_cosine(word) if has_only_letters else 0,
+            self.name_cosine(word) if has_only_letters else 0,
         )
 
 

@@ -4,6 +4,8 @@ Saved redactors weigh a word by these lists, so a change to one changes their an
 words elsewhere, add a new list.
 """
 
+from importlib.resources import files
+
 
 def _words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
@@ -75,3 +77,5 @@ PROPER_NAMES = _words(
     "virginia wallace walter wang warren washington watson wayne wei william williams wilson "
     "wright wu yang"
 )
+# Dictionary words that are mostly names of people or places. `scripts/name_like_words.py` made it.
+NAME_LIKE_WORDS = _words((files(__package__) / "name_like_words.txt").read_text("ascii"))

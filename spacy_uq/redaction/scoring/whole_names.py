@@ -10,6 +10,7 @@ from ...core.spans import Spans
 from ...core.word_table import WordTable, highest_in_group
 
 PEOPLE = ("PER", "PERSON")
+_PLACES = ("GPE", "LOC", "NORP")
 
 
 def _in_ranges(first: NDArray, last: NDArray, count: int) -> NDArray:
@@ -19,14 +20,20 @@ def _in_ranges(first: NDArray, last: NDArray, count: int) -> NDArray:
     return changes.cumsum()[:count] > 0
 
 
+def _in_labelled(words: WordTable, labels: Collection[str]) -> NDArray:
+    entities = words.entities.take(np.isin(words.entities.name, list(labels)))
+    return _in_ranges(*overlapped(entities, words), len(words))
+
+
 def in_entities(words: WordTable, labels: Collection[str]) -> NDArray:
     """For each token: whether it is in an entity to which the model gave one of `labels`.
 
-    If those include people, a full name that the model missed counts too.
+    If those include people, a full name counts too, unless the model took it for a place.
     """
-    entities = words.entities.take(np.isin(words.entities.name, list(labels)))
-    found = _in_ranges(*overlapped(entities, words), len(words))
-    return found if set(labels).isdisjoint(PEOPLE) else found | words.in_full_name
+    found = _in_labelled(words, labels)
+    if set(labels).isdisjoint(PEOPLE):
+        return found
+    return found | (words.in_full_name & ~_in_labelled(words, _PLACES))
 
 
 def labels_to_hide(

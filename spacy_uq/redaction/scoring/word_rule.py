@@ -25,7 +25,7 @@ from .word_model import WordFitter, WordModel
 
 _FOLDS = 5
 # A word's odds are the word model's plus this share of the context model's.
-_CONTEXT_SHARE = 0.2
+_CONTEXT_SHARE = 0.05
 
 
 @saved_as("word_rule")
