@@ -38,7 +38,7 @@ class WordTable(Rows):
     hyphenated: NDArray  # with the word before
     in_phrase: NDArray  # only a space, or only punctuation, stands between it and the word before
     in_capitals: NDArray  # it continues a run of capitalised words
-    in_full_name: NDArray  # it is written as a person's name is, whatever the model says
+    looks_like_name: NDArray  # its spelling marks it as a person's name, whatever its score
     word_hash: NDArray  # the same for the same word in any Doc, whatever its case
     caseless: NDArray  # its Doc has no capitalised word, and was read in lower case
 

@@ -53,7 +53,8 @@ def _threshold(
     unit = "true mentions of different words" if recur else "true mentions"
     rate = RateAtRisk(Redaction.name, unit, recall_threshold, rates, sampling)
     lowest = rate.threshold(level, risk, trial, seen)
-    return float(np.log(lowest / (1 - lowest))) if lowest else _BELOW_ANY_WORD
+    # Even if the promise does not need it, a word that is likelier private than not is hidden.
+    return min(float(np.log(lowest / (1 - lowest))), 0.0) if lowest else _BELOW_ANY_WORD
 
 
 def _fit_rule(
@@ -91,7 +92,9 @@ def _fit_rule(
     else:
         thresholds = np.array([learn(labels, level, trial.risk)])
     hidden = (np.column_stack(unseen) >= thresholds).any(axis=1)
-    return fitter.rule(thresholds, labels), hidden | words.by_pattern
+    return fitter.rule(thresholds, labels), hidden | fitter.hidden_as_names(
+        words
+    ) | words.by_pattern
 
 
 def _either(usual: HiddenWords, caseless: HiddenWords, rows: NDArray) -> HiddenWords:

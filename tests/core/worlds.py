@@ -152,7 +152,7 @@ class Secrets:
             first_use=no.astype(int),
             **dict.fromkeys(("is_common", "is_lower", "hyphenated", "in_phrase", "caseless"), no),
             in_capitals=no,
-            in_full_name=no,
+            looks_like_name=no,
             state_width=0,
             word_hash=rng.integers(2**62, size=size),
             entities=Spans.of([]),

@@ -183,7 +183,7 @@ def test_a_column_of_postal_addresses_is_hidden_whole(heading):
 
 
 def test_a_name_that_is_a_key_is_hidden():
-    row = {"text": "It is late.", "hours": {"Priya": 3, "dana reyes": 2, "Total": 5}}
+    row = {"text": "It is late.", "hours": {"Marek": 3, "dana reyes": 2, "Total": 5}}
     (found,) = redacted(saved_rows([row]))
     assert found["hours"] == {"[PERSON]": 3, "[PERSON].2": 2, "Total": 5}
 
@@ -210,7 +210,7 @@ def test_the_readmes_redactor_lets_ordinary_text_and_statuses_through():
 def test_a_capital_in_the_subject_does_not_expose_a_message_in_lower_case():
     names = [
         "oyelaran",
-        "sarah",
+        "dana",
         "thaddeus",
         "niamh",
         "quilliam",
@@ -228,6 +228,7 @@ def test_the_readmes_redactor_hides_full_names_that_its_model_misses():
     texts = {
         "I spoke to Lucia Bergner yesterday about the invoice.": ["Lucia", "Bergner"],
         "Re: Mr O'Connor-Díaz": ["Connor", "Díaz"],
+        "The parcel for Alberto is late": ["Alberto"],
         "Amelia Hart": ["Amelia", "Hart"],
         "<p>Hello,<br>I asked <b>Kofi Mensah</b>.</p>": ["Kofi", "Mensah"],
         "It is all on https://example.com/mary.jones.12 now": ["mary", "jones"],

@@ -84,6 +84,11 @@ class Lexicon:
         is_listed = any(folded(word) in x for x in (ALSO_WORDS, SURNAME_WORDS, NAME_LIKE_WORDS))
         return is_listed or not self.is_ordinary(word)
 
+    def is_mostly_a_name(self, word: str) -> bool:
+        """Whether it is in no dictionary, or is there as the name of a person or a place."""
+        is_a_word = len(word) > 2 and word.isalpha() and word.lower() not in self._stop_words
+        return is_a_word and (folded(word) in NAME_LIKE_WORDS or not self.is_ordinary(word))
+
     def is_a_known_name(self, word: str) -> bool:
         return folded(word) in PROPER_NAMES or self.resembles_a_name(word.title())
 

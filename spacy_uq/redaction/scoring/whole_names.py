@@ -10,7 +10,6 @@ from ...core.spans import Spans
 from ...core.word_table import WordTable, highest_in_group
 
 PEOPLE = ("PER", "PERSON")
-_PLACES = ("GPE", "LOC", "NORP")
 
 
 def _in_ranges(first: NDArray, last: NDArray, count: int) -> NDArray:
@@ -20,20 +19,23 @@ def _in_ranges(first: NDArray, last: NDArray, count: int) -> NDArray:
     return changes.cumsum()[:count] > 0
 
 
-def _in_labelled(words: WordTable, labels: Collection[str]) -> NDArray:
-    entities = words.entities.take(np.isin(words.entities.name, list(labels)))
-    return _in_ranges(*overlapped(entities, words), len(words))
+def in_spans(words: WordTable, spans: Spans) -> NDArray:
+    """For each token: whether one of `spans` touches it."""
+    return _in_ranges(*overlapped(spans, words), len(words))
 
 
 def in_entities(words: WordTable, labels: Collection[str]) -> NDArray:
-    """For each token: whether it is in an entity to which the model gave one of `labels`.
+    """For each token: whether it is in an entity to which the model gave one of `labels`."""
+    return in_spans(words, words.entities.take(np.isin(words.entities.name, list(labels))))
 
-    If those include people, a full name counts too, unless the model took it for a place.
+
+def like_names(words: WordTable, labels: Collection[str]) -> NDArray:
+    """For each token: whether it looks like a person's name, if `labels` include people.
+
+    These words are hidden too, but the threshold is set without counting on them. They guard
+    against names in places where the calibration data had none.
     """
-    found = _in_labelled(words, labels)
-    if set(labels).isdisjoint(PEOPLE):
-        return found
-    return found | (words.in_full_name & ~_in_labelled(words, _PLACES))
+    return words.looks_like_name & (not set(labels).isdisjoint(PEOPLE))
 
 
 def labels_to_hide(

@@ -17,6 +17,7 @@ from .whole_names import (
     averaged,
     in_entities,
     labels_to_hide,
+    like_names,
     name_groups,
     spread_names,
     summed_over,
@@ -46,7 +47,9 @@ class WordRule:
         # An average can lower a score, so it needs a threshold that was tested on averages.
         if self.context is not None:
             odds = averaged(np.logaddexp(odds, self.context.scores(words)), words, group)
-        in_entity = np.column_stack([in_entities(words, some) for some in self.always_hidden])
+        in_entity = np.column_stack(
+            [in_entities(words, some) | like_names(words, some) for some in self.always_hidden]
+        )
         odds = np.where(in_entity, np.maximum(odds, self.thresholds), odds)
         odds[words.by_rule] = np.inf
         odds, as_name = spread_names(odds, in_entity, words, group)
@@ -116,6 +119,12 @@ class RuleFitter:
         odds = averaged(odds, words, group)
         odds[in_entity | words.by_rule] = np.inf
         return spread_names(odds, in_entity[:, None], words, group)[0]
+
+    def hidden_as_names(self, words: WordTable) -> NDArray:
+        """For each token: whether it is hidden because it, or a part of it, looks like a name."""
+        found = np.column_stack([like_names(words, some) for some in self._always_hidden])
+        odds = spread_names(np.where(found, np.inf, -np.inf), found, words, name_groups(words))[0]
+        return (odds > 0).any(axis=1)
 
     def rule(self, thresholds: NDArray, labels: Sequence[str]) -> WordRule:
         inside = [Mentions.of(self._evidence, [label]).inside for label in labels]

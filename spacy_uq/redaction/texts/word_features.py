@@ -1,6 +1,7 @@
 """Building the table of words: each token's scores from the model, its shape and its vectors."""
 
 import zlib
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -17,12 +18,14 @@ from ...models.words import static_vectors
 from ...pipeline.sources.scores.entities import EntityScores
 from ...pipeline.sources.tokens import Tokens, column
 from ...pipeline.sources.validity.rulers import found_by_rules, pattern_hashes, rulers_of
-from ..names.lexicon import dictionary_size, lexicon_of
+from ..names.lexicon import Lexicon, dictionary_size, lexicon_of
+from ..scoring.whole_names import in_spans
 
 _LEAST_CHANCE = 1e-6
 _IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE, _TITLE_CASE = range(6)  # of `_of_shape`
 # The small words inside names such as "Maria de la Vega".
 _PARTICLES = "al bin da de del della den der di dos du el ibn la le ten ter van von"
+_PLACE_LABELS = ("GPE", "LOC", "NORP")
 _TITLES = "mr mr. mrs mrs. ms ms. mx dr dr. prof prof."
 _TITLE_HASHES = np.array(list(map(hash_string, _TITLES.split())), np.uint64)
 _PARTICLE_HASHES = np.array(list(map(hash_string, _PARTICLES.split())), np.uint64)
@@ -100,8 +103,7 @@ def surroundings_of(nlp: Language) -> Surroundings:
     )
 
 
-def _lexical(nlp: Language, vocab: Vocab, lower: NDArray, surroundings: Surroundings) -> NDArray:
-    lexicon = lexicon_of(nlp, surroundings)
+def _lexical(lexicon: Lexicon, vocab: Vocab, lower: NDArray) -> NDArray:
     distinct, index = np.unique(lower, return_inverse=True)
     hints = [lexicon.hints(vocab.strings[key]) for key in distinct.tolist()]
     return np.array(hints, np.float32)[index]
@@ -147,12 +149,24 @@ def _in_capitals(
     return continues & (capitalised & one_space_before)[after]
 
 
-def _in_full_name(shape: NDArray, in_phrase: NDArray, lower: NDArray, unusual: NDArray) -> NDArray:
-    """For each token: whether it follows a title, or is one of two unusual capitalised words."""
-    follows = in_phrase & shape[:, _CAPITALISED] & np.roll(shape[:, _TITLE_CASE], 1)
-    after_a_title = follows & np.roll(np.isin(lower, _TITLE_HASHES), 1)
+def _in_full_name(words: WordTable, shape: NDArray, unusual: NDArray) -> NDArray:
+    """For each token: whether it follows a title, or is one of two unusual capitalised words.
+
+    A pair that the model took for a place does not count.
+    """
+    follows = words.in_phrase & shape[:, _CAPITALISED] & np.roll(shape[:, _TITLE_CASE], 1)
+    after_a_title = follows & np.roll(np.isin(words.word_hash, _TITLE_HASHES), 1)
     is_second = follows & shape[:, _TITLE_CASE] & unusual & np.roll(unusual, 1)
-    return after_a_title | is_second | np.roll(is_second, -1)
+    places = words.entities.take(np.isin(words.entities.name, _PLACE_LABELS))
+    return after_a_title | ((is_second | np.roll(is_second, -1)) & ~in_spans(words, places))
+
+
+def _is_any_name(words: WordTable, shape: NDArray, vocab: Vocab, lexicon: Lexicon) -> NDArray:
+    """For each token: whether it may name anything. It needs a capital if its Doc uses them."""
+    distinct, index = np.unique(words.word_hash, return_inverse=True)
+    is_name = np.array([lexicon.is_mostly_a_name(vocab.strings[x]) for x in distinct.tolist()])
+    uses_capitals = np.bincount(words.doc, shape[:, _TITLE_CASE])[words.doc] > 0
+    return is_name[index] & (shape[:, _TITLE_CASE] | ~uses_capitals)
 
 
 def _entities(scores: EntityScores) -> Spans:
@@ -187,11 +201,12 @@ def words_of(scores: EntityScores, nlp: Language) -> WordTable:
     ]
     hyphenated, in_phrase = _joins(tokens, shape, spaced)
     lower, surroundings = column(tokens.docs, LOWER), surroundings_of(nlp)
-    lexical = _lexical(nlp, vocab, lower, surroundings)
+    lexicon = lexicon_of(nlp, surroundings)
+    lexical = _lexical(lexicon, vocab, lower)
     # With no dictionary, nearly every word would count as unusual.
-    unusual = (lexical[:, 0] > 0) & (surroundings.dictionary > 0)
+    unusual = (lexical[:, 0] > 0) & lexicon.has_dictionary
     states = () if scores.states is None else (scores.states,)
-    return WordTable(
+    words = WordTable(
         doc=tokens.doc,
         start=tokens.start_char,
         end=tokens.end_char,
@@ -202,7 +217,7 @@ def words_of(scores: EntityScores, nlp: Language) -> WordTable:
         hyphenated=hyphenated,
         in_phrase=in_phrase,
         in_capitals=_in_capitals(tokens, shape, spaced, is_common, lower, unusual),
-        in_full_name=_in_full_name(shape, in_phrase, lower, unusual),
+        looks_like_name=np.zeros(len(uses), bool),
         word_hash=lower,
         caseless=np.zeros(len(uses), bool),
         by_label=by_label.reshape(len(uses), -1),
@@ -214,3 +229,8 @@ def words_of(scores: EntityScores, nlp: Language) -> WordTable:
         rules=found_by_rules(nlp, scores.docs),
         surroundings=surroundings,
     )
+    looks_like_name = _in_full_name(words, shape, unusual)
+    if lexicon.has_dictionary and not vocab.vectors.size:
+        # Without vectors, only its place in the sentence tells a person from a town or a product.
+        looks_like_name |= _is_any_name(words, shape, vocab, lexicon)
+    return replace(words, looks_like_name=looks_like_name)
