@@ -183,7 +183,7 @@ def test_a_column_of_postal_addresses_is_hidden_whole(heading):
 
 
 def test_a_name_that_is_a_key_is_hidden():
-    row = {"text": "It is late.", "hours": {"Marek": 3, "dana reyes": 2, "Total": 5}}
+    row = {"text": "It is late.", "hours": {"Sarah": 3, "dana reyes": 2, "Total": 5}}
     (found,) = redacted(saved_rows([row]))
     assert found["hours"] == {"[PERSON]": 3, "[PERSON].2": 2, "Total": 5}
 
