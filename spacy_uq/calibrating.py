@@ -10,7 +10,6 @@ from spacy.training import Example
 from .core.calibration.fitting import MIN_PREDICTIONS
 from .core.calibration.request import Request
 from .core.calibration.summary import Summary
-from .core.evidence import customer_numbers
 from .core.promises.protocol import Level
 from .core.promises.refusal import require
 from .monitoring.repair_job import RepairJob
@@ -21,7 +20,7 @@ from .pipeline.calibration.calibrate import (
     collector_for,
     fit_and_install,
 )
-from .pipeline.judging.collect import batches, validated
+from .pipeline.judging.collect import batches, set_customers, validated
 from .pipeline.sources.protocol import choose_sources, routes
 
 
@@ -62,8 +61,7 @@ def calibrate(
     groups: each example's customer or thread, or None where it has none. The promises then allow
         for mistakes that cluster in a group.
 
-    Each promise also takes a dict with a level for each label: the model's labels for coverage,
-    and the examples' for the others.
+    Each promise also takes a dict with a level for each label, under the examples' names.
 
     Returns a summary by component name. Raises CalibrationError, and changes nothing, if the
     examples cannot support a promise. Every promise holds only for text like the examples.
@@ -85,12 +83,7 @@ def calibrate(
     for batch in batches(validated(examples, "spacy_uq.calibrate")):
         for job in jobs.values():
             job.collector.add(batch)
-    if groups is not None:
-        customers = customer_numbers(groups)
-        for job in jobs.values():
-            if len(customers) != (count := job.collector.n_examples):
-                raise ValueError(f"groups has {len(customers)} items, for {count} examples.")
-            job.collector.about_examples = {"customer": customers}
+    set_customers((job.collector for job in jobs.values()), groups)
     return dict(zip(jobs, fit_and_install(list(jobs.values()), known), strict=True))
 
 

@@ -22,6 +22,13 @@ def lookup(doc):
     return doc
 
 
+@Language.component("misreads_odd_texts")
+def misreads_odd_texts(doc):
+    if "odd" in doc.text:
+        doc.cats = dict(zip(doc.cats, np.roll(list(doc.cats.values()), 1).tolist(), strict=True))
+    return doc
+
+
 @Language.component("lookup_names")
 def lookup_names(doc):
     found = [token for token in doc if token.text.startswith("N")]

@@ -4,7 +4,9 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate, chain
+from typing import Any
 
+from numpy.typing import NDArray
 from spacy.cli.package import get_third_party_dependencies
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -13,7 +15,7 @@ from spacy.util import minibatch
 from ..core.calibration.drift import DriftBaseline
 from ..core.calibration.fitting import MIN_PREDICTIONS
 from ..core.copies import Outline, groups_of_outlines
-from ..core.evidence import Docs
+from ..core.evidence import Docs, customer_numbers
 from ..core.promises.refusal import CalibrationError
 from ..core.rows import joined
 from ..core.words import noun
@@ -40,6 +42,7 @@ def cascade(
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
     component: str | None = None,
+    groups: Iterable[Any] | None = None,
 ) -> Language:
     """One pipeline in which `fast` drafts, and `strong` is asked where the draft is unsure.
 
@@ -50,6 +53,7 @@ def cascade(
     risk: the chance that the promise of agreement may fail.
     label_map: what the fast model calls the strong one's labels, such as {"PERSON": "PER"}.
     component: which one, in a pipeline with several.
+    groups: each text's customer or thread, as in `calibrate`.
 
     The two pipelines are used and not copied. `nlp.get_pipe("uq_cascade").summary` has the figures.
     Raises CalibrationError if the texts cannot support the promise.
@@ -57,8 +61,14 @@ def cascade(
     request = RoutingRequest.of(agreement, budget, risk)
     if isinstance(texts, str | Doc):
         raise TypeError("cascade takes many texts, not one.")
+    customers = None
+    if groups is not None:
+        texts, customers = list(texts), customer_numbers(groups)
+        if len(customers) != len(texts):
+            raise ValueError(f"groups has {len(customers)} items, for {len(texts)} texts.")
+        customers = customers[[bool(str(text).strip()) for text in texts]]
     nlp = join(open_pipeline(fast), open_pipeline(strong), label_map or {}, component)
-    fit(nlp, texts, request)
+    fit(nlp, texts, request, customers)
     return nlp
 
 
@@ -204,8 +214,16 @@ def compare(nlp: Language, texts: Iterable[str | Doc]) -> Comparison:
     return replace(whole, docs=replace(whole.docs, group=groups_of_outlines(outlines)))
 
 
-def fit(nlp: Language, texts: Iterable[str | Doc], request: RoutingRequest) -> None:
+def fit(
+    nlp: Language,
+    texts: Iterable[str | Doc],
+    request: RoutingRequest,
+    customers: NDArray | None = None,
+) -> None:
+    """Fit what the cascade sends on. `customers` has a number for each text that is not blank."""
     pipe, comparison = cascade_in(nlp), compare(nlp, texts)
+    if customers is not None:
+        comparison = replace(comparison, docs=replace(comparison.docs, customer=customers))
     profile = comparison.without_training_texts.docs.profile
     if (failed := comparison.units.failed.sum()) > comparison.units.answered.sum():
         raise CalibrationError(

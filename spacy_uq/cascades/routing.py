@@ -147,6 +147,8 @@ def _threshold_for(level: float, risk: float, given: Comparison) -> float:
         return float(_THRESHOLDS[count - 1])
     asked, n_texts = f"agreement={level} at risk={risk:.3g}", len(np.unique(comparison.docs.group))
     cause = f"{n_texts:,} different texts are too few to show {asked}."
+    if any(each.by_customer and each.design_effect[-1] > 1 for each in rates):
+        cause += " The models differ most on a few customers, so the texts count as fewer."
     if sampling.n_groups < min_docs:
         cause = shortage(sampling.n_groups, min_docs, "Docs with entities", asked)
     elif (best := comparison.as_agreement(rates[0].rate[0])) < 1:

@@ -1,12 +1,17 @@
-"""Reads the unlabelled texts that fit a cascade or teach a student."""
+"""Reads the unlabelled texts that teach a student or fit a cascade, and fits one on them."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
+from spacy.language import Language
+
+from ..core.evidence import customer_numbers
+from ..files.labelled.customers import mark_customers
 from ..files.limits import MAX_LOADED_ROWS
 from ..files.progress import progress
 from ..files.reader import Reader, Reading, too_many
 from ..files.rows import DataError, Row
+from .fitting import fit
+from .routing import RoutingRequest
 
 
 def read_texts(data: str | Path, reading: Reading) -> list[Row]:
@@ -15,11 +20,15 @@ def read_texts(data: str | Path, reading: Reading) -> list[Row]:
     for row in Reader(data, reading):
         if len(rows) == MAX_LOADED_ROWS:
             raise too_many(row.place)
-        rows.append(Row(row.place, row.text))
+        rows.append(row)
     if not any(row.text.strip() for row in rows):
         raise DataError(f"{data}: there are no texts in it.")
-    return rows
+    mark_customers(rows, reading.get("group_column"), str(data))
+    return [Row(row.place, row.text, customer=row.customer) for row in rows]
 
 
-def with_a_bar(rows: list[Row], what: str) -> Iterable[str]:
-    return progress((row.text for row in rows), what, len(rows))
+def fit_on_rows(nlp: Language, rows: list[Row], what: str, request: RoutingRequest) -> None:
+    """Fit a cascade on the rows and their customers. `what` labels the progress bar."""
+    rows = [row for row in rows if row.text.strip()]
+    texts = progress((row.text for row in rows), what, len(rows))
+    fit(nlp, texts, request, customer_numbers(row.customer for row in rows))

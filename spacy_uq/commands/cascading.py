@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typing_extensions import Unpack
 
-from ..cascades.fitting import cascade_in, fit, join
+from ..cascades.fitting import cascade_in, join
 from ..cascades.routing import RoutingRequest, RoutingSummary
-from ..cascades.text_file import read_texts, with_a_bar
+from ..cascades.text_file import fit_on_rows, read_texts
 from ..files.reader import Reading
 from ..files.write.model_output import ModelOutput
 from ..pipeline.storage.loading import ModelLike, open_pipeline
@@ -21,6 +21,7 @@ from .shell.plain_text import summaries_text
     example="spacy-uq cascade model hf:dslim/bert-base-NER news.txt -o chain --agreement 0.97",
     note="For entities, STRONG reads one sentence at a time, and agreement is the F1 against that.",
     show=lambda summary, _: summaries_text({"uq_cascade": summary}),
+    uses_groups=True,
 )
 def cascade(
     fast: Annotated[ModelLike, flags.model_argument("FAST", "It reads every text.")],
@@ -52,6 +53,6 @@ def cascade(
     rows = read_texts(data, reading)
     first, second = open_pipeline(fast, gpu, component), open_pipeline(strong, gpu, component)
     nlp = join(first, second, label_map or {}, component)
-    fit(nlp, with_a_bar(rows, "Asking both models"), wish)
+    fit_on_rows(nlp, rows, "Asking both models", wish)
     save_with_report(nlp, summary := cascade_in(nlp).summary, target)
     return summary

@@ -27,7 +27,11 @@ def _show(summary: RoutingSummary, keywords: Mapping[str, Any]) -> str:
     return summaries_text({"student" if keywords["agreement"] is None else "uq_cascade": summary})
 
 
-@command(example="spacy-uq distill big_model inbox.txt -o model --agreement 0.98", show=_show)
+@command(
+    example="spacy-uq distill big_model inbox.txt -o model --agreement 0.98",
+    show=_show,
+    uses_groups=True,
+)
 def distill(
     teacher: Annotated[ModelLike, flags.model_argument("TEACHER")],
     data: flags.Texts,
@@ -85,8 +89,8 @@ def distill(
     Output(kept, force=True, source=inputs, models=models)
     if steps is not None and steps < 1:
         raise ValueError(f"steps must be at least 1: got {steps}.")
-    reading["group_column"] = NO_COLUMN  # Distilling does not group rows by customer.
     rows = read_texts(data, {**reading, "label_column": None})
+    reading["group_column"] = NO_COLUMN  # The labelled files carry no promise, so need no groups.
     stage = teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
     options = ModelOptions(lang=lang, vectors=vectors, steps=steps, seed=seed, gpu=gpu)
     files = TeachingFiles(str(data), labelled, dev, reading, kept)

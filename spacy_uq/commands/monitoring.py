@@ -46,6 +46,7 @@ def _show(by_component: Figures, _: object) -> str:
     note="It exits with status 3 if a promise is broken, and 1 while a frequent text awaits "
     "a review.",
     show=_show,
+    uses_groups=True,
     fixed={"strict": True},
 )
 def monitor(
@@ -72,7 +73,12 @@ def monitor(
     sources = [source for source, _ in calibrated_sources(nlp, component).values()]
     file = read_for(nlp, sources, data, reading, None, "optional")
     findings = examine_file(
-        nlp, sources, file, alpha, text_column_given=bool(reading.get("text_column"))
+        nlp,
+        sources,
+        file,
+        alpha,
+        text_column_given=bool(reading.get("text_column")),
+        group_column=reading.get("group_column"),
     )
     statuses = [_status(nlp, found) for found in findings]
     figures: dict[str, Any] = {status.component: status.figures for status in statuses}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..core.promises import Precision
 from ..stats.betting import Stakes, Wealth, intervals
+from ..stats.rates import NO_CUSTOMER, effect_of_customers
 from .reviewed import Reviewed
 
 _NO_AUDITS = (
@@ -26,6 +27,7 @@ class Watch:
     stakes: Stakes
     lenient_stakes: Stakes
     positions: NDArray  # The positions of those Docs among the examples.
+    customers: NDArray  # The customer of each of those Docs.
     alpha: float  # The chance of a false alarm.
     error: float  # The chance that the interval misses.
     unknown: float  # The share of the answers that are frequent texts with no review.
@@ -39,7 +41,10 @@ class Watch:
         stakes, lenient = rows.stakes(promise, label), rows.lenient_stakes(promise, label)
         bearing = stakes.total + lenient.total > 0
         both = stakes.take(bearing), lenient.take(bearing)
-        return cls(own, *both, rows.positions[bearing], alpha, error, rows.review.unreviewed_share)
+        # A frequent text is counted and not sampled, so its sender adds no doubt.
+        customers = np.where(rows.frequent, NO_CUSTOMER, rows.evidence.docs.customer)
+        docs = rows.positions[bearing], customers[bearing]
+        return cls(own, *both, *docs, alpha, error, rows.review.unreviewed_share)
 
     @cached_property
     def wealth(self) -> Wealth | None:
@@ -50,10 +55,16 @@ class Watch:
         return Wealth.mean([Wealth.of(x, allowed) for x in (self.stakes, self.lenient_stakes)])
 
     def band(self, ends: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Return the share that is right up to each of `ends`, and the ends of its interval."""
+        """Return the share that is right up to each of `ends`, and the ends of its interval.
+
+        Mistakes that cluster by customer widen the interval. They do not delay the alarm, since one
+        large customer's wrong answers break the promise as surely as anyone else's.
+        """
         wrong, total = (column.cumsum()[ends - 1] for column in self.stakes)
         share = 1 - wrong / np.maximum(total, 1e-300)
-        low, high = intervals(self.stakes, ends, self.error)
+        residual = self.stakes.wrong - (1 - (self.stakes.share_right or 0)) * self.stakes.total
+        effect = effect_of_customers(residual, self.customers)
+        low, high = intervals(self.stakes, ends, self.error, effect)
         known = 1 - self.unknown
         return share, np.minimum(low, share) * known, np.maximum(high, share) * known + self.unknown
 

@@ -10,7 +10,7 @@ from spacy.training import Example
 from ..core.calibration.request import check_share
 from ..core.predictions import Detail
 from ..pipeline.calibration.calibrate import refuse_if_reviewed
-from ..pipeline.judging.collect import Collector, batches, label_map_of, validated
+from ..pipeline.judging.collect import Collector, batches, label_map_of, set_customers, validated
 from ..pipeline.sources.protocol import Source, choose_sources
 from .differences import Contestant, compared
 
@@ -67,6 +67,9 @@ class Contest:
         for side, other in ((self.old, self.new), (self.new, self.old)):
             side.add([_for_pipeline(side.nlp, other.nlp, example) for example in examples])
 
+    def set_customers(self, groups: Iterable[Any] | None) -> None:
+        set_customers([self.old, self.new], groups)
+
     def figures(self, precision: float | None) -> dict[str, Any] | None:
         """Return the figures of the comparison, or None if no example is annotated for the two."""
         contestants = []
@@ -95,13 +98,17 @@ def compare(
     precision: float | None = None,
     label_map: Mapping[str, str] | None = None,
     component: str | None = None,
+    groups: Iterable[Any] | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """Two pipelines on examples that were drawn at random, by the name of `new`'s component.
+    """Compare two pipelines on examples that were drawn at random.
 
-    Returns the `old` and `new` accuracy, or F1 for entities; `low` and `high`, a 95% interval for
-    the new one's gain; and the `p_value` of a paired test over Docs. `answered` has the share that
-    each could answer at one `precision`, by default the promised one. `only_old_right` and
-    `only_new_right` are indices in `examples`. Texts that trained either model are left out.
+    groups: each example's customer or thread, as in `calibrate`.
+
+    Returns figures under the name of each of `new`'s components. They are the `old` and `new`
+    accuracy, or F1 for entities; `low` and `high`, a 95% interval for the new one's gain; and the
+    `p_value` of a paired test. `answered` has the share that each could answer at one `precision`,
+    by default the promised one. `only_old_right` and `only_new_right` are indices in `examples`.
+    Texts that trained either model are left out.
     """
     if precision is not None:
         check_share("precision", precision)
@@ -110,6 +117,9 @@ def compare(
     for batch in batches(validated(examples, "spacy_uq.compare")):
         for contest in contests.values():
             contest.add(batch)
+    customers = None if groups is None else list(groups)
+    for contest in contests.values():
+        contest.set_customers(customers)
     figures = {name: found for name, x in contests.items() if (found := x.figures(precision))}
     if not figures:
         raise ValueError(f"None of the examples is annotated for {' or '.join(contests)}.")

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.calibration.fitted import Calibration, answers_for
-from ..core.evidence import Evidence, LabelSetEvidence, SpanEvidence
+from ..core.evidence import Docs, Evidence, LabelSetEvidence, SpanEvidence
 from ..core.promises import Precision
 from ..stats.metrics import most_answered
 from ..stats.paired import paired_difference
+from ..stats.rates import customer_clusters, effect_of_customers
 
 _USUAL_PRECISION = 0.95
 
@@ -54,8 +55,31 @@ class Contestant:
         return promise.level if promise and isinstance(promise.level, float) else None
 
 
+def _summed(unit: NDArray, points: NDArray) -> NDArray:
+    return np.column_stack([np.bincount(unit, column) for column in points.T])
+
+
+def _residuals(points: NDArray) -> NDArray:
+    """Return how far each row moves the model's score from what the average row would give."""
+    earned, most = points.T / max(points[:, 1].sum(), 1)
+    return earned - earned.sum() * most
+
+
+def _by_independent_unit(docs: Docs, old: NDArray, new: NDArray) -> tuple[NDArray, NDArray]:
+    """Sum each model's points over the copies of a text.
+
+    If the models' differences cluster by customer, sum them over each customer's texts instead.
+    """
+    _, first, text = np.unique(docs.group, return_index=True, return_inverse=True)
+    old, new, customer = _summed(text, old), _summed(text, new), docs.customer[first]
+    if effect_of_customers(_residuals(new) - _residuals(old), customer) == 1:
+        return old, new
+    cluster = customer_clusters(customer)
+    return _summed(cluster, old), _summed(cluster, new)
+
+
 def compared(old: Contestant, new: Contestant, precision: float | None = None) -> dict[str, Any]:
-    """Compare two models on the texts that trained neither. Copies of a text are one unit."""
+    """Compare two models on the texts that trained neither."""
     docs = old.evidence.docs, new.evidence.docs
     shared = np.intersect1d(docs[0].position, docs[1].position)
     of_old, of_new = (each.position[~each.trained_on] for each in docs)
@@ -67,15 +91,11 @@ def compared(old: Contestant, new: Contestant, precision: float | None = None) -
         )
     kept = [np.isin(each.position, fresh) for each in docs]
     (old_points, *old_rows), (new_points, *new_rows) = old.results(kept[0]), new.results(kept[1])
-    group = np.unique(docs[0].group[kept[0]], return_inverse=True)[1]
-    old_by_text, new_by_text = (
-        np.column_stack([np.bincount(group, column) for column in points.T])
-        for points in (old_points, new_points)
-    )
+    by_unit = _by_independent_unit(docs[0].of_docs(kept[0]), old_points, new_points)
     level = precision or old.promised or new.promised or _USUAL_PRECISION
     old_right, new_right = (points[:, 0] == points[:, 1] for points in (old_points, new_points))
     return {
-        **paired_difference(old_by_text, new_by_text)._asdict(),
+        **paired_difference(*by_unit)._asdict(),
         "measure": "f1" if isinstance(new.evidence, SpanEvidence) else "accuracy",
         "texts": len(fresh),
         "trained_on": len(shared) - len(fresh),

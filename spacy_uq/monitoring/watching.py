@@ -14,7 +14,7 @@ from ..core.calibration.fitted import Calibration
 from ..core.calibration.request import check_share
 from ..core.copies import text_hashes
 from ..core.promises.refusal import CalibrationError
-from ..pipeline.judging.collect import Collector, batches, scores_of, validated
+from ..pipeline.judging.collect import Collector, batches, scores_of, set_customers, validated
 from ..pipeline.sources.protocol import Source, choose_sources, routes
 from ..pipeline.sources.redactor import predictions_of
 from .alarms import Monitoring
@@ -83,13 +83,18 @@ def traffic_of(
 
 
 def _on_examples(
-    nlp: Language, found: dict[str, tuple[Source, Calibration]], examples: Any, alpha: float
+    nlp: Language,
+    found: dict[str, tuple[Source, Calibration]],
+    examples: Any,
+    alpha: float,
+    groups: Iterable[Any] | None,
 ) -> dict[str, Monitoring]:
     audited = {name: pair for name, pair in found.items() if pair[1].audit} or found
     collectors = {name: watching(nlp, *pair) for name, pair in audited.items()}
     for batch in batches(validated(examples, "spacy_uq.monitor")):
         for collector in collectors.values():
             collector.add(batch)
+    set_customers(collectors.values(), groups)
     judged = {x: each for x, each in collectors.items() if each.evidence() is not None}
     return {
         name: monitoring_of(each, Review(routes=routes(nlp, each.source)), alpha, len(judged))
@@ -103,6 +108,7 @@ def monitor(
     alpha: float = 0.05,
     *,
     components: Sequence[str] | None = None,
+    groups: Iterable[Any] | None = None,
 ) -> dict[str, dict[str, Any]]:
     """Whether the promises still hold, by component name.
 
@@ -111,6 +117,8 @@ def monitor(
         of the traffic, whether or not it was marked; one review serves for them all.
     alpha: the chance of ever raising a false alarm, however often this is called as rows are
         added, and of the interval ever missing a steady precision.
+    groups: each example's customer or thread, as in `calibrate`. They widen the interval if
+        mistakes cluster in them.
 
     Returns the `precision` delivered, between `low` and `high`; how many Docs were `audited`;
     whether any promise is `broken`; and `broken_at`, the alarm's index in `reviewed`. Each promise
@@ -126,7 +134,8 @@ def monitor(
     if first and isinstance(first[0], str | Doc):
         texts = list(items) if len(found) > 1 else items
         return {x: {"traffic": traffic_of(nlp, *pair, texts).figures} for x, pair in found.items()}
-    figures = {x: each.figures for x, each in _on_examples(nlp, found, items, alpha).items()}
+    monitored = _on_examples(nlp, found, items, alpha, groups)
+    figures = {name: each.figures for name, each in monitored.items()}
     for name, each in figures.items():
         for note in each["notes"]:
             warnings.warn(f"{name}: {note}", stacklevel=2)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from spacy.language import Language
 
 from ..core.calibration.fitted import Calibration
+from ..files.labelled.customers import mark_customers
 from ..files.labelled.dataset import LabelledFile
 from ..files.labelled.matching import annotated_for, matches
 from ..files.read.served import CORRECTED, has_audits
@@ -68,7 +69,7 @@ def _reviewed(
             raise DataError(f"{file.name}: no audits. {' '.join(rows.notes)}".strip())
         match.check_labels()
         source, calibration = match.source, _calibration_of(match.source)
-        collector = watching(nlp, source, calibration).add_all(match.examples(nlp))
+        collector = match.add_to(watching(nlp, source, calibration))
         monitoring = monitoring_of(collector, review, alpha, len(found))
         _require_measured(monitoring, source, file)
         yield Findings(source, calibration, monitoring, rows.traffic, rows.notes)
@@ -81,6 +82,7 @@ def examine_file(
     alpha: float,
     *,
     text_column_given: bool,
+    group_column: str | None,
 ) -> list[Findings]:
     """Test the promises of the calibrated `sources` on a file, if it has labels for any of them.
 
@@ -88,5 +90,6 @@ def examine_file(
     of texts, that only drift is wanted.
     """
     if annotated_for(sources, file, None):
+        mark_customers(file.rows, group_column, file.name)
         return list(_reviewed(nlp, sources, file, alpha))
     return [_unlabelled(source, file, text_column_given) for source in sources]

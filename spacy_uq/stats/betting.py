@@ -112,14 +112,17 @@ def _lowest_rate(kinds: Stakes, counts: NDArray, alpha: float) -> NDArray:
     return low
 
 
-def intervals(stakes: Stakes, ends: NDArray, alpha: float) -> tuple[NDArray, NDArray]:
+def intervals(
+    stakes: Stakes, ends: NDArray, alpha: float, design_effect: float = 1
+) -> tuple[NDArray, NDArray]:
     """Return lower and upper bounds on the share that is right, using the rows before each end.
 
     If the true share is constant, the chance that any of the intervals misses it is at most
-    `alpha`.
+    `alpha`. If the rows are not independent, `design_effect` of them count as one.
     """
     kinds, kind = np.unique(np.column_stack(stakes), axis=0, return_inverse=True)
     counts = np.array([np.bincount(kind.ravel()[:end], minlength=len(kinds)) for end in ends])
+    counts = counts / design_effect
     wrong, total = kinds.T
     low = _lowest_rate(Stakes(total - wrong, total), counts, alpha / 2)
     return low, 1 - _lowest_rate(Stakes(wrong, total), counts, alpha / 2)

@@ -146,6 +146,27 @@ def _customer_effect(ratio: NDArray, freedom: NDArray) -> NDArray:
     return np.where(is_clustered, _design_effect(ratio, np.maximum(freedom, 5)), 1)
 
 
+def customer_clusters(customer: NDArray) -> NDArray:
+    """Number the customers from 0. A row that has none gets a number of its own."""
+    number = np.unique(customer, return_inverse=True)[1]
+    alone = len(customer) + np.arange(len(customer))
+    return np.unique(np.where(customer == NO_CUSTOMER, alone, number), return_inverse=True)[1]
+
+
+def effect_of_customers(residual: NDArray, customer: NDArray) -> float:
+    """Return how many rows are worth one independent row, if one customer's rows go together.
+
+    `residual` is how far each row lies from the overall figure, so that it sums to zero. The
+    result is 1 unless the rows cluster by more than chance explains.
+    """
+    if (customer == NO_CUSTOMER).all():
+        return 1.0
+    sums = np.bincount(customer_clusters(customer), residual)
+    freedom = max(len(sums) - 1, 1)
+    ratio = (sums**2).sum() * (freedom + 1) / freedom / max((residual**2).sum(), 1e-24)
+    return float(_customer_effect(np.array(ratio), np.array(freedom)))
+
+
 def _weight_of_a_mistake(weights: NDArray, squares: NDArray, heaviest: float) -> NDArray:
     """Estimate a typical mistake's weight, from the sums of mistakes' weights and their squares.
 

@@ -9,6 +9,9 @@ import spacy
 
 import spacy_uq
 from spacy_uq import commands
+from spacy_uq.cascades.distillation.student import divide_texts
+from spacy_uq.cascades.routing import RoutingRequest
+from spacy_uq.cascades.text_file import read_texts
 from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.files.rows import DataError
 from spacy_uq.training.labelled_files import read_training_files
@@ -16,6 +19,7 @@ from spacy_uq.training.parts import divide
 
 from ..files.files import table
 from ..support import HELD_OUT, INTENTS, ROWS, TEXTCAT, TRAIN, clone, examples_for, trained
+from ..traffic import classifier, examples, tickets
 from .shell import run, saved_rows
 
 STOCK = ["Please see below", "Any update on this", "Thanks for nothing"]
@@ -140,3 +144,37 @@ def test_train_finds_that_the_last_rows_differ(network, caplog):
     left_out_figures([row(i >= 700) for i in range(1000)], precision=0.7, **network)
     assert "Refused: the data cannot support a promise of 0.7 precision" in caplog.text
     assert "% of the examples differ from the rest" in caplog.text
+
+
+def test_a_cascade_allows_for_one_customer_on_whom_the_models_differ():
+    fast, strong = classifier(), classifier()
+    strong.add_pipe("misreads_odd_texts", after="lookup")
+    texts = [row["text"] + " odd" * (i < 20) for i, row in enumerate(tickets(0, 400))]
+    file = saved_rows([{"text": text, "user": i // 20} for i, text in enumerate(texts)])
+    with pytest.raises(spacy_uq.CalibrationError, match="differ most on a few customers"):
+        commands.cascade(fast, strong, file, "out", agreement=0.9)
+    assert not commands.cascade(fast, strong, file, "out", agreement=0.9, group_column="none")[
+        "sent"
+    ]
+    accounts = [i % 12 for i in range(401)]
+    nlp = spacy_uq.cascade(fast, strong, [" ", *texts], agreement=0.9, groups=accounts)
+    assert not nlp.get_pipe("uq_cascade").summary["sent"]
+
+
+def test_distill_compares_the_models_on_customers_that_the_student_has_not_seen():
+    file = saved_rows([{"text": x["text"], "user": i % 50} for i, x in enumerate(tickets(0, 500))])
+    teacher, request = classifier().get_pipe("uq_confidence"), RoutingRequest.of(0.9, None, 0.1)
+    parts = divide_texts(read_texts(file, {}), [], teacher, request, seed=0)
+    training, held_out = ({row.customer for row in part} for part in parts)
+    assert len(held_out) >= 10 and len(training & held_out) <= 1
+
+
+def test_monitor_finds_the_column_too():
+    nlp = classifier()
+    spacy_uq.calibrate(nlp, examples(nlp, tickets(0, 400)), precision=0.9, audit=1)
+    rows = tickets(1, 300, unknown=0.1)
+    file = saved_rows([x | {"user": "odd" in x["text"] or i % 20} for i, x in enumerate(rows)])
+    (grouped,), (alone,) = (
+        commands.monitor(nlp, file, **x).values() for x in ({}, {"group_column": "none"})
+    )
+    assert grouped["low"] < alone["low"] - 0.1 and grouped["precision"] == alone["precision"]

@@ -283,3 +283,29 @@ def test_copies_of_one_text_do_not_decide_a_comparison():
     assert abs(copied["new"] - copied["old"]) == 1 and copied["p_value"] == 1
     with pytest.raises(ValueError, match="task is ner"):
         spacy_uq.compare(trained(NER), new, held_out)
+
+
+def test_one_customers_texts_do_not_decide_a_comparison():
+    old, new = classifier(), classifier()
+    old.add_pipe("misreads_odd_texts", after="lookup")
+    rows = [row | {"text": row["text"] + " odd" * (i < 20)} for i, row in enumerate(GOOD[:240])]
+
+    def figures(groups):
+        return only(compare(old, new, examples(new, rows), groups=groups))
+
+    alone, scattered = figures(None), figures([i % 12 for i in range(240)])
+    together = figures([i // 20 for i in range(240)])
+    assert alone["low"] > 0 and alone["p_value"] < 0.01 and scattered == alone
+    assert together["low"] < 0 and together["p_value"] == 1 and together["new"] == alone["new"]
+
+
+def test_one_customers_mistakes_widen_the_interval_and_still_raise_the_alarm():
+    nlp = launched(audit=1)
+    rows = BAD[:600]
+    scattered = [i // 50 for i in range(len(rows))]
+    together = ["x" if "odd" in row["text"] else i % 20 for i, row in enumerate(rows)]
+    alone, scattered, together = (
+        only(monitor(nlp, examples(nlp, rows), groups=x)) for x in (None, scattered, together)
+    )
+    assert scattered == alone and alone["high"] < 0.95 < together["high"]
+    assert together["broken"] and together["broken_at"] == alone["broken_at"]

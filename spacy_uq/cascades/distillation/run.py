@@ -10,10 +10,10 @@ from spacy.language import Language
 from ...files.reader import Reading
 from ...files.rows import Row, counted, log
 from ...training.config import ModelOptions
-from ..fitting import cascade_in, fit, join
+from ..fitting import cascade_in, join
 from ..routing import RoutingRequest
 from ..strong_stage import StrongStage
-from ..text_file import with_a_bar
+from ..text_file import fit_on_rows
 from .kept_replies import KeptReplies
 from .student import divide_texts, gold_rows, train_student
 from .teaching import taught
@@ -58,6 +58,6 @@ def teach_and_compare(
         pipe = cascade_in(nlp)
         # Compare through the kept answers, so that the teacher is not asked about a text twice.
         asked.known, plain, pipe.strong = pipe.strong.known, pipe.strong, asked
-        fit(nlp, with_a_bar(held_out, "Comparing the two"), request)
+        fit_on_rows(nlp, held_out, "Comparing the two", request)
         plain.probe, pipe.strong = asked.probe, plain
     return student, nlp

@@ -11,11 +11,13 @@ from spacy.language import Language
 
 from ...core.copies import copy_groups, normalised
 from ...core.promises.refusal import MIN_DOCS, CalibrationError
+from ...files.labelled.customers import customers_to_hold_out
 from ...files.labelled.dataset import Dataset, LabelledFile
 from ...files.reader import Reading
 from ...files.rows import DataError, Row, counted, log, quoted
 from ...pipeline.sources.protocol import Source
 from ...stats.guarantees import needed_for_promise
+from ...stats.rates import NO_CUSTOMER
 from ...training.checks import FEWEST_TEXTS
 from ...training.config import ModelOptions
 from ...training.labelled_files import TrainingData
@@ -59,13 +61,23 @@ def gold_rows(path: str | Path, teacher: Source, names: set[str], reading: Readi
     return data
 
 
+def _shuffled(copies: dict[int, list[Row]], seed: int) -> list[int]:
+    """Put the groups of copies in a random order, in which each customer's stay together."""
+    rng = random.Random(seed)
+    order = rng.sample(list(copies), len(copies))
+    customers = customers_to_hold_out([copies[number][0] for number in order]).tolist()
+    place = {customer: rng.uniform(0, len(order)) for customer in customers}
+    places = [i if each == NO_CUSTOMER else place[each] for i, each in enumerate(customers)]
+    return [number for _, number in sorted(zip(places, order, strict=True))]
+
+
 def divide_texts(
     rows: list[Row], gold: list[Row], teacher: Source, request: RoutingRequest, seed: int
 ) -> tuple[list[Row], list[Row]]:
     """Divide the texts into those that train the student, and those that compare the two models.
 
-    The second part is new to both models. Near-copies stay together, and copies of the `gold` rows
-    are in neither part.
+    The second part is new to both models. Near-copies stay together, and so do the texts of every
+    customer but the one at the cut. Copies of the `gold` rows are in neither part.
     """
     rows = [row for row in rows if row.text.strip()]
     numbers = copy_groups(row.text for row in rows + gold).tolist()
@@ -74,7 +86,7 @@ def divide_texts(
         copies.setdefault(number, []).append(row)
     for number in numbers[len(rows) :]:
         copies.pop(number, None)
-    order = random.Random(seed).sample(list(copies), len(copies))
+    order = _shuffled(copies, seed)
     groups = [copies[number] for number in order]
     seen = set(compress(numbers, teacher.trained_on([row.text for row in rows])))
     new = [i for i, number in enumerate(order) if number not in seen]

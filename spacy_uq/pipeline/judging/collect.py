@@ -13,7 +13,7 @@ from spacy.training import Example, validate_examples
 from ...core.batching import batched
 from ...core.calibration.fitted import Calibration
 from ...core.copies import Outline, groups_of_outlines, text_hashes
-from ...core.evidence import Docs, Evidence, joined_evidence
+from ...core.evidence import Docs, Evidence, customer_numbers, joined_evidence
 from ...core.judge import Gold, judge
 from ...core.predictions import ClassPredictions, Detail
 from ...core.word_table import MAX_TOKENS
@@ -158,3 +158,14 @@ class Collector:
         """Add to a new calibration what was learnt while its evidence was gathered."""
         skipped = self.n_examples - len(evidence.docs)
         return replace(calibration, summary={**calibration.summary, "skipped": skipped})
+
+
+def set_customers(collectors: Iterable[Collector], groups: Iterable[Any] | None) -> None:
+    """Tell the collectors the customer or thread of each example that they were given."""
+    if groups is None:
+        return
+    customers = customer_numbers(groups)
+    for collector in collectors:
+        if len(customers) != (count := collector.n_examples):
+            raise ValueError(f"groups has {len(customers)} items, for {count} examples.")
+        collector.about_examples = {**collector.about_examples, "customer": customers}
