@@ -35,7 +35,7 @@ def row_too_long(place: str) -> DataError:
 
 
 def sample_of(items: Iterator[Item], count: int) -> list[Item]:
-    """Take the next `count` items, or fewer if they are large."""
+    """Take the next `count` items in order, or fewer if they would fill too much memory."""
     sample, size = [], 0
     for item in islice(items, count):
         sample.append(item)

@@ -26,7 +26,7 @@ class Sample:
         self._highest_dropped = -1.0
 
     def add(self, rows: Iterable[Row]) -> None:
-        """Rows with no text are passed over."""
+        """Give each row that has a text its chance to be in the sample."""
         for row in rows:
             if not row.text.strip():
                 continue

@@ -1,1 +1,1 @@
-"""Saving and opening pipelines, and what they remember of their training."""
+"""Opening and saving whole pipelines. Each component saves its own files."""

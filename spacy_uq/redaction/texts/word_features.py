@@ -110,7 +110,11 @@ def _lexical(lexicon: Lexicon, vocab: Vocab, lower: NDArray) -> NDArray:
 
 
 def _joins(tokens: Tokens, shape: NDArray, spaced: NDArray) -> tuple[NDArray, NDArray]:
-    """For each word: whether it is hyphenated with the one before, and whether in its phrase."""
+    """Tell how each word is joined to the word before it, as two masks.
+
+    The first marks a word that follows a hyphen with no spaces. The second marks a word in the same
+    phrase: it is the next token, or only punctuation without spaces lies between the two.
+    """
     at = np.flatnonzero(shape[:, _IS_WORD])
     before, at = at[:-1], at[1:]
     gaps = np.append(0, np.cumsum(spaced | tokens.is_space))
