@@ -14,6 +14,8 @@ from spacy.tokens import Doc, Span
 
 from ..core.calibration.calibrators import EachLabel
 from ..core.predictions import Detail
+from ..core.promises import LabelPrecision
+from ..core.promises.protocol import Promise
 from ..core.timing import Stopwatch
 from ..pipeline.sources.protocol import Source
 from ..pipeline.sources.validity.fingerprint import Fingerprint
@@ -50,6 +52,11 @@ class Stage:
             return None
         return (calibration := self.source.calibration.current()) and calibration.calibrator
 
+    def _label_precision(self) -> Promise | None:
+        """Return the promise that holds some of a multi-label model's labels back, if any."""
+        calibration = self.source.calibration.current()
+        return None if calibration is None else calibration.promises.get(LabelPrecision.name)
+
     def probs_of(self, scores: Any) -> NDArray:
         """Return a classifier's probabilities.
 
@@ -57,7 +64,10 @@ class Stage:
         """
         if (calibrator := self._deciding_calibrator()) is None:
             return scores.measures.probs
-        answers = calibrator.apply(scores.predictions(Detail(signals=True)))
+        predictions = scores.predictions(Detail(signals=True))
+        answers = calibrator.apply(predictions)
+        if promise := self._label_precision():
+            answers = promise.apply(predictions, answers)
         return np.where(answers.chosen, answers.probs.clip(0.5), answers.probs.clip(0, 0.499))
 
     def _settings_of_earlier_components(self) -> dict[str, int]:
@@ -74,6 +84,8 @@ class Stage:
         own = replace(own, settings={**own.settings, **self._settings_of_earlier_components()})
         if not isinstance(calibrator := self._deciding_calibrator(), EachLabel):
             return own
+        if isinstance(promise := self._label_precision(), LabelPrecision):
+            own = replace(own, settings={**own.settings, promise.name: str(promise.threshold)})
         return replace(own, weights=own.weights + zlib.crc32(calibrator.curves.tobytes()))
 
 

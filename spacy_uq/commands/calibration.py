@@ -36,6 +36,7 @@ def calibrate(
     *,
     coverage: flags.Coverage = None,
     precision: flags.Precision = None,
+    label_precision: flags.LabelPrecision = None,
     recall: flags.Recall = None,
     redact: flags.Redact = None,
     max_novelty: flags.MaxNovelty = None,
@@ -60,7 +61,7 @@ def calibrate(
     `max_novelty` and `audit` then stay as they are, unless they are given.
     """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
-    request = Request.of(risk, None, max_novelty, audit, **levels)
+    request = Request.of(risk, None, max_novelty, audit, label_precision=label_precision, **levels)
     target = ModelOutput(output, report=False, force=force, source=[data])
     nlp = open_pipeline(model, gpu, component)
     if data is None:

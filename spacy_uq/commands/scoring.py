@@ -83,6 +83,7 @@ def scores(
     output: flags.Results = None,
     coverage: flags.Coverage = None,
     precision: flags.Precision = None,
+    label_precision: flags.LabelPrecision = None,
     risk: flags.Risk = 0.1,
     label_map: flags.LabelMap = None,
     score_column: Annotated[
@@ -110,7 +111,9 @@ def scores(
     With a saved `calibration`, nothing is fitted: `data`, if given, tests its promises. Returns
     the calibration's `summary`, and `evaluate`'s `figures` for `data`.
     """
-    request = Request.of(risk, label_map, coverage=coverage, precision=precision)
+    request = Request.of(
+        risk, label_map, coverage=coverage, precision=precision, label_precision=label_precision
+    )
     if calibration is not None and (request.levels or label_map or save):
         raise ValueError("A saved calibration is used as it is: leave out the promises and save.")
     if data is None and (
@@ -142,7 +145,7 @@ def scores(
     assert fitted is not None
 
     if apply is not None and results:
-        if "precision" not in fitted.calibration.promises:
+        if not {"precision", "label_precision"} & fitted.calibration.promises.keys():
             log.warning("No precision is promised, so abstain is left empty (see --precision).")
         applied = applied_to_file(fitted, apply, reading, wanted, DRIFT_ALPHA, _warn_of_drift)
         count = write_records(applied, results)

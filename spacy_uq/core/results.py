@@ -138,15 +138,18 @@ class MultilabelResult(TextResult):
 
     labels: list[str] | None = None
     label_entropy: dict[str, float] | None = None
+    label_scores: dict[str, float] | None = None  # Calibrated, even where `doc.cats` is not.
 
     def to_record(self) -> Record:
         record = TextResult.to_record(self)
         record["labels"], record["label_entropy"] = self.labels, self.label_entropy
+        record["label_scores"] = self.label_scores
         return record
 
     def _read_other_keys(self, record: Record) -> None:
         TextResult._read_other_keys(self, record)
         self.labels, self.label_entropy = record["labels"], record["label_entropy"]
+        self.label_scores = record.get("label_scores")  # Docs of earlier releases lack it.
 
 
 def result_type(record: Record) -> type[DocResult]:
@@ -215,4 +218,6 @@ def text_results(
         for result, chosen, row in zip(results, answers.chosen, entropies, strict=True):
             result.labels = [labels[i] for i in np.flatnonzero(chosen).tolist()]
             result.label_entropy = dict(zip(labels, row, strict=True))
+        for result, row in zip(results, measures.probs.tolist(), strict=True):
+            result.label_scores = dict(zip(labels, row, strict=True))
     return results

@@ -17,4 +17,4 @@ def chance(risk: float) -> str:
 
 
 def noun(promise: str) -> str:
-    return {"redact": "redaction"}.get(promise, promise)
+    return {"redact": "redaction"}.get(promise, promise.replace("_", " "))

@@ -116,6 +116,7 @@ class Assessment:
     def figures(self) -> dict[str, Any]:
         """All the figures, as values that JSON can hold. docs/commands.md explains the keys."""
         return {
+            "task": self.evidence.predictions.task,
             "unit": self.evidence.predictions.unit,
             "texts": len(self.texts),
             "trained_on": int(self.evidence.docs.trained_on.sum()),

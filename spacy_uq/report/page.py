@@ -73,11 +73,12 @@ def _learning(assessment: Assessment) -> dict[str, Any] | None:
     points = sorted(assessment.curve.items())
     (half, before), (most, now) = points[-2:]
     lowest = min(score for _, score in points)
+    is_one_label = assessment.evidence.predictions.task == "textcat"
     return {
         "points": points,
         "most": most,
         "floor": max(min(float(np.floor(lowest * 10 - 1e-9)) / 10, 0.9), 0.0),
-        "measure": "accuracy" if assessment.evidence.predictions.task == "textcat" else "micro-F1",
+        "measure": "accuracy" if is_one_label else "uncalibrated micro-F1",
         "last_step": {"half": half, "before": before, "now": now},
     }
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..core.promises import PROMISES
+from ..core.words import noun
 from ..monitoring.alarms import Monitoring
 from ..monitoring.traffic import Traffic
 from .wording import Figures, percent
@@ -70,7 +71,7 @@ def headline(figures: Figures) -> str:
             else "Nothing is labelled, so no promise is tested."
         )
     if broken := [name for name, promise in figures["promises"].items() if promise["broken"]]:
-        return f"Alarm: the promise of {' and '.join(broken)} is broken."
+        return f"Alarm: the promise of {' and '.join(map(noun, broken))} is broken."
     if figures["unreviewed"]:
         return "Not known: frequent texts are waiting for a review."
     return "No alarm: no promise has been shown to be broken."

@@ -54,6 +54,9 @@ def headline(figures: Figures) -> str:
         )
     if not figures["predictions"]:
         return f"The model predicts no {unit} that these texts can judge."
+    if promise is None and figures["task"] == "textcat_multilabel":
+        right, found = percent(figures["precision"] or 0, 0), percent(figures["recall"] or 0, 0)
+        return f"The model gives {found} of the true labels, and {right} of its labels are right."
     if promise is None:
         return f"The model answers all {unit}, at {percent(figures['accuracy'], 0)} precision."
     if promise["answered"] is None:
@@ -75,6 +78,8 @@ def remarks(figures: Figures) -> list[str]:
         )
         if isinstance(promise["promised"], Mapping):
             found.append("Any other label has no promise, and its `abstain` is None, not True.")
+    elif "label_precision" in figures["promises"]:
+        found.append("Single labels are promised, and not whole sets: `abstain` is never False.")
     elif figures["calibrated"]:
         found.append("No precision is promised, so check its answers: `abstain` is never False.")
     else:
@@ -107,6 +112,9 @@ def drift(figures: Figures) -> str:
 def measures(figures: Figures) -> list[tuple[str, str]]:
     if figures["unit"] == "entities":
         names = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+    elif figures["task"] == "textcat_multilabel":
+        names = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+        names |= {"macro_f1": "Macro-F1", "accuracy": "Whole sets right"}
     else:
         names = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
     rows = [(title, percent(figures[key])) for key, title in names.items()]

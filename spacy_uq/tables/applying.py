@@ -38,6 +38,8 @@ def applied_to_file(
     options: Any = {x: value for x, value in reading.items() if not x.endswith("_column")}
     found = score_records(location, options, [*known.columns, *wanted.names], bounded=False)
     keys = ["label" if fitted.form.exclusive else "labels", "confidence", "abstain"]
+    if not fitted.form.exclusive:
+        keys.append("label_scores")
     if "coverage" in fitted.calibration.promises:
         keys.append("label_set")
     for records in minibatch(progress(found, "Applying"), _BATCH_ROWS):

@@ -108,6 +108,7 @@ def calibrate_scores(
     *,
     coverage: Level | None = None,
     precision: Level | None = None,
+    label_precision: Level | None = None,
     risk: float = 0.1,
     label_map: Mapping[str, str] | None = None,
     texts: Iterable[str] | None = None,
@@ -125,7 +126,9 @@ def calibrate_scores(
 
     The promises are those of `calibrate`. Raises CalibrationError if the rows cannot support one.
     """
-    request = Request.of(risk, label_map, coverage=coverage, precision=precision)
+    request = Request.of(
+        risk, label_map, coverage=coverage, precision=precision, label_precision=label_precision
+    )
     table = as_table(scores, labels)
     true = as_gold(gold, table)
     listed = None if texts is None else list(map(str, texts))

@@ -41,6 +41,7 @@ def fit_scores(
     predictions = form.predictions(table, sorted(known))
     if isinstance(predictions, ScoredAnswers) and "coverage" in request.levels:
         raise ValueError("coverage needs a score for each label, and a row has only one score.")
+    request.check_tasks([predictions.task])
     request.check_labels(predictions.labels)
     evidence = evidence_of(table, predictions, gold, about, request.label_map)
     calibration = fit_calibration(evidence, request)

@@ -88,6 +88,27 @@ class LabelSets:
 
 
 @dataclass(frozen=True)
+class Emotions:
+    """Many labels, most of them rare, which the model tells apart poorly."""
+
+    labels: int = 12
+    alike: int = 1  # Each label has this many names, which are right or wrong together.
+
+    def sample(self, rng, n):
+        prior = 0.35 / np.arange(1, self.labels // self.alike + 1)
+        truth = rng.random((n, len(prior))) < prior
+        odds = 1.6 * (rng.normal(size=truth.shape) + 1.6 * (truth - 0.5)) + special.logit(prior)
+        truth, odds = (x.repeat(self.alike, axis=1) for x in (truth, odds))
+        doc, label = np.indices(truth.shape).reshape(2, -1)
+        name = np.array(names(self.labels), object)[label]
+        gold = GoldLabels(doc=doc, name=name, value=truth.ravel().astype(float))
+        predictions = LabelSetPredictions.of(names(self.labels), special.expit(2 * odds))
+        return judge(predictions, gold, Docs.distinct(n))
+
+    fresh = sample
+
+
+@dataclass(frozen=True)
 class Entities:
     """Each true entity is predicted, or a wrong span is and the true one may be a near miss."""
 

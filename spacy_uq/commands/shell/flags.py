@@ -107,6 +107,9 @@ Force = Annotated[bool, Flag("Replace the output if it exists.", names=("--force
 
 # The promises.
 Precision = Annotated[Level | None, _level_flag("The share of answers that must be right.")]
+LabelPrecision = Annotated[
+    Level | None, _level_flag("For multi-label, the share of the labels given that must be right.")
+]
 Coverage = Annotated[Level | None, _level_flag("The share of label sets with the true label.")]
 Recall = Annotated[Level | None, _level_flag("The share of true entities among the candidates.")]
 Redact = Annotated[Level | None, _level_flag("The share of true mentions to hide whole.")]

@@ -33,7 +33,7 @@ from ..predictions import (
 from ..saving import saved_as
 
 _FREE_TEXT = 0.2  # Answers count as free text if at least this share of them occur only once.
-# A label needs this many positive examples before its decision threshold moves from 0.5.
+# The data needs this many true labels before the decision threshold moves from 0.5.
 _MIN_POSITIVES = 10
 
 
@@ -110,26 +110,31 @@ class BentTemperature(Temperature):
 @saved_as("each_label")
 @dataclass(frozen=True)
 class EachLabel:
-    """A logistic curve and a decision threshold for each label, and a curve for the whole set."""
+    """A logistic curve for each label, a decision threshold, and a curve for the whole set.
+
+    The threshold is the one with the best micro-F1, and all labels share it. A rare label's own
+    best threshold is mostly noise, and lets in many wrong labels for a few right ones.
+    """
 
     flexible: ClassVar[bool] = True
 
     covered: NDArray
     curves: NDArray  # (labels, 2): slope and bias, on the log-odds
-    decide_above: NDArray
+    decide_above: NDArray  # For each label, since earlier releases gave each its own.
     whole_set: NDArray
 
     @classmethod
     def fit(cls, evidence: LabelSetEvidence, covered: NDArray) -> "EachLabel":
-        raw, curves, decide_above = evidence.predictions.probs, [], []
+        raw, curves = evidence.predictions.probs, []
         for probs, true, known in zip(raw.T, evidence.truth.T, evidence.known.T, strict=True):
             odds, true = logit(probs[known])[:, None], true[known]
-            weight = evidence.weight[known]
-            curves.append(fit_logistic(odds, true, weight))
-            enough = true.sum() >= _MIN_POSITIVES
-            fitted = logistic(odds, curves[-1])
-            decide_above.append(best_f1_threshold(fitted, true, weight) if enough else 0.5)
-        partial = cls(covered, np.array(curves), np.array(decide_above), np.array([1.0, 0.0]))
+            curves.append(fit_logistic(odds, true, evidence.weight[known]))
+        partial = cls(covered, np.array(curves), np.full(len(covered), 0.5), np.array([1.0, 0.0]))
+        row, label = np.nonzero(evidence.known)
+        if (true := evidence.truth[row, label]).sum() >= _MIN_POSITIVES:
+            fitted = partial._by_label(raw)[0][row, label]
+            threshold = best_f1_threshold(fitted, true, evidence.weight[row])
+            partial = replace(partial, decide_above=np.where(covered, threshold, 0.5))
         _, chosen, product = partial._by_label(raw)
         right = evidence.correct(replace(evidence.predictions.uncalibrated(), chosen=chosen))
         rows = evidence.complete

@@ -31,6 +31,8 @@ class Request:
     # `labels ** -learning`.
     learning: float = 0.0
     audit: float | None = None  # the share of answered Docs to mark; 0 asks for none
+    # Whether to add the highest promise of label precision that holds no label back.
+    adds_label_precision: bool = field(default=False, repr=False)
     saves_evidence: bool = field(default=False, repr=False)  # See `saved_evidence.py`.
 
     @classmethod

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ..plugins import load_plugins
 from .coverage import Coverage
+from .label_precision import LabelPrecision
 from .precision import Precision
 from .protocol import Promise
 from .recall import Recall
@@ -37,4 +38,4 @@ class _Registry(Mapping[str, type[Promise]]):
         return len(self._kinds)
 
 
-PROMISES = _Registry(Coverage, Precision, Recall)
+PROMISES = _Registry(Coverage, LabelPrecision, Precision, Recall)

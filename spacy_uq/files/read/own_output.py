@@ -7,7 +7,7 @@ from ..rows import Record
 from .served import CORRECTED, has_mark, has_review_columns, kept_columns, routing_columns, verdicts
 
 _SCORES = {"uncertainty", "confidence", "abstain", "ents", "label_set", "novelty"}
-_RESULTS = {*_SCORES, "candidates", "redactions", "components"}
+_RESULTS = {*_SCORES, "candidates", "redactions", "components", "label_scores"}
 _INPUT = "input"
 
 

@@ -22,6 +22,8 @@ def _arrow_type(hint: Any, left_out: Collection[str]) -> Any:
         return _arrow_type(get_args(hint)[0], left_out)
     if get_origin(hint) is list:
         return pa.list_(_arrow_type(get_args(hint)[0], left_out))
+    if get_origin(hint) is dict:
+        return pa.map_(*(_arrow_type(part, left_out) for part in get_args(hint)))
     if hint in _SCALARS:
         return _SCALARS[hint]
     fields = get_type_hints(hint).items()

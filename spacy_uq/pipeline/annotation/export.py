@@ -64,6 +64,7 @@ class ExportedRow(TypedDict, total=False):
     ents: list[ExportedEntity]
     label_set: list[str] | None
     novelty: float | None
+    label_scores: dict[str, float] | None
     stage: str | None
     failure: str | None
     candidates: list[ExportedSpan]
@@ -135,6 +136,8 @@ def _row(text: str, doc: Doc, with_tags: bool, component: str | None) -> Exporte
     row["ents"] = [_entity(ent, answered_by is not None) for ent in spans_of(doc)]
     if isinstance(main, TextResult):
         row["label_set"], row["novelty"] = main.label_set, main.novelty
+    if isinstance(main, MultilabelResult):
+        row["label_scores"] = main.label_scores
     if answered_by is not None:
         row["stage"], row["failure"] = answered_by
     for result in (*by_name.values(), main):  # The main result's candidates win, or else the last.
