@@ -31,7 +31,7 @@ def plain_states(encoder, text):
 
 @pytest.mark.parametrize(
     ("architecture", "may_pack"),
-    [("BertModel", True), ("BertModel", False), ("ElectraModel", False)],
+    [("BertModel", True), ("BertModel", False), ("DistilBertModel", True), ("ElectraModel", False)],
 )
 def test_each_layer_is_as_the_model_gives_it(architecture, may_pack, tmp_path, monkeypatch):
     if not may_pack:
@@ -41,6 +41,17 @@ def test_each_layer_is_as_the_model_gives_it(architecture, may_pack, tmp_path, m
     assert sorted(window.text for window, _ in found) == list(range(len(TEXTS)))
     for window, states in found:
         expected = plain_states(encoder, TEXTS[window.text])[:, [0, 2, -1]]
+        torch.testing.assert_close(states, expected, atol=1e-4, rtol=0)
+
+
+def test_roberta_is_packed_and_stops_at_the_last_layer_that_is_wanted(tmp_path):
+    settings = {"num_hidden_layers": 3, "pad_token_id": 0, "max_position_embeddings": WINDOW + 2}
+    encoder = FrozenEncoder(str(save_tiny(tmp_path, "RobertaModel", **settings)))
+    encoder.load()
+    windows = encoder.checkpoint.windows(TEXTS)
+    assert len(encoder.compiled(packed_bert.pack).hidden_states([windows[0].ids], 2)) == 3
+    for window, states in encoder.states(windows, [1, 2]):
+        expected = plain_states(encoder, TEXTS[window.text])[:, [1, 2]]
         torch.testing.assert_close(states, expected, atol=1e-4, rtol=0)
 
 

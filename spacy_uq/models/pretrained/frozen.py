@@ -55,18 +55,23 @@ class FrozenEncoder(LazyModuleShim):
         depth = model.config.num_hidden_layers
         if not layers or not all(-depth - 1 <= layer <= depth for layer in layers):
             raise ValueError(f"{self.name} has the layers 0 to {depth}, and not {list(layers)}.")
-        passes = self._packed if self.compiled(pack) else self._padded
-        for numbers, outputs, starts in passes(windows):
+        layers = [layer % (depth + 1) for layer in layers]
+        passes = (
+            self._packed(windows, max(layers)) if self.compiled(pack) else self._padded(windows)
+        )
+        for numbers, outputs, starts in passes:
             chosen = torch.stack([outputs[layer] for layer in layers], dim=1)
             for number, start in zip(numbers, starts, strict=True):
                 yield windows[number], chosen[start : start + len(windows[number].ids)]
 
-    def _packed(self, windows: Sequence[Window]) -> Iterator[tuple[list[int], list[Tensor], Any]]:
-        """Passes of the model: the windows, every layer's states, and where each window starts."""
+    def _packed(
+        self, windows: Sequence[Window], depth: int
+    ) -> Iterator[tuple[list[int], list[Tensor], Any]]:
+        """Passes of the model: the windows, each layer's states, and where each window starts."""
         lengths = [len(window.ids) for window in windows]
         order = sorted(range(len(windows)), key=lengths.__getitem__)
         for numbers in minibatch_by_words(order, _PIECES_A_PASS, get_length=lengths.__getitem__):
-            outputs = self.compiled(pack).hidden_states([windows[n].ids for n in numbers])
+            outputs = self.compiled(pack).hidden_states([windows[n].ids for n in numbers], depth)
             yield numbers, outputs, np.cumsum([0, *(lengths[n] for n in numbers[:-1])])
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""A Hugging Face BERT's forward pass, on windows laid end to end so that nothing is padded."""
+"""The forward pass of BERT and its kin, on windows laid end to end so that nothing is padded."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 Step = Callable[[Tensor], Tensor]
+_ROBERTAS = ("roberta", "xlm-roberta", "camembert")
 
 
 def can_pack() -> bool:
@@ -57,13 +58,31 @@ class _Layer(NamedTuple):
             _norm(layer.output.LayerNorm),
         )
 
+    @classmethod
+    def of_distilbert(cls, layer: Any) -> "_Layer":
+        own = layer.attention
+        return cls(
+            _linear(own.q_lin, own.k_lin, own.v_lin),
+            _linear(own.out_lin),
+            _norm(layer.sa_layer_norm),
+            _linear(layer.ffn.lin1),
+            _linear(layer.ffn.lin2),
+            _norm(layer.output_layer_norm),
+        )
+
 
 class PackedBert:
     def __init__(self, model: Any) -> None:
         tables = model.embeddings
         self._words, self._norm = tables.word_embeddings.weight, _norm(tables.LayerNorm)
-        self._places = tables.position_embeddings.weight + tables.token_type_embeddings.weight[0]
-        self._layers = [_Layer.of(layer) for layer in model.encoder.layer]
+        self._places = tables.position_embeddings.weight
+        if model.config.model_type == "distilbert":
+            self._layers = [_Layer.of_distilbert(layer) for layer in model.transformer.layer]
+        else:
+            self._places = self._places + tables.token_type_embeddings.weight[0]
+            self._layers = [_Layer.of(layer) for layer in model.encoder.layer]
+        if model.config.model_type in _ROBERTAS:  # Their positions start after the padding's.
+            self._places = self._places[tables.padding_idx + 1 :]
         self._heads = model.config.num_attention_heads
 
     def _attend(self, projected: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:
@@ -77,17 +96,18 @@ class PackedBert:
         return mixed[0] if len(mixed) == 1 else torch.cat(mixed)
 
     @torch.no_grad()
-    def hidden_states(self, windows: Sequence[NDArray]) -> list[Tensor]:
+    def hidden_states(self, windows: Sequence[NDArray], depth: int | None = None) -> list[Tensor]:
         """The embeddings and then each layer's output, as (all the windows' pieces, width).
 
-        Windows of one length share their attention's calls if they come together.
+        It stops after `depth` layers. Windows of one length share their attention's calls if they
+        come together.
         """
         lengths = [len(ids) for ids in windows]
         runs = [(len(list(run)), length) for length, run in groupby(lengths)]
         ids = torch.from_numpy(np.concatenate(windows))
         places = torch.from_numpy(np.concatenate([np.arange(length) for length in lengths]))
         outputs = [states := self._norm(self._words[ids] + self._places[places])]
-        for layer in self._layers:
+        for layer in self._layers[:depth]:
             attended = self._attend(layer.query_key_value(states), runs)
             states = layer.first_norm(layer.mix(attended).add_(states))
             states = layer.second_norm(layer.narrow(F.gelu(layer.widen(states))).add_(states))
@@ -98,8 +118,8 @@ class PackedBert:
 def pack(model: Any) -> PackedBert | None:
     config = model.config
     fits = (
-        config.model_type == "bert"
-        and config.hidden_act == "gelu"
+        config.model_type in ("bert", "distilbert", *_ROBERTAS)
+        and getattr(config, "hidden_act", getattr(config, "activation", None)) == "gelu"
         and getattr(config, "position_embedding_type", "absolute") == "absolute"
         and not getattr(config, "is_decoder", False)
     )

@@ -76,21 +76,36 @@ def _piece_token_pairs(pieces: NDArray, tokens: NDArray) -> tuple[NDArray, NDArr
 
 def token_states(encoder: FrozenEncoder, docs: Sequence[Doc]) -> list[Tensor]:
     """Each token's mean over its word pieces; zeros for one that has none, such as a space."""
-    checkpoint = encoder.checkpoint
-    depth, device = checkpoint.model.config.num_hidden_layers, checkpoint.model.device
+    depth = encoder.checkpoint.model.config.num_hidden_layers
     layers = [round(depth * (i + 1) / _LAYERS) for i in range(_LAYERS)]
+    return pooled_states(encoder, docs, [doc.text for doc in docs], layers, _WINDOW)
+
+
+def pooled_states(
+    encoder: FrozenEncoder,
+    docs: Sequence[Doc],
+    texts: Sequence[str],
+    layers: Sequence[int],
+    window_size: int,
+    shift: int = 0,
+) -> list[Tensor]:
+    """Encode `texts`, and average the `layers` over each token's word pieces.
+
+    Each text has its Doc's tokens at their own offsets, plus `shift`.
+    """
+    checkpoint, device = encoder.checkpoint, encoder.checkpoint.model.device
     bounds = [doc.to_array([IDX, LENGTH]).astype(np.int64).cumsum(axis=1).T.copy() for doc in docs]
-    totals = [torch.zeros(len(doc), _LAYERS * checkpoint.width, device=device) for doc in docs]
+    totals = [torch.zeros(len(doc), len(layers) * checkpoint.width, device=device) for doc in docs]
     counts = [np.zeros(len(doc), np.float32) for doc in docs]
     context = min(_CONTEXT, checkpoint.window // 8)
-    windows = checkpoint.windows([doc.text for doc in docs], context=context, size=_WINDOW)
+    windows = checkpoint.windows(texts, context=context, size=window_size)
     for window, states in encoder.states(windows, layers):
-        piece, token = _piece_token_pairs(window.offsets.T, bounds[window.text])
+        piece, token = _piece_token_pairs(window.offsets.T - shift, bounds[window.text])
         own = states[window.own].flatten(1)[piece]
         totals[window.text].index_add_(0, torch.as_tensor(token, device=device), own)
         np.add.at(counts[window.text], token, 1)
     return [
-        total / total.new_tensor(count).clamp(min=1)[:, None]
+        total.div_(total.new_tensor(count).clamp(min=1)[:, None])
         for total, count in zip(totals, counts, strict=True)
     ]
 
