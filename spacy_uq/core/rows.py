@@ -48,6 +48,23 @@ class Rows:
         return replace(some, doc=(np.cumsum(kept) - 1)[some.doc].astype(self.doc.dtype))
 
 
+def _with_docs(table: Table, numbers: NDArray) -> Table:
+    """Give Doc i the number `numbers[i]`, in inner tables too."""
+    inner = table._mapped(np.arange(len(table)), lambda each: _with_docs(each, numbers))
+    return replace(inner, doc=numbers[table.doc].astype(table.doc.dtype))
+
+
+def _in_order_of_docs(table: Table) -> Table:
+    return table._mapped(np.argsort(table.doc, kind="stable"), _in_order_of_docs)
+
+
+def rejoined(parts: Sequence[Table], masks: Sequence[NDArray]) -> Table:
+    """Undo `of_docs`: join tables that each have the Docs of one mask, in the order of the Docs."""
+    pairs = zip(parts, masks, strict=True)
+    numbered = [_with_docs(part, np.flatnonzero(mask)) for part, mask in pairs]
+    return _in_order_of_docs(joined(numbered, [0] * len(parts)))
+
+
 def _equally_wide(arrays: list[NDArray]) -> list[NDArray]:
     """Pad arrays with zero columns, for labels that a source first met in a later batch."""
     if arrays[0].ndim == 1 or arrays[0].shape[1] == (width := max(a.shape[1] for a in arrays)):

@@ -12,7 +12,7 @@ from .fitted import Calibration
 from .fitting import by_folds, cross_fitted
 from .periods import with_period
 
-_FOLDS = 10
+_FOLDS, _FOLDS_TO_REDACT = 10, 3  # Each fold fits a redactor anew, which is slow.
 _HIGHER_RISKS = (0.15, 0.2, 0.3, 0.5)
 
 
@@ -24,7 +24,7 @@ def _made_again(promise: Promise, trial: Trial) -> Promise | None:
     """
     for risk in (trial.risk, *(risk for risk in _HIGHER_RISKS if risk > trial.risk)):
         try:
-            return promise.fit(promise.level, replace(trial, risk=risk))
+            return promise.fit(promise.level, replace(trial, risk=risk, fewest_docs=1))
         except Refusal:
             continue
     return None
@@ -60,4 +60,5 @@ def cross_checked(
             answers, trial = promise.apply(predictions.of_docs(held), answers), trial.after(promise)
         return answers
 
-    return by_folds(evidence, _FOLDS, answers_for)
+    n_folds = _FOLDS_TO_REDACT if calibration.detail.words else _FOLDS
+    return by_folds(evidence, n_folds, answers_for)

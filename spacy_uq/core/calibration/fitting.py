@@ -16,7 +16,7 @@ from ..predictions import Answers, ClassPredictions, Predictions
 from ..promises import PROMISES
 from ..promises.protocol import Trial
 from ..promises.refusal import CalibrationError, Refusal, require
-from ..rows import joined
+from ..rows import joined, rejoined
 from .calibrators import Calibrator, calibrator_for
 from .drift import DriftBaseline
 from .fitted import Calibration, features_of
@@ -37,12 +37,12 @@ def by_folds(
     Copies of a text are always in the same fold.
     """
     fold = evidence.docs.folds(n_folds)
-    parts = [answers_for(fold == number) for number in np.unique(fold)]
-    back_in_order = np.argsort(np.argsort(fold[evidence.doc], kind="stable"))
-    answers = joined(parts, [0] * len(parts)).take(back_in_order)
-    # Each fold numbered its own Docs from 0, so whatever names a Doc is taken from the whole.
+    masks = [fold == number for number in np.unique(fold)]
+    answers = rejoined([answers_for(mask) for mask in masks], masks)
+    # Rows are not always in the order of their Docs.
+    in_row_order = np.argsort(np.argsort(evidence.doc, kind="stable"))
     failed_docs = evidence.predictions.uncalibrated().failed_docs
-    return replace(answers, doc=evidence.doc, failed_docs=failed_docs)
+    return replace(answers.take(in_row_order), failed_docs=failed_docs)
 
 
 def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ...stats.rates import Estimate, estimate
 from ..evidence import Evidence
 from ..predictions import Answers, Detail, Predictions
+from .refusal import MIN_DOCS
 
 Level = float | Mapping[str, float]  # one for all, or one for each label
 Verdict = Literal["kept", "within noise", "broken", "withdrawn"]
@@ -27,6 +28,8 @@ class Trial:
     learning: float = 0.0  # see `Request`
     # The same rows, as a model that knows their copies predicts them. Texts may recur in use.
     recurring: "Trial | None" = None
+    # The Docs that a promise about entities or tags needs. A fold that only checks one needs fewer.
+    fewest_docs: int = MIN_DOCS
 
     @property
     def fairest(self) -> Answers:

@@ -109,8 +109,14 @@ class Recall:
         lowest = self.threshold
         labels = lowest.keys() if isinstance(lowest, Mapping) else self._labels(evidence)
         wanted = _true(evidence, labels if label is None else [label])
-        needed = [lowest[x] for x in wanted.name] if isinstance(lowest, Mapping) else lowest
-        return Tally(wanted.doc, wanted.candidate_score >= needed)
+        # The answers say which near misses are candidates. A cross-check sets that fold by fold.
+        near = answers.near_misses
+        assert near is not None
+        names = np.array(evidence.names, object)[near.label]
+        offered = set(zip(near.doc, near.start, near.end, names, strict=True))
+        spans = zip(wanted.doc, wanted.start, wanted.end, wanted.name, strict=True)
+        is_offered = np.array([span in offered for span in spans], bool)
+        return Tally(wanted.doc, is_offered | (wanted.candidate_score >= 1))
 
     def check(self, evidence: SpanEvidence, answers: Answers) -> Check:
         def measure(label: str | None, error: float = 0.05) -> Estimate | None:

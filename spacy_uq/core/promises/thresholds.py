@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...stats.guarantees import needed_for_promise
 from ...stats.rates import Rates, Sampling
 from .protocol import Trial
-from .refusal import MIN_DOCS, Refusal, shortage
+from .refusal import Refusal, shortage
 
 Search = Callable[[Sequence[Rates], float, float, float], float | None]
 
@@ -26,7 +26,7 @@ class RateAtRisk:
 
         `best_seen` describes how the model did. The refusal quotes it if there were enough rows.
         """
-        n_docs, min_docs = self.sampling.n_groups, MIN_DOCS * self.sampling.pooled
+        n_docs, min_docs = self.sampling.n_groups, trial.fewest_docs * self.sampling.pooled
 
         def find(level: float, growth: float) -> float | None:
             enough = n_docs * growth >= max(min_docs, 1)
