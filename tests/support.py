@@ -116,9 +116,11 @@ class Case:
     mode: str | None = None
     scores: str | None = None  # the factory under a uq_confidence
     head: str | None = None  # the task of a Hugging Face model, or of a cascade
+    few_shot: bool = False  # fitted in closed form, on a tiny encoder
 
     def __str__(self):
-        return "-".join(filter(None, (self.factory, self.mode, self.scores, self.head)))
+        parts = (self.factory, self.mode, self.scores, self.head, self.few_shot and "few_shot")
+        return "-".join(filter(None, parts))
 
     @property
     def kind(self):
@@ -145,12 +147,16 @@ class Case:
         return list(doc.spans[self.group] if self.group else doc.ents)
 
     def config(self, **model):
+        if self.few_shot:
+            name = str(_hugging_face_model("ner"))
+            return {"model": {"@architectures": "spacy-uq.FewShotTagger.v1", "name": name} | model}
         base = copy.deepcopy(TEXT_MODEL if self.classifies else SEQUENCE_MODEL)
         return {"model": base | model} | ({"mode": self.mode, "n_samples": 4} if self.mode else {})
 
 
 TEXTCAT, MULTILABEL = Case("uq_textcat", "cvae"), Case("uq_textcat_multilabel", "cvae")
 NER, TAGGER = Case("uanet_ner"), Case("uanet_tagger")
+FEW_SHOT_NER = Case("uanet_ner", few_shot=True)
 CLASSIFIERS = [Case(f, mode) for f in ("uq_textcat", "uq_textcat_multilabel") for mode in MODES]
 FACTORIES = [TEXTCAT, MULTILABEL, NER, TAGGER]
 STOCK = [Case("uq_confidence", scores=name) for name in ("ner", "textcat", "textcat_multilabel")]
@@ -162,9 +168,9 @@ STOCK_TAGGER, SPANCAT, SINGLELABEL, CUSTOM_CATS, CUSTOM_SPANS = (
 HF_TEXTCAT, HF_NER = (Case("uq_huggingface", head=task) for task in ("textcat", "ner"))
 OTHERS = [*STOCK, STOCK_TAGGER, SPANCAT, CUSTOM_CATS, CUSTOM_SPANS, HF_TEXTCAT, HF_NER]
 CASCADES = [Case("uq_cascade", head=task) for task in ("textcat", "ner")]
-KINDS = [*FACTORIES, *OTHERS]
+KINDS = [*FACTORIES, FEW_SHOT_NER, *OTHERS]
 every_scorer = pytest.mark.parametrize(
-    "case", [*CLASSIFIERS, NER, TAGGER, *OTHERS, *CASCADES], ids=str
+    "case", [*CLASSIFIERS, NER, TAGGER, FEW_SHOT_NER, *OTHERS, *CASCADES], ids=str
 )
 every_kind = pytest.mark.parametrize("case", KINDS, ids=str)
 every_trained_kind = pytest.mark.parametrize(
@@ -249,7 +255,7 @@ def trained(case):
         fast, strong = (STOCK[1], TEXTCAT) if case.classifies else (STOCK_NER, NER)
         return spacy_uq.cascade(clone(trained(fast)), clone(trained(strong)), TEXTS, budget=0.5)
     if case.spacy_trains_it:
-        return train(blank(case), epochs={NER: 12, STOCK_TAGGER: 2}.get(case, 6))
+        return train(blank(case), epochs={NER: 12, FEW_SHOT_NER: 1, STOCK_TAGGER: 2}.get(case, 6))
     return blank(case) if case.head else fit_custom(blank(case), TRAIN)
 
 

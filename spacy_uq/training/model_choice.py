@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from spacy.language import Language
 from thinc.api import Config
 
 from ..core.predictions import Task
-from ..core.timing import Stopwatch
-from ..files.labelled.dataset import Dataset
 from ..files.rows import log
 from ..models.pretrained.checkpoint import Checkpoint
 from .config import NO_ENCODER, ModelOptions, load_config_for
@@ -20,7 +17,7 @@ from .recipes.protocol import Recipe
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_WORTHWHILE_GAIN = {"textcat": 0.01, "textcat_multilabel": 0.01, "ner": 0.02}
+_WORTHWHILE_GAIN = 0.01
 
 
 def recipe_for(config: Config, task: Task, options: ModelOptions) -> Recipe:
@@ -55,9 +52,14 @@ def pretrained_rival(data: TrainingData, recipe: Recipe) -> Recipe | None:
     options, lang = recipe.options, recipe.config["nlp"]["lang"]
     if options.wants_network or options.encoder:
         return None
-    if not (name := next(filter(None, (each.pretrained_config(data) for each in RECIPES)), None)):
+    offers = [(kind, name) for kind in RECIPES if (name := kind.pretrained_config(data))]
+    if not offers:
         return None
-    encoder = ENGLISH_ENCODER if lang == "en" else MULTILINGUAL_ENCODER
+    kind, name = offers[0]
+    if lang == "en":
+        encoder = kind.english_encoder or ENGLISH_ENCODER
+    else:
+        encoder = kind.multilingual_encoder or MULTILINGUAL_ENCODER
     try:
         checkpoint = Checkpoint.load(encoder)
     except (OSError, ValueError) as error:
@@ -73,7 +75,7 @@ def better_model(scratch: Trained, rival: Recipe, holdout: Holdout) -> tuple[Tra
     """Train the pretrained rival, and return the better of the two models with the reason."""
     trial, compared = rival.trial(holdout), holdout.comparison_rows
     without, with_encoder = holdout.quality(scratch), holdout.quality(trial.trained)
-    gain, worthwhile = with_encoder - without, _WORTHWHILE_GAIN[rival.task]
+    gain = with_encoder - without
 
     where = holdout.how_compared
     if trial.n_rows is not None:
@@ -83,30 +85,14 @@ def better_model(scratch: Trained, rival: Recipe, holdout: Holdout) -> tuple[Tra
         f"{where}, {measure} is {with_encoder:.1%} with {rival.encoder_name} and {without:.1%} "
         "from scratch."
     )
-    if rival.task == "ner":
-        margin = 0.0
-        cost = (
-            f" Here the encoder slows it from about {_words_a_second(scratch.nlp, compared):,.0f} "
-            f"words a second to {_words_a_second(trial.trained.nlp, compared):,.0f}."
-        )
-    else:
-        # Rule of three: a difference of up to 3/n can go unseen in n texts.
-        margin, cost = 3 / len({row.text for row in compared.rows}), ""
+    # Rule of three: a difference of up to 3/n can go unseen in n texts.
+    margin = 3 / len({row.text for row in compared.rows})
 
-    if gain + margin <= worthwhile:
+    if gain + margin <= _WORTHWHILE_GAIN:
         choice = "Chose the model trained from scratch, which is about as good and faster."
-        return scratch, f"{choice} {figures}{cost}"
-    if gain <= worthwhile:
+        return scratch, f"{choice} {figures}"
+    if gain <= _WORTHWHILE_GAIN:
         figures += " So few texts cannot show that it is not needed."
     trial.finish()
-    why = f"Chose the pretrained encoder. {figures} For speed, pass --encoder none.{cost}"
+    why = f"Chose the pretrained encoder. {figures} For speed, pass --encoder none."
     return trial.trained, why
-
-
-def _words_a_second(nlp: Language, data: Dataset) -> float:
-    # Reloading the weights empties the encoder's cache, which would flatter its speed.
-    nlp = nlp.from_bytes(nlp.to_bytes(exclude=["vocab"]))
-    docs, watch = [nlp.make_doc(row.text) for row in data.rows], Stopwatch()
-    with watch.running(sum(map(len, docs))):
-        list(nlp.pipe(docs))
-    return float(f"{watch.words_a_second:.2g}")

@@ -45,7 +45,7 @@ _NOTHING_SAMPLED = (
     "different labelled texts or more that were drawn at random."
 )
 _EXTRAS_UNUSED = (
-    "This model is a network, which learns only from true labels. It made no use of unlabelled "
+    "This model learns only from true labels. It made no use of unlabelled "
     "texts, weak labels or the labels' descriptions."
 )
 _NETWORK_NEEDS_LABELS = (
@@ -80,14 +80,21 @@ def train_and_calibrate(
     articles = data.sampled
     # Only a promise that the user asked for may take Docs away from training.
     calibration_share = share_for_promises(articles, asked.levels)
-    data = _usable_rows(data, calibration_share, notes)
+    data = _usable_rows(data, notes)
     recipe = _checked_recipe(data, options)
-    rival = pretrained_rival(data, recipe)
+    rival, why = pretrained_rival(data, recipe), ""
+    if rival is not None and rival.why_it_needs_no_rival:
+        why = f"Chose the pretrained encoder {rival.encoder_name}. {rival.why_it_needs_no_rival}"
+        recipe, rival = rival, None
+        log.info(why)
+    few_docs = FEWEST_TEXTS <= distinct_texts(articles) < 5 * FEWEST_TEXTS
+    if few_docs and not (calibration_share or recipe.keeps_docs_whole):
+        data = _in_sentences(data)
     holdout = recipe.holdout(data, calibration_share)
     if rival is not None and distinct_texts(data.whole) < FEWEST_TEXTS:
         # Too few labels are left to compare two models, and the encoder knows what names mean.
         recipe, rival = rival, None
-    trained, why = recipe.fit(holdout.training, holdout.dev), ""
+    trained = recipe.fit(holdout.training, holdout.dev)
     if rival is not None:
         scratch, (trained, why) = trained, better_model(trained, rival, holdout)
         recipe = recipe if trained is scratch else rival
@@ -145,13 +152,14 @@ def _with_usual_promises(asked: Request, data: TrainingData) -> Request:
     return replace(asked, levels=levels, max_novelty=max_novelty).for_task(data.task)
 
 
-def _usable_rows(
-    data: TrainingData, calibration_share: float | None, notes: list[str]
-) -> TrainingData:
+def _in_sentences(data: TrainingData) -> TrainingData:
+    return replace(data, sampled=by_sentence(data.sampled), train_only=by_sentence(data.train_only))
+
+
+def _usable_rows(data: TrainingData, notes: list[str]) -> TrainingData:
     """Cut a few long Docs into sentences. If too few rows are sampled, let them all train."""
-    if distinct_texts(data.sampled) < 5 * FEWEST_TEXTS and not calibration_share:
-        sampled, train_only = by_sentence(data.sampled), by_sentence(data.train_only)
-        data = replace(data, sampled=sampled, train_only=train_only)
+    if distinct_texts(data.sampled) < FEWEST_TEXTS:
+        data = _in_sentences(data)
     can_train = data.train_only.rows or data.needs_no_true_label
     if can_train and distinct_texts(data.sampled) < FEWEST_TEXTS:
         _warn(_NOTHING_SAMPLED, notes)

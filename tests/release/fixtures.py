@@ -82,6 +82,7 @@ def pipelines():
     crf = {"encoder": block("RelativeTransformer", **attention), "crf": True, "refiner": None}
     yield "crf", TAGGER, {"tok2vec": words, **crf}
     yield "few_shot", TEXTCAT, block("FewShotClassifier", name="tiny", max_anchors=16)
+    yield "few_shot_ner", NER, block("FewShotTagger", name="tiny")
     yield (
         "pretrained",
         NER,

@@ -141,13 +141,6 @@ def test_many_rows_are_split_and_the_encoder_learns_them_all(
     assert trained_on(ROWS[:200]).mean() == pytest.approx(0.7, abs=0.01)
 
 
-def test_entities_try_the_encoder_and_say_what_it_costs(tiny_default, small_networks):
-    done = run("train", saved_rows(ROWS[:60]), "-o", "model", "--task", "ner")
-    assert done.stderr.count("Training uanet_ner") == 2 and "words a second" in done.stderr
-    pretrained = "transformer" in load_config("model/config.cfg")["paths"]
-    assert pretrained == ("Chose the pretrained" in done.stderr)
-
-
 def test_spacy_train_fits_the_config(tmp_path):
     commands.convert(saved_rows(TRAIN[:100]), "train.spacy")
     paths = {"train": "train.spacy", "dev": "train.spacy"}

@@ -14,10 +14,14 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from thinc.api import Model
 
+from ...core.copies import copy_groups
 from ...models import task
+from ...models.few_shot_tagger.fitting import TaggedDocs, TaggerFit
 from ...models.plain_docs import accept_docs
+from ...stats.rates import NO_CUSTOMER
 from ..sources.scores.tags import MISSING, TokenScores
 from ..sources.tokens import Tokens
+from . import training_texts
 from .targets import Targets, read_targets
 from .taught_tags import soft_targets
 from .trainable import LEAST_PROBABILITY, TrainableSource
@@ -120,6 +124,42 @@ class SequencePipe(TrainableSource):
                 "Nothing is learnt from them.",
                 stacklevel=2,
             )
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: Iterable[str] | None = None,
+    ) -> None:
+        """Create new weights. A model that is fitted in closed form is also fitted."""
+        super().initialize(get_examples, nlp=nlp, labels=labels)
+        if task.network_of(self.model).is_closed_form:
+            self.fit_closed_form(list(get_examples()))
+
+    def fit_closed_form(
+        self,
+        examples: Sequence[Example],
+        customers: NDArray | None = None,
+        weights: NDArray | None = None,
+    ) -> TaggerFit:
+        """Fit a `FewShotTagger` anew, on these examples alone.
+
+        Examples that have one number in `customers` are left out together, as near-copies are.
+        `weights` says how far to trust each example's annotation, and is 1 by default.
+        """
+        docs = [example.predicted for example in examples]
+        targets = [gold.targets for gold in self._checked_gold(examples)]
+        units = groups = copy_groups([doc.text for doc in docs])
+        if customers is not None:
+            units = np.where(customers == NO_CUSTOMER, groups, customers)
+        trust = np.ones(len(docs)) if weights is None else weights
+        data = TaggedDocs(docs, targets, trust, groups, units)
+        fit = TaggerFit(self.model, data, n_tags=len(self.tags), entities=self.task == "ner")
+        learnt = (doc for doc, tags in zip(docs, targets, strict=True) if (tags != MISSING).any())
+        training_texts.forget_all(self.model)
+        training_texts.remember(self.model, (doc.text for doc in learnt))
+        return fit
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
         self._warned_of_masking = False

@@ -6,12 +6,13 @@ from ...core.calibration.cross_checking import cross_checked
 from ...core.calibration.fitted import Calibration
 from ...core.calibration.fitting import fit_calibration
 from ...core.calibration.request import Request
+from ...core.predictions import Detail
 from ...files.labelled.dataset import Dataset
 from ...files.rows import log
 from ...stats.learning_curve import learning_exponent
 from ..labelled_files import TrainingData
 from ..split import distinct_texts
-from .protocol import LeftOutPredictions, Scored, Trained
+from .protocol import LeftOutEvidence, LeftOutPredictions, Scored, Trained
 
 
 def _left_out(trained: Trained) -> LeftOutPredictions:
@@ -28,6 +29,7 @@ class LeaveOut:
     def __init__(self, data: TrainingData) -> None:
         self.training = data
         self.dev: Dataset | None = None
+        self._found: LeftOutEvidence | None = None  # What `calibrate` was given.
         self.calibration_rows = data.sampled
         self.comparison_rows = data.sampled if data.sampled.rows else data.whole
         self.how_compared = "In cross-validation"
@@ -43,12 +45,13 @@ class LeaveOut:
             "turn, so the promises are approximate. The report judges each text by thresholds that "
             "were set on other texts, so its shares differ a little from the promises' own."
         )
-        found = _left_out(trained).evidence
+        detail = request.for_task(trained.source.task).detail | Detail(tokens=True)
+        self._found = found = _left_out(trained).evidence(detail)
         request = replace(request, learning=learning_exponent(found.curve))
         return fit_calibration(found.unseen, request, found.bank, found.recurring)
 
     def score(self, trained: Trained, risk: float) -> Scored:
-        found = _left_out(trained).evidence
+        found = self._found or _left_out(trained).evidence(Detail(signals=True))
         if (calibration := trained.source.calibration.current()) is None:
             answers = found.unseen.predictions.uncalibrated()
         else:

@@ -38,8 +38,8 @@ class LeftOutPredictions(Protocol):
     def quality(self, data: Dataset) -> float:
         """Accuracy or F1 on `data`, whose rows the model was fitted on."""
 
-    @property
-    def evidence(self) -> LeftOutEvidence: ...
+    def evidence(self, detail: Detail) -> LeftOutEvidence:
+        """Judge the sampled rows, with at least the `detail` that the promises need."""
 
 
 @dataclass(frozen=True)

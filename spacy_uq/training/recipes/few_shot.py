@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -180,8 +180,7 @@ class _LeftOutTexts:
     def quality(self, data: Dataset) -> float:
         return self.left_out.score({row.text for row in data.rows})
 
-    @cached_property
-    def evidence(self) -> LeftOutEvidence:
+    def evidence(self, detail: Detail) -> LeftOutEvidence:
         """Judge each sampled text both as a new text, and as a text that recurs.
 
         Without its copies, a text that recurs looks strange and abstains. The saved model knows

@@ -9,7 +9,7 @@ from ...files.labelled.dataset import Dataset
 from ...files.rows import log
 from ...pipeline.components.trainable import TrainableSource
 from .. import loop
-from ..config import FEW_WORDS, SIBLINGS, ModelOptions, fit_length, word_count
+from ..config import SIBLINGS, ModelOptions, fit_length
 from ..holdouts.protocol import Trained
 from ..labelled_files import TrainingData
 from ..parts import set_aside_dev
@@ -26,13 +26,6 @@ class NetworkRecipe(Recipe):
         if options.named_encoder:
             return f"{SIBLINGS.get(data.task, data.task)}_trf"
         return data.task
-
-    @staticmethod
-    def pretrained_config(data: TrainingData) -> str | None:
-        # On a larger corpus, a second and slower training would cost too much.
-        if data.task == "ner" and word_count(data.whole) <= FEW_WORDS:
-            return "ner_pretrained"
-        return None
 
     def drop_encoder(self) -> None:
         if "transformer" in self.config["paths"]:

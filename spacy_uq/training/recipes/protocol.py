@@ -37,6 +37,13 @@ class Recipe(ABC):
     is_quick: ClassVar[bool] = False
     # Whether it learns from unlabelled texts, weak labels and the labels' descriptions.
     uses_extras: ClassVar[bool] = False
+    # Whether a few long Docs can train it uncut, because none has to be held out.
+    keeps_docs_whole: ClassVar[bool] = False
+    # Its default encoders. If these are None, it takes the sentence encoders of `model_choice.py`.
+    english_encoder: ClassVar[str | None] = None
+    multilingual_encoder: ClassVar[str | None] = None
+    # If this is set, its pretrained config is taken without training another model to compare.
+    why_it_needs_no_rival: ClassVar[str] = ""
 
     def __init__(self, config: Config, task: Task, options: ModelOptions) -> None:
         self.config, self.task, self.options = config, task, options
@@ -63,7 +70,7 @@ class Recipe(ABC):
 
     @staticmethod
     def pretrained_config(data: TrainingData) -> str | None:
-        """A shipped config with a pretrained encoder, to compare with a model that has none."""
+        """A shipped config with a pretrained encoder, to replace a model that has none."""
         return None
 
     @abstractmethod

@@ -1,0 +1,1 @@
+"""A tagger or entity recogniser that is fitted in closed form, for few labels."""
