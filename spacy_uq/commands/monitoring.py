@@ -29,6 +29,7 @@ def _status(nlp: Language, found: Findings) -> Status:
     if rows := found.traffic:
         texts = progress((row.text for row in rows), "Scoring", len(rows))
         status.traffic = traffic_of(nlp, found.source, found.calibration, texts)
+        status.traffic_waiting = found.waiting
         status.traffic_places = [row.place for row in rows]
         if not redacts(nlp):  # A redactor's report must not quote what is to be hidden.
             status.traffic_texts = [row.text for row in rows]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.audits.frequent import Census
 from ..core.audits.progress import Progress
@@ -24,6 +25,7 @@ _MATERIAL = 0.02
 @dataclass
 class ReviewedRows:
     traffic: list[Row] = field(default_factory=list)  # Every row, or none if the file was cut down.
+    waiting: NDArray | None = None  # Marks the rows of `traffic` that are in a backlog.
     seen: list[Row] = field(default_factory=list)
     progress: Progress | None = None  # Its backlog has an entry for each of `seen`.
     census: Census | None = None  # Its mask has an entry for each of `seen`.
@@ -44,6 +46,7 @@ class ReviewedRows:
         pairs = found._in_order(found._once_each(found._own(file, calibration), task))
         served = ServedRows(pairs, calibration, task)
         found.traffic = served.rows if served.is_all_the_traffic else []
+        found.waiting = served.progress.backlog[: len(found.traffic)]
         copies, seen = reviews_of_copies(served), served.labelled & served.due
         seen[list(copies)] = True
         found.seen = [copies.get(i, served.rows[i]) for i in np.flatnonzero(seen).tolist()]

@@ -12,6 +12,7 @@ from ..core.audits.draw import abstaining_docs
 from ..core.calibration.drift import MIN_TEXTS
 from ..core.calibration.fitted import Calibration
 from ..core.predictions import Answers, Predictions
+from .shares import Predicted
 
 _STRANGE = 0.95
 _EXAMPLES = 5
@@ -31,16 +32,19 @@ class DocFigures(NamedTuple):
     abstains: NDArray
     answered: NDArray  # This and `decided` come from `answered_by_doc`.
     decided: NDArray
+    labels: NDArray  # A classifier's, as `Predicted` has them. Otherwise it is empty.
 
     @classmethod
     def of(
         cls, calibration: Calibration, predictions: Predictions, profile: Mapping[str, NDArray]
     ) -> "DocFigures":
         answers, count = calibration.apply(predictions), len(profile["length"])
+        labels = predictions.label if answers.chosen is None else answers.chosen
         return cls(
             calibration.drift_profile(profile, predictions),
             abstaining_docs(answers, count),
             *answered_by_doc(answers, count),
+            labels[:0] if predictions.pooled else labels,
         )
 
     @classmethod
@@ -57,6 +61,11 @@ class Traffic:
     positions: NDArray  # Each Doc's position among the given texts, counting empty ones.
     hashes: NDArray
     alpha: float
+
+    @property
+    def predicted(self) -> Predicted:
+        """What a classifier did with each text."""
+        return Predicted(self.hashes, self.docs.abstains, self.docs.labels)
 
     @cached_property
     def strangeness(self) -> NDArray:

@@ -19,6 +19,7 @@ from ..pipeline.sources.protocol import Source, choose_sources, routes
 from ..pipeline.sources.redactor import predictions_of
 from .alarms import Monitoring
 from .reviewed import NO_AUDIT, Review, Reviewed
+from .shares import shares_from_reviews
 from .traffic import DocFigures, Traffic
 
 DRIFT_ALPHA = 0.01
@@ -122,8 +123,9 @@ def monitor(
 
     Returns the `precision` delivered, between `low` and `high`; how many Docs were `audited`;
     whether any promise is `broken`; and `broken_at`, the alarm's index in `reviewed`. Each promise
-    has its own under `promises`. Unlabelled texts or Docs give only `traffic`: drift, strange
-    texts and the share answered, which cannot show a broken promise.
+    has its own under `promises`. A classifier's `shares` are each label's share of the traffic.
+    Unlabelled texts or Docs give only `traffic`: drift, strange texts and the share answered,
+    which cannot show a broken promise.
     """
     check_share("alpha", alpha)
     if isinstance(reviewed, str | Doc | Example):
@@ -135,7 +137,10 @@ def monitor(
         texts = list(items) if len(found) > 1 else items
         return {x: {"traffic": traffic_of(nlp, *pair, texts).figures} for x, pair in found.items()}
     monitored = _on_examples(nlp, found, items, alpha, groups)
-    figures = {name: each.figures for name, each in monitored.items()}
+    figures = {
+        name: each.figures | {"shares": shares_from_reviews(each.rows)}
+        for name, each in monitored.items()
+    }
     for name, each in figures.items():
         for note in each["notes"]:
             warnings.warn(f"{name}: {note}", stacklevel=2)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from numpy.typing import NDArray
 from spacy.language import Language
 
 from ..core.calibration.fitted import Calibration
@@ -24,6 +25,7 @@ class Findings(NamedTuple):
     monitoring: Monitoring | None  # None if the file has no labels.
     traffic: Sequence[Row]  # Empty if the file was cut down to the reviewed rows.
     notes: Sequence[str]  # What is odd about the file.
+    waiting: NDArray | None = None  # Marks the rows of `traffic` that are in a backlog.
 
 
 def _calibration_of(source: Source) -> Calibration:
@@ -72,7 +74,7 @@ def _reviewed(
         collector = match.add_to(watching(nlp, source, calibration))
         monitoring = monitoring_of(collector, review, alpha, len(found))
         _require_measured(monitoring, source, file)
-        yield Findings(source, calibration, monitoring, rows.traffic, rows.notes)
+        yield Findings(source, calibration, monitoring, rows.traffic, rows.notes, rows.waiting)
 
 
 def examine_file(

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from numpy.typing import NDArray
+
 from ..core.promises import PROMISES
 from ..core.words import noun
 from ..monitoring.alarms import Monitoring
+from ..monitoring.shares import shares_from_reviews, shares_of_traffic
 from ..monitoring.traffic import Traffic
 from .wording import Figures, percent
 
@@ -20,6 +23,7 @@ REMEDY = (
     "answers."
 )
 _QUOTED_CHARACTERS = 200
+_SHARES_PRINTED = 10
 
 
 def excerpt(text: str) -> str:
@@ -35,6 +39,7 @@ class Status:
     traffic: Traffic | None = None
     traffic_places: Sequence[str] = ()
     traffic_texts: Sequence[str] = field(default=(), repr=False)  # none if they are secret
+    traffic_waiting: NDArray | None = None  # Marks the texts that reviewers have yet to reach.
 
     def _placed(self, figures: Mapping[str, Any]) -> dict[str, Any]:
         """Add the place in the file beside each index into the reviewed rows."""
@@ -47,10 +52,23 @@ class Status:
             placed[key] = {name: self._placed(inner) for name, inner in figures[key].items()}
         return placed
 
+    def _shares(self, monitoring: Monitoring) -> dict[str, Any]:
+        """Estimate each label's share, and count the texts that the shares are of."""
+        rows = monitoring.rows
+        if self.traffic is None or rows.evidence.predictions.pooled:
+            return {"shares": shares_from_reviews(rows), "shares_of": None}
+        predicted = self.traffic.predicted
+        if self.traffic_waiting is not None:
+            # Reviews of one time say nothing of a topic that came up at another.
+            predicted = predicted.take(~self.traffic_waiting[self.traffic.positions])
+        return {"shares": shares_of_traffic(rows, predicted), "shares_of": len(predicted.hashes)}
+
     @cached_property
     def figures(self) -> dict[str, Any]:
         """All the figures, as values that JSON can hold. docs/commands.md explains the keys."""
         figures = self._placed(self.monitoring.figures) if self.monitoring else {}
+        if self.monitoring is not None:
+            figures |= self._shares(self.monitoring)
         figures["notes"] = [*self.notes, *figures.get("notes", ())]
         if self.traffic is not None:
             texts = self.traffic_texts
@@ -111,6 +129,28 @@ def counts(figures: Figures) -> str:
     )
 
 
+def shares_heading(figures: Figures) -> str:
+    if (count := figures["shares_of"]) is None:
+        return (
+            "Each label's share of the traffic, with a 95% interval, from the reviewed rows alone. "
+            "The whole of `predict`'s output would give narrower ones."
+        )
+    texts = f"these {count:,} texts"
+    if count < figures["traffic"]["texts"]:
+        texts = f"the {count:,} texts from times that the reviewers have covered"
+    return f"Each label's share of {texts}, corrected by the reviews, with a 95% interval."
+
+
+def share_lines(figures: Figures) -> Iterator[str]:
+    yield shares_heading(figures)
+    shares = list(figures["shares"].items())
+    for label, own in shares[:_SHARES_PRINTED]:
+        share, low, high = (percent(own[key]) for key in ("share", "low", "high"))
+        yield f"  {label}: {share} ({low} to {high})"
+    if more := len(shares[_SHARES_PRINTED:]):
+        yield f"  --json and --html have {more:,} more."
+
+
 def traffic_lines(traffic: Figures) -> Iterator[str]:
     if traffic["answered"] is not None:
         yield (
@@ -143,6 +183,8 @@ def paragraphs(component: str, figures: Figures) -> Iterator[str]:
         if figures["broken"]:
             lines.append(REMEDY)
         yield "\n".join(lines)
+    if figures.get("shares"):
+        yield "\n".join(share_lines(figures))
     if traffic := figures.get("traffic"):
         quotes = (
             f"  {x['place']}: {excerpt(x['text'] or '(not shown)')}" for x in traffic["strangest"]
