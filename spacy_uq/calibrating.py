@@ -31,6 +31,7 @@ def calibrate(
     components: Iterable[str] | None = None,
     coverage: Level | None = None,
     precision: Level | None = None,
+    label_precision: Level | None = None,
     recall: Level | None = None,
     redact: Level | None = None,
     max_novelty: float | None = None,
@@ -45,6 +46,8 @@ def calibrate(
 
     coverage: the share of texts whose `label_set` holds the true label.
     precision: the share of answers that are right, among those where `abstain` is False.
+    label_precision: for multi-label, the share of the `labels` given that are right. The less
+        sure ones are held back.
     recall: the share of true entities that are in `doc._.candidates`.
     redact: the share of true mentions that `doc._.redactions` hides whole.
     max_novelty: a classifier also abstains on a text that is stranger than this share of the
@@ -67,7 +70,9 @@ def calibrate(
     examples cannot support a promise. Every promise holds only for text like the examples.
     """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
-    request = Request.of(risk, label_map, max_novelty, audit, **levels)
+    request = Request.of(
+        risk, label_map, max_novelty, audit, label_precision=label_precision, **levels
+    )
     sources = choose_sources(nlp, components)
     request.check_tasks([source.task for source in sources.values()])
     request.check_labels({label for source in sources.values() for label in source.labels})

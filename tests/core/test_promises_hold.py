@@ -12,7 +12,7 @@ import pytest
 from spacy_uq.core.calibration.fitting import fit_calibration
 from spacy_uq.core.calibration.request import Request
 
-from .worlds import Entities, LabelSets, Secrets, StrangeTexts, Texts, names
+from .worlds import Emotions, Entities, LabelSets, Secrets, StrangeTexts, Texts, names
 
 RISK, REPEATS = 0.1, 100
 
@@ -33,6 +33,17 @@ def precision(calibration, fresh, level, label=None):
     ends_a_tie = np.diff(answers.confidence[order], append=-1) < 0
     most = np.flatnonzero((running >= level) & ends_a_tie).max(initial=0) + 1
     return Result(right[answered].mean() if answered.any() else 1, answered.sum() / most)
+
+
+def label_precision(calibration, fresh, level, label=None):
+    answers = calibration.apply(fresh.predictions)
+    columns = slice(None) if label is None else fresh.names.index(label)
+    given, probs, truth = (
+        x[:, columns].ravel() for x in (answers.chosen, answers.probs, fresh.truth)
+    )
+    found = truth[np.argsort(-probs)].cumsum()
+    most = found[found >= level * np.arange(1, len(found) + 1)].max()
+    return Result(truth[given].mean() if given.any() else 1, truth[given].sum() / most)
 
 
 def coverage(calibration, fresh, level):
@@ -63,6 +74,7 @@ def redact(calibration, fresh, level):
 
 
 MEASURES = {"precision": precision, "coverage": coverage, "recall": recall, "redact": redact}
+MEASURES["label_precision"] = label_precision
 ON_AVERAGE = {"coverage"}
 
 
@@ -94,6 +106,8 @@ CASES = [
     Case("a weighted sample", Texts(skill=2, seen_when_unsure=4), 1000, both, 0.65),
     Case("strange texts abstain", StrangeTexts(skill=2), 400, {"precision": 0.9}, 0.4, 0.8),
     Case("label sets", LabelSets(), 300, both, 0.75),
+    Case("labels that err together", Emotions(6, alike=3), 500, {"label_precision": 0.8}, 0.4),
+    Case("given labels, each", Emotions(2), 1500, {"label_precision": each_label(2, 0.7)}, 0.5),
     Case("entities", Entities(), 60, pooled, 0.85),
     Case("tied entities", Entities(errors=0.2, rounding=2), 60, {"precision": 0.9}, 0.85),
     Case("one entity a Doc", Entities(one_entity=True), 120, pooled, 0.4),
@@ -135,3 +149,14 @@ def test_a_promise_holds_on_fresh_data_and_is_of_use(case):
             noise = np.sqrt(RISK * (1 - RISK) / REPEATS)
             assert (delivered < level).sum() / REPEATS <= RISK + 2 * noise, name
         assert use.sum() / REPEATS >= case.least_use, name
+
+
+def test_the_label_precision_that_costs_nothing_holds_and_changes_no_label():
+    rng, world = np.random.default_rng(0), Emotions(labels=4)
+    fresh, slack = world.fresh(rng, 10_000), []
+    for _ in range(REPEATS):
+        calibration = fit_calibration(world.sample(rng, 300), Request(adds_label_precision=True))
+        given = calibration.apply(fresh.predictions).chosen
+        assert (given == calibration.calibrator.apply(fresh.predictions).chosen).all()
+        slack.append(fresh.truth[given].mean() - calibration.summary["label_precision"])
+    assert np.mean(np.array(slack) < 0) <= RISK and np.mean(slack) < 0.1

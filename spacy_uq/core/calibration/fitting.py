@@ -13,7 +13,7 @@ from ...stats.rates import NO_CUSTOMER
 from ..audits.draw import Audit
 from ..evidence import Evidence, SpanEvidence, joined_evidence
 from ..predictions import Answers, ClassPredictions, Predictions
-from ..promises import PROMISES
+from ..promises import PROMISES, LabelPrecision
 from ..promises.protocol import Trial
 from ..promises.refusal import CalibrationError, Refusal, require
 from ..rows import joined, rejoined
@@ -191,17 +191,20 @@ def fit_calibration(
         known = given.of_docs(given.docs.trained_on)
         again = _with_training_texts(trial, known, answers_in_use(known.predictions))
         trial = replace(trial, recurring=again)
-    summary = _figures(trial, covered) | {"trained_on": trained_on, "max_novelty": max_novelty}
+    levels = request.for_task(predictions.task).levels
+    if request.adds_label_precision and (level := LabelPrecision.level_at_no_cost(trial)):
+        levels = {LabelPrecision.name: level, **levels}
     promises, refused = {}, {}
-    for name in filter(request.for_task(predictions.task).levels.__contains__, PROMISES):
+    for name in filter(levels.__contains__, PROMISES):
         try:
             if uncalibrated and PROMISES[name].needs_shared_labels:
                 raise uncalibrated
-            promises[name] = PROMISES[name].fit(request.levels[name], trial)
+            promises[name] = PROMISES[name].fit(levels[name], trial)
         except Refusal as refusal:
-            refused[name] = {"asked": request.levels[name], **refusal.figures}
+            refused[name] = {"asked": levels[name], **refusal.figures}
         else:
             trial = trial.after(promises[name])
+    summary = _figures(trial, covered) | {"trained_on": trained_on, "max_novelty": max_novelty}
     for name, promise in promises.items():
         summary |= {name: promise.level} | promise.figures(trial)
     audit = None

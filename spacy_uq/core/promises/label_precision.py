@@ -21,7 +21,6 @@ from ..saving import saved_as
 from ..words import chance, share, shares
 from .by_label import check_each, on_model_labels, require_known, threshold_of_each
 from .protocol import Check, Level, Tally, Trial
-from .refusal import MIN_DOCS
 from .thresholds import RateAtRisk
 
 _ROUND_LEVELS = [percent / 100 for percent in range(95, 25, -5)]
@@ -119,7 +118,7 @@ class LabelPrecision:
     def level_at_no_cost(trial: Trial) -> float | None:
         """The highest round level that can be promised without holding any label back."""
         rate, given = _rate(trial, None)
-        if rate.sampling.n_groups < MIN_DOCS:
+        if rate.sampling.n_groups < trial.fewest_docs:
             return None
         levels = (level for level in _ROUND_LEVELS if level < given.right.mean())
         return next((x for x in levels if rate.search(rate.rates, x, trial.risk, 1) == 0), None)
