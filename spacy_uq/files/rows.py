@@ -20,6 +20,9 @@ class Ballot(NamedTuple):
     item: str  # The id of the text.
     # The annotation is empty, which its tool also writes for an unvisited text.
     may_be_unseen: bool = False
+    # Prodigy's session, or "" if the record names none. Only with Prodigy may an annotation cover
+    # just some of the labels.
+    session: str | None = None
 
 
 class Record(NamedTuple):

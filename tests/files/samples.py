@@ -215,6 +215,47 @@ SAME_ENTITIES = {
         }
         for t, s in MARKED
     ),
+    "columns: names by type": lines(
+        {"input": t, "output": {"entities": {x: [t[a:b]] for a, b, x in s}}} for t, s in MARKED
+    ),
+    "columns: names under label": table(
+        [("text", "label"), *((t, {x: [t[a:b]] for a, b, x in s}) for t, s in MARKED)]
+    ),
+    "columns: Presidio's keys": lines(
+        {
+            "full_text": t,
+            "masked": f"{t} {{{{X}}}}",
+            "spans": [
+                {"entity_type": x, "entity_value": t[a:b], "start_position": a, "end_position": b}
+                for a, b, x in s
+            ],
+        }
+        for t, s in MARKED
+    ),
+    "token-spans: GLiNER": lines(
+        {"tokenized_text": w, "ner": s}
+        for w, s in zip(WORDS, ([(0, 1, "PER"), (3, 3, "LOC")], [], [(1, 1, "PER")]), strict=True)
+    ),
+    "label-studio: taxonomy": lines(
+        {
+            "data": {"text": t},
+            "annotations": [
+                {"result": [{"value": {"start": a, "end": b, "taxonomy": [[x]]}} for a, b, x in s]}
+            ],
+        }
+        for t, s in MARKED
+    ),
+    "prodigy: a pass for each type": lines(
+        {
+            "text": t,
+            "_input_hash": i,
+            "_session_id": f"{kind}-{who}",
+            "spans": [span for span in s if span[2] == kind and (who != "bo" or i == 2)],
+            "answer": "accept",
+        }
+        for kind, who in [("PER", "ann"), ("PER", "bo"), ("PER", "cy"), ("LOC", "ann")]
+        for i, (t, s) in enumerate(MARKED)
+    ),
     "columns: any name": lines({"text": t, "by": 1, "mentions": results(t, s)} for t, s in MARKED),
     "columns: spans that are tags": lines(
         {"text": t, "spans": [(t.index(w), t.index(w) + len(w), tag) for w, tag in some]}
@@ -254,6 +295,11 @@ SAME_CLASSES = {
             {"text": [t for t, _ in CLASSES] + ["hm"], "label": [0, 0, 1, 1, -1]},
             label=["delay", "fee"],
         )
+    ),
+    "prodigy: a pass for each label": lines(
+        {"text": t, "_input_hash": i, "label": y, "answer": "accept" if x == y else "reject"}
+        for y in INTENTS
+        for i, (t, x) in enumerate(CLASSES)
     ),
     "columns: no entities": lines({"text": t, "intent": x, "entities": []} for t, x in CLASSES),
     "columns: an annotator": table(

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 
 import pytest
 import spacy
@@ -44,9 +45,7 @@ def test_classes_in_every_shape(form, is_named, tmp_path):
     assert (data.task, pairs(data)) == ("textcat", CLASSES)
 
 
-@pytest.mark.parametrize(
-    "form", [x for x in SAME_ENTITIES if "doccano" not in x and "min" not in x]
-)
+@pytest.mark.parametrize("form", [x for x in SAME_ENTITIES if not re.search("doccano|min|pass", x)])
 def test_predict_gets_the_same_texts(form, tmp_path):
     assert [row.text for row in Reader(saved(tmp_path, SAME_ENTITIES[form]), {})] == TEXTS
 

@@ -8,6 +8,7 @@ import logging
 import pytest
 
 from spacy_uq.files import limits
+from spacy_uq.files.formats import delimited
 from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.files.read import streams
 from spacy_uq.files.reader import Reader
@@ -104,11 +105,22 @@ def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):
     assert pairs(dataset(tmp_path, "".join(f"{t}\t{x}\n" for t, x in [HEADER, *rows]))) == rows
 
 
-def test_a_late_stray_quote_swallows_no_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "_BLOCK", 100)
-    rows = [HEADER, *[("plain", "a")] * 30, ('"never closed', "b"), ('5 feet 3"', "b")]
-    with pytest.raises(DataError, match="row 32: a quoted cell is never closed"):
-        dataset(tmp_path, "".join(f"{t}\t{x}\n" for t, x in rows))
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_tsv_is_judged_by_its_first_telling_quote_however_late(ending, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_SAMPLED_CHARACTERS", 50)
+    plain = [("plain", "a")] * 30
+    for late in (
+        [('"never closed', "b"), ('5 feet 3"', "b")],
+        [('"Hi" she said', "b")],
+        [('a 5" nail', "b"), *plain, ('"never closed', "b")],
+    ):
+        content = "".join(f"{t}\t{x}{ending}" for t, x in [HEADER, *plain, *late])
+        assert pairs(dataset(tmp_path, content)) == plain + late
+        enclosed = content.replace("plain", '"plain"', 1)  # This shows nothing either way.
+        assert pairs(dataset(tmp_path, enclosed)) == plain + late
+    for count in range(20, 28):  # A quoted cell may begin in one sample and end in the next.
+        rows = plain[:count] + PAIRS
+        assert pairs(dataset(tmp_path, table([HEADER, *rows], "\t", ending))) == rows
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ from . import (
     saved_dataset,
     span_table,
     token_lists,
+    token_spans,
     token_table,
     undecoded,
 )
@@ -47,7 +48,7 @@ FORMATS = tuple(
         plain_text,
         # Records
         label_studio, label_studio_min, prodigy, dataturks, ner_annotator, rasa_json, intents,
-        token_lists, doccano, token_table, span_table, named_columns,
+        token_spans, token_lists, doccano, token_table, span_table, named_columns,
     )
 )  # fmt: skip
 BY_NAME = {name: each for each in FORMATS for name in each.names}

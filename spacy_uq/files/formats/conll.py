@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ...core.tag_schemes import LOWER_CASE, PREFIXED
 from ..read.columns import plain_name
 from ..read.protocol import Format, ReadContext, Sureness
 from ..read.table import Cells
-from ..read.tags import LOWER_CASE, PREFIXED, rows_of
+from ..read.tags import rows_of
 from ..read.text import Text
 from ..read.token_columns import (
     ARTICLE_MARK,

@@ -9,9 +9,10 @@ from typing import Any
 import conllu
 from conllu.exceptions import ParseException
 
+from ...core.tag_schemes import TagScheme
 from ..limits import MAX_ROW, row_too_long
 from ..read.protocol import Format, ReadContext, Sureness
-from ..read.tags import Sentence, TagScheme, rows_of
+from ..read.tags import Sentence, rows_of, wrong_tag
 from ..read.text import Text
 from ..rows import DataError, Row, quoted
 
@@ -68,7 +69,7 @@ class _WordColumns:
         if tag in (None, "_", "*"):
             return "O"
         if (label := TagScheme("prefixed").normal(tag)) is None:
-            raise TagScheme("prefixed").refusal(place, tag, word["form"])
+            raise wrong_tag(TagScheme("prefixed"), place, tag, word["form"])
         return label
 
 

@@ -3,8 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..limits import MAX_ROW, row_too_long
@@ -22,7 +22,9 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
 _FENCE = re.compile(r"```\w*\s*$")  # A table that was copied from Markdown has these around it.
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"(?!")')
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])')
+_NEEDLESSLY_QUOTED = re.compile(r'(?<![^\t\n])"[^"\t\n]*"(?![^\t\r\n])')
 _SAMPLED_ROWS, _SAMPLED_CHARACTERS = 200, 500_000
+Line = tuple[int, str]  # With its number.
 
 
 class Dialect(NamedTuple):
@@ -119,9 +121,6 @@ def _is_whole_rows(cell: str, width: int) -> bool:
 
 def _is_unquoted_tsv(head: str, dialect: Dialect) -> bool:
     """Whether the quotes in a TSV are part of its texts, as in the many that have no quoting."""
-    if dialect.delimiter != "\t":
-        return False
-    head = head[: head.find("\n", _SAMPLED_CHARACTERS) + 1] or head  # Never cut a line.
     enclosed = _QUOTED_TSV_CELL.findall(head)
     if not enclosed:
         return '"' in head
@@ -130,17 +129,41 @@ def _is_unquoted_tsv(head: str, dialect: Dialect) -> bool:
     swallowed = sum(_is_whole_rows(cell, dialect.width) for cell in enclosed)
     unparsed = len(re.findall(r'(?<![^\t\n])"', _QUOTED_TSV_CELL.sub("", head)))
     needed = sum(bool(re.search('[\t\n"]', cell)) for cell in enclosed) - swallowed
-    return swallowed + unparsed > needed
+    return swallowed + unparsed > needed or not needed
+
+
+def _next_sample(lines: Iterator[Line]) -> list[Line]:
+    sample, size = [], 0
+    for line in lines:
+        sample.append(line)
+        if (size := size + len(line[1]) + 1) > _SAMPLED_CHARACTERS:
+            break
+    return sample
+
+
+def _stretches(lines: Iterator[Line], dialect: Dialect) -> Iterator[tuple[Iterable[Line], bool]]:
+    """Yield the lines in stretches, each with whether its quotes are part of its texts.
+
+    A TSV is judged where it first has a quote that shows how it was written, however late that is.
+    """
+    while dialect.delimiter == "\t" and (sample := _next_sample(lines)):
+        if '"' in _NEEDLESSLY_QUOTED.sub("", "\n".join(line for _, line in sample)):
+            sample += _next_sample(lines)  # A quoted cell may end in the lines that follow.
+            head = "\n".join(line.removesuffix("\r") for _, line in sample)
+            yield chain(sample, lines), _is_unquoted_tsv(f"{head}\n", dialect)
+            return
+        yield sample, False
+    yield lines, False
 
 
 def cells(text: Text, dialect: Dialect) -> Iterator[Cells]:
-    """Cut a table's lines into cells, with one dialect for the whole file."""
+    """Cut a table's lines into cells."""
     _allow_long_cells()
     start, first, size = 0, "", 0  # The first line of the row that is being read, and its size.
 
-    def lines() -> Iterator[str]:
+    def lines(stretch: Iterable[Line]) -> Iterator[str]:
         nonlocal start, first, size
-        for line_number, line in text.lines(keep_returns=True):
+        for line_number, line in stretch:
             if line_number == 1 and _EXCEL_HINT.match(line):
                 continue
             if not size:
@@ -152,16 +175,19 @@ def cells(text: Text, dialect: Dialect) -> Iterator[Cells]:
     def place(number: int) -> str:
         return f"{text.name}, row {number}" + (f" (line {start})" if start != number else "")
 
-    reader = csv.reader(
-        lines(),
-        delimiter=dialect.delimiter,
-        skipinitialspace=dialect.padded,
-        quoting=csv.QUOTE_NONE if _is_unquoted_tsv(text.head, dialect) else csv.QUOTE_MINIMAL,
-        strict=True,
+    readers = (
+        csv.reader(
+            lines(stretch),
+            delimiter=dialect.delimiter,
+            skipinitialspace=dialect.padded,
+            quoting=csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL,
+            strict=True,
+        )
+        for stretch, is_unquoted in _stretches(text.lines(keep_returns=True), dialect)
     )
     number, is_fenced = 1, any(map(_FENCE.match, text.first_filled(3)))
     try:
-        for row in reader:
+        for row in chain.from_iterable(readers):
             if dialect.delimiter == "\t" and any(_is_whole_rows(x, dialect.width) for x in row):
                 raise csv.Error
             if len(row) != 1 or not (is_fenced and _FENCE.match(first)):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from ...core.tag_schemes import TagScheme, scheme_of
 from ..read.protocol import Format, ReadContext, Sureness
-from ..read.tags import Sentence, TagScheme, rows_of, scheme_of
+from ..read.tags import Sentence, rows_of, wrong_tag
 from ..read.text import Text
 from ..rows import DataError, Row, quoted
 
@@ -32,7 +33,7 @@ def _sentences(text: Text, separator: str, count: int, scheme: TagScheme) -> Ite
             if not word or not tags:
                 raise DataError(f"{sentence.place}: {quoted(item)} is not a token with its tag.")
             if (label := scheme.normal(tags[-1])) is None:
-                raise scheme.refusal(sentence.place, tags[-1], item)
+                raise wrong_tag(scheme, sentence.place, tags[-1], item)
             sentence.add(word, label)
         yield from [sentence] if sentence.words else ()
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ...core.tag_schemes import scheme_of
 from ..limits import MAX_DEPTH, MAX_ROW, row_too_long
 from ..read.class_names import names_beside
 from ..read.columns import ENTITY_NAMES, TEXT_NAMES, plain_name
 from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
-from ..read.tags import scheme_of
 from ..read.text import Text
 from ..rows import DataError, Record, log, quoted
 from . import label_studio, prodigy
@@ -22,12 +22,15 @@ _SPACE = re.compile(r"[\s\ufeff]*(?:(?://|#|```).*(?!.)[\s\ufeff]*)*")
 _START = re.compile(_SPACE.pattern + r"""(\{\s*["'}]|\[\s*(\{|\[\s*(\[\s*)?"|"|\]\s*$))""")
 
 
-def _finite(digits: str) -> float | None:
-    """Read NaN and infinity as None. pandas writes NaN for a gap, and JSON cannot hold it."""
-    return number if math.isfinite(number := float(digits)) else None
+def _number(digits: str) -> float | None:
+    """Read NaN, which pandas writes for a gap, and infinity as None.
+
+    Minus infinity stays, as the logarithm of 0.
+    """
+    return number if (number := float(digits)) < math.inf else None
 
 
-_DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+_DECODER = json.JSONDecoder(parse_constant=_number, parse_float=_number)
 
 
 def is_json(head: str) -> bool:

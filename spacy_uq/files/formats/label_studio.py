@@ -12,6 +12,7 @@ from ..read.records import Records
 from ..rows import DataError, Record, Row, quoted
 
 _TASK_KEYS = {"id", "data", "meta", "predictions"}
+_SPAN_KEYS = {"labels", "hypertextlabels", "paragraphlabels"}
 
 
 def is_task(fields: dict[str, Any]) -> bool:
@@ -27,13 +28,11 @@ def _answers(results: list[dict[str, Any]]) -> dict[str, Any]:
     answers: dict[str, Any] = {"spans": []}
     for result in results:
         value = result.get("value", {})  # A relation has no value.
-        if "labels" in value:
+        if value.keys() & _SPAN_KEYS or value.keys() >= {"start", "taxonomy"}:
             answers["spans"].append(value)
         elif "start" not in value and ("choices" in value or "taxonomy" in value):
             choices = value.get("choices") or ["/".join(path) for path in value.get("taxonomy", ())]
             answers[CHOICES + result.get("from_name", "label")] = sorted(choices)
-        elif value.keys() & {"hypertextlabels", "paragraphlabels"}:
-            raise TypeError("spans of HTML or of paragraphs, and not of plain text")
     answers["spans"].sort(key=lambda span: (span["start"], span["end"]))
     return answers
 

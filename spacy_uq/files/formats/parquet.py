@@ -18,10 +18,10 @@ _ROWS_READ = 256
 
 
 def _plain(value: Any) -> Any:
-    """Convert a value to JSON's types."""
+    """Convert a value to JSON's types. Minus infinity stays, as the logarithm of 0."""
     match value:
         case float():
-            return value if math.isfinite(value) else None
+            return value if value < math.inf else None
         case None | str() | int():
             return value
         case dict():

@@ -1,24 +1,23 @@
 """A list of tokens and a list of their tags in each record, as Hugging Face datasets have."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from spacy.util import get_words_and_spaces
 
+from ...core.tag_schemes import TagScheme, scheme_of
 from ..read.annotation import are_spans, as_text, parsed, read_labels
 from ..read.class_names import UNLABELLED, is_number, name_of
 from ..read.column_roles import intent_among
 from ..read.columns import LABEL_NAMES, TEXT_NAMES, Columns, is_blank, plain_name
 from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
-from ..read.tags import Sentence, TagScheme, scheme_of, to_row
-from ..read.token_columns import ENTITY_TAG_NAMES, TAG_NAMES
+from ..read.tags import Sentence, to_row, wrong_tag
+from ..read.token_columns import ENTITY_TAG_NAMES, TAG_NAMES, TOKEN_LIST_NAMES
 from ..rows import DataError, Record, Row, quoted
 from ..spacing import as_written
 
-_TOKEN_NAMES = re.compile(r"(.* )?(token|word)s|(token|word)( list)?|tokeni[sz]ed.*")
 _SAMPLED = 200
 
 
@@ -69,7 +68,7 @@ def _layouts(records: Records, context: ReadContext) -> Iterator[_ListLayout]:
         for x in columns
         if plain_name(x) in (*TEXT_NAMES, "sentences", *map(plain_name, context.text_columns))
     ]
-    tokens = [x for x in columns if _TOKEN_NAMES.fullmatch(plain_name(x))]
+    tokens = [x for x in columns if TOKEN_LIST_NAMES.fullmatch(plain_name(x))]
     text = next(
         (
             x
@@ -186,7 +185,7 @@ def _row(record: Record, layout: _ListLayout, context: ReadContext) -> Row:
     for word, tag in zip(words, _named(tags, layout, place) or [""] * len(words), strict=True):
         label = scheme.normal(tag) if scheme and (tag or tags and not scheme.outside) else ""
         if scheme and label is None:
-            raise scheme.refusal(place, tag, word)
+            raise wrong_tag(scheme, place, tag, word)
         if word := as_text(word, "a token", place).strip():
             sentence.add(word, label or "", "" if scheme else tag)
     if not sentence.words:
@@ -201,9 +200,13 @@ def _row(record: Record, layout: _ListLayout, context: ReadContext) -> Row:
 
 def read(records: Records, context: ReadContext) -> Iterator[Row]:
     if (layout := _layout(records, context)) is None:
+        advice = (
+            f"The column {quoted(context.label_columns[0])} does not have a tag for each token."
+            if context.label_columns
+            else "Name their columns with --text-column and --label-column."
+        )
         raise DataError(
-            f"{records.name}: expected a list of tokens and as many tags in each row. Name their "
-            "columns with --text-column and --label-column."
+            f"{records.name}: expected a list of tokens and as many tags in each row. {advice}"
         )
     taken = [layout.tokens, layout.tags or ""]
     intents = intent_among(Columns(records.sample), taken, "label") if context.annotated else []

@@ -152,7 +152,7 @@ class LabelledFile:
         return task
 
     def nothing_for(self, wanted: str) -> DataError:
-        if self._context.held_predictions:
+        if self._context.held_predictions and not self._context.label_columns:
             return DataError(
                 f"{self.name}: this is the output of `spacy-uq predict`, and has no {wanted} but "
                 "the model's own, which never count as true. Have a person put the right ones in "
@@ -160,6 +160,11 @@ class LabelledFile:
             )
         columns = list(self.rows[0].other)
         unused = f" Its other columns are {quoted(columns, 300)}." if columns else ""
+        if given := self._context.label_columns:
+            return DataError(
+                f"{self.name}: found no {wanted} in {' or '.join(map(repr, given))}, which is "
+                f"empty or holds another kind of annotation.{unused}"
+            )
         return DataError(
             f"{self.name}: found no {wanted}.{unused} Name the column with --label-column, or "
             "the format with --format."

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...core.predictions import Task
+from ...core.tag_schemes import scheme_of
 from ..read.columns import PERSON_OR_ROW, plain_name
-from ..read.tags import scheme_of
 from ..read.token_columns import is_running_text
 from ..rows import DataError, Origin, Row, log, quoted
 from ..spacing import cuts_a_word, is_unspaced
@@ -58,10 +58,15 @@ def _classes_are_tags(result: RowsAsRead) -> Iterator[Doubt]:
     if scheme and scheme.style == "prefixed" and "O" in parts and starts & {"B-", "I-"}:
         is_listed = len(parts) > len(result.counts)
         are_words = not any(" " in row.text.strip() for row in result.sample)
+        remedy = (
+            "If each row is a token, pass --format token-table. If it has a tag for each word, "
+            "pass --format token-lists"
+        )
+        if result.columns_are_guessed:
+            remedy += ". If they are classes, name their column with --label-column"
         yield result.doubt(
             f"its classes, such as {quoted(sorted(result.counts)[:3], 100)}, look like entity tags",
-            "If each row is a token, pass --format token-table. If it has a tag for each word, "
-            "pass --format token-lists. If they are classes, name their column with --label-column",
+            remedy,
             is_grave=result.columns_are_guessed and (is_listed or are_words or "I-" in starts),
         )
 

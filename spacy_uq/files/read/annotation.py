@@ -8,16 +8,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..rows import DataError, Row, quoted
-from .columns import YES_OR_NO, is_blank
+from .columns import ENTITY_NAMES, YES_OR_NO, is_blank
+from .named_entities import marks_of_names, names_by_label
 from .offsets import Mark
 
 _LONGEST_LITERAL = 100_000
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _NUMPY_STRINGS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
-_NUMPY_NUMBERS = re.compile(r"\[\s*-?\d+(?:\s+-?\d+)+\s*\]")
-SPAN_STARTS = ("start", "start_offset", "start_char", "startPos", "start_pos", "begin")
-SPAN_ENDS = ("end", "end_offset", "end_char", "endPos", "end_pos")
+_NUMPY_NUMBERS = re.compile(r"\[\s*-?\d+\.?(?:\s+-?\d+\.?)+\s*\]")
+SPAN_STARTS = (
+    "start", "start_offset", "start_char", "startPos", "start_pos", "start_position", "begin",
+)  # fmt: skip
+SPAN_ENDS = ("end", "end_offset", "end_char", "endPos", "end_pos", "end_position")
 SPAN_LABELS = ("label", "labels", "type", "entity", "entity_type", "tag")
+_SPAN_TEXTS = ("text", "entity_value")
 
 
 def literal(code: str) -> Any:
@@ -93,12 +97,40 @@ def read_labels(row: Row, value: Any) -> None:
         row.labels, row.in_one_cell = [as_text(value, "the label", row.place)], True
 
 
-def read_marks(value: Any, place: str) -> list[Mark] | None:
-    if is_blank(value := parsed(value)):
+def _unwrapped(value: Any) -> Any:
+    """Parse a cell of entities, and take them out of a wrapper such as `{"entities": …}`."""
+    if isinstance(value := parsed(value), dict):
+        return next((value[key] for key in ENTITY_NAMES if key in value), value)
+    return value
+
+
+def names_in_cell(value: Any) -> list[tuple[str, str]] | None:
+    """Return the names and labels of entities that have no offsets, or None for any other value."""
+    return names_by_label(_unwrapped(value))
+
+
+def read_marks(value: Any, place: str, text: str) -> list[Mark] | None:
+    if is_blank(value := _unwrapped(value)):
         return None
+    if (names := names_by_label(value)) is not None:
+        names = [(name, as_text(label, "an entity's label", place)) for name, label in names]
+        return marks_of_names(names, text, place)
     if not isinstance(value, list):
         raise DataError(f"{place}: expected a list of entities, not {quoted(value)}.")
-    return [mark for span in value for mark in _marks(span, place)]
+    marks = [mark for span in value if not _is_taxonomy(span) for mark in _marks(span, place)]
+    # Where a span has a label already, Label Studio's taxonomy only gives details of it.
+    labelled = {mark[:2] for mark in marks}
+    paths = (mark for span in filter(_is_taxonomy, value) for mark in _marks(span, place))
+    return [*marks, *(mark for mark in paths if mark[:2] not in labelled)]
+
+
+def _is_taxonomy(span: Any) -> bool:
+    return isinstance(span, dict) and isinstance(span.get("taxonomy"), list)
+
+
+def _is_in_markup(span: Any) -> bool:
+    """Whether this is a span of Label Studio's whose offsets count within an element."""
+    return isinstance(span, dict) and {"start", "startOffset"} <= span.keys()
 
 
 def offset_of(value: Any) -> int | None:
@@ -113,9 +145,17 @@ def _first_of(span: Mapping[str, Any], keys: Iterable[str]) -> Any:
 
 def _marks(span: Any, place: str) -> Iterator[Mark]:
     start = end = label = shown = answer = None
+    if _is_in_markup(span):
+        raise DataError(
+            f"{place}: its entities were marked in HTML or in paragraphs, so their offsets do not "
+            "count the characters of the text. Label plain text, with Label Studio's Text tag."
+        )
     if isinstance(span, dict):
         start, end = _first_of(span, SPAN_STARTS), _first_of(span, SPAN_ENDS)
-        label, shown, answer = _first_of(span, SPAN_LABELS), span.get("text"), span.get("answer")
+        label, shown = _first_of(span, SPAN_LABELS), _first_of(span, _SPAN_TEXTS)
+        answer = span.get("answer")
+        if label is None and _is_taxonomy(span):
+            label = ["/".join(map(str, path)) for path in span["taxonomy"] if type(path) is list]
     elif isinstance(span, list | tuple) and len(span) == 3:
         start, end, label = span if offset_of(span[0]) is not None else (*span[1:], span[0])
     start, end = offset_of(start), offset_of(end)
@@ -129,7 +169,9 @@ def _marks(span: Any, place: str) -> Iterator[Mark]:
 
 def are_spans(value: Any) -> bool:
     """Whether the value is a list of entities."""
+    if not holds_spans(value := _unwrapped(value)):
+        return False
     try:
-        return holds_spans(parsed(value)) and bool(read_marks(value, ""))
+        return any(map(_is_in_markup, value)) or bool(read_marks(value, "", ""))
     except DataError:
         return False

@@ -7,8 +7,16 @@ from typing import Any
 
 from ..rows import DataError, Entity, Origin, Record, Row, log, quoted
 from . import own_output
-from .annotation import are_spans, as_text, holds_spans, parsed, read_flags, read_labels, read_marks
-from .class_names import name_of
+from .annotation import (
+    are_spans,
+    as_text,
+    holds_spans,
+    names_in_cell,
+    parsed,
+    read_flags,
+    read_labels,
+    read_marks,
+)
 from .columns import (
     BOOKKEEPING,
     CHOICES,
@@ -19,6 +27,7 @@ from .columns import (
     is_blank,
     plain_name,
 )
+from .numbered import resolve_numbers
 from .offsets import Marked, place_entities
 from .protocol import ReadContext
 from .records import Records
@@ -105,23 +114,17 @@ class ColumnRoles:
         elif self.labels and holds_spans(value := parsed(fields.pop(self.labels[0], None))):
             spans = value  # doccano and Label Studio keep labels and spans under the same key.
         elif self.labels:
-            self.read_labels(row, value)
+            read_labels(row, value)
             spans = [] if value == [] and spans is None else spans
         # Our own suggested spans count only once a person has accepted them.
         if spans is not None and not _is_suggested(spans):
             try:
-                if (marks := read_marks(spans, place)) is not None:
+                if (marks := read_marks(spans, place, text)) is not None:
                     marked.append((row, marks))
             except DataError as error:
                 row.entity_fault = error
             row.gaps = [(0, len(text))] if record.is_partial else None
         return row
-
-    def read_labels(self, row: Row, value: Any) -> None:
-        read_labels(row, value)
-        if self.class_names and row.labels:
-            names = (name_of(label, self.class_names, row.place) for label in row.labels)
-            row.labels = list(filter(None, names)) or None
 
 
 def class_names_of(column: str, records: Records, context: ReadContext) -> Sequence[str]:
@@ -146,25 +149,49 @@ def intent_among(columns: Columns, taken: Sequence[str], *names: str) -> list[st
     return [name for name in found if plain_name(name) in ("intent", "cats", *names)][:1]
 
 
+def _columns_of_names(records: Records, text: Sequence[str]) -> list[str]:
+    """Find the columns that list entities by their words, as in `{"LOC": ["Bern"]}`.
+
+    Other objects have that shape too, so most of the names must be in their rows' texts.
+    """
+    found: dict[str, list[bool]] = {}
+    for fields in records.start():
+        whole = " ".join(str(fields.get(name)) for name in text).casefold()
+        for column, value in fields.items():
+            if column not in (*text, *BOOKKEEPING) and (names := names_in_cell(value)):
+                found.setdefault(column, []).extend(name.casefold() in whole for name, _ in names)
+    return [
+        column
+        for column, occur in found.items()
+        if sum(occur) > len(occur) / 2 or plain_name(column) in ENTITY_NAMES
+    ]
+
+
 def _roles(records: Records, context: ReadContext) -> ColumnRoles:
     columns = Columns(records.sample)
-    text = columns.text(context.text_columns, context.label_columns)
+    # Presidio keeps a masked copy beside each text, and the two look equally like prose.
+    presidios = ["full_text"] if {"full_text", "masked"} <= records.first.keys() else []
+    text = columns.text(context.text_columns or presidios, context.label_columns)
     if not context.annotated:
         return ColumnRoles(text)
     if context.held_predictions and CORRECTED in records.first and not context.label_columns:
         # The reviewer's answers replace any labels that the input had.
         return ColumnRoles(text, [CORRECTED])
     entities, is_required = columns.entities(), context.annotation == "required"
+    by_name = _columns_of_names(records, text)
     spans = [
         name
-        for name in columns.holding(are_spans, [*text, *BOOKKEEPING])
+        for name in (*columns.holding(are_spans, [*text, *BOOKKEEPING]), *by_name)
         if not any(word in name.lower() for word in _NOT_TRUE)
     ]
+    entities = entities or next((x for x in by_name if plain_name(x) in ENTITY_NAMES), None)
     # Guess a label column only if no column holds entities.
     guess = is_required and entities not in columns.holding(bool, ())
     labels = columns.labels(
         context.label_columns, text, context.known_labels, guess=guess, spans=spans
     )
+    if len(labels) == 1 and labels[0] in by_name:
+        entities, labels = labels[0], []
     come_second = False
     if not labels and entities:
         labels = intent_among(columns, text)
@@ -221,6 +248,7 @@ def rows_of(records: Records, context: ReadContext) -> Iterator[Row]:
     rows: Any = (roles.row(record, marked) for record in records)
     if context.annotated:
         rows = list(rows)
+        resolve_numbers(rows, roles.class_names)
         place_entities(records.name, marked)
     for row in rows:
         if records.tabular:

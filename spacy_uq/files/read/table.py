@@ -1,6 +1,7 @@
 """From a grid of cells to records: the header, and the titles and empty rows around it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
@@ -15,6 +16,9 @@ _SAMPLED_ROWS, _MAX_TITLE_ROWS = 1000, 20
 EMPTY = "with no content"
 _ENTITY_TAG = re.compile(r"O|[BI]-[A-Za-z]\w+")
 _NUMERIC = re.compile(r"[\d\s.,:/+-]+")
+_DIGIT = re.compile(r"\d")
+_LONGEST_USUAL_NAME = 4  # In words.
+_BY_CHANCE = 0.05
 
 
 class Cells(NamedTuple):
@@ -47,11 +51,40 @@ def _recurring(row: Cells, sample: Sequence[Cells]) -> list[str]:
     return [value for value, column in columns if value and value in column]
 
 
-def _is_terse(row: Cells) -> bool:
-    return not any(
-        len(value.split()) > 4 or _NUMERIC.fullmatch(value) or _ENTITY_TAG.fullmatch(value)
-        for value in row.values
-    )
+def _shape(value: str) -> tuple[bool, bool]:
+    return len(value.split(None, 5)) > _LONGEST_USUAL_NAME, bool(_DIGIT.search(value))
+
+
+def _chance_of_data(row: Cells, below: Sequence[Cells]) -> float:
+    """Estimate the chance that a row of data would be as unlike the rows below it as this one is.
+
+    A cell is unlike its column if it has a new value where values repeat, as labels do, or a new
+    shape where shapes repeat, as with a name above dates. The chance of something new is about the
+    share of the column that occurs only once.
+    """
+    chance = 1.0
+    columns = zip_longest(*(other.values for other in below), fillvalue="")
+    for value, column in zip(row.values, columns, strict=False):
+        filled = [cell for cell in column if cell.strip()]
+        traits = (value, Counter(filled)), (_shape(value), Counter(map(_shape, filled)))
+        chances = [
+            (list(counts.values()).count(1) + 1) / (len(filled) + 1)
+            for own, counts in traits
+            if own not in counts and value.strip()
+        ]
+        chance *= min(chances, default=1)
+    return chance
+
+
+def _holds_names(sample: Sequence[Cells], index: int) -> bool:
+    """Whether a row's cells could name columns. Long names need the rows below as evidence."""
+    row = sample[index]
+    if any(_NUMERIC.fullmatch(value) or _ENTITY_TAG.fullmatch(value) for value in row.values):
+        return False
+    if _recurring(row, sample):
+        return False
+    has_long_name = any(_shape(value)[0] for value in row.values)
+    return not has_long_name or _chance_of_data(row, sample[index + 1 :]) < _BY_CHANCE
 
 
 def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool]:
@@ -65,7 +98,7 @@ def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool
     def points(i: int) -> int:
         recurring = _recurring(top[i], sample)
         found = headings.found_in(["" if v in recurring else v for v in top[i].values])
-        plausible = i <= first or (widest > 1 and not recurring and _is_terse(top[i]))
+        plausible = i <= first or (found > 0 and widest > 1 and _holds_names(sample, i))
         return found if found > 1 or plausible else 0
 
     if top and points(best := max(top, key=points)):
@@ -74,7 +107,7 @@ def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool
         return 0, len(sample) > 1 and "".join(sample[0].values).strip().isalpha()
 
     def could_head(i: int) -> bool:
-        return i in full and _is_terse(top[i]) and not _recurring(top[i], sample)
+        return i in full and _holds_names(sample, i)
 
     # A line such as "Exported by, Ann" is as wide as a narrow table, but stands apart from it.
     for i in full[:3]:
@@ -85,7 +118,7 @@ def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool
     # A few texts may spill into spare columns, which the header leaves empty.
     first = next(iter(top), 0)
     wider = sum(row.filled > sample[first].filled for row in sample)
-    is_header = first in top and _is_terse(top[first]) and not _recurring(top[first], sample)
+    is_header = first in top and _holds_names(sample, first)
     return first, is_header and 0 < wider < len(sample) / 4
 
 

@@ -1,77 +1,24 @@
-"""A tag for each token: the ways to write entities as tags, and the rows that they make."""
+"""A tag for each token: the entities that the tags mark, and the rows that they make."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Literal, NamedTuple
 
+from ...core.tag_schemes import TagScheme, scheme_of
 from ..limits import MAX_TEXT
 from ..rows import DataError, Entity, GivenTokens, Row, quoted
 from ..spacing import as_written
 
-PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
-LOWER_CASE = re.compile(r"[biesul][-_].+")
-_SUFFIXED = re.compile(r"(.+)[-_]([BIESLU])")
-_UNNAMED = "ENTITY"  # The label of every entity, where the tags are only B, I and O.
 _LONGEST_ARTICLE = 1000  # In sentences.
 
 
-class TagScheme(NamedTuple):
-    # These look like B-PER, PER-B, B and PER.
-    style: Literal["prefixed", "suffixed", "unnamed", "bare"]
-    outside: str = "O"
-    is_lower_case: bool = False  # As in b-per.
-
-    def normal(self, tag: str) -> str | None:
-        """Rewrite a tag in the form O or B-PER. Returns None if it is not of this scheme."""
-        if tag == self.outside:
-            return "O"
-        if self.style == "prefixed":
-            is_tag = (LOWER_CASE if self.is_lower_case else PREFIXED).fullmatch(tag)
-            return tag[0].upper() + tag[1:] if is_tag else None
-        if self.style == "suffixed":
-            return f"{match[2]}-{match[1]}" if (match := _SUFFIXED.fullmatch(tag)) else None
-        if self.style == "unnamed":
-            return f"{tag}-{_UNNAMED}" if tag in set("BIESLU") else None
-        return f"I-{tag}" if tag else None
-
-    def refusal(self, place: str, tag: str, shown: object) -> DataError:
-        example = {"prefixed": "B-PER", "suffixed": "PER-B", "unnamed": "B", "bare": "PER"}
-        found = f"{quoted(tag)} is not one" if tag else "the tag is missing"
-        return DataError(
-            f"{place}: expected a token and a tag such as {self.outside or 'O'} or "
-            f"{example[self.style]}, but {found}: {quoted(shown)}."
-        )
-
-
-def scheme_of(tags: Iterable[str]) -> TagScheme | None:
-    """Find the scheme of these tags, or None if they do not mark entities.
-
-    A few malformed tags do not change the answer, so that they can be reported by their row.
-    """
-    counts = Counter(tags)
-    total = counts.total()
-    outside = "O" if counts["O"] else max(("O", "o", "0", "-", "_", ""), key=counts.__getitem__)
-    prefixed = sum(count for tag, count in counts.items() if PREFIXED.fullmatch(tag))
-    suffixed = sum(count for tag, count in counts.items() if _SUFFIXED.fullmatch(tag))
-    lower = sum(count for tag, count in counts.items() if LOWER_CASE.fullmatch(tag))
-    # With no O among them, lower-case tags are more likely words, such as e-mail.
-    plain = counts[outside] if outside in ("O", "o") else 0
-    if lower > prefixed and plain and lower + plain >= 0.95 * total:
-        return TagScheme("prefixed", outside, is_lower_case=True)
-    if suffixed > prefixed and suffixed + counts[outside] >= 0.95 * total:
-        return TagScheme("suffixed", outside)
-    if prefixed and prefixed + counts[outside] >= 0.7 * total:
-        is_clear = outside == "O" or prefixed + counts[outside] >= 0.95 * total
-        return TagScheme("prefixed", outside) if is_clear else None
-    if counts["B"] and counts["I"] + counts["O"] and set(counts) <= set("BIESLUO"):
-        # Without O, these tags mark the parts of words, and not entities.
-        return TagScheme("unnamed") if counts["O"] else None
-    if counts["O"] > total / 2:
-        return TagScheme("prefixed" if prefixed or len(counts) == 1 else "bare")
-    return None
+def wrong_tag(scheme: TagScheme, place: str, tag: str, shown: object) -> DataError:
+    example = {"prefixed": "B-PER", "suffixed": "PER-B", "unnamed": "B", "bare": "PER"}
+    found = f"{quoted(tag)} is not one" if tag else "the tag is missing"
+    return DataError(
+        f"{place}: expected a token and a tag such as {scheme.outside or 'O'} or "
+        f"{example[scheme.style]}, but {found}: {quoted(shown)}."
+    )
 
 
 def entities_of(tags: Iterable[str], bounds: Iterable[tuple[int, int]]) -> Iterator[Entity]:

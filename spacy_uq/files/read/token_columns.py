@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from ...core.tag_schemes import TagScheme, scheme_of
 from ..rows import DataError, quoted
 from .columns import plain_name
 from .protocol import ReadContext
 from .table import Cells
-from .tags import Sentence, TagScheme, scheme_of
+from .tags import Sentence, wrong_tag
 
 ARTICLE_MARK = "-DOCSTART-"
 TOKEN_NAMES = re.compile(r"(word|token|form|term|orth)s?( (text|str|form))?|text")
+TOKEN_LIST_NAMES = re.compile(r"(.* )?(token|word)s|(token|word)( list)?|tokeni[sz]ed.*")
 ENTITY_TAG_NAMES = re.compile(r"(.* )?(ner?|bio|iob2?|bilou|biluo|entity|slot)s?( .*)?")
 TAG_NAMES = re.compile(r"(.* )?(tag|label)s?|[ux]?pos( .*)?")
 _ID_NAMES = re.compile(
@@ -226,7 +228,7 @@ def sentences_of(
             is_new |= ids[column] != before
         word, tag, label = values[layout.token], values[layout.tag], ""
         if scheme and not (label := scheme.normal(tag) or ""):
-            raise scheme.refusal(place, tag, values)
+            raise wrong_tag(scheme, place, tag, values)
         if not word:
             context.skipped.add("whose token is only a space", place)
             continue

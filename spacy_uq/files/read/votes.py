@@ -1,9 +1,10 @@
 """One row for each text that several people annotated."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from ..rows import Row, Skipped, counted, log
+from . import passes
 
 
 def _answer(row: Row) -> Hashable:
@@ -13,6 +14,13 @@ def _answer(row: Row) -> Hashable:
 
 def _is_annotated(row: Row) -> bool:
     return row.labels is not None or row.entities is not None or row.entity_fault is not None
+
+
+def _most_given(rows: Sequence[Row]) -> Row:
+    seen = [row for row in rows if _is_annotated(row)]
+    voters = [row for row in seen if row.ballot and not row.ballot.may_be_unseen] or seen or rows
+    answer, _ = passes.majority(list(map(_answer, voters)))
+    return next(row for row in voters if _answer(row) == answer)
 
 
 def agreed(rows: Sequence[Row], skipped: Skipped) -> Iterator[Row]:
@@ -28,14 +36,13 @@ def agreed(rows: Sequence[Row], skipped: Skipped) -> Iterator[Row]:
         log.info(
             f"Found {counted(merged, 'text')} with several annotations: the majority's counts."
         )
+    types = passes.types_by_session(rows)
     for row in rows:
         if not row.ballot:
             yield row
         elif some := copies.pop((row.ballot.item, row.text), None):
-            seen = [x for x in some if _is_annotated(x)]
-            voters = [x for x in seen if x.ballot and not x.ballot.may_be_unseen] or seen or some
-            answer, count = Counter(map(_answer, voters)).most_common(1)[0]
-            if count > len(voters) / 2:
-                yield next(x for x in voters if _answer(x) == answer)
-            else:
+            is_in_passes = row.ballot.session is not None and len(some) > 1
+            try:
+                yield passes.merged(some, types) if is_in_passes else _most_given(some)
+            except passes.Tie:
                 skipped.add("whose annotations disagree", row.place)

@@ -1,6 +1,7 @@
 """Records as the rows of a table, in whichever form."""
 
 import json
+import math
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,14 @@ from typing import IO, Any, Protocol
 
 from ..formulas import escape_cell
 
-as_json = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def as_json(value: Any) -> str:
+    """Write a value as JSON, which has no minus infinity, so that becomes null."""
+    if "-Infinity" in (written := _encode(value)):
+        return _encode(json.loads(written, parse_constant=lambda _: None))
+    return written
 
 
 class TableWriter(Protocol):
@@ -30,6 +38,8 @@ class TableWriter(Protocol):
 def as_text(value: Any) -> str:
     if value is None:
         return ""
+    if value == -math.inf:
+        return "-inf"
     return escape_cell(value) if isinstance(value, str) else as_json(value)
 
 
