@@ -22,7 +22,8 @@ from spacy_uq import calibrate, calibrate_scores
 from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs
 from spacy_uq.tables.calibration import fit_table
-from spacy_uq.tables.file import NamedColumns, read_labelled
+from spacy_uq.tables.file import read_labelled
+from spacy_uq.tables.layout import NamedColumns
 
 from . import mapie_peer
 from .promises import examples_of

@@ -20,7 +20,8 @@ from spacy_uq.stats.guarantees import precision_threshold, precisions, threshold
 from spacy_uq.stats.rates import Sampling
 from spacy_uq.stats.score_curve import fit_curve
 from spacy_uq.tables.calibration import fit_table
-from spacy_uq.tables.file import NamedColumns, read_labelled
+from spacy_uq.tables.file import read_labelled
+from spacy_uq.tables.layout import NamedColumns
 from spacy_uq.tables.table import ScoreTable
 
 from .headline import STOCK_NER

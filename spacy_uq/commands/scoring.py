@@ -19,11 +19,9 @@ from ..report import wording
 from ..report.assessing import assess_scores
 from ..tables.applying import applied_to_file, layout_of
 from ..tables.calibration import fit_table, load_calibration
-from ..tables.file import (
-    NamedColumns,
-    read_labelled,
-)
+from ..tables.file import read_labelled
 from ..tables.fitting import about_rows
+from ..tables.layout import NamedColumns
 from .failures import Figures, require_kept
 from .figure_files import write_figures
 from .shell import flags
@@ -90,7 +88,9 @@ def scores(
         str | Sequence[str] | None,
         Flag("The one score's column. Repeat it, or give FIRST..LAST, for a column a label."),
     ] = None,
-    prediction_column: Annotated[str | None, Flag("The column of the model's answers.")] = None,
+    prediction_column: Annotated[
+        str | None, Flag("The column of the model's answers, or none.")
+    ] = None,
     save: Annotated[
         str | Path | None, Flag("Write the calibration to this file.", is_output=True)
     ] = None,
@@ -136,7 +136,7 @@ def scores(
         about = about_rows(len(file.rows), file.texts, [row.customer for row in file.rows])
         if fitted is None:
             fitted, evidence = fit_table(file.table, file.gold, about, request)
-            fitted = replace(fitted, columns=list(file.layout.columns))
+            fitted = replace(fitted, columns=list(file.layout.columns), chance=file.layout.chance)
             log.info(f"The scores are read as {fitted.summary['scale']}.")
         else:
             evidence = fitted.evidence(file.table, file.gold, about)

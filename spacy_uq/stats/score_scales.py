@@ -21,6 +21,20 @@ def _share_a_total(scores: NDArray) -> bool:
     return bool(np.mean(np.abs(sums - np.median(sums)) <= _ROUNDING * np.median(sums)) >= 0.9)
 
 
+def _without_placeholder(scores: NDArray) -> NDArray:
+    """Replace a number that stands for "no score" by minus infinity.
+
+    OpenAI writes -9999 for a label that is not among its best 20, and other programs -100 or -1e9.
+    Such a number is the table's lowest, it recurs, and no real score comes near it.
+    """
+    finite = scores[np.isfinite(scores)]
+    is_lowest = finite == finite.min()
+    if is_lowest.all() or is_lowest.sum() < 2:
+        return scores
+    is_apart = finite[~is_lowest].min() - finite.min() > _WIDEST_LEAD
+    return np.where(scores == finite.min(), -np.inf, scores) if is_apart else scores
+
+
 def as_distributions(scores: NDArray) -> NDArray:
     """Make rows sum to one, where probabilities were rounded or cut to the best few labels.
 
@@ -58,8 +72,8 @@ class Scale:
             return cls("shares", float(np.median(scores.sum(axis=1))))
         # Shrink very large gaps between labels, such as those between sums of log-likelihoods. They
         # would otherwise all round to certainty.
-        second, best = np.partition(scores, -2, axis=1)[:, -2:].T
-        leads = (best - second)[np.isfinite(second)]
+        second, best = np.partition(_without_placeholder(scores), -2, axis=1)[:, -2:].T
+        leads = best[np.isfinite(second)] - second[np.isfinite(second)]
         return cls(kind, max(1, float(np.quantile(leads, 0.9)) / _WIDEST_LEAD) if len(leads) else 1)
 
     def misfits(self, scores: NDArray) -> NDArray:

@@ -12,7 +12,8 @@ from ..files.progress import progress
 from ..files.reader import Reading
 from .calibration import ScoreCalibration
 from .columns import ScoreColumns
-from .file import NamedColumns, ScoreLayout, layout_like, score_records
+from .file import score_records
+from .layout import NamedColumns, ScoreLayout, check_against_answers, layout_like
 from .table import profile_of
 
 _BATCH_ROWS, _DRIFT_ROWS = 2000, 100_000
@@ -21,7 +22,7 @@ _BATCH_ROWS, _DRIFT_ROWS = 2000, 100_000
 def layout_of(fitted: ScoreCalibration) -> ScoreLayout:
     """Return the columns that the calibration was fitted on, or the usual ones if it had none."""
     labels = () if fitted.form.scale is None else fitted.calibration.labels
-    return ScoreLayout(fitted.columns or labels or ("prediction", "score"), labels)
+    return ScoreLayout(fitted.columns or labels or ("prediction", "score"), labels, fitted.chance)
 
 
 def applied_to_file(
@@ -43,7 +44,10 @@ def applied_to_file(
     if "coverage" in fitted.calibration.promises:
         keys.append("label_set")
     for records in minibatch(progress(found, "Applying"), _BATCH_ROWS):
-        layout = layout or layout_like(known, ScoreColumns(records), wanted)
+        if layout is None:
+            layout = layout_like(known, columns := ScoreColumns(records), wanted)
+            if fitted.form.exclusive:
+                check_against_answers(layout, layout.table(records), records, wanted, columns)
         predictions = fitted.predictions(layout.table(records))
         if len(profiles) * _BATCH_ROWS < _DRIFT_ROWS:
             profiles.append(profile_of(predictions))

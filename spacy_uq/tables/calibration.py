@@ -23,6 +23,7 @@ from ..pipeline.components.saved_parts import Parts
 from ..stats.entropy import Measures
 from .arrays import as_gold, as_table
 from .fitting import Gold, about_rows, fit_scores
+from .layout import ChanceOf
 from .table import ScoreTable, TableForm, evidence_of, profile_of
 
 
@@ -34,6 +35,7 @@ class ScoreCalibration:
     calibration: Calibration
     form: TableForm
     columns: Sequence[str] = ()  # The columns of the file that it was fitted on.
+    chance: ChanceOf | None = None  # Set if that file's one score was one label's chance.
 
     @property
     def summary(self) -> Summary:

@@ -3,16 +3,17 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..files.read.columns import LABEL_NAMES, TEXT_NAMES, is_blank, plain_name
 from ..files.rows import DataError, Record, quoted
 
 _TRUE_NAMES = (
     "gold", "gold label", "truth", "ground truth", "true", "true label", "y true", "actual",
-    "expected", "correct answer", "correct label", "human label", "reference",
+    "expected", "correct answer", "correct label", "human label", "reference", "y test",
 )  # fmt: skip
 _PREDICTED_NAMES = (
     "prediction", "predicted", "predicted label", "pred", "pred label", "y pred", "model answer",
@@ -23,9 +24,44 @@ _SCORE_NAMES = (
     "score", "confidence", "conf", "certainty", "probability", "prob", "proba", "logprob",
     "log prob", "logit",
 )  # fmt: skip
+# A name may also hold one of these among other words, as `prediction_svm` or `y_prob` does.
+_PREDICTED_WORDS = {"prediction", "predictions", "predicted", "pred", "preds", "guess"}
+_SCORE_WORDS = {*_SCORE_NAMES, "scores", "probs", "probabilities", "logprobs"}
+# A column with one of these words holds a person's label, or says whether the model was right.
+_NOT_THE_MODELS = {
+    "true", "truth", "gold", "human", "annotator", "rater", "reviewer", "correct", "right", "match",
+}  # fmt: skip
+# Only the order of these matters, since calibration finds how often each level is right.
+_LEVELS = {
+    "very low": 0.1, "low": 0.3, "medium low": 0.4, "medium": 0.5, "med": 0.5, "moderate": 0.5,
+    "medium high": 0.6, "high": 0.7, "very high": 0.9, "certain": 1.0,
+}  # fmt: skip
 HEADINGS = (*_TRUE_NAMES, *_PREDICTED_NAMES, *_SCORE_NAMES)
 _SAMPLED_ROWS = 1000
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
+
+
+class Need(NamedTuple):
+    """A column that the user must name."""
+
+    cause: str
+    flag: str
+
+
+class Unclear(DataError):
+    def __init__(self, message: str, needs: Sequence[Need] = ()) -> None:
+        super().__init__(message)
+        self.needs = needs
+
+
+def words_of(name: str) -> set[str]:
+    """Split a name such as `intent_prediction.name` or `predictedLabel` into its words."""
+    return set(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def is_the_models(name: str) -> bool:
+    """Whether a column's name says that it holds a model's answers or scores."""
+    return bool(words_of(name) & (_PREDICTED_WORDS | _SCORE_WORDS))
 
 
 def is_plainly_true(name: str) -> bool:
@@ -44,6 +80,29 @@ def as_number(value: Any) -> float:
         return math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def as_score(value: Any) -> float:
+    """Read a number, or a confidence in words such as "high". Returns NaN for anything else."""
+    if math.isnan(number := as_number(value)) and isinstance(value, str):
+        return _LEVELS.get(plain_name(value).strip(".").removesuffix(" confidence"), math.nan)
+    return number
+
+
+def as_label(value: Any) -> str:
+    if isinstance(value, bool | float):
+        return str(value).lower().removesuffix(".0")
+    return "" if value is None else str(value).strip()
+
+
+def _ends_in_score(name: str) -> bool:
+    return re.split(r"[ .]", plain_name(name))[-1] in _SCORE_NAMES
+
+
+def _closest(names: Sequence[str], beside: Sequence[str]) -> list[str]:
+    """Keep the names that share most words with those `beside`, as one model's columns do."""
+    shared = {x: sum(len(words_of(x) & words_of(other)) for other in beside) for x in names}
+    return [name for name in names if shared[name] == max(shared.values())]
 
 
 class ScoreColumns:
@@ -74,14 +133,18 @@ class ScoreColumns:
             return self.names.index(alike[0])
         if name.isdecimal() and 1 <= int(name) <= len(self.names):
             return int(name) - 1
-        raise self._error(f"no column is named {name!r}")
+        raise DataError(f"{self.place}: no column is named {name!r}. {self._listed()}")
 
     def _called(self, names: Collection[str]) -> list[str]:
         return [name for name in self.names if plain_name(name) in names]
 
-    def _error(self, cause: str, remedy: str = "") -> DataError:
-        columns = f"Its columns are {quoted(self.names, 300)}."
-        return DataError(f"{self.place}: {cause}. {columns} {remedy}".strip())
+    def _listed(self) -> str:
+        return f"Its columns are {quoted(self.names, 300)}."
+
+    def unclear(self, *needs: Need) -> Unclear:
+        """Make one error of everything that the user must name."""
+        parts = " ".join(f"{cause}. Name it with {flag}." for cause, flag in needs)
+        return Unclear(f"{self.place}: {parts[0].lower()}{parts[1:]} {self._listed()}", needs)
 
     def _one(self, what: str, flag: str, *choices: Sequence[str]) -> str:
         """Return the one column in the first choice that has any.
@@ -91,7 +154,7 @@ class ScoreColumns:
         names = next(filter(None, choices), ())
         if len(names) != 1:
             cause = f"could be in any of {quoted(names, 200)}" if names else "is in no known column"
-            raise self._error(f"the {what} {cause}", f"Name it with {flag}.")
+            raise self.unclear(Need(f"The {what} {cause}", flag))
         return names[0]
 
     def text(self, taken: Collection[str]) -> list[str]:
@@ -100,13 +163,13 @@ class ScoreColumns:
         ]
 
     def true_label(self, taken: Collection[str]) -> str:
-        free = [name for name in self.names if name not in taken]
+        predicted = self.predicted(())
+        free = [name for name in self.names if name not in (*taken, *predicted)]
         either = [x for x in self._called(_EITHER_NAMES) if x in free]
         names_columns = [
             name
             for name in free
-            if name not in self._called(_PREDICTED_NAMES)
-            and {str(x).strip() for x in self._values[name] if not is_blank(x)} & {*self.numeric}
+            if {str(x).strip() for x in self._values[name] if not is_blank(x)} & {*self.numeric}
             and name not in self.numeric
         ]
         plainly = [name for name in either if plain_name(name) in ("label", "labels")]
@@ -119,24 +182,85 @@ class ScoreColumns:
         alike = [
             other
             for other in free
-            if other not in self._called(_PREDICTED_NAMES)
-            and np.mean([str(value) in labels for value in self._values[other]]) > 0.5
+            if np.mean([str(value) in labels for value in self._values[other]]) > 0.5
             and (other == name or other in either or other not in self.numeric)
         ]
         return self._one("true label", "--label-column", alike)
 
-    def prediction(self, taken: Collection[str]) -> str:
-        choices = (self._called(names) for names in (_PREDICTED_NAMES, _EITHER_NAMES))
-        free = ([name for name in names if name not in taken] for names in choices)
-        flag = "--prediction-column. If the score is one label's chance, give each label a column"
-        return self._one("predicted label", flag, *free)
+    def predicted(self, taken: Collection[str]) -> list[str]:
+        """Return the columns whose names say that they hold a model's answers."""
+        return [
+            name
+            for name in self.names
+            if name not in taken
+            and (plain_name(name) in _PREDICTED_NAMES or words_of(name) & _PREDICTED_WORDS)
+            and not words_of(name) & (_SCORE_WORDS | _NOT_THE_MODELS)
+            and not self.has_fractions(name)
+        ]
 
-    def one_score(self, taken: Collection[str]) -> str | None:
-        """Find the column of a lone score, or return None if there seems to be none."""
-        free = [name for name in self.numeric if name not in taken]
-        named = [name for name in self._called(_SCORE_NAMES) if name in free]
-        ending = [name for name in free if plain_name(name).split(" ")[-1] in _SCORE_NAMES]
-        return self._one("score", "--score-column", named, ending) if ending else None
+    def has_fractions(self, name: str) -> bool:
+        numbers = self._numbers[name]
+        return name in self.numeric and bool((numbers > np.floor(numbers)).any())
+
+    def prediction(
+        self, taken: Collection[str], labels: Collection[str], *, beside: Sequence[str]
+    ) -> str:
+        """Find the column of answers, by its name or else because it holds the true `labels`."""
+        free = [name for name in self.names if name not in taken]
+        holding = [
+            name
+            for name in free
+            if np.mean([as_label(value) in labels for value in self._values[name]]) > 0.5
+        ]
+        named = self.predicted(taken)
+        return self._one(
+            "predicted label",
+            "--prediction-column",
+            [name for name in named if plain_name(name) in _PREDICTED_NAMES],
+            _closest([name for name in named if name in holding] or named, beside),
+            [name for name in self._called(_EITHER_NAMES) if name in holding],
+            [name for name in holding if not words_of(name) & (_NOT_THE_MODELS | _SCORE_WORDS)],
+            [name for name in self._called(_EITHER_NAMES) if name in free],
+        )
+
+    def is_lone_score(self, name: str) -> bool:
+        return plain_name(name) in _SCORE_NAMES
+
+    def one_score(
+        self, taken: Collection[str], labels: Collection[str], *, beside: Sequence[str]
+    ) -> str:
+        """Find the column of a lone score. Numbers are preferred to words such as "high"."""
+        free = [name for name in self.names if name not in taken]
+        numeric = [name for name in free if name in self.numeric]
+        named = [name for name in free if words_of(name) & _SCORE_WORDS]
+        of_a_label = [{"p", plain_name(label)} for label in labels]
+        choices = (
+            [name for name in numeric if self.is_lone_score(name)],
+            _closest([x for x in numeric if x in named and _ends_in_score(x)], beside),
+            _closest([x for x in numeric if x in named or words_of(x) in of_a_label], beside),
+            [name for name in named if len(self.scores(name)) > len(self._values[name]) / 2],
+        )
+        if not any(choices):
+            cause = "The score is in no known column"
+            if labels:
+                cause += (
+                    f": the true labels {quoted(sorted(labels), 200)} match no column of numbers, "
+                    f"which are {quoted(numeric, 200)} (pass --label-map if only the names differ; "
+                    "in JSON, give an object with a key for each label)"
+                )
+            raise self.unclear(Need(cause, "--score-column"))
+        return self._one("score", "--score-column", *choices)
+
+    def scores(self, name: str) -> NDArray:
+        """Return a sample of a column's scores, without the cells that hold none."""
+        scores = np.array(list(map(as_score, self._values[name])))
+        return scores[~np.isnan(scores)]
+
+    def answers_with_scores(self, answer: str, score: str) -> tuple[NDArray, NDArray]:
+        """Return a sample of the rows that have both an answer and a number for a score."""
+        answers = np.array(list(map(as_label, self._values[answer])), object)
+        filled = (answers != "") & ~np.isnan(self._numbers[score])
+        return answers[filled], self._numbers[score][filled]
 
     def by_label(self, labels: Collection[str], among: Sequence[str]) -> dict[str, str]:
         """Map columns to labels, by the pattern that fits most, as in `Refund` or `p_refund`."""
@@ -155,12 +279,12 @@ class ScoreColumns:
             if not before[-1:].isalnum() and not after[:1].isalnum()
         }
         most = max(counts.values(), default=0)
-        if most < min(2, len(labels)):
+        if not most or most < min(2, len(labels)):
             return {}
         (before, after), *rivals = best = sorted(x for x in counts if counts[x] == most)
         if rivals:
             patterns = " or ".join(f"{before}LABEL{after}" for before, after in best)
-            raise self._error(f"the scores could be {patterns}", "Name them with --score-column.")
+            raise self.unclear(Need(f"The set of scores could be {patterns}", "--score-column"))
         found = {}
         for spelt, name in name_of.items():
             if spelt.startswith(before) and spelt.endswith(after):
@@ -184,9 +308,12 @@ class ScoreColumns:
             if self._add_up(names):
                 return {name: columns[name] for name in columns if name in names}
         if plausible:
-            raise self._error(
-                f"no true label is {quoted(plausible, 200)}, so those may or may not be labels",
-                "Name the scores with --score-column, which takes a range such as FIRST..LAST.",
+            cause = (
+                f"The set of scores is unclear: no true label is {quoted(plausible, 200)}, so "
+                "those may or may not be labels"
+            )
+            raise self.unclear(
+                Need(cause, "--score-column, which takes a range such as FIRST..LAST")
             )
         return {name: columns[name] for name in sure}
 

@@ -32,6 +32,14 @@ def test_every_scale_gives_the_same_probabilities(kind, scores):
     assert scale.misfits(LOGITS if kind == "probabilities" else PROBS).mean() > 0.9
 
 
+@pytest.mark.parametrize("placeholder", [-9999.0, -100, -1e30])
+def test_a_placeholder_for_no_score_is_read_as_minus_infinity(placeholder):
+    kept = np.where(PROBS > 0.1, PROBS, 0)
+    scores = np.where(kept > 0, np.log(PROBS), placeholder)
+    found = Scale.of(scores).probabilities(scores)
+    np.testing.assert_allclose(found, kept / kept.sum(axis=1, keepdims=True), atol=1e-12)
+
+
 def test_what_a_row_lacks_goes_to_its_zeros_and_changes_no_answer():
     rows = np.array([[0.9, 0, 0], [0.2, 0, 0], [0, 1, 0], [0, 0, 0], [0.2, 0.2, 0.4]])
     expected = [[0.9, 0.05, 0.05], [0.5, 0.25, 0.25], [0, 1, 0], [1 / 3] * 3, [0.25, 0.25, 0.5]]

@@ -1,0 +1,49 @@
+"""Leaving out the summary rows at the foot of a table, such as "Accuracy: 93%"."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from ..files.read.columns import is_blank
+from ..files.rows import Record, Skipped
+
+_MOST_ROWS = 5
+_SUMMARY = re.compile(
+    r"\W*(grand )?(totals?|sum|summary|mean|average|avg|median|overall|count|accuracy)\b",
+    re.IGNORECASE,
+)
+
+
+def _filled(record: Record) -> list[str]:
+    return [name for name, value in record.fields.items() if not is_blank(value)]
+
+
+def _is_summary(record: Record, always_filled: set[str]) -> bool:
+    """Whether a row lacks most of the cells that all the others have.
+
+    If the row starts with a word such as "Total", it need lack only one.
+    """
+    filled = _filled(record)
+    lacking = len(always_filled.difference(filled))
+    is_announced = filled and _SUMMARY.match(str(record.fields[filled[0]]))
+    return lacking > (0 if is_announced else len(always_filled) / 2)
+
+
+def without_footer(records: Iterable[Record]) -> Iterator[Record]:
+    """Yield the records, except for summary rows at the end, which are reported."""
+    last: deque[Record] = deque()
+    always_filled: set[str] | None = None
+    for record in records:
+        last.append(record)
+        if len(last) > _MOST_ROWS:
+            filled = _filled(last[0])
+            always_filled = set(filled) if always_filled is None else always_filled & set(filled)
+            yield last.popleft()
+    footer: list[Record] = []
+    while last and always_filled and _is_summary(last[-1], always_filled):
+        footer.insert(0, last.pop())
+    yield from last
+    skipped = Skipped()
+    for record in footer:
+        skipped.add("of summary at the foot of the table", record.place)
+    skipped.report()
