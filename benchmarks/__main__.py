@@ -27,6 +27,7 @@ BENCHMARKS = (
     "few_labels",
     "few_promises",
     "unlabelled",
+    "labelling",
     "exports",
     "comparison",
     "uncertainty_sources",

@@ -43,7 +43,7 @@ def _folder(workspace: Workspace) -> Path:
 
 
 @contextmanager
-def _keeping_encodings(workspace: Workspace) -> Iterator[None]:
+def keeping_encodings(workspace: Workspace) -> Iterator[None]:
     path = _folder(workspace) / "encodings.pt"
     keys, states = torch.load(path, weights_only=True) if path.exists() else ([], [])
     encodings = dict(zip(map(bytes.fromhex, keys), states, strict=True))
@@ -270,7 +270,7 @@ def _cost_table(workspace: Workspace) -> str:
 
 
 def train(workspace: Workspace) -> None:
-    with _keeping_encodings(workspace):
+    with keeping_encodings(workspace):
         for part in (_accuracy_table, _weak_table, _promise_table):
             part(workspace)
 

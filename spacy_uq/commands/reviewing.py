@@ -30,6 +30,10 @@ def review(
         int | None,
         Flag("Default: 100 texts to label, or every doubted label.", names=("--top", "-n")),
     ] = None,
+    random: Annotated[
+        float | None,
+        Flag("The share to draw at random. Default: what helps a promise most.", metavar="SHARE"),
+    ] = None,
     labelled: Annotated[
         bool | None, Flag("Default: as most rows are.", names=("--labelled/--unlabelled",))
     ] = None,
@@ -49,12 +53,19 @@ def review(
     """Write the rows that a person should look at, the most useful first. Returns how many.
 
     If most rows are `labelled`: those that the model disagrees with. If not: the `top` (100)
-    unlabelled texts that are most worth labelling. `folds` scores labelled rows out of fold.
+    unlabelled texts that are most worth labelling, of which the share `random` is drawn at random
+    for the promises. `folds` scores labelled rows out of fold.
     With `audits`, the default for the output of a model that marks them: every row that abstains
     or is marked for audit, in order.
     """
-    if audits and (top, labelled, folds) != (None, None, None):
-        raise ValueError("audits takes every row that is due, so not top, labelled or folds.")
+    if audits and (top, random, labelled, folds) != (None, None, None, None):
+        raise ValueError(
+            "audits takes every row that is due, so not top, random, labelled or folds."
+        )
+    if random is not None and not 0 <= random <= 1:
+        raise ValueError(f"random is a share, from 0 to 1: got {random}.")
+    if random is not None and (labelled or folds is not None):
+        raise ValueError("random is for texts to label, so not with labelled or folds.")
     if top is not None and top < 1:
         raise ValueError(f"top must be at least 1: got {top}.")
     if (form := form_of(output)) == "parquet":
@@ -68,6 +79,7 @@ def review(
         data,
         reading,
         top=top,
+        random=random,
         labelled=labelled,
         folds=folds,
         audits=audits,

@@ -14,6 +14,7 @@ from ..files.reader import Reading
 from ..files.rows import log
 from ..files.secrecy import keeping_data_secret
 from ..files.write.model_output import ModelOutput
+from ..models.few_shot.vector_cache import keeping_vectors
 from ..models.nn.classifier import Mode
 from ..pipeline.calibration.from_saved import commands_for_refusals
 from ..pipeline.storage.loading import use_device
@@ -129,7 +130,8 @@ def train(
         task = task or (None if redact is None else "ner")
         rows = read_all_files(files, reading, task, model=output, seed=seed)
         options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
-        result = train_and_calibrate(rows, options, asked)
+        with keeping_vectors() if files.unlabelled else nullcontext():
+            result = train_and_calibrate(rows, options, asked)
         assessment = _assessment(result)
         names = ", ".join(Path(name).name for name in files.labelled or files.all)
         about = f"texts of {names}{result.how_scored} {result.why_chosen}"

@@ -1,7 +1,7 @@
-"""Cutting a stream into batches of bounded size."""
+"""Cutting a stream into batches of bounded size, and mixing two lists evenly."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -31,3 +31,10 @@ def batched(
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def interleaved(first: Sequence[Item], second: Sequence[Item]) -> list[Item]:
+    """Spread two lists evenly among each other. Each keeps its own order."""
+    places = [(i + 0.5) / len(items) for items in (first, second) for i in range(len(items))]
+    both = [*first, *second]
+    return [both[i] for i in sorted(range(len(both)), key=places.__getitem__)]

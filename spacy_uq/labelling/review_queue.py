@@ -8,10 +8,11 @@ from spacy.language import Language
 from ..core.predictions import KINDS, Task
 from ..files.labelled.dataset import LabelledFile, labels_of
 from ..files.labelled.matching import Match, annotated_for, read_for
-from ..files.read.served import has_audits, own_columns
+from ..files.read.served import has_audits, own_columns, served_of
 from ..files.reader import Reading
 from ..files.rows import Row, counted, log
 from ..files.write.review_file import Item
+from ..models.few_shot.vector_cache import keeping_vectors
 from ..pipeline.judging.collect import label_map_of
 from ..pipeline.sources.protocol import Source, choose_sources
 from .audit_queue import audit_queue
@@ -32,12 +33,21 @@ def _one_source(
     return source
 
 
+def _is_sifted_output(rows: Sequence[Row]) -> bool:
+    """Whether these are only some of the rows that `predict` wrote, such as those that abstain."""
+    served = [each for each in map(served_of, rows) if each]
+    numbers = {each.number for each in served if each.number}
+    has_gaps = len(numbers) <= max(numbers, default=0) - min(numbers, default=1)
+    return bool(served) and (has_gaps or all(each.abstained for each in served))
+
+
 def review_queue(
     nlp: Language,
     data: str | Path,
     reading: Reading,
     *,
     top: int | None,
+    random: float | None,
     labelled: bool | None,
     folds: int | None,
     audits: bool | None,
@@ -46,7 +56,9 @@ def review_queue(
     gpu: int,
 ) -> tuple[Task, list[Item]]:
     """Return the task that is reviewed, and the rows. The keywords are `spacy-uq review`'s."""
-    is_picking = (top, labelled, folds) != (None, None, None)
+    is_picking = (top, random, labelled, folds) != (None, None, None, None)
+    if random is not None:
+        labelled = False
     if folds is not None and labelled is None:
         labelled = True
     sources = list(choose_sources(nlp, component).values())
@@ -60,6 +72,9 @@ def review_queue(
         labelled = annotated > len(annotation) / 2 and sum(map(bool, annotation)) > annotated / 5
     if audits is None:
         audits = not is_picking and has_audits(file.rows)
+    if not (audits or labelled) and random is None and _is_sifted_output(file.rows):
+        log.info("All rows are picks: this part of `predict`'s output is no sample (see --random).")
+        random = 0
     if not audits:
         # Drop `predict`'s columns. A picked row that kept them would later pass for an audit.
         for row in file.rows:
@@ -74,8 +89,9 @@ def review_queue(
     elif folds is not None:
         raise ValueError("folds is for labelled rows.")
     else:
-        bare = [row for row, own in zip(file.rows, annotation, strict=True) if not own]
-        bare = [Row(row.place, row.text, other=row.other) for row in bare or file.rows]
-        log.info(f"Choosing what to label among {counted(len(bare), 'unlabelled row')}.")
-        items = worth_labelling(nlp, source, bare, top or _USUAL_QUEUE)
+        bare = [Row(row.place, row.text, other=row.other) for row in file.rows]
+        pickable = None if all(annotation) else [not own for own in annotation]
+        log.info(f"Choosing what to label among {counted(len(bare), 'row')}.")
+        with keeping_vectors():
+            items = worth_labelling(nlp, source, bare, top or _USUAL_QUEUE, random, pickable)
     return source.task, items

@@ -36,7 +36,7 @@ def _job(
             log.warning(note)
         job = RepairJob.of(nlp, match.source, request, review)
     else:
-        match = replace(match, data=without_picks(match.data))
+        match = replace(match, data=without_picks(match.data, rows))
         job = CalibrationJob(collector_for(nlp, match.source, request), request)
     match.add_to(job.collector)
     return job

@@ -69,7 +69,7 @@ def compare_on_file(
     }
     for match in found:
         pair, rows = pairs[match.source.name], file.for_group(match.source.span_group).rows
-        sample = without_picks(match.data)
+        sample = without_picks(match.data, rows)
         sample = sample.subset(random_part(rows, sample.rows, sample.task, file.name))
         sample = sample.with_labels(name for each in pair for name in names_of(each, label_map))
         contest = Contest.of(pipelines, pair, label_map)

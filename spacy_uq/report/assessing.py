@@ -52,7 +52,8 @@ def assess(nlp: Language, match: Match) -> Assessment:
 
 def _fair_rows(match: Match, file: LabelledFile) -> Match:
     """Keep the rows that are a random sample. Rows sent for review are harder than the rest."""
-    rows, data = file.for_group(match.source.span_group).rows, without_picks(match.data)
+    rows = file.for_group(match.source.span_group).rows
+    data = without_picks(match.data, rows)
     if leans_to_abstained(rows, data.task):
         raise DataError(f"{file.name}: {ABSTAINED_ALONE}")
     return replace(match, data=data.subset(random_part(rows, data.rows, data.task, file.name)))

@@ -1,7 +1,22 @@
-"""Choosing what to label: items that are uncertain, and unlike each other."""
+"""Choosing what to label: items that are doubtful and typical, and how many at random."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .neighbours import unit
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+# The closest pairs of items are neighbours: this share of all pairs, or this many for each item.
+_NEIGHBOUR_SHARE, _MOST_NEIGHBOURS = 0.01, 30
+_ROWS_A_STEP = 500
+_DOUBT_LEFT = 0.01  # A little doubt outlasts a pick, to rank the picks once everything is covered.
+_RANDOM_FACTOR, _MOST_RANDOM = 3.7, 0.8  # Fitted to simulated loops, at levels from 0.8 to 0.98.
 
 
 def closeness(probs: NDArray, *, exclusive: bool) -> NDArray:
@@ -12,19 +27,50 @@ def closeness(probs: NDArray, *, exclusive: bool) -> NDArray:
     return 1 - (first - second)
 
 
-def diverse(doubt: NDArray, features: NDArray, count: int) -> list[int]:
-    """Pick `count` items that are uncertain, and avoid picking several that are alike.
+def directions(features: NDArray) -> NDArray:
+    """Unit vectors from the features' mean, so that what all items share makes none similar."""
+    return unit(features - features.mean(axis=0))
 
-    Each step takes the item with the highest product of its doubt and its cosine distance from the
-    nearest item already picked.
+
+def _neighbours(vectors: NDArray) -> "sparse.csr_matrix":
+    """Mark the closest pairs, so that an item in a dense region has many neighbours."""
+    from scipy import sparse
+
+    count = len(vectors)
+    sample = vectors[:: count // _ROWS_A_STEP + 1] @ vectors.T
+    share = min(_NEIGHBOUR_SHARE, _MOST_NEIGHBOURS / count) + 1 / count  # Each is its own, too.
+    # Rounding must not part items that have the same vector.
+    least = min(float(np.quantile(sample, max(1 - share, 0))), 0.999)
+    steps = (vectors[at : at + _ROWS_A_STEP] for at in range(0, count, _ROWS_A_STEP))
+    near = sparse.vstack([sparse.csr_matrix(some @ vectors.T > least) for some in steps])
+    return (near + sparse.identity(count, bool)).tocsr().astype(float)
+
+
+def covering(doubt: NDArray, vectors: NDArray, copies: NDArray) -> Iterator[int]:
+    """Yield every item in turn, starting with those that are both doubtful and typical.
+
+    Each step takes the item with the highest product of its own doubt and its neighbours' total
+    doubt. Those neighbours then count as explained. An odd item has no neighbours, and a near-copy
+    of an earlier pick has none left.
+
+    vectors: of unit length.
+    copies: how many rows each item stands for.
     """
-    centred = features - features.mean(axis=0)
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
-    distance = np.ones(len(doubt))
-    chosen: list[int] = []
-    for _ in range(min(count, len(doubt))):
-        gain = doubt * distance
-        gain[chosen] = -np.inf
-        chosen.append(int(gain.argmax()))
-        distance = np.minimum(distance, np.maximum(1 - unit @ unit[chosen[-1]], 0))
-    return chosen
+    near, left = _neighbours(vectors), (doubt * copies).astype(float)
+    is_taken = np.zeros(len(doubt), bool)
+    for _ in range(len(doubt)):
+        best = int(np.where(is_taken, -np.inf, doubt * (near @ left)).argmax())
+        is_taken[best] = True
+        left[near[best].indices] *= _DOUBT_LEFT
+        yield best
+
+
+def random_count(level: float, n_random: int, n_picked: int, count: int) -> int:
+    """How many of the next `count` rows to draw at random, to answer most at precision `level`.
+
+    Picks raise the accuracy faster, but only random rows can show it. What they show depends on the
+    number of mistakes that the level allows, so their best share falls as that number grows.
+    """
+    total = n_random + n_picked + count
+    share = min(_RANDOM_FACTOR / math.sqrt(total * (1 - level)), _MOST_RANDOM)
+    return min(max(round(share * total) - n_random, 0), count)

@@ -13,7 +13,7 @@ from ..files.labelled.dataset import Dataset
 from ..files.labels import spelt_plainly
 from ..files.read.served import has_audits
 from ..files.reader import Reading
-from ..files.reviewed.picks import place_of_pick
+from ..files.reviewed.picks import is_from_queue
 from ..files.rows import DataError, Row, counted, log, quoted
 from ..files.unlabelled import Sample, add_unlabelled
 from ..models.few_shot.architecture import MAX_UNLABELLED
@@ -174,9 +174,9 @@ def _without_promises_unless_random(data: TrainingData, command: str) -> Trainin
     Rows that `review` drew are checked apart from the rest, so that they can replace the rest.
     """
     # What is left blank in a queue, or among reviewed answers, is not like the traffic itself.
-    traffic = [x for x in data.unlabelled if place_of_pick(x) is None and not has_audits([x])]
+    traffic = [x for x in data.unlabelled if not is_from_queue(x) and not has_audits([x])]
     for is_from_review in (False, True):
-        own = [x for x in data.sampled.rows if (place_of_pick(x) is not None) == is_from_review]
+        own = [x for x in data.sampled.rows if is_from_queue(x) == is_from_review]
         if (auc := separability(own, traffic)) is not None and auc > MOST_AUC:
             rows, moved = counted(len(own), "labelled row"), set(map(id, own))
             warning = _NOT_AT_RANDOM.format(rows=rows, first=own[0].place, auc=auc, command=command)
@@ -185,5 +185,6 @@ def _without_promises_unless_random(data: TrainingData, command: str) -> Trainin
                 sampled=data.sampled.subset(x for x in data.sampled.rows if id(x) not in moved),
                 train_only=data.sampled.subset([*data.train_only.rows, *own]),
                 warnings=[*data.warnings, warning],
+                skipped=() if is_from_review else data.skipped,
             )
     return data

@@ -2,19 +2,24 @@
 
 import contextlib
 import copy
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..core.batching import interleaved
 from ..core.predictions import Task
 from ..files.labelled.dataset import Dataset, LabelledFile, labels_of
 from ..files.read.served import has_audits
 from ..files.reader import Reading
+from ..files.reviewed.draws import gaps_in
 from ..files.reviewed.fair_sample import not_at_random
-from ..files.reviewed.picks import is_pick_of_review, place_of_pick
+from ..files.reviewed.picks import is_from_queue, is_pick_of_review, place_of_pick
 from ..files.rows import DataError, Row, counted, log
 from ..models.few_shot.fitting import FEWEST_UNLABELLED
+
+LEFT_BLANK = "(left blank)"  # No model has this label, so every answer to such a row is wrong.
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class TrainingData:
     # The labels that the user listed. A label's description may be empty.
     descriptions: Mapping[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()  # About the rows, for the training to log and the report to show.
+    # Random rows that the reviewer passed over, labelled `LEFT_BLANK`. They never train.
+    skipped: Sequence[Row] = ()
 
     @classmethod
     def only_to_train_on(cls, data: Dataset) -> "TrainingData":
@@ -45,6 +52,19 @@ class TrainingData:
     def whole(self) -> Dataset:
         """Every row with a true label, starting with the sampled rows."""
         return self.sampled.subset([*self.sampled.rows, *self.train_only.rows])
+
+    @property
+    def judged(self) -> Dataset:
+        """The sampled rows, with the skipped ones among them."""
+        return self.with_skipped(self.sampled)
+
+    def with_skipped(self, part: Dataset) -> Dataset:
+        """Add to a part of the sampled rows its share of the skipped ones.
+
+        They are spread out, since mistakes at one end would look like a change over time.
+        """
+        count = math.ceil(len(self.skipped) * len(part.rows) / max(len(self.sampled.rows), 1))
+        return part.subset(interleaved(part.rows, self.skipped[:count]))
 
     @property
     def needs_no_true_label(self) -> bool:
@@ -90,7 +110,7 @@ def read_labelled(
         if str(name) != "-" and any(value is not None for value in reading.values()):
             with contextlib.suppress(DataError):
                 plain = read({})
-                if all(map(is_pick_of_review, plain.rows)) or has_audits(plain.rows):
+                if all(map(is_from_queue, plain.rows)) or has_audits(plain.rows):
                     return plain
         raise
 
@@ -133,13 +153,17 @@ def read_training_files(
     else:
         blank = []  # They are reported as skipped.
     data = joined.dataset(task)
+    fair = [part.rows for path, part in zip(names, parts, strict=True) if path not in marked]
+    gaps = gaps_in(fair, task, as_mistakes=task == "textcat")
     reviewed = {place for part in parts for place in not_at_random(part.rows, task)}
     picks = [row for row in data.rows if id(row) in kept_apart]
     if picks:
         log.info(
-            f"{counted(len(picks), 'row')} came from `review` or a train-only file (first: "
+            f"{counted(len(picks), 'row')} were picked by `review` or are train-only (first: "
             f"{picks[0].place}). They train the model, but neither calibrate nor score it."
         )
+    picks += gaps.stranded
+    kept_apart.update(map(id, gaps.stranded))
     rest = [row for row in data.rows if id(row) not in kept_apart]
     picks += (hard := [row for row in rest if row.place in reviewed])
     if hard:
@@ -149,7 +173,11 @@ def read_training_files(
         )
     sampled, others = _one_population([row for row in rest if row.place not in reviewed])
     return TrainingData(
-        data.subset(_corrected(sampled, picks)), data.subset([*picks, *others]), blank
+        data.subset(_corrected(sampled, picks)),
+        data.subset([*picks, *others]),
+        blank,
+        warnings=gaps.warnings,
+        skipped=[replace(row, labels=[LEFT_BLANK]) for row in gaps.skipped if not others],
     )
 
 

@@ -12,8 +12,10 @@ from ..core.promises.by_label import require_known
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..files.labelled.dataset import Dataset
-from ..files.rows import Row, log
+from ..files.reviewed.draws import draw_of
+from ..files.rows import Row, counted, log
 from ..pipeline.calibration.calibrate import install
+from ..pipeline.components.label_history import LabelHistory, record
 from ..pipeline.components.training_texts import remember
 from ..stats.conformal import needed_for_coverage
 from .checks import FEWEST_TEXTS, require_enough, require_something_of_each_label
@@ -43,6 +45,11 @@ _ALL_FOR_THE_PROMISE = (
 _NOTHING_SAMPLED = (
     f"The model is not calibrated or scored, and promises nothing: that takes {FEWEST_TEXTS} "
     "different labelled texts or more that were drawn at random."
+)
+_RANDOM_ROWS_LACKING = (
+    "It is random rows that are lacking. The model has {random} that were drawn at random, and its "
+    "{picked:,} others cannot carry a promise. Go on with `spacy-uq review`, which mixes random "
+    "rows in, or pass it `--random 1` for those alone."
 )
 _EXTRAS_UNUSED = (
     "This model learns only from true labels. It made no use of unlabelled "
@@ -77,7 +84,7 @@ def train_and_calibrate(
     notes: list[str] = []
     for warning in data.warnings:
         _warn(warning, notes)
-    articles = data.sampled
+    articles, history = data.sampled, _history(data)
     # Only a promise that the user asked for may take Docs away from training.
     calibration_share = share_for_promises(articles, asked.levels)
     data = _usable_rows(data, notes)
@@ -114,6 +121,10 @@ def train_and_calibrate(
         if (scored := holdout.score(trained, request.risk)) is None:
             _warn(_ALL_FOR_THE_PROMISE, notes)
     trained.source.calibration.asked |= levels_asked
+    record(trained.source.model, history)
+    if history.n_picked and (calibration is None or calibration.lacks_rows):
+        random = counted(history.n_random, "labelled row")
+        _warn(_RANDOM_ROWS_LACKING.format(random=random, picked=history.n_picked), notes)
     if scored is None:
         # The report still needs evidence of the right type, so score a few rows and drop them.
         some, label = holdout.comparison_rows, data.whole.labels[0]
@@ -122,6 +133,11 @@ def train_and_calibrate(
     return TrainingResult(
         trained.nlp, trained.source.name, calibration, scored, holdout.how_scored, why, notes
     )
+
+
+def _history(data: TrainingData) -> LabelHistory:
+    draws = {draw for row in data.whole.rows if (draw := draw_of(row))}
+    return LabelHistory(len(data.sampled.rows), len(data.train_only.rows), draws)
 
 
 def _checked_recipe(data: TrainingData, options: ModelOptions) -> Recipe:

@@ -17,7 +17,6 @@ from spacy_uq import commands
 from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.files.labelled.docs import to_docbin
 from spacy_uq.report.page import trade_off
-from spacy_uq.stats.selection import diverse
 
 from .. import traffic
 from ..files.files import table
@@ -210,7 +209,7 @@ def test_a_queue_holds_uncertain_texts_once():
     texts = [row["text"] for row in HELD_OUT * 2 + TRAIN[:5]]
     done = run("review", saved_model(nlp), "-", "-n", 10, stdin="\n".join(texts))
     chosen = [record["text"] for record in records(done)]
-    assert len(set(chosen)) == 10 and "Skipped 5 rows that the model was trained on" in done.stderr
+    assert len(set(chosen)) == 10 and {row["text"] for row in TRAIN[:5]}.isdisjoint(chosen)
     confidence = {text: nlp(text)._.confidence for text in texts}
     assert np.mean([confidence[text] for text in chosen]) < np.quantile([*confidence.values()], 0.3)
 
@@ -229,11 +228,6 @@ def test_a_misspelt_label_comes_first():
     rows = [*HELD_OUT[:9], HELD_OUT[9] | {"label": "refnud"}]
     first, *_ = records(run("review", saved_model(calibrated(TEXTCAT)), saved_rows(rows)))
     assert first["label"] == first["meta"]["labelled"] == "refnud"
-
-
-def test_a_queue_prefers_a_different_text_to_a_near_copy():
-    features = np.array([[1, 0, 0], [1, 0.01, 0], [0, 1, 0], [0, 0, 1]])
-    assert diverse(np.array([1, 0.99, 0.6, 0.1]), features, 2) == [0, 2]
 
 
 @pytest.mark.parametrize("name", ["q.jsonl", "q.json", "q.csv"])

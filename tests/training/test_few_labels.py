@@ -154,7 +154,8 @@ def test_spacy_train_fits_the_config(tmp_path):
 
 def labelled_queue(name):
     """`review`'s picks, as the tool of that format gives them back, all with a wrong label."""
-    commands.review("model", saved_rows({"text": r["text"]} for r in HELD_OUT), name, top=30)
+    inbox = saved_rows({"text": r["text"]} for r in HELD_OUT)
+    commands.review("model", inbox, name, top=30, random=0)
     path, text = Path(name), Path(name).read_text("utf-8-sig")
     if path.suffix == ".csv":
         rows = [record | {"label": "other"} for record in csv.DictReader(text.splitlines())]

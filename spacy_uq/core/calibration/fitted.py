@@ -57,6 +57,11 @@ class Calibration:
             detail |= promise.detail
         return detail
 
+    @property
+    def lacks_rows(self) -> bool:
+        """Whether a promise was refused that more random rows could bring."""
+        return any(refusal["more_labels"] for refusal in self.summary.get("refused", {}).values())
+
     def apply(self, predictions: Predictions) -> Answers:
         answers = self.with_novelty(predictions, self.calibrator.apply(predictions))
         for promise in self.promises.values():

@@ -74,7 +74,10 @@ class Bank:
 
     def distance(self, texts: ClassPredictions) -> NDArray:
         assert texts.features is not None
-        return self._known.distance(texts.features) if texts.distance is None else texts.distance
+        return self.distance_of(texts.features) if texts.distance is None else texts.distance
+
+    def distance_of(self, features: NDArray) -> NDArray:
+        return self._known.distance(features)
 
     def drift_distance(self, features: NDArray) -> NDArray:
         """Return distances that can be compared with the baseline from `Novelty.fit`."""

@@ -75,7 +75,7 @@ class Refusal(Exception):
             )
             remedy = (
                 f"The level asked for would take about {self.more_labels:,} more labelled texts, "
-                f"if the model {does}."
+                f"drawn at random, if the model {does}."
             )
         return f"{self.cause} {instead} {remedy}"
 

@@ -16,11 +16,16 @@ LABEL_NAMES = (
     "tags", "sentiment", "target",
 )  # fmt: skip
 ENTITY_NAMES = ("spans", "entities", "ents")
-# This column of a review queue holds a model's guess, which is never a label.
-SUGGESTION = "suggestion"
+# These columns of a review queue hold a model's guesses, which are never labels.
+SUGGESTION, SHORTLIST = "suggestion", "shortlist"
+# In a review queue, `drawn` is "picked" or "random", and `draw` identifies a random row.
+DRAWN, PICKED, RANDOM, DRAW = "drawn", "picked", "random", "draw"
 CHOICES = "choices."  # An annotation tool's answer gets a column that starts with this.
 BOOKKEEPING = (
     SUGGESTION,
+    SHORTLIST,
+    DRAWN,
+    DRAW,
     "score",
     "row",
     "place",
@@ -93,7 +98,7 @@ class Columns:
     def text(self, wanted: Sequence[str], labels: Sequence[str]) -> list[str]:
         if wanted:
             return [self._given(name) for name in wanted]
-        taken = [*self._called([*LABEL_NAMES, SUGGESTION]), *labels]
+        taken = [*self._called([*LABEL_NAMES, SUGGESTION, SHORTLIST]), *labels]
         names = self._called(["text"]) or self._called(TEXT_NAMES)
         names = [name for name in names if name not in labels] or [
             name

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ...core.predictions import Task
 from ..read.column_roles import SUGGESTED_BY
-from ..read.columns import SUGGESTION
+from ..read.columns import DRAW, DRAWN, PICKED, RANDOM, SHORTLIST, SUGGESTION
+from ..read.served import has_audits
 from ..rows import Row
 
 _Span = tuple[int, int, str]
@@ -25,6 +26,8 @@ class Item(NamedTuple):
     row: Row
     score: float  # A higher score is more worth a look.
     suggestion: Any  # A label, a list of labels or tags, or a list of spans.
+    shortlist: Sequence[str] = ()  # The likeliest labels, the best first.
+    draw: str = ""  # Identifies a row that was drawn at random.
 
     @classmethod
     def of_entities(cls, row: Row, score: float, entities: Iterable[_Span]) -> "Item":
@@ -76,15 +79,22 @@ def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
 
 
 def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dict[str, Any]]:
-    for row, score, suggestion in items:
+    for row, score, suggestion, shortlist, draw in items:
         given = _given(row, task)
-        about = {SUGGESTION: suggestion, "score": score, "place": row.place}
+        about = {SUGGESTION: suggestion} | ({SHORTLIST: list(shortlist)} if shortlist else {})
+        about |= {"score": score, "place": row.place}
+        if not has_audits([row]):
+            about |= {DRAWN: RANDOM if draw else PICKED, DRAW: draw}
         if form in ("csv", "tsv", "xlsx"):
+            if shortlist:
+                about[SHORTLIST] = " | ".join(shortlist)
             if task == "textcat_multilabel":
                 given["label"], about[SUGGESTION] = "|".join(row.labels or ()), "|".join(suggestion)
             yield {"text": row.text, **given, **about, "input": row.other}
             continue
         meta = about | {SUGGESTION: _in_words(suggestion)}  # Prodigy shows `meta` to the reviewer.
+        if shortlist:
+            meta[SHORTLIST] = " | ".join(shortlist)
         if own := next(iter(given.values()), None):
             meta["labelled"] = _in_words(own)
         if task == "ner" and row.entities is None:

@@ -22,7 +22,7 @@ from ..nn.network import Loss
 from ..pretrained.frozen import FrozenEncoder, encoder_of
 from ..task import Batch, Scoring, network_of
 from ..words import spell
-from . import encodings
+from . import encodings, vector_cache
 
 ARCHITECTURES = ("spacy-uq.FewShotClassifier.v1", "spacy-uq.FewShotClassifier.v2")
 MAX_ANCHORS = 3000
@@ -121,8 +121,9 @@ def read(model: Model, docs: Sequence[Doc], *, spelling: bool) -> Texts:
     """Encode the Docs and, with `spelling`, hash their subwords."""
     layers = torch.zeros(len(docs), len(LAYER_SHARES), 0)
     if model.shims:
-        reader = f"{encoder_of(model).name} {model.attrs['scoring'].settings['window']}"
-        layers = encodings.encode(reader, [doc.text for doc in docs], partial(_mean_states, model))
+        encoder, window = encoder_of(model), model.attrs["scoring"].settings["window"]
+        run = partial(vector_cache.encode, encoder.checkpoint, window, partial(_mean_states, model))
+        layers = encodings.encode(f"{encoder.name} {window}", [doc.text for doc in docs], run)
     return Texts(layers, spellings(docs) if spelling else [])
 
 

@@ -16,6 +16,7 @@ from ..nn.few_shot_search import FewShotRows, Regression, Search, Settings, weig
 from ..nn.gaussian_process import Summary
 from ..nn.heads import TextTargets
 from ..pretrained.frozen import encoder_of
+from . import for_picks
 from .architecture import head_of, mark_observed, read, spellings
 from .inputs import Extras, LabelledTexts, Observations, held_out_blocks, readable
 from .left_out import LeftOut
@@ -149,6 +150,9 @@ class _Fit:
         network.space, network.base_rates.data = space, regression.rows.base_rates
         if len(vectors):
             regression.fit(network.process, vectors)
+        n_random, members = self.extras.n_random or 0, self.examples.members
+        hidden = [i for i, own in enumerate(members) if own[0] < n_random][: for_picks.MOST_HIDDEN]
+        for_picks.keep_weights(self.model, regression.weights_without(hidden) if hidden else None)
         if chosen.searched is not None:
             network.link.fit(regression.unseen, rows.example_targets, settings.noise)
 

@@ -116,6 +116,23 @@ class Regression:
     def fit(self, process: GaussianProcess, vectors: Tensor) -> None:
         process.start(vectors, self._targets, self.rows.targets.known, self._noise, self._earlier)
 
+    def weights_without(self, examples: Sequence[int]) -> Tensor:
+        """The anchors' weights in a fit that leaves these examples out. Theirs are zero."""
+        seen = torch.ones(len(self._targets), dtype=torch.bool)
+        seen[[self.rows.first_example + example for example in examples]] = False
+        prior = covariance = kernel(self._cosines)
+        surprises, weights = self._targets, torch.zeros_like(self._targets, dtype=torch.float64)
+        if self._earlier is not None:
+            expected, covariance = self._earlier.apply(prior, prior)
+            surprises = surprises - expected
+        if seen.any():
+            known = self.rows.targets.known[seen]
+            among_seen = covariance[seen][:, seen]
+            weights[seen] = regress(among_seen, self._noise[seen], surprises[seen], known)
+        if self._earlier is not None:
+            weights += self._earlier.weights - self._earlier.explained @ (prior.double() @ weights)
+        return weights.float()
+
     @functools.cached_property
     def unseen(self) -> Posterior:
         """Each example's estimate without its block, and without its customer's other texts."""

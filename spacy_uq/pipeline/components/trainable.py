@@ -27,7 +27,7 @@ from ..sources.tokens import by_token_count
 from ..sources.validity import format_1
 from ..sources.validity.calibration_slot import CalibrationSlot
 from ..sources.validity.fingerprint import Fingerprint, Host, WeightsChecksum
-from . import training_texts
+from . import label_history, training_texts
 from .saved_parts import Parts, bytes_parts, disk_parts
 from .source_defaults import SourceDefaults
 
@@ -168,6 +168,7 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         self.calibration.clear()
         self._checksum.forget()
         training_texts.forget_all(self.model)
+        label_history.forget(self.model)
         sizes = self._prepare(examples)
         task.initialize(self.model, [example.predicted for example in examples], **sizes)
 

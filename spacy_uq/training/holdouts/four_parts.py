@@ -49,7 +49,7 @@ class FourParts:
         )
         self.dev: Dataset | None = parts.dev
         self.comparison_rows = parts.dev
-        self.calibration_rows = _in_file_order(data.sampled, parts.calibration)
+        self.calibration_rows = data.with_skipped(_in_file_order(data.sampled, parts.calibration))
 
     def quality(self, trained: Trained) -> float:
         dev = self.comparison_rows

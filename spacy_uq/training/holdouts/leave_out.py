@@ -30,7 +30,7 @@ class LeaveOut:
         self.training = data
         self.dev: Dataset | None = None
         self._found: LeftOutEvidence | None = None  # What `calibrate` was given.
-        self.calibration_rows = data.sampled
+        self.calibration_rows = data.judged
         self.comparison_rows = data.sampled if data.sampled.rows else data.whole
         self.how_compared = "In cross-validation"
         if distinct_texts(self.comparison_rows) < len(self.comparison_rows.rows):

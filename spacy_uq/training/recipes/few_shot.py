@@ -12,6 +12,7 @@ from spacy.training import Example
 from spacy.util import load_model_from_config, minibatch
 from thinc.api import Config
 
+from ...core.batching import interleaved
 from ...core.calibration.novelty import Bank
 from ...core.copies import normalised, text_hashes
 from ...core.evidence import Docs, Evidence
@@ -27,6 +28,7 @@ from ...models.few_shot.inputs import Extras
 from ...models.few_shot.left_out import LeftOut
 from ...models.nn.classifier import TextSamples
 from ...models.pretrained.frozen import encoder_of
+from ...models.task import Batch
 from ...pipeline.components.textcat import UQTextCategorizer
 from ...pipeline.components.trainable import TrainableSource
 from ...pipeline.judging.gold import GOLD
@@ -99,7 +101,7 @@ class FewShotRecipe(Recipe):
         if dev is not None:  # These rows are the training part of a split.
             extras = replace(extras, n_random=None)
         fitted = pipe.fit_closed_form(examples, customers, extras)
-        left_out = fitted.left_out and _LeftOutTexts(nlp, pipe, fitted.left_out, data.sampled)
+        left_out = fitted.left_out and _LeftOutTexts(nlp, pipe, fitted.left_out, data)
         return Trained(nlp, pipe, left_out, list(_remarks(fitted, data)))
 
     def trial(self, holdout: Holdout) -> TrialModel:
@@ -175,7 +177,7 @@ class _LeftOutTexts:
     nlp: Language
     pipe: UQTextCategorizer
     left_out: LeftOut
-    sampled: Dataset  # These rows come first among those that the classifier was fitted on.
+    data: TrainingData  # Its sampled rows come first among those that the classifier was fitted on.
 
     def quality(self, data: Dataset) -> float:
         return self.left_out.score({row.text for row in data.rows})
@@ -186,30 +188,45 @@ class _LeftOutTexts:
         Without its copies, a text that recurs looks strange and abstains. The saved model knows
         that text and answers it, so a promise must hold in both cases.
         """
-        pipe, left_out = self.pipe, self.left_out
-        examples = list(self.sampled.examples(self.nlp))
+        pipe, left_out, sample = self.pipe, self.left_out, self.data.judged
+        examples = list(sample.examples(self.nlp))
         docs, gold = [example.predicted for example in examples], GOLD[pipe.task].read(examples)
-        texts = [doc.text for doc in docs]
+        texts = [row.text for row in self.data.sampled.rows]
         about = replace(
-            Docs.distinct(len(texts)),
-            text_hash=text_hashes(texts),
-            group=np.array(self.sampled.copy_groups()),
-            customer=self.sampled.customers(),
+            Docs.distinct(len(docs)),
+            text_hash=text_hashes(doc.text for doc in docs),
+            group=np.array(sample.copy_groups()),
+            customer=sample.customers(),
         )
 
+        bank, to_others, to_strangers = self._bank()
+
         def judged(output: TextSamples, distance: NDArray) -> Evidence:
+            if self.data.skipped:
+                output, distance = self._with_skipped(output, distance, bank)
             scores = pipe.scores_from(docs, output)
             predictions = replace(scores.predictions(Detail(signals=True)), distance=distance)
             return judge(predictions, gold, replace(about, profile=scores.profile()))
 
         rows = left_out.rows_of(texts)
-        bank, to_others, to_strangers = self._bank()
         unseen = judged(left_out.samples(texts, pipe.n_samples), to_strangers[rows])
-        among_copies, has_copy = left_out.samples_among_copies(len(docs), pipe.n_samples)
+        among_copies, has_copy = left_out.samples_among_copies(len(texts), pipe.n_samples)
         recurring = None
         if has_copy.any() or left_out.hides_more_than_the_row:
             recurring = judged(among_copies, np.where(has_copy, 0, to_others[rows]))
         return LeftOutEvidence(unseen, recurring, bank, left_out.curve(set(texts)))
+
+    def _with_skipped(
+        self, output: TextSamples, distance: NDArray, bank: Bank
+    ) -> tuple[TextSamples, NDArray]:
+        """Add the model's own output for the skipped rows, in the order of `data.judged`."""
+        docs = [self.nlp.make_doc(row.text) for row in self.data.skipped]
+        more = self.pipe.model.predict(Batch(docs, {"n_samples": self.pipe.n_samples}))
+        numbers = range(len(distance) + len(docs))
+        order = interleaved(numbers[: len(distance)], numbers[len(distance) :])
+        parts = zip((*output, distance), (*more, bank.distance_of(more.features)), strict=True)
+        *arrays, distance = (np.concatenate(both)[order] for both in parts)
+        return TextSamples(*arrays), distance
 
     def _bank(self) -> tuple[Bank, NDArray, NDArray]:
         """The bank, and each text's distance to the other texts and to those outside its block."""

@@ -1,0 +1,69 @@
+"""Pipeline components as the `Learner` that `choosing.py` picks texts for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..files.progress import progress
+from ..models.few_shot.architecture import FewShotShim
+from ..models.few_shot.for_picks import probabilities_and_views
+from ..models.task import network_of
+from ..pipeline.components import label_history
+from ..pipeline.components.label_history import LabelHistory
+from ..pipeline.components.textcat import UQTextCategorizer
+from ..pipeline.components.trainable import TrainableSource
+from ..pipeline.components.training_texts import has_weak_label
+from ..pipeline.judging.collect import batches, scores_of
+from ..pipeline.sources.protocol import Source
+from ..stats.selection import closeness, directions
+
+
+@dataclass(frozen=True)
+class SourceLearner:
+    """Any source. Its doubt and its features come from its own scores."""
+
+    nlp: Language
+    source: Source
+
+    @property
+    def history(self) -> LabelHistory | None:
+        source = self.source
+        return label_history.recorded(source.model) if isinstance(source, TrainableSource) else None
+
+    def has_label(self, texts: Sequence[str]) -> NDArray:
+        known = self.source.trained_on(texts)
+        if isinstance(self.source, TrainableSource):
+            known &= ~has_weak_label(self.source.model, texts)
+        return known
+
+    def doubt_and_features(self, texts: Sequence[str]) -> tuple[NDArray, NDArray]:
+        parts = (
+            x.doubt_and_features() for x in scores_of(self.nlp, self.source, self._docs(texts))
+        )
+        doubt, features = map(np.concatenate, zip(*parts, strict=True))
+        return doubt, directions(features)
+
+    def _docs(self, texts: Sequence[str]) -> Iterator[Doc]:
+        return map(self.nlp.make_doc, progress(texts, "Scoring"))
+
+
+@dataclass(frozen=True)
+class _FewShotLearner(SourceLearner):
+    """Its random rows train it and also score it, so its doubt must not depend on them."""
+
+    source: UQTextCategorizer
+
+    def doubt_and_features(self, texts: Sequence[str]) -> tuple[NDArray, NDArray]:
+        parts = (probabilities_and_views(self.source.model, x) for x in batches(self._docs(texts)))
+        probs, vectors = map(np.concatenate, zip(*parts, strict=True))
+        return closeness(probs, exclusive=self.source.exclusive), vectors
+
+
+def learner_for(nlp: Language, source: Source) -> SourceLearner:
+    if isinstance(source, UQTextCategorizer) and isinstance(network_of(source.model), FewShotShim):
+        return _FewShotLearner(nlp, source)
+    return SourceLearner(nlp, source)
