@@ -90,6 +90,7 @@ def train(
     steps: flags.Steps = None,
     coverage: flags.Coverage = None,
     precision: flags.Precision = None,
+    label_precision: flags.LabelPrecision = None,
     recall: flags.Recall = None,
     redact: flags.Redact = None,
     max_novelty: flags.MaxNovelty = None,
@@ -114,6 +115,7 @@ def train(
     encoder: a Hugging Face model, or "none". By default a small one is used where it pays.
     html_path: another place for the report. With `redact`, it is written only there.
 
+    For multi-label, `label_precision` is by default the highest that holds no label back.
     Precision, coverage and `max_novelty` are 0.95 unless given. A promise that the data cannot
     support is left out, with a warning. Returns figures as `evaluate` does, from predictions for
     texts that the model had not seen.
@@ -125,7 +127,7 @@ def train(
     target = ModelOutput(output, report=report, force=force, source=files.all, models=models)
     use_device(gpu)
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}
-    asked = Request.of(risk, None, max_novelty, audit, **levels)
+    asked = Request.of(risk, None, max_novelty, audit, label_precision=label_precision, **levels)
     with nullcontext() if redact is None else keeping_data_secret():
         task = task or (None if redact is None else "ner")
         rows = read_all_files(files, reading, task, model=output, seed=seed)

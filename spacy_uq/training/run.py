@@ -8,6 +8,7 @@ from spacy.language import Language
 
 from ..core.calibration.fitted import Calibration
 from ..core.calibration.request import Request
+from ..core.promises import LabelPrecision
 from ..core.promises.by_label import require_known
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
@@ -105,6 +106,8 @@ def train_and_calibrate(
     if rival is not None:
         scratch, (trained, why) = trained, better_model(trained, rival, holdout)
         recipe = recipe if trained is scratch else rival
+        if LabelPrecision.name in asked.levels:
+            why += " Those figures are before the label precision holds any label back."
         log.info(why)
     for remark in trained.remarks:
         log.info(remark)
@@ -165,7 +168,9 @@ def _with_usual_promises(asked: Request, data: TrainingData) -> Request:
     for name, level in asked.levels.items():
         require_known(name, level if isinstance(level, Mapping) else {}, data.whole.labels)
     levels, max_novelty = {**_USUAL_PROMISES, **asked.levels}, asked.max_novelty or _USUAL_NOVELTY
-    return replace(asked, levels=levels, max_novelty=max_novelty).for_task(data.task)
+    adds = data.task == "textcat_multilabel" and LabelPrecision.name not in levels
+    request = replace(asked, levels=levels, max_novelty=max_novelty, adds_label_precision=adds)
+    return request.for_task(data.task)
 
 
 def _in_sentences(data: TrainingData) -> TrainingData:

@@ -15,6 +15,7 @@ from ...pipeline.calibration.calibrate import collector_for, fit_collected
 from ...pipeline.judging.collect import Collector
 from ..labelled_files import TrainingData
 from ..parts import divide
+from .label_f1 import f1_once_calibrated
 from .protocol import Scored, Trained
 
 _SCORE_KEYS = {
@@ -53,6 +54,8 @@ class FourParts:
 
     def quality(self, trained: Trained) -> float:
         dev = self.comparison_rows
+        if dev.task == "textcat_multilabel" and self.calibration_rows.rows:
+            return f1_once_calibrated(Scored.by_running(trained, dev).evidence)
         return trained.nlp.evaluate(dev.examples(trained.nlp))[_SCORE_KEYS[dev.task]] or 0.0
 
     def calibrate(self, trained: Trained, request: Request) -> Calibration:

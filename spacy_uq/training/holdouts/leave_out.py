@@ -12,6 +12,7 @@ from ...files.rows import log
 from ...stats.learning_curve import learning_exponent
 from ..labelled_files import TrainingData
 from ..split import distinct_texts
+from .label_f1 import f1_once_calibrated
 from .protocol import LeftOutEvidence, LeftOutPredictions, Scored, Trained
 
 
@@ -37,6 +38,8 @@ class LeaveOut:
             self.how_compared += ", counting each text once"
 
     def quality(self, trained: Trained) -> float:
+        if self.training.task == "textcat_multilabel" and self.calibration_rows.rows:
+            return f1_once_calibrated(_left_out(trained).evidence(Detail(signals=True)).unseen)
         return _left_out(trained).quality(self.comparison_rows)
 
     def calibrate(self, trained: Trained, request: Request) -> Calibration:
