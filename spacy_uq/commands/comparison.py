@@ -24,7 +24,7 @@ def _show(by_component: Figures, _: object) -> str:
     return "\n".join(texts)
 
 
-@command(example="spacy-uq compare model retrained last_week.csv", show=_show)
+@command(example="spacy-uq compare model retrained last_week.csv", show=_show, uses_groups=True)
 def compare(
     old: Annotated[ModelLike, flags.model_argument("OLD")],
     new: Annotated[ModelLike, flags.model_argument("NEW", "The model that may replace OLD.")],

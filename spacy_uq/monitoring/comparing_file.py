@@ -9,7 +9,6 @@ from spacy.language import Language
 from ..core.batching import batched
 from ..core.calibration.request import Request
 from ..core.timing import Stopwatch
-from ..files.labelled.customers import NO_COLUMN
 from ..files.labelled.dataset import Dataset, labels_of
 from ..files.labelled.matching import matches, names_of, read_for
 from ..files.progress import progress
@@ -58,7 +57,6 @@ def compare_on_file(
         {x for p in pairs.values() for s in p for x in s.labels}
     )
     ours = label_map and {x: label_map[x] for s in sources for x in s.labels if x in label_map}
-    reading = {**reading, "group_column": NO_COLUMN}  # The paired test takes no groups.
     file, figures = read_for(pipelines[1], sources, data, reading, ours), {}
     texts = [row.text for row in file.rows if row.text.strip()]
     found = list(matches(sources, file, ours))
@@ -75,6 +73,7 @@ def compare_on_file(
         contest = Contest.of(pipelines, pair, label_map)
         for batch in batches(progress(sample.examples(pipelines[1]), "Scoring", len(sample.rows))):
             contest.add(batch)
+        contest.set_customers(row.customer for row in sample.rows)
         if (own := contest.figures(precision)) is None:
             continue
         if own["trained_on"]:

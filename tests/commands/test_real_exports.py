@@ -178,3 +178,17 @@ def test_monitor_finds_the_column_too():
         commands.monitor(nlp, file, **x).values() for x in ({}, {"group_column": "none"})
     )
     assert grouped["low"] < alone["low"] - 0.1 and grouped["precision"] == alone["precision"]
+
+
+def test_compare_finds_the_column_too():
+    old, new = classifier(), classifier()
+    old.add_pipe("misreads_odd_texts", after="lookup")
+    rows = [
+        row | {"text": row["text"] + " odd" * (i < 20), "user": i // 20}
+        for i, row in enumerate(tickets(1, 240))
+    ]
+    (grouped,), (alone,) = (
+        commands.compare(old, new, saved_rows(rows), **x).values()
+        for x in ({}, {"group_column": "none"})
+    )
+    assert grouped["low"] < 0 < alone["low"]
