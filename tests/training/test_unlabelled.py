@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import spacy
+from spacy.util import load_config
 
 from spacy_uq import commands
 from spacy_uq.files.rows import DataError, Row
@@ -16,7 +17,7 @@ from spacy_uq.training.all_files import TrainingFiles, read_all_files
 from spacy_uq.training.random_rows import MOST_AUC, separability
 
 from ..commands.shell import run, saved_rows
-from ..support import HELD_OUT, INTENTS, ROWS, TRAIN, assert_same
+from ..support import HELD_OUT, INTENTS, ROOT, ROWS, TRAIN, assert_same
 from ..tiny_models import save_tiny
 
 RNG = random.Random(0)
@@ -192,6 +193,42 @@ def test_weak_texts_neither_calibrate_nor_score_but_can_be_reviewed():
     assert figures["trained_on"] == 120
     run("review", "model", saved_rows(bare(weak)), "--top", 5, "-o", "queue.csv")
     assert len(Path("queue.csv").read_text("utf-8-sig").splitlines()) == 6
+
+
+def config_with(**settings):
+    config = load_config(ROOT / "configs/textcat_few_shot.cfg")
+    model = config["components"]["uq_textcat"]["model"] | settings
+    config["components"]["uq_textcat"]["model"] = {k: v for k, v in model.items() if v is not None}
+    config.to_disk("own.cfg")
+    return "own.cfg"
+
+
+def test_true_labels_past_the_anchors_are_split_as_if_there_were_no_weak_ones():
+    rows, config = made_up(150, 1), config_with(max_anchors=40)
+    alone = trained(rows, config=config)
+    both = trained(rows, config=config, weak=made_up(300, 2), unlabelled=bare(made_up(99, 3)))
+    assert both["texts"] == alone["texts"] and both["calibrated"]
+    assert len(network().process.anchors) == 40 and accuracy(made_up(120, 4)) > 0.95
+
+
+def test_the_first_version_of_the_architecture_keeps_no_unlabelled_text(caplog):
+    first = {"@architectures": "spacy-uq.FewShotClassifier.v1", "max_unlabelled": None}
+    caplog.set_level("INFO", "spacy_uq")
+    trained(made_up(24, 1), config=config_with(**first), unlabelled=bare(made_up(99, 2)))
+    assert network().space.neighbourhood is None and "FewShotClassifier.v2" in caplog.text
+
+
+def test_texts_with_several_labels_learn_from_weak_ones():
+    def pairs(count, seed):
+        first, second = made_up(count, seed), made_up(count, seed + 1)
+        random.Random(seed).shuffle(second)
+        return [
+            {"text": f"{a['text']} {b['text']}", "labels": sorted({a["label"], b["label"]})}
+            for a, b in zip(first, second, strict=True)
+        ]
+
+    alone = trained(pairs(40, 1))["f1"]
+    assert trained(pairs(40, 1), weak=pairs(300, 3), labels=listed(TOPICS))["f1"] > alone + 0.1
 
 
 def test_a_weak_label_that_was_made_up_is_not_learnt(caplog):
