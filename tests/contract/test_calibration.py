@@ -166,7 +166,9 @@ def assert_withdrawn(nlp, case):
 def test_more_training_withdraws_it(case):
     nlp = clone(calibrated(case))
     assert nlp(TEXTS[0])._.abstain is not None
-    if case.spacy_trains_it:
+    if case.few_shot:
+        nlp.get_pipe(case.factory).fit_closed_form(examples_for(nlp, TRAIN[8:]))
+    elif case.spacy_trains_it:
         train(nlp, examples_for(nlp, TRAIN[:8]), epochs=1, rate=1e-4, initialize=False)
     elif case.head:
         model = nlp.get_pipe(case.factory).load().classifier.checkpoint.model

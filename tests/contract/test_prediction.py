@@ -68,6 +68,8 @@ def test_tiny_input_in_training(case):
     nlp = clone(trained(case))
     tiny = examples_for(nlp, [{"text": text, "label": "other", "spans": []} for text in TINY])
     for batch in [*([example] for example in tiny), tiny + examples_for(nlp, HELD_OUT[:2])]:
+        if case.few_shot:  # It learns only from the examples that it is fitted on.
+            nlp.get_pipe(case.factory).fit_closed_form(batch)
         assert math.isfinite(nlp.update(batch).get(case.filed_under, 0))
     assert math.isfinite(nlp(TEXTS[0])._.uncertainty)
 

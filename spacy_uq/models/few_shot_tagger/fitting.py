@@ -21,6 +21,7 @@ from .reading import StateCache, read
 MAX_TOKENS = 300_000  # Their states are held in memory, at about 5 kB each.
 _NOISE = 0.1  # The variance of a tag around its estimate, in a Doc of weight 1.
 _TOKENS_A_BATCH = 4096
+_FEW_TOKENS = 0.4  # As a share of the number of features.
 _LINK_SCORES = 500_000  # The link is fitted on about this many pairs of a token and a tag, at most.
 _LINK_STEPS, _STEPS_FOR_A_FOLD = 12, 2
 
@@ -68,8 +69,9 @@ class TaggerFit:
         model.attrs["observed"] = np.unique(annotation_hashes(data.docs, data.targets)).tobytes()
 
         self._standardise()
-        self._totals = self._sums(self._annotated)
-        self._network.weights.data = _solve(*(total.clone() for total in self._totals))
+        self._totals = gram, moments = self._sums(self._annotated)
+        self._factor = _factorised(gram.clone())
+        self._network.weights.data = torch.cholesky_solve(moments, self._factor).contiguous()
         self.folds = as_new_texts(self.runs % N_FOLDS, data.groups)
         self._link_rows: _LinkRows | None = None
         self.readouts: list[Readout] = []  # One for each of `folds`.
@@ -104,10 +106,9 @@ class TaggerFit:
             variance = squares / count - (total / count) ** 2
             network.spread.data = variance.clamp(min=1e-4).sqrt().float()
 
-    def _sums(self, mask: NDArray) -> tuple[Tensor, Tensor]:
-        """Sum the products of the features with themselves, and with the one-hot tags."""
-        n_features, n_tags = self._network.weights.shape
-        gram, moments = torch.zeros(n_features, n_features), torch.zeros(n_features, n_tags)
+    def _observations(self, mask: NDArray) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield the annotated tokens' features and one-hot tags, scaled to have equal noise."""
+        one_hot = torch.eye(self._network.weights.shape[1])
         root_weights = torch.tensor(self.data.weights, dtype=torch.float32).sqrt()
         for batch, tokens in self._batches(mask):
             (targets, doc), done = self._by_token(batch), 0
@@ -115,17 +116,36 @@ class TaggerFit:
                 rows = slice(done, done := done + len(features))
                 known = targets[rows] >= 0
                 scale = root_weights[doc[rows][known], None]
-                scaled = features[known] * scale
-                # Unlike torch, numpy computes only half of a symmetric product.
-                gram += torch.from_numpy(scaled.numpy().T @ scaled.numpy())
-                moments.T.index_add_(0, targets[rows][known], scaled * scale)
+                yield features[known].mul_(scale), one_hot[targets[rows][known]] * scale
+
+    def _sums(self, mask: NDArray) -> tuple[Tensor, Tensor]:
+        """Sum the products of the features with themselves, and with the one-hot tags."""
+        n_features, n_tags = self._network.weights.shape
+        gram, moments = torch.zeros(n_features, n_features), torch.zeros(n_features, n_tags)
+        for features, tags in self._observations(mask):
+            # Unlike torch, numpy computes only half of a symmetric product.
+            gram += torch.from_numpy(features.numpy().T @ features.numpy())
+            moments.addmm_(features.T, tags)
         return gram, moments
 
     def _weights_without(self, unseen: NDArray) -> Tensor:
-        if unseen.mean() >= 0.5:  # Summing the rest is then quicker, and loses less to rounding.
-            return _solve(*self._sums(~unseen))
+        n_tokens = sum(len(self.data.docs[number]) for number in np.flatnonzero(unseen))
+        if n_tokens < _FEW_TOKENS * len(self._factor):
+            return self._weights_without_a_few(unseen)
         pairs = zip(self._totals, self._sums(unseen), strict=True)
-        return _solve(*(part.neg_().add_(total) for total, part in pairs))
+        gram, moments = (part.neg_().add_(total) for total, part in pairs)
+        return torch.cholesky_solve(moments, _factorised(gram)).contiguous()
+
+    def _weights_without_a_few(self, unseen: NDArray) -> Tensor:
+        """Correct the weights by Woodbury's identity, which is quicker than solving again."""
+        weights, factor = self._network.weights.data, self._factor
+        if not (parts := list(self._observations(unseen))):
+            return weights
+        features, tags = map(torch.cat, zip(*parts, strict=True))
+        whitened = torch.linalg.solve_triangular(factor, features.T, upper=False)
+        unexplained = torch.eye(len(features)) - whitened.T @ whitened
+        errors = torch.linalg.solve(unexplained, tags - features @ weights)
+        return weights - torch.linalg.solve_triangular(factor.T, whitened @ errors, upper=True)
 
     def _link_without(self, unseen: NDArray) -> Tensor:
         link = self._network.link.data
@@ -163,7 +183,7 @@ class TaggerFit:
                 yield _LinkRows(terms[kept], targets[kept], doc[kept])
 
 
-def _solve(gram: Tensor, moments: Tensor) -> Tensor:
-    """The regression's weights. This overwrites `gram`."""
+def _factorised(gram: Tensor) -> Tensor:
+    """Add the noise to `gram`, in place, and return its Cholesky factor."""
     gram.diagonal().add_(_NOISE)
-    return torch.cholesky_solve(moments, torch.linalg.cholesky(gram)).contiguous()
+    return torch.linalg.cholesky(gram)
