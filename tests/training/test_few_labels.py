@@ -71,7 +71,7 @@ def test_with_no_network_it_warns_and_trains_from_scratch(monkeypatch):
     monkeypatch.setattr(model_choice, "ENGLISH_ENCODER", "not/cached")
     done = run("train", saved_rows(ROWS[:100]), "-o", "model", "--precision", 0.85)
     assert "hub does not answer" in done.stderr and "Training from scratch" in done.stderr
-    assert "more labelled texts, if the model goes on learning" in done.stderr
+    assert "more labelled texts, drawn at random, if the model goes on learning" in done.stderr
     assert "more labelled texts" in Path("model.report.html").read_text("utf-8")
     assert spacy.load("model")(ROWS[0]["text"])._.abstain is None
     named = run("train", "rows.jsonl", "-o", "other", "--encoder", "not/cached", status=1)
