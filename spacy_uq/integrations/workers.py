@@ -25,12 +25,13 @@ Batch = TypeVar("Batch")
 _BATCHES_AHEAD = 3  # for each worker
 _PATIENCE = 60  # seconds
 _RETRIES = 3  # A batch that kills its worker this often is taken to be the cause.
+# Even with its statistics off, Ray asks the cloud metadata services where it runs. With no valid
+# proxy it cannot.
+_NO_HTTP = {"http_proxy": "http://", "no_proxy": ""}
 LOCAL_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray to the loopback address, on any system.
     "RAY_USAGE_STATS_ENABLED": "0",
-    # Even so, Ray asks the cloud metadata services where it runs. With no valid proxy it cannot.
-    "http_proxy": "http://",
-    "no_proxy": "",
+    **_NO_HTTP,
 }
 
 
@@ -90,6 +91,14 @@ def _rebuilder(ray: Any, nlp: Language) -> Callable[[], Language]:
     return partial(pickle.loads, ray.cloudpickle.dumps(nlp))
 
 
+def _restore_proxy(callers: dict[str, str]) -> None:
+    """Undo the dummy proxy that a local worker inherits, so a component can reach its server."""
+    if os.environ.get("http_proxy") == _NO_HTTP["http_proxy"]:
+        for name in _NO_HTTP:
+            os.environ.pop(name, None)
+        os.environ.update(callers)
+
+
 class Worker:
     """A Ray actor. Each call refers to the stored pipeline, so a restarted actor can fetch it."""
 
@@ -100,7 +109,8 @@ class Worker:
         import ray
 
         torch.set_num_threads(1)
-        rebuild, gpu = ray.get(stored[0])
+        rebuild, gpu, proxy = ray.get(stored[0])
+        _restore_proxy(proxy)
         use_device(0 if gpu else -1)
         self._nlp = rebuild()
 
@@ -159,8 +169,9 @@ def predict_on_ray(
         count = _count_workers(ray, workers, "GPU" if gpu else "CPU", can_grow=bool(address))
         options = {"num_cpus": 1, "num_gpus": int(gpu), "max_task_retries": _RETRIES}
         actor = ray.remote(max_restarts=-1, **options)(Worker)
+        proxy = {name: os.environ[name] for name in _NO_HTTP if name in os.environ and not address}
         # The pipeline travels through Ray, so the workers need no shared disk.
-        stored = [ray.put((_rebuilder(ray, nlp), gpu))]
+        stored = [ray.put((_rebuilder(ray, nlp), gpu, proxy))]
         actors = [actor.remote() for _ in range(count)]
         waiting: deque[tuple[Batch, Any]] = deque()
 

@@ -1,7 +1,11 @@
 """Many workers, on a real local Ray."""
 
+import os
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
 from pathlib import Path
+from threading import Thread
+from urllib.request import build_opener
 
 import psutil
 import pyarrow as pa
@@ -80,6 +84,33 @@ def test_a_users_own_component_reaches_the_workers(ray):
     assert_close(found, results(nlp, TEXTS))
     with pytest.raises(ValueError, match="stays on the CPU"):
         next(predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=True))
+
+
+class ScoreServer(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"0.75")
+
+
+def test_a_users_component_reaches_its_own_server(ray, monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), ScoreServer) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setenv("http_proxy", url)  # The server is its own proxy.
+        monkeypatch.delenv("no_proxy", raising=False)
+
+        def ask(doc):
+            assert (os.environ["http_proxy"], os.environ.get("no_proxy")) == (url, None)
+            with build_opener().open(url, timeout=10) as answer:
+                doc.cats.update(a=float(answer.read()), b=0.25)
+
+        nlp = behind(ask, "cats", probe=False)
+        try:
+            ((_, found),) = predict_on_ray(nlp, [["a"]], list, address=None, workers=1, gpu=False)
+        finally:
+            server.shutdown()
+    assert found[0]["confidence"] == pytest.approx(0.75)
 
 
 def test_ray_data(ray):
