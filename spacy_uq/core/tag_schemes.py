@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
 LOWER_CASE = re.compile(r"[biesul][-_].+")
 _SUFFIXED = re.compile(r"(.+)[-_]([BIESLU])")
 _PLAINLY_OUTSIDE = ("O", "o", "0")
+_FILLER = re.compile(r"\[\w+\]|<\w+>|X|PAD")  # A model's label for padding or for a later piece.
 _UNNAMED = "ENTITY"  # The label of every entity, where the tags are only B, I and O.
 
 
@@ -58,3 +59,11 @@ def scheme_of(tags: Iterable[str]) -> TagScheme | None:
     if counts["O"] > total / 2:
         return TagScheme("prefixed" if prefixed or len(counts) == 1 else "bare")
     return None
+
+
+def in_usual_scheme(labels: Sequence[str]) -> list[str]:
+    """Rewrite a model's labels as O and B-PER, if they are entity tags in another scheme."""
+    scheme = scheme_of(label for label in labels if not _FILLER.fullmatch(label))
+    if scheme is None or scheme.outside not in labels:
+        return list(labels)
+    return [scheme.normal(label) or label for label in labels]

@@ -20,7 +20,7 @@ from spacy_uq.models.few_shot_tagger.architecture import doc_vectors, head_of
 from spacy_uq.models.few_shot_tagger.folds import among_relatives, as_new_texts, runs_of
 from spacy_uq.models.few_shot_tagger.reading import read
 from spacy_uq.models.nn import few_shot_tagger
-from spacy_uq.models.pretrained import checkpoint
+from spacy_uq.models.pretrained import hub
 from spacy_uq.training.recipes import few_shot_tagger as recipe
 from spacy_uq.training.recipes import network
 
@@ -129,7 +129,7 @@ def test_when_a_network_is_trained_instead(cause, monkeypatch):
     if cause == "many words":
         monkeypatch.setattr(recipe, "FEW_WORDS", 100)
     if cause == "no hub":
-        monkeypatch.setattr(checkpoint, "_hub_answers", lambda name: False)
+        monkeypatch.setattr(hub, "_status", lambda name, revision: None)
         monkeypatch.setattr(recipe.FewShotTaggerRecipe, "english_encoder", "not/cached")
     commands.train(entities(ROWS[:40]), "model", encoder="none" if cause == "asked" else None)
     assert "transformer" not in load_config("model/config.cfg")["paths"]

@@ -12,7 +12,7 @@ import spacy.cli.train
 from spacy.util import load_config
 
 from spacy_uq import commands
-from spacy_uq.models.pretrained import checkpoint
+from spacy_uq.models.pretrained import hub
 from spacy_uq.training import model_choice
 from spacy_uq.training.labelled_files import read_training_files
 from spacy_uq.training.recipes import few_shot, network
@@ -67,7 +67,7 @@ def test_the_faster_model_wins_if_it_is_as_good(tiny_default):
 
 
 def test_with_no_network_it_warns_and_trains_from_scratch(monkeypatch):
-    monkeypatch.setattr(checkpoint, "_hub_answers", lambda name: False)
+    monkeypatch.setattr(hub, "_status", lambda name, revision: None)
     monkeypatch.setattr(model_choice, "ENGLISH_ENCODER", "not/cached")
     done = run("train", saved_rows(ROWS[:100]), "-o", "model", "--precision", 0.85)
     assert "hub does not answer" in done.stderr and "Training from scratch" in done.stderr

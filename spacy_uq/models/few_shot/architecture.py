@@ -150,10 +150,12 @@ def _mean_states(model: Model, texts: Sequence[str]) -> Tensor:
     layers = torch.zeros(len(texts), len(LAYER_SHARES), checkpoint.width, device=device)
     pieces = [0] * len(texts)
     for numbers in minibatch(range(len(texts)), _TEXTS_A_CALL):
-        windows = checkpoint.windows([texts[number] for number in numbers], size=size)
+        some = [texts[number] for number in numbers]
+        windows = checkpoint.windows(some, size=size, prompt=checkpoint.pooling.prompt)
         for window, states in encoder.states(windows, list(LAYER_SHARES)):
-            layers[numbers[window.text]].add_(states.sum(dim=0))
-            pieces[numbers[window.text]] += len(states)
+            sums, count = checkpoint.pooling.sums(window, states)
+            layers[numbers[window.text]].add_(sums)
+            pieces[numbers[window.text]] += count
     return (layers / layers.new_tensor(pieces)[:, None, None]).cpu()
 
 

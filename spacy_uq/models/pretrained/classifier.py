@@ -13,6 +13,7 @@ from .windows import Window
 
 # Windows overlap by an eighth on each side, so that a word at a cut still sees its neighbours.
 _CONTEXT_SHARE = 8
+_WORD_MARKS = ("▁", "Ġ")  # SentencePiece and byte-level BPE begin a word with these.
 
 
 class WindowOutput(NamedTuple):
@@ -38,6 +39,12 @@ class CheckpointClassifier:
         """Whether labels are independent. A single output is a yes or no, as in `transformers`."""
         config = self.checkpoint.model.config
         return config.problem_type == "multi_label_classification" or config.num_labels == 1
+
+    @property
+    def word_marks(self) -> list[int]:
+        """The pieces that only mark the start of a word, if the tokenizer has such."""
+        found = map(self.checkpoint.tokenizer.token_to_id, _WORD_MARKS)
+        return [number for number in found if number is not None]
 
     def run(self, windows: Sequence[Window]) -> list[WindowOutput]:
         pooled = self.checkpoint.head == "sequence"
@@ -80,11 +87,22 @@ class CheckpointClassifier:
         probs = scores.sigmoid() if self.multilabel else scores.softmax(dim=1)
         return probs.numpy(), np.array(features, dtype=np.float32)
 
+    def _offsets(self, window: Window) -> NDArray:
+        """Return the window's offsets, with a lone "▁" moved onto the piece that follows it.
+
+        The mark covers no letter, but as its word's first piece it is the one that was trained.
+        """
+        offsets = window.offsets.copy()
+        for i in np.flatnonzero(np.isin(window.ids[window.own][:-1], self.word_marks)):
+            if window.words[i] == window.words[i + 1]:
+                offsets[i] = window.offsets[i + 1]
+        return offsets
+
     def pieces(self, texts: Sequence[str]) -> list[Pieces]:
         windows = self.checkpoint.windows(texts, context=self.checkpoint.window // _CONTEXT_SHARE)
         return [
             Pieces(
-                np.concatenate([window.offsets for window, _ in parts]),
+                np.concatenate([self._offsets(window) for window, _ in parts]),
                 np.concatenate([output.logits[window.own] for window, output in parts]),
             )
             for parts in self._by_text(windows)

@@ -11,7 +11,7 @@ from thinc.api import Model
 from torch import Tensor
 
 from ..border import LazyModuleShim, Training
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, from_parts, in_parts
 from .packed_bert import pack
 from .windows import Window
 
@@ -85,11 +85,12 @@ class FrozenEncoder(LazyModuleShim):
     def use_params(self, params: dict) -> Iterator[None]:
         yield
 
-    def to_bytes(self) -> bytes:
-        return b"" if self._checkpoint is None else self._checkpoint.to_bytes()
+    def to_bytes(self) -> Any:
+        """Serialise the encoder. thinc puts the result in msgpack, so a huge one is a list."""
+        return b"" if self._checkpoint is None else in_parts(self._checkpoint.to_bytes())
 
     def from_bytes(self, bytes_data: bytes) -> "FrozenEncoder":
-        self.hold(Checkpoint.from_bytes(bytes_data) if bytes_data else None)
+        self.hold(Checkpoint.from_bytes(from_parts(bytes_data)) if bytes_data else None)
         return self
 
     def __getstate__(self) -> dict[str, Any]:

@@ -21,34 +21,42 @@ class Window:
     ids: NDArray  # with the special pieces, and any context that a neighbour owns
     own: slice  # the positions in `ids` that this window answers for
     offsets: NDArray  # (owned pieces, 2): where each starts and ends, in the text's characters
+    words: Sequence[int | None]  # for each owned piece, the tokenizer's number for its word
 
 
-def cut(tokenizer: "Tokenizer", texts: Sequence[str], size: int, context: int) -> list[Window]:
+def cut(
+    tokenizer: "Tokenizer", texts: Sequence[str], size: int, context: int, prompt: str = ""
+) -> list[Window]:
     """Windows of at most `size` pieces, in order, with up to `context` more on each side of
-    the pieces that they own. A text that fits is one window.
+    the pieces that they own. A text that fits is one window. Each window starts with `prompt`.
     """
     room = size - tokenizer.num_special_tokens_to_add(False)
+    room -= len(tokenizer.encode(prompt, add_special_tokens=False)) if prompt else 0
     if room - 2 * context < 1:
         raise ValueError(f"A window of {size} pieces has no room for a context of {context}.")
     windows = []
     for number, text in enumerate(texts):
         # One at a time: `encode_batch` starts threads, which do not survive a fork.
-        encoding = tokenizer.encode(text)
+        encoding = tokenizer.encode(prompt + text)
         ids = np.array(encoding.ids or [0])  # a model cannot read an input of no pieces
         content = [i for i, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
         first, last = (content[0], content[-1] + 1) if content else (0, 0)
         offsets = np.array(encoding.offsets[first:last], dtype=int).reshape(-1, 2)
+        if prompt:  # Its pieces are then repeated in each window, like the special ones.
+            count = int(offsets[:, 1].searchsorted(len(prompt.rstrip()), "right"))
+            first, offsets = first + count, (offsets[count:] - len(prompt)).clip(0)
+        words = encoding.word_ids[first:last]
         if last - first <= room:
-            windows.append(Window(number, ids, slice(first, last), offsets))
+            windows.append(Window(number, ids, slice(first, last), offsets, words))
             continue
         pieces = ids[first:last]
-        starts = _word_starts(encoding.word_ids[first:last])
+        starts = _word_starts(words)
         for start, end in _stretches(starts, len(pieces), room - 2 * context):
             left = min(start, starts[starts.searchsorted(start - context)])
             right = max(end, starts[starts.searchsorted(end + context, "right") - 1])
             seen = np.concatenate([ids[:first], pieces[left:right], ids[last:]])
             own = slice(first + start - left, first + end - left)
-            windows.append(Window(number, seen, own, offsets[start:end]))
+            windows.append(Window(number, seen, own, offsets[start:end], words[start:end]))
     return windows
 
 

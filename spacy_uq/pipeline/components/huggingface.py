@@ -73,7 +73,7 @@ class HuggingFace(UntrainedSource):
         return self.task == "ner"
 
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self.load().checksum(), {})
+        return Fingerprint(self.load().checksum(), self.load().settings)
 
     def predict(self, docs: Iterable[Doc]) -> list[Any]:
         return self.load().score(docs, self.name)

@@ -9,6 +9,7 @@ from spacy.strings import get_string_id
 from spacy.tokens import Doc
 
 from ...core.predictions import FineTunedPredictions, Task
+from ...core.tag_schemes import in_usual_scheme
 from ...models.pretrained.classifier import CheckpointClassifier
 from ...models.pretrained.words import WordScores, joined, on_words, whole_word_starts
 from ...stats.entropy import measure
@@ -39,7 +40,17 @@ class HuggingFaceScorer:
             raise ValueError("it predicts a number, and not a label.")
         if len(set(self.labels)) < len(self.labels):
             raise ValueError(f"its id2label has a name twice: {list(self.labels)}.")
-        self._scheme = TaggerLabels.of(self.labels) if checkpoint.head == "token" else None
+        self._scheme = None
+        # Formats 1 and 2 read some models wrongly. These settings withdraw their calibrations.
+        self.settings: dict[str, str] = {}
+        if checkpoint.head == "token":
+            self._scheme = TaggerLabels.of(tags := in_usual_scheme(self.labels))
+            if tuple(tags) != self.labels:
+                self.settings["the reading of its tags"] = "as entities"
+            if classifier.word_marks:
+                self.settings["the piece that tags a word"] = "its first"
+        if checkpoint.model.config.model_type.startswith(("big_bird", "bigbird")):
+            self.settings["its attention"] = "full"
         if checkpoint.head == "sequence":
             self.task = "textcat_multilabel" if classifier.multilabel else "textcat"
         elif self._scheme is None:
