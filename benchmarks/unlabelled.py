@@ -12,16 +12,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import spacy
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
+from spacy.language import Language
 from spacy.tokens import Doc
 
 from scripts.corpora import top_label
 from spacy_uq import commands
+from spacy_uq.core.calibration.request import Request
 from spacy_uq.files.rows import Row
+from spacy_uq.training.all_files import TrainingFiles, read_all_files
+from spacy_uq.training.config import ModelOptions
 from spacy_uq.training.model_choice import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from spacy_uq.training.random_rows import MOST_AUC, separability
+from spacy_uq.training.run import train_and_calibrate
 
 from .few_promises import encoding_each_text_once
 from .runs import Workspace, kept
@@ -29,11 +33,11 @@ from .tables import figure, table
 
 _INTENTS = ("hwu64", "clinc150")
 # The texts taken from train and from test, of corpora whose classes are not topics.
-_OTHERS = {"germeval18": (2500, 1500), "yelp_polarity": (1500, 1000), "goemotions": (5000, 2000)}
+_OTHERS = {"germeval18": (2000, 1000), "yelp_polarity": (1200, 600), "goemotions": (3000, 1500)}
 CORPORA = (*_INTENTS, *_OTHERS)
 _LABELLED, _DRAWS, _WEAK_ROWS, _WRONG_SHARE = 300, 3, 3000, 0.2
-_PROMISE_DRAWS, _PROMISE_INBOX, _CHECK_DRAWS = 20, 2000, 5
-_TIMED_TEXTS, _SINGLES, _ROUNDS, _MANY_ROWS = 500, 100, 5, 1_000_000
+_PROMISE_DRAWS, _PROMISE_INBOX, _CHECK_DRAWS = 20, 1500, 3
+_TIMED_TEXTS, _SINGLES, _ROUNDS, _MANY_ROWS = 300, 60, 5, 1_000_000
 Record = dict[str, Any]
 
 
@@ -69,7 +73,8 @@ def _records(workspace: Workspace, corpus: str, split: str) -> list[Record]:
 
     docs = workspace.docs(corpus, split)
     if corpus in _OTHERS:
-        docs = random.Random(0).sample(docs, _OTHERS[corpus][split == "test"])
+        random.Random(0).shuffle(docs := list(docs))
+        docs = docs[: _OTHERS[corpus][split == "test"]]
     return list(map(record, docs))
 
 
@@ -86,31 +91,31 @@ def _train(
     labelled: Sequence[Record] = (),
     unlabelled: Sequence[Record] = (),
     weak: Sequence[Record] = (),
-    *,
-    name: str = "model",
-    **options: Any,
-) -> tuple[Path, dict[str, Any]]:
-    """The model and its own figures. Naming the default encoder skips the trial without one."""
-    model, german = _folder(workspace) / name, corpus == "germeval18"
+    precision: float | None = None,
+) -> tuple[Language, float | None]:
+    """Do what `train` does, but for saving. Gives the pipeline and the accuracy that it reports.
+
+    Naming the default encoder skips the trial of a model without one.
+    """
+    labels = None
     if corpus in _INTENTS:
-        names = sorted(workspace.docs(corpus, "train")[0].cats)
-        options["labels"] = _folder(workspace) / "labels.txt"
-        options["labels"].write_text("\n".join(names), encoding="utf-8")
-    texts = ({"text": row["text"]} for row in unlabelled)
-    (figures,) = commands.train(
-        _write(workspace, "labelled", labelled) if labelled else None,
-        model,
-        unlabelled=_write(workspace, "inbox", texts) if unlabelled else None,
-        weak=_write(workspace, "weak", weak) if weak else None,
-        encoder=MULTILINGUAL_ENCODER if german else ENGLISH_ENCODER,
-        lang="de" if german else "en",
-        force=True,
-        **options,
-    ).values()
-    return model, figures
+        labels = _folder(workspace) / "labels.txt"
+        labels.write_text("\n".join(sorted(workspace.docs(corpus, "train")[0].cats)), "utf-8")
+    texts = [{"text": row["text"]} for row in unlabelled]
+    given = {"labelled": labelled, "unlabelled": texts, "weak": weak}
+    paths = {name: [_write(workspace, name, rows)] for name, rows in given.items() if rows}
+    data = read_all_files(TrainingFiles(**paths, labels=labels), {}, None, model="model", seed=0)
+    options = ModelOptions(lang="en", encoder=ENGLISH_ENCODER)
+    if corpus == "germeval18":
+        options = ModelOptions(lang="de", encoder=MULTILINGUAL_ENCODER)
+    result = train_and_calibrate(
+        data, options, Request.of(0.1, None, None, None, precision=precision)
+    )
+    correct = result.scored.evidence.correct(result.scored.answers)
+    return result.nlp, float(correct.mean()) if len(correct) else None
 
 
-def _evaluate(workspace: Workspace, model: Path, rows: Sequence[Record]) -> dict[str, Any]:
+def _evaluate(workspace: Workspace, model: Language, rows: Sequence[Record]) -> dict[str, Any]:
     (figures,) = commands.evaluate(model, _write(workspace, "test", rows)).values()
     return figures
 
@@ -119,8 +124,7 @@ def _tested(workspace: Workspace, name: str, corpus: str, *rows: Sequence[Record
     def run() -> Record:
         model, reported = _train(workspace, corpus, *rows)
         test = _evaluate(workspace, model, _records(workspace, corpus, "test"))
-        key = "f1" if corpus == "goemotions" else "accuracy"
-        return {"score": test[key], "reported": reported[key]}
+        return {"score": test["f1" if corpus == "goemotions" else "accuracy"], "reported": reported}
 
     return kept(_folder(workspace) / f"{corpus}-{name}.json", run)
 
@@ -145,7 +149,8 @@ def _accuracy_table(workspace: Workspace) -> str:
             inboxes = {"names": (), "names-texts": _records(workspace, corpus, "train")}
             names = [_mean([_tested(workspace, x, corpus, (), inboxes[x])]) for x in inboxes]
         alone, both = (_from_labels(workspace, corpus, with_texts=x) for x in (False, True))
-        rows.append([corpus, *names, _mean(alone), _mean(both), _mean(both, "reported")])
+        reported = "–" if corpus == "goemotions" else _mean(both, "reported")
+        rows.append([corpus, *names, _mean(alone), _mean(both), reported])
     titles = ["Names alone", "With texts", f"{_LABELLED} labels", "With texts", "Its own report"]
     return table(["", *titles], rows)
 
@@ -235,38 +240,50 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def _costs(workspace: Workspace) -> dict[str, Record]:
-    """The largest model comes from a million rows, each joined from two of CLINC150's texts."""
-    _, rest = _drawn(workspace, "clinc150", 0)
-    rng, texts = random.Random(0), [row["text"] for row in rest]
-    many = [{"text": " ".join(rng.sample(texts, 2))} for _ in range(_MANY_ROWS)]
-    timed = [row["text"] for row in _records(workspace, "clinc150", "test")][::9][:_TIMED_TEXTS]
-    costs, pipelines = {}, {}
-    for name, inbox in {"None": (), "A million": many}.items():
-        started = time.process_time()
-        model, _ = _train(workspace, "clinc150", (), inbox, name="timed")
-        size = sum(path.stat().st_size for path in model.rglob("*")) / 1e6
-        costs[name] = {"training": time.process_time() - started, "size": size}
-        costs[name] |= {"batch": [], "single": []}
-        pipelines[name] = spacy.load(model)
+    """Time the two models of one draw in alternating rounds. No encoding is reused for that."""
+    labelled, rest = _drawn(workspace, "clinc150", 0)
+    with keeping_encodings(workspace):
+        inboxes = {"None": (), f"{len(rest):,}": rest}
+        models = {
+            name: _train(workspace, "clinc150", labelled, x)[0] for name, x in inboxes.items()
+        }
+    texts = [row["text"] for row in _records(workspace, "clinc150", "test")]
+    timed = random.Random(0).sample(texts, _TIMED_TEXTS)
+    costs: dict[str, Record] = {}
+    for name, nlp in models.items():
+        nlp(timed[0])
+        size = len(nlp.pipeline[0][1].to_bytes(exclude=["vocab"])) / 1e6
+        costs[name] = {"size": size, "batch": [], "single": []}
     for _ in range(_ROUNDS):
-        for name, nlp in pipelines.items():
+        for name, nlp in models.items():
             costs[name]["batch"].append(len(timed) / _seconds(partial(list, nlp.pipe(timed))))
             costs[name]["single"] += [1e3 * _seconds(partial(nlp, x)) for x in timed[:_SINGLES]]
     return costs
 
 
+def _sampling_seconds(workspace: Workspace) -> float:
+    """Read and sample a million rows, each joined from two of CLINC150's texts, and check them."""
+    labelled, rest = _drawn(workspace, "clinc150", 0)
+    rng, texts = random.Random(0), [row["text"] for row in rest]
+    many = ({"text": " ".join(rng.choices(texts, k=2))} for _ in range(_MANY_ROWS))
+    inbox = _write(workspace, "many", many)
+    files = TrainingFiles([_write(workspace, "labelled", labelled)], unlabelled=[inbox])
+    seconds = _seconds(lambda: read_all_files(files, {}, None, model="model", seed=0))
+    inbox.unlink()
+    return seconds
+
+
 def _cost_table(workspace: Workspace) -> str:
+    folder, median = _folder(workspace), statistics.median
     rows = [
-        [
-            name,
-            f"{cost['training']:.0f}",
-            f"{cost['size']:.0f}",
-            f"{statistics.median(cost['batch']):.0f}",
-            f"{statistics.median(cost['single']):.1f}",
-        ]
-        for name, cost in kept(_folder(workspace) / "costs.json", lambda: _costs(workspace)).items()
+        [name, f"{x['size']:.0f}", f"{median(x['batch']):.0f}", f"{median(x['single']):.1f}"]
+        for name, x in kept(folder / "costs.json", partial(_costs, workspace)).items()
     ]
-    return table(["Unlabelled rows", "Training, s", "MB", "Texts a second", "One text, ms"], rows)
+    seconds = kept(folder / "sampling.json", partial(_sampling_seconds, workspace))
+    return (
+        table(["Unlabelled texts", "MB", "Texts a second", "One text, ms"], rows)
+        + f"\nSampling {_MANY_ROWS:,} rows took {seconds:.0f} seconds.\n"
+    )
 
 
 def train(workspace: Workspace) -> None:
