@@ -9,7 +9,10 @@ PREFIXED = re.compile(r"([BIESLUM])[-_](.+)")
 LOWER_CASE = re.compile(r"[biesul][-_].+")
 _SUFFIXED = re.compile(r"(.+)[-_]([BIESLU])")
 _PLAINLY_OUTSIDE = ("O", "o", "0")
-_FILLER = re.compile(r"\[\w+\]|<\w+>|X|PAD")  # A model's label for padding or for a later piece.
+# A model may have a label for padding, for a structural piece or for a word's later pieces.
+_FILLER = re.compile(r"\[\w+\]|<\w+>|X|PAD|UNK|CLS|SEP")
+_LOWER_CASE_ENDING = re.compile(r"(?<![^-_])[biesul]$")  # As in per-b, or a bare b.
+_OUTSIDE_IN_WORDS = ("out", "outside", "other", "none")
 _UNNAMED = "ENTITY"  # The label of every entity, where the tags are only B, I and O.
 
 
@@ -63,7 +66,12 @@ def scheme_of(tags: Iterable[str]) -> TagScheme | None:
 
 def in_usual_scheme(labels: Sequence[str]) -> list[str]:
     """Rewrite a model's labels as O and B-PER, if they are entity tags in another scheme."""
-    scheme = scheme_of(label for label in labels if not _FILLER.fullmatch(label))
-    if scheme is None or scheme.outside not in labels:
+    tags = [_LOWER_CASE_ENDING.sub(lambda letter: letter[0].upper(), x) for x in labels]
+    if any(map(PREFIXED.fullmatch, labels)):
+        tags = list(labels)  # The ending is then a part of the entity's type, as in B-drug_b.
+    if "O" not in tags:
+        tags = ["O" if tag.lower() in _OUTSIDE_IN_WORDS else tag for tag in tags]
+    scheme = scheme_of(tag for tag in tags if not _FILLER.fullmatch(tag))
+    if scheme is None or scheme.outside not in tags:
         return list(labels)
-    return [scheme.normal(label) or label for label in labels]
+    return [scheme.normal(tag) or label for tag, label in zip(tags, labels, strict=True)]

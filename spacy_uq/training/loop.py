@@ -15,21 +15,33 @@ from ..files.labelled.dataset import Dataset
 from ..files.labelled.docs import blank_pipeline, to_docbin
 from ..files.progress import progress
 from ..files.write.output import Output
+from ..models.pretrained.reading import copy_encoder
 
 
 def fit(config: Config, train: Dataset, dev: Dataset, gpu: int) -> Language:
     """Train the config, and return the pipeline that `spacy train` would save as `model-best`."""
     config, tokenising = config.copy(), blank_pipeline(config["nlp"]["lang"])
+    paths = config["paths"] | {"train": None, "dev": None}
     with tempfile.TemporaryDirectory(prefix="spacy-uq-") as folder:
         for name, data in (("train", train), ("dev", dev)):
             path = Path(folder) / f"{name}.spacy"
             with Output(path, force=True, source="-").file("wb") as stream:
                 stream.write(to_docbin(data.references(tokenising), user_data=True))
             config["paths"][name] = str(path)
+        if _fine_tunes_a_revision(config):
+            copy_encoder(paths["transformer"], encoder := Path(folder) / "encoder")
+            config["paths"]["transformer"] = str(encoder)
         nlp = init_nlp(config, use_gpu=gpu)
         _train_keeping_best(nlp)
-    nlp.config["paths"].update(train=None, dev=None)
+    nlp.config["paths"].update(paths)
     return nlp
+
+
+def _fine_tunes_a_revision(config: Config) -> bool:
+    """Whether spacy-transformers would be given `NAME@REVISION`, which it cannot load."""
+    name = config["paths"].get("transformer") or ""
+    factories = (component.get("factory") for component in config["components"].values())
+    return "@" in name and not Path(name).is_dir() and "transformer" in factories
 
 
 def _train_keeping_best(nlp: Language) -> None:

@@ -6,6 +6,7 @@ import string
 import numpy as np
 import pytest
 import spacy
+import srsly
 import torch
 from safetensors.torch import load_file, save_file
 
@@ -13,7 +14,10 @@ from spacy_uq.models.few_shot.architecture import few_shot_classifier, read
 from spacy_uq.models.pretrained import checkpoint as checkpoints
 from spacy_uq.models.pretrained import hub
 from spacy_uq.models.pretrained.checkpoint import Checkpoint
+from spacy_uq.models.pretrained.classifier import CheckpointClassifier
 from spacy_uq.models.pretrained.frozen import encoder_of
+from spacy_uq.training import model_choice
+from spacy_uq.training.recipes import RECIPES
 
 from ..pipeline.components.test_huggingface import by_word, found, pipeline_of  # noqa: F401
 from ..tiny_models import WINDOW, save_tiny, tiny_model, tiny_tokenizer
@@ -28,6 +32,8 @@ from .test_frozen import plain_states
         (("O", "PER-B", "PER-I", "LOC-B", "LOC-I"), ("PER", "LOC")),
         (("o", "b-per", "i-per", "b-loc", "i-loc"), ("per", "loc")),
         (("O", "B", "I", "S", "[PAD]"), ("ENTITY", "ENTITY")),
+        (("o", "b", "i", "s", "UNK"), ("ENTITY", "ENTITY")),
+        (("other", "per_b", "per_i", "loc_b", "loc_i"), ("per", "loc")),
     ],
 )
 def test_tags_in_any_scheme_give_entities(by_word, labels, types, tmp_path):  # noqa: F811
@@ -89,8 +95,22 @@ def test_a_word_is_tagged_by_its_first_piece_even_a_lone_mark(mark, tmp_path):
     assert [encoding.tokens[i] for i in firsts].count(mark) == 3
     with torch.no_grad():
         probs = model(torch.tensor([encoding.ids])).logits[0, firsts].softmax(dim=1)
-    doc = pipeline_of(tmp_path)(" ".join(words))
+    nlp = pipeline_of(tmp_path)
+    doc = nlp(" ".join(words))
     np.testing.assert_allclose([x._.confidence for x in doc], probs.amax(dim=1), atol=1e-4)
+
+    # A model that formats 1 and 2 saved keeps the reading that it was calibrated on.
+    pipe = nlp.get_pipe("uq_huggingface")
+    saved = srsly.msgpack_loads(pipe.load().classifier.checkpoint.to_bytes())
+    assert saved.pop("reads_word_marks")
+    old = Checkpoint.from_bytes(srsly.msgpack_dumps(saved))
+    pipe.use(CheckpointClassifier(Checkpoint.from_bytes(old.to_bytes())))
+    lettered = [i + (encoding.tokens[i] == mark) for i in firsts]
+    with torch.no_grad():
+        probs = model(torch.tensor([encoding.ids])).logits[0, lettered].softmax(dim=1)
+    confidences = [x._.confidence for x in nlp(doc.text)][1:]
+    np.testing.assert_allclose(confidences, probs.amax(dim=1)[1:], atol=1e-4)
+    assert not pipe.fingerprint().settings
 
 
 def test_a_models_own_tokens_stay_whole(tmp_path):
@@ -181,3 +201,9 @@ def test_a_revision_is_named_or_pinned_where_the_hub_has_it(monkeypatch):
     assert [hub.locate(x)[:2] for x in (name, f"{name}@main")] == [(name, pinned), (name, "main")]
     monkeypatch.setattr(hub, "_status", lambda name, revision: 404)
     assert [hub.locate(x).revision for x in (name, f"{name}@v9")] == [None, "v9"]
+
+
+def test_every_default_encoder_is_pinned():
+    defaults = {model_choice.ENGLISH_ENCODER, model_choice.MULTILINGUAL_ENCODER}
+    defaults |= {x for kind in RECIPES for x in (kind.english_encoder, kind.multilingual_encoder)}
+    assert defaults - {None} == hub.PINNED.keys()

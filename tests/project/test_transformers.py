@@ -3,11 +3,15 @@
 import numpy as np
 import pytest
 import spacy
+import srsly
 import torch
 from spacy.util import load_config, load_model_from_config
 from thinc.api import Adam
 
 import spacy_uq
+from spacy_uq import commands
+from spacy_uq.models.pretrained import reading
+from spacy_uq.models.pretrained.hub import ModelFiles
 
 from ..support import (
     HELD_OUT,
@@ -19,6 +23,7 @@ from ..support import (
     examples_for,
     train,
 )
+from ..tiny_models import save_tiny
 
 transformers = pytest.importorskip("transformers")
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -54,6 +59,16 @@ def test_fine_tuning(name, tmp_path):
     nlp.remove_pipe("transformer")
     nlp.to_disk(tmp_path)
     assert_same(spacy.load(tmp_path).pipe(texts), expected)
+
+
+def test_fine_tuning_an_encoder_at_a_revision(tmp_path, monkeypatch):
+    name, folder = "some/encoder@v2", save_tiny(tmp_path / "hub", "BertModel")
+    monkeypatch.setattr(reading, "locate", {name: ModelFiles(str(folder))}.get)
+    srsly.write_jsonl(data := tmp_path / "rows.jsonl", TRAIN[:80])
+    commands.train(data, tmp_path / "model", task="textcat", encoder=name, steps=1)
+    nlp = spacy.load(tmp_path / "model")
+    assert nlp.config.interpolate()["components"]["transformer"]["model"]["name"] == name
+    assert encoder_weight(nlp.get_pipe("transformer").model).shape == (16, 16)
 
 
 def test_a_stock_recogniser_on_a_transformer():

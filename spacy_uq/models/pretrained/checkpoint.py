@@ -48,6 +48,8 @@ class Checkpoint:
     head: Head
     window: int  # the most pieces that the model reads at once, special ones included
     pooling: Pooling = Pooling()
+    # Whether a lone "▁" tags its word. Formats 1 and 2 were calibrated on the piece after it.
+    reads_word_marks: bool = True
 
     def __post_init__(self) -> None:
         self.tokenizer.no_truncation()
@@ -140,7 +142,8 @@ class Checkpoint:
             self.model.save_pretrained(folder, max_shard_size="1000GB")
             files = {name: in_parts(Path(folder, name).read_bytes()) for name in _SAVED_FILES}
         settings = {"head": self.head, "window": self.window, "tokenizer": self.tokenizer.to_str()}
-        return srsly.msgpack_dumps(settings | files | {"pooling": list(self.pooling)})
+        settings |= {"pooling": list(self.pooling), "reads_word_marks": self.reads_word_marks}
+        return srsly.msgpack_dumps(settings | files)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Checkpoint":
@@ -153,7 +156,8 @@ class Checkpoint:
             files = ModelFiles(folder)
             model = reading.read_model(files, reading.read_config(files), saved["head"])
         tokenizer, pooling = Tokenizer.from_str(saved["tokenizer"]), saved.get("pooling", ())
-        return cls(model, tokenizer, saved["head"], saved["window"], Pooling(*pooling))
+        marks = saved.get("reads_word_marks", False)
+        return cls(model, tokenizer, saved["head"], saved["window"], Pooling(*pooling), marks)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle through the saved form, because some models hold hooks that cannot be pickled."""

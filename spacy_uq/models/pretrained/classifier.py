@@ -43,7 +43,8 @@ class CheckpointClassifier:
     @property
     def word_marks(self) -> list[int]:
         """The pieces that only mark the start of a word, if the tokenizer has such."""
-        found = map(self.checkpoint.tokenizer.token_to_id, _WORD_MARKS)
+        marks = _WORD_MARKS if self.checkpoint.reads_word_marks else ()
+        found = map(self.checkpoint.tokenizer.token_to_id, marks)
         return [number for number in found if number is not None]
 
     def run(self, windows: Sequence[Window]) -> list[WindowOutput]:

@@ -4,12 +4,13 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from thinc.util import get_torch_default_device
 
-from .hub import ModelFiles
+from .hub import ModelFiles, locate
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -145,6 +146,14 @@ def read_model(files: ModelFiles, config: Any, head: Head) -> Any:
     for parameter in model.parameters():  # copied, since they may be mapped from the file
         parameter.data = parameter.data.to(torch.float32, copy=True)
     return model.to(get_torch_default_device(), torch.float32).eval()
+
+
+def copy_encoder(name: str, folder: Path) -> None:
+    """Save the encoder `NAME@REVISION` in a folder, for a library that cannot take a revision."""
+    files = locate(name)
+    with quietly():
+        read_tokenizer(files).save_pretrained(folder)
+        read_model(files, read_config(files), "encoder").save_pretrained(folder)
 
 
 def window_of(model: Any, tokenizer: Any) -> int:

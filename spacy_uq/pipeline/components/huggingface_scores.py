@@ -41,7 +41,7 @@ class HuggingFaceScorer:
         if len(set(self.labels)) < len(self.labels):
             raise ValueError(f"its id2label has a name twice: {list(self.labels)}.")
         self._scheme = None
-        # Formats 1 and 2 read some models wrongly. These settings withdraw their calibrations.
+        # A calibration that was fitted under another reading of the model lacks these settings.
         self.settings: dict[str, str] = {}
         if checkpoint.head == "token":
             self._scheme = TaggerLabels.of(tags := in_usual_scheme(self.labels))
