@@ -58,6 +58,19 @@ def test_two_flags_are_told_from_two_label_numbers(tmp_path):
         read("[0, 1, 0]", "[1, 0]", "[0, 1, 1]")
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["[0, 1, 0]", "[NaN, 0, 0]", "[0, 1, 1]"],
+        ["[0, 1, 0]", "[3, 0, 0]", "[0, 2, 1]"],
+        ["[0, 1, 0]", "[0.7, 0.2, 0.1]", "[0.1, 0.5, 0.4]"],
+    ],
+)
+def test_votes_and_chances_are_not_taken_for_label_numbers(cells, tmp_path):
+    with pytest.raises(DataError, match="row 3: .*other values than 1 and 0"):
+        dataset(tmp_path, labelled(cells))
+
+
 def test_a_long_name_heads_a_column_only_if_the_rows_below_differ(tmp_path):
     rows = [(f"el paquete no ha llegado a casa {'muy ' * i}", "AB"[i % 2]) for i in range(30)]
     header = ("¿Qué problema ha tenido con su pedido?", "Equipo")

@@ -7,6 +7,7 @@ from ..rows import DataError, Row, log, quoted
 from .class_names import name_of
 
 _SEVERAL_NUMBERS = re.compile(r"\d+(\s*[,;|#\s]\s*\d+)+")
+_NUMBER = re.compile(r"-?\d+\.?\d*(e-?\d+)?")
 _FLAGS = {"0": False, "0.": False, "0.0": False, "false": False}
 _FLAGS |= {"1": True, "1.": True, "1.0": True, "true": True}
 
@@ -30,6 +31,23 @@ def _are_flags(rows: Sequence[Row]) -> bool:
     lists = [_items(row) for row in rows if not row.in_one_cell or len(_items(row)) > 2]
     repeats = any(len(set(items)) < len(items) for items in lists)
     return repeats or (len(lists) == len(rows) and set(map(len, lists)) == {2})
+
+
+def _has_a_value_for_each_label(row: Row) -> bool:
+    """Whether the row lists votes or chances: it repeats a number, or its fractions add up to 1."""
+    numbers = [] if row.in_one_cell else list(map(float, filter(_NUMBER.fullmatch, _items(row))))
+    are_chances = abs(sum(numbers) - 1) < 0.02 and any(0 < number < 1 for number in numbers)
+    return are_chances or len(set(numbers)) < len(numbers)
+
+
+def _refuse_other_values(rows: Sequence[Row]) -> None:
+    """Raise if the lists have a place for each label, but hold other values than 1 and 0."""
+    if sum(map(_has_a_value_for_each_label, rows)) > len(rows) / 2:
+        row = next(row for row in rows if any(item not in _FLAGS for item in _items(row)))
+        raise DataError(
+            f"{row.place}: the label {quoted(row.labels)} seems to have a place for each label, "
+            "but holds other values than 1 and 0. Use only those, or list the labels that apply."
+        )
 
 
 def _read_by_position(rows: Sequence[Row], names: Sequence[str]) -> None:
@@ -66,6 +84,7 @@ def resolve_numbers(rows: Sequence[Row], names: Sequence[str]) -> None:
     if _are_flags(listed):
         _read_by_position([row for row in listed if row.labels], names)
         return
+    _refuse_other_values(listed)
     for row in rows if names else ():
         if row.labels:
             _read_by_number(row, names)
