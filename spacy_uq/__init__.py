@@ -15,6 +15,7 @@ __all__ = [
     "cascade",
     "check_drift",
     "compare",
+    "explain",
     "load_calibration",
     "monitor",
     "redact",
@@ -30,6 +31,7 @@ _DEFINED_IN = {
     "cascade": "spacy_uq.cascades.fitting",
     "check_drift": "spacy_uq.monitoring.drift",
     "compare": "spacy_uq.monitoring.comparing",
+    "explain": "spacy_uq.pipeline.annotation.explaining",
     "load_calibration": "spacy_uq.tables.calibration",
     "monitor": "spacy_uq.monitoring.watching",
     "redact": "spacy_uq.redaction.redacted_text",
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from .monitoring.drift import check_drift
     from .monitoring.watching import monitor
     from .pipeline.annotation.attributes import register_extensions
+    from .pipeline.annotation.explaining import explain
     from .pipeline.storage.saving import save
     from .redaction.redacted_text import redact
     from .report.shading import render

@@ -1,6 +1,7 @@
 """`spacy-uq predict`."""
 
 from contextlib import closing
+from typing import Annotated
 
 from typing_extensions import Unpack
 
@@ -14,7 +15,7 @@ from ..integrations.pool import Pool
 from ..pipeline.sources.protocol import filed_under
 from ..pipeline.storage.loading import open_pipeline
 from .shell import flags
-from .shell.declaration import command
+from .shell.declaration import Flag, command
 
 
 @command(example="spacy-uq predict model new.csv -o routed.csv")
@@ -23,6 +24,9 @@ def predict(
     data: flags.Input,
     output: flags.Results = None,
     *,
+    explain: Annotated[
+        bool, Flag("Add the threshold, the rival answers and similar training rows.")
+    ] = False,
     ray: flags.Ray = False,
     address: flags.Address = None,
     workers: flags.WorkerCount = None,
@@ -36,13 +40,15 @@ def predict(
     `output`'s suffix picks JSON lines, JSON, CSV, TSV, Excel or Parquet. With none, lines go to
     standard output. With `ray`, `workers` at `address` do the work, and each result has an `id`.
     `component` is the one whose label and confidence come first, if there are several.
+    With `explain`, each result has an `explanation`, which is what `spacy_uq.explain` returns.
     """
     pool = Pool(ray, address, workers, gpu)
     form_of(output)
     target = Output(output or "-", force=force, source=data, models=[model])
     nlp = open_pipeline(model, pool.own_gpu, component)
     rows = progress(Reader(data, reading), "Predicting")
-    with closing(pool.score(nlp, rows, component and filed_under(nlp, component))) as scored:
+    leading = component and filed_under(nlp, component)
+    with closing(pool.score(nlp, rows, leading, explain)) as scored:
         records = (
             pool.identified(row, with_marks(number, result) | {"input": row.other})
             for number, (row, result) in enumerate(scored, start=1)

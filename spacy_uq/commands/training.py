@@ -46,6 +46,7 @@ def _assessment(result: TrainingResult) -> Assessment:
         annotate=scored.annotate,
         drift=scored.drift,
         curve=scored.curve,
+        as_saved=scored.as_saved,
     )
 
 

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from itertools import compress
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from .spans import Spans
 from .word_table import HiddenWords, WordTable
 
 Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
+Reason = Literal["low confidence", "strange text", "no label fits", "model failed"]
+REASONS: tuple[Reason, ...] = get_args(Reason)
 
 
 @dataclass(frozen=True)
@@ -187,6 +190,14 @@ KINDS: dict[Task, type[Predictions]] = {
 }
 
 
+class Decisions(NamedTuple):
+    """Whether each row abstains, why it does, and the lowest confidence that is answered."""
+
+    abstain: list[bool | None]
+    reason: list[Reason | None]
+    threshold: list[float | None]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Answers(Rows):
     """A row for each prediction. A calibrator fills the first part, and promises the rest."""
@@ -199,7 +210,9 @@ class Answers(Rows):
     novelty: NDArray | None = None
 
     withheld: NDArray | None = None  # abstains whatever its confidence: strange, or fits no label
+    strange: NDArray | None = None  # the rows that are withheld for their novelty
     abstain: NDArray | None = None
+    threshold: NDArray | None = None  # the confidence below which a row abstains
     unpromised: NDArray | None = None  # its label was left out of a precision by label
     label_set: NDArray | None = None  # (rows, labels)
     near_misses: SpanPredictions | None = None  # those that are candidates, calibrated
@@ -216,6 +229,11 @@ class Answers(Rows):
 
     def abstentions(self) -> list[bool | None]:
         """Return each row's `abstain` as users see it. Only a promised precision gives False."""
+        if self.failed is None:  # These two cases are the usual ones, and are quicker.
+            if self.abstain is None and self.withheld is None:
+                return [None] * len(self)
+            if self.abstain is not None and all(self.decided.tolist()):
+                return self.abstain.tolist()
         flags = np.full(len(self), None, object)
         if self.abstain is not None:
             flags = np.where(self.decided, self.abstain, flags)
@@ -224,6 +242,26 @@ class Answers(Rows):
         if self.failed is not None:
             flags[self.failed] = True
         return flags.tolist()
+
+    def decisions(self) -> Decisions:
+        flags = self.abstentions()
+        reasons: list[Reason | None] = [None] * len(flags)
+        for row in compress(range(len(flags)), flags):
+            reasons[row] = self._reason(row)
+        if self.threshold is None:
+            return Decisions(flags, reasons, [None] * len(flags))
+        thresholds = self.threshold.tolist()
+        if None in flags or self.failed is not None:
+            thresholds = np.where(self.decided, thresholds, np.array(None)).tolist()
+        return Decisions(flags, reasons, thresholds)
+
+    def _reason(self, row: int) -> Reason:
+        """Say why a row abstains. A cause that no lower threshold would lift comes first."""
+        if self.failed is not None and self.failed[row]:
+            return "model failed"
+        if self.withheld is None or not self.withheld[row]:
+            return "low confidence"
+        return "strange text" if self.strange is not None and self.strange[row] else "no label fits"
 
     def doc_abstentions(self, n_docs: int) -> NDArray:
         """Each Doc's `abstain`: True, False or None.
@@ -243,8 +281,10 @@ class Answers(Rows):
         return replace(self, withheld=rows if self.withheld is None else rows | self.withheld)
 
     def with_novelty(self, novelty: NDArray, max_novelty: float | None) -> "Answers":
-        answers = replace(self, novelty=novelty)
-        return answers if max_novelty is None else answers.withholding(novelty > max_novelty)
+        if max_novelty is None:
+            return replace(self, novelty=novelty)
+        strange = novelty > max_novelty
+        return replace(self, novelty=novelty, strange=strange).withholding(strange)
 
     @property
     def answerable(self) -> NDArray:

@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 
 from ..stats.entropy import Measures, binary_entropy, entropy
 from .hidden_spans import HiddenSpan
-from .predictions import Answers, Predictions
+from .predictions import Answers, Predictions, Reason
 
 Record = dict[str, Any]
 Kind = TypeVar("Kind", bound="Result")
 # The keys that every record has, in the order of the fields of a `Result`.
 _common_values = itemgetter(
-    "entropy", "aleatoric", "epistemic", "confidence", "calibrated", "abstain", "label"
+    "entropy", "aleatoric", "epistemic", "confidence", "calibrated", "label", "abstain"
 )
 
 
@@ -54,8 +54,10 @@ class Result:
     epistemic: float | None = None
     confidence: float | None = None
     calibrated: bool = False
-    abstain: bool | None = None
     label: str | None = None
+    abstain: bool | None = None
+    reason: Reason | None = None
+    threshold: float | None = None
     answered_by: AnsweredBy | None = None
 
     def to_record(self) -> Record:
@@ -66,6 +68,8 @@ class Result:
             "confidence": self.confidence,
             "calibrated": self.calibrated,
             "abstain": self.abstain,
+            "reason": self.reason,
+            "threshold": self.threshold,
             "label": self.label,
         }
         if self.answered_by is not None:
@@ -79,6 +83,8 @@ class Result:
         return result
 
     def _read_other_keys(self, record: Record) -> None:
+        # Docs of earlier releases lack these two.
+        self.reason, self.threshold = record.get("reason"), record.get("threshold")
         if "stage" in record:
             self.answered_by = AnsweredBy(record["stage"], record["failure"])
 
@@ -201,8 +207,8 @@ def text_results(
         *(unknown if part is None else part.tolist() for part in parts),
         answers.confidence.tolist(),
         answers.calibrated.tolist(),
-        answers.abstentions(),
         [labels[i] for i in predictions.label.tolist()],
+        *answers.decisions(),
     ]
     kind = TextResult if answers.chosen is None else MultilabelResult
     results: list[Any] = list(map(kind, *columns))  # The columns are in the order of the fields.

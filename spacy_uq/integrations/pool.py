@@ -55,7 +55,11 @@ class Pool:
         return -1 if self.ray else self.gpu
 
     def score(
-        self, nlp: Language, rows: Iterable[Row], component: str | None = None
+        self,
+        nlp: Language,
+        rows: Iterable[Row],
+        component: str | None = None,
+        explain: bool = False,
     ) -> Generator[tuple[Row, dict[str, Any]], None, None]:
         """Yield each row with its result, in order."""
         scored: Generator
@@ -68,10 +72,14 @@ class Pool:
                 workers=self.count,
                 gpu=self.gpu >= 0,
                 component=component,
+                explain=explain,
             )
             scored = _quietly(scored)
         else:
-            scored = ((some, results(nlp, texts_of(some), component)) for some in batches_of(rows))
+            scored = (
+                (some, results(nlp, texts_of(some), component, explain))
+                for some in batches_of(rows)
+            )
         failures: Counter[str | None] = Counter()
         with closing(scored):
             for some, found in scored:

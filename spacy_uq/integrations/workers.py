@@ -114,12 +114,14 @@ class Worker:
         use_device(0 if gpu else -1)
         self._nlp = rebuild()
 
-    def predict(self, stored: list[Any], texts: list[str], component: str | None) -> bytes:
+    def predict(
+        self, stored: list[Any], texts: list[str], component: str | None, explain: bool
+    ) -> bytes:
         if self._nlp is None:
             self.load(stored)
         assert self._nlp is not None
         # Ray's own serialiser is several times slower on many small objects.
-        return pickle.dumps(results(self._nlp, texts, component))
+        return pickle.dumps(results(self._nlp, texts, component, explain))
 
 
 def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: bool) -> int:
@@ -158,6 +160,7 @@ def predict_on_ray(
     workers: int | None,
     gpu: bool,
     component: str | None = None,
+    explain: bool = False,
 ) -> Generator[tuple[Batch, list[dict[str, Any]]], None, None]:
     """Yield each batch with its results, once and in order. A worker that dies is restarted."""
     if gpu and not _is_installed(nlp):
@@ -187,7 +190,7 @@ def predict_on_ray(
         try:
             pool = _StartedWorkers(ray, actors, stored)
             for batch in batches:
-                future = pool.next().predict.remote(stored, texts_of(batch), component)
+                future = pool.next().predict.remote(stored, texts_of(batch), component, explain)
                 waiting.append((batch, future))
                 if len(waiting) > _BATCHES_AHEAD * len(pool.started):
                     yield oldest()

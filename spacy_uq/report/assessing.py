@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from spacy.language import Language
 
-from ..core.calibration.cross_checking import cross_checked
+from ..core.calibration.cross_checking import cross_checked, under_saved_thresholds
 from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
 from ..core.calibration.fitted import answers_for
 from ..core.calibration.fitting import cross_fitted
@@ -17,6 +18,7 @@ from ..files.labelled.matching import Match, matches
 from ..files.reviewed.fair_sample import ABSTAINED_ALONE, leans_to_abstained, random_part
 from ..files.reviewed.picks import without_picks
 from ..files.rows import DataError, log
+from ..pipeline.annotation.explaining import doc_with_rivals
 from ..pipeline.sources.protocol import Source
 from ..tables.calibration import ScoreCalibration
 from ..tables.file import LabelledScores
@@ -43,7 +45,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
         answers_for(evidence.predictions, calibration),
         calibration,
         texts=[row.text for row in data.rows],
-        annotate=nlp,
+        annotate=partial(doc_with_rivals, nlp),
         unjudged=unjudged,
         drift=drift,
         cascade=collector.cascade_figures(evidence),
@@ -109,14 +111,15 @@ def assess_scores(
 
     Each row is then judged under rules that were fitted on the other rows.
     """
-    calibration, drift = fitted.calibration, None
+    calibration, drift, as_saved = fitted.calibration, None, None
     if risk is not None:
         answers = cross_checked(calibration, evidence, risk)
         out_of_fold = cross_fitted(type(calibration.calibrator), evidence)
         answers = replace(answers, confidence=out_of_fold.confidence)
+        as_saved = under_saved_thresholds(calibration, evidence)
     else:
         answers = calibration.apply(evidence.predictions)
         if len(evidence) >= MIN_TEXTS:
             drift = calibration.drift.test(evidence.docs.profile, DRIFT_ALPHA)
     texts = [row.text or Path(row.place).name for row in file.rows]
-    return Assessment(name, evidence, answers, calibration, texts, drift=drift)
+    return Assessment(name, evidence, answers, calibration, texts, drift=drift, as_saved=as_saved)

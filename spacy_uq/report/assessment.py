@@ -13,7 +13,7 @@ from spacy.tokens import Doc
 from ..core.calibration.fitted import Calibration
 from ..core.evidence import Evidence, SpanEvidence
 from ..core.predictions import Answers
-from ..core.promises.precision import precision_when_answered
+from ..core.promises.precision import Precision, precision_when_answered, share_answered
 from ..stats.metrics import calibration_error, error_auroc
 
 
@@ -41,6 +41,13 @@ class Assessment:
     drift: Mapping[str, Any] | None = None
     curve: Mapping[int, float] | None = None  # accuracy or F1, by the number of texts trained on
     cascade: Mapping[str, Any] | None = None  # what was sent on, and what that gained
+    # The answers under the saved thresholds, for rows of the file that set those thresholds.
+    as_saved: Answers | None = None
+
+    @property
+    def in_use(self) -> Answers:
+        """The answers that show how much the saved model answers."""
+        return self.answers if self.as_saved is None else self.as_saved
 
     @property
     def summary(self) -> Mapping[str, Any]:
@@ -75,23 +82,31 @@ class Assessment:
     def _counted(self) -> Evidence:
         return self.evidence.judging_only(self.rows)
 
+    def _shares_answered(self) -> dict[str, float]:
+        """Give the share of each label's predictions that is answered, if any is promised."""
+        if (answers := self.in_use).abstain is None:
+            return {}
+        row, name, _ = self.evidence.predicted_names(answers)
+        counted, answered = self.rows[row], (answers.decided & ~answers.abstain)[row]
+        given, kept = (Counter(name[some].tolist()) for some in (counted, counted & answered))
+        return {label: kept[label] / count for label, count in given.items()}
+
     def _by_label(self) -> dict[str, Any]:
         evidence, answers = self.evidence, self.answers
         row, name, hit = evidence.predicted_names(answers)
         counted, true = self.rows[row], Counter(evidence.truths.name.tolist())
         predicted, right = (Counter(name[some].tolist()) for some in (counted, counted & hit))
-        found, answered = right, None
+        found = right
         if isinstance(evidence, SpanEvidence):  # two overlapping predictions may find one entity
             found = Counter(evidence.truths.name[evidence.truths.found].tolist())
-        if answers.abstain is not None:
-            answered = Counter(name[counted & (answers.decided & ~answers.abstain)[row]].tolist())
+        shares = self._shares_answered()
         per_label = {
             label: {
                 "true": true[label],
                 "predicted": predicted[label],
                 **_precision_recall_f1(right[label], predicted[label], found[label], true[label]),
-                "answered": None if answered is None else _ratio(answered[label], predicted[label]),
-                **self._when_answered(label if answered and answered[label] else None),
+                "answered": shares.get(label),
+                **self._when_answered(label if shares.get(label) else None),
             }
             for label in sorted(true | predicted)
         }
@@ -105,7 +120,10 @@ class Assessment:
         if self.calibration is None:
             return {}
         checks = self.calibration.check(self._counted, self.answers)
-        return {name: check.figures for name, check in checks.items()}
+        figures = {name: check.figures for name, check in checks.items()}
+        if self.as_saved is not None and Precision.name in figures:
+            figures[Precision.name]["answered"] = share_answered(self._counted, self.as_saved)
+        return figures
 
     def _unjudged_labels(self) -> list[str]:
         if self.unjudged is None or not isinstance(self.evidence, SpanEvidence):

@@ -1,4 +1,4 @@
-"""The few texts that the report quotes: confident mistakes, and the most and least uncertain."""
+"""The few texts that the report quotes: mistakes, and the most and least uncertain."""
 
 from bisect import bisect_left
 from typing import Any, NamedTuple
@@ -11,8 +11,10 @@ from ..core.evidence import SpanEvidence, TagEvidence
 from ..core.predictions import PlacedPredictions
 from . import shading
 from .assessment import Assessment
+from .confusions import Confusion, confusions_of
 
-_MISTAKES, _EXAMPLES = 15, 8
+_MISTAKES, _EXAMPLES, _PAIRS, _EXAMPLES_EACH_WAY = 15, 8, 10, 2
+_CHARACTERS_AROUND = 80
 _CONTEXT, _SHOWN_TOKENS, _SHOWN_CHARACTERS = 10, 80, 600
 
 
@@ -20,10 +22,19 @@ class Cases(NamedTuple):
     mistakes: list[Any]
     most: list[Any]
     least: list[Any]
+    confused: list[Any]  # The most common pairs.
+    n_confused: int  # The number of pairs in all.
 
 
 def _excerpt(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]} …"
+
+
+def _marked(text: str, start: int, end: int) -> Markup:
+    first, last = max(start - _CHARACTERS_AROUND, 0), end + _CHARACTERS_AROUND
+    before = f"… {text[first:start]}" if first else text[:start]
+    after = f"{text[end:last]} …" if last < len(text) else text[end:]
+    return Markup("{}<mark>{}</mark>{}").format(before, _excerpt(text[start:end]), after)
 
 
 def _true_labels(assessment: Assessment, row: int) -> list[str]:
@@ -40,14 +51,15 @@ def _true_labels(assessment: Assessment, row: int) -> list[str]:
     ]
 
 
-def _case(assessment: Assessment, row: int, names: list[str]) -> dict[str, Any]:
+def _case(assessment: Assessment, row: int, names: list[str], shaded: bool) -> dict[str, Any]:
     predictions = assessment.evidence.predictions
     text = assessment.text_of(predictions.doc[row])
     shown, predicted = _excerpt(text), ", ".join(names) or "none"
     if isinstance(predictions, PlacedPredictions):
         start, end = int(predictions.start[row]), int(predictions.end[row])
         predicted = f"{text[start:end]} ({predicted})"
-        if assessment.annotate is not None:
+        shown = _marked(text, start, end)
+        if shaded and assessment.annotate is not None:
             doc = assessment.annotate(text)
             first, after = (
                 bisect_left(doc, at, key=lambda token: token.idx) for at in (start, end)
@@ -71,8 +83,16 @@ def cases_of(assessment: Assessment) -> Cases:
     evidence, rows = assessment.evidence, np.flatnonzero(assessment.rows)
     named_row, name, _ = evidence.predicted_names(assessment.answers)
 
-    def case(row: int) -> dict[str, Any]:
-        return _case(assessment, row, name[named_row == row].tolist())
+    reasons, confusions = assessment.in_use.decisions().reason, confusions_of(assessment)
+
+    def case(row: int, shaded: bool = True) -> dict[str, Any]:
+        names = name[named_row == row].tolist()
+        return _case(assessment, row, names, shaded) | {"reason": reasons[row]}
+
+    def with_examples(pair: Confusion) -> dict[str, Any]:
+        both_ways = pair.taken_for_second, pair.taken_for_first
+        quoted = [row for rows in both_ways for row in rows[:_EXAMPLES_EACH_WAY]]
+        return {"pair": pair, "examples": [case(row, shaded=False) for row in quoted]}
 
     def whole_text(row: int) -> Any:
         if not evidence.predictions.pooled or assessment.annotate is None:
@@ -88,4 +108,6 @@ def cases_of(assessment: Assessment) -> Cases:
         [case(row) for row in mistakes],
         [whole_text(row) for row in least_sure[:count]],
         [whole_text(row) for row in least_sure[::-1][:count]],
+        [with_examples(pair) for pair in confusions[:_PAIRS]],
+        len(confusions),
     )

@@ -1,4 +1,5 @@
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const level = (threshold) => threshold.toFixed(threshold > 0.99 ? 5 : 3);
 
 // `describe` takes the slider's position, and returns the sentence for it.
 function followSlider(chart, describe) {
@@ -17,17 +18,64 @@ function followSlider(chart, describe) {
   show();
 }
 
+// Marks the point of the curve at which wrong answers and reviews cost least together.
+function followCosts(panel, chart, curve, total) {
+  const [wrong, review] = panel.querySelectorAll("input");
+  const [output, button] = panel.querySelectorAll("output, button");
+  const mark = chart.querySelector(".cheapest");
+  const slider = chart.querySelector("input");
+  const cost = (answered, right) =>
+    (answered - right) * wrong.valueAsNumber + (total - answered) * review.valueAsNumber;
+  const perHundred = (amount) =>
+    ((100 * amount) / total).toLocaleString("en", { maximumSignificantDigits: 3 });
+  let step = -1; // This stands for answering nothing, which is not on the curve.
+
+  const show = () => {
+    const isValid = wrong.validity.valid && review.validity.valid;
+    mark.setAttribute("visibility", isValid ? "visible" : "hidden");
+    button.disabled = true;
+    if (!isValid) {
+      output.textContent = "Give two costs, each of 0 or more.";
+      return;
+    }
+    const costs = curve.map(([, answered, right]) => cost(answered, right));
+    const least = Math.min(...costs, cost(0, 0));
+    step = costs.lastIndexOf(least); // Of equal costs, take the one with the fewest wrong answers.
+    const x = step < 0 ? panel.dataset.noneAt : chart.querySelector(".curve").points.getItem(step).x;
+    mark.setAttribute("transform", `translate(${x})`);
+    button.disabled = step < 0;
+    let best = "It is cheapest to review everything.";
+    if (step >= 0) {
+      const [threshold, answered, right] = curve[step];
+      best =
+        `The cheapest threshold is ${level(threshold)}, which would answer ` +
+        `${percent(answered / total)} at ${percent(right / answered)} precision.`;
+    }
+    output.textContent =
+      `${best} That costs ${perHundred(least)} for every 100 ${panel.dataset.unit}, against ` +
+      `${perHundred(cost(...JSON.parse(panel.dataset.asSet)))} as the model is set` +
+      (step < 0 ? "." : `, and ${perHundred(cost(0, 0))} to review them all.`);
+  };
+  panel.addEventListener("input", show);
+  button.addEventListener("click", () => {
+    slider.value = step;
+    slider.dispatchEvent(new Event("input"));
+  });
+  show();
+}
+
 for (const chart of document.querySelectorAll("[data-curve]")) {
   const curve = JSON.parse(chart.dataset.curve);
   const total = Number(chart.dataset.total);
   followSlider(chart, (step) => {
     const [threshold, answered, right] = curve[step];
     return (
-      `At a threshold of ${threshold.toFixed(threshold > 0.99 ? 5 : 3)} it answers ` +
+      `At a threshold of ${level(threshold)} it answers ` +
       `${percent(answered / total)} at ${percent(right / answered)} precision: ` +
       `${answered - right} wrong, and ${total - answered} left for a person.`
     );
   });
+  followCosts(chart.nextElementSibling, chart, curve, total);
 }
 
 for (const chart of document.querySelectorAll("[data-redaction]")) {

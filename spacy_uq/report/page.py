@@ -47,19 +47,22 @@ def trade_off(
 
 
 def _charts(assessment: Assessment) -> dict[str, Any]:
-    confidence, correct = assessment.confidence, assessment.correct
+    answers, rows = assessment.in_use, assessment.rows
+    confidence, correct = answers.answerable[rows], assessment.evidence.correct(answers)[rows]
     # A precision by label has no one line to draw.
     promised, target = (assessment.summary.get(key) for key in ("threshold", "precision"))
     if isinstance(target, Mapping):
         promised = target = None
-    offered = assessment.answers.answerable[assessment.rows] > NEVER
+    offered = confidence > NEVER
     curve = trade_off(confidence[offered], correct[offered], promised) if offered.any() else []
     lowest = min((right / answered for _, answered, right in curve), default=1)
     floor = min(np.floor(min(lowest, target or 1) * 10 - 1e-9) / 10, 0.9)
     thresholds = [point[0] for point in curve]
+    answered = ~np.array(answers.abstentions(), bool)[rows]
     return {
-        "bins": reliability(confidence, correct),
+        "bins": reliability(assessment.confidence, assessment.correct),
         "curve": curve,
+        "as_set": [int(answered.sum()), int(correct[answered].sum())],
         "withheld": int((~offered).sum()),
         "floor": max(float(floor), 0.0),
         "target": target,

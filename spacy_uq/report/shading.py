@@ -1,21 +1,23 @@
 """A Doc as HTML, with its predictions shaded by confidence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from markupsafe import Markup, escape
+from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 
-from ..core.results import MultilabelResult, Record
+from ..core.results import MultilabelResult, Record, TextResult, read_result
 from ..pipeline.annotation import token_table
 from ..pipeline.annotation.attributes import (
-    classifier_results,
     records_of,
     redactions_of,
     shown,
     spans_of,
 )
+from ..pipeline.annotation.explaining import explanations_of, scored_with_rivals
+from .hovering import hover_text
 from .wording import percent
 
 # Blue to orange, which colour-blind readers can tell apart.
@@ -76,24 +78,39 @@ def _is_unsure(record: Record) -> bool:
     return (record.get("confidence") or 1) < 0.8
 
 
-def _entity(ent: Span) -> Markup:
+def _title(record: Record, explanation: Mapping[str, Any], stages: str) -> str:
+    return "\n".join(filter(None, (hover_text(record, explanation), stages)))
+
+
+def _entity(ent: Span, explanation: Mapping[str, Any]) -> Markup:
     tokens = [_token_record(ent.doc, token.i, False) for token in ent]
-    title = "; ".join(f"{t.text}: {_stages(r)}" for t, r in zip(ent, tokens, strict=True) if r)
+    stages = "; ".join(f"{t.text}: {_stages(r)}" for t, r in zip(ent, tokens, strict=True) if r)
     drafts = " ".join(record["draft"] for record in tokens if record)
     more = f" refined from {drafts}" if any(map(_is_changed, tokens)) else ""
-    return _mark(ent.text, ent.label_, shown(records_of(ent)), title, more)
+    own = shown(records_of(ent))
+    return _mark(ent.text, ent.label_, own, _title(own, explanation, stages), more)
 
 
 def _pieces(doc: Doc, start: int, end: int) -> Iterator[str]:
     ents = {ent.start: ent for ent in filter_spans(spans_of(doc))}  # of overlaps, the longest
     i = next((ent.start for ent in ents.values() if ent.start < start < ent.end), start)
+    explained: dict[tuple, Mapping[str, Any]] = {
+        (span["start_char"], span["end_char"], span["label"]): span
+        for explanation in explanations_of(doc).values()
+        for span in explanation["entities"]
+    }
+
+    def explanation_of(span: Span, label: str) -> Mapping[str, Any]:
+        return explained.get((span.start_char, span.end_char, label), {})
+
     while i < end:
         if i in ents:
-            yield _entity(ents[i])
+            yield _entity(ents[i], explanation_of(ents[i], ents[i].label_))
             i = ents[i].end - 1
         elif tag := _token_record(doc, i, True):
             more = f" refined from {tag['draft']}" if _is_changed(tag) else ""
-            yield _mark(doc[i].text, doc[i].tag_, tag, _stages(tag), more)
+            title = _title(tag, explanation_of(doc[i : i + 1], doc[i].tag_), _stages(tag))
+            yield _mark(doc[i].text, doc[i].tag_, tag, title, more)
         elif _is_changed(record := _token_record(doc, i, False)) or _is_unsure(record):
             yield _DOTTED.format(_stages(record), doc[i].text)
         else:
@@ -115,15 +132,18 @@ def legend() -> Markup:
     swatches = (swatch.format(s, name) for (_, s), name in zip(_SHADES, names, strict=True))
     return Markup(
         '<p style="font-size:.85em;line-height:2">Confidence: {} A dashed border: it abstains. '
-        "A dotted word: nearly an entity, or one in the draft.</p>"
+        "A dotted word: nearly an entity, or one in the draft. Hover for the reasons.</p>"
     ).format(Markup().join(swatches))
 
 
 def _classes(doc: Doc) -> Iterator[Markup]:
-    for result in classifier_results(doc):
-        if result.label is not None:
+    explanations = explanations_of(doc)
+    for name, record in records_of(doc).items():
+        if isinstance(result := read_result(record), TextResult) and result.label is not None:
             labels = result.labels if isinstance(result, MultilabelResult) else [result.label]
-            yield _BLOCK.format(_mark("", ", ".join(labels or ["no label"]), result.to_record()))
+            title = hover_text(record, explanations[name])
+            more = f", abstains: {result.reason}" if result.reason else ""
+            yield _BLOCK.format(_mark("", ", ".join(labels or ["no label"]), record, title, more))
 
 
 def _redactions(doc: Doc) -> Iterator[Markup]:
@@ -139,13 +159,18 @@ def _redactions(doc: Doc) -> Iterator[Markup]:
     yield _BLOCK.format(Markup().join([*parts, text[done:]]))
 
 
-def render(docs: Doc | Iterable[Doc]) -> Html:
+def render(docs: Doc | str | Iterable[Doc | str], nlp: Language | None = None) -> Html:
     """Scored Docs as HTML that a notebook displays, with predictions shaded by confidence.
+
+    Hovering shows a prediction's reason and threshold, and a classifier's runner-up labels. With
+    `nlp`, each text or Doc is scored anew, and hovering shows all that `explain` gives.
 
     A redactor's Doc is shown a second time, with its redactions struck through.
     """
     listed: list[Any] = [docs] if isinstance(docs, Doc | str) else list(docs)
+    if nlp is not None:
+        listed = scored_with_rivals(nlp, [x.text if isinstance(x, Doc) else x for x in listed])
     if not all(isinstance(doc, Doc) for doc in listed):
-        raise TypeError("render takes Docs: call render(nlp(text)).")
+        raise TypeError("render takes Docs: call render(nlp(text)), or render(text, nlp).")
     parts = [part for doc in listed for part in (shade(doc), *_redactions(doc), *_classes(doc))]
     return Html(Markup().join([*parts, legend()]))

@@ -42,6 +42,10 @@ def number(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
 
 
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
 def headline(figures: Figures) -> str:
     unit, promise = figures["unit"], figures["promises"].get("precision")
     what = "the entities that it finds" if unit == "entities" else unit
@@ -63,7 +67,7 @@ def headline(figures: Figures) -> str:
         return f"The model is right on {percent(figures['accuracy'], 0)} of {what}."
     if promise["measured"] is None:
         return f"The model answers none of {what}: none is sure enough, with a promised label."
-    answered, measured = percent(promise["answered"], 0), percent(promise["measured"], 0)
+    answered, measured = percent(promise["answered"]), percent(promise["measured"])
     return f"The model answers {answered} of {what} at {measured} precision."
 
 

@@ -8,13 +8,16 @@ from spacy.language import Language
 
 from ..core.calibration.fitted import Calibration
 from ..core.calibration.request import Request
+from ..core.calibration.summary import Summary
 from ..core.promises import LabelPrecision
 from ..core.promises.by_label import require_known
+from ..core.promises.precision import share_answered
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..files.labelled.dataset import Dataset
 from ..files.reviewed.draws import draw_of
 from ..files.rows import Row, counted, log
+from ..models.few_shot import similar_rows
 from ..pipeline.calibration.calibrate import install
 from ..pipeline.components.label_history import LabelHistory, record
 from ..pipeline.components.training_texts import remember
@@ -25,6 +28,7 @@ from .holdouts.protocol import Holdout, Scored, Trained
 from .labelled_files import TrainingData
 from .model_choice import better_model, choose_recipe, pretrained_rival
 from .parts import share_for_promises
+from .places import places_to_save
 from .recipes.protocol import Recipe
 from .split import by_sentence, distinct_texts
 
@@ -121,10 +125,15 @@ def train_and_calibrate(
             request = _request_for_split_articles(request, articles, notes)
             _remember_articles(trained, articles, data.sampled, holdout.training.whole)
         calibration = _calibrate(trained, holdout, request, notes)
-        if (scored := holdout.score(trained, request.risk)) is None:
+        scored = holdout.score(trained, request.risk)
+        if calibration is not None:
+            _log_promises(calibration, scored, notes)
+        if scored is None:
             _warn(_ALL_FOR_THE_PROMISE, notes)
     trained.source.calibration.asked |= levels_asked
-    record(trained.source.model, history)
+    record(model := trained.source.model, history)
+    if similar_rows.has_rows(model):
+        similar_rows.name_places(model, places_to_save([*data.whole.rows, *data.weak]))
     if history.n_picked and (calibration is None or calibration.lacks_rows):
         random = counted(history.n_random, "labelled row")
         _warn(_RANDOM_ROWS_LACKING.format(random=random, picked=history.n_picked), notes)
@@ -210,7 +219,7 @@ def _remember_articles(
 def _calibrate(
     trained: Trained, holdout: Holdout, request: Request, notes: list[str]
 ) -> Calibration | None:
-    """Calibrate the model, and log which promises are made and which are refused."""
+    """Calibrate the model, or warn that there is too little data."""
     level = request.max_novelty or 1
     needed = needed_for_coverage(level) if level < 1 else 0
     if distinct_texts(holdout.calibration_rows) < needed:
@@ -223,9 +232,17 @@ def _calibrate(
         refusal = f"The model is not calibrated, and promises no {names}: too little data. {error}"
         _warn(refusal, notes)
         return None
-    summary = install(trained.source, calibration)
+    install(trained.source, calibration)
+    return calibration
+
+
+def _log_promises(calibration: Calibration, scored: Scored | None, notes: list[str]) -> None:
+    """Log which promises are made and which are refused, with the report's share answered."""
+    summary = Summary(calibration.summary)
+    if scored is not None:
+        share = share_answered(scored.evidence, scored.as_saved)
+        summary |= {} if share is None else {"answered": share}
     refusals = list(summary.refusals())
     notes.extend(refusals)
     for line in summary.lines():
         log.log(logging.WARNING if line in refusals else logging.INFO, line)
-    return calibration

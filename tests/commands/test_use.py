@@ -191,6 +191,29 @@ def test_the_slider_starts_at_what_the_model_does_with_strange_texts(browser):
     assert f"and {left} left for a person" in browser.find_element("tag name", "output").text
 
 
+def test_the_report_marks_the_cheapest_threshold(browser):
+    nlp, rows = traffic.classifier(), traffic.tickets(1, 300)
+    spacy_uq.calibrate(nlp, traffic.examples(nlp, traffic.tickets(0, 300)), precision=0.9)
+    commands.evaluate(nlp, saved_rows(rows), html_path="report.html")
+    browser.get(Path("report.html").resolve().as_uri())
+    confidence = np.array([doc._.confidence for doc in nlp.pipe(row["text"] for row in rows)])
+    is_wrong = np.array([not row["text"].startswith(row["label"]) for row in rows])
+    field, output, button, mark, dot = (
+        browser.find_element("css selector", name)
+        for name in ("[name=wrong]", ".costs output", "button", ".cheapest line", ".marker")
+    )
+    for wrong in (0.5, 7):
+        field.clear()
+        field.send_keys(str(wrong))
+        costs = [np.where(confidence >= at, wrong * is_wrong, 1).mean() for at in confidence]
+        assert f"That costs {100 * min(costs):.3g} for every 100 texts" in output.text
+    button.click()
+    assert mark.rect["x"] == pytest.approx(dot.rect["x"] + dot.rect["width"] / 2, abs=2)
+    field.send_keys("-")
+    assert "Give two costs" in output.text and not button.is_enabled()
+    assert browser.get_log("browser") == []
+
+
 def test_render_shows_confidence_and_both_stages():
     nlp = clone(calibrated(NER), threshold=0.0)
     with pytest.warns(UserWarning, match="uncalibrated"):

@@ -20,6 +20,8 @@ VALUES = {
     "confidence": 0.9,
     "calibrated": True,
     "abstain": False,
+    "reason": "strange text",
+    "threshold": 0.8,
     "label": "a",
     "answered_by": AnsweredBy("fast", "error"),
     "audit": AuditDraw("c1-0.1", True),
@@ -30,6 +32,7 @@ VALUES = {
     "novelty": 0.1,
     "labels": ["a"],
     "label_entropy": {"a": 0.4},
+    "label_scores": {"a": 0.9},
 }
 
 

@@ -30,19 +30,34 @@ def _made_again(promise: Promise, trial: Trial) -> Promise | None:
     return None
 
 
-def cross_checked(
-    calibration: Calibration, evidence: Evidence, risk: float, recurring: Evidence | None = None
-) -> Answers:
-    """Each row's answer under rules that were set on the other folds of `evidence`."""
-    evidence = with_period(evidence)
+def _before_promises(calibration: Calibration, evidence: Evidence) -> Answers:
     calibrator, predictions = calibration.calibrator, evidence.predictions
     plain = (
         cross_fitted(type(calibrator), evidence)
         if calibrator.flexible
         else calibrator.apply(predictions)
     )
-    plain = calibration.with_novelty(predictions, plain)
-    again = None
+    return calibration.with_novelty(predictions, plain)
+
+
+def under_saved_thresholds(calibration: Calibration, evidence: Evidence) -> Answers:
+    """Each row's answer under the rules that were set on all of `evidence`, and are saved.
+
+    These show how much the saved model answers. They flatter how often it is right.
+    """
+    answers = _before_promises(calibration, evidence)
+    for promise in calibration.promises.values():
+        answers = promise.apply(evidence.predictions, answers)
+    return answers
+
+
+def cross_checked(
+    calibration: Calibration, evidence: Evidence, risk: float, recurring: Evidence | None = None
+) -> Answers:
+    """Each row's answer under rules that were set on the other folds of `evidence`."""
+    evidence = with_period(evidence)
+    calibrator, predictions = calibration.calibrator, evidence.predictions
+    plain, again = _before_promises(calibration, evidence), None
     if recurring is not None:
         recurring, known = replace(recurring, docs=evidence.docs), recurring.predictions
         again = recurring, calibration.with_novelty(known, calibrator.apply(known))

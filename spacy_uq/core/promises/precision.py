@@ -133,27 +133,20 @@ class Precision:
 
     def apply(self, predictions: Predictions, answers: Answers) -> Answers:
         if not isinstance(self.threshold, Mapping):
-            return replace(answers, abstain=answers.answerable < self.threshold)
+            threshold = np.full(len(answers), self.threshold, float)
+            return replace(answers, abstain=answers.answerable < threshold, threshold=threshold)
         of_label = self.thresholds_of(predictions.labels)
         threshold = of_label[predictions.label]
         if answers.chosen is not None:
             threshold = np.where(answers.chosen, of_label, np.inf).min(axis=1)
-        abstain = answers.answerable < threshold
-        return replace(answers, abstain=abstain, unpromised=np.isinf(threshold))
+        abstain, unpromised = answers.answerable < threshold, np.isinf(threshold)
+        return replace(answers, abstain=abstain, threshold=threshold, unpromised=unpromised)
 
     def tally(self, evidence: Evidence, answers: Answers, label: str | None) -> Tally:
         return _answered(evidence, answers, label)
 
     def check(self, evidence: Evidence, answers: Answers) -> Check:
-        assert answers.abstain is not None
-        weight, judged = evidence.weight, evidence.under_promise(answers)
-        answered = judged & ~answers.abstain
-        details = {
-            "answered": float(weight[answered].sum() / weight[judged].sum())
-            if judged.any()
-            else None,
-            "threshold": self.threshold,
-        }
+        details = {"answered": share_answered(evidence, answers), "threshold": self.threshold}
         overall = precision_when_answered(evidence, answers, None)
         if not isinstance(self.level, Mapping):
             return Check.of(self.level, overall, **details)
@@ -186,6 +179,14 @@ class Precision:
             f"{answers} and abstains on the rest. At least {share(level)} of those answers are "
             f"right, {risk}."
         )
+
+
+def share_answered(evidence: Evidence, answers: Answers) -> float | None:
+    """The share of the predictions under promise that do not abstain. None if there are none."""
+    weight, judged = evidence.weight, evidence.under_promise(answers)
+    if answers.abstain is None or not judged.any():
+        return None
+    return float(weight[judged & ~answers.abstain].sum() / weight[judged].sum())
 
 
 def precision_when_answered(

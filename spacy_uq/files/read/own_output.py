@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from ...core.predictions import REASONS
 from ..rows import Record
 from .served import CORRECTED, has_mark, has_review_columns, kept_columns, routing_columns, verdicts
 
@@ -44,6 +45,11 @@ def without_predictions(record: Record, asked_for: Collection[str]) -> Record:
     ours = {*_RESULTS, _predicted_label(record.fields), *routing_columns(record.fields)}
     if "start_char" in str(record.fields.get("tags")):
         ours.add("tags")
+    # In the output of an earlier release, a column with either of these names is the user's own.
+    if record.fields.get("reason") in (None, "", *REASONS):
+        ours.add("reason")
+    if all(key in str(record.fields.get("explanation")) for key in ("threshold", "alternatives")):
+        ours.add("explanation")
     if record.fields.get("stage") in ("fast", "strong"):
         ours |= {"stage", "failure"}
     fields: dict[str, Any] = {}

@@ -16,7 +16,7 @@ from ..nn.few_shot_search import FewShotRows, Regression, Search, Settings, weig
 from ..nn.gaussian_process import Summary
 from ..nn.heads import TextTargets
 from ..pretrained.frozen import encoder_of
-from . import for_picks
+from . import for_picks, similar_rows
 from .architecture import head_of, mark_observed, read, spellings
 from .inputs import Extras, LabelledTexts, Observations, held_out_blocks, readable
 from .left_out import LeftOut
@@ -153,6 +153,8 @@ class _Fit:
         n_random, members = self.extras.n_random or 0, self.examples.members
         hidden = [i for i, own in enumerate(members) if own[0] < n_random][: for_picks.MOST_HIDDEN]
         for_picks.keep_weights(self.model, regression.weights_without(hidden) if hidden else None)
+        anchored = self.weak.take(range(self.n_weak_anchors)), self.examples
+        similar_rows.keep_rows(self.model, rows.n_names, anchored, self.data.labels)
         if chosen.searched is not None:
             network.link.fit(regression.unseen, rows.example_targets, settings.noise)
 

@@ -22,6 +22,7 @@ from ..sources.protocol import Scores, Source
 from ..sources.redactor import predictions_of, redactor
 from ..sources.scores.texts import TextScores
 from .annotations import Annotations
+from .rivals import note_rivals, wants_rivals
 from .token_results import entity_annotations, tag_annotations
 from .writing import Destination, write_annotations
 
@@ -77,7 +78,10 @@ def annotations_of(
     for batch in scores:
         predictions = predictions_of(batch, detail, source.host.nlp, source)
         answers = answers_for(predictions, calibration)
-        scored += _BUILDERS[predictions.task](batch, predictions, answers, calibration, source)
+        built = _BUILDERS[predictions.task](batch, predictions, answers, calibration, source)
+        if wants_rivals(docs[0]):
+            note_rivals(batch, built, source.filed_under)
+        scored += built
     in_turn = iter(scored)
     annotations = [next(in_turn) if len(x) else _of_empty_doc(source, calibration) for x in docs]
     if calibration is not None and (audit := calibration.audit) is not None:

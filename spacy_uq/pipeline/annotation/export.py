@@ -11,6 +11,7 @@ from ...core.results import DocResult, MultilabelResult, Result, TextResult, rea
 from ..sources.protocol import sources_of
 from . import token_table
 from .attributes import is_audit, leading_component, records_of, redactions_of, shown, spans_of
+from .explaining import Explanation, explanations_of, scored_with_rivals
 
 # The vocabulary keeps this many words. Making every lexeme anew takes as long as the model does.
 _KEPT_WORDS = 50_000
@@ -48,6 +49,7 @@ class ExportedComponent(TypedDict):
     uncertainty: float | None
     confidence: float | None
     abstain: bool | None
+    reason: str | None
     label_set: list[str] | None
     novelty: float | None
 
@@ -61,6 +63,7 @@ class ExportedRow(TypedDict, total=False):
     uncertainty: float | None
     confidence: float | None
     abstain: bool | None
+    reason: str | None
     ents: list[ExportedEntity]
     label_set: list[str] | None
     novelty: float | None
@@ -73,6 +76,7 @@ class ExportedRow(TypedDict, total=False):
     audit: bool
     calibration: str | None
     components: list[ExportedComponent]
+    explanation: dict[str, Explanation]
 
 
 def _entity(ent: Span, with_stage: bool) -> ExportedEntity:
@@ -112,6 +116,7 @@ def _component(name: str, result: DocResult) -> ExportedComponent:
         "uncertainty": result.entropy,
         "confidence": result.confidence,
         "abstain": result.abstain,
+        "reason": result.reason,
         "label_set": result.label_set if isinstance(result, TextResult) else None,
         "novelty": result.novelty if isinstance(result, TextResult) else None,
     }
@@ -132,7 +137,7 @@ def _row(text: str, doc: Doc, with_tags: bool, component: str | None) -> Exporte
         row["label"] = main.label
     row["uncertainty"] = main.entropy
     row["confidence"] = main.confidence
-    row["abstain"] = main.abstain
+    row["abstain"], row["reason"] = main.abstain, main.reason
     row["ents"] = [_entity(ent, answered_by is not None) for ent in spans_of(doc)]
     if isinstance(main, TextResult):
         row["label_set"], row["novelty"] = main.label_set, main.novelty
@@ -156,7 +161,7 @@ def _row(text: str, doc: Doc, with_tags: bool, component: str | None) -> Exporte
 
 
 def results(
-    nlp: Language, texts: Sequence[str], component: str | None = None
+    nlp: Language, texts: Sequence[str], component: str | None = None, explain: bool = False
 ) -> list[dict[str, Any]]:
     """Run the pipeline, and return an `ExportedRow` for each text.
 
@@ -165,8 +170,12 @@ def results(
     with_tags = any(source.task == "tagger" for source in sources_of(nlp).values())
     # Once the vocabulary holds the common words, new ones are freed again, to save memory.
     with nlp.memory_zone() if len(nlp.vocab) > _KEPT_WORDS else nullcontext():
-        pairs = zip(texts, nlp.pipe(texts), strict=True)
-        rows: list[Any] = [_row(text, doc, with_tags, component) for text, doc in pairs]
+        docs = scored_with_rivals(nlp, texts) if explain else nlp.pipe(texts)
+        rows: list[Any] = []
+        for text, doc in zip(texts, docs, strict=True):
+            rows.append(row := _row(text, doc, with_tags, component))
+            if explain:
+                row["explanation"] = explanations_of(doc)
         return rows
 
 

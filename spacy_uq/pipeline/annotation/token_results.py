@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...core.calibration.calibrators import of_tags, padded
 from ...core.calibration.fitted import Calibration
 from ...core.hidden_spans import merged, redaction
-from ...core.predictions import Answers, SpanPredictions, TagPredictions
+from ...core.predictions import Answers, Reason, SpanPredictions, TagPredictions
 from ...core.promises import REDACT, Precision
 from ...core.results import DocResult, Record, Redactions, Result
 from ...core.spans import Spans
@@ -66,14 +66,29 @@ def _highest_entropies(scores: TokenScores, start: NDArray, end: NDArray) -> lis
     return [[None] * len(at) if part is None else part[at].tolist() for part in parts]
 
 
-def _doc_results(scores: TokenScores, answers: Answers, calibrated: bool) -> list[DocResult]:
+def _doc_results(
+    scores: TokenScores, answers: Answers, calibration: Calibration | None
+) -> list[DocResult]:
     bounds = scores.tokens.bounds
     entropies = _highest_entropies(scores, bounds[:-1], bounds[1:])
     abstentions = answers.doc_abstentions(len(scores.docs)).tolist()
+    reasons: list[Reason | None] = ["low confidence" if flag else None for flag in abstentions]
+    for doc in () if answers.failed_docs is None else answers.failed_docs.doc.tolist():
+        reasons[doc] = "model failed"
+    calibrated, threshold = calibration is not None, _shared_threshold(calibration)
+    rows = zip(*entropies, abstentions, reasons, strict=True)
     return [
-        DocResult(entropy, aleatoric, epistemic, calibrated=calibrated, abstain=abstain)
-        for entropy, aleatoric, epistemic, abstain in zip(*entropies, abstentions, strict=True)
+        DocResult(entropy, aleatoric, epistemic, None, calibrated, None, abstain, reason, threshold)
+        for entropy, aleatoric, epistemic, abstain, reason in rows
     ]
+
+
+def _shared_threshold(calibration: Calibration | None) -> float | None:
+    """Return the threshold of a promised precision, unless each label has its own."""
+    promise: Any = None if calibration is None else calibration.promises.get(Precision.name)
+    if promise is None or isinstance(promise.threshold, dict):
+        return None
+    return float(promise.threshold)
 
 
 def tag_annotations(
@@ -94,7 +109,7 @@ def tag_annotations(
         rounded = answers.confidence.astype(np.float32).astype(float)
         answers = replace(answers, abstain=rounded < thresholds[tags.label])
     tables = _token_tables(scores, answers.confidence, "tag", covered, answer_above)
-    results = _doc_results(scores, answers, calibration is not None)
+    results = _doc_results(scores, answers, calibration)
     return [Annotations(each, tokens=table) for each, table in zip(results, tables, strict=True)]
 
 
@@ -146,8 +161,8 @@ def _scored_entities(
         *_highest_entropies(scores, start, end),
         answers.confidence.tolist(),
         answers.calibrated.tolist(),
-        answers.abstentions(),
         [spans.labels[i] for i in spans.label.tolist()],
+        *answers.decisions(),
     ]
     strings, orths = scores.docs[0].vocab.strings, scores.tokens.orth
     checks = [
@@ -176,7 +191,7 @@ def entity_annotations(
         covered = of_tags(padded(calibration.covered, spans.labels))
     span_group = source.span_group
     tables = _token_tables(scores, confidence, "entity" if span_group is None else "span", covered)
-    results = _doc_results(scores, answers, calibration is not None)
+    results = _doc_results(scores, answers, calibration)
     for result in results:
         result.span_group = span_group
     if answers.near_misses is not None:

@@ -73,13 +73,16 @@ def _record(token: Token, table: dict[str, Any], values: list) -> dict[str, Any]
     threshold = table["answer_above"] if calibrated else None
     if isinstance(threshold, list | tuple):  # Format 1 has one threshold for all labels.
         threshold = threshold[values[4]]
+    abstain = None if threshold is None else confidence < threshold
     return {
         "entropy": entropy,
         "aleatoric": aleatoric,
         "epistemic": epistemic,
         "confidence": confidence,
         "calibrated": calibrated,
-        "abstain": None if threshold is None else confidence < threshold,
+        "abstain": abstain,
+        "reason": "low confidence" if abstain else None,
+        "threshold": threshold,
         "label": label,
         "draft": draft,
         "refined": refined,

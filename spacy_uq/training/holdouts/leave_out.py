@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...core.calibration.cross_checking import cross_checked
+from ...core.calibration.cross_checking import cross_checked, under_saved_thresholds
 from ...core.calibration.fitted import Calibration
 from ...core.calibration.fitting import fit_calibration
 from ...core.calibration.request import Request
@@ -23,8 +23,9 @@ def _left_out(trained: Trained) -> LeftOutPredictions:
 
 class LeaveOut:
     how_scored = (
-        ", each scored by a model that was fitted without it, and checked against thresholds that "
-        "were set without it. The saved model has seen them all, so its promises are approximate."
+        ", each scored by a model that was fitted without it. The share answered is at the saved "
+        "threshold, and each promise is checked against thresholds that were set without the "
+        "text. The saved model has seen them all, so its promises are approximate."
     )
 
     def __init__(self, data: TrainingData) -> None:
@@ -45,8 +46,7 @@ class LeaveOut:
     def calibrate(self, trained: Trained, request: Request) -> Calibration:
         log.info(
             "Fitted on every row. The promises and the report come from leaving each text out in "
-            "turn, so the promises are approximate. The report judges each text by thresholds that "
-            "were set on other texts, so its shares differ a little from the promises' own."
+            "turn, so the promises are approximate."
         )
         detail = request.for_task(trained.source.task).detail | Detail(tokens=True)
         self._found = found = _left_out(trained).evidence(detail)
@@ -56,8 +56,9 @@ class LeaveOut:
     def score(self, trained: Trained, risk: float) -> Scored:
         found = self._found or _left_out(trained).evidence(Detail(signals=True))
         if (calibration := trained.source.calibration.current()) is None:
-            answers = found.unseen.predictions.uncalibrated()
+            answers = as_saved = found.unseen.predictions.uncalibrated()
         else:
             answers = cross_checked(calibration, found.unseen, risk, found.recurring)
+            as_saved = under_saved_thresholds(calibration, found.unseen)
         texts = [row.text for row in self.calibration_rows.rows]
-        return Scored(found.unseen, answers, texts, curve=found.curve)
+        return Scored(found.unseen, answers, as_saved, texts, curve=found.curve)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ from ...core.predictions import Answers, Detail
 from ...files.labelled.dataset import Dataset
 from ...files.labelled.matching import Match
 from ...files.rows import DataError
+from ...pipeline.annotation.explaining import doc_with_rivals
 from ...pipeline.components.trainable import TrainableSource
 from ...pipeline.judging.collect import Collector
 from ..labelled_files import TrainingData
@@ -57,7 +59,8 @@ class Scored:
     """A model's answers for texts that it had not seen, from which a report can be built."""
 
     evidence: Evidence
-    answers: Answers
+    answers: Answers  # Under thresholds that were set on other texts, and so can be checked.
+    as_saved: Answers  # Under the saved thresholds, which may be the same ones.
     texts: Sequence[str]  # By the positions in `evidence.docs`.
     annotate: Callable[[str], Doc] | None = None  # Gives these same answers, on a Doc.
     drift: Mapping[str, Any] | None = None
@@ -76,12 +79,14 @@ class Scored:
             profile = calibration.drift_profile(evidence.docs.profile, evidence.predictions)
             drift = calibration.drift.test(profile, DRIFT_ALPHA)
         answers = answers_for(evidence.predictions, calibration)
-        return cls(evidence, answers, [row.text for row in data.rows], nlp, drift)
+        texts, annotate = [row.text for row in data.rows], partial(doc_with_rivals, nlp)
+        return cls(evidence, answers, answers, texts, annotate, drift)
 
     def emptied(self) -> "Scored":
         """Evidence and answers of the same types, with no Docs in them."""
         none = np.zeros(len(self.evidence.docs), bool)
-        return Scored(self.evidence.of_docs(none), self.answers.of_docs(none), [])
+        answers = self.answers.of_docs(none)
+        return Scored(self.evidence.of_docs(none), answers, answers, [])
 
 
 class Holdout(Protocol):
