@@ -29,6 +29,7 @@ BENCHMARKS = (
     "few_entities",
     "unlabelled",
     "labelling",
+    "stopping",
     "exports",
     "comparison",
     "uncertainty_sources",

@@ -31,7 +31,7 @@ from .shell.plain_text import figures_text
 Files = str | Path | Sequence[str | Path]
 
 
-def _listed(files: Files | None) -> list[Any]:
+def listed_files(files: Files | None) -> list[Any]:
     return [files] if isinstance(files, str | PathLike) else list(files or ())
 
 
@@ -48,6 +48,21 @@ def _assessment(result: TrainingResult) -> Assessment:
         curve=scored.curve,
         as_saved=scored.as_saved,
     )
+
+
+def write_trained(
+    result: TrainingResult, target: ModelOutput, output: str | Path, names: str
+) -> Assessment:
+    """Write the pipeline and its report. `names` are those of the files that it learnt from."""
+    assessment = _assessment(result)
+    about = f"texts of {names}{result.how_scored} {result.why_chosen}"
+    remedies = list(commands_for_refusals(result.calibration, output))
+    page = partial(report_page, [assessment], about, result.notes + remedies, may_drift=False)
+    with target.folder(page) as folder:
+        save(result.nlp, folder)
+    for remedy in remedies:
+        log.warning(remedy)
+    return assessment
 
 
 @command(
@@ -122,7 +137,11 @@ def train(
     texts that the model had not seen.
     """
     files = TrainingFiles(
-        _listed(data), _listed(train_only), _listed(unlabelled), _listed(weak), labels
+        listed_files(data),
+        listed_files(train_only),
+        listed_files(unlabelled),
+        listed_files(weak),
+        labels,
     )
     report, models = html_path or redact is None, [config, encoder, vectors]
     target = ModelOutput(output, report=report, force=force, source=files.all, models=models)
@@ -135,15 +154,8 @@ def train(
         options = ModelOptions(mode, lang, vectors, encoder, config, steps, seed, gpu)
         with keeping_vectors() if files.unlabelled else nullcontext():
             result = train_and_calibrate(rows, options, asked)
-        assessment = _assessment(result)
         names = ", ".join(Path(name).name for name in files.labelled or files.all)
-        about = f"texts of {names}{result.how_scored} {result.why_chosen}"
-        remedies = list(commands_for_refusals(result.calibration, output))
-        page = partial(report_page, [assessment], about, result.notes + remedies, may_drift=False)
-        with target.folder(page) as folder:
-            save(result.nlp, folder)
-    for remedy in remedies:
-        log.warning(remedy)
+        assessment = write_trained(result, target, output, names)
     if not report:
         log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
     return {assessment.component: assessment.figures}

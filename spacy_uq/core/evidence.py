@@ -20,6 +20,8 @@ from .predictions import (
 from .rows import Rows, joined
 
 Kind = TypeVar("Kind", bound="Evidence")
+# The true label of a random row that a reviewer passed over. Every answer to such a row is wrong.
+LEFT_BLANK = "(left blank)"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -189,7 +191,8 @@ class LabelSetEvidence(TextEvidence):
 
     def correct(self, answers: Answers) -> NDArray:
         assert answers.chosen is not None
-        return np.asarray(((self.by_name(answers.chosen) == self.truth) | ~self.known).all(axis=1))
+        agrees = ((self.by_name(answers.chosen) == self.truth) | ~self.known).all(axis=1)
+        return agrees & ~np.isin(self.doc, self.truths.doc[self.truths.name == LEFT_BLANK])
 
     def predicted_names(self, answers: Answers) -> tuple[NDArray, NDArray, NDArray]:
         assert answers.chosen is not None

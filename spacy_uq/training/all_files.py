@@ -20,7 +20,7 @@ from ..models.few_shot.architecture import MAX_UNLABELLED
 from .labelled_files import TrainingData, read_labelled, read_training_files
 from .random_rows import MOST_AUC, separability
 
-_MOST_CHARACTERS = 3_000_000  # Of unlabelled text, and again of weak rows: minutes on a CPU.
+MOST_CHARACTERS = 3_000_000  # Of unlabelled text, and again of weak rows: minutes on a CPU.
 _NOT_AT_RANDOM = (
     "{rows} (first: {first}) were not drawn at random from the unlabelled texts: a classifier "
     "tells the two apart with an AUC of {auc:.2f}, where 0.5 is chance. A promise made on those "
@@ -75,7 +75,7 @@ def read_all_files(
     if descriptions:
         data = _with_listed_labels(data, descriptions, str(files.labels))
 
-    sample = Sample(MAX_UNLABELLED, _MOST_CHARACTERS, seed)
+    sample = Sample(MAX_UNLABELLED, MOST_CHARACTERS, seed)
     sample.add(data.unlabelled)
     for name in files.unlabelled:
         add_unlabelled(sample, name, reading)
@@ -109,7 +109,7 @@ def _with_weak_rows(data: TrainingData, weak: Sequence[Row], seed: int) -> Train
     A language model may make a label up. If the labels were listed, a row with any other label
     counts as unlabelled.
     """
-    sample = Sample(MAX_UNLABELLED, _MOST_CHARACTERS, seed)
+    sample = Sample(MAX_UNLABELLED, MOST_CHARACTERS, seed)
     sample.add(weak)
     known = set(data.whole.labels)
     spelling = {spelt_plainly(label): label for label in sorted(known)}

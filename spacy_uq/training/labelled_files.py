@@ -9,17 +9,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..core.batching import interleaved
+from ..core.evidence import LEFT_BLANK
 from ..core.predictions import Task
 from ..files.labelled.dataset import Dataset, LabelledFile, labels_of
 from ..files.read.served import has_audits
 from ..files.reader import Reading
-from ..files.reviewed.draws import gaps_in
+from ..files.reviewed.draws import gaps_in, is_watched
 from ..files.reviewed.fair_sample import not_at_random
 from ..files.reviewed.picks import is_from_queue, is_pick_of_review, place_of_pick
 from ..files.rows import DataError, Row, counted, log
 from ..models.few_shot.fitting import FEWEST_UNLABELLED
-
-LEFT_BLANK = "(left blank)"  # No model has this label, so every answer to such a row is wrong.
+from ..models.few_shot.inputs import KeptPool
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,10 @@ class TrainingData:
     # The labels that the user listed. A label's description may be empty.
     descriptions: Mapping[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()  # About the rows, for the training to log and the report to show.
-    # Random rows that the reviewer passed over, labelled `LEFT_BLANK`. They never train.
+    # Random rows that the reviewer passed over, each `as_mistake`. They never train.
     skipped: Sequence[Row] = ()
+    # For a caller that fits many times on the very same unlabelled and weak rows.
+    kept_pool: KeptPool | None = None
 
     @classmethod
     def only_to_train_on(cls, data: Dataset) -> "TrainingData":
@@ -67,6 +69,11 @@ class TrainingData:
         return part.subset(interleaved(part.rows, self.skipped[:count]))
 
     @property
+    def is_watched(self) -> bool:
+        """Whether someone chose where the sample ends, with its promise in view."""
+        return any(map(is_watched, self.sampled.rows))
+
+    @property
     def needs_no_true_label(self) -> bool:
         """Whether a classifier could be fitted on the labels' names or the weak labels alone."""
         return bool(self.descriptions or self.weak)
@@ -81,6 +88,11 @@ class TrainingData:
     def with_labels(self, labels: Collection[str]) -> "TrainingData":
         sampled, train_only = (x.with_labels(labels) for x in (self.sampled, self.train_only))
         return replace(self, sampled=sampled, train_only=train_only)
+
+
+def as_mistake(row: Row) -> Row:
+    """Annotate a skipped row so that no label or entity that a model gives it is right."""
+    return replace(row, labels=[LEFT_BLANK], denied=None, entities=[])
 
 
 def read_labelled(
@@ -154,7 +166,7 @@ def read_training_files(
         blank = []  # They are reported as skipped.
     data = joined.dataset(task)
     fair = [part.rows for path, part in zip(names, parts, strict=True) if path not in marked]
-    gaps = gaps_in(fair, task, as_mistakes=task == "textcat")
+    gaps = gaps_in(fair, task, takes_skips=True)
     reviewed = {place for part in parts for place in not_at_random(part.rows, task)}
     picks = [row for row in data.rows if id(row) in kept_apart]
     if picks:
@@ -177,7 +189,7 @@ def read_training_files(
         data.subset([*picks, *others]),
         blank,
         warnings=gaps.warnings,
-        skipped=[replace(row, labels=[LEFT_BLANK]) for row in gaps.skipped if not others],
+        skipped=[as_mistake(row) for row in gaps.skipped if not others],
     )
 
 
@@ -201,9 +213,9 @@ def _corrected(rows: list[Row], picks: Sequence[Row]) -> list[Row]:
     """The rows, with the annotation that a review has since given them.
 
     A text that is there several times may rightly have several labels, so a review corrects only
-    the copy that it was shown.
+    the copy that it was shown. The page's picks correct nothing: they had a label preselected.
     """
-    reviews = {pick.text: pick for pick in picks if is_pick_of_review(pick)}
+    reviews = {x.text: x for x in picks if is_pick_of_review(x) and not is_watched(x)}
     copies = Counter(row.text for row in rows if row.text in reviews)
     corrected, changed = [], []
     for row in rows:

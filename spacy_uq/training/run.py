@@ -9,14 +9,14 @@ from spacy.language import Language
 from ..core.calibration.fitted import Calibration
 from ..core.calibration.request import Request
 from ..core.calibration.summary import Summary
-from ..core.promises import LabelPrecision
+from ..core.promises import REDACT, LabelPrecision, Recall
 from ..core.promises.by_label import require_known
 from ..core.promises.precision import share_answered
 from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..files.labelled.dataset import Dataset
 from ..files.reviewed.draws import draw_of
-from ..files.rows import Row, counted, log
+from ..files.rows import DataError, Row, counted, log
 from ..models.few_shot import similar_rows
 from ..pipeline.calibration.calibrate import install
 from ..pipeline.components.label_history import LabelHistory, record
@@ -24,7 +24,7 @@ from ..pipeline.components.training_texts import remember
 from ..stats.conformal import needed_for_coverage
 from .checks import FEWEST_TEXTS, require_enough, require_something_of_each_label
 from .config import ModelOptions
-from .holdouts.protocol import Holdout, Scored, Trained
+from .holdouts.protocol import Holdout, LeftOutPredictions, Scored, Trained
 from .labelled_files import TrainingData
 from .model_choice import better_model, choose_recipe, pretrained_rival
 from .parts import share_for_promises
@@ -56,6 +56,10 @@ _RANDOM_ROWS_LACKING = (
     "{picked:,} others cannot carry a promise. Go on with `spacy-uq review`, which mixes random "
     "rows in, or pass it `--random 1` for those alone."
 )
+_SKIPS_HIDE_ENTITIES = (
+    "{first}: this random row was skipped, so nobody knows how many entities a model misses in it. "
+    "A promise of recall or of redaction needs every random row to be labelled."
+)
 _EXTRAS_UNUSED = (
     "This model learns only from true labels. It made no use of unlabelled "
     "texts, weak labels or the labels' descriptions."
@@ -75,15 +79,24 @@ class TrainingResult:
     how_scored: str  # Follows "N texts of FILE" in the report.
     why_chosen: str  # Empty if the user chose the model.
     notes: list[str]  # The warnings that were logged, for the report to repeat.
+    left_out: LeftOutPredictions | None  # Only a fit in closed form has these.
 
 
 def train_and_calibrate(
-    data: TrainingData, options: ModelOptions, asked: Request
+    data: TrainingData,
+    options: ModelOptions,
+    asked: Request,
+    *,
+    recipe: Recipe | None = None,
+    scores: bool = True,
 ) -> TrainingResult:
     """Train a pipeline, calibrate it as far as the data allows, and score it on unseen texts.
 
     The usual promises are added to those that are `asked` for. A promise that the data cannot
     support is left out, with a warning.
+
+    recipe: one that was chosen for these `options` before, by a caller that trains many times.
+    scores: False saves the time of scoring the model, which only a report needs.
     """
     request = _with_usual_promises(asked, data)
     notes: list[str] = []
@@ -93,8 +106,8 @@ def train_and_calibrate(
     # Only a promise that the user asked for may take Docs away from training.
     calibration_share = share_for_promises(articles, asked.levels)
     data = _usable_rows(data, notes)
-    recipe = _checked_recipe(data, options)
-    rival, why = pretrained_rival(data, recipe), ""
+    is_open, recipe = recipe is None, _checked_recipe(data, options, recipe)
+    rival, why = pretrained_rival(data, recipe) if is_open else None, ""
     if rival is not None and rival.why_it_needs_no_rival:
         why = f"Chose the pretrained encoder {rival.encoder_name}. {rival.why_it_needs_no_rival}"
         recipe, rival = rival, None
@@ -125,10 +138,10 @@ def train_and_calibrate(
             request = _request_for_split_articles(request, articles, notes)
             _remember_articles(trained, articles, data.sampled, holdout.training.whole)
         calibration = _calibrate(trained, holdout, request, notes)
-        scored = holdout.score(trained, request.risk)
+        scored = holdout.score(trained, request.risk_of_a_test) if scores else None
         if calibration is not None:
             _log_promises(calibration, scored, notes)
-        if scored is None:
+        if scored is None and scores:
             _warn(_ALL_FOR_THE_PROMISE, notes)
     trained.source.calibration.asked |= levels_asked
     record(model := trained.source.model, history)
@@ -142,9 +155,8 @@ def train_and_calibrate(
         some, label = holdout.comparison_rows, data.whole.labels[0]
         rows = some.rows[:FEWEST_TEXTS] or [Row(label, label, labels=[label])]
         scored = Scored.by_running(trained, some.subset(rows)).emptied()
-    return TrainingResult(
-        trained.nlp, trained.source.name, calibration, scored, holdout.how_scored, why, notes
-    )
+    about = holdout.how_scored, why, notes, trained.left_out
+    return TrainingResult(trained.nlp, trained.source.name, calibration, scored, *about)
 
 
 def _history(data: TrainingData) -> LabelHistory:
@@ -152,13 +164,13 @@ def _history(data: TrainingData) -> LabelHistory:
     return LabelHistory(len(data.sampled.rows), len(data.train_only.rows), draws)
 
 
-def _checked_recipe(data: TrainingData, options: ModelOptions) -> Recipe:
-    """Choose the recipe, and refuse data that is too little for it."""
+def _checked_recipe(data: TrainingData, options: ModelOptions, given: Recipe | None) -> Recipe:
+    """Choose the recipe unless one is given, and refuse data that is too little for it."""
     if not data.needs_no_true_label:
         require_enough(data.whole)
-        return choose_recipe(data, options)
+        return given or choose_recipe(data, options)
     require_something_of_each_label(data)
-    recipe = choose_recipe(data, options)
+    recipe = given or choose_recipe(data, options)
     if not recipe.uses_extras:
         if distinct_texts(data.whole) < FEWEST_TEXTS:
             raise ValueError(_NETWORK_NEEDS_LABELS)
@@ -174,12 +186,14 @@ def _warn(message: str, notes: list[str]) -> None:
 def _with_usual_promises(asked: Request, data: TrainingData) -> Request:
     """Check the request against the data before any time is spent, and fill in its defaults."""
     asked.check_tasks([data.task])
+    if data.skipped and asked.levels.keys() & {Recall.name, REDACT}:
+        raise DataError(_SKIPS_HIDE_ENTITIES.format(first=data.skipped[0].place))
     for name, level in asked.levels.items():
         require_known(name, level if isinstance(level, Mapping) else {}, data.whole.labels)
     levels, max_novelty = {**_USUAL_PROMISES, **asked.levels}, asked.max_novelty or _USUAL_NOVELTY
     adds = data.task == "textcat_multilabel" and LabelPrecision.name not in levels
     request = replace(asked, levels=levels, max_novelty=max_novelty, adds_label_precision=adds)
-    return request.for_task(data.task)
+    return replace(request, is_watched=data.is_watched).for_task(data.task)
 
 
 def _in_sentences(data: TrainingData) -> TrainingData:

@@ -107,7 +107,7 @@ def queue(labels, start=1, inbox="abc"):
     ],
 )
 def test_gaps_in_the_random_rows(files, skipped, stranded):
-    gaps = gaps_in(files, "textcat", as_mistakes=True)
+    gaps = gaps_in(files, "textcat", takes_skips=True)
     found = ([int(row.place[4:]) for row in rows] for rows in gaps[:2])
     assert list(found) == [skipped, stranded] and bool(gaps.warnings) == bool(skipped or stranded)
 

@@ -11,7 +11,7 @@ from ...stats.conformal import needed_for_coverage
 from ...stats.metrics import calibration_error
 from ...stats.rates import NO_CUSTOMER
 from ..audits.draw import Audit
-from ..evidence import Evidence, SpanEvidence, joined_evidence
+from ..evidence import LEFT_BLANK, Evidence, SpanEvidence, joined_evidence
 from ..predictions import Answers, ClassPredictions, Predictions
 from ..promises import PROMISES, LabelPrecision
 from ..promises.protocol import Trial
@@ -111,7 +111,7 @@ def _figures(trial: Trial, covered: NDArray) -> dict[str, Any]:
     evidence, answers = trial.evidence, trial.fairest
     predictions, rows = evidence.predictions, evidence.under_promise(answers)
     correct, weight = evidence.correct(answers)[rows], evidence.weight[rows]
-    unknown = evidence.in_data.difference(evidence.names)
+    unknown = evidence.in_data.difference(evidence.names, [LEFT_BLANK])
     figures = {
         "examples": len(evidence.docs),
         "copies": len(evidence.docs) - len(np.unique(evidence.docs.group)),
@@ -173,7 +173,7 @@ def fit_calibration(
             profile["novelty"] = novelty.score(predictions)
         views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
 
-    trial = Trial(evidence, tuple(views), request.risk, request.learning)
+    trial = Trial(evidence, tuple(views), request.risk_of_a_test, request.learning)
 
     def answers_in_use(texts: Predictions) -> Answers:
         answers = calibrator.apply(texts)
@@ -184,7 +184,7 @@ def fit_calibration(
 
     if recurring is not None:
         recurring = replace(recurring, docs=given.docs)
-        again = Trial(recurring, (answers_in_use(recurring.predictions),), request.risk)
+        again = Trial(recurring, (answers_in_use(recurring.predictions),), trial.risk)
         trial = replace(trial, recurring=again)
     elif trained_on:
         # Stock phrases are both trained on and answered in use, so they cannot just be dropped.
@@ -207,6 +207,8 @@ def fit_calibration(
     summary = _figures(trial, covered) | {"trained_on": trained_on, "max_novelty": max_novelty}
     for name, promise in promises.items():
         summary |= {name: promise.level} | promise.figures(trial)
+    if request.is_watched:
+        summary |= {"risk": request.risk, "risk_of_each_look": trial.risk}
     audit = None
     if request.audit is not None:
         summary["audit"] = request.audit

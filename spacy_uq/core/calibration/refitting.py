@@ -29,6 +29,7 @@ def refitted(earlier: Calibration, asked: Request) -> Calibration:
         max_novelty=asked.max_novelty or earlier.max_novelty,
         audit=earlier.summary.get("audit") if asked.audit is None else asked.audit,
         learning=saved.learning,
+        is_watched=saved.is_watched,
     )
     bank = None if earlier.novelty is None else earlier.novelty.bank
     fitted = fit_calibration(saved.evidence, request, bank, saved.recurring)

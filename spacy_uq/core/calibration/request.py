@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from ...stats.stopping import risk_of_each_look
 from ..predictions import KINDS, ClassPredictions, Detail, Task
 from ..promises import PROMISES
 from ..promises.protocol import Level
@@ -34,6 +35,8 @@ class Request:
     # Whether to add the highest promise of label precision that holds no label back.
     adds_label_precision: bool = field(default=False, repr=False)
     saves_evidence: bool = field(default=False, repr=False)  # See `saved_evidence.py`.
+    # Whether whoever gave the labels could watch the promise grow, and so stop on a lucky sample.
+    is_watched: bool = field(default=False, repr=False)
 
     @classmethod
     def of(
@@ -84,6 +87,11 @@ class Request:
         levels = {name: level for name, level in self.levels.items() if serves(name, task)}
         max_novelty = self.max_novelty if has_novelty(task) else None
         return replace(self, levels=levels, max_novelty=max_novelty)
+
+    @property
+    def risk_of_a_test(self) -> float:
+        """The risk at which to test a promise, so that it fails with a chance of `risk` at most."""
+        return risk_of_each_look(self.risk) if self.is_watched else self.risk
 
     @property
     def needs_shared_labels(self) -> bool:

@@ -112,6 +112,7 @@ class SavedEvidence:
     packed_recurring: _SavedTable | None
     risk: float
     learning: float
+    is_watched: bool = False
 
     @classmethod
     def of(
@@ -131,7 +132,7 @@ class SavedEvidence:
         )
         assert packed is not None
         if _size_in_bytes(packed) + _size_in_bytes(packed_recurring) <= MAX_BYTES:
-            return cls(packed, packed_recurring, request.risk, request.learning)
+            return cls(packed, packed_recurring, request.risk, request.learning, request.is_watched)
         if not isinstance(evidence, SpanEvidence) or evidence.near_misses is None:
             return None
         # Near misses can far outnumber the entities, and only a promise of recall needs them.

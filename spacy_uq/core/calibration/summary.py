@@ -43,10 +43,16 @@ class Summary(dict[str, Any]):
     def refusals(self) -> Iterator[str]:
         for name, refusal in self.get("refused", {}).items():
             asked = _promise(name, refusal["asked"])
-            why = " ".join([refusal["why"], *self._period()])
+            why = " ".join([refusal["why"], *self._cautions()])
             yield f"Refused: the data cannot support {asked}. {why}"
 
-    def _period(self) -> Iterator[str]:
+    def _cautions(self) -> Iterator[str]:
+        """Say what makes a promise harder to get from these examples."""
+        if lower := self.get("risk_of_each_look"):
+            yield (
+                "Whoever gave these labels could watch the promise grow. So it is tested at a risk "
+                f"of {lower:.3g}, which keeps to {self['risk']} wherever they chose to stop."
+            )
         if period := self.get("period"):
             yield (
                 f"The {period['end']} {period['share']:.0%} of the examples differ from the rest: "
@@ -76,7 +82,7 @@ class Summary(dict[str, Any]):
         remarks = _REMARKS if learns_labels else _REMARKS | _OF_LABELS
         yield from (text.format_map(self) for key, text in remarks.items() if self.get(key))
         if not self.get("refused"):
-            yield from self._period()
+            yield from self._cautions()
         if (level := self.get("max_novelty") or 1) < 1:
             known = "its first calibration's texts" if "repair" in self else "these"
             yield f"It abstains on any text that is stranger than {share(level)} of {known}."

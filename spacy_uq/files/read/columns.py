@@ -20,6 +20,8 @@ ENTITY_NAMES = ("spans", "entities", "ents")
 SUGGESTION, SHORTLIST = "suggestion", "shortlist"
 # In a review queue, `drawn` is "picked" or "random", and `draw` identifies a random row.
 DRAWN, PICKED, RANDOM, DRAW = "drawn", "picked", "random", "draw"
+# The labelling page sets `watched` on each of its rows, and `skipped` on any that was passed over.
+WATCHED, SKIPPED = "watched", "skipped"
 CHOICES = "choices."  # An annotation tool's answer gets a column that starts with this.
 BOOKKEEPING = (
     SUGGESTION,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...core.predictions import Task
 from ..labelled.dataset import labels_of
-from ..read.columns import DRAW, DRAWN, RANDOM, is_blank
+from ..read.columns import DRAW, DRAWN, RANDOM, SKIPPED, WATCHED, YES_OR_NO, is_blank
 from ..rows import DataError, Row, counted, quoted
 
 _DRAW = re.compile(r"([a-z]+)-([1-9]\d{0,9})")
@@ -40,6 +40,15 @@ def queue_cell(row: Row, name: str) -> Any:
 
 def how_drawn(row: Row) -> str:
     return str(queue_cell(row, DRAWN) or "").strip().lower()
+
+
+def _is_marked(row: Row, column: str) -> bool:
+    return bool(how_drawn(row)) and YES_OR_NO.get(str(queue_cell(row, column)).lower(), False)
+
+
+def is_watched(row: Row) -> bool:
+    """Whether the row was labelled in the page, where the promise is on show as it grows."""
+    return _is_marked(row, WATCHED)
 
 
 def draw_of(row: Row) -> Draw | None:
@@ -74,11 +83,11 @@ def _by_inbox(files: Sequence[Sequence[Row]]) -> list[dict[int, list[Row]]]:
     return [dict(each) for each in found.values()]
 
 
-def gaps_in(files: Sequence[Sequence[Row]], task: Task, *, as_mistakes: bool = False) -> Gaps:
+def gaps_in(files: Sequence[Sequence[Row]], task: Task, *, takes_skips: bool = False) -> Gaps:
     """Find the gaps in the random rows of these files, which include their unlabelled rows.
 
-    The sample ends at the first gap. With `as_mistakes`, it goes on past a row that is there but
-    has no label.
+    The sample ends at the first gap. With `takes_skips`, it goes on past a row that the page marked
+    as skipped or, if each text takes one label, past any row that is there but has none.
     """
 
     def labelled(rows: Sequence[Row]) -> list[Row]:
@@ -87,16 +96,21 @@ def gaps_in(files: Sequence[Sequence[Row]], task: Task, *, as_mistakes: bool = F
     gaps, remedy = Gaps([], [], []), _IF_NONE_FITS.get(task, "")
     for rows_of in _by_inbox(files):
         done = {number: some for number, rows in rows_of.items() if (some := labelled(rows))}
+        skips = {x for x, rows in rows_of.items() if takes_skips and _is_marked(rows[-1], SKIPPED)}
         blank: list[Row] = []
-        for number in range(min(rows_of), max(done, default=0) + 1):
+        # A queue may be a later one, but the page's file starts with the first draw.
+        first = 1 if any(is_watched(rows[0]) for rows in rows_of.values()) else min(rows_of)
+        for number in range(first, max([*done, *skips], default=0) + 1):
             row = rows_of[number][-1] if number in rows_of else None
-            if number in done:
-                gaps.skipped.extend(blank)
+            if number in done or number in skips:
+                gaps.skipped.extend(blank if number in done else [*blank, rows_of[number][-1]])
                 blank = []
-            elif as_mistakes and row and row.text.strip():
+            elif takes_skips and task == "textcat" and row and row.text.strip():
                 blank.append(row)
             else:
                 later = [each for at in sorted(done) if at > number for each in done[at]]
+                if not later:
+                    break
                 gaps.stranded.extend(later)
                 what = f"The random row with draw number {number} is missing"
                 what = f"{row.place}: this random row has no label" if row else what

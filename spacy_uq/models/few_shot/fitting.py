@@ -96,10 +96,9 @@ class _Fit:
         if self.n_unlabelled < FEWEST_UNLABELLED:
             self.n_unlabelled = 0
         count = max(self.n_unlabelled, len(self.weak.docs))
-        self.pool = _Pool(
-            read(model, docs[:count], spelling=not self.width),
-            torch.cat([self.weak.units, units])[:count],
-        )
+        if extras.kept.texts is None:
+            extras.kept.texts = read(model, docs[:count], spelling=not self.width)
+        self.pool = _Pool(extras.kept.texts, torch.cat([self.weak.units, units])[:count])
 
     def _names(self) -> list[dict[int, str]]:
         """The labels' names and then their descriptions, each by the number of its label."""
@@ -193,7 +192,11 @@ class _Fit:
         is_missing = not (examples.values > 0).any(dim=0).all()
         usual = Settings(spelling_share=0.0 if self.width else 1.0, uses_names=is_missing)
         if n_unlabelled:
-            space.fit(texts, self.pool.texts.take(slice(n_unlabelled)))
+            if (earlier := self.extras.kept.space) is None:
+                space.fit(texts, self.pool.texts.take(slice(n_unlabelled)))
+                self.extras.kept.space = space
+            else:
+                space.fit_like(texts, earlier)
             share = _CONTEXT_SHARE * math.sqrt(min(n_unlabelled / _ENOUGH_UNLABELLED, 1))
             usual = usual._replace(context_share=share, noise=_NOISE_WITH_CONTEXT)
         elif len(examples.docs) >= 2:

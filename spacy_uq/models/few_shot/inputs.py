@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 from torch import Tensor
 
+from ..nn.few_shot import Texts, TextSpace
 from ..nn.gaussian_process import HeldOutBlock
 
 _WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*|\d+")
@@ -29,6 +30,18 @@ class LabelledTexts(NamedTuple):
     units: Sequence[int]
 
 
+@dataclass
+class KeptPool:
+    """What the first fit made of the texts with no true label, which is most of a fit's work.
+
+    It depends on no label, so later fits on the very same texts can use it as it is.
+    """
+
+    docs: Sequence[Doc] | None = None
+    texts: Texts | None = None
+    space: TextSpace | None = None
+
+
 @dataclass(frozen=True)
 class Extras:
     """All that the classifier can learn from, beside the true labels.
@@ -44,6 +57,7 @@ class Extras:
     # How many of the labelled texts, from the first, were drawn at random. Only those can show
     # that the unlabelled texts hurt. None means all of them.
     n_random: int | None = None
+    kept: KeptPool = field(default_factory=KeptPool)
 
 
 class Observations(NamedTuple):

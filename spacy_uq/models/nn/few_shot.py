@@ -53,13 +53,23 @@ class TextSpace(nn.Module):
         if unlabelled is not None:
             texts = Texts.joined([texts, unlabelled])
         self.centre.data = texts.layers.mean(dim=0)
+        self._count_spellings(texts)
+        if self.neighbourhood is not None:
+            assert unlabelled is not None
+            self.neighbourhood.fit(lambda rows: self.searched(unlabelled.take(rows)))
+
+    def fit_like(self, texts: Texts, earlier: "TextSpace") -> None:
+        """Take over the neighbourhood of a space that was fitted with the same unlabelled texts."""
+        self.centre.data, self.rarity.data = earlier.centre.data, earlier.rarity.data
+        self.neighbourhood = earlier.neighbourhood
+        if self.centre.numel():  # With no encoder, the neighbourhood rests on the earlier rarity.
+            self._count_spellings(texts)
+
+    def _count_spellings(self, texts: Texts) -> None:
         if texts.hashes:
             hashes = torch.cat(texts.hashes).remainder(_COUNTED_HASHES)
             counts = hashes.bincount(None, _COUNTED_HASHES)
             self.rarity.data = 1 + ((len(texts.hashes) + 1) / (counts + 1)).log()
-        if self.neighbourhood is not None:
-            assert unlabelled is not None
-            self.neighbourhood.fit(lambda rows: self.searched(unlabelled.take(rows)))
 
     def searched(self, texts: Texts) -> Tensor:
         """The vectors by which neighbours are found: meaning, or spelling if that is all."""

@@ -43,6 +43,9 @@ class LeftOutPredictions(Protocol):
     def evidence(self, detail: Detail) -> LeftOutEvidence:
         """Judge the sampled rows, with at least the `detail` that the promises need."""
 
+    def on_every_row(self, detail: Detail) -> Evidence:
+        """Judge the train-only rows too. That can show wrong labels, but can carry no promise."""
+
 
 @dataclass(frozen=True)
 class Trained:

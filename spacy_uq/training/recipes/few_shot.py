@@ -24,7 +24,7 @@ from ...files.progress import progress
 from ...files.rows import Row, counted, log
 from ...models.few_shot.architecture import ARCHITECTURES, MAX_ANCHORS
 from ...models.few_shot.fitting import FEWEST_UNLABELLED, Fitted
-from ...models.few_shot.inputs import Extras
+from ...models.few_shot.inputs import Extras, KeptPool
 from ...models.few_shot.left_out import LeftOut
 from ...models.nn.classifier import TextSamples
 from ...models.pretrained.frozen import encoder_of
@@ -140,8 +140,9 @@ def _extras(
     if data.weak:
         examples = list(data.sampled.subset(data.weak).examples(nlp))
         weak = pipe.labelled_texts(examples, np.array(numbers(data.weak)))
-    docs = [nlp.make_doc(row.text) for row in data.unlabelled]
-    return Extras(docs, numbers(data.unlabelled), weak, data.descriptions, len(data.sampled.rows))
+    kept, n_random = data.kept_pool or KeptPool(), len(data.sampled.rows)
+    kept.docs = kept.docs or [nlp.make_doc(row.text) for row in data.unlabelled]
+    return Extras(kept.docs, numbers(data.unlabelled), weak, data.descriptions, n_random, kept)
 
 
 def _remarks(fitted: Fitted, data: TrainingData) -> Iterator[str]:
@@ -215,6 +216,10 @@ class _LeftOutTexts:
         if has_copy.any() or left_out.hides_more_than_the_row:
             recurring = judged(among_copies, np.where(has_copy, 0, to_others[rows]))
         return LeftOutEvidence(unseen, recurring, bank, left_out.curve(set(texts)))
+
+    def on_every_row(self, detail: Detail) -> Evidence:
+        whole = self.data.whole
+        return replace(self, data=TrainingData(whole, whole.subset([]))).evidence(detail).unseen
 
     def _with_skipped(
         self, output: TextSamples, distance: NDArray, bank: Bank

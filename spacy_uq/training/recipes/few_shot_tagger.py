@@ -97,7 +97,8 @@ class FewShotTaggerRecipe(Recipe):
         # An example with no annotation is enough to set up the pipeline. The real fit follows.
         nlp.initialize(lambda: [Example(examples[0].predicted, examples[0].predicted)])
         fit = pipe.fit_closed_form(examples, customers_to_hold_out(whole.rows))
-        return Trained(nlp, pipe, _LeftOutDocs(nlp, pipe, fit, examples, whole, data.sampled))
+        left_out = _LeftOutDocs(nlp, pipe, fit, examples, whole, data.sampled, data.judged)
+        return Trained(nlp, pipe, left_out)
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ class _LeftOutDocs:
     examples: Sequence[Example]  # Those of `whole`.
     whole: Dataset
     sampled: Dataset  # These rows come first in `whole`.
+    judged: Dataset  # The sampled rows, with any skipped ones among them.
 
     @cached_property
     def _as_new(self) -> list[Readout]:
@@ -126,6 +128,16 @@ class _LeftOutDocs:
             run = list(same)
             with predicting_with(self.pipe.model, readouts[run[0]], self.fit.cache):
                 yield [self.examples[number] for number in run]
+
+    def _turns_with_skipped(self, readouts: list[Readout]) -> Iterator[list[Example]]:
+        """Yield runs of the judged rows. The saved model predicts those that it never saw."""
+        number_of = {id(row): number for number, row in enumerate(self.sampled.rows)}
+        for is_sampled, rows in groupby(self.judged.rows, key=lambda row: id(row) in number_of):
+            if is_sampled:
+                yield from self._turns([number_of[id(row)] for row in rows], readouts)
+            else:
+                with predicting_with(self.pipe.model, None, self.fit.cache):
+                    yield list(self.judged.subset(rows).examples(self.nlp))
 
     def _score(self, numbers: Sequence[int], readouts: list[Readout]) -> float:
         tags = [
@@ -143,11 +155,10 @@ class _LeftOutDocs:
         return self._score(numbers, self._as_new)
 
     def _judged(self, readouts: list[Readout], detail: Detail) -> Evidence:
-        sampled, collector = self.sampled, Collector(self.nlp, self.pipe, detail)
-        collector.about_examples = {"customer": sampled.customers()}
-        numbers = range(len(sampled.rows))
-        with progress(numbers, "Scoring", len(numbers)) as bar:
-            for examples in self._turns(numbers, readouts):
+        judged, collector = self.judged, Collector(self.nlp, self.pipe, detail)
+        collector.about_examples = {"customer": judged.customers()}
+        with progress(judged.rows, "Scoring", len(judged.rows)) as bar:
+            for examples in self._turns_with_skipped(readouts):
                 collector.add_all(examples)
                 bar.update(len(examples))
         evidence = collector.evidence()
@@ -167,6 +178,9 @@ class _LeftOutDocs:
             )
             for folds, readouts in ((halves, by_half), (fit.folds, self._as_new))
         }
+
+    def on_every_row(self, detail: Detail) -> Evidence:
+        return replace(self, sampled=self.whole, judged=self.whole)._judged(self._as_new, detail)
 
     def evidence(self, detail: Detail) -> LeftOutEvidence:
         fit, n_sampled, recurring = self.fit, len(self.sampled.rows), None
