@@ -189,11 +189,27 @@ def _docs_of(nlp: Language, texts: Iterable[str | Doc]) -> Iterator[list[Doc]]:
         yield run_before(nlp, NAME, (doc for doc in docs if doc.text.strip()))
 
 
+def _once_enough_are_new(pipe: Cascade, batches: Iterator[list[Doc]]) -> Iterator[list[Doc]]:
+    """Pass the batches on, but refuse too few new texts before the strong model is paid for any."""
+    held, new, seen = [], 0, 0
+    for docs in batches:
+        held.append(docs)
+        known = int(pipe.trained_on([doc.text for doc in docs]).sum())
+        new, seen = new + len(docs) - known, seen + known
+        if new >= MIN_PREDICTIONS:
+            return chain(held, batches)
+    others = f" The models were trained on {seen:,} more." if seen else ""
+    raise CalibrationError(
+        f"A cascade needs at least {MIN_PREDICTIONS} texts that are new to both models, and "
+        f"there are {new}.{others}"
+    )
+
+
 def compare(nlp: Language, texts: Iterable[str | Doc]) -> Comparison:
     """Run both models on every text. The result's `docs` hold the drafts' drift profile."""
     pipe, parts = cascade_in(nlp), []
     outlines: list[Outline] = []
-    for docs in _docs_of(nlp, texts):
+    for docs in _once_enough_are_new(pipe, _docs_of(nlp, texts)):
         for each in pipe.consult(docs, SEND_ALL):
             read = [doc.text for doc in each.draft.docs]
             outlines += map(Outline.of, read)
@@ -203,13 +219,6 @@ def compare(nlp: Language, texts: Iterable[str | Doc]) -> Comparison:
                 profile=each.draft.profile(),
             )
             parts.append(each.comparison(about))
-    seen = sum(int(part.docs.trained_on.sum()) for part in parts)
-    if (new := len(outlines) - seen) < MIN_PREDICTIONS:
-        others = f" The models were trained on {seen:,} more." if seen else ""
-        raise CalibrationError(
-            f"A cascade needs at least {MIN_PREDICTIONS} texts that are new to both models, and "
-            f"there are {new}.{others}"
-        )
     whole = joined(parts, [0, *accumulate(len(part.docs) for part in parts[:-1])])
     return replace(whole, docs=replace(whole.docs, group=groups_of_outlines(outlines)))
 

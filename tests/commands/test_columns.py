@@ -24,7 +24,7 @@ def test_columns_have_one_type_whatever_the_batch_holds(case):
     assert predict(pa.table(batch)[:1]).schema == table.schema
     expected = results(calibrated(case), ["", *TEXTS])
     expected = [{"id": i, **row, "input": {"label": "x"}} for i, row in enumerate(expected)]
-    assert_close(table.to_pylist(), expected)
+    assert_close(table.to_pylist(maps_as_pydicts="strict"), expected)
     with pytest.raises(ValueError, match="no column 'id'. Set id_column"):
         predict({"body": ["a"]})
     with pytest.raises(ValueError, match="Row 7: 'body' must be a text"):

@@ -18,7 +18,7 @@ from .shell import run, saved_model, saved_rows
 
 resource = pytest.importorskip("resource")
 COMMANDS = {
-    "train": ["train", "rows.jsonl", "-o", "out/result", "--steps", "2"],
+    "train": ["train", "rows.jsonl", "-o", "out/result", "--steps", "2", "--lang", "en"],
     "calibrate": ["calibrate", "model", "rows.jsonl", "-o", "out/result"],
     "predict": ["predict", "model", "many.jsonl", "-o", "out/result"],
 }
@@ -56,7 +56,7 @@ def exit_code(arguments, prepare):
 
 
 def signal_while_writing(number):
-    def to_disk(self, path):
+    def to_disk(self, path, exclude):
         (path / "meta.json").write_text("half")
         os.kill(os.getpid(), number)
 

@@ -31,8 +31,8 @@ VALUES = {
     "label_set": ["a", "b"],
     "novelty": 0.1,
     "labels": ["a"],
-    "label_entropy": {"a": 0.4},
     "label_scores": {"a": 0.9},
+    "label_entropy": {"a": 0.4},
 }
 
 
