@@ -15,6 +15,7 @@ import catalogue
 import pytest
 import torch
 
+from . import made_once  # noqa: F401 (it must be imported before the workers start)
 from .english import use_tokenizer
 
 pytest.register_assert_rewrite("tests.support")
@@ -25,7 +26,8 @@ _listed = functools.cache(lambda registry, _n_registered: _list_all(registry))
 catalogue.Registry.get_all = lambda self: dict(_listed(self, len(catalogue.REGISTRY)))
 catalogue.Registry._get_entry_points = functools.cache(catalogue.Registry._get_entry_points)
 
-_SLOWEST_FILES = ("test_ray.py", "test_processes.py")
+# The second of these needs no kernel, so it runs while the first compiles them for everyone.
+_FIRST_FILES = ["test_processes.py", "test_promises_hold.py", "test_ray.py"]
 _NEED_REAL_TOKENIZER = [Path(__file__).parent / folder for folder in ("contract", "release")]
 
 
@@ -62,7 +64,8 @@ def pytest_runtest_setup(item):
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that two workers finish together."""
-    items.sort(key=lambda item: item.path.name not in _SLOWEST_FILES)
+    places = {name: place for place, name in enumerate(_FIRST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 def pytest_collection_finish():

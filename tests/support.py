@@ -1,12 +1,9 @@
 """Small pipelines, really trained on the support-desk messages."""
 
-import atexit
 import copy
 import functools
 import json
 import random
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +18,7 @@ from spacy_uq.pipeline.annotation.attributes import spans_of
 
 from . import custom_components  # noqa: F401
 from .english import cached_per_tokenizer
+from .made_once import made_once
 from .tiny_models import train_tiny
 
 ROOT = Path(__file__).parent.parent
@@ -218,11 +216,8 @@ def train(nlp, examples=None, epochs=6, rate=0.01, initialize=True, **options):
     return nlp
 
 
-@functools.cache
 def _hugging_face_model(task):
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    return train_tiny(folder, TRAIN, task)
+    return str(made_once(f"hugging-face-{task}", lambda folder: train_tiny(folder, TRAIN, task)))
 
 
 def blank(case, **model):
@@ -248,6 +243,11 @@ def fit_custom(nlp, rows):
     return nlp
 
 
+def _train_into(case, folder):
+    nlp = train(blank(case), epochs={NER: 12, FEW_SHOT_NER: 1, STOCK_TAGGER: 2}.get(case, 6))
+    (folder / "pipeline").write_bytes(nlp.to_bytes(exclude=["tokenizer"]))
+
+
 @cached_per_tokenizer
 def trained(case):
     """Shared between tests: change only a `clone` of it."""
@@ -255,7 +255,8 @@ def trained(case):
         fast, strong = (STOCK[1], TEXTCAT) if case.classifies else (STOCK_NER, NER)
         return spacy_uq.cascade(clone(trained(fast)), clone(trained(strong)), TEXTS, budget=0.5)
     if case.spacy_trains_it:
-        return train(blank(case), epochs={NER: 12, FEW_SHOT_NER: 1, STOCK_TAGGER: 2}.get(case, 6))
+        saved = made_once(str(case), functools.partial(_train_into, case)) / "pipeline"
+        return blank(case).from_bytes(saved.read_bytes(), exclude=["tokenizer"])
     return blank(case) if case.head else fit_custom(blank(case), TRAIN)
 
 
