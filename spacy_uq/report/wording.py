@@ -67,7 +67,7 @@ def headline(figures: Figures) -> str:
         return f"The model is right on {percent(figures['accuracy'], 0)} of {what}."
     if promise["measured"] is None:
         return f"The model answers none of {what}: none is sure enough, with a promised label."
-    answered, measured = percent(promise["answered"]), percent(promise["measured"])
+    answered, measured = percent(promise["answered"]), percent(promise["measured"], 0)
     return f"The model answers {answered} of {what} at {measured} precision."
 
 

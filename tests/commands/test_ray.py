@@ -60,11 +60,11 @@ def test_a_cascade_takes_a_users_component_with_it(ray):
 def test_the_command_gives_what_one_process_gives(ray):
     model = saved_model(calibrated(NER))
     parquet.write_table(pa.table({"n": range(len(TEXTS)), "text": TEXTS}), "in.parquet")
-    found = records(run("predict", model, "in.parquet", "--ray", "--workers", 1))
+    found = records(run("predict", model, "in.parquet", "--explain", "--ray", "--workers", 1))
     assert [row.pop("id") for row in found] == [
         f"in.parquet, row {i + 1}" for i in range(len(TEXTS))
     ]
-    assert_close(found, records(run("predict", model, "in.parquet")))
+    assert_close(found, records(run("predict", model, "in.parquet", "--explain")))
     assert (
         "Ray has" in run("predict", model, "in.parquet", "--ray", "--workers", 999, status=1).stderr
     )

@@ -223,11 +223,15 @@ def mix_ups(case, doc, row):
             )
             if ent.label_ not in (true := {span["label"] for span in under}):
                 yield from ((label, ent.label_) for label in true)
+    elif case == MULTILABEL:
+        given = doc._.uq[case.filed_under]["labels"]
+        if row["label"] not in given:
+            yield from ((row["label"], label) for label in given if label != "question")
     elif (label := max(doc.cats, key=doc.cats.get)) != row["label"]:
         yield row["label"], label
 
 
-@pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
+@pytest.mark.parametrize("case", [TEXTCAT, MULTILABEL, NER], ids=str)
 def test_the_report_counts_confused_pairs(case):
     nlp, rows = calibrated(case), HELD_OUT
     if case == NER:  # Swap some true labels, so that there is something to confuse.
