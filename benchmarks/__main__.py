@@ -46,6 +46,7 @@ BENCHMARKS = (
     "two_models",
     "shift",
     "in_use",
+    "shares",
     "reviewing",
     "command_line",
 )
