@@ -21,18 +21,31 @@ def _share_a_total(scores: NDArray) -> bool:
     return bool(np.mean(np.abs(sums - np.median(sums)) <= _ROUNDING * np.median(sums)) >= 0.9)
 
 
-def _without_placeholder(scores: NDArray) -> NDArray:
-    """Replace a number that stands for "no score" by minus infinity.
+def _is_near(scores: NDArray, placeholder: float) -> NDArray:
+    """Find a placeholder, even where normalising each row has moved it a little."""
+    return np.abs(scores - placeholder) <= abs(placeholder) / 1000
+
+
+def _placeholder_in(scores: NDArray) -> float | None:
+    """Find the number that stands for "no score", if the table has one.
 
     OpenAI writes -9999 for a label that is not among its best 20, and other programs -100 or -1e9.
     Such a number is the table's lowest, it recurs, and no real score comes near it.
     """
     finite = scores[np.isfinite(scores)]
-    is_lowest = finite == finite.min()
+    lowest = float(finite.min())
+    is_lowest = _is_near(finite, lowest)
     if is_lowest.all() or is_lowest.sum() < 2:
+        return None
+    return lowest if finite[~is_lowest].min() - finite[is_lowest].max() > _WIDEST_LEAD else None
+
+
+def _without(placeholder: float | None, scores: NDArray) -> NDArray:
+    """Replace the placeholder by minus infinity, except where it is a row's best score."""
+    if placeholder is None:
         return scores
-    is_apart = finite[~is_lowest].min() - finite.min() > _WIDEST_LEAD
-    return np.where(scores == finite.min(), -np.inf, scores) if is_apart else scores
+    is_beaten = scores < scores.max(axis=1, keepdims=True)
+    return np.where(_is_near(scores, placeholder) & is_beaten, -np.inf, scores)
 
 
 def as_distributions(scores: NDArray) -> NDArray:
@@ -59,6 +72,7 @@ class Scale:
 
     kind: Kind
     unit: float = 1.0  # what shares or logits are divided by
+    placeholder: float | None = None  # a logit that is read as minus infinity
 
     @classmethod
     def of(cls, scores: NDArray, *, exclusive: bool = True) -> "Scale":
@@ -70,11 +84,13 @@ class Scale:
             return cls("shares", 100) if 0 <= scores.min() <= scores.max() <= 100 else cls(kind)
         if _share_a_total(scores):
             return cls("shares", float(np.median(scores.sum(axis=1))))
+        placeholder = _placeholder_in(scores)
         # Shrink very large gaps between labels, such as those between sums of log-likelihoods. They
         # would otherwise all round to certainty.
-        second, best = np.partition(_without_placeholder(scores), -2, axis=1)[:, -2:].T
+        second, best = np.partition(_without(placeholder, scores), -2, axis=1)[:, -2:].T
         leads = best[np.isfinite(second)] - second[np.isfinite(second)]
-        return cls(kind, max(1, float(np.quantile(leads, 0.9)) / _WIDEST_LEAD) if len(leads) else 1)
+        unit = max(1, float(np.quantile(leads, 0.9)) / _WIDEST_LEAD) if len(leads) else 1
+        return cls(kind, unit, placeholder)
 
     def misfits(self, scores: NDArray) -> NDArray:
         """The rows that are evidently on another scale."""
@@ -92,5 +108,6 @@ class Scale:
             return as_distributions(shares) if exclusive else np.minimum(shares, 1)
         if not exclusive:
             return sigmoid(scores) if self.kind == "logits" else np.exp(np.minimum(scores, 0))
+        scores = _without(self.placeholder, scores)
         weights = np.exp((scores - scores.max(axis=1, keepdims=True)) / self.unit)
         return weights / weights.sum(axis=1, keepdims=True)

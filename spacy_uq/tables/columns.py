@@ -17,9 +17,10 @@ _TRUE_NAMES = (
 )  # fmt: skip
 _PREDICTED_NAMES = (
     "prediction", "predicted", "predicted label", "pred", "pred label", "y pred", "model answer",
-    "model label", "llm answer", "llm label", "guess",
+    "model label", "llm answer", "llm label", "guess", "y hat", "yhat",
 )  # fmt: skip
 _EITHER_NAMES = (*LABEL_NAMES, "answer")
+_TRUE_WORDS = {"true", "truth", "gold", "actual", "expected", "human"}
 _SCORE_NAMES = (
     "score", "confidence", "conf", "certainty", "probability", "prob", "proba", "logprob",
     "log prob", "logit",
@@ -38,6 +39,7 @@ _LEVELS = {
 }  # fmt: skip
 HEADINGS = (*_TRUE_NAMES, *_PREDICTED_NAMES, *_SCORE_NAMES)
 _SAMPLED_ROWS = 1000
+_CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -56,7 +58,7 @@ class Unclear(DataError):
 
 def words_of(name: str) -> set[str]:
     """Split a name such as `intent_prediction.name` or `predictedLabel` into its words."""
-    return set(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+    return set(re.findall(r"[^\W_]+", _CAMEL_HUMP.sub(" ", name).casefold()))
 
 
 def is_the_models(name: str) -> bool:
@@ -66,9 +68,11 @@ def is_the_models(name: str) -> bool:
 
 def is_plainly_true(name: str) -> bool:
     """Whether a column's name says that it holds true labels, and not a model's."""
-    words = plain_name(name).split(" ")
-    is_label = words[-1] in _EITHER_NAMES and words[0] in ("true", "gold", "actual", "human")
-    return is_label or plain_name(name) in _TRUE_NAMES
+    spaced = plain_name(_CAMEL_HUMP.sub(" ", name))
+    first, last = spaced.split(" ")[0], spaced.split(" ")[-1]
+    is_label = first in _TRUE_WORDS and last in _EITHER_NAMES
+    is_reversed = first in _EITHER_NAMES and last in _TRUE_WORDS and spaced.count(" ") == 1
+    return is_label or is_reversed or spaced in _TRUE_NAMES or plain_name(name) in _TRUE_NAMES
 
 
 def as_number(value: Any) -> float:
@@ -197,6 +201,10 @@ class ScoreColumns:
             and not words_of(name) & (_SCORE_WORDS | _NOT_THE_MODELS)
             and not self.has_fractions(name)
         ]
+
+    def replies(self, true: Collection[str]) -> list[str]:
+        """Return the columns that hold a model's answers, given that others hold the truth."""
+        return [x for x in self._called(("answer", "output", "response")) if true and x not in true]
 
     def has_fractions(self, name: str) -> bool:
         numbers = self._numbers[name]

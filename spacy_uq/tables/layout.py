@@ -220,6 +220,7 @@ def check_against_answers(
     if table.has_one_score or wanted.prediction == NO_COLUMN:
         return
     names = columns.given(wanted.answer) or columns.predicted([*layout.columns, *taken])
+    names = names or columns.replies(taken)
     found = {name: answers for name in names if (answers := _answers(table, records, name))}
     differing = {name: [x for x in found[name] if not x.scores_highest] for name in found}
     name = min(found, key=lambda x: len(differing[x]) / len(found[x]), default=None)

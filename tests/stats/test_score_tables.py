@@ -36,8 +36,12 @@ def test_every_scale_gives_the_same_probabilities(kind, scores):
 def test_a_placeholder_for_no_score_is_read_as_minus_infinity(placeholder):
     kept = np.where(PROBS > 0.1, PROBS, 0)
     scores = np.where(kept > 0, np.log(PROBS), placeholder)
-    found = Scale.of(scores).probabilities(scores)
-    np.testing.assert_allclose(found, kept / kept.sum(axis=1, keepdims=True), atol=1e-12)
+    normalised = scores - np.log(kept.sum(axis=1, keepdims=True))
+    for table in (scores, normalised)[: 1 if placeholder == -100 else 2]:
+        scale = Scale.of(table)
+        # With no absolute tolerance, the zeros must be exact, since calibration takes their logs.
+        np.testing.assert_allclose(scale.probabilities(table), kept / kept.sum(axis=1)[:, None])
+    assert scale.probabilities(np.full((1, 2), placeholder)).tolist() == [[0.5, 0.5]]
 
 
 def test_what_a_row_lacks_goes_to_its_zeros_and_changes_no_answer():

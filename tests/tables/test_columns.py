@@ -79,6 +79,24 @@ def test_scores_that_contradict_the_answers_are_refused(tmp_path, caplog):
     assert "contradict it in 1 of 120 rows" in caplog.text
 
 
+@pytest.mark.parametrize("name", ["answer", "Output", "y_hat"])
+def test_the_answers_are_checked_under_other_names(name, tmp_path):
+    frame = frame_of("scores-columns-misnamed.csv").rename(columns={"prediction": name})
+    with pytest.raises(DataError, match=f"row 2: '{name}' is 'billing', but"):
+        read(as_csv(frame, tmp_path))
+
+
+def test_true_labels_are_found_under_other_names(tmp_path):
+    def read_as(*names):
+        frame = frame_of("scores-model-in-name.csv").iloc[:, 2:].set_axis(names, axis=1)
+        return read(as_csv(frame, tmp_path))
+
+    for true, answer in [("groundTruth", "predictedLabel"), ("label_true", "label_pred")]:
+        assert read_as(true, answer, "score").layout.columns == [answer, "score"]
+    with pytest.raises(DataError, match="true label could be in any of"):
+        read_as("expected_intent", "actual_intent", "score")  # "Actual" may be the model's.
+
+
 @pytest.mark.parametrize("threshold", [0.5, 0.3, None])
 def test_one_labels_chance_becomes_a_confidence_in_each_answer(threshold, tmp_path):
     frame = frame_of("scores-one-class-chance.csv")
@@ -127,6 +145,9 @@ def test_only_a_summary_is_skipped_at_the_foot(tmp_path, caplog):
     content = (INPUTS / "scores-model-in-name.csv").read_text()
     assert len(read(saved(tmp_path, f"{content}\n,Mean,,,0.8\nTotal,120,120,,96\n")).rows) == 120
     assert "Skipped 2 rows of summary at the foot" in caplog.text
+    total = "Total,-,120,-,96\n"
+    assert len(read(saved(tmp_path, content + total)).rows) == 120
+    assert len(read(saved(tmp_path, content + total * 2)).rows) == 122  # It could be a label.
     with pytest.raises(DataError, match="row 122: 'probability_svm' is empty"):
         read(saved(tmp_path, f"{content}120,cut short,fault,fault\n"))
 
