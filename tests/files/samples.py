@@ -218,6 +218,12 @@ SAME_ENTITIES = {
     "columns: names by type": lines(
         {"input": t, "output": {"entities": {x: [t[a:b]] for a, b, x in s}}} for t, s in MARKED
     ),
+    "json: a column at a time": json.dumps(
+        {
+            "text": dict(enumerate(t for t, _ in MARKED)),
+            "spans": dict(enumerate(s for _, s in MARKED)),
+        }
+    ),
     "columns: names under label": table(
         [("text", "label"), *((t, {x: [t[a:b]] for a, b, x in s}) for t, s in MARKED)]
     ),

@@ -1,12 +1,15 @@
 """Files as other tools and public corpora write them."""
 
+import io
 import json
 import math
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
+from spacy_uq.files.labelled.dataset import LabelledFile
 from spacy_uq.files.reader import Reader
 from spacy_uq.files.rows import DataError
 from spacy_uq.files.write.records import json_line
@@ -19,9 +22,24 @@ EXPECTED = json.loads((INPUTS / "expected.json").read_text("utf-8"))
 TEXTS = ["my parcel is late", "you charged me twice", "it came late and broken"]
 
 
+def by_column(path):
+    if path.suffix == ".csv":
+        return pd.read_csv(path).to_json()
+    return pd.read_json(path, lines=path.suffix == ".jsonl").to_json()
+
+
+def with_numpys_arrays(path):
+    """A data frame that came from Parquet holds arrays, and prints them into a CSV file."""
+    frame = pd.read_json(io.StringIO(by_column(path)))
+    if "ner" not in frame:  # Parquet cannot hold a list of both numbers and strings.
+        frame = pd.read_parquet(io.BytesIO(frame.to_parquet()))
+    return frame.to_csv(index=False)
+
+
+@pytest.mark.parametrize("save", [Path.read_bytes, by_column, with_numpys_arrays])
 @pytest.mark.parametrize("name", EXPECTED)
-def test_a_sample_gives_its_expected_rows(name, tmp_path):
-    data = dataset(tmp_path, (INPUTS / name).read_bytes())
+def test_a_sample_gives_its_expected_rows(name, save, tmp_path):
+    data = dataset(tmp_path, save(INPUTS / name))
     found = entities(data) if data.task == "ner" else [row.labels for row in data.rows]
     assert [row.text for row in data.rows] == [row["text"] for row in EXPECTED[name]]
     assert json.loads(json.dumps(found)) == [x.get("ents", x.get("cats")) for x in EXPECTED[name]]
@@ -37,6 +55,8 @@ def labelled(cells):
         ["[0, 1, 0]", "[1, 0, 0]", "[0, 1, 1]"],
         ["[0. 1. 0.]", "[1. 0. 0.]", "[0. 1. 1.]"],
         ["[false, true, false]", "[1.0, 0.0, 0.0]", "[False, True, True]"],
+        ["(0, 1, 0)", "tensor([1., 0., 0.])", "[np.int64(0), np.int64(1), np.int64(1)]"],
+        ["[False  True False]", "[ True False False]", "[np.False_, np.True_, np.True_]"],
         ["0,1,0", "1,0,0", "0,1,1"],
         ["1", "0", "1,2"],
         ["[1]", "[0]", "[1, 2]"],
@@ -77,6 +97,13 @@ def test_a_long_name_heads_a_column_only_if_the_rows_below_differ(tmp_path):
     assert pairs(dataset(tmp_path, table([header, *rows]))) == rows
     few = [(rows[9][0], "C"), *rows[:6]]  # Here a first row with a rare label is no surprise.
     assert pairs(dataset(tmp_path, table(few))) == few
+
+
+def test_a_csv_file_with_unknown_names_may_have_spaces_after_its_commas(tmp_path):
+    content = (INPUTS / "long-header-name.csv").read_text("utf-8").replace(",", ", ")
+    rows = LabelledFile(saved(tmp_path, content, "data.csv"), {}).rows
+    expected = EXPECTED["long-header-name.csv"]
+    assert [{"text": row.text, "cats": row.labels} for row in rows] == expected
 
 
 def task(answer="accept", text="Ann Lee left Bern", **fields):
@@ -128,6 +155,7 @@ def test_a_name_is_marked_wherever_it_stands_as_whole_words(tmp_path):
     names = {"LOC": ["York", "New York"], "PER": ["Ann"], "ORG": []}
     found = entities(dataset(tmp_path, lines([{"text": text, "entities": names}])))
     assert found == [[("York", "LOC"), ("New York", "LOC"), ("ann", "PER")]]
+    assert entities(dataset(tmp_path, lines([{"text": text, "answer": names}]))) == found
     with pytest.raises(DataError, match="line 1: the entity 'Rome' is not among the text's words"):
         dataset(tmp_path, lines([{"text": text, "entities": {"LOC": ["Rome"]}}]))
 

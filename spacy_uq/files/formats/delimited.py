@@ -213,10 +213,11 @@ def _dialect(text: Text, context: ReadContext, *, surely: bool) -> Dialect | Non
 
 def sureness(text: Text, context: ReadContext) -> Sureness:
     is_asked_for = context.text_columns or context.label_columns
-    if context.whole_rows and text.name.lower().endswith((".csv", ".tsv")):
-        # Even two rows under unusual headings must come back as a table.
+    if (context.whole_rows or context.annotated) and text.name.lower().endswith((".csv", ".tsv")):
+        # Even two rows under unusual headings must come back as a table. Labelled rows need a third
+        # column for that, since a few texts may well have one comma each.
         dialect = _dialect(text, context, surely=True)
-        if dialect is not None and dialect.width > 1:
+        if dialect is not None and dialect.width > (1 if context.whole_rows else 2):
             return Sureness.PLAUSIBLE
     return Sureness.PLAUSIBLE.when(is_asked_for or _dialect(text, context, surely=False))
 

@@ -141,8 +141,22 @@ def _wrapped(value: Any) -> list[dict[str, Any]] | None:
     return lists[0] if len(lists) == 1 and not value.keys() & {*ENTITY_NAMES, "label"} else None
 
 
+def _by_column(value: Any) -> list[dict[str, Any]] | None:
+    """Find the records in {"text": {"0": …, "1": …}, …}, which pandas writes by default."""
+    columns = list(value.values()) if isinstance(value, dict) else []
+    if not columns or not all(
+        isinstance(x, dict) and x.keys() == columns[0].keys() for x in columns
+    ):
+        return None
+    if not all(map(str.isdecimal, columns[0])):
+        return None
+    return [{name: column[row] for name, column in value.items()} for row in columns[0]]
+
+
 def _unwrapped(value: Any, name: str, context: ReadContext) -> list[dict[str, Any]] | None:
     """Like `_wrapped`, but if whole rows are wanted, a ticket with its comments stays one row."""
+    if not context.whole_rows and (items := _by_column(value)):
+        return items
     items = _wrapped(value)
     if items and context.whole_rows and len(value) > 1:
         if len(items) == 1 or any(isinstance(other, dict) for other in value.values()):

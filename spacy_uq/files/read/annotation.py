@@ -16,6 +16,12 @@ _LONGEST_LITERAL = 100_000
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _NUMPY_STRINGS = re.compile(rf"\[\s*{_STRING}(?:\s+{_STRING})+\s*\]")
 _NUMPY_NUMBERS = re.compile(r"\[\s*-?\d+\.?(?:\s+-?\d+\.?)+\s*\]")
+# numpy wraps an inner list as `array([…], dtype=object)`, and puts no comma between two objects.
+# Strings are matched too, so that nothing inside one is taken for such a mark.
+_NUMPY_MARKS = re.compile(
+    r"""(?P<string>'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?)|(?P<gap>(?<=\})\s+(?=\{))"""
+    r"|\barray(?=\()|,\s*dtype=\w+"
+)
 SPAN_STARTS = (
     "start", "start_offset", "start_char", "startPos", "start_pos", "start_position", "begin",
 )  # fmt: skip
@@ -30,6 +36,11 @@ def literal(code: str) -> Any:
         return ast.literal_eval(code)
 
 
+def _printed(cell: str) -> Any:
+    """Parse a value as Python prints it, even with numpy's arrays inside."""
+    return literal(_NUMPY_MARKS.sub(lambda x: x["string"] or ("," if x["gap"] else ""), cell))
+
+
 def parsed(value: Any) -> Any:
     """Parse a cell that holds JSON, or a list as Python or numpy prints one.
 
@@ -40,7 +51,7 @@ def parsed(value: Any) -> Any:
             return value[1:-1].split()
         if _NUMPY_STRINGS.fullmatch(value):
             value = f"[{','.join(re.findall(_STRING, value))}]"
-        for parse in (json.loads, literal) if len(value) < _LONGEST_LITERAL else (json.loads,):
+        for parse in (json.loads, _printed) if len(value) < _LONGEST_LITERAL else (json.loads,):
             try:
                 if isinstance(result := parse(value.strip()), list | dict):
                     return result

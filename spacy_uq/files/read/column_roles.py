@@ -155,10 +155,11 @@ def _columns_of_names(records: Records, text: Sequence[str]) -> list[str]:
     Other objects have that shape too, so most of the names must be in their rows' texts.
     """
     found: dict[str, list[bool]] = {}
+    taken = {*text, *BOOKKEEPING} - {"answer"}
     for fields in records.start():
         whole = " ".join(str(fields.get(name)) for name in text).casefold()
         for column, value in fields.items():
-            if column not in (*text, *BOOKKEEPING) and (names := names_in_cell(value)):
+            if column not in taken and (names := names_in_cell(value)):
                 found.setdefault(column, []).extend(name.casefold() in whole for name, _ in names)
     return [
         column

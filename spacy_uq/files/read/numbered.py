@@ -8,6 +8,8 @@ from .class_names import name_of
 
 _SEVERAL_NUMBERS = re.compile(r"\d+(\s*[,;|#\s]\s*\d+)+")
 _NUMBER = re.compile(r"-?\d+\.?\d*(e-?\d+)?")
+# What Python, numpy and torch print around the items of a list, as in `tensor([0, 1, 0])`.
+_AROUND_ITEMS = re.compile(r"^(tensor|array)|np\.((int|float)\d+)?|[][(),_]")
 _FLAGS = {"0": False, "0.": False, "0.0": False, "false": False}
 _FLAGS |= {"1": True, "1.": True, "1.0": True, "true": True}
 
@@ -17,6 +19,9 @@ def _items(row: Row) -> list[str]:
     labels = row.labels or []
     if row.in_one_cell and _SEVERAL_NUMBERS.fullmatch(labels[0].strip()):
         return re.findall(r"\d+", labels[0])
+    if row.in_one_cell and labels[0].endswith((")", "]")):
+        items = _AROUND_ITEMS.sub(" ", labels[0].lower()).split()
+        return items if len(items) > 1 and _FLAGS.keys() >= set(items) else labels
     return labels
 
 
