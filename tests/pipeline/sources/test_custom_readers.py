@@ -1,6 +1,8 @@
 """`uq_confidence` behind stock `tagger` and `spancat`, and behind components of a user's own."""
 
+import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,6 +157,24 @@ def test_answers_of_one_or_zero_get_their_accuracy_as_confidence():
         doc = nlp(TEXTS[1])
     assert doc._.confidence == pytest.approx(summary["accuracy"], abs=0.02)
     assert (doc._.abstain, max(doc.cats.values())) == (False, 1)
+
+
+@pytest.mark.parametrize("package", ["spacy-llm", "spacy-setfit"])
+def test_what_a_real_wrapper_wrote(package):
+    """`scripts/record_wrappers.py` made the records, with the packages themselves."""
+    record = json.loads((Path(__file__).parent / f"recorded/{package}.json").read_text())
+    rows, names = record["rows"], record["label_map"] or {}
+    cats = {row["text"]: dict(row["cats"]) for row in rows}
+    to_the_probe = rows[0]["cats"]
+    nlp = behind(lambda doc: doc.cats.update(cats.get(doc.text, to_the_probe)), "cats")
+    examples = [Example.from_dict(nlp.make_doc(x["text"]), {"cats": {x["label"]: 1}}) for x in rows]
+    (summary,) = spacy_uq.calibrate(nlp, examples, label_map=record["label_map"]).values()
+    best = [str(max(scores, key=scores.get)) for scores in cats.values()]
+    right = np.mean([names.get(x, x) == row["label"] for x, row in zip(best, rows, strict=True)])
+    assert summary["accuracy"] == pytest.approx(right) == record["accuracy"]
+    docs = list(nlp.pipe(cats))
+    assert [doc.cats for doc in docs] == list(cats.values())
+    assert np.mean([doc._.confidence for doc in docs]) == pytest.approx(right, abs=0.1)
 
 
 def test_only_the_best_label_or_independent_ones():
