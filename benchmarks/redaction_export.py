@@ -45,7 +45,7 @@ def presidio_finder(model: str = STOCK) -> Callable[[str], Bounds]:
     from presidio_analyzer.nlp_engine import NlpEngineProvider
 
     # Its e-mail recogniser would otherwise try to download a list of domains.
-    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)  # type: ignore[assignment]
     logging.getLogger("presidio-analyzer").setLevel(logging.ERROR)
     provider = NlpEngineProvider()
     provider.nlp_configuration["models"] = [{"lang_code": "en", "model_name": model}]

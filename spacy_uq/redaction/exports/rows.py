@@ -248,7 +248,8 @@ class RowRedactor:
     def _written(
         self, fields: dict[str, Any], changed: Mapping[tuple, Cell]
     ) -> tuple[dict[str, Any], list[HiddenSpan]]:
-        stand_ins, redactions = StandIns(self._style), []
+        stand_ins = StandIns(self._style)
+        redactions: list[HiddenSpan] = []
 
         def redacted(path: tuple, text: str) -> str:
             if (cell := changed.get(path)) is None:

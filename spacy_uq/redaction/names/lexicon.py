@@ -55,7 +55,7 @@ class Lexicon:
         self._dictionary = frozenset(
             word for table in _dictionary_tables(nlp) for words in table.values() for word in words
         )
-        self._name_direction = _unit(sum(map(self._vector, sorted(TYPICAL_NAMES))))
+        self._name_direction = _unit(np.sum([self._vector(x) for x in sorted(TYPICAL_NAMES)], 0))
         self.is_ordinary = lru_cache(_CACHED_WORDS)(self._is_ordinary)
         self.resembles_a_name = lru_cache(_CACHED_WORDS)(self._resembles_a_name)
         self.hints = lru_cache(_CACHED_WORDS)(self._hints)

@@ -59,7 +59,7 @@ class WordRule:
             margin=np.where(words.by_pattern & words.is_word, np.inf, margin),
             confidence=np.minimum(sigmoid(odds).sum(axis=1), 1),
             name=np.array(labels, object)[votes.argmax(axis=1)],
-            is_name=(as_name >= self.thresholds).any(axis=1),
+            is_name=(as_name >= self.thresholds).sum(axis=1) > 0,
         )
 
 
@@ -124,7 +124,7 @@ class RuleFitter:
         """For each token: whether it is hidden because it, or a part of it, looks like a name."""
         found = np.column_stack([like_names(words, some) for some in self._always_hidden])
         odds = spread_names(np.where(found, np.inf, -np.inf), found, words, name_groups(words))[0]
-        return (odds > 0).any(axis=1)
+        return (odds > 0).sum(axis=1) > 0
 
     def rule(self, thresholds: NDArray, labels: Sequence[str]) -> WordRule:
         inside = [Mentions.of(self._evidence, [label]).inside for label in labels]

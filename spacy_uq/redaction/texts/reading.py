@@ -94,7 +94,7 @@ def _without_docs(table: Placed, numbers: Sequence[int]) -> Placed:
 
 def _moved_back(table: Placed, numbers: Sequence[int], spellings: Mapping[int, Spelling]) -> Placed:
     """Give the rows of some copies their original Docs' numbers and offsets."""
-    own = [spellings[number] for number in numbers]
+    own: list[Spelling] = [spellings[number] for number in numbers]
     offset = np.cumsum([0, *(len(spelling.text) for spelling in own)])[table.doc]
     return replace(
         table,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from spacy.attrs import IS_STOP, LIKE_EMAIL, LIKE_NUM, LIKE_URL, LOWER, SHAPE, SPACY
 from spacy.language import Language
-from spacy.strings import hash_string
+from spacy.strings import get_string_id
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
 
@@ -27,8 +27,8 @@ _IS_WORD, _IS_LOWER, _CAPITALISED, _HYPHEN, _ENDS_SENTENCE, _TITLE_CASE = range(
 _PARTICLES = "al bin da de del della den der di dos du el ibn la le ten ter van von"
 _PLACE_LABELS = ("GPE", "LOC", "NORP")
 _TITLES = "mr mr. mrs mrs. ms ms. mx dr dr. prof prof."
-_TITLE_HASHES = np.array(list(map(hash_string, _TITLES.split())), np.uint64)
-_PARTICLE_HASHES = np.array(list(map(hash_string, _PARTICLES.split())), np.uint64)
+_TITLE_HASHES = np.array(list(map(get_string_id, _TITLES.split())), np.uint64)
+_PARTICLE_HASHES = np.array(list(map(get_string_id, _PARTICLES.split())), np.uint64)
 
 
 @lru_cache(maxsize=4096)
