@@ -226,7 +226,7 @@ def mix_ups(case, doc, row):
     elif case == MULTILABEL:
         given = doc._.uq[case.filed_under]["labels"]
         if row["label"] not in given:
-            yield from ((row["label"], label) for label in given if label != "question")
+            yield from ((row["label"], label) for label in given)
     elif (label := max(doc.cats, key=doc.cats.get)) != row["label"]:
         yield row["label"], label
 
