@@ -26,6 +26,7 @@ BENCHMARKS = (
     "classifiers",
     "few_labels",
     "few_promises",
+    "multilabel",
     "few_entities",
     "unlabelled",
     "labelling",
