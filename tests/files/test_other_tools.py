@@ -158,6 +158,8 @@ def test_a_name_is_marked_wherever_it_stands_as_whole_words(tmp_path):
     assert entities(dataset(tmp_path, lines([{"text": text, "answer": names}]))) == found
     with pytest.raises(DataError, match="line 1: the entity 'Rome' is not among the text's words"):
         dataset(tmp_path, lines([{"text": text, "entities": {"LOC": ["Rome"]}}]))
+    with pytest.raises(DataError, match="line 1: the entity 'York' has an empty label"):
+        dataset(tmp_path, lines([{"text": text, "entities": {" ": ["York"]}}]))
 
 
 def test_other_objects_of_lists_are_not_entities(tmp_path):

@@ -39,6 +39,8 @@ def marks_of_names(names: list[tuple[str, str]], text: str, place: str) -> list[
     marks: list[Mark] = []
     longest = [0] * len(text)  # The length of the longest name that covers each character.
     for name, label in sorted(set(names), key=lambda pair: (-len(pair[0].strip()), pair)):
+        if not label.strip():
+            raise DataError(f"{place}: the entity {quoted(name)} has an empty label.")
         if not (places := _places(name, text)):
             raise DataError(f"{place}: the entity {quoted(name)} is not among the text's words.")
         # A name that occurs only inside longer ones is kept, and then reported as an overlap.

@@ -48,7 +48,7 @@ def _has_a_value_for_each_label(row: Row) -> bool:
 def _refuse_other_values(rows: Sequence[Row]) -> None:
     """Raise if the lists have a place for each label, but hold other values than 1 and 0."""
     if sum(map(_has_a_value_for_each_label, rows)) > len(rows) / 2:
-        row = next(row for row in rows if any(item not in _FLAGS for item in _items(row)))
+        row = next((row for row in rows if set(_items(row)) - _FLAGS.keys()), rows[0])
         raise DataError(
             f"{row.place}: the label {quoted(row.labels)} seems to have a place for each label, "
             "but holds other values than 1 and 0. Use only those, or list the labels that apply."
