@@ -105,7 +105,7 @@ class Checkpoint:
         # Sorted and without names, which differ between versions of transformers.
         checksums = sorted(map(zlib.crc32, weights))
         vocabulary = sorted(self.tokenizer.get_vocab().items())
-        parts = [self.head, self.window, self.labels, checksums, vocabulary]
+        parts: list[Any] = [self.head, self.window, self.labels, checksums, vocabulary]
         if self.pooling != Pooling():
             parts.append(list(self.pooling))
         return hashlib.sha256(srsly.msgpack_dumps(parts)).hexdigest()[:16]
@@ -141,7 +141,8 @@ class Checkpoint:
         with tempfile.TemporaryDirectory() as folder, reading.quietly():
             self.model.save_pretrained(folder, max_shard_size="1000GB")
             files = {name: in_parts(Path(folder, name).read_bytes()) for name in _SAVED_FILES}
-        settings = {"head": self.head, "window": self.window, "tokenizer": self.tokenizer.to_str()}
+        settings: dict[str, Any] = {"head": self.head, "window": self.window}
+        settings["tokenizer"] = self.tokenizer.to_str()
         settings |= {"pooling": list(self.pooling), "reads_word_marks": self.reads_word_marks}
         return srsly.msgpack_dumps(settings | files)
 

@@ -94,7 +94,7 @@ class CheckpointClassifier:
         The mark covers no letter, but as its word's first piece it is the one that was trained.
         """
         offsets = window.offsets.copy()
-        for i in np.flatnonzero(np.isin(window.ids[window.own][:-1], self.word_marks)):
+        for i in np.flatnonzero(np.isin(window.ids[window.own][:-1], self.word_marks)).tolist():
             if window.words[i] == window.words[i + 1]:
                 offsets[i] = window.offsets[i + 1]
         return offsets
