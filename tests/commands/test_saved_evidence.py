@@ -68,9 +68,10 @@ def test_a_recogniser_gets_the_calibration_that_training_would_give():
 def test_a_refusal_prints_a_command_that_works():
     options = ("--encoder", "none", "--precision", 0.99, "--risk", 0.05, "--audit", 0.1)
     said = run("train", tickets(), "-o", "my model", *options).stderr
-    again = run("calibrate", "my model", "--precision", 0.98, "--risk", 0.05, "-o", "x", status=1)
+    others = "--coverage 0.7 --max-novelty 0.8 --audit 0.3"
+    again = run("calibrate", "my model", "--precision", 0.98, *others.split(), "-o", "x", status=1)
     command = re.search("`spacy-uq (calibrate .*)`", said)[1]
-    assert "`spacy-uq calibrate 'my model' --precision 0." in again.stderr
+    assert re.search(rf"`spacy-uq calibrate 'my model' --precision 0.\d+ {others} -o", again.stderr)
     assert not Path("x").exists()
     assert "spacy-uq calibrate" in Path("my model.report.html").read_text("utf-8")
     run(*shlex.split(command))

@@ -20,7 +20,7 @@ def refitted(earlier: Calibration, asked: Request) -> Calibration:
     if promise := saved.lacks(levels):
         raise CalibrationError(
             f"The saved evidence cannot carry a promise of {promise}, which reads more of each "
-            "text. Give a labelled file."
+            f"text. Give a labelled file that did not train the model, or train with --{promise}."
         )
     request = replace(
         asked,

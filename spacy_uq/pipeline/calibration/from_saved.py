@@ -4,6 +4,7 @@ import shlex
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from spacy.language import Language
 
@@ -24,25 +25,40 @@ _NO_EVIDENCE = (
 )
 
 
-def _level_flags(promise: str, refusal: Mapping) -> list[str]:
-    """Write a refused promise's attainable level as flags. A label that has none is left out."""
-    flag, attainable = f"--{promise.replace('_', '-')}", refusal["attainable"]
-    if not isinstance(attainable, Mapping):
-        return [] if attainable is None else [flag, str(attainable)]
-    levels = {**refusal["asked"], **attainable}.items()
-    return [word for label, level in levels if level for word in (flag, f"{label}={level}")]
+def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Write keywords as flags. A setting that is None is left out, as is a label's level."""
+    for name, setting in settings.items():
+        values = [] if setting is None else [setting]
+        if isinstance(setting, Mapping):
+            values = [f"{label}={level}" for label, level in setting.items() if level is not None]
+        for value in values:
+            yield from (f"--{name.replace('_', '-')}", str(value))
 
 
-def commands_for_refusals(calibration: Calibration | None, model: str | Path) -> Iterator[str]:
-    """For each refused promise, say which command makes it at the level that is attainable."""
+def commands_for_refusals(
+    calibration: Calibration | None, model: str | Path, asked: Request | None = None
+) -> Iterator[str]:
+    """For each refused promise, say which command makes it at the level that is attainable.
+
+    `asked` is a request that `model` does not hold, because it was refused. The command repeats
+    the rest of that request, on which the attainable level may depend.
+    """
     if calibration is None or (saved := calibration.saved_evidence) is None:
         return
+    others: dict[str, Any] = {}
+    if asked is not None:
+        others = {name: x for name, x in asked.levels.items() if name in calibration.promises}
+        others |= {"max_novelty": asked.max_novelty, "audit": asked.audit}
+    if saved.risk != Request.risk:
+        others["risk"] = saved.risk
     for promise, refusal in calibration.summary["refused"].items():
-        flags = _level_flags(promise, refusal)
+        level = refusal["attainable"]
+        if isinstance(level, Mapping):
+            level = {**refusal["asked"], **level}
+        flags = list(_flags({promise: level}))
         if not flags or saved.lacks([promise, *calibration.promises]):
             continue
-        if saved.risk != Request.risk:
-            flags += ["--risk", str(saved.risk)]
+        flags += _flags(others)
         folder = Path(model) if Path(model).name not in ("", "..") else Path(model).resolve()
         words = ["spacy-uq", "calibrate", str(model), *flags, "-o", f"{folder}-looser"]
         yield (
@@ -56,9 +72,8 @@ def _fit(source: Source, earlier: Calibration, request: Request, model: str | Pa
     try:
         calibration = refitted(earlier, request.for_task(source.task))
         if refusals := list(Summary(calibration.summary).refusals()):
-            raise CalibrationError(
-                " ".join([*refusals, *commands_for_refusals(calibration, model)])
-            )
+            remedies = commands_for_refusals(calibration, model, request)
+            raise CalibrationError(" ".join([*refusals, *remedies]))
     except CalibrationError as error:
         raise CalibrationError(f"Cannot calibrate {source.name}. {error}") from None
     if (risk := earlier.saved_evidence.risk) < request.risk:
