@@ -43,7 +43,8 @@ def trained_on(
     options |= {"encoder": ENGLISH_ENCODER, "lang": "en", "force": True}
     ((name, figures),) = commands.train(file, folder / "model", **options).items()
     nlp = spacy.load(folder / "model")
-    return nlp, nlp.get_pipe(name).calibration.current(), figures
+    pipe: Any = nlp.get_pipe(name)
+    return nlp, pipe.calibration.current(), figures
 
 
 def _judged(calibration: Calibration, test: Evidence) -> dict[str, Any]:

@@ -44,6 +44,7 @@ def _model_and_texts(workspace: Workspace, corpus: str) -> tuple[Calibration, An
     evidence: Any = evidence_of(nlp, examples, Request())
     # Each text's distance is worked out once, and not in every month.
     texts = evidence.predictions
+    assert calibration.novelty is not None
     distance = calibration.novelty.bank.distance(texts)
     texts = replace(texts, distance=distance, features=texts.features[:, :0])
     return calibration, replace(evidence, predictions=texts)

@@ -46,7 +46,7 @@ def _verdicts(evidence: TextEvidence, name: str) -> tuple[NDArray, NDArray]:
     count, own = len(evidence.docs), np.array(evidence.names) == name
     has_label = np.bincount(evidence.truths.doc[evidence.truths.name == name], minlength=count) > 0
     if isinstance(evidence, LabelSetEvidence) and own.any():
-        return has_label, evidence.known[:, own].any(axis=1)
+        return has_label, np.asarray(evidence.known[:, own].any(axis=1))
     return has_label, np.ones(count, bool)
 
 

@@ -39,7 +39,10 @@ class DocFigures(NamedTuple):
         cls, calibration: Calibration, predictions: Predictions, profile: Mapping[str, NDArray]
     ) -> "DocFigures":
         answers, count = calibration.apply(predictions), len(profile["length"])
-        labels = predictions.label if answers.chosen is None else answers.chosen
+        if (chosen := answers.chosen) is not None:
+            # A label that a promise holds back still says much about its share, so it counts here.
+            chosen = calibration.calibrator.apply(predictions).chosen
+        labels = predictions.label if chosen is None else chosen
         return cls(
             calibration.drift_profile(profile, predictions),
             abstaining_docs(answers, count),

@@ -137,7 +137,7 @@ def monitor(
         texts = list(items) if len(found) > 1 else items
         return {x: {"traffic": traffic_of(nlp, *pair, texts).figures} for x, pair in found.items()}
     monitored = _on_examples(nlp, found, items, alpha, groups)
-    figures = {
+    figures: dict[str, dict[str, Any]] = {
         name: each.figures | {"shares": shares_from_reviews(each.rows)}
         for name, each in monitored.items()
     }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 
 from spacy_uq.core.audits.draw import abstaining_docs
 from spacy_uq.core.audits.frequent import Census, frequent_rows
@@ -13,9 +14,10 @@ from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs
 from spacy_uq.monitoring.reviewed import Review, Reviewed
 from spacy_uq.monitoring.shares import Predicted, shares_from_reviews, shares_of_traffic
+from spacy_uq.monitoring.traffic import DocFigures
 from spacy_uq.stats.shares import Stratum, count_among_unreviewed
 
-from ..core.worlds import Texts, text_evidence
+from ..core.worlds import Emotions, Texts, text_evidence
 
 ROWS, REPEATS = 3000, 60
 
@@ -83,17 +85,26 @@ def test_the_intervals_cover(case):
         assert np.mean(widths) < 0.6 * from_audits_alone
 
 
-def test_a_large_sample_gives_the_textbook_interval():
-    """That is the regression estimator with its normal interval, which PPI++ is for a mean."""
-    rng, seen, unseen = np.random.default_rng(0), 20_000, 4_000_000
+def test_a_large_sample_gives_the_interval_of_ppi_python():
+    rng, seen, unseen = np.random.default_rng(0), 20_000, 1_000_000
     given = rng.random(seen + unseen) < 0.3
     true = (rng.random(seen) < np.where(given[:seen], 0.8, 0.05)) * 1.0
     strata = []
     for predicted in (False, True):
         sample, rest = true[given[:seen] == predicted], (given[seen:] == predicted).sum()
         strata.append(Stratum(predicted, sample, np.ones(len(sample)), np.ones(rest)))
-    slope, bias = np.polyfit(given[:seen], true, 1)
-    value = bias + slope * given[seen:].mean()
-    margin = 1.96 * np.std(true - slope * given[:seen]) / np.sqrt(seen)
+    arguments = true, given[:seen] * 1.0, given[seen:] * 1.0
+    value, (low, high) = ppi_mean_pointestimate(*arguments), ppi_mean_ci(*arguments, alpha=0.05)
     got = np.array(count_among_unreviewed(strata)) / unseen
-    assert got == pytest.approx([value, value - margin, value + margin], abs=margin / 25)
+    # The peer estimates the population's share, and we that of these texts, so they differ a bit.
+    width = (high - low).item()
+    assert got == pytest.approx(np.ravel([value, low, high]), abs=width / 20)
+    assert got[2] - got[1] == pytest.approx(width, rel=0.02)
+
+
+def test_labels_that_a_promise_holds_back_still_inform_the_shares():
+    evidence = Emotions(labels=3).sample(np.random.default_rng(0), 600)
+    texts, profile = evidence.predictions, {"length": np.ones(600)}
+    plain, strict = (fit_calibration(evidence, Request(x)) for x in ({}, {"label_precision": 0.85}))
+    assert strict.apply(texts).chosen.sum() < plain.apply(texts).chosen.sum()
+    assert (DocFigures.of(strict, texts, profile).labels == plain.apply(texts).chosen).all()
