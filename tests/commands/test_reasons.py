@@ -184,6 +184,15 @@ def test_a_few_label_model_from_training_to_its_explanations():
     assert "rows.jsonl, line 8 (" in titles(spacy_uq.render(texts[1], nlp))[0]
 
 
+def test_similar_rows_are_found_among_label_names_and_weak_rows():
+    Path("labels.txt").write_text("\n".join(sorted({row["label"] for row in TRAIN})), "utf-8")
+    true, weak = saved_rows(TRAIN[:8], "true.jsonl"), saved_rows(TRAIN[8:20], "weak.jsonl")
+    commands.train(true, "model", weak=weak, labels="labels.txt", encoder="none")
+    nlp = spacy.load("model")
+    for row, place in ((TRAIN[2], "true.jsonl, line 3"), (TRAIN[12], "weak.jsonl, line 5")):
+        assert spacy_uq.explain(nlp, row["text"])["uq_textcat"]["similar"][0]["place"] == place
+
+
 def test_a_network_has_one_share_answered_too():
     rows = saved_rows(traffic.tickets(0, 500))
     done = run("train", rows, "-o", "model", "--steps", 8, "--precision", 0.6)

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
+from thinc.api import Model
 
 from ...core.results import DocResult, MultilabelResult, Record, TextResult, read_result
 from ...models.few_shot import encodings
@@ -84,7 +85,7 @@ def _note_similar_rows(nlp: Language, source: Source, docs: Sequence[Doc]) -> No
     """In a cascade, the rows are those of the model that gave the answer."""
     name = source.filed_under
     for role, host, part, _ in inner_pipelines_of(source) or [InnerPipeline("", nlp, source, True)]:
-        if not (hasattr(model := getattr(part, "model", None), "attrs") and has_rows(model)):
+        if not (isinstance(model := getattr(part, "model", None), Model) and has_rows(model)):
             continue
         records = ((doc, record_of(doc, name)) for doc in docs if len(doc))
         own = [doc for doc, record in records if record and record.get("stage", "") == role]
