@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from zlib import crc32
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core import config
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable)
@@ -37,17 +38,51 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class _BestEffortCache(FunctionCache):
-    """numba's cache, except that a failure to write, as on a full disk, does not stop the call."""
+def _cache_in(locator: Any, function: Callable) -> FunctionCache:
+    """numba's cache in one folder. numba itself would not read a folder that it cannot write to."""
+
+    class Unchecked(locator):
+        @classmethod
+        def from_function(cls, py_func: Callable, py_file: str) -> Any:
+            return cls(py_func, py_file)
+
+    class Files(CompileResultCacheImpl):
+        _locator_classes = (Unchecked,)
+
+    class Cache(FunctionCache):
+        _impl_class = Files
+
+    return Cache(function)
+
+
+class _Caches(NullCache):
+    """Reads machine code from any of numba's folders, and writes to the first that takes it.
+
+    So a read-only container uses the code that was compiled while its image was built. A failure
+    to write, as on a full disk, does not stop the call.
+    """
+
+    def __init__(self, function: Callable) -> None:
+        named, beside_the_source, of_the_user = CompileResultCacheImpl._locator_classes[:3]
+        locators = [named] if config.CACHE_DIR else [beside_the_source, of_the_user]
+        self._caches = [_cache_in(locator, function) for locator in locators]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        for cache in self._caches:
+            with suppress(OSError):
+                if (code := cache.load_overload(sig, target_context)) is not None:
+                    return code
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            super().save_overload(sig, data)
-        except OSError:
-            # The index is written first, and could now point to an older version's machine code.
-            with suppress(OSError):
-                os.remove(self._cache_file._index_path)
-            _warn_of_no_cache()
+        for cache in self._caches:
+            try:
+                return cache.save_overload(sig, data)
+            except OSError:
+                # The index is written first, and could now point to an older version's code.
+                with suppress(OSError):
+                    os.remove(cache._cache_file._index_path)
+        _warn_of_no_cache()
 
 
 def kernel(function: Function) -> Function:
@@ -57,11 +92,7 @@ def kernel(function: Function) -> Function:
     """
     function.__qualname__ += f"_{_SHARED_CHECKSUM:08x}"  # numba names the cache file after this.
     compiled = _njit(function, nogil=True, **_OPTIONS)
-    try:
-        # This is what `cache=True` does, but with our own cache class.
-        compiled._cache = _BestEffortCache(function)
-    except RuntimeError:  # numba found no folder that it can write to
-        _warn_of_no_cache()
+    compiled._cache = _Caches(function)  # This is what `cache=True` does, with our own class.
     return compiled
 
 

@@ -21,3 +21,17 @@ def test_a_full_disk_under_the_cache_does_not_stop_a_kernel(tmp_path, monkeypatc
     with pytest.warns(UserWarning, match="cannot keep its compiled code"):
         assert compiled(1.5) == 3
     assert not list(tmp_path.rglob("*.nbi"))  # No index names machine code that was not written.
+
+
+def test_code_is_read_from_a_folder_that_cannot_be_written_to(tmp_path, monkeypatch):
+    def read_only(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    def kernel():
+        return compiling.kernel(lambda number: 3 * number)
+
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    assert kernel()(2) == 6
+    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", read_only)
+    later = kernel()
+    assert later(2) == 6 and later.stats.cache_hits and not later.stats.cache_misses
