@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import kernels
-
 _KEPT_SHARE = 0.95
 _ROWS_AT_ONCE = 96  # The similarities of this many rows fit in the CPU's cache.
 # Work in chunks, because copying all of a large file's features would take hundreds of MB.
@@ -45,19 +43,17 @@ class Neighbours:
     """
 
     def __init__(self, known: NDArray, axes: NDArray | None) -> None:
-        self._along = None if axes is None else kernels.products.Affine(axes.T)
-        self._similarities = kernels.products.Affine(known)
+        # Plain numpy, so that a pipeline with no other kernel starts without loading numba.
+        self._known, self._axes = np.ascontiguousarray(known.T, np.float32), axes
 
     def distance(self, features: NDArray, *, skip_copies: bool = False) -> NDArray:
         if len(features) > _ROWS_COPIED:
             parts = np.split(features, range(_ROWS_COPIED, len(features), _ROWS_COPIED))
             return np.concatenate([self.distance(part, skip_copies=skip_copies) for part in parts])
-        vectors = kernels.layers.with_length(np.ascontiguousarray(features, np.float32), 1.0)
-        if self._along is not None:
-            vectors = _with_rest(self._along(vectors))
+        vectors = placed(features.astype(np.float32, copy=False), self._axes)
         nearest = np.empty(len(vectors), np.float32)
         for start in range(0, len(vectors), _ROWS_AT_ONCE):
-            similarities = self._similarities(vectors[start : start + _ROWS_AT_ONCE])
+            similarities = vectors[start : start + _ROWS_AT_ONCE] @ self._known
             if skip_copies:
                 similarities[similarities > 1 - 1e-5] = -1
             nearest[start : start + _ROWS_AT_ONCE] = similarities.max(axis=1)

@@ -12,7 +12,6 @@ def test_many_distances_are_scipys_and_copy_few_features():
     rng = np.random.default_rng(0)
     features = rng.standard_normal((50_000, 128), np.float32).astype(np.float16)
     known = Neighbours(unit(features[:20]), None)
-    known.distance(features[:1])  # compiled before memory is counted
     tracemalloc.start()
     found = known.distance(features, skip_copies=True)
     _, peak = tracemalloc.get_traced_memory()
