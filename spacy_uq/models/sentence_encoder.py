@@ -42,7 +42,7 @@ def frozen_sentence_encoder(name: str) -> Tok2Vec:
         _forward,
         init=_init,
         layers=[TransformerModel(name, _windows, {"use_fast": True}, {})],
-        attrs={"cache": _VectorCache()},
+        attrs={"cache": _VectorCache(), "requires": ["spacy-transformers"]},
     )
 
 

@@ -102,6 +102,7 @@ def test_a_frozen_encoder_learns_from_few_examples(tmp_path):
     }
     nlp = spacy.blank("en")
     nlp.add_pipe("uq_textcat", config={"model": model, "mode": "cvae", "n_samples": 16})
+    assert nlp.meta["requirements"] == ["spacy-transformers"]  # for `spacy package`
     nlp = train(nlp, None, epochs=0)
     layer = nlp.get_pipe("uq_textcat").model.get_ref("tok2vec")
     before = encoder_weight(layer.layers[0])

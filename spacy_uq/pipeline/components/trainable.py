@@ -23,6 +23,7 @@ from ...models.task import Batch
 from ...stats.entropy import Measures
 from ..annotation.attributes import register_extensions
 from ..judging.gold import labels_in
+from ..sources.requirements import require
 from ..sources.tokens import by_token_count
 from ..sources.validity import format_1
 from ..sources.validity.calibration_slot import CalibrationSlot
@@ -57,6 +58,8 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         if not task.network_of(model).is_closed_form:
             # `nlp.resume_training` puts a copy of the model here.
             self._rehearsal_model: Model | None = None
+        for node in model.walk():
+            require(nlp, node.attrs.get("requires", ()))
         register_extensions()
 
     @property

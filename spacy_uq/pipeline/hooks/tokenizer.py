@@ -6,10 +6,19 @@ from typing import Any
 from spacy.language import Language
 from spacy.util import registry
 
+from ..sources.requirements import require
+
 LANGUAGE_TOKENIZER = "spacy-uq.LanguageTokenizer.v1"
+_PACKAGES = {
+    "ja": ["sudachipy", "sudachidict_core"],
+    "ko": ["natto-py"],
+    "th": ["pythainlp"],
+    "vi": ["pyvi"],
+}
 
 
 def _language_tokenizer(nlp: Language) -> Any:
+    require(nlp, _PACKAGES.get(nlp.lang or "", ()))
     block = {"tokenizer": nlp.default_config["nlp"]["tokenizer"]}
     return registry.resolve(block)["tokenizer"](nlp)
 
