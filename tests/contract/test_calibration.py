@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import warnings
 
 import pytest
@@ -11,6 +12,8 @@ from spacy.tokens import DocBin
 from spacy.training import Example
 
 from spacy_uq import CalibrationError, calibrate, check_drift
+from spacy_uq.models.pretrained.checkpoint import Checkpoint
+from spacy_uq.models.pretrained.classifier import CheckpointClassifier
 
 from ..support import (
     CNN,
@@ -163,7 +166,7 @@ def assert_withdrawn(nlp, case):
 
 
 @every_kind
-def test_more_training_withdraws_it(case):
+def test_more_training_withdraws_it(case, tmp_path):
     nlp = clone(calibrated(case))
     assert nlp(TEXTS[0])._.abstain is not None
     if case.few_shot:
@@ -171,9 +174,13 @@ def test_more_training_withdraws_it(case):
     elif case.spacy_trains_it:
         train(nlp, examples_for(nlp, TRAIN[:8]), epochs=1, rate=1e-4, initialize=False)
     elif case.head:
-        model = nlp.get_pipe(case.factory).load().classifier.checkpoint.model
+        pipe = nlp.get_pipe(case.factory)
+        folder = shutil.copytree(pipe.model_name, tmp_path / "tuned")
+        model = Checkpoint.read(folder, classifier=True).model
         model(torch.tensor([[2, 9, 3]])).logits.sum().backward()
         torch.optim.SGD(model.parameters(), 1e-4).step()
+        model.save_pretrained(folder)
+        pipe.use(CheckpointClassifier(Checkpoint.load(folder, classifier=True)))
     else:
         fit_custom(nlp, TRAIN[8:])
     assert_withdrawn(nlp, case)

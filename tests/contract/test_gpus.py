@@ -71,7 +71,7 @@ def test_the_mocks_refuse_what_gpus_do():
         torch.ones(2).to("mps").double()
 
 
-@pytest.mark.filterwarnings("error:.*calibrated with")
+@pytest.mark.filterwarnings("error:.*calibrated with", "ignore:.*stays on the CPU")
 @pytest.mark.parametrize(
     ("kind", "case"),
     [("cuda", case) for case in (*KINDS, *CASCADES, *OTHER_HEADS)]
@@ -155,6 +155,14 @@ def test_other_architectures_train_and_then_load_on_a_cpu(kind, name, encoder):
         assert name == "spelling" or any(is_on_device(next(x.module.parameters())) for x in shims)
         docs, saved = list(nlp.pipe(SOME)), nlp.to_bytes()
     assert_same(built(name, encoder).from_bytes(saved).pipe(SOME), docs)
+
+
+def test_an_encoder_that_was_converted_for_a_cpu_stays_there_and_says_so(encoder):
+    nlp = built("pretrained", encoder)
+    train(nlp, examples_for(nlp, TRAIN[:12]), epochs=0)
+    expected, saved = list(nlp.pipe(SOME)), nlp.to_bytes()
+    with gpu("cuda"), pytest.warns(UserWarning, match="stays on the CPU"):
+        assert_same(built("pretrained", encoder).from_bytes(saved).pipe(SOME), expected)
 
 
 @pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)

@@ -23,12 +23,8 @@ def classifier(tmp_path_factory):
 
 
 def logits(checkpoint, texts):
-    windows = checkpoint.windows(texts)
-    found = np.full((len(windows), 2), np.nan)
-    with torch.inference_mode():
-        for batch in checkpoint.batches(windows):
-            found[batch.windows] = checkpoint.model(**batch.inputs).logits.numpy()
-    return found
+    outputs = sorted(checkpoint.run(checkpoint.windows(texts), []), key=lambda each: each.number)
+    return np.stack([output.logits for output in outputs])
 
 
 @pytest.mark.parametrize("family", ["Bert", "GPT2", "ConvBert"])
@@ -58,17 +54,16 @@ def test_a_special_piece_in_a_text_is_text(classifier):
     assert 3 not in window.ids[window.own]
 
 
-def test_saving_keeps_the_answers_and_the_fingerprint(classifier):
+@pytest.mark.parametrize("load", [Checkpoint.load, Checkpoint.read])
+def test_saving_keeps_the_answers_and_the_fingerprint(load, tmp_path):
+    original = load(save_tiny(tmp_path, "BertForSequenceClassification"), classifier=True)
     generator = torch.get_rng_state()
-    for copy in (
-        Checkpoint.from_bytes(classifier.to_bytes()),
-        pickle.loads(pickle.dumps(classifier)),
-    ):
-        np.testing.assert_allclose(logits(copy, TEXTS), logits(classifier, TEXTS), atol=1e-6)
-        assert (copy.labels, copy.fingerprint()) == (["no", "yes"], classifier.fingerprint())
+    for copy in (Checkpoint.from_bytes(original.to_bytes()), pickle.loads(pickle.dumps(original))):
+        np.testing.assert_allclose(logits(copy, TEXTS), logits(original, TEXTS), atol=1e-6)
+        assert (copy.labels, copy.fingerprint()) == (["no", "yes"], original.fingerprint())
     assert torch.equal(generator, torch.get_rng_state())
-    copy.model.classifier.bias.data += 1
-    assert copy.fingerprint() != classifier.fingerprint()
+    save_tiny(tmp_path, "BertForSequenceClassification", initializer_range=0.31)
+    assert load(tmp_path, classifier=True).fingerprint() != original.fingerprint()
 
 
 def edit_config(folder, **changes):

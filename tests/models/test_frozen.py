@@ -5,8 +5,9 @@ import spacy
 import torch
 
 from spacy_uq.models.few_shot.architecture import few_shot_classifier, read
-from spacy_uq.models.pretrained import packed_bert
+from spacy_uq.models.pretrained.checkpoint import Checkpoint
 from spacy_uq.models.pretrained.frozen import FrozenEncoder, encoder_of
+from spacy_uq.models.pretrained.onnx_model import OnnxModel
 from spacy_uq.models.pretrained.token_features import token_states
 
 from ..tiny_models import WINDOW, save_tiny
@@ -25,33 +26,18 @@ def plain_states(encoder, text):
     """(pieces, layers, width), from one call with no padding."""
     ids = torch.tensor([encoder.checkpoint.tokenizer.encode(text).ids])
     with torch.no_grad():
-        layers = encoder.checkpoint.model(ids, output_hidden_states=True).hidden_states
+        layers = Checkpoint.read(encoder.name).model(ids, output_hidden_states=True).hidden_states
     return torch.stack(layers, dim=2)[0]
 
 
-@pytest.mark.parametrize(
-    ("architecture", "may_pack"),
-    [("BertModel", True), ("BertModel", False), ("DistilBertModel", True), ("ElectraModel", False)],
-)
-def test_each_layer_is_as_the_model_gives_it(architecture, may_pack, tmp_path, monkeypatch):
-    if not may_pack:
-        monkeypatch.setattr(packed_bert, "can_pack", lambda: False)
-    encoder = loaded(tmp_path, architecture)
+@pytest.mark.parametrize("family", ["Bert", "DistilBert", "Roberta", "Electra"])
+def test_each_layer_is_as_the_model_gives_it(family, tmp_path):
+    encoder = loaded(tmp_path, f"{family}Model")
+    assert isinstance(encoder.checkpoint.model, OnnxModel) == (family != "Electra")
     found = list(encoder.states(encoder.checkpoint.windows(TEXTS), [0, 2, -1]))
     assert sorted(window.text for window, _ in found) == list(range(len(TEXTS)))
     for window, states in found:
         expected = plain_states(encoder, TEXTS[window.text])[:, [0, 2, -1]]
-        torch.testing.assert_close(states, expected, atol=1e-4, rtol=0)
-
-
-def test_roberta_is_packed_and_stops_at_the_last_layer_that_is_wanted(tmp_path):
-    settings = {"num_hidden_layers": 3, "pad_token_id": 0, "max_position_embeddings": WINDOW + 2}
-    encoder = FrozenEncoder(str(save_tiny(tmp_path, "RobertaModel", **settings)))
-    encoder.load()
-    windows = encoder.checkpoint.windows(TEXTS)
-    assert len(encoder.compiled(packed_bert.pack).hidden_states([windows[0].ids], 2)) == 3
-    for window, states in encoder.states(windows, [1, 2]):
-        expected = plain_states(encoder, TEXTS[window.text])[:, [1, 2]]
         torch.testing.assert_close(states, expected, atol=1e-4, rtol=0)
 
 

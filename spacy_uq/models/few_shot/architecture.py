@@ -19,10 +19,12 @@ from ..nn.few_shot import LAYER_SHARES, FewShotClassifier, Texts
 from ..nn.gaussian_process import Posterior
 from ..nn.heads import TextTargets
 from ..nn.network import Loss
+from ..pretrained.checkpoint import Checkpoint
 from ..pretrained.frozen import FrozenEncoder, encoder_of
 from ..task import Batch, Scoring, network_of
 from ..words import spell
 from . import encodings, vector_cache
+from .spelling import code_points, hashes, letters, pieces_as_text
 
 ARCHITECTURES = ("spacy-uq.FewShotClassifier.v1", "spacy-uq.FewShotClassifier.v2")
 MAX_ANCHORS = 3000
@@ -70,8 +72,10 @@ def _build(*, mode: str, width: int = 0, **sizes: Any) -> FewShotClassifier:
 def few_shot_classifier_v1(
     name: str | None, window: int = 128, label_names: bool = True, max_anchors: int = MAX_ANCHORS
 ) -> Model:
-    """The classifier as it was before it could keep unlabelled texts."""
-    return few_shot_classifier(name, window, label_names, max_anchors, max_unlabelled=0)
+    """The classifier with no unlabelled texts, which takes its spelling from spaCy's tokens."""
+    model = few_shot_classifier(name, window, label_names, max_anchors, max_unlabelled=0)
+    del model.attrs["scoring"].settings["spelling"]
+    return model
 
 
 @registry.architectures(ARCHITECTURES[1])
@@ -105,7 +109,7 @@ def few_shot_classifier(
         refs={"network": network},
         shims=[] if name is None else [FrozenEncoder(name)],
         attrs={
-            "scoring": Scoring(max_length=None, window=window),
+            "scoring": Scoring(max_length=None, window=window, spelling="word pieces"),
             "observed": b"",  # The sorted hashes of the labelled texts in the posterior.
         },
     )
@@ -124,11 +128,27 @@ def read(model: Model, docs: Sequence[Doc], *, spelling: bool) -> Texts:
         encoder, window = encoder_of(model), model.attrs["scoring"].settings["window"]
         run = partial(vector_cache.encode, encoder.checkpoint, window, partial(_mean_states, model))
         layers = encodings.encode(f"{encoder.name} {window}", [doc.text for doc in docs], run)
-    return Texts(layers, spellings(docs) if spelling else [])
+    return Texts(layers, spellings(model, docs) if spelling else [])
 
 
-def spellings(docs: Sequence[Doc]) -> list[Tensor]:
-    return [_hashes(doc) for doc in docs]
+def spells_pieces(model: Model) -> bool:
+    """Whether the model's spelling comes from word pieces, and not from spaCy's tokens."""
+    return "spelling" in model.attrs["scoring"].settings
+
+
+def spellings(model: Model, docs: Sequence[Doc]) -> list[Tensor]:
+    """The hashes of each Doc's different words and character n-grams."""
+    if not spells_pieces(model):
+        return [_token_hashes(doc) for doc in docs]
+    texts = [doc.text for doc in docs]
+    if model.shims:
+        texts = [_as_its_pieces(encoder_of(model).checkpoint, text) for text in texts]
+    return [torch.from_numpy(hashes(code_points(letters(text)))) for text in texts]
+
+
+def _as_its_pieces(checkpoint: Checkpoint, text: str) -> str:
+    ids = np.concatenate([each.ids[each.own] for each in checkpoint.windows_to_pool([text])])
+    return "".join(pieces_as_text(checkpoint.tokenizer, ids.tolist()))
 
 
 @torch.no_grad()
@@ -146,12 +166,12 @@ def views(model: Model, docs: Sequence[Doc]) -> Tensor:
 def _mean_states(model: Model, texts: Sequence[str]) -> Tensor:
     """Average the encoder's states over each whole text, however many windows that takes."""
     encoder, size = encoder_of(model), model.attrs["scoring"].settings["window"]
-    checkpoint, device = encoder.checkpoint, encoder.checkpoint.model.device
+    checkpoint, device = encoder.checkpoint, encoder.home
     layers = torch.zeros(len(texts), len(LAYER_SHARES), checkpoint.width, device=device)
     pieces = [0] * len(texts)
     for numbers in minibatch(range(len(texts)), _TEXTS_A_CALL):
         some = [texts[number] for number in numbers]
-        windows = checkpoint.windows(some, size=size, prompt=checkpoint.pooling.prompt)
+        windows = checkpoint.windows_to_pool(some, size)
         for window, states in encoder.states(windows, list(LAYER_SHARES)):
             sums, count = checkpoint.pooling.sums(window, states)
             layers[numbers[window.text]].add_(sums)
@@ -159,9 +179,9 @@ def _mean_states(model: Model, texts: Sequence[str]) -> Tensor:
     return (layers / layers.new_tensor(pieces)[:, None, None]).cpu()
 
 
-def _hashes(doc: Doc) -> Tensor:
-    hashes = np.unique(spell(list({token.text for token in doc}), ["subwords"])["subwords"])
-    return torch.from_numpy(hashes[hashes > 0])  # Zero is padding.
+def _token_hashes(doc: Doc) -> Tensor:
+    found = np.unique(spell(list({token.text for token in doc}), ["subwords"])["subwords"])
+    return torch.from_numpy(found[found > 0])  # Zero is padding.
 
 
 def _keys(docs: Sequence[Doc], values: Any, known: Any) -> NDArray:

@@ -271,7 +271,7 @@ class _Fit:
         """Some of the weak rows' texts, and their context, in which none is its own neighbour."""
         texts = self.pool.texts.take(rows)
         if spelling and not texts.hashes:
-            texts = texts._replace(hashes=spellings(self.weak.docs[rows]))
+            texts = texts._replace(hashes=spellings(self.model, self.weak.docs[rows]))
         if space.neighbourhood is None:
             return texts, None
         own, everyone = torch.arange(len(self.weak.docs))[rows], torch.arange(space.n_unlabelled)

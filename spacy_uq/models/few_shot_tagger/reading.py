@@ -32,7 +32,7 @@ def _in_usual_case(word: str) -> str:
 def encode(model: Model, docs: Sequence[Doc]) -> list[Tensor]:
     """Run the encoder, and return each Doc's states as (tokens, layers, width)."""
     encoder = encoder_of(model)
-    depth = encoder.checkpoint.model.config.num_hidden_layers
+    depth = encoder.checkpoint.depth
     # Take the middle of each third. The last layer is specialised for the encoder's own task.
     layers = [math.ceil(depth * (2 * i + 1) / (2 * N_LAYERS)) for i in range(N_LAYERS)]
     # RoBERTa knows most words only with a space before them, so the text starts with one.

@@ -17,7 +17,7 @@ from .sampling import MAX_SAMPLES
 # The weight of each encoder layer. The embeddings (layer 0) identify the words themselves, which
 # the last layers blur. This mix beats the last layer alone by about two points.
 LAYER_SHARES = {0: 0.2, -2: 0.4, -1: 0.4}
-_SPELLING_WIDTH, _FOLDED_WIDTH = 4096, 1024
+SPELLING_WIDTH, FOLDED_WIDTH = 4096, 1024
 _COUNTED_HASHES = 2**16
 _USUAL_LINK = {True: (3.0, 10.0), False: (1.5, 10.0)}  # scale and bend, by `exclusive`
 
@@ -45,7 +45,7 @@ class TextSpace(nn.Module):
         super().__init__()
         self.centre = fixed(torch.zeros(len(LAYER_SHARES), width))
         self.rarity = fixed(torch.ones(_COUNTED_HASHES))
-        self.n_unlabelled, searched = n_unlabelled, self.centre.numel() or _SPELLING_WIDTH
+        self.n_unlabelled, searched = n_unlabelled, self.centre.numel() or SPELLING_WIDTH
         self.neighbourhood = Neighbourhood(searched, n_unlabelled) if n_unlabelled else None
 
     def fit(self, texts: Texts, unlabelled: Texts | None = None) -> None:
@@ -81,7 +81,7 @@ class TextSpace(nn.Module):
 
     def spelling(self, texts: Texts) -> Tensor:
         """Inverse document frequencies, hashed with signs so that collisions cancel."""
-        vectors = texts.layers.new_zeros(len(texts.hashes), _SPELLING_WIDTH)
+        vectors = texts.layers.new_zeros(len(texts.hashes), SPELLING_WIDTH)
         for vector, hashes in zip(vectors, texts.hashes, strict=True):
             signs = hashes // _COUNTED_HASHES % 2 * 2 - 1
             vector.index_add_(
@@ -192,7 +192,7 @@ class FewShotClassifier(nn.Module):
         self.spelling_share, self.context_share = spelling_share, context_share
         self.space = TextSpace(width, n_unlabelled)
         self.base_rates = fixed(torch.full((n_labels,), 1 / n_labels if exclusive else 0.5))
-        placed = len(LAYER_SHARES) * width + (_SPELLING_WIDTH if spelling_share else 0)
+        placed = len(LAYER_SHARES) * width + (SPELLING_WIDTH if spelling_share else 0)
         placed += neighbourhood.WIDTH if context_share else 0
         self.process = GaussianProcess(placed, n_labels, noise, max_anchors)
         self.link = Link(n_labels, exclusive)
@@ -212,7 +212,7 @@ class FewShotClassifier(nn.Module):
         """Return features for novelty: the encoder's last layer, or else a compressed spelling."""
         if texts.layers.numel():
             return texts.layers[:, -1].contiguous()
-        return self.space.spelling(texts).unflatten(1, (-1, _FOLDED_WIDTH)).sum(dim=1)
+        return self.space.spelling(texts).unflatten(1, (-1, FOLDED_WIDTH)).sum(dim=1)
 
     def probabilities(self, mean: Tensor) -> Tensor:
         logits = self.link(mean)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-_SHARPNESS = 2.0  # how fast the kernel falls with the cosine
+SHARPNESS = 2.0  # how fast the kernel falls with the cosine
 LEAST_NOISE = 0.02
 _ROWS_A_STEP = 512
 Noise = float | Tensor  # The variance of a target: one for all rows, or one for each.
@@ -18,7 +18,7 @@ class Posterior(NamedTuple):
 
 
 def kernel(cosines: Tensor) -> Tensor:
-    return (cosines - 1).mul_(_SHARPNESS).exp_()
+    return (cosines - 1).mul_(SHARPNESS).exp_()
 
 
 def fixed(values: Tensor) -> nn.Parameter:

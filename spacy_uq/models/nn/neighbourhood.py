@@ -15,10 +15,10 @@ from .gaussian_process import fixed
 
 WIDTH = 128  # Wider vectors were no more accurate, and the search is what prediction pays for.
 _LINKS, _ROUNDS = 14, 6  # Each unlabelled text is averaged with this many others, this many times.
-_NEIGHBOURS = 16  # A text's context comes from this many unlabelled texts.
+NEIGHBOURS = 16  # A text's context comes from this many unlabelled texts.
 # A text's own direction gets this weight beside its neighbours', whose weights add up to about 1
 # in a dense region. So a text that is far from them all keeps its own direction.
-_OWN_WEIGHT = 0.05
+OWN_WEIGHT = 0.05
 _TEXTS_FOR_AXES, _ROWS_A_STEP = 4000, 512
 
 
@@ -31,8 +31,8 @@ class Neighbourhood(nn.Module):
 
     def __init__(self, width: int, n_texts: int) -> None:
         super().__init__()
-        if n_texts <= _NEIGHBOURS:
-            raise ValueError(f"A neighbourhood needs over {_NEIGHBOURS} texts: got {n_texts}.")
+        if n_texts <= NEIGHBOURS:
+            raise ValueError(f"A neighbourhood needs over {NEIGHBOURS} texts: got {n_texts}.")
         self.axes = fixed(torch.zeros(width, WIDTH))
         self.points = fixed(torch.zeros(n_texts, WIDTH))  # The unlabelled texts, along the axes.
         self.averaged = fixed(torch.zeros(n_texts, WIDTH))
@@ -77,12 +77,12 @@ class Neighbourhood(nn.Module):
         cosines = own @ self.points.T
         if hidden is not None:
             cosines = cosines.masked_fill(hidden, -1)
-        nearest, numbers = cosines.topk(_NEIGHBOURS + 1)
+        nearest, numbers = cosines.topk(NEIGHBOURS + 1)
         # A neighbour weighs only what it has over the first text that is not one. So when rounding
         # swaps two texts at the edge, as another batch can, the answer does not jump.
         weights = _weights(nearest[:, :-1]) - _weights(nearest[:, -1:])
         context = (weights[:, None] @ self.averaged[numbers[:, :-1]])[:, 0]
-        return F.normalize(context + _OWN_WEIGHT * own, dim=1)
+        return F.normalize(context + OWN_WEIGHT * own, dim=1)
 
     def apart_from(self, vectors: Tensor, keys: Tensor, unlabelled_keys: Tensor) -> Tensor:
         """Each text's context from only the unlabelled texts whose key is not its own."""

@@ -2,19 +2,23 @@
 
 import hashlib
 import tempfile
+import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import srsly
 import torch
+from thinc.util import get_torch_default_device
+from torch import Tensor
 
 from ..border import keep_forks_from_hanging
 from . import reading
 from .hub import ModelFiles, locate
+from .onnx_model import OnnxModel, layer_names
 from .pooling import Pooling
 from .reading import Head
 from .windows import Window, by_length, cut
@@ -30,6 +34,7 @@ _IGNORE_PADDING = frozenset(
     {"albert", "bert", "camembert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta"}
 )
 _PADDING_A_BATCH = 48  # Padding this many pieces costs about as much as one more call.
+_NOTHING = torch.empty(0, device="cpu")
 
 
 class Unreachable(OSError):
@@ -41,15 +46,22 @@ class WindowBatch(NamedTuple):
     inputs: dict[str, torch.Tensor]  # the model's arguments, padded on the right
 
 
+class RawOutput(NamedTuple):
+    number: int  # The window's place among those that were run.
+    states: Tensor  # (pieces, layers, width), for the layers that were asked for.
+    logits: Tensor  # (labels,), or for a token classifier (pieces, labels). An encoder has none.
+
+
 @dataclass(eq=False)
 class Checkpoint:
-    model: Any  # a `transformers.PreTrainedModel`, in evaluation mode
+    model: Any  # An `OnnxModel`, or a `transformers.PreTrainedModel` in evaluation mode.
     tokenizer: "Tokenizer"
     head: Head
     window: int  # the most pieces that the model reads at once, special ones included
     pooling: Pooling = Pooling()
     # Whether a lone "▁" tags its word. Formats 1 and 2 were calibrated on the piece after it.
     reads_word_marks: bool = True
+    cuts_evenly: bool = True  # Formats 1 and 2 cut a long text between words, to classify it.
 
     def __post_init__(self) -> None:
         self.tokenizer.no_truncation()
@@ -57,7 +69,26 @@ class Checkpoint:
         keep_forks_from_hanging()
 
     @classmethod
-    def load(cls, name: str | Path, *, classifier: bool = False) -> "Checkpoint":
+    def load(
+        cls, name: str | Path, *, classifier: bool = False, device: torch.device | None = None
+    ) -> "Checkpoint":
+        """`read` a model, and on a CPU convert it for ONNX Runtime if it is one of BERT's kin.
+
+        That choice is saved with the model, so a promise is fitted on the path that serves it.
+        """
+        from .bert_graph import PROBES, converted
+
+        device = device or get_torch_default_device()
+        plain = cls.read(name, classifier=classifier).to(device)
+        if device.type != "cpu":
+            return plain
+        sample, trial = (plain.windows([text])[0].ids for text in PROBES)
+        return replace(
+            plain, model=converted(plain.model, plain.head, sample, trial) or plain.model
+        )
+
+    @classmethod
+    def read(cls, name: str | Path, *, classifier: bool = False) -> "Checkpoint":
         """Load a model from the hub or a folder, without ever running code that comes with it.
 
         A name on the hub may end in `@REVISION`. It loads the bare encoder,
@@ -86,7 +117,14 @@ class Checkpoint:
 
     def to(self, device: torch.device) -> "Checkpoint":
         """Move the model to `device`. Loading puts it on the loading thread's default device."""
-        self.model.to(device)
+        if not isinstance(self.model, OnnxModel):
+            self.model.to(device)
+        elif device.type != "cpu":
+            warnings.warn(
+                "This pretrained model stays on the CPU. It was converted for one, and its "
+                "promises rest on that arithmetic. For a GPU, make the pipeline again on one.",
+                stacklevel=2,
+            )
         return self
 
     @property
@@ -99,6 +137,10 @@ class Checkpoint:
     def width(self) -> int:
         return self.model.config.hidden_size
 
+    @property
+    def depth(self) -> int:
+        return self.model.config.num_hidden_layers
+
     def fingerprint(self) -> str:
         """Hash the weights, labels, vocabulary and window size. This reads every weight."""
         weights = (p.detach().cpu().contiguous().numpy().data for p in self.model.parameters())
@@ -108,14 +150,53 @@ class Checkpoint:
         parts: list[Any] = [self.head, self.window, self.labels, checksums, vocabulary]
         if self.pooling != Pooling():
             parts.append(list(self.pooling))
+        if self.cuts_evenly:
+            parts.append("cuts evenly")
         return hashlib.sha256(srsly.msgpack_dumps(parts)).hexdigest()[:16]
 
     def windows(
-        self, texts: Sequence[str], *, context: int = 0, size: int | None = None, prompt: str = ""
+        self, texts: Sequence[str], *, context: int = 0, size: int | None = None, **options: Any
     ) -> list[Window]:
         """Cut the texts into windows. `size` limits their length, and `cut` explains the rest."""
         self.tokenizer.encode_special_tokens = True  # Read a literal "[SEP]" as ordinary text.
-        return cut(self.tokenizer, texts, min(size or self.window, self.window), context, prompt)
+        return cut(self.tokenizer, texts, min(size or self.window, self.window), context, **options)
+
+    def windows_to_pool(self, texts: Sequence[str], size: int | None = None) -> list[Window]:
+        """The windows from which a whole text is classified."""
+        if self.cuts_evenly:  # A graph could not tell a tab that is an unknown piece from a sign.
+            texts = [" " if text.isspace() else text for text in texts]
+        return self.windows(texts, size=size, prompt=self.pooling.prompt, evenly=self.cuts_evenly)
+
+    def run(self, windows: Sequence[Window], layers: Sequence[int]) -> Iterator[RawOutput]:
+        """Yield each window's output, in any order. Layer 0 is the embeddings, and -1 the last."""
+        if isinstance(self.model, OnnxModel):
+            return self._run_converted(windows, layers)
+        return self._run_plain(windows, layers)
+
+    def _run_converted(
+        self, windows: Sequence[Window], layers: Sequence[int]
+    ) -> Iterator[RawOutput]:
+        names = [layer_names(self.depth)[layer] for layer in layers]
+        names += [] if self.head == "encoder" else ["logits"]
+        for number, found in enumerate(self.model.outputs([each.ids for each in windows], names)):
+            logits = _NOTHING if self.head == "encoder" else torch.from_numpy(found.pop())
+            states = torch.from_numpy(np.stack(found, axis=1)) if layers else _NOTHING
+            yield RawOutput(number, states, logits)
+
+    @torch.no_grad()
+    def _run_plain(self, windows: Sequence[Window], layers: Sequence[int]) -> Iterator[RawOutput]:
+        for numbers, inputs in self.batches(windows):
+            result = self.model(**inputs, output_hidden_states=bool(layers), return_dict=True)
+            every = result.get("hidden_states") or result.get("encoder_hidden_states")
+            for row, number in enumerate(numbers):
+                length = len(windows[number].ids)
+                chosen = [every[layer][row, :length] for layer in layers]
+                logits = _NOTHING if self.head == "encoder" else result.logits[row]
+                yield RawOutput(
+                    number,
+                    torch.stack(chosen, dim=1) if layers else _NOTHING,
+                    logits[:length] if self.head == "token" else logits,
+                )
 
     def batches(self, windows: Sequence[Window]) -> Iterator[WindowBatch]:
         """Group the windows into batches, such that padding changes no window's result."""
@@ -137,28 +218,42 @@ class Checkpoint:
             yield WindowBatch(numbers, inputs)
 
     def to_bytes(self) -> bytes:
-        """Serialise as JSON and safetensors files inside msgpack, with no pickling."""
+        """Serialise as an ONNX graph, or JSON and safetensors, inside msgpack with no pickling."""
+        saved: dict[str, Any] = {
+            "head": self.head,
+            "window": self.window,
+            "tokenizer": self.tokenizer.to_str(),
+            "pooling": list(self.pooling),
+            "reads_word_marks": self.reads_word_marks,
+            "cuts_evenly": self.cuts_evenly,
+        }
+        if isinstance(self.model, OnnxModel):
+            graph = {"model.onnx": self.model.graph, "settings": vars(self.model.config)}
+            return srsly.msgpack_dumps(saved | graph)
         with tempfile.TemporaryDirectory() as folder, reading.quietly():
             self.model.save_pretrained(folder, max_shard_size="1000GB")
             files = {name: in_parts(Path(folder, name).read_bytes()) for name in _SAVED_FILES}
-        settings: dict[str, Any] = {"head": self.head, "window": self.window}
-        settings["tokenizer"] = self.tokenizer.to_str()
-        settings |= {"pooling": list(self.pooling), "reads_word_marks": self.reads_word_marks}
-        return srsly.msgpack_dumps(settings | files)
+        return srsly.msgpack_dumps(saved | files)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Checkpoint":
         from tokenizers import Tokenizer
 
         saved = srsly.msgpack_loads(data)
-        with tempfile.TemporaryDirectory() as folder, reading.quietly():
-            for name in _SAVED_FILES:
-                Path(folder, name).write_bytes(from_parts(saved.pop(name)))
-            files = ModelFiles(folder)
-            model = reading.read_model(files, reading.read_config(files), saved["head"])
-        tokenizer, pooling = Tokenizer.from_str(saved["tokenizer"]), saved.get("pooling", ())
-        marks = saved.get("reads_word_marks", False)
-        return cls(model, tokenizer, saved["head"], saved["window"], Pooling(*pooling), marks)
+        if "model.onnx" in saved:
+            model = OnnxModel(saved["model.onnx"], saved["settings"])
+        else:
+            with tempfile.TemporaryDirectory() as folder, reading.quietly():
+                for name in _SAVED_FILES:
+                    Path(folder, name).write_bytes(from_parts(saved.pop(name)))
+                files = ModelFiles(folder)
+                model = reading.read_model(files, reading.read_config(files), saved["head"])
+        tokenizer, pooling = (
+            Tokenizer.from_str(saved["tokenizer"]),
+            Pooling(*saved.get("pooling", ())),
+        )
+        newer = {key: saved.get(key, False) for key in ("reads_word_marks", "cuts_evenly")}
+        return cls(model, tokenizer, saved["head"], saved["window"], pooling, **newer)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle through the saved form, because some models hold hooks that cannot be pickled."""

@@ -49,23 +49,13 @@ class CheckpointClassifier:
 
     def run(self, windows: Sequence[Window]) -> list[WindowOutput]:
         pooled = self.checkpoint.head == "sequence"
-        outputs = {}
-        for batch in self.checkpoint.batches(windows):
-            with torch.inference_mode():
-                result = self.checkpoint.model(
-                    **batch.inputs, output_hidden_states=pooled, return_dict=True
-                )
-            logits = result.logits.cpu().numpy()
-            if pooled:
-                layers = result.get("hidden_states") or result["encoder_hidden_states"]
-                states = layers[-1].cpu().numpy()
-            for row, number in enumerate(batch.windows):
-                length = len(windows[number].ids)
-                outputs[number] = (
-                    WindowOutput(logits[row], states[row, :length].mean(axis=0))
-                    if pooled
-                    else WindowOutput(logits[row, :length], np.zeros(0, np.float32))
-                )
+        outputs = {
+            number: WindowOutput(
+                logits.cpu().numpy(),
+                states[:, 0].cpu().numpy().mean(axis=0) if pooled else np.zeros(0, np.float32),
+            )
+            for number, states, logits in self.checkpoint.run(windows, [-1] if pooled else [])
+        }
         return [outputs[number] for number in range(len(windows))]
 
     def _by_text(self, windows: list[Window]) -> list[list[tuple[Window, WindowOutput]]]:
@@ -79,7 +69,7 @@ class CheckpointClassifier:
         model each label takes its highest logit.
         """
         logits, features = [], []
-        for parts in self._by_text(self.checkpoint.windows(texts)):
+        for parts in self._by_text(self.checkpoint.windows_to_pool(texts)):
             sizes = [len(window.ids) for window, _ in parts]
             each = np.array([output.logits for _, output in parts], dtype=float)
             logits.append(each.max(axis=0) if self.multilabel else np.average(each, 0, sizes))

@@ -4,18 +4,13 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from spacy.training.batchers import minibatch_by_words
 from thinc.api import Model
 from torch import Tensor
 
 from ..border import LazyModuleShim, Training
 from .checkpoint import Checkpoint, from_parts, in_parts
-from .packed_bert import pack
 from .windows import Window
-
-_PIECES_A_PASS = 512  # more are no faster: the states leave the CPU's cache
 
 
 class FrozenEncoder(LazyModuleShim):
@@ -33,16 +28,12 @@ class FrozenEncoder(LazyModuleShim):
         return self._checkpoint
 
     def hold(self, checkpoint: Checkpoint | None) -> None:
-        """Adopt `checkpoint`. Its matrices are rounded to 16 bits, so packing changes no answer."""
-        for module in checkpoint.model.modules() if checkpoint else ():
-            if isinstance(module, torch.nn.Linear):
-                module.weight.data.copy_(module.weight.data.half())
         self._checkpoint, self._model = checkpoint, checkpoint and checkpoint.to(self.home).model
         self.version += 1
 
     def load(self) -> None:
         if self._checkpoint is None:
-            self.hold(Checkpoint.load(self.name))
+            self.hold(Checkpoint.load(self.name, device=self.home))
 
     def states(
         self, windows: Sequence[Window], layers: Sequence[int]
@@ -51,35 +42,11 @@ class FrozenEncoder(LazyModuleShim):
 
         Layer 0 is the embeddings, and -1 the last.
         """
-        model = self.checkpoint.model
-        depth = model.config.num_hidden_layers
+        depth = self.checkpoint.depth
         if not layers or not all(-depth - 1 <= layer <= depth for layer in layers):
             raise ValueError(f"{self.name} has the layers 0 to {depth}, and not {list(layers)}.")
-        layers = [layer % (depth + 1) for layer in layers]
-        passes = (
-            self._packed(windows, max(layers)) if self.compiled(pack) else self._padded(windows)
-        )
-        for numbers, outputs, starts in passes:
-            chosen = torch.stack([outputs[layer] for layer in layers], dim=1)
-            for number, start in zip(numbers, starts, strict=True):
-                yield windows[number], chosen[start : start + len(windows[number].ids)]
-
-    def _packed(
-        self, windows: Sequence[Window], depth: int
-    ) -> Iterator[tuple[list[int], list[Tensor], Any]]:
-        """Passes of the model: the windows, each layer's states, and where each window starts."""
-        lengths = [len(window.ids) for window in windows]
-        order = sorted(range(len(windows)), key=lengths.__getitem__)
-        for numbers in minibatch_by_words(order, _PIECES_A_PASS, get_length=lengths.__getitem__):
-            outputs = self.compiled(pack).hidden_states([windows[n].ids for n in numbers], depth)
-            yield numbers, outputs, np.cumsum([0, *(lengths[n] for n in numbers[:-1])])
-
-    @torch.no_grad()
-    def _padded(self, windows: Sequence[Window]) -> Iterator[tuple[list[int], list[Tensor], Any]]:
-        for numbers, inputs in self.checkpoint.batches(windows):
-            outputs = self._model(**inputs, output_hidden_states=True, return_dict=True)
-            layers = [states.flatten(0, 1) for states in outputs.hidden_states]
-            yield numbers, layers, np.arange(len(numbers)) * inputs["input_ids"].shape[1]
+        for output in self.checkpoint.run(windows, layers):
+            yield windows[output.number], output.states.to(self.home)
 
     @contextlib.contextmanager
     def use_params(self, params: dict) -> Iterator[None]:

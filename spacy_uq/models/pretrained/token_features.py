@@ -76,7 +76,7 @@ def _piece_token_pairs(pieces: NDArray, tokens: NDArray) -> tuple[NDArray, NDArr
 
 def token_states(encoder: FrozenEncoder, docs: Sequence[Doc]) -> list[Tensor]:
     """Each token's mean over its word pieces; zeros for one that has none, such as a space."""
-    depth = encoder.checkpoint.model.config.num_hidden_layers
+    depth = encoder.checkpoint.depth
     layers = [round(depth * (i + 1) / _LAYERS) for i in range(_LAYERS)]
     return pooled_states(encoder, docs, [doc.text for doc in docs], layers, _WINDOW)
 
@@ -93,7 +93,7 @@ def pooled_states(
 
     Each text has its Doc's tokens at their own offsets, plus `shift`.
     """
-    checkpoint, device = encoder.checkpoint, encoder.checkpoint.model.device
+    checkpoint, device = encoder.checkpoint, encoder.home
     bounds = [doc.to_array([IDX, LENGTH]).astype(np.int64).cumsum(axis=1).T.copy() for doc in docs]
     totals = [torch.zeros(len(doc), len(layers) * checkpoint.width, device=device) for doc in docs]
     counts = [np.zeros(len(doc), np.float32) for doc in docs]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,14 +25,28 @@ class Window:
     words: Sequence[int | None]  # for each owned piece, the tokenizer's number for its word
 
 
+def room_in(tokenizer: "Tokenizer", size: int, prompt: str) -> int:
+    """How many of a text's own pieces fit in a window of `size`."""
+    n_prompted = len(tokenizer.encode(prompt, add_special_tokens=False)) if prompt else 0
+    return size - tokenizer.num_special_tokens_to_add(False) - n_prompted
+
+
 def cut(
-    tokenizer: "Tokenizer", texts: Sequence[str], size: int, context: int, prompt: str = ""
+    tokenizer: "Tokenizer",
+    texts: Sequence[str],
+    size: int,
+    context: int = 0,
+    prompt: str = "",
+    *,
+    evenly: bool = False,
 ) -> list[Window]:
     """Windows of at most `size` pieces, in order, with up to `context` more on each side of
     the pieces that they own. A text that fits is one window. Each window starts with `prompt`.
+
+    Cuts fall between words, or with `evenly` at equal distances. That needs only the number of
+    pieces, so an exported graph can do it too.
     """
-    room = size - tokenizer.num_special_tokens_to_add(False)
-    room -= len(tokenizer.encode(prompt, add_special_tokens=False)) if prompt else 0
+    room = room_in(tokenizer, size, prompt)
     if room - 2 * context < 1:
         raise ValueError(f"A window of {size} pieces has no room for a context of {context}.")
     windows = []
@@ -50,8 +65,8 @@ def cut(
             windows.append(Window(number, ids, slice(first, last), offsets, words))
             continue
         pieces = ids[first:last]
-        starts = _word_starts(words)
-        for start, end in _stretches(starts, len(pieces), room - 2 * context):
+        starts, total, longest = _word_starts(words), len(pieces), room - 2 * context
+        for start, end in _even(total, longest) if evenly else _stretches(starts, total, longest):
             left = min(start, starts[starts.searchsorted(start - context)])
             right = max(end, starts[starts.searchsorted(end + context, "right") - 1])
             seen = np.concatenate([ids[:first], pieces[left:right], ids[last:]])
@@ -63,6 +78,11 @@ def cut(
 def _word_starts(words: list[int | None]) -> NDArray:
     """The pieces that begin a word, and then the number of pieces."""
     return np.flatnonzero(np.diff(np.array(words), prepend=-1, append=-1))
+
+
+def _even(total: int, longest: int) -> Iterator[tuple[int, int]]:
+    count = -(-total // longest)
+    return pairwise(number * total // count for number in range(count + 1))
 
 
 def _stretches(word_starts: NDArray, total: int, longest: int) -> Iterator[tuple[int, int]]:

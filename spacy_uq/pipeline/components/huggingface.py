@@ -51,7 +51,8 @@ class HuggingFace(UntrainedSource):
 
     def load(self) -> HuggingFaceScorer:
         if self._scorer is None:
-            self.use(CheckpointClassifier(Checkpoint.load(self.model_name, classifier=True)))
+            checkpoint = Checkpoint.load(self.model_name, classifier=True, device=self._device)
+            self.use(CheckpointClassifier(checkpoint))
         assert self._scorer is not None
         return self._scorer
 
