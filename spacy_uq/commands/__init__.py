@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .conversion import convert as convert
     from .distillation import distill as distill
     from .evaluation import evaluate as evaluate
+    from .exporting import export as export
     from .monitoring import monitor as monitor
     from .prediction import predict as predict
     from .redaction import redact as redact
@@ -68,6 +69,10 @@ COMMANDS = {
     ),
     "distill": Listing(
         "distillation", "Train a fast model on a large one's answers, with no labels."
+    ),
+    "export": Listing(
+        "exporting",
+        "Write a classifier and its promises as one ONNX graph, to serve without spaCy.",
     ),
     "convert": Listing("conversion", "Turn any readable file into a DocBin, for `spacy train`."),
     "configs": Listing("shipped", "Write the configs for `spacy train` to a folder."),

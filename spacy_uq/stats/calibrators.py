@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 _LOG_TEMPERATURE_STD, _WEIGHT_STD = 1.0, 2.0
 _NEWTON_STEPS = 50  # it usually takes under ten
 _LOG_POWER_STD = 0.5
-_UNBENT = 5.0  # `bent` leaves a gap of this many nats unchanged, whatever the power.
+UNBENT = 5.0  # `bent` leaves a gap of this many nats unchanged, whatever the power.
 # Larger inputs are subsampled to this many probabilities, which is plenty for fitting one or two
 # numbers.
 _MAX_CELLS = 2_000_000
@@ -102,7 +102,7 @@ def bent(probs: NDArray, power: float) -> NDArray:
     The gap is measured in log-probability. The order of the labels does not change.
     """
     behind = -np.log(np.maximum(probs / probs.max(axis=1, keepdims=True), 1e-30), dtype=float)
-    weights = np.exp(-_UNBENT * (np.abs(behind) / _UNBENT) ** power)
+    weights = np.exp(-UNBENT * (np.abs(behind) / UNBENT) ** power)
     return weights / weights.sum(axis=1, keepdims=True)
 
 

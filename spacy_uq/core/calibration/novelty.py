@@ -16,6 +16,7 @@ BANK_SIZE = 2048
 LEVELS = np.linspace(0, 1, 257)
 # Each label's mean is shrunk towards the overall mean, with the weight of this many texts.
 _PRIOR_TEXTS = 10
+LEAST_ENTROPY = 1e-3  # This is added to each entropy, to hide rounding noise in tiny ones.
 
 
 @saved_as("bank")
@@ -127,8 +128,7 @@ class ForItsLabel:
 
 
 def _log(entropy: NDArray) -> NDArray:
-    # The constant hides rounding noise in tiny entropies.
-    return np.log(entropy.astype(float) + 1e-3)
+    return np.log(entropy.astype(float) + LEAST_ENTROPY)
 
 
 @saved_as("novelty")
