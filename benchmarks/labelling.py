@@ -41,11 +41,11 @@ from spacy_uq.training.run import TrainingResult, train_and_calibrate
 
 from .runs import Workspace, kept
 from .tables import figure, table
-from .unlabelled import keeping_encodings
+from .unlabelled import accuracy, keeping_encodings
 
 CORPORA = ("hwu64", "clinc150")
 _SIZES, _ROUND, _DRAWS = (200, 600), 50, 3
-_LEVEL, _PROMISE_ROUND, _PROMISE_DRAWS = 0.9, 100, 20
+_LEVEL, _PROMISE_ROUND, _PROMISE_DRAWS, _INBOX_JUDGED = 0.9, 100, 20, 500
 _TIMED_TEXTS, _TIMED_ROUNDS = 10_000, 3
 Record = dict[str, Any]
 
@@ -60,7 +60,9 @@ class _Corpus:
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.pool, self.test = (self._dataset(workspace, name, x) for x in ("train", "test"))
-        self.rows = self.pool.rows
+        self.rows, self.test_docs = self.pool.rows, workspace.docs(name, "test")
+        texts = (row.text for row in self.rows)
+        self._group_of = dict(zip(texts, self.pool.copy_groups(), strict=True))
 
     @staticmethod
     def _dataset(workspace: Workspace, name: str, split: str) -> Dataset:
@@ -75,7 +77,7 @@ class _Corpus:
         self, sampled: Sequence[Row], picks: Sequence[Row], inbox: Sequence[Row]
     ) -> TrainingResult:
         """As `train` does, keep the near-copies of labelled texts out of the unlabelled ones."""
-        group_of = dict(zip((x.text for x in self.rows), self.pool.copy_groups(), strict=True))
+        group_of = self._group_of
         taken = {group_of[row.text] for row in (*sampled, *picks)}
         rest = {group_of[row.text]: row for row in inbox if group_of[row.text] not in taken}
         data = TrainingData(
@@ -87,17 +89,21 @@ class _Corpus:
         options = ModelOptions(lang="en", encoder=ENGLISH_ENCODER)
         return train_and_calibrate(data, options, Request({"precision": _LEVEL}))
 
-    def tested(self, result: TrainingResult) -> Record:
+    def tested(self, result: TrainingResult, waiting: Sequence[Row]) -> Record:
+        """Judge on the test texts, and on texts that are `waiting` in the inbox with no label."""
+
         def figures(scored: Scored) -> Record:
             about = scored.evidence, scored.answers, result.calibration, scored.texts
             return Assessment(result.component, *about).figures
 
         trained = Trained(result.nlp, result.nlp.get_pipe(result.component))
         found = figures(Scored.by_running(trained, self.test))
+        in_inbox = figures(Scored.by_running(trained, self.pool.subset(waiting))) if waiting else {}
         return {
             "accuracy": found["accuracy"],
             "reported": figures(result.scored)["accuracy"],
             "promise": found["promises"].get("precision"),
+            "in_inbox": in_inbox.get("promises", {}).get("precision"),
         }
 
     @functools.cached_property
@@ -165,7 +171,7 @@ def _picked(corpus: _Corpus, seed: int) -> list[float]:
     rows = _inbox(corpus, seed)
     rounds = _rounds(corpus, rows, _ROUND, picks_alone=True)
     models = (corpus.trained([], picks, rows) for _, picks in rounds if len(picks) in _SIZES)
-    return [corpus.tested(model)["accuracy"] for model in models]
+    return [accuracy(model.nlp, corpus.test_docs) for model in models]
 
 
 def _small_text(corpus: _Corpus, seed: int) -> list[float]:
@@ -199,12 +205,14 @@ def _small_text(corpus: _Corpus, seed: int) -> list[float]:
 def _through_the_loop(corpus: _Corpus, seed: int) -> Record:
     rows = _inbox(corpus, seed)
     *_, (sampled, picks) = _rounds(corpus, rows, _PROMISE_ROUND, picks_alone=False)
-    return corpus.tested(corpus.trained(sampled, picks, rows)) | {"random": len(sampled)}
+    labelled = {row.text for row in (*sampled, *picks)}
+    waiting = [row for row in rows if row.text not in labelled][:_INBOX_JUDGED]
+    return corpus.tested(corpus.trained(sampled, picks, rows), waiting) | {"random": len(sampled)}
 
 
 def _at_random(corpus: _Corpus, seed: int) -> Record:
     sampled = corpus.shuffled(seed)[: max(_SIZES)]
-    return corpus.tested(corpus.trained(sampled, [], [])) | {"random": len(sampled)}
+    return corpus.tested(corpus.trained(sampled, [], []), []) | {"random": len(sampled)}
 
 
 _corpus = functools.lru_cache(maxsize=1)(_Corpus)
@@ -231,7 +239,7 @@ def _picks_table(workspace: Workspace) -> str:
 
 def _column(draws: Sequence[Record]) -> dict[str, object]:
     def mean(values: Iterator[float]) -> str:
-        return f"{statistics.mean(values):.1%}"
+        return f"{statistics.mean(found):.1%}" if (found := list(values)) else "–"
 
     made = [draw["promise"] for draw in draws if draw["promise"]]
     return {
@@ -240,6 +248,7 @@ def _column(draws: Sequence[Record]) -> dict[str, object]:
         f"Under {_LEVEL:.0%} on the test texts": sum(x["measured"] < _LEVEL for x in made),
         "Under it by more than sampling noise": sum(x["verdict"] == "broken" for x in made),
         "Precision": mean(x["measured"] for x in made),
+        "Precision on the inbox": mean(x["in_inbox"]["measured"] for x in draws if x["in_inbox"]),
         "Answered": f"{sum(x['answered'] for x in made) / len(draws):.1%}",
         "Test accuracy": mean(draw["accuracy"] for draw in draws),
         "Reported accuracy": mean(draw["reported"] for draw in draws),

@@ -1,5 +1,6 @@
 """What unlabelled texts, the labels' names and weak labels add to `train`, and what they cost."""
 
+import functools
 import json
 import random
 import statistics
@@ -7,9 +8,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -20,7 +21,9 @@ from spacy.tokens import Doc
 from scripts.corpora import top_label
 from spacy_uq import commands
 from spacy_uq.core.calibration.request import Request
+from spacy_uq.core.copies import Outline
 from spacy_uq.files.rows import Row
+from spacy_uq.models.few_shot.architecture import head_of, views
 from spacy_uq.training.all_files import TrainingFiles, read_all_files
 from spacy_uq.training.config import ModelOptions
 from spacy_uq.training.model_choice import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
@@ -33,10 +36,9 @@ from .tables import figure, table
 
 _INTENTS = ("hwu64", "clinc150")
 # The texts taken from train and from test, of corpora whose classes are not topics.
-_OTHERS = {"germeval18": (2000, 1000), "yelp_polarity": (1200, 600), "goemotions": (3000, 1500)}
+_OTHERS = {"germeval18": (1100, 500), "yelp_polarity": (800, 300), "goemotions": (2000, 800)}
 CORPORA = (*_INTENTS, *_OTHERS)
 _LABELLED, _DRAWS, _WEAK_ROWS, _WRONG_SHARE = 300, 3, 3000, 0.2
-_PROMISE_DRAWS, _PROMISE_INBOX, _CHECK_DRAWS = 20, 1500, 3
 _TIMED_TEXTS, _SINGLES, _ROUNDS, _MANY_ROWS = 300, 60, 5, 1_000_000
 Record = dict[str, Any]
 
@@ -48,11 +50,13 @@ def _folder(workspace: Workspace) -> Path:
 
 @contextmanager
 def keeping_encodings(workspace: Workspace) -> Iterator[None]:
+    """Encode each text once, on disk for later runs, and search it for near-copies once."""
     path = _folder(workspace) / "encodings.pt"
     keys, states = torch.load(path, weights_only=True) if path.exists() else ([], [])
     encodings = dict(zip(map(bytes.fromhex, keys), states, strict=True))
     try:
-        with encoding_each_text_once(encodings):
+        outlines = mock.patch.object(Outline, "of", functools.cache(Outline.of))
+        with encoding_each_text_once(encodings), outlines:
             yield
     finally:
         if len(encodings) > len(keys):
@@ -65,6 +69,7 @@ def _write(workspace: Workspace, name: str, records: Iterable[Record]) -> Path:
     return path
 
 
+@functools.cache
 def _records(workspace: Workspace, corpus: str, split: str) -> list[Record]:
     def record(doc: Doc) -> Record:
         if corpus == "goemotions":
@@ -80,7 +85,7 @@ def _records(workspace: Workspace, corpus: str, split: str) -> list[Record]:
 
 def _drawn(workspace: Workspace, corpus: str, seed: int) -> tuple[list[Record], list[Record]]:
     """The labelled rows of one draw, and the rest of the training file."""
-    rows = _records(workspace, corpus, "train")
+    rows = list(_records(workspace, corpus, "train"))
     random.Random(seed).shuffle(rows)
     return rows[:_LABELLED], rows[_LABELLED:]
 
@@ -91,7 +96,6 @@ def _train(
     labelled: Sequence[Record] = (),
     unlabelled: Sequence[Record] = (),
     weak: Sequence[Record] = (),
-    precision: float | None = None,
 ) -> tuple[Language, float | None]:
     """Do what `train` does, but for saving. Gives the pipeline and the accuracy that it reports.
 
@@ -108,23 +112,31 @@ def _train(
     options = ModelOptions(lang="en", encoder=ENGLISH_ENCODER)
     if corpus == "germeval18":
         options = ModelOptions(lang="de", encoder=MULTILINGUAL_ENCODER)
-    result = train_and_calibrate(
-        data, options, Request.of(0.1, None, None, None, precision=precision)
-    )
+    result = train_and_calibrate(data, options, Request({}))
     correct = result.scored.evidence.correct(result.scored.answers)
     return result.nlp, float(correct.mean()) if len(correct) else None
 
 
-def _evaluate(workspace: Workspace, model: Language, rows: Sequence[Record]) -> dict[str, Any]:
-    (figures,) = commands.evaluate(model, _write(workspace, "test", rows)).values()
-    return figures
+def accuracy(nlp: Language, docs: Sequence[Doc]) -> float:
+    """What `evaluate` gives as the accuracy, without its other figures, which take far longer."""
+    pipe = nlp.pipeline[0][1]
+    network = head_of(pipe.model).module
+    best = (network.process(views(pipe.model, docs)).mean + network.base_rates).argmax(dim=1)
+    return statistics.mean(doc.cats[pipe.labels[i]] for doc, i in zip(docs, best, strict=True))
+
+
+def _test_score(workspace: Workspace, corpus: str, nlp: Language) -> float:
+    if corpus in _INTENTS:
+        return accuracy(nlp, workspace.docs(corpus, "test"))
+    test = _write(workspace, "test", _records(workspace, corpus, "test"))
+    (figures,) = commands.evaluate(nlp, test).values()
+    return figures["f1" if corpus == "goemotions" else "accuracy"]
 
 
 def _tested(workspace: Workspace, name: str, corpus: str, *rows: Sequence[Record]) -> Record:
     def run() -> Record:
         model, reported = _train(workspace, corpus, *rows)
-        test = _evaluate(workspace, model, _records(workspace, corpus, "test"))
-        return {"score": test["f1" if corpus == "goemotions" else "accuracy"], "reported": reported}
+        return {"score": _test_score(workspace, corpus, model), "reported": reported}
 
     return kept(_folder(workspace) / f"{corpus}-{name}.json", run)
 
@@ -170,39 +182,14 @@ def _with_mistakes(rows: Sequence[Record], seed: int) -> list[Record]:
 
 
 def _weak_table(workspace: Workspace) -> str:
-    rows = []
-    for corpus in _INTENTS:
-        results = []
-        for seed in range(_DRAWS):
-            labelled, rest = _drawn(workspace, corpus, seed)
-            weak = _with_mistakes(rest[:_WEAK_ROWS], seed)
-            results.append(_tested(workspace, f"weak-{seed}", corpus, labelled, (), weak))
-        alone = _mean(_from_labels(workspace, corpus, with_texts=False))
-        right = figure(1 - _WRONG_SHARE, 1, 100)
-        rows.append([corpus, right, alone, _mean(results), _mean(results, "reported")])
-    return table(["", "Weak labels", f"{_LABELLED} true labels", "Both", "Its own report"], rows)
-
-
-def _promise_table(workspace: Workspace) -> str:
-    """The inbox's own texts are judged too: each of those is its own nearest neighbour."""
-
-    def run(seed: int) -> Record:
-        labelled, rest = _drawn(workspace, "hwu64", 100 + seed)
-        inbox = rest[:_PROMISE_INBOX]
-        model, _ = _train(workspace, "hwu64", labelled, inbox, precision=0.9)
-        fresh = {"New texts": rest[_PROMISE_INBOX : 2 * _PROMISE_INBOX], "The inbox": inbox}
-        return {name: _evaluate(workspace, model, x)["promises"] for name, x in fresh.items()}
-
-    folder, rows = _folder(workspace), []
-    draws = [kept(folder / f"promise-{i}.json", partial(run, i)) for i in range(_PROMISE_DRAWS)]
-    for name in draws[0]:
-        made = [draw[name]["precision"] for draw in draws if "precision" in draw[name]]
-        short = sum(each["measured"] < 0.9 for each in made)
-        broken = sum(each["verdict"] == "broken" for each in made)
-        means = _mean(made, "measured"), _mean(made, "answered")
-        rows.append([name, len(made), short, broken, *means])
-    titles = [f"Promised, of {_PROMISE_DRAWS}", "Under 90%", "Beyond noise", "Precision"]
-    return table(["", *titles, "Answered"], rows)
+    results = []
+    for seed in range(_DRAWS):
+        labelled, rest = _drawn(workspace, "hwu64", seed)
+        weak = _with_mistakes(rest[:_WEAK_ROWS], seed)
+        results.append(_tested(workspace, f"weak-{seed}", "hwu64", labelled, (), weak))
+    alone = _mean(_from_labels(workspace, "hwu64", with_texts=False))
+    row = [figure(1 - _WRONG_SHARE, 1, 100), alone, _mean(results), _mean(results, "reported")]
+    return table(["Weak labels", f"{_LABELLED} true labels", "Both", "Its own report"], [row])
 
 
 def _check_table(workspace: Workspace) -> str:
@@ -223,13 +210,13 @@ def _check_table(workspace: Workspace) -> str:
         return separability(chosen, [Row("", row["text"]) for row in shuffled]) or 0.5
 
     def cell(is_eligible: Callable[[Record], bool], count: int) -> str:
-        aucs = [auc(is_eligible, count, seed) for seed in range(_CHECK_DRAWS)]
+        aucs = [auc(is_eligible, count, seed) for seed in range(_DRAWS)]
         return f"{statistics.mean(aucs):.2f} ({sum(each > MOST_AUC for each in aucs)})"
 
     def run() -> list[list[str]]:
         return [[name, cell(way, 50), cell(way, _LABELLED)] for name, way in ways.items()]
 
-    titles = [f"AUC (draws refused, of {_CHECK_DRAWS})", "50 rows", f"{_LABELLED} rows"]
+    titles = [f"AUC (draws refused, of {_DRAWS})", "50 rows", f"{_LABELLED} rows"]
     return table(titles, kept(_folder(workspace) / "check.json", run))
 
 
@@ -256,8 +243,8 @@ def _costs(workspace: Workspace) -> dict[str, Record]:
         costs[name] = {"size": size, "batch": [], "single": []}
     for _ in range(_ROUNDS):
         for name, nlp in models.items():
-            costs[name]["batch"].append(len(timed) / _seconds(partial(list, nlp.pipe(timed))))
-            costs[name]["single"] += [1e3 * _seconds(partial(nlp, x)) for x in timed[:_SINGLES]]
+            costs[name]["batch"].append(len(timed) / _seconds(functools.partial(list, nlp.pipe(timed))))
+            costs[name]["single"] += [1e3 * _seconds(functools.partial(nlp, x)) for x in timed[:_SINGLES]]
     return costs
 
 
@@ -277,9 +264,9 @@ def _cost_table(workspace: Workspace) -> str:
     folder, median = _folder(workspace), statistics.median
     rows = [
         [name, f"{x['size']:.0f}", f"{median(x['batch']):.0f}", f"{median(x['single']):.1f}"]
-        for name, x in kept(folder / "costs.json", partial(_costs, workspace)).items()
+        for name, x in kept(folder / "costs.json", functools.partial(_costs, workspace)).items()
     ]
-    seconds = kept(folder / "sampling.json", partial(_sampling_seconds, workspace))
+    seconds = kept(folder / "sampling.json", functools.partial(_sampling_seconds, workspace))
     return (
         table(["Unlabelled texts", "MB", "Texts a second", "One text, ms"], rows)
         + f"\nSampling {_MANY_ROWS:,} rows took {seconds:.0f} seconds.\n"
@@ -288,10 +275,10 @@ def _cost_table(workspace: Workspace) -> str:
 
 def train(workspace: Workspace) -> None:
     with keeping_encodings(workspace):
-        for part in (_accuracy_table, _weak_table, _promise_table):
+        for part in (_accuracy_table, _weak_table):
             part(workspace)
 
 
 def report(workspace: Workspace) -> str:
-    parts = _accuracy_table, _weak_table, _promise_table, _check_table, _cost_table
+    parts = _accuracy_table, _weak_table, _check_table, _cost_table
     return "\n".join(part(workspace) for part in parts)
