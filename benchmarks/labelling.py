@@ -8,6 +8,7 @@ The peer needs `pip install --no-deps small-text dill`.
 import copy
 import functools
 import json
+import os
 import random
 import statistics
 import time
@@ -15,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import spacy
@@ -30,6 +32,7 @@ from spacy_uq.files.rows import Row
 from spacy_uq.labelling.choosing import Choice, next_rows
 from spacy_uq.labelling.inbox import Inbox
 from spacy_uq.models.few_shot.architecture import head_of, read, views
+from spacy_uq.models.few_shot.vector_cache import FOLDER_VARIABLE
 from spacy_uq.report.assessment import Assessment
 from spacy_uq.stats.neighbours import unit
 from spacy_uq.stats.selection import closeness, random_count
@@ -264,7 +267,7 @@ def _promise_table(workspace: Workspace) -> str:
 
 
 def _timed_rounds(workspace: Workspace) -> list[list[float]]:
-    """The CPU seconds of the real commands in each round. `review` gets a model that is loaded."""
+    """The CPU seconds of the real commands in each round: `train`, loading, and `review`."""
     folder, docs = _folder(workspace), workspace.docs("clinc150", "train")
     label_of = {doc.text: top_label(doc) for doc in random.Random(0).sample(docs, _TIMED_TEXTS)}
     inbox, labels, model = folder / "inbox.txt", folder / "labels.txt", folder / "model"
@@ -277,10 +280,12 @@ def _timed_rounds(workspace: Workspace) -> list[list[float]]:
         started = time.process_time()
         commands.train(queues, model, **options)
         training = time.process_time() - started
+        started = time.process_time()
         nlp, queue = spacy.load(model), folder / f"queue{number}.jsonl"
+        loading = time.process_time() - started
         started = time.process_time()
         commands.review(nlp, inbox, queue, top=_PROMISE_ROUND, force=True)
-        seconds.append([training, time.process_time() - started])
+        seconds.append([training, loading, time.process_time() - started])
         rows = map(json.loads, queue.read_text(encoding="utf-8").splitlines())
         lines = (json.dumps(row | {"label": label_of[row["text"]]}) for row in rows)
         queue.write_text("\n".join(lines), encoding="utf-8")
@@ -289,9 +294,11 @@ def _timed_rounds(workspace: Workspace) -> list[list[float]]:
 
 
 def _time_table(workspace: Workspace) -> str:
-    _, *later = kept(_folder(workspace) / "seconds.json", lambda: _timed_rounds(workspace))
+    with mock.patch.dict(os.environ, {FOLDER_VARIABLE: str(_folder(workspace))}):
+        _, *later = kept(_folder(workspace) / "seconds.json", lambda: _timed_rounds(workspace))
     seconds = [f"{statistics.mean(values):.1f}" for values in zip(*later, strict=True)]
-    return table(["A round after the first", "`train`", "`review`"], [["CPU seconds", *seconds]])
+    titles = ["A round after the first", "`train`", "Loading the model", "`review`"]
+    return table(titles, [["CPU seconds", *seconds]])
 
 
 def train(workspace: Workspace) -> None:

@@ -14,10 +14,12 @@ from .labelled_files import TrainingData
 from .language import choose_language
 from .recipes import RECIPES
 from .recipes.protocol import Recipe
+from .split import distinct_texts
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _WORTHWHILE_GAIN = 0.01
+_ROWS_FOR_A_TRIAL = 300  # By the rule of three, a worthwhile gain can go unseen in fewer.
 
 
 def recipe_for(config: Config, task: Task, options: ModelOptions) -> Recipe:
@@ -69,6 +71,23 @@ def pretrained_rival(data: TrainingData, recipe: Recipe) -> Recipe | None:
     rival = recipe_for(load_config_for(data.task, name, options), data.task, options)
     rival.loaded_encoder = checkpoint
     return rival
+
+
+def why_no_trial(data: TrainingData, rival: Recipe) -> str:
+    """Why the pretrained rival is taken with no comparison, or "" if it must be compared.
+
+    Early in the labelling loop, a comparison would rest on picks or on a few random rows. The model
+    from scratch could win that by chance, and it cannot tell what the labels' names mean.
+    """
+    if rival.why_it_needs_no_rival:
+        return rival.why_it_needs_no_rival
+    has_extras = data.unlabelled or data.needs_no_true_label
+    if has_extras and distinct_texts(data.sampled) < _ROWS_FOR_A_TRIAL:
+        return (
+            f"Fewer than {_ROWS_FOR_A_TRIAL} random rows cannot show that it is not needed. For "
+            "speed, pass --encoder none."
+        )
+    return ""
 
 
 def better_model(scratch: Trained, rival: Recipe, holdout: Holdout) -> tuple[Trained, str]:

@@ -26,7 +26,7 @@ from .checks import FEWEST_TEXTS, require_enough, require_something_of_each_labe
 from .config import ModelOptions
 from .holdouts.protocol import Holdout, LeftOutPredictions, Scored, Trained
 from .labelled_files import TrainingData
-from .model_choice import better_model, choose_recipe, pretrained_rival
+from .model_choice import better_model, choose_recipe, pretrained_rival, why_no_trial
 from .parts import share_for_promises
 from .places import places_to_save
 from .recipes.protocol import Recipe
@@ -108,17 +108,14 @@ def train_and_calibrate(
     data = _usable_rows(data, notes)
     is_open, recipe = recipe is None, _checked_recipe(data, options, recipe)
     rival, why = pretrained_rival(data, recipe) if is_open else None, ""
-    if rival is not None and rival.why_it_needs_no_rival:
-        why = f"Chose the pretrained encoder {rival.encoder_name}. {rival.why_it_needs_no_rival}"
+    if rival is not None and (reason := why_no_trial(data, rival)):
+        why = f"Chose the pretrained encoder {rival.encoder_name}. {reason}"
         recipe, rival = rival, None
         log.info(why)
     few_docs = FEWEST_TEXTS <= distinct_texts(articles) < 5 * FEWEST_TEXTS
     if few_docs and not (calibration_share or recipe.keeps_docs_whole):
         data = _in_sentences(data)
     holdout = recipe.holdout(data, calibration_share)
-    if rival is not None and distinct_texts(data.whole) < FEWEST_TEXTS:
-        # Too few labels are left to compare two models, and the encoder knows what names mean.
-        recipe, rival = rival, None
     trained = recipe.fit(holdout.training, holdout.dev)
     if rival is not None:
         scratch, (trained, why) = trained, better_model(trained, rival, holdout)

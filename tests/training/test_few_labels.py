@@ -66,6 +66,14 @@ def test_the_faster_model_wins_if_it_is_as_good(tiny_default):
     assert load_config("m/config.cfg")["paths"]["transformer"] is None
 
 
+def test_picks_cannot_show_that_the_encoder_is_not_needed(tiny_default):
+    rows = [{"text": f"{x} {i}", "label": x, "drawn": "picked"} for i in range(30) for x in "ab"]
+    Path("labels.txt").write_text("a: up\nb: down")
+    done = run("train", saved_rows(rows), "--labels", "labels.txt", "-o", "m")
+    assert "Fewer than 300 random rows" in done.stderr and "cross-validation" not in done.stderr
+    assert load_config("m/config.cfg")["paths"]["transformer"] == model_choice.ENGLISH_ENCODER
+
+
 def test_with_no_network_it_warns_and_trains_from_scratch(monkeypatch):
     monkeypatch.setattr(hub, "_status", lambda name, revision: None)
     monkeypatch.setattr(model_choice, "ENGLISH_ENCODER", "not/cached")
