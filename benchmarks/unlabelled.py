@@ -1,6 +1,5 @@
 """What unlabelled texts, the labels' names and weak labels add to `train`, and what they cost."""
 
-import functools
 import json
 import random
 import statistics
@@ -8,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -55,7 +55,7 @@ def keeping_encodings(workspace: Workspace) -> Iterator[None]:
     keys, states = torch.load(path, weights_only=True) if path.exists() else ([], [])
     encodings = dict(zip(map(bytes.fromhex, keys), states, strict=True))
     try:
-        outlines = mock.patch.object(Outline, "of", functools.cache(Outline.of))
+        outlines = mock.patch.object(Outline, "of", cache(Outline.of))
         with encoding_each_text_once(encodings), outlines:
             yield
     finally:
@@ -69,7 +69,7 @@ def _write(workspace: Workspace, name: str, records: Iterable[Record]) -> Path:
     return path
 
 
-@functools.cache
+@cache
 def _records(workspace: Workspace, corpus: str, split: str) -> list[Record]:
     def record(doc: Doc) -> Record:
         if corpus == "goemotions":
@@ -243,8 +243,8 @@ def _costs(workspace: Workspace) -> dict[str, Record]:
         costs[name] = {"size": size, "batch": [], "single": []}
     for _ in range(_ROUNDS):
         for name, nlp in models.items():
-            costs[name]["batch"].append(len(timed) / _seconds(functools.partial(list, nlp.pipe(timed))))
-            costs[name]["single"] += [1e3 * _seconds(functools.partial(nlp, x)) for x in timed[:_SINGLES]]
+            costs[name]["batch"].append(len(timed) / _seconds(partial(list, nlp.pipe(timed))))
+            costs[name]["single"] += [1e3 * _seconds(partial(nlp, x)) for x in timed[:_SINGLES]]
     return costs
 
 
@@ -264,9 +264,9 @@ def _cost_table(workspace: Workspace) -> str:
     folder, median = _folder(workspace), statistics.median
     rows = [
         [name, f"{x['size']:.0f}", f"{median(x['batch']):.0f}", f"{median(x['single']):.1f}"]
-        for name, x in kept(folder / "costs.json", functools.partial(_costs, workspace)).items()
+        for name, x in kept(folder / "costs.json", partial(_costs, workspace)).items()
     ]
-    seconds = kept(folder / "sampling.json", functools.partial(_sampling_seconds, workspace))
+    seconds = kept(folder / "sampling.json", partial(_sampling_seconds, workspace))
     return (
         table(["Unlabelled texts", "MB", "Texts a second", "One text, ms"], rows)
         + f"\nSampling {_MANY_ROWS:,} rows took {seconds:.0f} seconds.\n"
