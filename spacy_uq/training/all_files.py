@@ -1,5 +1,6 @@
 """Reading everything that `train` is given: true labels, names, weak labels and bare texts."""
 
+import random
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -24,9 +25,9 @@ MOST_CHARACTERS = 3_000_000  # Of unlabelled text, and again of weak rows: minut
 _NOT_AT_RANDOM = (
     "{rows} (first: {first}) were not drawn at random from the unlabelled texts: a classifier "
     "tells the two apart with an AUC of {auc:.2f}, where 0.5 is chance. A promise made on those "
-    "rows would not hold for such texts, so they only train the model. To get a promise, run "
-    "`{command}`, label that file, and train again with it added."
+    "rows would not hold for such texts, so they only train the model."
 )
+_CURE = "To get a promise, run `{command}`, label that file, and train again with it added."
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def read_all_files(
     for name in files.unlabelled:
         add_unlabelled(sample, name, reading)
     data = replace(data, unlabelled=_drawn(sample, "unlabelled text"))
-    data = _without_promises_unless_random(data, _review_command(files, model))
+    data = _without_promises_unless_random(data, files, model)
     return _without_copies(_with_weak_rows(data, weak, seed))
 
 
@@ -168,23 +169,29 @@ def _review_command(files: TrainingFiles, model: str | Path) -> str:
     return shlex.join(map(str, words))
 
 
-def _without_promises_unless_random(data: TrainingData, command: str) -> TrainingData:
+def _without_promises_unless_random(
+    data: TrainingData, files: TrainingFiles, model: str | Path
+) -> TrainingData:
     """Make train-only the sampled rows that differ greatly from the unlabelled ones.
 
     Rows that `review` drew are checked apart from the rest, so that they can replace the rest.
     """
     # What is left blank in a queue, or among reviewed answers, is not like the traffic itself.
     traffic = [x for x in data.unlabelled if not is_from_queue(x) and not has_audits([x])]
+    warnings = []
     for is_from_review in (False, True):
         own = [x for x in data.sampled.rows if is_from_queue(x) == is_from_review]
         if (auc := separability(own, traffic)) is not None and auc > MOST_AUC:
             rows, moved = counted(len(own), "labelled row"), set(map(id, own))
-            warning = _NOT_AT_RANDOM.format(rows=rows, first=own[0].place, auc=auc, command=command)
+            warnings.append(_NOT_AT_RANDOM.format(rows=rows, first=own[0].place, auc=auc))
             data = replace(
                 data,
                 sampled=data.sampled.subset(x for x in data.sampled.rows if id(x) not in moved),
                 train_only=data.sampled.subset([*data.train_only.rows, *own]),
-                warnings=[*data.warnings, warning],
                 skipped=() if is_from_review else data.skipped,
             )
-    return data
+            if not files.unlabelled:  # The cure draws from the whole file, with its labelled rows.
+                traffic = random.Random(0).sample([*traffic, *own], len(traffic) + len(own))
+    if warnings and not data.sampled.rows:
+        warnings[-1] += " " + _CURE.format(command=_review_command(files, model))
+    return replace(data, warnings=[*data.warnings, *warnings])

@@ -250,6 +250,17 @@ def test_rows_that_were_not_drawn_at_random_get_no_promise():
     assert "not drawn at random" in Path("model.report.html").read_text("utf-8")
 
 
+def test_random_rows_cure_a_file_whose_blank_rows_are_of_other_kinds():
+    rows, blank = made_up(480, 1), ("topic_e", "topic_f")
+    file = saved_rows([row | {"label": ""} if row["label"] in blank else row for row in rows])
+    drawn = [row | {"drawn": "random"} for row in random.Random(0).sample(rows, 120)]
+    files = TrainingFiles([file, saved_rows(drawn, "random.jsonl")])
+    data = read_all_files(files, {}, None, model="model", seed=0)
+    assert (len(data.sampled.rows), len(data.train_only.rows)) == (120, 320)
+    (warning,) = data.warnings
+    assert "not drawn at random" in warning and "--random 1" not in warning
+
+
 def test_random_rows_pass_the_check_even_with_stock_phrases_and_customers():
     def rows(texts):
         return [Row("", row["text"], customer=row.get("customer")) for row in texts]

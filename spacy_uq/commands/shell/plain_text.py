@@ -19,9 +19,13 @@ def figures_text(by_component: Mapping[str, wording.Figures], *, in_full: bool) 
     """Describe `evaluate`'s figures. `in_full` adds the table of labels and the test of drift."""
     texts = []
     for name, figures in by_component.items():
+        summary = "\n".join([wording.headline(figures), *wording.remarks(figures)])
+        if not figures["texts"]:
+            texts.append(f"{name}\n\n{summary}")
+            continue
         parts = [
             f"{name}, on {figures['texts']:,} texts",
-            "\n".join([wording.headline(figures), *wording.remarks(figures)]),
+            summary,
             table(wording.measures(figures)),
             "\n".join(cascade.sentences(figures["cascade"])) if "cascade" in figures else "",
             "\n".join(wording.GLOSSARY),
