@@ -17,7 +17,7 @@ from ..stats.selection import covering
 from .inbox import Inbox
 
 # The model reads a sample of the inbox, and the picks come from the most doubtful part of that.
-_TEXTS_READ, _CHARACTERS_READ, _CANDIDATES = 5000, 3_000_000, 3000
+_TEXTS_READ, CHARACTERS_READ, _CANDIDATES = 5000, 3_000_000, 3000
 _READ_A_PICK = 10
 
 
@@ -45,6 +45,7 @@ def next_rows(
     pickable: NDArray | None = None,
     *,
     picks_alone: bool = False,
+    characters: int = CHARACTERS_READ,
 ) -> list[Choice]:
     """Choose up to `count` rows, of which `n_random` are drawn at random. The best picks are first.
 
@@ -55,6 +56,7 @@ def next_rows(
     done: the draws that have a label. Any other is offered again.
     pickable: a mask of the rows that may be picked. Random rows come from all of the inbox.
     picks_alone: draw nothing, and keep no rows back for later draws.
+    characters: about how much of the inbox the learner may read.
     """
     draws = [] if picks_alone else [Choice(*each) for each in islice(inbox.draws(done), count)]
     drawn = [choice.position for choice in draws[:n_random]]
@@ -63,19 +65,19 @@ def next_rows(
         allowed &= pickable
     if not picks_alone:
         allowed[inbox.reserved] = False
-    picks = _picks(inbox, learner, allowed, count - len(drawn))
+    picks = _picks(inbox, learner, allowed, count - len(drawn), characters)
     draws = draws[: count - len(picks)]
     taken = {choice.position for choice in draws}
     return interleaved([Choice(at) for at in picks if at not in taken], draws)
 
 
 def _unlabelled_sample(
-    inbox: Inbox, learner: Learner, allowed: NDArray, least: int
+    inbox: Inbox, learner: Learner, allowed: NDArray, least: int, characters: int
 ) -> tuple[NDArray, NDArray]:
     """Sample the different texts that have no label. Returns their positions and their copies."""
     positions, copies = inbox.different(allowed)
     lengths = np.cumsum([len(inbox.texts[at]) for at in positions[:_TEXTS_READ]])
-    step = max(int(lengths.searchsorted(_CHARACTERS_READ, "right")), least)
+    step = max(int(lengths.searchsorted(characters, "right")), least)
     is_new = np.zeros(len(positions), bool)
     for start in range(0, len(positions), step):
         some = slice(start, start + step)
@@ -85,11 +87,15 @@ def _unlabelled_sample(
     return positions[is_new], copies[is_new]
 
 
-def _picks(inbox: Inbox, learner: Learner, allowed: NDArray, count: int) -> list[int]:
+def _picks(
+    inbox: Inbox, learner: Learner, allowed: NDArray, count: int, characters: int
+) -> list[int]:
     """Pick texts that are both doubtful and typical, with no two that are near-copies."""
     if not count:
         return []
-    positions, copies = _unlabelled_sample(inbox, learner, allowed, _READ_A_PICK * count)
+    positions, copies = _unlabelled_sample(
+        inbox, learner, allowed, _READ_A_PICK * count, characters
+    )
     if not len(positions):
         return []
     doubt, features = learner.doubt_and_features([inbox.texts[at] for at in positions])

@@ -1,7 +1,9 @@
 """Pipeline components as the `Learner` that `choosing.py` picks texts for."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +13,18 @@ from spacy.tokens import Doc
 from ..files.progress import progress
 from ..models.few_shot.architecture import FewShotShim
 from ..models.few_shot.for_picks import probabilities_and_views
+from ..models.few_shot_tagger.architecture import TaggerShim, doc_vectors, head_of, predicting_with
 from ..models.task import network_of
 from ..pipeline.components import label_history
 from ..pipeline.components.label_history import LabelHistory
+from ..pipeline.components.sequence import SequencePipe
 from ..pipeline.components.textcat import UQTextCategorizer
 from ..pipeline.components.trainable import TrainableSource
 from ..pipeline.components.training_texts import has_weak_label
 from ..pipeline.judging.collect import batches, scores_of
 from ..pipeline.sources.protocol import Source
 from ..stats.selection import closeness, directions
+from .choosing import CHARACTERS_READ
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class SourceLearner:
 
     nlp: Language
     source: Source
+    characters_read: ClassVar[int] = CHARACTERS_READ  # How much of an inbox it reads in a round.
 
     @property
     def history(self) -> LabelHistory | None:
@@ -63,7 +69,37 @@ class _FewShotLearner(SourceLearner):
         return closeness(probs, exclusive=self.source.exclusive), vectors
 
 
+@dataclass(frozen=True)
+class _FewShotTaggerLearner(SourceLearner):
+    """Two texts are similar if the tokens that it doubts in them are."""
+
+    source: SequencePipe
+    # The encoder is slow, and its states are not kept on disk: they would give the names away.
+    characters_read = 200_000
+
+    def doubt_and_features(self, texts: Sequence[str]) -> tuple[NDArray, NDArray]:
+        docs = list(map(self.nlp.make_doc, texts))
+        counts = Counter(token.lower for doc in docs for token in doc)
+        in_batches = batches(progress(docs, "Scoring"))
+        parts = (part for some in in_batches for part in self._of_docs(some, counts))
+        doubt, vectors = map(np.concatenate, zip(*parts, strict=True))
+        return doubt, directions(vectors)
+
+    def _of_docs(self, docs: list[Doc], counts: Counter[int]) -> Iterator[tuple[NDArray, NDArray]]:
+        model = self.source.model
+        has_seen_entities = head_of(model).module.weights[:, 1:].any()
+        with predicting_with(model, None, {}):
+            for scores in self.source.predict(docs):
+                if has_seen_entities:
+                    doubt = closeness(scores.probs, exclusive=True)
+                else:  # It doubts all tokens alike, but entities are likelier among rare words.
+                    doubt = 1 / np.array([counts[x.lower] for doc in scores.docs for x in doc])
+                yield scores.doubt_by_doc(doubt), doc_vectors(model, scores.docs, doubt)
+
+
 def learner_for(nlp: Language, source: Source) -> SourceLearner:
+    if isinstance(source, SequencePipe) and isinstance(network_of(source.model), TaggerShim):
+        return _FewShotTaggerLearner(nlp, source)
     if isinstance(source, UQTextCategorizer) and isinstance(network_of(source.model), FewShotShim):
         return _FewShotLearner(nlp, source)
     return SourceLearner(nlp, source)

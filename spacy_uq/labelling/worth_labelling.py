@@ -92,6 +92,7 @@ def worth_labelling(
         {Draw(*draw) for draw in history.draws} if history else (),
         None if pickable is None else np.array(pickable)[kept],
         picks_alone=random == 0 or (random is None and history is None),
+        characters=learner.characters_read,
     )
     if not choices:
         log.warning("The model has a label for every one of these texts.")

@@ -3,14 +3,14 @@
 import random
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.copies import copy_groups
 from ..core.predictions import Task
 from ..files.label_list import read_label_list
-from ..files.labelled.dataset import Dataset
+from ..files.labelled.dataset import Dataset, labels_of
 from ..files.labels import spelt_plainly
 from ..files.read.served import has_audits
 from ..files.reader import Reading
@@ -57,19 +57,15 @@ def read_all_files(
     elif files.train_only:
         data = read_training_files(files.train_only, files.train_only, reading, task, descriptions)
     task = data.task if data else task
-    if task in ("ner", "tagger") and (descriptions or files.weak or files.unlabelled):
-        raise ValueError(f"--labels, --unlabelled and --weak are for classifiers, not for {task}.")
 
     known = [*descriptions, *(data.whole.labels if data else ())]
     weak: list[Row] = []
     for name in files.weak:
         part = read_labelled(name, reading, task, [*(data.whole.rows if data else ())], known)
         task = task or part.infer_task()
-        if not task.startswith("textcat"):
-            raise DataError(
-                f"{name}: weak labels are for classifiers, and this file is for {task}."
-            )
         weak += part.dataset(task).rows
+    if task is None:
+        log.info("With only names to go by, the task is textcat. For entities, pass --task ner.")
     if data is None:
         name = ", ".join(map(str, files.weak)) or str(files.labels)
         data = TrainingData.only_to_train_on(Dataset(name, task or "textcat", [], []))
@@ -104,34 +100,50 @@ def _with_listed_labels(
     return replace(data.with_labels(descriptions), descriptions=descriptions)
 
 
+def _renamed(row: Row, name_of: Callable[[str], str]) -> Row:
+    """Rename the row's labels. The words of an entity or a tag that gets no name are unlabelled."""
+    labels, denied = (x and list(dict.fromkeys(map(name_of, x))) for x in (row.labels, row.denied))
+    row = replace(row, labels=labels, denied=denied)
+    if row.entities:
+        entities = [entity._replace(label=name_of(entity.label)) for entity in row.entities]
+        row.entities = [entity for entity in entities if entity.label]
+        row.gaps = [*(row.gaps or ()), *(x[:2] for x in entities if not x.label)]
+    if row.tokens and row.tokens.tags:
+        row.tokens = row.tokens._replace(tags=[tag and name_of(tag) for tag in row.tokens.tags])
+    return row
+
+
 def _with_weak_rows(data: TrainingData, weak: Sequence[Row], seed: int) -> TrainingData:
     """Add a sample of the weak rows, with their labels spelt as the true ones are.
 
-    A language model may make a label up. If the labels were listed, a row with any other label
-    counts as unlabelled.
+    A language model may make a label up. If the labels were listed, a text with any other label
+    counts as unlabelled, and so do the words of such an entity or tag.
     """
     sample = Sample(MAX_UNLABELLED, MOST_CHARACTERS, seed)
     sample.add(weak)
     known = set(data.whole.labels)
     spelling = {spelt_plainly(label): label for label in sorted(known)}
 
-    def respelt(labels: list[str]) -> list[str]:
-        found = (x if x in known else spelling.get(spelt_plainly(x), x) for x in labels)
-        return list(dict.fromkeys(found))
+    def respelt(label: str) -> str:
+        return label if label in known else spelling.get(spelt_plainly(label), label)
 
     rows, unlabelled = [], list(data.unlabelled)
     new: Counter[str] = Counter()
     for row in _drawn(sample, "weak label"):
-        denied = row.denied and respelt(row.denied)
-        row = replace(row, labels=respelt(row.labels or []), denied=denied)
-        new.update(unknown := set(row.labels or ()) - known)
-        (unlabelled if unknown and data.descriptions else rows).append(row)
+        row = _renamed(row, respelt)
+        new.update(unknown := [x for x in labels_of(row, data.task) or () if x not in known])
+        if not (unknown and data.descriptions):
+            rows.append(row)
+        elif data.task.startswith("textcat"):
+            unlabelled.append(row)
+        else:
+            rows.append(_renamed(row, lambda label: label if label in known else ""))
     if new and known:
         what = f"{counted(new.total(), 'weak label')}, such as {quoted(sorted(new), 200)},"
-        if new.keys() >= {label for row in weak for label in row.labels or ()}:
+        if new.keys() >= {label for row in weak for label in labels_of(row, data.task) or ()}:
             raise DataError(f"{weak[0].place}: {what} match none of {quoted(sorted(known), 200)}.")
         if data.descriptions:
-            log.warning(f"{what} are not in the list of labels. Those rows count as unlabelled.")
+            log.warning(f"{what} are not in the list of labels, and count as no label.")
         else:
             log.warning(f"{what} are on no other row. They become labels (see --labels).")
     if not data.descriptions:

@@ -28,6 +28,9 @@ def require_enough(data: Dataset) -> None:
 def require_something_of_each_label(data: TrainingData) -> None:
     """The check for data that needs no true label: names or weak labels must make up for them."""
     whole = data.whole
+    if not data.task.startswith("textcat"):  # It finds nothing until it has seen some examples.
+        _warn_of_conflicts(whole)
+        return
     if data.task == "textcat" and len(whole.labels) < 2:
         raise DataError(f"{whole.name}: there is only the label {whole.labels[0]!r}. Add another.")
     shown = {label for row in (*whole.rows, *data.weak) for label in row.labels or ()}

@@ -75,7 +75,7 @@ class TrainingData:
 
     @property
     def needs_no_true_label(self) -> bool:
-        """Whether a classifier could be fitted on the labels' names or the weak labels alone."""
+        """Whether a model could be fitted on the labels' names or the weak labels alone."""
         return bool(self.descriptions or self.weak)
 
     @property
@@ -154,7 +154,7 @@ def read_training_files(
     joined.name, joined.rows = ", ".join(part.name for part in parts), rows
     task = task or joined.infer_task()
     for part in parts:
-        if not part.has(task):
+        if not part.has(task) and not _is_queue_without_entities(part, task):
             part.dataset(task)  # This raises an error that names the file.
     blank = [row for row in rows if labels_of(row, task) is None and row.text.strip()]
     if task.startswith("textcat") and len(blank) >= FEWEST_UNLABELLED:
@@ -164,7 +164,10 @@ def read_training_files(
         log.info(f"{len(blank):,} rows are unlabelled texts (first: {blank[0].place}).")
     else:
         blank = []  # They are reported as skipped.
-    data = joined.dataset(task)
+    if listed and _is_queue_without_entities(joined, task):
+        data = Dataset(joined.name, task, [row for row in rows if row.entities is not None], [])
+    else:
+        data = joined.dataset(task)
     fair = [part.rows for path, part in zip(names, parts, strict=True) if path not in marked]
     gaps = gaps_in(fair, task, takes_skips=True)
     reviewed = {place for part in parts for place in not_at_random(part.rows, task)}
@@ -191,6 +194,12 @@ def read_training_files(
         warnings=gaps.warnings,
         skipped=[as_mistake(row) for row in gaps.skipped if not others],
     )
+
+
+def _is_queue_without_entities(file: LabelledFile, task: Task) -> bool:
+    """Whether a reviewer found no entity in any of these rows, as happens if entities are rare."""
+    done = [row for row in file.rows if row.entities is not None]
+    return task == "ner" and not file.has(task) and bool(done) and all(map(is_from_queue, done))
 
 
 def _one_population(rows: list[Row]) -> tuple[list[Row], list[Row]]:

@@ -16,7 +16,7 @@ from ..core.promises.protocol import Level
 from ..core.promises.refusal import MIN_DOCS, CalibrationError
 from ..files.labelled.dataset import Dataset
 from ..files.reviewed.draws import draw_of
-from ..files.rows import DataError, Row, counted, log
+from ..files.rows import DataError, GivenTokens, Row, counted, log
 from ..models.few_shot import similar_rows
 from ..pipeline.calibration.calibrate import install
 from ..pipeline.components.label_history import LabelHistory, record
@@ -66,7 +66,7 @@ _EXTRAS_UNUSED = (
 )
 _NETWORK_NEEDS_LABELS = (
     "A network cannot learn from --labels or --weak alone. Leave out --mode, --steps, --vectors "
-    "and --config, or give it labelled rows."
+    "and --config, and for entities or tags --encoder none. Or give it labelled rows."
 )
 
 
@@ -112,6 +112,8 @@ def train_and_calibrate(
         why = f"Chose the pretrained encoder {rival.encoder_name}. {reason}"
         recipe, rival = rival, None
         log.info(why)
+    if data.needs_no_true_label and not recipe.uses_extras:
+        _require_labels_for_a_network(data)
     few_docs = FEWEST_TEXTS <= distinct_texts(articles) < 5 * FEWEST_TEXTS
     if few_docs and not (calibration_share or recipe.keeps_docs_whole):
         data = _in_sentences(data)
@@ -149,11 +151,17 @@ def train_and_calibrate(
         _warn(_RANDOM_ROWS_LACKING.format(random=random, picked=history.n_picked), notes)
     if scored is None:
         # The report still needs evidence of the right type, so score a few rows and drop them.
-        some, label = holdout.comparison_rows, data.whole.labels[0]
-        rows = some.rows[:FEWEST_TEXTS] or [Row(label, label, labels=[label])]
+        some = holdout.comparison_rows
+        rows = some.rows[:FEWEST_TEXTS] or [_made_up_row(data.whole.labels[0])]
         scored = Scored.by_running(trained, some.subset(rows)).emptied()
     about = holdout.how_scored, why, notes, trained.left_out
     return TrainingResult(trained.nlp, trained.source.name, calibration, scored, *about)
+
+
+def _made_up_row(label: str) -> Row:
+    """A row that is annotated for every task."""
+    tokens = GivenTokens([label], [False], [True], [label])
+    return Row(label, label, labels=[label], entities=[], tokens=tokens)
 
 
 def _history(data: TrainingData) -> LabelHistory:
@@ -163,16 +171,17 @@ def _history(data: TrainingData) -> LabelHistory:
 
 def _checked_recipe(data: TrainingData, options: ModelOptions, given: Recipe | None) -> Recipe:
     """Choose the recipe unless one is given, and refuse data that is too little for it."""
-    if not data.needs_no_true_label:
+    if data.needs_no_true_label:
+        require_something_of_each_label(data)
+    else:
         require_enough(data.whole)
-        return given or choose_recipe(data, options)
-    require_something_of_each_label(data)
-    recipe = given or choose_recipe(data, options)
-    if not recipe.uses_extras:
-        if distinct_texts(data.whole) < FEWEST_TEXTS:
-            raise ValueError(_NETWORK_NEEDS_LABELS)
-        require_enough(data.whole)
-    return recipe
+    return given or choose_recipe(data, options)
+
+
+def _require_labels_for_a_network(data: TrainingData) -> None:
+    if distinct_texts(data.whole) < FEWEST_TEXTS:
+        raise ValueError(_NETWORK_NEEDS_LABELS)
+    require_enough(data.whole)
 
 
 def _warn(message: str, notes: list[str]) -> None:

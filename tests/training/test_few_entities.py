@@ -136,8 +136,10 @@ def test_when_a_network_is_trained_instead(cause, monkeypatch):
 
 
 def test_a_fold_is_a_weighted_ridge_regression_on_the_other_docs(encoder):
-    weights = np.linspace(0.2, 2, 60)
-    _, pipe, fit = fitted(encoder, TRAIN[:60], weights=weights)
+    is_weak, unmarked = np.arange(60) >= 40, [row | {"spans": []} for row in TRAIN[40:60]]
+    _, pipe, fit = fitted(encoder, TRAIN[:40] + unmarked, is_weak=is_weak)
+    assert fit.weak_weight < 1
+    weights = np.where(is_weak, fit.weak_weight, 1)
     fold, module = fit.folds[3], head_of(pipe.model).module
     docs, rest = fit.data.docs, np.flatnonzero(~fold.unseen)
     x, new = (
@@ -153,7 +155,7 @@ def test_a_fold_is_a_weighted_ridge_regression_on_the_other_docs(encoder):
 def test_folds_keep_relatives_together_or_part_them():
     rng = np.random.default_rng(0)
     groups, units = rng.integers(0, 150, 200), rng.integers(0, 60, 200)
-    folds = as_new_texts(runs_of(units) % 10, groups)
+    folds = as_new_texts(runs_of(units), 10, groups)
     assert len(folds) == 10 and (sum(fold.predicted for fold in folds) == 1).all()
     for predicted, unseen in folds:
         assert not np.isin(groups[~unseen], groups[predicted]).any()

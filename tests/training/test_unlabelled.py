@@ -164,8 +164,8 @@ def test_what_names_cannot_do_is_refused():
         trained(made_up(30, 1), labels=listed(INTENTS))
     with pytest.raises(ValueError, match="A network cannot learn"):
         trained(None, labels=listed(INTENTS), steps=5)
-    with pytest.raises(ValueError, match="are for classifiers"):
-        trained(TRAIN[:30], labels=listed(INTENTS), task="ner")
+    with pytest.raises(ValueError, match="A network cannot learn"):
+        trained(None, labels=listed(["PERSON"]), task="ner", encoder="none")
     with pytest.raises(ValueError, match="or else --labels or --weak"):
         trained(None, unlabelled=bare(TRAIN))
     assert not Path("model").exists()

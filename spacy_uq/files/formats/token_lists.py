@@ -10,7 +10,7 @@ from ...core.tag_schemes import TagScheme, scheme_of
 from ..read.annotation import are_spans, as_text, parsed, read_labels
 from ..read.class_names import UNLABELLED, is_number, name_of
 from ..read.column_roles import intent_among
-from ..read.columns import LABEL_NAMES, TEXT_NAMES, Columns, is_blank, plain_name
+from ..read.columns import LABEL_NAMES, SUGGESTION, TEXT_NAMES, Columns, is_blank, plain_name
 from ..read.protocol import Format, ReadContext, Sureness
 from ..read.records import Records
 from ..read.tags import Sentence, to_row, wrong_tag
@@ -81,7 +81,7 @@ def _layouts(records: Records, context: ReadContext) -> Iterator[_ListLayout]:
     for tokens_name in (*tokens, *texts, *unnamed):
         lengths = [len(_words(fields.get(tokens_name))) for fields in sample]
         for name in given if context.label_columns else columns:
-            if name in (*tokens, *texts, *unnamed) or max(lengths) < 2:
+            if name in (*tokens, *texts, *unnamed, SUGGESTION) or max(lengths) < 2:
                 continue
             tags = [_tags(fields.get(name)) for fields in sample]
             pairs = [

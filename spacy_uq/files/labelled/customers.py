@@ -109,3 +109,10 @@ def customers_to_hold_out(rows: Sequence[Row]) -> NDArray:
     numbers = customer_numbers([row.customer for row in rows])
     is_regular = np.bincount(numbers)[numbers] > _MOST_HELD_OUT * len(rows)
     return np.where(is_regular, NO_CUSTOMER, numbers)
+
+
+def customers_among(rows: Sequence[Row], labelled: Sequence[Row]) -> NDArray:
+    """Give each row its customer's number in `customers_to_hold_out(labelled)`, if it has one."""
+    numbers = customers_to_hold_out(labelled).tolist()
+    number_of = dict(zip((row.customer for row in labelled), numbers, strict=True))
+    return np.array([number_of.get(row.customer, NO_CUSTOMER) for row in rows], np.int64)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from ...core.predictions import Task
 from ..read.column_roles import SUGGESTED_BY
 from ..read.columns import DRAW, DRAWN, PICKED, RANDOM, SHORTLIST, SUGGESTION
+from ..read.named_entities import marks_of_names
 from ..read.served import has_audits
-from ..rows import Row
+from ..rows import DataError, Row
 
 _Span = tuple[int, int, str]
 
@@ -28,6 +29,7 @@ class Item(NamedTuple):
     suggestion: Any  # A label, a list of labels or tags, or a list of spans.
     shortlist: Sequence[str] = ()  # The likeliest labels, the best first.
     draw: str = ""  # Identifies a row that was drawn at random.
+    words: Sequence[str] = ()  # The tokens that a tagger's suggestion is for.
 
     @classmethod
     def of_entities(cls, row: Row, score: float, entities: Iterable[_Span]) -> "Item":
@@ -40,7 +42,9 @@ class Item(NamedTuple):
             ents = [(e["start_char"], e["end_char"], e["label"]) for e in result["ents"]]
             return cls.of_entities(row, score, ents)
         if task == "tagger":
-            return cls(row, score, [token["tag"] for token in result["tags"]])
+            tokens = [token for token in result["tags"] if not token["text"].isspace()]
+            words = [token["text"] for token in tokens]
+            return cls(row, score, [token["tag"] for token in tokens], words=words)
         return cls(row, score, result.get("labels", result.get("label")))
 
 
@@ -51,6 +55,21 @@ def _given(row: Row, task: Task) -> dict[str, Any]:
     if task == "textcat":
         return {"label": row.labels[0] if row.labels else None}
     return {"label": row.labels or None} if task == "textcat_multilabel" else {}
+
+
+def _by_name(row: Row, spans: list[dict[str, Any]]) -> Any:
+    """Give entities by their words, as in {"LOC": ["Bern"]}, which a person can correct in a cell.
+
+    A name stands for all its mentions. Where that would mean other entities, the offsets stay.
+    """
+    names = list(dict.fromkeys((span["text"], span["label"]) for span in spans))
+    try:
+        marked = sorted(mark[:3] for mark in marks_of_names(names, row.text, row.place))
+    except DataError:
+        return spans
+    if not spans or marked != [(span["start"], span["end"], span["label"]) for span in spans]:
+        return spans
+    return {label: [name for name, own in names if own == label] for _, label in names}
 
 
 def _in_words(suggestion: Any) -> str:
@@ -79,8 +98,8 @@ def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
 
 
 def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dict[str, Any]]:
-    for row, score, suggestion, shortlist, draw in items:
-        given = _given(row, task)
+    for row, score, suggestion, shortlist, draw, words in items:
+        given = {"words": list(words), "tags": []} if words else _given(row, task)
         about = {SUGGESTION: suggestion} | ({SHORTLIST: list(shortlist)} if shortlist else {})
         about |= {"score": score, "place": row.place}
         if not has_audits([row]):
@@ -90,12 +109,14 @@ def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dic
                 about[SHORTLIST] = " | ".join(shortlist)
             if task == "textcat_multilabel":
                 given["label"], about[SUGGESTION] = "|".join(row.labels or ()), "|".join(suggestion)
+            if task == "ner" and row.entities is None and not has_audits([row]):
+                about[SUGGESTION] = _by_name(row, suggestion)
             yield {"text": row.text, **given, **about, "input": row.other}
             continue
         meta = about | {SUGGESTION: _in_words(suggestion)}  # Prodigy shows `meta` to the reviewer.
         if shortlist:
             meta[SHORTLIST] = " | ".join(shortlist)
-        if own := next(iter(given.values()), None):
+        if own := given.get("spans") or given.get("label"):
             meta["labelled"] = _in_words(own)
         if task == "ner" and row.entities is None:
             given["spans"] = [span | {"source": SUGGESTED_BY} for span in suggestion] or None

@@ -1,5 +1,6 @@
 """Fitting the few-shot tagger in closed form, on all its Docs and without each fold of them."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ _TOKENS_A_BATCH = 4096
 _FEW_TOKENS = 0.4  # As a share of the number of features.
 _LINK_SCORES = 500_000  # The link is fitted on about this many pairs of a token and a tag, at most.
 _LINK_STEPS, _STEPS_FOR_A_FOLD = 12, 2
+# What a weak Doc may weigh, and what it weighs if there are too few true Docs to choose by.
+_WEAK_WEIGHTS, _USUAL_WEAK_WEIGHT, _DOCS_TO_CHOOSE = (1.0, 0.3, 0.1, 0.03, 0.01, 0.001), 0.3, 20
+_TOKENS_TO_CHOOSE = 5000
 
 
 class TaggedDocs(NamedTuple):
@@ -31,9 +35,7 @@ class TaggedDocs(NamedTuple):
 
     docs: Sequence[Doc]
     targets: Sequence[NDArray]  # Each token's tag, or a negative number if it has none.
-    # How far to trust the Doc's tags: the noise is divided by it. Below 1, they are not taken as
-    # the truth when the probabilities are tuned.
-    weights: NDArray
+    is_weak: NDArray  # Whether another model gave the tags.
     groups: NDArray  # The same for near-copies.
     units: NDArray  # The Doc's customer, or else its group.
 
@@ -59,7 +61,12 @@ class TaggerFit:
                 f"The few-shot tagger is fitted on at most {MAX_TOKENS:,} tokens, and these texts "
                 f"have {count:,}. Train a network on them, such as with --config ner."
             )
-        self.model, self.data, self.runs = model, data, runs_of(data.units)
+        self.model, self.data = model, data
+        can_choose = (~data.is_weak).sum() >= _DOCS_TO_CHOOSE
+        # These Docs are left out in turn, and tune the link. Weak ones do only for want of others.
+        self._tested = ~data.is_weak | ~can_choose
+        self.runs = runs_of(data.units, self._tested)
+        self.folds = as_new_texts(self.runs, N_FOLDS, data.groups)
         self.cache: StateCache = {}
         self._annotated = np.array([(tags >= 0).any() for tags in data.targets])
         encoder_of(model).load()
@@ -69,10 +76,11 @@ class TaggerFit:
         model.attrs["observed"] = np.unique(annotation_hashes(data.docs, data.targets)).tobytes()
 
         self._standardise()
-        self._totals = gram, moments = self._sums(self._annotated)
-        self._factor = _factorised(gram.clone())
-        self._network.weights.data = torch.cholesky_solve(moments, self._factor).contiguous()
-        self.folds = as_new_texts(self.runs % N_FOLDS, data.groups)
+        self.weak_weight = 1.0  # The noise of a weak Doc's tags is divided by this.
+        if data.is_weak.any():
+            self._weigh_weak_docs(_WEAK_WEIGHTS if can_choose else [_USUAL_WEAK_WEIGHT])
+        else:
+            self._solve(*self._sums(self._annotated))
         self._link_rows: _LinkRows | None = None
         self.readouts: list[Readout] = []  # One for each of `folds`.
         if len(self.folds) > 1 and self._annotated.any():
@@ -109,7 +117,7 @@ class TaggerFit:
     def _observations(self, mask: NDArray) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield the annotated tokens' features and one-hot tags, scaled to have equal noise."""
         one_hot = torch.eye(self._network.weights.shape[1])
-        root_weights = torch.tensor(self.data.weights, dtype=torch.float32).sqrt()
+        root_weights = torch.where(torch.from_numpy(self.data.is_weak), self.weak_weight**0.5, 1.0)
         for batch, tokens in self._batches(mask):
             (targets, doc), done = self._by_token(batch), 0
             for features in self._network.features(tokens):
@@ -127,6 +135,38 @@ class TaggerFit:
             gram += torch.from_numpy(features.numpy().T @ features.numpy())
             moments.addmm_(features.T, tags)
         return gram, moments
+
+    def _solve(self, gram: Tensor, moments: Tensor) -> None:
+        self._totals, self._factor = (gram, moments), _factorised(gram.clone())
+        self._network.weights.data = torch.cholesky_solve(moments, self._factor).contiguous()
+
+    def _weigh_weak_docs(self, choices: Sequence[float]) -> None:
+        """Lower the weak Docs' weight for as long as left-out true Docs are predicted better."""
+        true, weak = self._sums(~self.data.is_weak), self._sums(self.data.is_weak)
+
+        def solve_at(weight: float) -> None:
+            self.weak_weight = weight
+            self._solve(*(a.add(b, alpha=weight) for a, b in zip(true, weak, strict=True)))
+
+        least = math.inf
+        for weight in choices:
+            before = self.weak_weight
+            solve_at(weight)
+            if (error := self._left_out_error()) >= least:
+                solve_at(before)
+                return
+            least = error
+
+    def _left_out_error(self) -> float:
+        """The squared error of some thousands of true tags, each with its fold left out."""
+        error, count = 0.0, 0
+        for fold in self.folds:
+            if count < _TOKENS_TO_CHOOSE:
+                weights = self._weights_without(fold.unseen)
+                for features, tags in self._observations(fold.predicted & ~self.data.is_weak):
+                    error += float((features @ weights - tags).square().sum())
+                    count += len(tags)
+        return error
 
     def _weights_without(self, unseen: NDArray) -> Tensor:
         n_tokens = sum(len(self.data.docs[number]) for number in np.flatnonzero(unseen))
@@ -170,7 +210,7 @@ class TaggerFit:
 
     def _left_out_tokens(self, fitted: Iterable[tuple[Fold, Tensor]]) -> Iterator[_LinkRows]:
         """Yield a sample of the trusted tokens, as models that did not see them estimate them."""
-        network, trusted = self._network, self.data.weights >= 1
+        network, trusted = self._network, self._tested
         n_tokens = sum(len(self.data.docs[number]) for number in np.flatnonzero(trusted))
         share = _LINK_SCORES / max(n_tokens * network.weights.shape[1], 1)
         generator = torch.Generator().manual_seed(0)

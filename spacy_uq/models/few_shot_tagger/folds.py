@@ -19,20 +19,24 @@ class Fold(NamedTuple):
     unseen: NDArray  # The Docs that the fold's model is fitted without. It includes `predicted`.
 
 
-def runs_of(units: NDArray) -> NDArray:
-    """Number even runs of the file. The Docs of a unit go with the first of them."""
-    _, first, unit, sizes = np.unique(
-        units, return_index=True, return_inverse=True, return_counts=True
-    )
+def runs_of(units: NDArray, tested: NDArray | None = None) -> NDArray:
+    """Number even runs of the file. The Docs of a unit go with the first of them.
+
+    If only the Docs in the mask `tested` need a fold, a unit that has none of those gets -1.
+    """
+    some = units if tested is None else units[tested]
+    names, first, sizes = np.unique(some, return_index=True, return_counts=True)
     order, docs_before = first.argsort(), np.zeros_like(sizes)
     docs_before[order] = sizes[order].cumsum() - sizes[order]
-    run = docs_before * _RUNS // len(units)
-    return np.unique(run, return_inverse=True)[1][unit]  # A large unit may fill several runs.
+    # A large unit may fill several runs, so they are numbered again.
+    run = np.unique(docs_before * _RUNS // len(some), return_inverse=True)[1]
+    run_of = dict(zip(names.tolist(), run.tolist(), strict=True))
+    return np.array([run_of.get(unit, -1) for unit in units.tolist()])
 
 
-def as_new_texts(number: NDArray, groups: NDArray) -> list[Fold]:
-    """Make a fold for each `number`, whose model also lacks every near-copy of the fold's Docs."""
-    masks = (number == each for each in np.unique(number))
+def as_new_texts(runs: NDArray, count: int, groups: NDArray) -> list[Fold]:
+    """Deal the runs into `count` folds. A fold's model also lacks every near-copy of its Docs."""
+    masks = ((runs >= 0) & (runs % count == each) for each in range(min(count, runs.max() + 1)))
     return [Fold(mask, np.isin(groups, groups[mask])) for mask in masks]
 
 

@@ -11,6 +11,7 @@ from thinc.api import Model
 from torch import Tensor
 
 from ... import kernels
+from ..few_shot import encodings
 from ..nn.few_shot_tagger import N_LAYERS, TokenInputs
 from ..nn.tag_link import Surroundings
 from ..pretrained.frozen import encoder_of
@@ -43,12 +44,13 @@ def encode(model: Model, docs: Sequence[Doc]) -> list[Tensor]:
 
 
 def _states(model: Model, docs: Sequence[Doc], cache: StateCache | None) -> Tensor:
-    if cache is None:
+    kept = cache if (shared := encodings.in_use()) is None else shared
+    if kept is None:
         return torch.cat(encode(model, docs))
-    keys = [doc.to_array([ORTH, SPACY]).tobytes() for doc in docs]
-    if new := {key: doc for key, doc in zip(keys, docs, strict=True) if key not in cache}:
-        cache.update(zip(new, map(Tensor.half, encode(model, list(new.values()))), strict=True))
-    return torch.cat([cache[key] for key in keys]).float()
+    reader = f"{encoder_of(model).name} {model.attrs['scoring'].settings['window']}"
+    keys = [encodings.key(reader, doc.to_array([ORTH, SPACY]).tobytes().hex()) for doc in docs]
+    states = encodings.looked_up(kept, keys, docs, lambda new: map(Tensor.half, encode(model, new)))
+    return torch.cat(states).float()
 
 
 def _shapes(doc: Doc) -> list[tuple[bool, ...]]:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -141,24 +142,25 @@ class SequencePipe(TrainableSource):
         self,
         examples: Sequence[Example],
         customers: NDArray | None = None,
-        weights: NDArray | None = None,
+        is_weak: NDArray | None = None,
     ) -> TaggerFit:
         """Fit a `FewShotTagger` anew, on these examples alone.
 
         Examples that have one number in `customers` are left out together, as near-copies are.
-        `weights` says how far to trust each example's annotation, and is 1 by default.
+        `is_weak` marks those that another model annotated, which weigh less.
         """
         docs = [example.predicted for example in examples]
         targets = [gold.targets for gold in self._checked_gold(examples)]
         units = groups = copy_groups([doc.text for doc in docs])
         if customers is not None:
             units = np.where(customers == NO_CUSTOMER, groups, customers)
-        trust = np.ones(len(docs)) if weights is None else weights
-        data = TaggedDocs(docs, targets, trust, groups, units)
+        is_weak = np.zeros(len(docs), bool) if is_weak is None else is_weak
+        data = TaggedDocs(docs, targets, is_weak, groups, units)
         fit = TaggerFit(self.model, data, n_tags=len(self.tags), entities=self.task == "ner")
         learnt = (doc for doc, tags in zip(docs, targets, strict=True) if (tags != MISSING).any())
         training_texts.forget_all(self.model)
         training_texts.remember(self.model, (doc.text for doc in learnt))
+        training_texts.remember_weak(self.model, [doc.text for doc in compress(docs, is_weak)])
         return fit
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:

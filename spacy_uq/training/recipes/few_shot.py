@@ -1,7 +1,7 @@
 """The recipe for the few-shot classifier: a Gaussian process that is fitted in closed form."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,10 +18,10 @@ from ...core.copies import normalised, text_hashes
 from ...core.evidence import Docs, Evidence
 from ...core.judge import judge
 from ...core.predictions import Detail, Task
-from ...files.labelled.customers import customers_to_hold_out
+from ...files.labelled.customers import customers_among, customers_to_hold_out
 from ...files.labelled.dataset import Dataset
 from ...files.progress import progress
-from ...files.rows import Row, counted, log
+from ...files.rows import log
 from ...models.few_shot.architecture import ARCHITECTURES, MAX_ANCHORS
 from ...models.few_shot.fitting import FEWEST_UNLABELLED, Fitted
 from ...models.few_shot.inputs import Extras, KeptPool
@@ -32,12 +32,11 @@ from ...models.task import Batch
 from ...pipeline.components.textcat import UQTextCategorizer
 from ...pipeline.components.trainable import TrainableSource
 from ...pipeline.judging.gold import GOLD
-from ...stats.rates import NO_CUSTOMER
 from ..config import FEW_WORDS, ModelOptions, component_in, word_count
 from ..holdouts.leave_out import LeaveOut
 from ..holdouts.protocol import Holdout, LeftOutEvidence, Trained
 from ..labelled_files import TrainingData
-from .protocol import Recipe, TrialModel
+from .protocol import Recipe, TrialModel, about_weak_labels
 
 _CONFIG = "textcat_few_shot"
 _TRIAL_WORDS = 250_000  # The encoder must prove its worth on this many before it reads the rest.
@@ -97,7 +96,7 @@ class FewShotRecipe(Recipe):
         # One example is enough to set up the pipeline. The real fit follows.
         nlp.initialize(lambda: examples[:1] or [Example.from_dict(nlp.make_doc("text"), {})])
         customers = customers_to_hold_out(whole.rows)
-        extras = _extras(nlp, pipe, data, customers)
+        extras = _extras(nlp, pipe, data)
         if dev is not None:  # These rows are the training part of a split.
             extras = replace(extras, n_random=None)
         fitted = pipe.fit_closed_form(examples, customers, extras)
@@ -125,24 +124,15 @@ class FewShotRecipe(Recipe):
         log.info(message)
 
 
-def _extras(
-    nlp: Language, pipe: UQTextCategorizer, data: TrainingData, customers: NDArray
-) -> Extras:
-    """`customers` numbers the labelled rows. Other rows of those customers get the same numbers."""
-    number_of = dict(
-        zip((row.customer for row in data.whole.rows), customers.tolist(), strict=True)
-    )
-
-    def numbers(rows: Sequence[Row]) -> list[int]:
-        return [number_of.get(row.customer, NO_CUSTOMER) for row in rows]
-
-    weak = None
+def _extras(nlp: Language, pipe: UQTextCategorizer, data: TrainingData) -> Extras:
+    labelled, weak = data.whole.rows, None
     if data.weak:
         examples = list(data.sampled.subset(data.weak).examples(nlp))
-        weak = pipe.labelled_texts(examples, np.array(numbers(data.weak)))
+        weak = pipe.labelled_texts(examples, customers_among(data.weak, labelled))
     kept, n_random = data.kept_pool or KeptPool(), len(data.sampled.rows)
     kept.docs = kept.docs or [nlp.make_doc(row.text) for row in data.unlabelled]
-    return Extras(kept.docs, numbers(data.unlabelled), weak, data.descriptions, n_random, kept)
+    units = customers_among(data.unlabelled, labelled).tolist()
+    return Extras(kept.docs, units, weak, data.descriptions, n_random, kept)
 
 
 def _remarks(fitted: Fitted, data: TrainingData) -> Iterator[str]:
@@ -159,10 +149,7 @@ def _remarks(fitted: Fitted, data: TrainingData) -> Iterator[str]:
     if data.weak:
         settings = fitted.settings
         weight = settings.noise / (settings.noise + settings.weak_noise)
-        yield (
-            f"Learnt from the weak labels of {counted(fitted.n_weak, 'text')}, each weighing "
-            f"{weight:.2g} of a true label. They neither calibrate nor score the model."
-        )
+        yield about_weak_labels(fitted.n_weak, weight)
 
 
 def _update(nlp: Language, data: Dataset) -> None:

@@ -14,10 +14,10 @@ from thinc.api import Config
 
 from ...core.evidence import Evidence
 from ...core.predictions import Detail, Task
-from ...files.labelled.customers import customers_to_hold_out
+from ...files.labelled.customers import customers_among
 from ...files.labelled.dataset import Dataset
 from ...files.progress import progress
-from ...files.rows import log
+from ...files.rows import Row, log
 from ...files.spacing import is_unspaced
 from ...models.few_shot_tagger.architecture import ARCHITECTURE, predicting_with
 from ...models.few_shot_tagger.fitting import TaggerFit
@@ -27,11 +27,11 @@ from ...models.pretrained.frozen import encoder_of
 from ...pipeline.components.sequence import SequencePipe
 from ...pipeline.components.trainable import TrainableSource
 from ...pipeline.judging.collect import Collector
-from ..config import FEW_WORDS, ModelOptions, component_in, word_count
+from ..config import FEW_WORDS, ModelOptions, component_in
 from ..holdouts.leave_out import LeaveOut
 from ..holdouts.protocol import Holdout, LeftOutEvidence, Trained
 from ..labelled_files import TrainingData
-from .protocol import Recipe
+from .protocol import Recipe, about_weak_labels
 
 _CONFIG = "ner_few_shot"
 
@@ -40,14 +40,31 @@ def _has_few_words(data: TrainingData) -> bool:
     """Whether the task is entities or tags, and the rows are few enough for this recipe."""
     if data.task not in ("ner", "tagger"):
         return False
-    whole = data.whole
-    # In a script with no spaces each character is a token, which is five times the usual estimate.
-    unspaced = whole.subset(row for row in whole.rows if is_unspaced(row.text))
-    return word_count(whole) + 4 * word_count(unspaced) <= FEW_WORDS
+    return sum(map(_words, data.whole.rows)) <= FEW_WORDS
+
+
+def _words(row: Row) -> float:
+    """Estimate a row's tokens. In a script with no spaces, each character is one."""
+    return len(row.text) / (1 if is_unspaced(row.text) else 5)
+
+
+def _weak_rows(data: TrainingData) -> list[Row]:
+    """As many weak rows as the encoder reads in a few minutes. They are in random order."""
+    totals = np.cumsum([_words(row) for row in data.weak])
+    return list(data.weak[: max(int(totals.searchsorted(FEW_WORDS, "right")), 1)])
+
+
+def _remarks(data: TrainingData, fit: TaggerFit | None) -> Iterator[str]:
+    if fit is None:
+        yield "The model knows only its labels' names, and finds nothing yet. Go on with `review`."
+    elif count := int(fit.data.is_weak.sum()):
+        if count < len(data.weak):
+            yield f"Took a random {count:,} weak texts, which have about {FEW_WORDS:,} words."
+        yield about_weak_labels(count, fit.weak_weight)
 
 
 class FewShotTaggerRecipe(Recipe):
-    is_quick = True
+    is_quick = uses_extras = True
     keeps_docs_whole = True
     # Both are cased, and were trained to predict words. Sentence encoders do worse on names.
     english_encoder = "distilbert/distilroberta-base"
@@ -85,20 +102,24 @@ class FewShotTaggerRecipe(Recipe):
         return LeaveOut(data)
 
     def fit(self, data: TrainingData, dev: Dataset | None = None) -> Trained:
-        whole = data.whole
-        log.info(f"Reading {len(whole.rows):,} texts with {self.encoder_name}.")
+        whole, weak = data.whole, _weak_rows(data)
+        rows = [*whole.rows, *weak]
         nlp = load_model_from_config(self.config, auto_fill=True)
-        pipe, examples = nlp.get_pipe(self.component), list(whole.examples(nlp))
+        pipe, examples = nlp.get_pipe(self.component), list(whole.subset(rows).examples(nlp))
         assert isinstance(pipe, SequencePipe)
         if self.loaded_encoder is not None:
             encoder_of(pipe.model).hold(self.loaded_encoder)
         for label in whole.labels:
             pipe.add_label(label)
         # An example with no annotation is enough to set up the pipeline. The real fit follows.
-        nlp.initialize(lambda: [Example(examples[0].predicted, examples[0].predicted)])
-        fit = pipe.fit_closed_form(examples, customers_to_hold_out(whole.rows))
+        nlp.initialize(lambda: [Example.from_dict(nlp.make_doc("text"), {})])
+        if not rows:
+            return Trained(nlp, pipe, remarks=list(_remarks(data, None)))
+        log.info(f"Reading {len(rows):,} texts with {self.encoder_name}.")
+        is_weak = np.arange(len(rows)) >= len(whole.rows)
+        fit = pipe.fit_closed_form(examples, customers_among(rows, whole.rows), is_weak)
         left_out = _LeftOutDocs(nlp, pipe, fit, examples, whole, data.sampled, data.judged)
-        return Trained(nlp, pipe, left_out)
+        return Trained(nlp, pipe, left_out, list(_remarks(data, fit)))
 
 
 @dataclass(frozen=True)
@@ -112,7 +133,7 @@ class _LeftOutDocs:
     nlp: Language
     pipe: SequencePipe
     fit: TaggerFit
-    examples: Sequence[Example]  # Those of `whole`.
+    examples: Sequence[Example]  # Those of `whole`, and then the weak ones.
     whole: Dataset
     sampled: Dataset  # These rows come first in `whole`.
     judged: Dataset  # The sampled rows, with any skipped ones among them.
@@ -170,10 +191,11 @@ class _LeftOutDocs:
     def _curve(self) -> dict[int, float]:
         """The score on the sampled rows, after fitting on half of the Docs and on nine tenths."""
         fit, numbers = self.fit, range(len(self.sampled.rows))
-        halves = as_new_texts(fit.runs % 2, fit.data.groups)
+        halves = as_new_texts(fit.runs, 2, fit.data.groups)
         by_half = _by_doc(halves, [fit.without(half.unseen) for half in halves])
+        is_true = ~fit.data.is_weak
         return {
-            max(round(np.mean([(~fold.unseen).sum() for fold in folds])), 1): self._score(
+            max(round(np.mean([(is_true & ~fold.unseen).sum() for fold in folds])), 1): self._score(
                 numbers, readouts
             )
             for folds, readouts in ((halves, by_half), (fit.folds, self._as_new))
@@ -196,6 +218,6 @@ class _LeftOutDocs:
 
 
 def _by_doc(folds: Sequence[Fold], readouts: Sequence[Readout]) -> list[Readout]:
-    """Give each Doc the readout of the fold that predicts it. Every Doc must be in a fold."""
+    """Give each Doc the readout of the fold that predicts it. A weak Doc in no fold gets any."""
     fold_of: NDArray = np.array([fold.predicted for fold in folds]).argmax(axis=0)
     return [readouts[number] for number in fold_of]

@@ -9,6 +9,7 @@ from thinc.api import Config
 
 from ...core.predictions import Task
 from ...files.labelled.dataset import Dataset
+from ...files.rows import counted
 from ...models.pretrained.checkpoint import Checkpoint
 from ...pipeline.components.trainable import TrainableSource
 from ..config import ModelOptions, component_in
@@ -26,6 +27,13 @@ class TrialModel:
     finish: Callable[[], None] = lambda: None  # Teaches it the other rows, if it is chosen.
 
 
+def about_weak_labels(n_texts: int, weight: float) -> str:
+    return (
+        f"Learnt from the weak labels of {counted(n_texts, 'text')}, each weighing "
+        f"{weight:.2g} of a true label. They neither calibrate nor score the model."
+    )
+
+
 class Recipe(ABC):
     """Turns labelled rows into a trained source, and says how to get evidence about that source.
 
@@ -35,7 +43,7 @@ class Recipe(ABC):
 
     # Whether a fit takes seconds, so that a command may refit without being asked to.
     is_quick: ClassVar[bool] = False
-    # Whether it learns from unlabelled texts, weak labels and the labels' descriptions.
+    # Whether it learns from weak labels, and can start from the labels' names alone.
     uses_extras: ClassVar[bool] = False
     # Whether a few long Docs can train it uncut, because none has to be held out.
     keeps_docs_whole: ClassVar[bool] = False

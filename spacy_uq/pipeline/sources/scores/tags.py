@@ -128,8 +128,10 @@ class TokenScores:
         }
         return {"length": length} | {x: self._sum_by_doc(v) / length for x, v in by_token.items()}
 
-    def doubt_and_features(self) -> tuple[NDArray, NDArray]:
+    def doubt_by_doc(self, by_token: NDArray) -> NDArray:
         # A long text has more doubtful tokens but takes longer to label. Dividing by the root of
         # its length is a compromise between the sum and the mean.
-        total = self._sum_by_doc(closeness(self.probs, exclusive=True))
-        return total / np.sqrt(np.diff(self.tokens.bounds)), word_features(self.docs)
+        return self._sum_by_doc(by_token) / np.sqrt(np.diff(self.tokens.bounds))
+
+    def doubt_and_features(self) -> tuple[NDArray, NDArray]:
+        return self.doubt_by_doc(closeness(self.probs, exclusive=True)), word_features(self.docs)
