@@ -97,7 +97,7 @@ def train(
     ] = None,
     task: flags.TaskName = None,
     mode: Annotated[Mode | None, Flag("Train a network with this method.")] = None,
-    lang: Annotated[str | None, Flag("The language's code. Default: en.")] = None,
+    lang: Annotated[str | None, Flag("The language's code. Default: that of the texts.")] = None,
     vectors: flags.Vectors = None,
     encoder: Annotated[
         str | None, Flag("A Hugging Face model, or none. Default: a small one, where it pays.")
