@@ -150,6 +150,11 @@ def _conll(nlp: Language, folder: Path) -> Splits:
     return {split: _read(nlp, folder / f"{split}.conll", "conll", "ner") for split in SPLITS}
 
 
+def _conll_spanish(nlp: Language, folder: Path) -> Splits:
+    files = {"dev": "esp.testa", "test": "esp.testb"}
+    return {split: _read(nlp, folder / name, "conll", "ner") for split, name in files.items()}
+
+
 def _wikigold(nlp: Language, folder: Path) -> Splits:
     return {"test": _read(nlp, folder / "all.conll", "conll", "ner")}
 
@@ -207,6 +212,7 @@ CORPORA: dict[str, Callable[[Language, Path], Splits]] = {
     "germeval18": _germeval,
     "goemotions": _goemotions,
     "conll2003": _conll,
+    "conll2002_es": _conll_spanish,
     "wnut17": _conll,
     "wikigold": _wikigold,
     "tab": _tab,
