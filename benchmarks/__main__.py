@@ -31,6 +31,7 @@ BENCHMARKS = (
     "entity_encoders",
     "unlabelled",
     "labelling",
+    "page",
     "stopping",
     "exports",
     "comparison",

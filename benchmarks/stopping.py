@@ -18,7 +18,7 @@ from .runs import Workspace, kept
 from .tables import figure, table
 
 CORPORA = ()
-RISK, SITTINGS = 0.1, 200
+RISK, SITTINGS = 0.1, 300
 # The numbers of random rows at which the figures are read. Later looks differ less from each other.
 LOOKS = np.unique(np.geomspace(20, 1000, 100).astype(int))
 _FRESH = (np.arange(2000) + 0.5) / 2000
@@ -59,13 +59,16 @@ def _samples(world: World, rng: np.random.Generator, looks: NDArray) -> Iterator
 
 def sittings(world: World, risks: list[float], count: int, looks: NDArray = LOOKS) -> NDArray:
     """The share that each promise answers, as (risks, sittings, looks). A false one is negative."""
-    rng, shares = np.random.default_rng(0), np.zeros((len(risks), count, len(looks)))
+    rng, shares = np.random.default_rng(1), np.zeros((len(risks), count, len(looks)))
     for sitting in range(count):
         for look, (rank, right) in enumerate(_samples(world, rng, looks)):
             row, thresholds = np.arange(len(rank)), thresholds_between(rank)
             sampling = Sampling(row, row, np.ones(len(rank)), pooled=False)
             rates = precisions(rank, right, sampling, thresholds)
+            least = rates[0].p_values(world.level).min()
             for way, risk in enumerate(risks):
+                if least > risk:  # No threshold can pass, which saves the search.
+                    continue
                 lowest = precision_threshold(rates, world.level, risk, thresholds=thresholds)
                 if lowest is not None:
                     is_true = world.chance(_FRESH[lowest <= _FRESH]).mean() >= world.level

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .distillation import distill as distill
     from .evaluation import evaluate as evaluate
     from .exporting import export as export
+    from .labelling_page import label as label
     from .monitoring import monitor as monitor
     from .prediction import predict as predict
     from .redaction import redact as redact
@@ -51,6 +52,9 @@ COMMANDS = {
     ),
     "review": Listing(
         "reviewing", "Find what to label next, or the labels that are probably wrong."
+    ),
+    "label": Listing(
+        "labelling_page", "Label texts in a local page, which learns and shows the promise growing."
     ),
     "monitor": Listing(
         "monitoring", "Test the promises on reviewed rows, or look for drift in unlabelled ones."

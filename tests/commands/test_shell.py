@@ -50,7 +50,7 @@ def test_each_way_to_override_the_reading_of_a_file_has_a_flag():
 def test_only_the_commands_that_group_rows_offer_to():
     offering = {name for name in commands.COMMANDS if "group_column" in keywords_of(name)}
     judging = {"calibrate", "evaluate", "review", "scores", "monitor", "compare"}
-    assert offering == judging | {"train", "cascade", "distill"}
+    assert offering == judging | {"train", "label", "cascade", "distill"}
     rows = [{"text": f"Text {i}", "label": "ab"[i % 2], "customer": i // 4} for i in range(20)]
     assert "--group-column" not in run("convert", saved_rows(rows), "-o", "rows.spacy").output
 

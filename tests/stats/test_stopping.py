@@ -22,7 +22,7 @@ def chance_of_ever_passing(risk, level, looks=3000):
 @pytest.mark.parametrize("risk", [0.2, 0.1, 0.01, 0.001])
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.98])
 def test_the_risks_of_all_the_looks_stay_under_the_one_asked_for(risk, level):
-    assert 0.2 * risk < chance_of_ever_passing(risk_of_each_look(risk), level) <= 0.8 * risk
+    assert 0.1 * risk < chance_of_ever_passing(risk_of_each_look(risk), level) <= 0.6 * risk
 
 
 def test_stopping_at_the_luckiest_moment_breaks_only_the_usual_promise():
