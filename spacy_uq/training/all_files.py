@@ -3,7 +3,7 @@
 import random
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -63,6 +63,8 @@ def read_all_files(
     for name in files.weak:
         part = read_labelled(name, reading, task, [*(data.whole.rows if data else ())], known)
         task = task or part.infer_task()
+        earlier = {label for row in weak for label in labels_of(row, task) or ()}
+        part.rows = _spelt_alike(part.rows, task, earlier.union(known))
         weak += part.dataset(task).rows
     if task is None:
         log.info("With only names to go by, the task is textcat. For entities, pass --task ner.")
@@ -113,8 +115,28 @@ def _renamed(row: Row, name_of: Callable[[str], str]) -> Row:
     return row
 
 
+def _spelt_alike(rows: Sequence[Row], task: Task, known: Collection[str]) -> list[Row]:
+    """Spell each weak label as the known one that it differs from only in case or spacing.
+
+    If there is none, it takes its commonest spelling. A language model seldom keeps to one.
+    """
+    found = Counter(label for row in rows for label in labels_of(row, task) or ())
+    best_first = [*sorted(known), *(label for label, _ in found.most_common())]
+    spelling = {spelt_plainly(label): label for label in reversed(best_first)}
+
+    def respelt(label: str) -> str:
+        return label if label in known else spelling.get(spelt_plainly(label), label)
+
+    if changed := [label for label in found if respelt(label) != label]:
+        log.info(
+            f"Read {counted(sum(found[label] for label in changed), 'weak label')} in another "
+            f"spelling, such as {quoted(changed[0])} as {quoted(respelt(changed[0]))}."
+        )
+    return [_renamed(row, respelt) for row in rows]
+
+
 def _with_weak_rows(data: TrainingData, weak: Sequence[Row], seed: int) -> TrainingData:
-    """Add a sample of the weak rows, with their labels spelt as the true ones are.
+    """Add a sample of the weak rows.
 
     A language model may make a label up. If the labels were listed, a text with any other label
     counts as unlabelled, and so do the words of such an entity or tag.
@@ -122,15 +144,9 @@ def _with_weak_rows(data: TrainingData, weak: Sequence[Row], seed: int) -> Train
     sample = Sample(MAX_UNLABELLED, MOST_CHARACTERS, seed)
     sample.add(weak)
     known = set(data.whole.labels)
-    spelling = {spelt_plainly(label): label for label in sorted(known)}
-
-    def respelt(label: str) -> str:
-        return label if label in known else spelling.get(spelt_plainly(label), label)
-
     rows, unlabelled = [], list(data.unlabelled)
     new: Counter[str] = Counter()
     for row in _drawn(sample, "weak label"):
-        row = _renamed(row, respelt)
         new.update(unknown := [x for x in labels_of(row, data.task) or () if x not in known])
         if not (unknown and data.descriptions):
             rows.append(row)

@@ -241,6 +241,13 @@ def test_a_weak_label_that_was_made_up_is_not_learnt(caplog):
     assert [row.labels for row in data.weak if row.text == weak[1]["text"]] == [["topic_b"]]
 
 
+def test_weak_labels_alone_take_their_commonest_spelling(caplog):
+    weak = made_up(60, 2)
+    weak[0]["label"], weak[1]["label"] = "TOPIC_A", "Topic B"
+    data = read_all_files(TrainingFiles(weak=[saved_rows(weak)]), {}, None, model="model", seed=0)
+    assert data.whole.labels == list(TOPICS) and "kept apart" not in caplog.text
+
+
 def test_rows_that_were_not_drawn_at_random_get_no_promise():
     inbox = saved_rows(bare(made_up(300, 2)), "my inbox.jsonl")
     some = saved_rows(made_up(100, 1, ("topic_a", "topic_b")))
