@@ -13,7 +13,9 @@ import html
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from hashlib import blake2b
 from itertools import accumulate, chain, product
 from typing import NamedTuple
@@ -206,6 +208,14 @@ class Outline(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Outline":
+        if (kept := _KEPT.get()) is None:
+            return cls._worked_out(text)
+        if text not in kept:
+            kept[text] = cls._worked_out(text)
+        return kept[text]
+
+    @classmethod
+    def _worked_out(cls, text: str) -> "Outline":
         own, quoted = map(_clauses, _own_and_quoted(_without_markup(_folded(text))))
         if not own:  # A forwarded message says only what it quotes.
             own, quoted = quoted or [[normalised(text)]], []
@@ -215,6 +225,19 @@ class Outline(NamedTuple):
     def convincing_passages(self) -> NDArray:
         """The hashes of the passages that would make a near-copy, if they were a whole message."""
         return self.passages[self.passages[:, 1] == _CONVINCING, 0]
+
+
+_KEPT: ContextVar[dict[str, Outline] | None] = ContextVar("outlines", default=None)
+
+
+@contextmanager
+def reusing_outlines(kept: dict[str, Outline]) -> Iterator[None]:
+    """Within this block, each text's outline is worked out once, and then looked up in `kept`."""
+    token = _KEPT.set(kept)
+    try:
+        yield
+    finally:
+        _KEPT.reset(token)
 
 
 def contained_messages(outlines: Sequence[Outline], known: NDArray) -> dict[int, int]:

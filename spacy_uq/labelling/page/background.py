@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...core.copies import Outline, reusing_outlines
 from ...files.rows import DataError, log
 from ...models.few_shot import encodings
 from ...models.few_shot.vector_cache import keeping_vectors
@@ -55,6 +56,7 @@ class Background:
         self._encoder, self._risk = encoder, risk
         self._model: LiveModel | None = None
         self._encodings: encodings.Encodings = {}
+        self._outlines: dict[str, Outline] = {}
         self._sample_size = 0
         self._picked_for: object = None  # The fit that last chose picks.
         self._is_stopping = self._is_quiet = self._wants_doubts = False
@@ -123,7 +125,7 @@ class Background:
             self._model = LiveModel(self._desk, self._encoder, self._risk)
             _keep_out_of_collections()
         model, sample = self._model, self._model.sample
-        with encodings.reusing(self._encodings):
+        with encodings.reusing(self._encodings), reusing_outlines(self._outlines):
             if self.is_finishing:
                 result, now = self._finished_model(model)
             else:

@@ -71,7 +71,7 @@ def _quick_recipe(desk: Desk, options: ModelOptions) -> Recipe:
 
 
 class LiveModel:
-    """Call its methods inside `encodings.reusing`, so that no text is encoded twice."""
+    """Call its methods inside `encodings.reusing` and `reusing_outlines`, or they are slow."""
 
     def __init__(self, desk: Desk, encoder: str | None, risk: float) -> None:
         self._desk, self._options = desk, ModelOptions(lang=desk.lang, encoder=encoder)
@@ -86,6 +86,7 @@ class LiveModel:
             # This pipeline only encodes, so the inbox can be read before there is any label.
             self._reader = load_model_from_config(self.recipe.config, auto_fill=True)
             self._reader_model = self._reader.get_pipe(self.recipe.component).model  # type: ignore[attr-defined]
+            self.recipe.vocab = self._reader.vocab
             if self.recipe.loaded_encoder is not None:
                 encoder_of(self._reader_model).hold(self.recipe.loaded_encoder)
 

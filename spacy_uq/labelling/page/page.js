@@ -1,6 +1,6 @@
 // The figures, finishing, and moving between the views.
 
-const MILLISECONDS_A_POLL = 200;
+const MILLISECONDS_A_POLL = 150;
 let view = "card";
 let isClosed = false;
 let finishShown = "";

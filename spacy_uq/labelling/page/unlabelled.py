@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.batching import batched
-from ...core.copies import Outline, groups_of_outlines
+from ...core.copies import Outline, copy_groups
 from ...files.rows import Row
 from ...models.few_shot.architecture import MAX_UNLABELLED
 from ...models.few_shot.inputs import KeptPool
@@ -32,7 +32,6 @@ class UnlabelledSample:
         self._shuffle = [position for position, _ in inbox.draws(())]
         from_the_end = reversed(self._shuffle)
         self._positions = next(batched(from_the_end, self._length, MOST_CHARACTERS, MAX_UNLABELLED))
-        self._outlines: dict[str, Outline] = {}
         self._made_for: tuple[int, int] | None = None
         self._unlabelled: list[Row] = []
         self._kept = KeptPool()
@@ -52,16 +51,14 @@ class UnlabelledSample:
         unread = islice(self._positions, self.n_read, None)
         texts = [self._texts[at] for at in next(batched(unread, self._length, _CHARACTERS_A_STEP))]
         encode(texts)
-        self._outlines.update(zip(texts, map(Outline.of, texts), strict=True))
+        for text in texts:  # The outlines are kept, so that no one fit has to work them all out.
+            Outline.of(text)
         self.n_read += len(texts)
 
     def _unlike(self, others: Sequence[str]) -> dict[int, list[int]]:
         """Group the positions in use as near-copies, and drop the groups of `others`."""
         positions = self._positions[: self.size]
-        for text in set(others).difference(self._outlines):
-            self._outlines[text] = Outline.of(text)
-        texts = [*others, *(self._texts[at] for at in positions)]
-        groups = groups_of_outlines([self._outlines[text] for text in texts]).tolist()
+        groups = copy_groups([*others, *(self._texts[at] for at in positions)]).tolist()
         taken, found = set(groups[: len(others)]), dict[int, list[int]]()
         for position, group in zip(positions, groups[len(others) :], strict=True):
             if group not in taken:

@@ -86,7 +86,7 @@ class FewShotRecipe(Recipe):
     def fit(self, data: TrainingData, dev: Dataset | None = None) -> Trained:
         whole = data.whole
         self._announce(data.all_texts)
-        nlp = load_model_from_config(self.config, auto_fill=True)
+        nlp = load_model_from_config(self.config, vocab=self.vocab, auto_fill=True)
         pipe, examples = nlp.get_pipe(self.component), list(whole.examples(nlp))
         assert isinstance(pipe, UQTextCategorizer)
         if self.loaded_encoder is not None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+from spacy.vocab import Vocab
 from thinc.api import Config
 
 from ...core.predictions import Task
@@ -57,6 +58,8 @@ class Recipe(ABC):
         self.config, self.task, self.options = config, task, options
         # The encoder that the config names, if it is in memory already and need not be loaded.
         self.loaded_encoder: Checkpoint | None = None
+        # A vocabulary that already has the texts' words, for a classifier that is fitted often.
+        self.vocab: Vocab | bool = True
 
     @property
     def component(self) -> str:
