@@ -99,7 +99,8 @@ class _Corpus:
             about = scored.evidence, scored.answers, result.calibration, scored.texts
             return Assessment(result.component, *about).figures
 
-        trained = Trained(result.nlp, result.nlp.get_pipe(result.component))
+        pipe: Any = result.nlp.get_pipe(result.component)
+        trained = Trained(result.nlp, pipe)
         found = figures(Scored.by_running(trained, self.test))
         in_inbox = figures(Scored.by_running(trained, self.pool.subset(waiting))) if waiting else {}
         return {
@@ -113,7 +114,8 @@ class _Corpus:
     def day_one(self) -> tuple[Any, dict[str, torch.Tensor]]:
         """The model of names alone, and its view of each text."""
         nlp, texts = self.trained([], [], self.shuffled(0)).nlp, [row.text for row in self.rows]
-        model = nlp.pipeline[0][1].model
+        pipe: Any = nlp.pipeline[0][1]
+        model = pipe.model
         vectors = views(model, list(map(nlp.make_doc, texts)))
         return nlp, dict(zip(texts, vectors, strict=True))
 
@@ -222,10 +224,12 @@ _corpus = functools.lru_cache(maxsize=1)(_Corpus)
 
 
 def _draws(workspace: Workspace, name: str, run: Any, count: int) -> list[Any]:
+    def draw(seed: int) -> Any:
+        return run(_corpus(workspace, name), seed)
+
     return [
         kept(
-            _folder(workspace) / f"{name}{run.__name__}-{seed}.json",
-            lambda seed=seed: run(_corpus(workspace, name), seed),
+            _folder(workspace) / f"{name}{run.__name__}-{seed}.json", functools.partial(draw, seed)
         )
         for seed in range(count)
     ]
@@ -274,7 +278,7 @@ def _timed_rounds(workspace: Workspace) -> list[list[float]]:
     inbox.write_text("\n".join(label_of), encoding="utf-8")
     labels.write_text("\n".join(docs[0].cats), encoding="utf-8")
     queues: list[Path] = []
-    options = {"labels": labels, "unlabelled": inbox, "precision": _LEVEL, "force": True}
+    options: Any = {"labels": labels, "unlabelled": inbox, "precision": _LEVEL, "force": True}
     seconds = []
     for number in range(_TIMED_ROUNDS):
         started = time.process_time()

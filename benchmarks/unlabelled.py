@@ -119,7 +119,7 @@ def _train(
 
 def accuracy(nlp: Language, docs: Sequence[Doc]) -> float:
     """What `evaluate` gives as the accuracy, without its other figures, which take far longer."""
-    pipe = nlp.pipeline[0][1]
+    pipe: Any = nlp.pipeline[0][1]
     network = head_of(pipe.model).module
     best = (network.process(views(pipe.model, docs)).mean + network.base_rates).argmax(dim=1)
     return statistics.mean(doc.cats[pipe.labels[i]] for doc, i in zip(docs, best, strict=True))
@@ -239,7 +239,8 @@ def _costs(workspace: Workspace) -> dict[str, Record]:
     costs: dict[str, Record] = {}
     for name, nlp in models.items():
         nlp(timed[0])
-        size = len(nlp.pipeline[0][1].to_bytes(exclude=["vocab"])) / 1e6
+        pipe: Any = nlp.pipeline[0][1]
+        size = len(pipe.to_bytes(exclude=["vocab"])) / 1e6
         costs[name] = {"size": size, "batch": [], "single": []}
     for _ in range(_ROUNDS):
         for name, nlp in models.items():

@@ -184,7 +184,8 @@ def _without_copies(data: TrainingData) -> TrainingData:
     weak = [row for row, group in zip(data.weak, of_weak, strict=True) if group not in of_labelled]
     if overruled := len(data.weak) - len(weak):
         log.info(f"Left out {counted(overruled, 'weak label')} of texts that have a true one.")
-    taken, different = of_labelled.union(of_weak), {}
+    taken = of_labelled.union(of_weak)
+    different: dict[int, Row] = {}
     for row, group in zip(data.unlabelled, groups, strict=True):
         if group not in taken:
             different.setdefault(group, row)

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,7 +101,7 @@ class FewShotRecipe(Recipe):
         if dev is not None:  # These rows are the training part of a split.
             extras = replace(extras, n_random=None)
         fitted = pipe.fit_closed_form(examples, customers, extras)
-        left_out = fitted.left_out and _LeftOutTexts(nlp, pipe, fitted.left_out, data)
+        left_out = _LeftOutTexts(nlp, pipe, fitted.left_out, data) if fitted.left_out else None
         return Trained(nlp, pipe, left_out, list(_remarks(fitted, data)))
 
     def trial(self, holdout: Holdout) -> TrialModel:
@@ -216,9 +217,9 @@ class _LeftOutTexts:
         more = self.pipe.model.predict(Batch(docs, {"n_samples": self.pipe.n_samples}))
         numbers = range(len(distance) + len(docs))
         order = interleaved(numbers[: len(distance)], numbers[len(distance) :])
-        parts = zip((*output, distance), (*more, bank.distance_of(more.features)), strict=True)
-        *arrays, distance = (np.concatenate(both)[order] for both in parts)
-        return TextSamples(*arrays), distance
+        parts: Any = zip((*output, distance), (*more, bank.distance_of(more.features)), strict=True)
+        joined: list[Any] = [np.concatenate(both)[order] for both in parts]
+        return TextSamples(*joined[:-1]), joined[-1]
 
     def _bank(self) -> tuple[Bank, NDArray, NDArray]:
         """The bank, and each text's distance to the other texts and to those outside its block."""
