@@ -1,5 +1,6 @@
 """The frozen encoder's states, against those that transformers itself gives."""
 
+import onnx
 import pytest
 import spacy
 import torch
@@ -7,6 +8,7 @@ import torch
 from spacy_uq.models.few_shot.architecture import few_shot_classifier, read
 from spacy_uq.models.pretrained.checkpoint import Checkpoint
 from spacy_uq.models.pretrained.frozen import FrozenEncoder, encoder_of
+from spacy_uq.models.pretrained.graph import pruned
 from spacy_uq.models.pretrained.onnx_model import OnnxModel
 from spacy_uq.models.pretrained.token_features import token_states
 
@@ -39,6 +41,17 @@ def test_each_layer_is_as_the_model_gives_it(family, tmp_path):
     for window, states in found:
         expected = plain_states(encoder, TEXTS[window.text])[:, [0, 2, -1]]
         torch.testing.assert_close(states, expected, atol=1e-4, rtol=0)
+
+
+def test_a_converted_encoder_stops_at_the_last_layer_that_is_wanted(tmp_path):
+    encoder = loaded(tmp_path)
+    for window, states in encoder.states(encoder.checkpoint.windows(TEXTS[:2]), [1, 2]):
+        expected = plain_states(encoder, TEXTS[window.text])[:, [1, 2]]
+        torch.testing.assert_close(states, expected, atol=1e-4, rtol=0)
+    operators = onnx.load_from_string(
+        pruned(encoder.checkpoint.model.graph, ["layer_2"])
+    ).graph.node
+    assert [node.op_type for node in operators].count("Softmax") == 2
 
 
 def test_a_text_longer_than_the_window_is_read_whole(tmp_path):

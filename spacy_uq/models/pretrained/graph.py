@@ -5,7 +5,7 @@ x = graph.input("x", np.float32, ["rows"])
 saved = graph.to_bytes({"y": ((x - x.max()).exp(), ["rows"])})
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -198,6 +198,22 @@ class Graph:
         model = helper.make_model(self._proto, opset_imports=opsets, ir_version=_IR_VERSION)
         helper.set_model_props(model, metadata)
         return model.SerializeToString()
+
+
+def pruned(saved: bytes, outputs: Collection[str]) -> bytes:
+    """Keep only what these outputs need, in a graph from `to_bytes` that has no loop."""
+    model, needed = onnx.load_from_string(saved), set(outputs)
+    graph = model.graph
+    for number in reversed(range(len(graph.node))):
+        if needed.isdisjoint(graph.node[number].output):
+            del graph.node[number]
+        else:
+            needed.update(graph.node[number].input)
+    for named in (graph.initializer, graph.output):
+        for number in reversed(range(len(named))):
+            if named[number].name not in needed:
+                del named[number]
+    return model.SerializeToString()
 
 
 def _described(value: Value, shape: Sequence[str | int] | None) -> onnx.ValueInfoProto:

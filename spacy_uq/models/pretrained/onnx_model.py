@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,6 +33,7 @@ class OnnxModel(torch.nn.Module):
     def __init__(self, graph: bytes, settings: dict[str, Any]) -> None:
         super().__init__()
         self.graph, self.config = graph, SimpleNamespace(**settings)
+        self._latest: tuple[list[str], Any] = [], None
         # Fingerprints read a model's parameters, so the only one identifies the graph.
         self.checksum = fixed(torch.tensor(divmod(zlib.crc32(graph), 2**16), device="cpu").float())
 
@@ -42,19 +42,28 @@ class OnnxModel(torch.nn.Module):
         labels = [str(config.id2label[number]) for number in range(config.num_labels)]
         return cls(graph, {key: getattr(config, key) for key in _SETTINGS} | {"id2label": labels})
 
-    @cached_property
-    def _session(self) -> Any:
+    def _session_for(self, names: list[str]) -> Any:
+        """A session that gives these outputs. It is kept until other outputs are asked for."""
+        if (latest := self._latest)[0] == names:
+            return latest[1]
+        graph = self.graph
+        if {"logits", layer_names(self.config.num_hidden_layers)[-1]}.isdisjoint(names):
+            from .graph import pruned
+
+            graph = pruned(graph, names)  # ONNX Runtime would also run the layers after them.
         # Without this, ONNX Runtime reports its use to Microsoft. It must be set before the import.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Its own threads would not survive a fork.
-        return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._latest = names, session
+        return session
 
     def outputs(self, windows: Sequence[NDArray], names: list[str]) -> Iterator[list[NDArray]]:
         """Yield the named outputs for each window's ids, with as many threads as torch has."""
-        session, threads = self._session, min(torch.get_num_threads(), len(windows))
+        session, threads = self._session_for(names), min(torch.get_num_threads(), len(windows))
 
         def run(ids: NDArray) -> list[NDArray]:
             return session.run(names, {"ids": ids.astype(np.int64, copy=False)})
