@@ -68,7 +68,10 @@ def main() -> None:
             text = line.decode("utf-8-sig").rstrip("\r\n")
         except UnicodeDecodeError:
             sys.exit(f"Line {number} of standard input is not UTF-8. Save the texts as UTF-8.")
-        print(json.dumps(classify(text)), flush=True)
+        try:
+            print(json.dumps(classify(text)), flush=True)
+        except BrokenPipeError:  # The reader, such as `head`, has had enough.
+            os._exit(0)
 
 
 if __name__ == "__main__":
