@@ -17,6 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 Function = TypeVar("Function", bound=Callable)
 
 _njit: Any = numba.njit  # numba's type stubs lack some options, and lose the function's signature.
+_config: Any = config  # Its settings are made as it is imported, so the stubs lack them too.
 # Let the compiler reorder sums, so that it can vectorise them. The other fast-math flags stay off,
 # so that a NaN in the weights still shows in the output.
 _OPTIONS: dict[str, Any] = {
@@ -47,7 +48,7 @@ def _cache_in(locator: Any, function: Callable) -> FunctionCache:
             return cls(py_func, py_file)
 
     class Files(CompileResultCacheImpl):
-        _locator_classes = (Unchecked,)
+        _locator_classes = [Unchecked]
 
     class Cache(FunctionCache):
         _impl_class = Files
@@ -64,7 +65,7 @@ class _Caches(NullCache):
 
     def __init__(self, function: Callable) -> None:
         named, beside_the_source, of_the_user = CompileResultCacheImpl._locator_classes[:3]
-        locators = [named] if config.CACHE_DIR else [beside_the_source, of_the_user]
+        locators = [named] if _config.CACHE_DIR else [beside_the_source, of_the_user]
         self._caches = [_cache_in(locator, function) for locator in locators]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

@@ -104,7 +104,7 @@ def _whole_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
 def _scores(source: Any, checkpoint: Checkpoint | None, tokenizer: Tokenizer) -> scores.Scores:
     ids = Graph("head_").input("input_ids", np.int64, ["pieces"])
     if checkpoint is None:
-        pieces = map(tokenizer.id_to_token, range(tokenizer.get_vocab_size()))
+        pieces = (tokenizer.id_to_token(x) or "" for x in range(tokenizer.get_vocab_size()))
         text = scores.Text(ids, 0, 0, list(map(spelling.letters, pieces)))
     else:
         (window,), numbers = (
