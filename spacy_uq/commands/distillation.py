@@ -60,6 +60,9 @@ def distill(
     component: flags.Component = None,
     lang: Annotated[str | None, Flag("The language's code. Default: the teacher's.")] = None,
     vectors: flags.Vectors = None,
+    config: Annotated[
+        str | Path | None, Flag("The student's config: a file, or a name such as ner_fast.")
+    ] = None,
     steps: flags.Steps = None,
     seed: flags.Seed = 0,
     gpu: flags.Gpu = -1,
@@ -73,6 +76,7 @@ def distill(
     agreement: save student and teacher as a cascade that promises this.
     answers: the file that keeps the teacher's answers. By default it is OUTPUT.answers.
     label_map: what the student is to call the teacher's labels.
+    config: the config of a network, as a file or a shipped one's name. By default, the task's own.
 
     Returns how the two agree, on texts that neither was trained on.
     """
@@ -80,7 +84,7 @@ def distill(
         RoutingRequest.of(agreement, 0 if agreement is None else None, risk),
         label_map or {},
     )
-    inputs, models = [labelled, dev, data], [teacher, vectors]
+    inputs, models = [labelled, dev, data], [teacher, vectors, config]
     target = ModelOutput(output, report=True, force=force, source=inputs, models=models)
     kept = Path(answers or f"{target.path}.answers")
     if target.covers(kept):
@@ -92,7 +96,9 @@ def distill(
     rows = read_texts(data, {**reading, "label_column": None})
     reading["group_column"] = NO_COLUMN  # The labelled files carry no promise, so need no groups.
     stage = teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
-    options = ModelOptions(lang=lang, vectors=vectors, steps=steps, seed=seed, gpu=gpu)
+    options = ModelOptions(
+        lang=lang, vectors=vectors, config=config, steps=steps, seed=seed, gpu=gpu
+    )
     files = TeachingFiles(str(data), labelled, dev, reading, kept)
     student, nlp = teach_and_compare(stage, rows, files, renamed, wish, options)
     summary = cascade_in(nlp).summary

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
+from ..cascades.distillation.advice import how_to_distil
 from ..core.calibration.request import Request
 from ..files.reader import Reading
 from ..files.rows import log
@@ -156,6 +157,9 @@ def train(
             result = train_and_calibrate(rows, options, asked)
         names = ", ".join(Path(name).name for name in files.labelled or files.all)
         assessment = write_trained(result, target, output, names)
+    # A student would lack a redactor's promise.
+    if redact is None and (advice := how_to_distil(result.nlp, output, files.unlabelled)):
+        log.info(advice)
     if not report:
         log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
     return {assessment.component: assessment.figures}

@@ -87,10 +87,9 @@ class _FewShotTaggerLearner(SourceLearner):
 
     def _of_docs(self, docs: list[Doc], counts: Counter[int]) -> Iterator[tuple[NDArray, NDArray]]:
         model = self.source.model
-        has_seen_entities = head_of(model).module.weights[:, 1:].any()
         with predicting_with(model, None, {}):
             for scores in self.source.predict(docs):
-                if has_seen_entities:
+                if head_of(model).module.has_learnt:
                     doubt = closeness(scores.probs, exclusive=True)
                 else:  # It doubts all tokens alike, but entities are likelier among rare words.
                     doubt = 1 / np.array([counts[x.lower] for doc in scores.docs for x in doc])

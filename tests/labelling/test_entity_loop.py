@@ -151,3 +151,23 @@ def test_a_caller_that_fits_many_times_encodes_each_text_once(monkeypatch):
         learner_for(first.nlp, first.source).doubt_and_features([x["text"] for x in TRAIN[:10]])
         fitted(None, TRAIN[:10])
     assert len(read) == count >= 10
+
+
+def test_the_command_that_train_prints_makes_a_student(caplog):
+    caplog.set_level("INFO", "spacy_uq")
+    inbox = saved_rows(INBOX[40:], "inbox.jsonl")
+    train(None, unlabelled=inbox)
+    assert "distill" not in caplog.text
+    train(entities(TRAIN[:40]), unlabelled=inbox)
+    command = "distill model inbox.jsonl -o model-fast --config ner_fast --vectors en_core_web_lg"
+    assert f"`spacy-uq {command}`" in caplog.text
+    for options, cause in ({"config": "ner_few_shot"}, "network"), ({"vectors": "no"}, "download"):
+        with pytest.raises((ValueError, OSError), match=cause):
+            commands.distill("model", inbox, "model-fast", **options)
+    assert not Path("model-fast.answers").exists()
+    commands.distill("model", inbox, "model-fast", config="ner_fast", steps=1)
+    student = spacy.load("model-fast").get_pipe("uanet_ner")
+    assert student.n_samples == 4  # As in that config.
+    # The teacher's own rows would flatter the student, so they cannot calibrate it.
+    assert student.trained_on([row["text"] for row in TRAIN[:40]]).all()
+    assert not student.trained_on([row["text"] for row in HELD_OUT]).any()

@@ -9,13 +9,15 @@ from spacy.language import Language
 
 from ...files.reader import Reading
 from ...files.rows import Row, counted, log
+from ...pipeline.components import training_texts
+from ...pipeline.components.trainable import TrainableSource
 from ...training.config import ModelOptions
 from ..fitting import cascade_in, join
 from ..routing import RoutingRequest
 from ..strong_stage import StrongStage
 from ..text_file import fit_on_rows
 from .kept_replies import KeptReplies
-from .student import divide_texts, gold_rows, train_student
+from .student import check_student, divide_texts, gold_rows, train_student
 from .teaching import taught
 
 
@@ -40,6 +42,7 @@ def teach_and_compare(
 
     `renamed` gives the student's names for the teacher's labels.
     """
+    check_student(stage.source.task, options)
     names = {renamed.get(label, label) for label in stage.known or ()}
     gold, gold_dev = (
         [] if path is None else gold_rows(path, stage.source, names, files.reading).rows
@@ -52,6 +55,8 @@ def teach_and_compare(
         if asked.n_reused:
             log.info(f"Reused {counted(asked.n_reused, 'answer')} from {files.answers}.")
         student = train_student(lessons, gold, gold_dev, options, stage.nlp.lang)
+        if isinstance(stage.source, TrainableSource):
+            training_texts.inherit(student.pipeline[-1][1].model, stage.source.model)  # type: ignore[attr-defined]
         (learnt,) = student.pipe_labels.values()
         known = {theirs: ours for theirs, ours in renamed.items() if ours in learnt}
         nlp = join(student, stage.nlp, known, stage.component)

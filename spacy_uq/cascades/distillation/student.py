@@ -8,8 +8,10 @@ from itertools import compress
 from pathlib import Path
 
 from spacy.language import Language
+from spacy.util import is_package
 
 from ...core.copies import copy_groups, normalised
+from ...core.predictions import Task
 from ...core.promises.refusal import MIN_DOCS, CalibrationError
 from ...files.labelled.customers import customers_to_hold_out
 from ...files.labelled.dataset import Dataset, LabelledFile
@@ -19,9 +21,9 @@ from ...pipeline.sources.protocol import Source
 from ...stats.guarantees import needed_for_promise
 from ...stats.rates import NO_CUSTOMER
 from ...training.checks import FEWEST_TEXTS
-from ...training.config import ModelOptions
+from ...training.config import ModelOptions, load_config_for
 from ...training.labelled_files import TrainingData
-from ...training.model_choice import choose_recipe
+from ...training.model_choice import choose_recipe, recipe_for
 from ...training.parts import set_aside_dev
 from ...training.recipes.network import NetworkRecipe
 from ..fitting import candidates
@@ -47,6 +49,19 @@ def teacher_of(nlp: Language, component: str | None, label_map: Mapping[str, str
     if stage.known and (unknown := sorted(label_map.keys() - set(stage.known))):
         raise ValueError(f"--label-map has {unknown}, which are not among the teacher's labels.")
     return stage
+
+
+def check_student(task: Task, options: ModelOptions) -> None:
+    """Refuse a config or vectors that cannot be used, before the teacher is asked anything."""
+    if options.config is not None:
+        config = load_config_for(task, options.config, options)
+        if not isinstance(recipe_for(config, task, options), NetworkRecipe):
+            raise ValueError(f"A student must be a network, and {options.config} is not one.")
+    if (vectors := options.vectors) and not (is_package(vectors) or Path(vectors).exists()):
+        raise FileNotFoundError(
+            f"The vectors {vectors} are neither a folder nor an installed pipeline. To install one "
+            f"of spaCy's, run `python -m spacy download {vectors}`."
+        )
 
 
 def gold_rows(path: str | Path, teacher: Source, names: set[str], reading: Reading) -> Dataset:

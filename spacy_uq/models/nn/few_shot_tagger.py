@@ -50,6 +50,11 @@ class FewShotTagger(nn.Module):
         # How the weights would change with other training texts, by the jackknife.
         self.deviations = fixed(torch.zeros(N_FOLDS, n_features, n_labels))
 
+    @property
+    def has_learnt(self) -> bool:
+        """Whether it has seen an example of any tag but the first, which is "outside"."""
+        return bool(self.weights[:, 1:].any())
+
     def unit_states(self, states: Tensor) -> Tensor:
         """Standardise the states, and give each layer of each token a length of 1."""
         return F.normalize((states - self.centre) / self.spread, dim=2)

@@ -69,6 +69,13 @@ def remember_weak(model: Model, texts: Sequence[str]) -> None:
     _store(model, _WEAK, _unknown(model, _WEAK, map(_short_hash, texts)))
 
 
+def inherit(student: Model, teacher: Model) -> None:
+    """Count the teacher's training texts as the student's. They flatter the student too."""
+    for name in _TYPES:
+        theirs = _stored(teacher, name)
+        _store(student, name, theirs[~np.isin(theirs, _stored(student, name))].tolist())
+
+
 def has_weak_label(model: Model, texts: Iterable[str]) -> NDArray:
     """Tell which texts the model was trained on with a weak label, and so still lack a true one."""
     return _times_stored(model, _WEAK, map(_short_hash, texts)) > 0
