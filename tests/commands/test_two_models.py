@@ -83,12 +83,12 @@ def test_an_interrupted_distillation_does_not_pay_twice():
 @pytest.mark.parametrize("case", [MULTILABEL, NER], ids=str)
 def test_the_student_alone_with_labelled_rows(case):
     gold, teacher = saved_rows(TRAIN[:30]), saved_model(trained(case), "teacher")
-    dev = saved_rows(TRAIN[30:60], "dev.jsonl")
+    dev = saved_rows(HELD_OUT[:30], "dev.jsonl")
     options = "-o", "model", "--labelled", gold, "--dev", dev, "--steps", 8
     assert "30 of them labelled" in run("distill", teacher, unlabelled(ROWS), *options).stderr
     student = spacy.load("model").get_pipe(case.factory)
     assert student.trained_on([row["text"] for row in TRAIN[:30]]).any()
-    assert not student.trained_on([row["text"] for row in TRAIN[30:60]]).any()
+    assert not student.trained_on([row["text"] for row in HELD_OUT[:30]]).any()
     assert set(student.labels) <= set(trained(case).get_pipe(case.factory).labels)
 
 
