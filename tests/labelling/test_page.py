@@ -9,11 +9,13 @@ from pathlib import Path
 import pytest
 
 from spacy_uq import commands
+from spacy_uq.core.calibration.outlook import answered_after
 from spacy_uq.core.copies import normalised
 from spacy_uq.files.rows import DataError
 from spacy_uq.labelling.page.background import Background
 from spacy_uq.labelling.page.desk import Conflict
 from spacy_uq.labelling.page.entries import SKIP, training_data
+from spacy_uq.labelling.page.figures import figures_of
 from spacy_uq.labelling.page.folder import WorkFolder
 from spacy_uq.labelling.page.live_model import Hint, LiveModel
 from spacy_uq.labelling.page.starting import Start, open_desk
@@ -93,6 +95,18 @@ def test_a_skipped_random_row_is_a_mistake_even_at_the_end(task):
     for chosen in {"textcat": [None], "textcat_multilabel": [answers.chosen, evidence.truth]}[task]:
         assert not evidence.correct(replace(answers, chosen=chosen))[is_skipped].any()
     assert sum(is_skipped) == 40 and calibration.summary["accuracy"] <= 0.5
+
+
+def test_the_forecast_sees_a_promise_coming_and_then_says_when_to_stop():
+    with desk_for(earlier=[saved_rows(made_up(120, 2))], precision=0.9) as desk:
+        model = LiveModel(desk, "none", 0.1)
+        label(desk, 45)
+        early = figures_of(model.fit(desk.now), model.data, 0.9)
+        assert answered_after(model.result.calibration, 0.99, 3, 1) == 0
+        label(desk, 130)
+        late = figures_of(model.fit(desk.now), model.data, 0.9)
+    assert early.answered == 0 and early.gain > 0.5 and not early.is_enough
+    assert late.answered > 0.8 and late.gain < 0.03 and late.is_enough
 
 
 def test_later_commands_still_allow_for_the_stop():

@@ -14,6 +14,7 @@ from ...training.run import TrainingResult
 # More labels hardly help if the next few hundred would each add under a point. A forecast from
 # fewer random rows is too rough to say so.
 _HUNDREDS_AHEAD, _LITTLE, _ROWS_TO_ADVISE = 3, 0.01, 100
+_MOST_LUCK = 0.1
 _TOO_FEW = f"The figures begin once {FEWEST_TEXTS} different random rows have a label."
 
 
@@ -42,9 +43,11 @@ def figures_of(result: TrainingResult, data: TrainingData, level: float) -> Figu
         more_random = random_count(level, n_random, n_labels - n_random, count)
         return answered_after(calibration, level, 1 + more_random / n_random, 1 + count / n_labels)
 
-    # A sample that has been unlucky will probably catch up, which counts as a gain.
     answered = summary.get("answered", 0.0)
-    now, soon, later = min(forecast(0), answered), forecast(100), forecast(100 * _HUNDREDS_AHEAD)
+    now, soon, later = map(forecast, (0, 100, 100 * _HUNDREDS_AHEAD))
+    # An unlucky sample will probably catch up, which counts as a gain. A lucky one has already had
+    # its gain, which matters where the forecast jumps from a refusal to a promise.
+    now = min(max(now, answered - _MOST_LUCK), answered)
     gain, can_advise = max(soon - now, 0), n_random >= _ROWS_TO_ADVISE
     if refusal := summary["refused"].get(Precision.name):
         is_enough = can_advise and not later and not refusal["more_labels"]
