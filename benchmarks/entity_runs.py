@@ -87,7 +87,7 @@ def written(workspace: Workspace, name: str, rows: Iterable[Row]) -> Path:
 
 
 def trained(
-    workspace: Workspace, rows: Iterable[Row], encoder: str | None = None, **levels: float
+    workspace: Workspace, rows: Iterable[Row], encoder: str | None = None, **levels: Any
 ) -> Language:
     """The pipeline that `train` would save."""
     data = read_training_files([written(workspace, "train", rows)], [], {}, "ner")

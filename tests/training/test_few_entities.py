@@ -101,6 +101,9 @@ def test_a_redactor_is_promised_on_every_row_and_saves_no_word():
     (fresh,) = commands.evaluate(nlp, entities(HELD_OUT, "fresh.jsonl")).values()
     assert fresh["promises"]["redact"]["verdict"] in ("kept", "within noise")
     assert fresh["promises"]["redact"]["innocent_hidden"] < 0.2
+    pipe = nlp.get_pipe("uanet_ner")
+    (scores,) = pipe.predict([doc := nlp.make_doc(TEXTS[0])])
+    assert scores.states.shape == (len(doc), 48)  # The word model reads the encoder's middle layer.
     assert any(spacy_uq.redact(doc) != doc.text for doc in nlp.pipe(TEXTS))
     assert not any(b"Zorblat" in p.read_bytes() for p in Path("model").rglob("*") if p.is_file())
 

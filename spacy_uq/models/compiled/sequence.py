@@ -24,6 +24,7 @@ class Labelled(NamedTuple):
     draft: Measures
     refined_tokens: NDArray
     refined: NDArray  # (refined tokens, labels) probabilities
+    states: NDArray | None = None  # (tokens, width) from a frozen encoder, for redaction to read
 
 
 class CompiledLabeller:

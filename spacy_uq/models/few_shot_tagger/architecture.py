@@ -15,7 +15,7 @@ from thinc.api import Model, Optimizer, noop
 from ...stats.entropy import measure
 from ..border import LazyModuleShim, Training
 from ..compiled.sequence import Labelled
-from ..nn.few_shot_tagger import FewShotTagger, Readout
+from ..nn.few_shot_tagger import N_LAYERS, FewShotTagger, Readout
 from ..nn.network import Loss
 from ..pretrained.frozen import FrozenEncoder
 from ..task import Batch, Scoring, network_of
@@ -137,4 +137,5 @@ def _forward(model: Model, batch: Batch, is_train: bool) -> tuple[Any, Callable]
         probs = head.module.probabilities(tokens, head.stand_in)
         samples = probs[:, None]
     measures = measure(samples.numpy(), exact=probs.numpy())
-    return Labelled(measures, np.zeros(0, int), measures.probs[:0]), lambda _: None
+    states = tokens.states[:, N_LAYERS // 2].half().numpy()
+    return Labelled(measures, np.zeros(0, int), measures.probs[:0], states), lambda _: None

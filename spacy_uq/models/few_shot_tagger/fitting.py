@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -169,7 +170,7 @@ class TaggerFit:
         return error
 
     def _weights_without(self, unseen: NDArray) -> Tensor:
-        n_tokens = sum(len(self.data.docs[number]) for number in np.flatnonzero(unseen))
+        n_tokens = sum(map(len, compress(self.data.docs, unseen)))
         if n_tokens < _FEW_TOKENS * len(self._factor):
             return self._weights_without_a_few(unseen)
         pairs = zip(self._totals, self._sums(unseen), strict=True)
@@ -211,7 +212,7 @@ class TaggerFit:
     def _left_out_tokens(self, fitted: Iterable[tuple[Fold, Tensor]]) -> Iterator[_LinkRows]:
         """Yield a sample of the trusted tokens, as models that did not see them estimate them."""
         network, trusted = self._network, self._tested
-        n_tokens = sum(len(self.data.docs[number]) for number in np.flatnonzero(trusted))
+        n_tokens = sum(map(len, compress(self.data.docs, trusted)))
         share = _LINK_SCORES / max(n_tokens * network.weights.shape[1], 1)
         generator = torch.Generator().manual_seed(0)
         for fold, weights in fitted:

@@ -93,9 +93,11 @@ class SequencePipe(TrainableSource):
         tokens = Tokens(docs)
         arguments: dict[str, Any] = {"breaks": tokens.breaks, "word": tokens.word}
         arguments |= {"n_samples": self.n_samples, "threshold": threshold}
-        draft, refined_tokens, refined = self.model.predict(task.Batch(docs, arguments))
+        draft, refined_tokens, refined, states = self.model.predict(task.Batch(docs, arguments))
         draft, undecoded = self._checked(draft), np.empty(0)
-        scores = self.scores_class(tokens, self.labels, draft, refined_tokens, refined, undecoded)
+        scores = self.scores_class(
+            tokens, self.labels, draft, refined_tokens, refined, undecoded, states=states
+        )
         scores.tags = self.decode(scores)
         return scores
 
