@@ -16,18 +16,10 @@ from .tables import table
 # For each corpus: its language, and how many of its dev sentences make about 4,000 words.
 SAMPLES = {"conll2003": ("en", 250), "conll2002_es": ("es", 150)}
 CORPORA = tuple(SAMPLES)
+# The tagger's default encoder, and the classifier's.
 ENCODERS = {
-    "conll2003": (
-        FewShotTaggerRecipe.english_encoder,
-        ENGLISH_ENCODER,
-        "FacebookAI/roberta-base",
-        FewShotTaggerRecipe.multilingual_encoder,
-    ),
-    "conll2002_es": (
-        FewShotTaggerRecipe.multilingual_encoder,
-        MULTILINGUAL_ENCODER,
-        "FacebookAI/xlm-roberta-base",
-    ),
+    "conll2003": (FewShotTaggerRecipe.english_encoder, ENGLISH_ENCODER),
+    "conll2002_es": (FewShotTaggerRecipe.multilingual_encoder, MULTILINGUAL_ENCODER),
 }
 
 
