@@ -28,6 +28,7 @@ BENCHMARKS = (
     "few_promises",
     "multilabel",
     "few_entities",
+    "entity_loop",
     "entity_encoders",
     "unlabelled",
     "labelling",
