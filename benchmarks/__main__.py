@@ -53,6 +53,7 @@ BENCHMARKS = (
     "shares",
     "reviewing",
     "command_line",
+    "serving",
 )
 
 
