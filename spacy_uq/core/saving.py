@@ -8,7 +8,7 @@ import numpy as np
 
 from .plugins import load_plugins
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Saved = TypeVar("Saved", bound=type)
 _KIND = "@kind"
 _CLASSES: dict[str, type] = {}

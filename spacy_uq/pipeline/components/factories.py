@@ -103,6 +103,7 @@ def make_multilabel(
         "n_samples": 8,
         "threshold": None,
         "spans_key": None,
+        "overwrite_ents": None,
         "scorer": {"@scorers": "spacy-uq.EntityScorer.v1"},
     },
     default_score_weights={
@@ -121,6 +122,7 @@ def make_ner(
     n_samples: int,
     threshold: float | None,
     spans_key: str | None,
+    overwrite_ents: bool | None,
     scorer: Callable | None,
 ) -> Pipe:
     from .ner import UANetEntityRecognizer
@@ -132,6 +134,7 @@ def make_ner(
         n_samples=n_samples,
         threshold=threshold,
         spans_key=spans_key,
+        overwrite_ents=overwrite_ents,
         scorer=scorer,
     )
 
@@ -188,9 +191,11 @@ def make_confidence(
 @Language.factory(
     "uq_huggingface",
     assigns=["doc._.uq"],
-    default_config={"model": "", "spans_key": None},
+    default_config={"model": "", "spans_key": None, "overwrite_ents": None},
 )
-def make_huggingface(nlp: Language, name: str, model: str, spans_key: str | None) -> Pipe:
+def make_huggingface(
+    nlp: Language, name: str, model: str, spans_key: str | None, overwrite_ents: bool | None
+) -> Pipe:
     from .huggingface import HuggingFace
 
-    return HuggingFace(nlp, name, model, spans_key)
+    return HuggingFace(nlp, name, model, spans_key, overwrite_ents)

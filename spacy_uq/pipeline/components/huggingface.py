@@ -12,32 +12,39 @@ from ...core.predictions import Task
 from ...models.pretrained.checkpoint import Checkpoint
 from ...models.pretrained.classifier import CheckpointClassifier
 from ..annotation.answering import annotate_docs
+from ..annotation.earlier_entities import surviving_tokens
 from ..annotation.tagging import set_entities, set_tags
 from ..annotation.writing import Destination
 from ..judging.scorers import SCORERS
 from ..sources.validity.fingerprint import Fingerprint
 from .huggingface_scores import HuggingFaceScorer
+from .overwriting import OverwritesEntities
 from .saved_parts import Parts
 from .untrained import UntrainedSource
 
-_SETTERS = {"ner": set_entities, "tagger": set_tags}
 
-
-class HuggingFace(UntrainedSource):
+class HuggingFace(OverwritesEntities, UntrainedSource):
     """Runs a Hugging Face model on Docs.
 
     The model is fetched at its first use and not on construction, because a saved pipeline brings
     its own copy and must load with no network.
     """
 
-    def __init__(self, nlp: Language, name: str, model: str, spans_key: str | None) -> None:
+    def __init__(
+        self,
+        nlp: Language,
+        name: str,
+        model: str,
+        spans_key: str | None,
+        overwrite_ents: bool | None,
+    ) -> None:
         if not model:
             raise ValueError(
                 f"{name} needs the name or folder of a Hugging Face model, such as "
                 'config={"model": "dslim/bert-base-NER"}.'
             )
         super().__init__(nlp, name)
-        self.model_name, self.spans_key = model, spans_key
+        self.model_name, self.spans_key, self.overwrite_ents = model, spans_key, overwrite_ents
         # Choose the device now, because the first use may be in another thread.
         self._device = get_torch_default_device()
         self._scorer: HuggingFaceScorer | None = None
@@ -77,15 +84,17 @@ class HuggingFace(UntrainedSource):
         return Fingerprint(self.load().checksum(), self.load().settings)
 
     def predict(self, docs: Iterable[Doc]) -> list[Any]:
-        return self.load().score(docs, self.name)
+        return self.load().score(docs, self)
 
     def annotate(self, docs: Sequence[Doc]) -> None:
         scores = self.predict(docs)
-        if setter := _SETTERS.get(self.task):
-            for part in scores:
-                for label in self.labels:
-                    part.docs[0].vocab.strings.add(label)
-                setter(part)
+        for part in scores if self.task in ("ner", "tagger") else ():
+            for label in self.labels:
+                part.docs[0].vocab.strings.add(label)
+            if self.task == "ner":
+                set_entities(part, surviving_tokens(part, self.name))
+            else:
+                set_tags(part)
         where = Destination(self, self.labels, True, self.spans_key)
         annotate_docs(docs, scores, where, self.calibration.current())
 

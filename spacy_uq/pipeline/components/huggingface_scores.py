@@ -14,6 +14,7 @@ from ...models.pretrained.classifier import CheckpointClassifier
 from ...models.pretrained.words import WordScores, joined, on_words, whole_word_starts
 from ...stats.entropy import measure
 from ...stats.iob import TaggerLabels, across_hyphens, as_biluo
+from ..annotation.earlier_entities import Recogniser
 from ..annotation.tagging import decode_entities, decode_tags
 from ..sources.scores.entities import EntityScores
 from ..sources.scores.tags import MISSING, TokenScores
@@ -67,7 +68,9 @@ class HuggingFaceScorer:
             self._checksum = versions, int(checkpoint.fingerprint(), 16)
         return self._checksum[1]
 
-    def score(self, docs: Iterable[Doc], component: str) -> list[TextScores] | list[TokenScores]:
+    def score(
+        self, docs: Iterable[Doc], component: Recogniser
+    ) -> list[TextScores] | list[TokenScores]:
         batches = by_token_count(docs, len(self.labels))
         if self.classifier.checkpoint.head == "sequence":
             return [self._texts(batch) for batch in batches]
@@ -98,7 +101,7 @@ class HuggingFaceScorer:
         pairs = zip(self.classifier.pieces(texts), places, strict=True)
         return joined([on_words(pieces, *place) for pieces, place in pairs])
 
-    def _entities(self, tokens: Tokens, component: str) -> TokenScores:
+    def _entities(self, tokens: Tokens, component: Recogniser) -> TokenScores:
         assert self._scheme is not None
         probs, shared, skipped = self._words(tokens)
         letters = across_hyphens(self._scheme.letters(probs), _inner_hyphens(tokens))
@@ -107,10 +110,10 @@ class HuggingFaceScorer:
         scores.tags = decode_entities(scores, component)
         return scores
 
-    def _tags(self, tokens: Tokens, component: str) -> TokenScores:
+    def _tags(self, tokens: Tokens, component: Recogniser) -> TokenScores:
         probs, _, skipped = self._words(tokens)
         # Make skipped tokens certain, so that they add no entropy.
         probs[skipped] = np.arange(len(self.labels)) == 0
         scores = TokenScores.unrefined(tokens, self.labels, probs)
-        scores.tags = np.where(skipped, MISSING, decode_tags(scores, component))
+        scores.tags = np.where(skipped, MISSING, decode_tags(scores, component.name))
         return scores

@@ -12,13 +12,25 @@ from ...core.predictions import Detail
 from ..judging.collect import Collector
 from ..sources.protocol import EndedPromise, Purpose
 from ..sources.validity.calibration_slot import CalibrationSlot
+from ..sources.validity.fingerprint import Host
 
 
 class SourceDefaults:
-    """`Source` documents each of these methods."""
+    """`Source` documents each of the public methods."""
 
+    name: str
+    host: Host
     calibration: CalibrationSlot
     predict: Callable[..., Any]
+
+    def _keep_in_config(self, setting: str, value: Any) -> None:
+        """Copy a setting that was assigned as an attribute into the config, so that it is saved."""
+        nlp = self.host.nlp
+        if (self.name, self) in nlp.components:
+            nlp.get_pipe_config(self.name)[setting] = value
+
+    def _migrate(self, version: int) -> None:
+        """Adjust the settings of a component that is being loaded from this format."""
 
     def collector_class(self, purpose: Purpose) -> type[Collector]:
         return Collector

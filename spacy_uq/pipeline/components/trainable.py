@@ -75,12 +75,6 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         self._n_samples = value
         self._keep_in_config("n_samples", value)
 
-    def _keep_in_config(self, setting: str, value: Any) -> None:
-        """Copy a setting that was assigned as an attribute into the config, so that it is saved."""
-        nlp = self.host.nlp
-        if (self.name, self) in nlp.components:
-            nlp.get_pipe_config(self.name)[setting] = value
-
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(self.cfg["labels"])
@@ -312,6 +306,7 @@ class TrainableSource(SourceDefaults, TrainablePipe):
                 self.vocab.strings.add(label)
         parts.restore("model", self.model.from_bytes)
         self._checksum.forget()
+        self._migrate(version)
         folder = parts.folder if version == 1 else None
         settings = format_1.settings_as_saved(folder, self.scoring_settings())
         parts.restore(

@@ -94,7 +94,7 @@ class UntrainedSource(SourceDefaults, Pipe):
         return parts
 
     def _restore(self, parts: Parts) -> None:
-        parts.cfg()
+        self._migrate(parts.cfg()["format_version"])
         parts.restore("calibration", partial(self.calibration.from_bytes, folder=parts.folder))
 
     def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:

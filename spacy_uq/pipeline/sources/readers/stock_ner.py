@@ -26,6 +26,12 @@ from .kept_outputs import KeptOutputs
 from .protocol import StockReader
 
 
+def trained_labels(ner: Any) -> list[str]:
+    """List the labels that `ner` was trained on, without those that it has adopted from a ruler."""
+    seen = set(range(ner.moves.n_moves)) - ner.model.attrs["unseen_classes"]
+    return sorted({ner.moves.get_class_name(move)[2:] for move in seen} - {""})
+
+
 class StockNerReader(StockReader):
     task: Task = "ner"
     reads = "ents"
@@ -41,10 +47,7 @@ class StockNerReader(StockReader):
 
     @property
     def labels(self) -> Sequence[str]:
-        """The labels that `ner` was trained on, without those that it has adopted from a ruler."""
-        moves = self.pipe.moves
-        seen = set(range(moves.n_moves)) - self.pipe.model.attrs["unseen_classes"]
-        return sorted({moves.get_class_name(move)[2:] for move in seen} - {""})
+        return trained_labels(self.pipe)
 
     @property
     def _models(self) -> Sequence[Model]:

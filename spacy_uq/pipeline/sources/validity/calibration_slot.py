@@ -36,7 +36,7 @@ class CalibrationSlot:
     """Holds one source's calibration, with the fingerprint that it was fitted under."""
 
     def __init__(self, owner: _Owner) -> None:
-        self._owner, self._inputs = owner, Inputs(owner)
+        self._owner, self.inputs_of_source = owner, Inputs(owner)
         self.clear()
 
     def clear(self) -> None:
@@ -48,7 +48,7 @@ class CalibrationSlot:
 
     def inputs(self) -> Mapping[str, int]:
         """Checksum the source's inputs, and those of any sources inside it."""
-        inputs = self._inputs.now()
+        inputs = self.inputs_of_source.now()
         for inner in inner_pipelines_of(self._owner):
             own = inner.source.calibration.inputs().items()
             inputs = inputs | {f"{name} of the {inner.role} model": value for name, value in own}
@@ -159,9 +159,9 @@ class CalibrationSlot:
         inputs = dict(self.inputs())
         if folder is not None and (path := folder.parent / "config.cfg").is_file():
             saved = load_config(path)["nlp"]
-            own = self._inputs.now()
+            own = self.inputs_of_source.now()
             inputs = {name: value for name, value in inputs.items() if name not in own}
-            inputs |= self._inputs.when_disabling(saved.get("disabled", ()))
+            inputs |= self.inputs_of_source.when_disabling(saved.get("disabled", ()))
             if saved["tokenizer"] != self._owner.host.nlp.config["nlp"]["tokenizer"]:
                 inputs[TOKENIZER] = -1  # No tokenizer has this checksum.
         return replace(fingerprint, inputs=inputs)

@@ -20,7 +20,7 @@ from spacy.vocab import Vocab
 from thinc.api import Model
 
 from .fingerprint import Host, WeightsChecksum, layers_to_checksum
-from .reads_and_writes import is_users_own, module_of, read_by, written_by
+from .reads_and_writes import is_entity_model, is_users_own, module_of, read_by, written_by
 from .rulers import pattern_hashes
 
 TOKENIZER, RULER = "the tokenizer", "the patterns of"
@@ -135,6 +135,13 @@ class Inputs:
     def _name_in(self, nlp: Language) -> str | None:
         return next((name for name, pipe in nlp.components if pipe is self._source), None)
 
+    def earlier_components(self) -> tuple[Language, list[str]]:
+        """Return the source's pipeline, and the names of the enabled components before it."""
+        nlp = self._pipeline()
+        own = self._name_in(nlp)
+        earlier = nlp.component_names[: nlp.component_names.index(own)] if own else []
+        return nlp, [name for name in earlier if name not in nlp.disabled]
+
     def _upstream_components(
         self, host: Host, disabled: Collection[str]
     ) -> tuple[list[str], set[str]]:
@@ -151,14 +158,21 @@ class Inputs:
         read = read_by(host, scored)
         if source.task == "ner" or (source.task == "tagger" and scored == own):
             read.add("SENT_START")
+        overwrite = getattr(source, "overwrite_ents", False)
+        sets_ents = source.task == "ner" and source.span_group is None
         found = []
         for name in reversed([*earlier, own]):
-            if name == scored:
-                # A recogniser keeps the entities that it is given, and predicts only the rest.
-                keeps = not getattr(source, "overwrite_ents", False)
-                if source.task == "ner" and source.span_group is None and keeps:
-                    read.add("ENTS")
-            elif name != own and name not in disabled and written_by(nlp, name) & read:
+            if name == scored and sets_ents and overwrite is False:
+                read.add("ENTS")  # It keeps the entities that it is given, and predicts the rest.
+            if name in (scored, own) or name in disabled:
+                continue
+            written = written_by(nlp, name)
+            # By default a model's entities give way, so they change nothing. A rule's stand, and
+            # the rule may itself depend on the entities of a model before it.
+            is_rule = "ENTS" in written and not is_entity_model(nlp, name)
+            if sets_ents and overwrite is None and is_rule:
+                read.add("ENTS")
+            if written & read:
                 found.append(name)
                 read |= read_by(host, name)
         return found[::-1], read

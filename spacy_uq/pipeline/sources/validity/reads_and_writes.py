@@ -13,7 +13,7 @@ from typing import Any
 
 from spacy.attrs import IDS
 from spacy.language import Language
-from spacy.pipeline import AttributeRuler, SpanRuler
+from spacy.pipeline import AttributeRuler, SpanRuler, TrainablePipe
 
 from .fingerprint import Host, encoders_of
 
@@ -109,6 +109,13 @@ def written_by(nlp: Language, name: str) -> set[str]:
     elif is_users_own(pipe):
         written += _changed_by_code(pipe)
     return _named(written)
+
+
+def is_entity_model(nlp: Language, name: str) -> bool:
+    """Tell whether the named component sets entities with a model, and not with rules."""
+    pipe = nlp.get_pipe(name)
+    is_model = isinstance(pipe, TrainablePipe) or module_of(pipe).startswith("spacy_uq.")
+    return is_model and "ENTS" in written_by(nlp, name)
 
 
 def _features(model: Any, host: Host) -> Iterator[str | int]:

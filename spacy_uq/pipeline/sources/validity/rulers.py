@@ -44,7 +44,8 @@ def ruler_groups(nlp: Language) -> list[str]:
     return [ruler.key for ruler in rulers_of(nlp) if isinstance(ruler, SpanRuler) and ruler.key]
 
 
-def _matches(ruler: Any, doc: Doc) -> Iterator[tuple[int, int, str]]:
+def matches_of(ruler: Any, doc: Doc) -> Iterator[tuple[int, int, str]]:
+    """Yield the character offsets and the label of each match."""
     try:
         matches = ruler.match(doc)
     except ValueError as error:
@@ -67,5 +68,5 @@ def found_by_rules(nlp: Language, docs: Sequence[Doc]) -> Spans:
     return Spans.of(
         (i, *span)
         for i, doc in enumerate(docs if rulers else ())
-        for span in sorted({span for ruler in rulers for span in _matches(ruler, doc)})
+        for span in sorted({span for ruler in rulers for span in matches_of(ruler, doc)})
     )

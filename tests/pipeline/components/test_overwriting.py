@@ -1,0 +1,84 @@
+"""Which earlier entities give way to those of our recognisers."""
+
+import warnings
+
+import pytest
+import spacy
+import srsly
+
+from ...support import HELD_OUT, HF_NER, NER, STOCK_NER, calibrated, clone, trained
+
+TEXTS = [row["text"] for row in HELD_OUT[:40]]
+either = pytest.mark.parametrize("case", [NER, HF_NER], ids=str)
+
+
+def spans(doc):
+    return {(ent.start, ent.end, ent.label_) for ent in doc.ents}
+
+
+def beside(winners, losers):
+    """The winners, and the losers that overlap none of them."""
+    return winners | {x for x in losers if all(x[1] <= y[0] or y[1] <= x[0] for y in winners)}
+
+
+def after_stock_ner(case, **settings):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("ner", source=clone(trained(STOCK_NER)))
+    nlp.add_pipe(case.factory, source=clone(calibrated(case), **settings))
+    return nlp
+
+
+def is_calibrated(nlp):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*withdrawn")
+        return all(record["calibrated"] for record in nlp(TEXTS[0])._.uq.values())
+
+
+@either
+def test_a_models_entities_give_way_only_where_they_overlap_ours(case):
+    nlp = after_stock_ner(case)
+    theirs = [spans(doc) for doc in trained(STOCK_NER).pipe(TEXTS)]
+    alone, joined = list(calibrated(case).pipe(TEXTS)), list(nlp.pipe(TEXTS))
+    ours = [spans(doc) for doc in alone]
+    expected = list(map(beside, ours, theirs))
+    assert expected != list(map(beside, theirs, ours)) and expected != ours
+    assert [spans(doc) for doc in joined] == expected
+    scored = [x._.confidence for doc in joined for x in doc.ents if x._.confidence is not None]
+    assert scored == pytest.approx([x._.confidence for doc in alone for x in doc.ents], abs=1e-4)
+    assert is_calibrated(nlp)
+
+
+@either
+def test_false_keeps_a_models_entities_and_withdraws_the_calibration(case):
+    nlp = after_stock_ner(case, overwrite_ents=False)
+    assert not is_calibrated(nlp)
+    for theirs, doc in zip(trained(STOCK_NER).pipe(TEXTS), nlp.pipe(TEXTS), strict=True):
+        assert spans(theirs) <= spans(doc)
+
+
+@pytest.mark.parametrize("overwrite", [None, False, True])
+def test_a_rulers_entities_stand_unless_it_is_true(overwrite):
+    text, ours = next((doc.text, doc.ents[0]) for doc in trained(NER).pipe(TEXTS) if doc.ents)
+    label = next(x for x in trained(STOCK_NER).get_pipe("ner").labels if x != ours.label_)
+    nlp = after_stock_ner(NER, overwrite_ents=overwrite)
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": label, "pattern": ours.text}])
+    assert is_calibrated(nlp) == bool(overwrite)
+    assert (ours.start, ours.end, ours.label_ if overwrite else label) in spans(nlp(text))
+
+
+def test_an_entity_that_the_user_set_stands_though_stock_ner_adopts_its_label():
+    ours = next(doc.ents[0] for doc in trained(NER).pipe(TEXTS) if doc.ents)
+    nlp = after_stock_ner(NER)
+    doc = nlp.make_doc(ours.doc.text)
+    doc.ents = [doc.char_span(ours.start_char, ours.end_char, "MINE")]
+    assert (ours.start, ours.end, "MINE") in spans(nlp(doc))
+
+
+@pytest.mark.parametrize(("version", "expected"), [(2, False), (3, None)])
+def test_a_pipeline_of_an_earlier_format_keeps_its_answers(version, expected, tmp_path):
+    after_stock_ner(NER).to_disk(tmp_path)
+    cfg = tmp_path / "uanet_ner" / "cfg"
+    srsly.write_json(cfg, srsly.read_json(cfg) | {"format_version": version})
+    nlp = spacy.load(tmp_path)
+    assert nlp.get_pipe("uanet_ner").overwrite_ents is expected
+    assert nlp.config["components"]["uanet_ner"]["overwrite_ents"] is expected
