@@ -4,10 +4,13 @@
 """
 
 import json
+import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import spacy
+import srsly
 from spacy.tokens import DocBin
 
 import spacy_uq
@@ -22,6 +25,7 @@ from ..support import (
     HF_TEXTCAT,
     MULTILABEL,
     NER,
+    ROWS,
     SPANCAT,
     STOCK,
     STOCK_TAGGER,
@@ -36,9 +40,9 @@ from ..support import (
     train,
     trained,
 )
-from ..tiny_models import WINDOW, tiny_model, tiny_tokenizer
+from ..tiny_models import WINDOW, save_tiny, tiny_model, tiny_tokenizer
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).resolve().parent / "saved"
 TEXTS = [
     "I was charged $40 twice on Monday, please refund order 88213.",
     "Wo ist mein Päckchen? 日本 It should be in Leeds by 3 March.",
@@ -114,12 +118,42 @@ def under_a_plain_name(case):
     return nlp
 
 
+def write_by_command(folder):
+    """Add what only `train` saves: evidence, rows' places, unlabelled texts and weak labels."""
+    labelled = [{"text": row["text"], "label": row["label"]} for row in ROWS]
+    several = [
+        {"text": row["text"], "labels": [row["label"], *["question"] * ("?" in row["text"])]}
+        for row in ROWS[:200]
+    ]
+    words = sorted({word for row in ROWS for word in row["text"].split() if word.isalpha()})
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)  # A pipeline keeps the names of its files and of its encoder.
+        save_tiny("tiny", "BertModel", words=words)
+        files = {"few": labelled[:40], "weak": labelled[40:60], "inbox": labelled[60:160]}
+        for name, rows in (files | {"several": several}).items():
+            srsly.write_jsonl(f"{name}.jsonl", rows)
+        others = {"weak": "weak.jsonl", "unlabelled": "inbox.jsonl", "encoder": "tiny"}
+        spacy_uq.commands.train("few.jsonl", folder / "unlabelled", **others)
+        spacy_uq.commands.train(
+            "several.jsonl", folder / "label_precision", encoder="none", label_precision=0.6
+        )
+        os.chdir(folder)
+    for report in folder.glob("*.report.html"):
+        report.unlink()
+
+
 def score_calibrations():
     """By name: one of a table, and the arguments of its `apply`."""
     logits = np.random.default_rng(0).normal(0, 3, (200, 2)).round(1)
     answers, true = (np.where(x > 0, "a", "b") for x in (logits[:, 0], logits.sum(axis=1)))
     rows, sure = logits[:, :1] * [1, -1], np.abs(logits[:, 0]).round()
+    log_probs = rows - np.logaddexp(*rows.T)[:, None]
+    top_only = np.where(log_probs < -6, -9999.0, log_probs)
     return {
+        "placeholders": (
+            spacy_uq.calibrate_scores(top_only, true, ["a", "b"], precision=0.8),
+            [top_only[:20].tolist()],
+        ),
         "logits": (
             spacy_uq.calibrate_scores(rows, true, ["a", "b"], precision=0.8, coverage=0.9),
             [rows[:5].tolist()],
@@ -140,7 +174,6 @@ def write_score_calibrations(folder):
 
 def write(folder):
     folder.mkdir(parents=True)  # never over a released one
-    docs, expected = DocBin(store_user_data=True), {}
     for name, case, model in pipelines():
         if case in CASCADES:
             nlp = trained(case)
@@ -160,9 +193,12 @@ def write(folder):
         if name == "crf":
             asked = {"precision": {"WORD": 0.6}}
         spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), **asked)
-        nlp.to_disk(folder / name)
-        scored = list(spacy.load(folder / name).pipe(TEXTS))
-        expected[name] = [snapshot(doc) for doc in scored]
+        spacy_uq.save(nlp, folder / name)
+    write_by_command(folder)
+    docs, expected = DocBin(store_user_data=True), {}
+    for path in sorted(folder.iterdir()):
+        scored = list(spacy.load(path).pipe(TEXTS))
+        expected[path.name] = [snapshot(doc) for doc in scored]
         for doc in scored:
             docs.add(doc)
     write_score_calibrations(folder)

@@ -17,6 +17,7 @@ from .surface import offered
 
 FORMATS = [SAVED / f"format_{version}" for version in range(1, FORMAT_VERSION + 1)]
 PIPELINES = sorted(path.parent for folder in FORMATS for path in folder.glob("*/config.cfg"))
+NOT_UPDATED = ("uq_huggingface", "uq_cascade", "few_shot_ner")  # `nlp.update` cannot teach these.
 
 
 def expected_in(folder):
@@ -39,7 +40,7 @@ def test_a_saved_pipeline_opens_whole(path, tmp_path):
     assert not drift["drifted"]
     nlp.to_disk(tmp_path)
     assert_holds(spacy.load(tmp_path).pipe(TEXTS), expected)
-    if {"uq_huggingface", "uq_cascade"}.isdisjoint(nlp.pipe_names):  # spaCy does not train those
+    if not path.name.startswith(NOT_UPDATED):
         assert nlp.update(examples_for(nlp, HELD_OUT[:4]))[nlp.pipe_names[0]] > 0
 
 
@@ -49,6 +50,14 @@ def test_a_saved_calibration_of_scores_opens_whole(path):
     got = dict(leaves(spacy_uq.load_calibration(path).apply(*saved["arguments"])))
     wanted = dict(leaves(saved["records"]))
     assert {place: got.get(place, "gone") for place in wanted} == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", FORMATS[2:], ids=lambda folder: folder.name)
+def test_saved_evidence_sets_another_level(folder, tmp_path):
+    (summary,) = spacy_uq.commands.calibrate(
+        folder / "label_precision", None, tmp_path / "looser", label_precision=0.5
+    ).values()
+    assert summary["label_precision"] == 0.5
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
