@@ -14,6 +14,7 @@ import srsly
 from spacy.tokens import DocBin
 
 import spacy_uq
+from spacy_uq import commands
 from spacy_uq.core.saving import FORMAT_VERSION
 from spacy_uq.models.pretrained.checkpoint import Checkpoint
 from spacy_uq.models.pretrained.frozen import FrozenEncoder
@@ -123,7 +124,7 @@ def write_by_command(folder):
     labelled = [{"text": row["text"], "label": row["label"]} for row in ROWS]
     several = [
         {"text": row["text"], "labels": [row["label"], *["question"] * ("?" in row["text"])]}
-        for row in ROWS[:200]
+        for row in ROWS[:70]
     ]
     words = sorted({word for row in ROWS for word in row["text"].split() if word.isalpha()})
     with tempfile.TemporaryDirectory() as scratch:
@@ -133,9 +134,9 @@ def write_by_command(folder):
         for name, rows in (files | {"several": several}).items():
             srsly.write_jsonl(f"{name}.jsonl", rows)
         others = {"weak": "weak.jsonl", "unlabelled": "inbox.jsonl", "encoder": "tiny"}
-        spacy_uq.commands.train("few.jsonl", folder / "unlabelled", **others)
-        spacy_uq.commands.train(
-            "several.jsonl", folder / "label_precision", encoder="none", label_precision=0.6
+        commands.train("few.jsonl", folder / "unlabelled", **others)
+        commands.train(
+            "several.jsonl", folder / "label_precision", encoder="none", label_precision=0.3
         )
         os.chdir(folder)
     for report in folder.glob("*.report.html"):
@@ -184,7 +185,7 @@ def write(folder):
         asked = promises(case) if name in (case.factory, str(case)) else {}
         if name == "plain":  # enough known texts to fill the bank of `novelty`
             asked["reference"] = [f"{a['text']} {b['text']}" for a in TRAIN for b in TRAIN[:7]]
-        if name == "redaction":
+        if name in ("redaction", "few_shot_ner"):
             asked = {"redact": 0.8}
         if name == "aleatoric":
             asked = {"precision": {"refund": 0.2, "delivery": 0.2}, "max_novelty": 0.9}

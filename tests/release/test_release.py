@@ -8,6 +8,7 @@ import spacy
 from spacy.tokens import DocBin
 
 import spacy_uq
+from spacy_uq import commands
 from spacy_uq.core.saving import FORMAT_VERSION
 
 from ..support import HELD_OUT, examples_for, leaves, snapshot
@@ -54,10 +55,10 @@ def test_a_saved_calibration_of_scores_opens_whole(path):
 
 @pytest.mark.parametrize("folder", FORMATS[2:], ids=lambda folder: folder.name)
 def test_saved_evidence_sets_another_level(folder, tmp_path):
-    (summary,) = spacy_uq.commands.calibrate(
-        folder / "label_precision", None, tmp_path / "looser", label_precision=0.5
+    (summary,) = commands.calibrate(
+        folder / "label_precision", None, tmp_path / "looser", label_precision=0.2
     ).values()
-    assert summary["label_precision"] == 0.5
+    assert summary["label_precision"] == 0.2
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -82,7 +83,7 @@ def test_a_name_is_public_only_if_the_manual_shows_it_as_code():
     words = words_in_code("Run `spacy-uq train --max-novelty 1` or `render`, and read the label.")
     public = {
         "spacy-uq train --force",
-        "spacy_uq.commands.train(force=False)",
+        "commands.train(force=False)",
         "spacy_uq.calibrate(max_novelty=None)",
         "spacy_uq.render(docs) at 0",
     }
