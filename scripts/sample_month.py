@@ -15,6 +15,10 @@ _PHRASES = {
     "refund": ["I want my money back", "I am returning it", "please cancel and repay me"],
 }
 _ITEMS = ["lamp", "kettle", "desk", "rug", "chair", "mirror", "shelf", "clock"]
+# These make the tickets differ. Near-copies of one ticket would count once towards a promise.
+_COLOURS = ["red", "green", "blue", "white", "black", "grey", "yellow", "brown", "pink"]
+_TOWNS = ["Leeds", "York", "Bath", "Hull", "Derby", "Exeter", "Dover", "Luton", "Perth", "Truro"]
+_DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _NEW_TOPIC = "subscription"
 Ticket = dict[str, str]
 
@@ -27,7 +31,9 @@ def _ticket(number: int, *, changed: bool) -> Ticket:
         label, item, said = _NEW_TOPIC, "plan", [rng.choice(_PHRASES["billing"])]
     elif rng.random() < (0.55 if changed else 0.15):  # no model can tell which of the two matters
         said = rng.sample([*said, rng.choice(_PHRASES[other])], 2)
-    return {"text": f"About the {item}, order {number}: {' and '.join(said)}.", "label": label}
+    colour, town, day = map(rng.choice, (_COLOURS, _TOWNS, _DAYS))
+    about = f"About the {colour} {item} for {town}, order {number} of {day}"
+    return {"text": f"{about}: {' and '.join(said)}.", "label": label}
 
 
 def _write(name: str, rows: Sequence[Ticket], columns: Sequence[str]) -> None:
