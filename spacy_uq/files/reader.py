@@ -22,13 +22,15 @@ class Reader:
         options: Reading,
         annotation: Annotation = "ignored",
         known_labels: Collection[str] = (),
+        *,
+        is_weak: bool = False,
     ) -> None:
         if unknown := sorted(options.keys() - Reading.__annotations__.keys()):
             raise TypeError(f"Unexpected keyword arguments: {unknown}.")
         if options.get("format") not in (None, *FORMAT_NAMES):
             raise ValueError(f"format must be one of {FORMAT_NAMES}.")
         self.location = location
-        self.context = ReadContext(options, self._surest, annotation, known_labels)
+        self.context = ReadContext(options, self._surest, annotation, known_labels, is_weak=is_weak)
         self._name = options.get("format") or ("csv" if options.get("delimiter") else None)
 
     def __iter__(self) -> Iterator[Row]:

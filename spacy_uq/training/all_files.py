@@ -59,9 +59,11 @@ def read_all_files(
     task = data.task if data else task
 
     known = [*descriptions, *(data.whole.labels if data else ())]
+    # Beside entities or tags, a row's class is no label of the model's, however alike they look.
+    true_rows = data.whole.rows if data and data.task.startswith("textcat") else []
     weak: list[Row] = []
     for name in files.weak:
-        part = read_labelled(name, reading, task, [*(data.whole.rows if data else ())], known)
+        part = read_labelled(name, reading, task, true_rows, known, is_weak=True)
         task = task or part.infer_task()
         earlier = {label for row in weak for label in labels_of(row, task) or ()}
         part.rows = _spelt_alike(part.rows, task, earlier.union(known))

@@ -101,6 +101,8 @@ def read_labelled(
     task: Task | None,
     earlier: Sequence[Row],
     listed: Iterable[str] = (),
+    *,
+    is_weak: bool = False,
 ) -> LabelledFile:
     """Read one file, using the `earlier` rows' labels to decide how its label cells are split.
 
@@ -110,10 +112,10 @@ def read_labelled(
 
     def read(options: Reading) -> LabelledFile:
         if not known:
-            return LabelledFile.for_task(name, options, task)
+            return LabelledFile.for_task(name, options, task, is_weak=is_weak)
         several = any(len(row.labels or ()) > 1 for row in earlier) or None
         multilabel = task == "textcat_multilabel" if task else several
-        return LabelledFile(name, options, known=known, multilabel=multilabel)
+        return LabelledFile(name, options, known=known, multilabel=multilabel, is_weak=is_weak)
 
     try:
         return read(reading)

@@ -162,6 +162,22 @@ def test_a_name_is_marked_wherever_it_stands_as_whole_words(tmp_path):
         dataset(tmp_path, lines([{"text": text, "entities": {" ": ["York"]}}]))
 
 
+def test_one_name_needs_no_list_under_a_key_that_means_entities(tmp_path):
+    def read(**more):
+        rows = [{"text": "Ann left Bern", "label": label, **more} for label in "ab"]
+        return [row.entities for row in LabelledFile(saved(tmp_path, lines(rows)), {}).rows]
+
+    names, expected = {"LOC": "Bern", "ORG": ""}, [[(9, 13, "LOC")]] * 2
+    assert read(entities=names) == read(ents=json.dumps(names)) == expected
+    assert read(entities=names | {"PER": ["Ann"]}) == [[(0, 3, "PER"), (9, 13, "LOC")]] * 2
+    wrapped = lines([{"text": "Ann left Bern", "output": {"entities": names}}])
+    assert entities(dataset(tmp_path, wrapped)) == [[("Bern", "LOC")]]
+    with pytest.raises(DataError, match="found no labels"):
+        dataset(tmp_path, lines([{"text": "Ann left Bern", "address": {"city": "Bern"}}]))
+    dated = lines({"text": x, "intent": x[0], "entities": {"date": "2020-01-01"}} for x in TEXTS)
+    assert dataset(tmp_path, dated).task == "textcat"
+
+
 def test_other_objects_of_lists_are_not_entities(tmp_path):
     extra = {"entities": {"urls": [{"url": "x"}]}, "sent": {"to": ["desk"]}}
     content = lines({"text": t, "team": "ab"[i % 2], **extra} for i, t in enumerate(TEXTS))

@@ -13,10 +13,12 @@ from spacy_uq.files.rows import DataError, Row
 from spacy_uq.models.few_shot import encodings, fitting
 from spacy_uq.models.few_shot.architecture import head_of, views
 from spacy_uq.models.pretrained.frozen import FrozenEncoder
+from spacy_uq.pipeline.annotation.export import results
 from spacy_uq.training.all_files import TrainingFiles, read_all_files
 from spacy_uq.training.random_rows import MOST_AUC, separability
 
-from ..commands.shell import run, saved_rows
+from .. import support
+from ..commands.shell import run, saved_model, saved_rows
 from ..support import HELD_OUT, INTENTS, ROOT, ROWS, TRAIN, assert_same
 from ..tiny_models import save_tiny
 
@@ -246,6 +248,60 @@ def test_weak_labels_alone_take_their_commonest_spelling(caplog):
     weak[0]["label"], weak[1]["label"] = "TOPIC_A", "Topic B"
     data = read_all_files(TrainingFiles(weak=[saved_rows(weak)]), {}, None, model="model", seed=0)
     assert data.whole.labels == list(TOPICS) and "kept apart" not in caplog.text
+
+
+@pytest.mark.parametrize("task", ["textcat", "textcat_multilabel", "ner"])
+def test_weak_labels_that_are_joined_are_not_said_to_be_kept_apart(task, caplog):
+    def rows(name, seed, *labels):
+        found = []
+        for row, label in zip(made_up(len(labels), seed), labels, strict=True):
+            marked = {"label": "Product", "spans": [[0, 6, label]]}
+            found.append(row | (marked if task == "ner" else {"label": label}))
+        return saved_rows(found, name)
+
+    weak = [rows("a.jsonl", 2, "product", "Loc", "ORG"), rows("b.jsonl", 3, "org", "PRODUCT")]
+    files = TrainingFiles([rows("true.jsonl", 1, "PRODUCT", "LOC")], weak=weak)
+    data = read_all_files(files, {}, task, model="model", seed=0)
+    assert data.whole.labels == ["LOC", "ORG", "PRODUCT"] and len(data.weak) == 5
+    assert "kept apart" not in caplog.text
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("case", [support.TEXTCAT, support.MULTILABEL, support.NER], ids=str)
+def test_what_predict_wrote_gives_weak_labels_and_never_true_ones(case, name):
+    nlp, texts = support.trained(case), support.TEXTS
+    inbox = saved_rows([{"text": x} for x in texts])
+    commands.predict(saved_model(nlp), inbox, name)
+    data = read_all_files(TrainingFiles(weak=[name]), {}, None, model="new", seed=0)
+    assert data.weak and not data.whole.rows
+    assert (data.task == "ner") == (case is support.NER)
+    answers = {x["text"]: x for x in results(nlp, texts)}
+    for row in data.weak:
+        answer = answers[row.text]
+        assert row.labels == ([answer["label"]] if "label" in answer else answer.get("labels"))
+        assert row.entities == [
+            (x["start_char"], x["end_char"], x["label"]) for x in answer["ents"]
+        ]
+    for files in (
+        TrainingFiles([name], weak=[name]),
+        TrainingFiles(train_only=[name], weak=[name]),
+    ):
+        with pytest.raises(DataError, match="never count as true"):
+            read_all_files(files, {}, None, model="new", seed=0)
+
+
+def test_a_weak_prediction_beats_the_inputs_label_and_loses_to_a_correction():
+    rows = made_up(2, 1)
+    answer = {"label": "topic_a", "confidence": 0.9, "abstain": False, "calibration": "no-audit"}
+    weak = [row | answer | {"input": {"label": "old", "user": "ann"}} for row in made_up(2, 2)]
+    weak[1]["corrected"] = "topic_b"
+    true = saved_rows([{"body": row["text"], "team": row["label"]} for row in rows])
+    files = TrainingFiles([true], weak=[saved_rows(weak, "weak.jsonl")])
+    reading = {"text_column": "body", "label_column": "team"}
+    data = read_all_files(files, reading, None, model="model", seed=0)
+    found = {row.text: row.labels for row in data.weak}
+    assert [found[row["text"]] for row in weak] == [["topic_a"], ["topic_b"]]
+    assert all(row.other["user"] == "ann" for row in data.weak)
 
 
 def test_rows_that_were_not_drawn_at_random_get_no_promise():

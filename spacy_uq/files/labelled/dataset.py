@@ -78,6 +78,7 @@ class LabelledFile:
     """All the rows of a file, in memory.
 
     `known` is a model's labels, and `multilabel` says whether the model gives a text several.
+    With `is_weak`, the answers that `predict` wrote are read as the labels.
     """
 
     def __init__(
@@ -88,10 +89,11 @@ class LabelledFile:
         annotation: Annotation = "required",
         known: Collection[str] = (),
         multilabel: bool | None = None,
+        is_weak: bool = False,
     ) -> None:
         self.name = "standard input" if str(location) == "-" else str(location)
         self.known = known
-        reader = Reader(location, reading, annotation, known)
+        reader = Reader(location, reading, annotation, known, is_weak=is_weak)
         self.rows, self._context = list(reader), reader.context
         if not self.rows:
             raise DataError(f"{self.name}: there are no rows of data in it.")
@@ -102,10 +104,13 @@ class LabelledFile:
             mark_customers(self.rows, reading.get("group_column"), self.name)
 
     @classmethod
-    def for_task(cls, location: str | Path, reading: Reading, task: Task | None) -> "LabelledFile":
+    def for_task(
+        cls, location: str | Path, reading: Reading, task: Task | None, *, is_weak: bool = False
+    ) -> "LabelledFile":
         if task not in (None, *get_args(Task)):
             raise ValueError(f"task must be one of {get_args(Task)}: got {task!r}.")
-        return cls(location, reading, multilabel=task and task == "textcat_multilabel")
+        multilabel = task == "textcat_multilabel" if task else None
+        return cls(location, reading, multilabel=multilabel, is_weak=is_weak)
 
     def for_group(self, key: str | None) -> "LabelledFile":
         """Return a view whose entities are the spans of the group `key`, which may overlap."""

@@ -115,15 +115,19 @@ def _unwrapped(value: Any) -> Any:
     return value
 
 
-def names_in_cell(value: Any) -> list[tuple[str, str]] | None:
-    """Return the names and labels of entities that have no offsets, or None for any other value."""
-    return names_by_label(_unwrapped(value))
+def names_in_cell(value: Any, *, is_named: bool) -> list[tuple[str, str]] | None:
+    """Return the names and labels of entities that have no offsets, or None for any other value.
+
+    `is_named` says that the cell's column has a name such as `entities`.
+    """
+    inner = _unwrapped(value := parsed(value))
+    return names_by_label(inner, surely=is_named or inner is not value)
 
 
 def read_marks(value: Any, place: str, text: str) -> list[Mark] | None:
     if is_blank(value := _unwrapped(value)):
         return None
-    if (names := names_by_label(value)) is not None:
+    if (names := names_by_label(value, surely=True)) is not None:
         names = [(name, as_text(label, "an entity's label", place)) for name, label in names]
         return marks_of_names(names, text, place)
     if not isinstance(value, list):

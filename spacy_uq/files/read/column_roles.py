@@ -155,16 +155,20 @@ def _columns_of_names(records: Records, text: Sequence[str]) -> list[str]:
     Other objects have that shape too, so most of the names must be in their rows' texts.
     """
     found: dict[str, list[bool]] = {}
+    certain: set[str] = set()  # Lists under a name such as `entities` need no such evidence.
     taken = {*text, *BOOKKEEPING} - {"answer"}
     for fields in records.start():
         whole = " ".join(str(fields.get(name)) for name in text).casefold()
         for column, value in fields.items():
-            if column not in taken and (names := names_in_cell(value)):
+            is_named = plain_name(column) in ENTITY_NAMES
+            if column not in taken and (names := names_in_cell(value, is_named=is_named)):
+                if is_named and names_in_cell(value, is_named=False):
+                    certain.add(column)
                 found.setdefault(column, []).extend(name.casefold() in whole for name, _ in names)
     return [
         column
         for column, occur in found.items()
-        if sum(occur) > len(occur) / 2 or plain_name(column) in ENTITY_NAMES
+        if sum(occur) > len(occur) / 2 or column in certain
     ]
 
 
@@ -241,9 +245,14 @@ def without_own_predictions(records: Records, context: ReadContext) -> Records:
 
 
 def rows_of(records: Records, context: ReadContext) -> Iterator[Row]:
-    if not (records := without_own_predictions(records, context)).sample:
+    if context.is_weak and (
+        weak := own_output.as_weak_labels(records.sample, context.known_labels)
+    ):
+        records, roles = replace(records, sample=weak), ColumnRoles(["text"], ["label"], "ents")
+    elif (records := without_own_predictions(records, context)).sample:
+        roles = _roles(records, context)
+    else:
         return
-    roles = _roles(records, context)
     context.say(records.name, f"{records.kind}; {roles}")
     marked: list[Marked] = []
     rows: Any = (roles.row(record, marked) for record in records)

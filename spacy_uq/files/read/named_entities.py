@@ -10,12 +10,19 @@ from .offsets import Mark
 _MOST_NAMES = 10_000  # Each is searched for in the whole text.
 
 
-def names_by_label(value: Any) -> list[tuple[str, str]] | None:
-    """Return each name with its label, or None if the value is not an object of lists of names."""
+def names_by_label(value: Any, *, surely: bool) -> list[tuple[str, str]] | None:
+    """Return each name with its label, or None if the value is not an object of lists of names.
+
+    One name may stand without a list only if the value is `surely` entities, since metadata such
+    as `{"city": "Bern"}` looks the same.
+    """
     if not isinstance(value, dict) or "choices" in value:
         return None
     # Parquet gives each row every label of the file, with None for those that the row lacks.
     lists = {label: names for label, names in value.items() if names is not None}
+    for label, names in lists.items():
+        if surely and isinstance(names, str):
+            lists[label] = [names] if names.strip() else []
     if not all(isinstance(names, list) for names in lists.values()):
         return None
     pairs = [(name, label) for label, names in lists.items() for name in names]

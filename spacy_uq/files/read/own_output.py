@@ -1,10 +1,11 @@
-"""Recognising what `predict` wrote, so that a model's answers are never taken for labels."""
+"""Recognising what `predict` wrote, so that a model's answers never count as true labels."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from ...core.predictions import REASONS
 from ..rows import Record
+from .annotation import parsed
 from .served import CORRECTED, has_mark, has_review_columns, kept_columns, routing_columns, verdicts
 
 _SCORES = {"uncertainty", "confidence", "abstain", "ents", "label_set", "novelty"}
@@ -74,4 +75,23 @@ def as_reviewed(
         if is_own_output(record.fields):
             fields |= kept_columns(record) | ({CORRECTED: truths[i]} if truths else {})
         found.append(record._replace(fields=fields))
+    return found
+
+
+def as_weak_labels(records: Sequence[Record], known: Collection[str]) -> list[Record] | None:
+    """Put each record's predictions under `label` and `ents`, unless a reviewer corrected them.
+
+    Returns None if these are not our results, or if they hold no label and no entity.
+    """
+    if not all("text" in x.fields and is_own_output(x.fields) for x in records):
+        return None
+    keys = [_predicted_label(x.fields) for x in records]
+    answers = [x.fields.get(key or "ents") for x, key in zip(records, keys, strict=True)]
+    if not any(map(parsed, answers)):
+        return None
+    truths, found = verdicts(records, answers, known) or answers, []
+    for record, key, answer, truth in zip(records, keys, answers, truths, strict=True):
+        ours = {"label": None, "ents": record.fields.get("ents")}
+        ours["label" if key else "ents"] = answer if truth is None else truth
+        found.append(record._replace(fields=without_predictions(record, ()).fields | ours))
     return found

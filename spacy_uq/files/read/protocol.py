@@ -58,6 +58,7 @@ class ReadContext:
     known_labels: Collection[str] = ()
     skipped: Skipped = field(default_factory=Skipped)
     held_predictions: bool = False
+    is_weak: bool = False  # A model's answers are wanted, and will never count as true.
     whole_rows: bool = False  # Every column is wanted, so that the rows can be written back.
 
     def __post_init__(self) -> None:
