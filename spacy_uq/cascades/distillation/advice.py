@@ -30,7 +30,7 @@ def how_to_distil(nlp: Language, model: str | Path, unlabelled: Sequence[str | P
     folder = Path(model) if Path(model).name not in ("", "..") else Path(model).resolve()
     words = ["spacy-uq", "distill", str(model), str(texts), "-o", f"{folder}-fast"]
     first = ""
-    if vectors := _VECTORS.get(nlp.lang):
+    if vectors := _VECTORS.get(str(nlp.lang)):
         words += ["--config", "ner_fast", "--vectors", vectors]
         first = f" Its vectors come from `python -m spacy download {vectors}`."
     return (

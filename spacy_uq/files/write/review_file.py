@@ -100,7 +100,9 @@ def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
 def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dict[str, Any]]:
     for row, score, suggestion, shortlist, draw, words in items:
         given = {"words": list(words), "tags": []} if words else _given(row, task)
-        about = {SUGGESTION: suggestion} | ({SHORTLIST: list(shortlist)} if shortlist else {})
+        about: dict[str, Any] = {SUGGESTION: suggestion}
+        if shortlist:
+            about[SHORTLIST] = list(shortlist)
         about |= {"score": score, "place": row.place}
         if not has_audits([row]):
             about |= {DRAWN: RANDOM if draw else PICKED, DRAW: draw}
