@@ -60,10 +60,10 @@ def signal_while_writing(number):
         (path / "meta.json").write_text("half")
         os.kill(os.getpid(), number)
 
-    def results(nlp, texts, component, real=pool.results):
+    def results(*arguments, real=pool.results):
         if any(path.stat().st_size for path in Path("out").glob(".*.part")):
             os.kill(os.getpid(), number)
-        return real(nlp, texts, component)
+        return real(*arguments)
 
     Language.to_disk, pool.results = to_disk, results
 

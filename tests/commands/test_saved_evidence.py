@@ -55,7 +55,7 @@ def test_a_classifier_gets_the_calibration_that_training_would_give(model):
 
 
 def test_a_recogniser_gets_the_calibration_that_training_would_give():
-    options = {"task": "ner", "config": small_ner_config(), "steps": 120}
+    options = {"task": "ner", "config": small_ner_config(), "steps": 200}
     commands.train(saved_rows(ROWS), "strict", precision=0.9999, recall=0.9999, **options)
     commands.train(saved_rows(ROWS), "wanted", precision=0.5, recall=0.3, **options)
     (summary,) = commands.calibrate("strict", None, "looser", precision=0.5, recall=0.3).values()
