@@ -83,7 +83,7 @@ def test_a_name_is_public_only_if_the_manual_shows_it_as_code():
     words = words_in_code("Run `spacy-uq train --max-novelty 1` or `render`, and read the label.")
     public = {
         "spacy-uq train --force",
-        "commands.train(force=False)",
+        "spacy_uq.commands.train(force=False)",
         "spacy_uq.calibrate(max_novelty=None)",
         "spacy_uq.render(docs) at 0",
     }
