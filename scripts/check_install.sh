@@ -14,7 +14,7 @@ rm -rf clone
 
 for source in wheels/*.whl "git+file://$root"; do
   echo "=== $source"
-  rm -rf model configs
+  rm -rf model model.report.html configs
   pip install -q -c constraints.txt "$source"
   spacy-uq train support.jsonl -o model 2>&1 | tee train.log
   grep -q "Chose the pretrained encoder" train.log
