@@ -99,7 +99,7 @@ def _label_studio_results(suggestion: Any, task: Task) -> list[dict[str, Any]]:
 
 def review_records(items: Sequence[Item], task: Task, form: str) -> Iterator[dict[str, Any]]:
     for row, score, suggestion, shortlist, draw, words in items:
-        given = {"words": list(words), "tags": []} if words else _given(row, task)
+        given: dict[str, Any] = {"words": list(words), "tags": []} if words else _given(row, task)
         about: dict[str, Any] = {SUGGESTION: suggestion}
         if shortlist:
             about[SHORTLIST] = list(shortlist)
