@@ -9,10 +9,10 @@ from ..files.labelled.dataset import Dataset
 from ..files.labelled.docs import blank_pipeline
 from ..files.rows import DataError, Row, log
 from ..files.spacing import is_unspaced
+from ..pipeline.hooks.tokenizer import TOKENIZER_PACKAGES
 
 _BY_CHARACTER = "zh"  # Its default tokenizer needs no other package, and suits any script.
 _ANY_LANGUAGE = "xx"
-_TOKENIZERS_THAT_NEED_A_PACKAGE = {"ja", "ko", "th", "vi"}
 # The detector's codes that differ from spaCy's. "zxx" is text in no language, such as serial
 # numbers, for which the default stands.
 _SPACY_CODES = {"no": "nb", "wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "zxx": "en"}
@@ -47,7 +47,7 @@ def detect_language(data: Dataset) -> str:
     if probability < _ODDS_AGAINST_ENGLISH * dict(ranking)["en"]:
         return "en"
     code = _SPACY_CODES.get(code, code)
-    if code in _TOKENIZERS_THAT_NEED_A_PACKAGE or find_spec(f"spacy.lang.{code}") is None:
+    if code in TOKENIZER_PACKAGES or find_spec(f"spacy.lang.{code}") is None:
         return _ANY_LANGUAGE
     return code
 

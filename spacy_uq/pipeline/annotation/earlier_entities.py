@@ -50,8 +50,12 @@ def _finder_of_what_gives_way(recogniser: Recogniser) -> Callable[[Doc], list[Sp
             labels.update(
                 trained_labels(pipe) if isinstance(pipe, EntityRecognizer) else pipe.labels
             )
-        elif isinstance(pipe, EntityRuler | SpanRuler) and len(pipe):
-            rulers += [pipe] if "ENTS" in written_by(nlp, name) else []
+        elif (
+            isinstance(pipe, EntityRuler | SpanRuler)
+            and len(pipe)
+            and "ENTS" in written_by(nlp, name)
+        ):
+            rulers.append(pipe)
 
     def set_by_models(doc: Doc) -> list[Span]:
         ents = [ent for ent in doc.ents if ent.label_ in labels]

@@ -128,18 +128,6 @@ class SequencePipe(TrainableSource):
                 stacklevel=2,
             )
 
-    def initialize(
-        self,
-        get_examples: Callable[[], Iterable[Example]],
-        *,
-        nlp: Language | None = None,
-        labels: Iterable[str] | None = None,
-    ) -> None:
-        """Create new weights. A model that is fitted in closed form is also fitted."""
-        super().initialize(get_examples, nlp=nlp, labels=labels)
-        if task.network_of(self.model).is_closed_form:
-            self.fit_closed_form(list(get_examples()))
-
     def fit_closed_form(
         self,
         examples: Sequence[Example],

@@ -122,8 +122,6 @@ class UQTextCategorizer(TrainableSource):
         """Create new weights. With `soft`, `cats` may be probabilities, such as a teacher's."""
         self._soft = soft
         super().initialize(get_examples, nlp=nlp, labels=labels)
-        if task.network_of(self.model).is_closed_form:
-            self.fit_closed_form(list(get_examples()))
 
     def fit_closed_form(
         self,

@@ -148,7 +148,10 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         nlp: Language | None = None,
         labels: Iterable[str] | None = None,
     ) -> None:
-        """Create new weights, for `labels` or else for those of the examples."""
+        """Create new weights, for `labels` or else for those of the examples.
+
+        A model that is fitted in closed form is also fitted.
+        """
         validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         examples = list(get_examples())
         task.network_of(self.model).clear()
@@ -168,6 +171,12 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         label_history.forget(self.model)
         sizes = self._prepare(examples)
         task.initialize(self.model, [example.predicted for example in examples], **sizes)
+        if task.network_of(self.model).is_closed_form:
+            self.fit_closed_form(examples)
+
+    def fit_closed_form(self, examples: Sequence[Example]) -> object:
+        """Fit a model that needs no gradient steps, on these examples alone."""
+        raise NotImplementedError
 
     def _prepare(self, examples: Sequence[Example]) -> dict[str, Any]:
         """Check the training data, and return the sizes of the network."""

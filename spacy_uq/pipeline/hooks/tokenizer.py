@@ -9,7 +9,8 @@ from spacy.util import registry
 from ..sources.requirements import require
 
 LANGUAGE_TOKENIZER = "spacy-uq.LanguageTokenizer.v1"
-_PACKAGES = {
+# The packages that each language's own tokenizer needs, where spaCy does not install them.
+TOKENIZER_PACKAGES = {
     "ja": ["sudachipy", "sudachidict_core"],
     "ko": ["natto-py"],
     "th": ["pythainlp"],
@@ -18,7 +19,7 @@ _PACKAGES = {
 
 
 def _language_tokenizer(nlp: Language) -> Any:
-    require(nlp, _PACKAGES.get(nlp.lang or "", ()))
+    require(nlp, TOKENIZER_PACKAGES.get(nlp.lang or "", ()))
     block = {"tokenizer": nlp.default_config["nlp"]["tokenizer"]}
     return registry.resolve(block)["tokenizer"](nlp)
 
