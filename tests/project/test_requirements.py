@@ -11,7 +11,7 @@ from ..support import TEXTS, TRAIN
 
 
 def test_a_cascade_needs_what_its_strong_pipelines_tokenizer_needs(tmp_path, monkeypatch):
-    monkeypatch.setitem(tokenizer._PACKAGES, "xx", ["some-segmenter"])
+    monkeypatch.setitem(tokenizer.TOKENIZER_PACKAGES, "xx", ["some-segmenter"])
     fast = fitted(few_shot(), TRAIN[:30])
     config = {"nlp": {"tokenizer": {"@tokenizers": tokenizer.LANGUAGE_TOKENIZER}}}
     strong = spacy.blank("xx", config=config)
