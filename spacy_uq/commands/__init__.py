@@ -36,28 +36,30 @@ class Listing(NamedTuple):
 
 
 COMMANDS = {
-    "train": Listing("training", "From labelled files to a calibrated pipeline and its report."),
+    "train": Listing(
+        "training", "Train a model on labelled files, calibrate it, and write a report."
+    ),
     "calibrate": Listing(
         "calibration",
-        "Calibrate a pipeline, ours or stock spaCy's, on texts that did not train it.",
+        "Add promises to a trained pipeline, using labelled texts that did not train it.",
     ),
     "predict": Listing(
-        "prediction", "Label each text, with its confidence, keeping the other columns."
+        "prediction", "Run a model on a file, and write each answer with its confidence."
     ),
     "redact": Listing(
         "redaction", "Hide names, e-mail addresses and private numbers, in every column."
     ),
     "evaluate": Listing(
-        "evaluation", "Measure accuracy, calibration and the promises, and test for drift."
+        "evaluation", "Measure a model on labelled texts, check its promises, and test for drift."
     ),
     "review": Listing(
-        "reviewing", "Find what to label next, or the labels that are probably wrong."
+        "reviewing", "Find the texts to label next, or the labels that are probably wrong."
     ),
     "label": Listing(
-        "labelling_page", "Label texts in a local page, which learns and shows the promise growing."
+        "labelling_page", "Label texts in your browser, while a model learns from each label."
     ),
     "monitor": Listing(
-        "monitoring", "Test the promises on reviewed rows, or look for drift in unlabelled ones."
+        "monitoring", "Check a model in use: its promises on reviewed rows, or drift on new texts."
     ),
     "compare": Listing(
         "comparison",
@@ -65,21 +67,23 @@ COMMANDS = {
     ),
     "scores": Listing(
         "scoring",
-        "Calibrate a model's answers that are already in a table, and apply that to new ones.",
+        "Add promises to any model, from a table of its scores and the true labels.",
     ),
     "cascade": Listing(
         "cascading",
-        "Join a fast model and a strong one, which reads only what the first is unsure of.",
+        "Join a fast model to a strong one, which reads only the hard texts.",
     ),
     "distill": Listing(
-        "distillation", "Train a fast model on a large one's answers, with no labels."
+        "distillation", "Train a fast model to copy a large one, using unlabelled texts."
     ),
     "export": Listing(
         "exporting",
         "Write a classifier and its promises as one ONNX graph, to serve without spaCy.",
     ),
-    "convert": Listing("conversion", "Turn any readable file into a DocBin, for `spacy train`."),
-    "configs": Listing("shipped", "Write the configs for `spacy train` to a folder."),
+    "convert": Listing(
+        "conversion", "Convert a labelled file to a .spacy file, for `spacy train`."
+    ),
+    "configs": Listing("shipped", "Copy the package's configs for `spacy train` into a folder."),
 }
 __all__ = ["BrokenPromise", "DataError", *COMMANDS]
 

@@ -22,7 +22,8 @@ from .shell.plain_text import summaries_text
 
 @command(
     example="spacy-uq calibrate en_core_web_sm names.jsonl -o model --label-map PERSON=PER",
-    note="With no DATA, it sets other levels from the evidence that `train` saved in MODEL.",
+    note="Leave out DATA to change the promises of a model from `train`. It then uses the "
+    "held-out scores that `train` saved with the model.",
     show=lambda summaries, _: summaries_text(summaries),
     uses_groups=True,
 )
@@ -30,7 +31,7 @@ def calibrate(
     model: flags.Model,
     data: Annotated[
         str | Path | None,
-        Argument("[DATA]", "A labelled file, a folder, or - for stdin. Default: saved evidence."),
+        Argument("[DATA]", "A labelled file, a folder, or - for stdin."),
     ],
     output: flags.Folder,
     *,
@@ -43,7 +44,10 @@ def calibrate(
     audit: flags.Audit = None,
     reviewed: Annotated[
         bool | None,
-        Flag("Repair it on rows that abstained or were audited. Default: as the file shows."),
+        Flag(
+            "Whether DATA is `predict`'s output, in which people have checked the audits and the "
+            "rows that abstained. Default: detected from the file."
+        ),
     ] = None,
     risk: flags.Risk = 0.1,
     label_map: flags.LabelMap = None,
@@ -66,7 +70,10 @@ def calibrate(
     nlp = open_pipeline(model, gpu, component)
     if data is None:
         if label_map or reviewed or any(value is not None for value in reading.values()):
-            raise ValueError("--label-map, --reviewed and the flags for reading need a file.")
+            raise ValueError(
+                "--label-map, --reviewed and the options for reading a file need DATA. Give a "
+                "labelled file, or leave them out."
+            )
         folder = model if isinstance(model, str | Path) else "MODEL"
         summaries = calibrate_from_saved(nlp, request, component, folder)
     else:

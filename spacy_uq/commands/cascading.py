@@ -19,28 +19,32 @@ from .shell.plain_text import summaries_text
 
 @command(
     example="spacy-uq cascade model hf:dslim/bert-base-NER news.txt -o chain --agreement 0.97",
-    note="For entities, STRONG reads one sentence at a time, and agreement is the F1 against that.",
+    note="For entities, STRONG reads one sentence at a time, and agreement is the F1 between the "
+    "cascade's entities and STRONG's.",
     show=lambda summary, _: summaries_text({"uq_cascade": summary}),
     uses_groups=True,
 )
 def cascade(
-    fast: Annotated[ModelLike, flags.model_argument("FAST", "It reads every text.")],
+    fast: Annotated[ModelLike, flags.model_argument("FAST", "The model that reads every text.")],
     strong: Annotated[
-        ModelLike, flags.model_argument("STRONG", "It is asked where FAST is unsure.")
+        ModelLike, flags.model_argument("STRONG", "The model to ask when FAST is unsure.")
     ],
     data: flags.Texts,
     output: flags.Folder,
     *,
     agreement: Annotated[
-        float | None, Flag("How often the answer must be STRONG's. Default: 0.98.")
+        float | None, Flag("Promise that this share of the answers match STRONG's. Default: 0.98.")
     ] = None,
     budget: Annotated[
-        float | None, Flag("The share to send to STRONG, in place of --agreement.", metavar="SHARE")
+        float | None,
+        Flag("Send this share of the input to STRONG, in place of --agreement.", metavar="SHARE"),
     ] = None,
     risk: flags.Risk = 0.1,
     label_map: Annotated[
         Mapping[str, str] | None,
-        flags.label_map_flag("STRONG=FAST,...", "FAST's names for STRONG's labels."),
+        flags.label_map_flag(
+            "STRONG=FAST,...", "Rename STRONG's labels to FAST's, as in PERSON=PER,GPE=LOC."
+        ),
     ] = None,
     component: flags.Component = None,
     gpu: flags.Gpu = -1,

@@ -26,13 +26,16 @@ def _show(by_component: Figures, _: object) -> str:
 
 @command(example="spacy-uq compare model retrained last_week.csv", show=_show, uses_groups=True)
 def compare(
-    old: Annotated[ModelLike, flags.model_argument("OLD")],
+    old: Annotated[ModelLike, flags.model_argument("OLD", "The model in use.")],
     new: Annotated[ModelLike, flags.model_argument("NEW", "The model that may replace OLD.")],
     data: flags.Data,
     *,
     precision: Annotated[
         float | None,
-        Flag("The precision at which to compare the shares answered. Default: the promised one."),
+        Flag(
+            "Compare how much each model can answer at this precision. Default: the promised "
+            "precision."
+        ),
     ] = None,
     json_path: flags.Json = None,
     label_map: flags.LabelMap = None,

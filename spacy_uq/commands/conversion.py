@@ -20,7 +20,7 @@ def convert(
     output: Annotated[str | Path, flags.output_flag("The .spacy file to write.")],
     *,
     task: flags.TaskName = None,
-    lang: Annotated[str, Flag("The language whose tokenizer to use.")] = "en",
+    lang: Annotated[str, Flag("The code of the language whose tokenizer splits the texts.")] = "en",
     force: flags.Force = False,
     **reading: Unpack[Reading],
 ) -> int:
@@ -33,6 +33,6 @@ def convert(
     with target.file("wb") as stream:
         stream.write(to_docbin(docs_of(nlp, rows)))
     if Path(output).suffix not in (".spacy", ""):
-        log.warning(f"{output} is a DocBin, whatever its name. spaCy reads it only as .spacy.")
+        log.warning(f"{output} is a DocBin. spaCy reads it only if you rename it to end in .spacy.")
     log.info(f"Wrote {counted(len(rows), 'Doc')} to {output}.")
     return len(rows)

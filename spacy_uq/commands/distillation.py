@@ -33,32 +33,42 @@ def _show(summary: RoutingSummary, keywords: Mapping[str, Any]) -> str:
     uses_groups=True,
 )
 def distill(
-    teacher: Annotated[ModelLike, flags.model_argument("TEACHER")],
+    teacher: Annotated[ModelLike, flags.model_argument("TEACHER", "The large model to copy.")],
     data: flags.Texts,
     output: flags.Folder,
     *,
     labelled: Annotated[
-        str | Path | None, Flag("Rows to train on with their own labels.", metavar="FILE")
+        str | Path | None,
+        Flag("Labelled rows to train on, beside the teacher's answers.", metavar="FILE"),
     ] = None,
     dev: Annotated[
-        str | Path | None, Flag("Labelled rows that choose the checkpoint.", metavar="FILE")
+        str | Path | None, Flag("Labelled rows for choosing the best checkpoint.", metavar="FILE")
     ] = None,
     agreement: Annotated[
-        float | None, Flag("Save student and teacher as a cascade that promises this.")
+        float | None,
+        Flag(
+            "Save the student and the teacher together as a cascade, and promise that this share "
+            "of its answers match the teacher's."
+        ),
     ] = None,
     risk: flags.Risk = 0.1,
     answers: Annotated[
         str | Path | None,
-        Flag("The file that keeps the teacher's answers. Default: OUTPUT.answers."),
+        Flag(
+            "The file in which to save the teacher's answers, so that a second run can reuse "
+            "them. Default: OUTPUT.answers."
+        ),
     ] = None,
     label_map: Annotated[
         Mapping[str, str] | None,
         flags.label_map_flag(
-            "TEACHER=STUDENT,...", "The student's names for the teacher's labels."
+            "TEACHER=STUDENT,...", "Rename the teacher's labels, as in PERSON=PER,GPE=LOC."
         ),
     ] = None,
     component: flags.Component = None,
-    lang: Annotated[str | None, Flag("The language's code. Default: the teacher's.")] = None,
+    lang: Annotated[
+        str | None, Flag("The language's code, such as de. Default: the teacher's language.")
+    ] = None,
     vectors: flags.Vectors = None,
     config: Annotated[
         str | Path | None, Flag("The student's config: a file, or a name such as ner_fast.")

@@ -53,5 +53,8 @@ def evaluate(
             figures, [f"{x.name}'s promises" for x in sources if x.calibration.is_withdrawn]
         )
         if any(map(is_calibration_data, assessments)):
-            raise ValueError("strict cannot pass on the texts that the promises were made from.")
+            raise ValueError(
+                "--strict cannot pass on the texts that the model was calibrated on. Evaluate it "
+                "on other texts."
+            )
     return figures

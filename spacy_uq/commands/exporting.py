@@ -45,8 +45,11 @@ def export(
             stream = unfinished.enter_context(targets[file].file("wb"))
             stream.write(content)
             stream.flush()
-    log.info(f"Wrote {output}, which gave the pipeline's answers when checked.")
+    log.info(f"Wrote {output}, and checked that it gives the same answers as the pipeline.")
     if (calibration := source.calibration.current()) and "precision" not in calibration.promises:
-        log.warning("The model has no promise of precision, so its `abstain` is never false.")
+        log.warning(
+            "The model has no promise of precision, so its `abstain` is never false. Calibrate "
+            "it with --precision to get one."
+        )
     log.info(f"Run it with: python {paths['predict.py']} < texts.txt")
     return list(paths.values())

@@ -32,8 +32,11 @@ def require_kept(figures: Figures, withdrawn: Sequence[str] = ()) -> None:
     if broken := [promise for promise, verdict in verdicts.items() if verdict == "broken"]:
         raise BrokenPromise(f"Broken on these texts: {', '.join(broken)}.", figures)
     if gone := [*withdrawn, *(x for x, verdict in verdicts.items() if verdict == "withdrawn")]:
-        raise ValueError(f"strict cannot pass, since these are withdrawn: {', '.join(gone)}.")
+        raise ValueError(
+            f"--strict cannot pass, since these are withdrawn: {', '.join(gone)}. Calibrate the "
+            "pipeline again."
+        )
     if not any(verdicts.values()):
         raise ValueError(
-            "strict has nothing to check: no promise could be measured on these texts."
+            "--strict has nothing to check: no promise could be measured on these texts."
         )

@@ -23,31 +23,47 @@ from .training import Files, listed_files, write_trained
 
 @command(
     example="spacy-uq label inbox.csv -o work --labels labels.txt --precision 0.9",
-    note="Each label is saved as it is given. The same command resumes.",
+    note="Each label is saved at once. Run the same command again to carry on.",
     uses_groups=True,
 )
 def label(
-    data: Annotated[str | Path, Argument("INBOX", "The texts to label, like those to come.")],
+    data: Annotated[
+        str | Path,
+        Argument(
+            "INBOX", "The texts to label. They should be like those that the model will see in use."
+        ),
+    ],
     output: Annotated[str | Path, flags.output_flag("The folder for the labels and the model.")],
     *,
-    labels: Annotated[
-        str | Path | None, Flag('A label a line, or "name: description".', metavar="FILE")
-    ] = None,
+    labels: flags.LabelList = None,
     earlier: Annotated[
-        Files | None, Flag("Labelled rows to start from. They train the model.", metavar="FILE")
+        Files | None,
+        Flag("Rows that you have already labelled, to start the model from.", metavar="FILE"),
     ] = None,
     unlabelled: Annotated[bool, Flag("Ignore any labels that the inbox has.")] = False,
-    task: Annotated[PageTask | None, Flag("Default: that of earlier labels, or textcat.")] = None,
+    task: Annotated[
+        PageTask | None,
+        Flag("The kind of labels to give. Default: that of any earlier labels, or else textcat."),
+    ] = None,
     precision: Annotated[
-        float | None, Flag("The share of answers that must be right. Default: 0.95.")
+        float | None,
+        Flag("Promise that this share of the model's answers are right. Default: 0.95."),
     ] = None,
     risk: flags.Risk = 0.1,
-    lang: Annotated[str | None, Flag("The language's code. Default: that of the texts.")] = None,
+    lang: flags.Lang = None,
     encoder: Annotated[
-        str | None, Flag("A Hugging Face model or, for a classifier, none. Default: a small one.")
+        str | None,
+        Flag(
+            "The Hugging Face model to build on. A classifier also accepts `none`. Default: a "
+            "small model."
+        ),
     ] = None,
-    port: Annotated[int, Flag("0 takes a free one.", limits=(0, 65535))] = 0,
-    no_browser: Annotated[bool, Flag("Only print the page's address.")] = False,
+    port: Annotated[
+        int, Flag("The port to serve the page on, or 0 for any free port.", limits=(0, 65535))
+    ] = 0,
+    no_browser: Annotated[
+        bool, Flag("Print the page's address, and do not open a browser.")
+    ] = False,
     **reading: Unpack[Reading],
 ) -> int:
     """Serve a page for labelling the inbox, until it is closed. Returns how many texts have labels.
@@ -70,7 +86,10 @@ def label(
         desk = open_desk(folder, start, reading)
         answers = answers_path(folder, data)
         background = Background(desk, answers, save_model, encoder=encoder, risk=risk)
-        log.info("Open this address, and keep it to yourself. Ctrl+C stops, and loses nothing.")
+        log.info(
+            "Open the address below. Do not share it, since it gives access to your texts. Press "
+            "Ctrl+C to stop: every label is already saved."
+        )
         serve(desk, background, listener, Path(data).name, browser=not no_browser)
     count = sum(entry.answer != SKIP for entry in desk.now.entries.values())
     log.info(f"{folder.labels} has {counted(count, 'labelled text')}.")

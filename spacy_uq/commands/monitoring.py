@@ -44,8 +44,8 @@ def _show(by_component: Figures, _: object) -> str:
 
 @command(
     example="spacy-uq monitor model reviewed.csv --html monitor.html",
-    note="It exits with status 3 if a promise is broken, and 1 while a frequent text awaits "
-    "a review.",
+    note="The exit status is 3 if a promise is broken. It is 1 if a frequent text must be "
+    "reviewed before any promise can be checked.",
     show=_show,
     uses_groups=True,
     fixed={"strict": True},
@@ -54,7 +54,9 @@ def monitor(
     model: flags.Model,
     data: flags.Input,
     *,
-    alpha: Annotated[float, Flag("The chance of ever raising a false alarm.")] = 0.05,
+    alpha: Annotated[
+        float, Flag("The chance of a false alarm, however often you run this as the reviews grow.")
+    ] = 0.05,
     json_path: flags.Json = None,
     html_path: flags.Html = None,
     strict: bool = False,
@@ -96,6 +98,8 @@ def monitor(
         raise BrokenPromise(f"Broken: {'; '.join(broken)}.", figures)
     if strict and any(each.get("unreviewed") for each in figures.values()):
         raise ReviewsDue(
-            "No promise can be checked until the frequent texts are reviewed.", figures
+            "No promise can be checked until the frequent texts are reviewed. Fill in "
+            "`corrected` for one copy of each.",
+            figures,
         )
     return figures

@@ -25,7 +25,11 @@ def predict(
     output: flags.Results = None,
     *,
     explain: Annotated[
-        bool, Flag("Add the threshold, the rival answers and similar training rows.")
+        bool,
+        Flag(
+            "Explain each answer, with its threshold, the next best answers and similar training "
+            "rows."
+        ),
     ] = False,
     ray: flags.Ray = False,
     address: flags.Address = None,

@@ -23,14 +23,22 @@ def redact(
     data: flags.Input,
     output: flags.Results = None,
     *,
-    style: Annotated[Style, Flag("[PER], █████, or [PER_1] for one name.")] = "label",
+    style: Annotated[
+        Style, Flag("What replaces a name: [PER], █████, or [PER_1] with a number for each person.")
+    ] = "label",
     keep: Annotated[
         str | Sequence[str] | None,
         Flag("A column to leave as it is. Repeat it for several.", metavar="COLUMN"),
     ] = None,
-    no_promise: Annotated[bool, Flag("With no labels, hide whatever looks like a name.")] = False,
+    no_promise: Annotated[
+        bool,
+        Flag(
+            "Allow a model that has no promise to redact, and hide whatever looks like a name. "
+            "Nobody has measured how much it misses."
+        ),
+    ] = False,
     no_patterns: Annotated[
-        bool, Flag("Do not look for e-mail addresses, phones and the like.")
+        bool, Flag("Turn off the patterns that find e-mail addresses, phone numbers and the like.")
     ] = False,
     ray: flags.Ray = False,
     address: flags.Address = None,

@@ -17,8 +17,8 @@ from .shell.declaration import Flag, command
 
 @command(
     example="spacy-uq review model inbox.txt -n 200 -o queue.csv",
-    note="Prodigy imports a .jsonl output, Label Studio a .json one, and a spreadsheet "
-    ".xlsx or .csv.",
+    note="Name the output .jsonl for Prodigy, .json for Label Studio, or .xlsx or .csv for a "
+    "spreadsheet.",
     uses_groups=True,
 )
 def review(
@@ -28,21 +28,40 @@ def review(
     *,
     top: Annotated[
         int | None,
-        Flag("Default: 100 texts to label, or every doubted label.", names=("--top", "-n")),
+        Flag(
+            "How many rows to write. Default: 100 texts to label, or all labels that seem wrong.",
+            names=("--top", "-n"),
+        ),
     ] = None,
     random: Annotated[
         float | None,
-        Flag("The share to draw at random. Default: what helps a promise most.", metavar="SHARE"),
+        Flag(
+            "The share of the rows to draw at random, since promises need random rows. Default: "
+            "the share that helps the promise most.",
+            metavar="SHARE",
+        ),
     ] = None,
     labelled: Annotated[
-        bool | None, Flag("Default: as most rows are.", names=("--labelled/--unlabelled",))
+        bool | None,
+        Flag(
+            "Whether to look for wrong labels, or for texts to label. Default: wrong labels, if "
+            "most rows have a label.",
+            names=("--labelled/--unlabelled",),
+        ),
     ] = None,
     folds: Annotated[
-        int | None, Flag("Score out of fold, for rows that trained the model.")
+        int | None,
+        Flag(
+            "For rows that trained the model: split them into this many parts, and judge each "
+            "part with a new model trained on the others."
+        ),
     ] = None,
     audits: Annotated[
         bool | None,
-        Flag("Take all that abstain or are marked for audit. Default: if the file has audits."),
+        Flag(
+            "Write every row that abstains or is marked for audit. Default: on, if the input is "
+            "`predict`'s output with audits."
+        ),
     ] = None,
     label_map: flags.LabelMap = None,
     component: flags.Component = None,
@@ -60,12 +79,15 @@ def review(
     """
     if audits and (top, random, labelled, folds) != (None, None, None, None):
         raise ValueError(
-            "audits takes every row that is due, so not top, random, labelled or folds."
+            "--audits writes every row that needs a review, so it cannot be combined with --top, "
+            "--random, --labelled or --folds."
         )
     if random is not None and not 0 <= random <= 1:
         raise ValueError(f"random is a share, from 0 to 1: got {random}.")
     if random is not None and (labelled or folds is not None):
-        raise ValueError("random is for texts to label, so not with labelled or folds.")
+        raise ValueError(
+            "--random is for texts to label, so it cannot be combined with --labelled or --folds."
+        )
     if top is not None and top < 1:
         raise ValueError(f"top must be at least 1: got {top}.")
     if (form := form_of(output)) == "parquet":

@@ -30,8 +30,8 @@ from .shell.plain_text import figures_text, summaries_text
 
 _NAME = "scores"
 _CROSS_CHECKED = (
-    "These are the rows that it was calibrated on, so each was judged under rules that were set "
-    "on the others."
+    "These rows were also used to calibrate. To keep the figures honest, each row was judged by "
+    "thresholds that were set on other rows."
 )
 
 
@@ -67,7 +67,8 @@ def _show_failed(figures: Figures, keywords: Mapping[str, Any]) -> str:
 
 @command(
     example="spacy-uq scores labelled.csv --precision 0.95 --apply new.csv -o routed.csv",
-    note="The table has the true label, and a score for each label or an answer with one score.",
+    note="Each row of LABELLED needs its true label. It also needs either a score for every "
+    "label, or the model's answer with one score.",
     show=_show,
     show_failed=_show_failed,
     uses_groups=True,
@@ -77,7 +78,13 @@ def scores(
         str | Path | None, Argument("[LABELLED]", "A table of scores and true labels.")
     ] = None,
     *,
-    apply: Annotated[str | Path | None, Flag("A table to add confidence and abstain to.")] = None,
+    apply: Annotated[
+        str | Path | None,
+        Flag(
+            "A table of new scores. Its rows are written to --output, each with `confidence` and "
+            "`abstain`."
+        ),
+    ] = None,
     output: flags.Results = None,
     coverage: flags.Coverage = None,
     precision: flags.Precision = None,
@@ -86,21 +93,29 @@ def scores(
     label_map: flags.LabelMap = None,
     score_column: Annotated[
         str | Sequence[str] | None,
-        Flag("The one score's column. Repeat it, or give FIRST..LAST, for a column a label."),
+        Flag(
+            "The column of scores. If each label has a column, repeat this option or give a "
+            "range as FIRST..LAST."
+        ),
     ] = None,
     prediction_column: Annotated[
-        str | None, Flag("The column of the model's answers, or none.")
+        str | None,
+        Flag(
+            "The column of the model's answers, or `none` to take the label with the highest score."
+        ),
     ] = None,
     save: Annotated[
         str | Path | None, Flag("Write the calibration to this file.", is_output=True)
     ] = None,
     calibration: Annotated[
-        str | Path | None, Flag("Use this saved calibration, and fit none.")
+        str | Path | None,
+        Flag("Use a calibration that --save wrote, in place of fitting a new one."),
     ] = None,
     json_path: flags.Json = None,
     html_path: flags.Html = None,
     review: Annotated[
-        str | Path | None, Flag("Write the doubted labels to this file.", is_output=True)
+        str | Path | None,
+        Flag("Write the rows whose labels seem wrong to this file.", is_output=True),
     ] = None,
     strict: flags.Strict = False,
     force: flags.Force = False,
@@ -115,13 +130,18 @@ def scores(
         risk, label_map, coverage=coverage, precision=precision, label_precision=label_precision
     )
     if calibration is not None and (request.levels or label_map or save):
-        raise ValueError("A saved calibration is used as it is: leave out the promises and save.")
+        raise ValueError(
+            "A saved calibration is used as it is. With --calibration, leave out the promises, "
+            "--label-map and --save."
+        )
     if data is None and (
         None in (calibration, apply) or json_path or html_path or review or strict
     ):
-        raise ValueError("Give a labelled table, or else a saved calibration and a table to apply.")
+        raise ValueError(
+            "Give a labelled table. Without one, you can only use --calibration with --apply."
+        )
     if output is not None and apply is None:
-        raise ValueError("The output is the table that --apply names, with its new columns.")
+        raise ValueError("--output needs --apply, which names the table of new scores to answer.")
     forms = form_of(output), form_of(review)
     paths = [apply and (output or "-"), save, json_path, html_path, review]
     inputs = [path for path in (data, apply, calibration) if path is not None]
@@ -146,7 +166,9 @@ def scores(
 
     if apply is not None and results:
         if not {"precision", "label_precision"} & fitted.calibration.promises.keys():
-            log.warning("No precision is promised, so abstain is left empty (see --precision).")
+            log.warning(
+                "No precision is promised, so `abstain` is left empty. Pass --precision to fill it."
+            )
         applied = applied_to_file(fitted, apply, reading, wanted, DRIFT_ALPHA, _warn_of_drift)
         count = write_records(applied, results)
         log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")

@@ -12,7 +12,9 @@ from .shell.declaration import command
 
 @command(example="spacy-uq configs -o configs")
 def configs(
-    output: Annotated[str | Path, flags.output_flag("The folder.")] = "configs",
+    output: Annotated[
+        str | Path, flags.output_flag("The folder to write the configs to.")
+    ] = "configs",
     *,
     force: flags.Force = False,
 ) -> list[Path]:

@@ -68,42 +68,64 @@ def write_trained(
 
 @command(
     example="spacy-uq train tickets.csv -o model --precision 0.97",
-    note="Precision, coverage and max-novelty are 0.95 unless given, as far as the data can "
-    "support them.",
+    note="--precision, --coverage and --max-novelty are 0.95 by default. A promise that the data "
+    "cannot support is left out, with a warning.",
     show=lambda figures, _: figures_text(figures, in_full=False),
     uses_groups=True,
 )
 def train(
     data: Annotated[
         Files | None,
-        Argument("[DATA]...", "Labelled files or folders, or - for stdin. See also --labels."),
+        Argument(
+            "[DATA]...",
+            "Labelled files or folders, or - for stdin. With --labels or --weak, they are "
+            "optional.",
+        ),
     ],
     output: flags.Folder,
     *,
     train_only: Annotated[
         Files | None,
-        Flag("Rows not drawn at random: they train, but never calibrate.", metavar="FILE"),
+        Flag(
+            "Labelled rows that are not a random sample. They train the model, but no promise "
+            "rests on them.",
+            metavar="FILE",
+        ),
     ] = None,
     unlabelled: Annotated[
         Files | None,
-        Flag("Texts with no labels, like those to come. A classifier gains most.", metavar="FILE"),
+        Flag(
+            "Unlabelled texts, like those that the model will see in use. They make a classifier "
+            "more accurate when labels are few.",
+            metavar="FILE",
+        ),
     ] = None,
-    labels: Annotated[
-        str | Path | None,
-        Flag('A label a line, or "name: description". DATA is then optional.', metavar="FILE"),
-    ] = None,
+    labels: flags.LabelList = None,
     weak: Annotated[
         Files | None,
-        Flag("Another model's labels: they weigh less, and never calibrate.", metavar="FILE"),
+        Flag(
+            "Rows that another model labelled. They count for less in training, and no promise "
+            "rests on them.",
+            metavar="FILE",
+        ),
     ] = None,
     task: flags.TaskName = None,
-    mode: Annotated[Mode | None, Flag("Train a network with this method.")] = None,
-    lang: Annotated[str | None, Flag("The language's code. Default: that of the texts.")] = None,
+    mode: Annotated[
+        Mode | None,
+        Flag("Train a neural classifier that estimates its uncertainty by this method."),
+    ] = None,
+    lang: flags.Lang = None,
     vectors: flags.Vectors = None,
     encoder: Annotated[
-        str | None, Flag("A Hugging Face model, or none. Default: a small one, where it pays.")
+        str | None,
+        Flag(
+            "The Hugging Face model to build on, or `none`. Default: a small model, unless it "
+            "does not help."
+        ),
     ] = None,
-    config: Annotated[str | Path | None, Flag("A config's file, or a shipped one's name.")] = None,
+    config: Annotated[
+        str | Path | None, Flag("A spaCy config file, or the name of one that `configs` writes.")
+    ] = None,
     steps: flags.Steps = None,
     coverage: flags.Coverage = None,
     precision: flags.Precision = None,
@@ -115,7 +137,11 @@ def train(
     risk: flags.Risk = 0.1,
     html_path: Annotated[
         str | Path | None,
-        Flag("Another place for OUTPUT.report.html.", names=("--html",), is_output=True),
+        Flag(
+            "Where to write the report. Default: OUTPUT.report.html, or no report with --redact.",
+            names=("--html",),
+            is_output=True,
+        ),
     ] = None,
     seed: flags.Seed = 0,
     gpu: flags.Gpu = -1,
@@ -161,5 +187,8 @@ def train(
     if redact is None and (advice := how_to_distil(result.nlp, output, files.unlabelled)):
         log.info(advice)
     if not report:
-        log.info("A report would quote what is to be hidden. To have one, pass --html FILE.")
+        log.info(
+            "No report was written, since it would quote the text that is to be hidden. To get "
+            "one, pass --html FILE."
+        )
     return {assessment.component: assessment.figures}

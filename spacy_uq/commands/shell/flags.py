@@ -24,7 +24,7 @@ def _parse_levels(texts: list[str]) -> Level:
         except ValueError:
             raise BadParameter(f"write it as 0.95, or as LABEL=0.95: got {text!r}.") from None
     if "" in levels and len(levels) > 1:
-        raise BadParameter("give one level, or name a label in each.")
+        raise BadParameter("give either one level for all labels, or LABEL=0.95 for each label.")
     return levels.get("", levels)
 
 
@@ -56,7 +56,7 @@ def _run_files(paths: list[str]) -> None:
 
 
 def model_argument(metavar: str, role: str = "") -> Argument:
-    text = f"{role} A pipeline's folder or name, or hf:NAME."
+    text = f"{role} A pipeline's folder or package name, or hf:NAME for a Hugging Face model."
     return Argument(metavar, text.strip(), is_model=True)
 
 
@@ -69,7 +69,7 @@ def label_map_flag(metavar: str, text: str) -> Flag:
 
 
 def _level_flag(meaning: str) -> Flag:
-    text = f"{meaning} For a label of its own, repeat it as LABEL=0.99."
+    text = f"{meaning} For single labels, repeat it as LABEL=0.99."
     return Flag(text, metavar="[LABEL=]SHARE", parse=_parse_levels)
 
 
@@ -77,23 +77,29 @@ def _level_flag(meaning: str) -> Flag:
 Model = Annotated[ModelLike, model_argument("MODEL")]
 Data = Annotated[str | Path, Argument("DATA", "A labelled file, a folder, or - for stdin.")]
 Input = Annotated[str | Path, Argument("INPUT", "A file, a folder, or - for stdin.")]
-Texts = Annotated[str | Path, Argument("INPUT", "Unlabelled texts, like those to come.")]
+Texts = Annotated[
+    str | Path, Argument("INPUT", "Unlabelled texts, like those that the model will see in use.")
+]
 Component = Annotated[str | None, Flag("The component to use, in a pipeline with several.")]
-TaskName = Annotated[Task | None, Flag("Default: inferred from the annotation.")]
+TaskName = Annotated[
+    Task | None, Flag("The kind of labels to learn. Default: detected from the file.")
+]
 LabelMap = Annotated[
     Mapping[str, str] | None,
     label_map_flag(
         "MODEL=DATA,...",
-        "The data's names for the model's labels: PERSON=PER,GPE=LOC, or JSON or its file.",
+        "Rename the model's labels to the data's, as in PERSON=PER,GPE=LOC. A JSON object or a "
+        "JSON file also works.",
     ),
 ]
 # This flag has no keyword, because a Python program imports its own components.
 Code = Annotated[None, Flag("A Python file that defines components of your own.", parse=_run_files)]
 
 # What a command writes.
-Folder = Annotated[str | Path, output_flag("The folder for the pipeline.")]
+Folder = Annotated[str | Path, output_flag("The folder to save the pipeline in.")]
 Results = Annotated[
-    str | Path | None, output_flag("A file, whose suffix picks the format. Default: stdout.")
+    str | Path | None,
+    output_flag("The file to write. Its suffix picks the format. Default: stdout."),
 ]
 Json = Annotated[
     str | Path | None,
@@ -106,26 +112,71 @@ Html = Annotated[
 Force = Annotated[bool, Flag("Replace the output if it exists.", names=("--force", "-f"))]
 
 # The promises.
-Precision = Annotated[Level | None, _level_flag("The share of answers that must be right.")]
-LabelPrecision = Annotated[
-    Level | None, _level_flag("For multi-label, the share of the labels given that must be right.")
+Precision = Annotated[
+    Level | None,
+    _level_flag(
+        "Promise that this share of the answers are right. The model abstains where it is unsure."
+    ),
 ]
-Coverage = Annotated[Level | None, _level_flag("The share of label sets with the true label.")]
-Recall = Annotated[Level | None, _level_flag("The share of true entities among the candidates.")]
-Redact = Annotated[Level | None, _level_flag("The share of true mentions to hide whole.")]
+LabelPrecision = Annotated[
+    Level | None,
+    _level_flag(
+        "For a multi-label model, promise that this share of the labels that it gives are right."
+    ),
+]
+Coverage = Annotated[
+    Level | None,
+    _level_flag(
+        "Give each text a set of labels, and promise that this share of sets hold the true label."
+    ),
+]
+Recall = Annotated[
+    Level | None,
+    _level_flag("List candidate entities, and promise that they hold this share of true entities."),
+]
+Redact = Annotated[
+    Level | None,
+    _level_flag("Promise that redaction hides this share of the true mentions completely."),
+]
 MaxNovelty = Annotated[
-    float | None, Flag("Abstain on text stranger than this share of the data. 1 turns it off.")
+    float | None,
+    Flag(
+        "Abstain on a text that is more unusual than this share of the calibration texts. 1 "
+        "turns this off."
+    ),
 ]
 Audit = Annotated[
-    float | None, Flag("The share of the answered texts to mark for a person to check.")
+    float | None,
+    Flag(
+        "Mark this share of the answered texts for a person to check, so that `monitor` can test "
+        "the promises."
+    ),
 ]
-Risk = Annotated[float, Flag("The chance that a promise, other than coverage, may fail.")]
+Risk = Annotated[
+    float,
+    Flag(
+        "The chance that a promise is false because its sample was misleading. Coverage does not "
+        "use it."
+    ),
+]
 Strict = Annotated[bool, Flag("Exit with status 3 if a promise is broken.")]
 
 # Training.
-Vectors = Annotated[str | None, Flag("A pipeline with static vectors.")]
-Steps = Annotated[int | None, Flag("The number of updates. Default: fitted to the data's size.")]
-Seed = Annotated[int, Flag("The seed of the split and the weights.", limits=(0, 2**32 - 1))]
+Lang = Annotated[str | None, Flag("The language's code, such as de. Default: detected.")]
+LabelList = Annotated[
+    str | Path | None,
+    Flag('A file with one label on each line, as "name" or "name: description".', metavar="FILE"),
+]
+Vectors = Annotated[
+    str | None, Flag("A pipeline whose word vectors to use, such as en_core_web_md.")
+]
+Steps = Annotated[
+    int | None,
+    Flag("The number of training steps for a network. Default: chosen by the size of the data."),
+]
+Seed = Annotated[
+    int, Flag("The random seed for splitting the data and for training.", limits=(0, 2**32 - 1))
+]
 
 # Where the work runs.
 Gpu = Annotated[int, Flag("A GPU's number, or -1 for the CPU.")]
@@ -142,21 +193,32 @@ def _reading_flag(kind: Any, text: str, *names: str) -> Any:
 
 # The flags that stand for a command's `**reading`. There is one for each key of `Reading`.
 READING = {
-    "format": _reading_flag(Literal[FORMAT_NAMES], "Default: told from the content."),
+    "format": _reading_flag(
+        Literal[FORMAT_NAMES], "The file's format. Default: detected from its content."
+    ),
     "text_column": _reading_flag(
-        list[str], "A name, or a position from 1. Repeat it to join several columns."
+        list[str],
+        "The column of texts, by name or by position from 1. Repeat it to join several columns.",
     ),
     "label_column": _reading_flag(
-        list[str], "A name, or a position from 1. Repeat it if each label has a yes-or-no column."
+        list[str],
+        "The column of labels, by name or by position from 1. Repeat it if each label has "
+        "its own yes-or-no column.",
     ),
     "group_column": _reading_flag(
-        str, "The column of customers or threads, or none. Default: told by its name."
+        str,
+        "The column that says which customer or thread a row is from, or `none`. Default: "
+        "detected from the column names.",
     ),
-    "label_names": _reading_flag(list[str], "What the numbers 0, 1, 2… stand for: O,B-PER,I-PER."),
+    "label_names": _reading_flag(
+        list[str], "The names of the labels that the file numbers 0, 1, 2…, as in O,B-PER,I-PER."
+    ),
     "header": _reading_flag(
         bool, "Whether the first row names the columns.", "--header/--no-header"
     ),
-    "delimiter": _reading_flag(str, "One character, or 'tab'."),
-    "encoding": _reading_flag(str, "Such as cp1251. Default: Unicode, or else Windows-1252."),
-    "sheet": _reading_flag(str, "The name of an Excel sheet."),
+    "delimiter": _reading_flag(str, "The character between a table's cells, or 'tab'."),
+    "encoding": _reading_flag(
+        str, "The text's encoding, such as cp1251. Default: Unicode, or else Windows-1252."
+    ),
+    "sheet": _reading_flag(str, "The name of the Excel sheet to read."),
 }
