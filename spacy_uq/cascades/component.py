@@ -249,7 +249,7 @@ class Cascade(UntrainedSource):
     def _restore(self, parts: Parts) -> None:
         cfg = parts.cfg()
         fitted = parts.load("routing", lambda data: from_plain(srsly.msgpack_loads(data)))
-        fast, second = saving.restore(parts, self.host.nlp)
+        fast, second = saving.load_fast(parts, self.host.nlp), saving.load_strong(parts)
         strong = StrongStage(second, cfg["strong"], cfg["known"])
         strong.probe, self._warned = cfg["probe"], False
         self.hold(FastStage(fast, cfg["fast"]), strong, cfg["labels"], cfg["label_map"])

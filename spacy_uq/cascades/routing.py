@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.calibration.request import check_share
 from ..core.evidence import Docs
 from ..core.promises.refusal import MIN_DOCS, CalibrationError, Refusal, shortage
 from ..core.rows import Rows
@@ -109,9 +110,9 @@ class RoutingRequest:
             raise ValueError("Give agreement or budget, not both: each settles the other.")
         if budget is not None and not 0 <= budget <= 1:
             raise ValueError(f"budget must be a share from 0 to 1, such as 0.2: got {budget}.")
-        for name, value in (("agreement", agreement), ("risk", risk)):
-            if value is not None and not 0 < value < 1:
-                raise ValueError(f"{name} must lie between 0 and 1, such as 0.95: got {value}.")
+        if agreement is not None:
+            check_share("agreement", agreement)
+        check_share("risk", risk)
         return cls(0.98 if agreement is None and budget is None else agreement, budget, risk)
 
 

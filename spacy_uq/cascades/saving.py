@@ -29,7 +29,7 @@ def to_bytes(fast: Language, strong: Language) -> dict[str, bytes]:
     }
 
 
-def _fast(parts: Parts, host: Language) -> Language:
+def load_fast(parts: Parts, host: Language) -> Language:
     """Load the fast pipeline. Its tokenizer is set first, as an old calibration adopts it."""
     if parts.folder is not None:
         folder = parts.folder / "fast"
@@ -43,7 +43,7 @@ def _fast(parts: Parts, host: Language) -> Language:
     return nlp.from_bytes(weights, exclude=_SHARED)
 
 
-def _strong(parts: Parts) -> Language:
+def load_strong(parts: Parts) -> Language:
     if parts.folder is not None:
         return spacy.load(parts.folder / "strong")
     text, weights, strings = parts.load("strong", srsly.msgpack_loads)
@@ -51,7 +51,3 @@ def _strong(parts: Parts) -> Language:
     for string in strings:
         nlp.vocab.strings.add(string)
     return nlp.from_bytes(weights)
-
-
-def restore(parts: Parts, host: Language) -> tuple[Language, Language]:
-    return _fast(parts, host), _strong(parts)

@@ -12,6 +12,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..core.predictions import Detail
+from ..core.quoting import DATA_IS_SECRET, quoted
 from ..pipeline.sources.validity.fingerprint import Fingerprint
 from ..pipeline.sources.validity.rulers import pattern_hashes, rulers_of
 from .blending import CascadePredictions
@@ -23,7 +24,9 @@ _WITH_RULES = Detail(near_misses_from=2.0)
 
 
 def _raised(error: Exception) -> Reply:
-    return Reply(failure=ERROR, cause=f"{type(error).__name__}: {error}")
+    """Describe an error of the strong model. Its message may quote the text that it was given."""
+    message = "(not shown)" if DATA_IS_SECRET.get() else error
+    return Reply(failure=ERROR, cause=f"{type(error).__name__}: {message}")
 
 
 def _each(work: Callable[[list[Any]], Any], items: list[Any], *, together: bool) -> list[Any]:
@@ -141,7 +144,7 @@ class StrongStage(Stage):
         # Another classifier of the pipeline may have written some.
         strange = given.difference(self.known, *self.nlp.pipe_labels.values())
         strange = {label for label in strange if cats[label]}
-        return Reply(failure=UNKNOWN_LABEL, cause=repr(min(strange))) if strange else None
+        return Reply(failure=UNKNOWN_LABEL, cause=quoted(min(strange))) if strange else None
 
     def _replies(self, docs: list[Doc]) -> list[Reply]:
         source = self.source
@@ -178,7 +181,7 @@ class StrongStage(Stage):
         for number, (_, first, after) in enumerate(tokens.ranges()):
             labels = {entity[2] for entity in found[number]}
             if self.known is not None and (unknown := labels.difference(self.known)):
-                yield Reply(failure=UNKNOWN_LABEL, cause=repr(min(unknown)))
+                yield Reply(failure=UNKNOWN_LABEL, cause=quoted(min(unknown)))
             else:
                 own = scores.probs[first:after], places[first:after], found[number]
                 yield Reply(spans.labels, *own, failure=ERROR if number in failed else None)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spacy.tokens import Doc
 
 from ..core.evidence import Docs
-from ..core.predictions import ClassPredictions, Detail
+from ..core.predictions import ClassPredictions, Detail, raw_confidence
 from ..pipeline.sources.scores.texts import TextScores
 from ..stats.calibrators import logit
 from ..stats.entropy import Measures, measure
@@ -52,7 +52,7 @@ class TextOpinions:
             own, probs = probs, np.zeros((len(probs), len(labels)), probs.dtype)
             probs[:, list(map(labels.index, draft.labels))] = own
         draft = draft._replace(labels=labels, measures=draft.measures._replace(probs=probs))
-        sure = probs.max(axis=1) if draft.exclusive else np.maximum(probs, 1 - probs).prod(axis=1)
+        sure = raw_confidence(probs, exclusive=draft.exclusive)
         count, no = len(probs), np.zeros(len(probs), bool)
         units = Units(
             doc=np.arange(count),

@@ -71,6 +71,11 @@ def customer_numbers(customers: Iterable[Any]) -> NDArray:
     return np.array([numbers.setdefault(str(x).strip(), len(numbers)) for x in customers], int)
 
 
+def customer_or_group(customers: NDArray | None, groups: NDArray) -> NDArray:
+    """Number the rows that are left out together: a customer's, or else a text's near-copies."""
+    return groups if customers is None else np.where(customers == NO_CUSTOMER, groups, customers)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Truths(Rows):
     """A row for each true label, tag or entity, whether or not the model knows its label."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import ClassVar, Literal, NamedTuple, get_args
+from typing import ClassVar, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from .word_table import HiddenWords, WordTable
 Task = Literal["textcat", "textcat_multilabel", "ner", "tagger"]
 Reason = Literal["low confidence", "strange text", "no label fits", "model failed"]
 REASONS: tuple[Reason, ...] = get_args(Reason)
+Classified = TypeVar("Classified", bound="ClassPredictions")
 
 
 @dataclass(frozen=True)
@@ -75,30 +76,38 @@ class ClassPredictions(Predictions):
     # For training texts that are scored as if they were new: the distance from the other ones.
     distance: NDArray | None = None
 
+    @classmethod
+    def of(
+        cls: type[Classified],
+        labels: tuple[str, ...],
+        probs: NDArray,
+        features: NDArray | None = None,
+        entropies: NDArray | None = None,
+    ) -> Classified:
+        exclusive = cls.task == "textcat"
+        if entropies is None:
+            entropies = entropy(probs) if exclusive else binary_entropy(probs).sum(axis=1)
+        return cls(
+            doc=np.arange(len(probs)),
+            labels=labels,
+            label=probs.argmax(axis=1),
+            confidence=raw_confidence(probs, exclusive=exclusive),
+            probs=probs,
+            entropy=entropies,
+            features=features,
+        )
+
+
+def raw_confidence(probs: NDArray, *, exclusive: bool) -> NDArray:
+    """A classifier's own chance that its label is right, or else that its whole set is."""
+    return probs.max(axis=1) if exclusive else np.maximum(probs, 1 - probs).prod(axis=1)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TextPredictions(ClassPredictions):
     """Predictions for texts that each have exactly one true label."""
 
     task = "textcat"
-
-    @classmethod
-    def of(
-        cls,
-        labels: tuple[str, ...],
-        probs: NDArray,
-        features: NDArray | None = None,
-        entropies: NDArray | None = None,
-    ) -> "TextPredictions":
-        return cls(
-            doc=np.arange(len(probs)),
-            labels=labels,
-            label=probs.argmax(axis=1),
-            confidence=probs.max(axis=1),
-            probs=probs,
-            entropy=entropy(probs) if entropies is None else entropies,
-            features=features,
-        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -115,32 +124,8 @@ class LabelSetPredictions(ClassPredictions):
 
     task = "textcat_multilabel"
 
-    @classmethod
-    def of(
-        cls,
-        labels: tuple[str, ...],
-        probs: NDArray,
-        features: NDArray | None = None,
-        entropies: NDArray | None = None,
-    ) -> "LabelSetPredictions":
-        return cls(
-            doc=np.arange(len(probs)),
-            labels=labels,
-            label=probs.argmax(axis=1),
-            confidence=np.maximum(probs, 1 - probs).prod(axis=1),
-            probs=probs,
-            entropy=binary_entropy(probs).sum(axis=1) if entropies is None else entropies,
-            features=features,
-        )
-
     def uncalibrated(self) -> "Answers":
-        return Answers(
-            doc=self.doc,
-            confidence=self.confidence,
-            calibrated=np.zeros(len(self), bool),
-            probs=self.probs,
-            chosen=self.probs >= 0.5,
-        )
+        return replace(super().uncalibrated(), chosen=self.probs >= 0.5)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

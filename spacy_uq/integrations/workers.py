@@ -9,19 +9,20 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import entry_points
-from typing import Any, TypeVar
+from typing import Any
 
 import spacy
 import torch
 from spacy.language import Language
 from thinc.api import Config
 
+from ..files.rows import Row, log
 from ..pipeline.annotation.export import results
 from ..pipeline.sources.inner import inner_pipelines_of
 from ..pipeline.sources.validity.reads_and_writes import module_of
 from ..pipeline.storage.loading import use_device
 
-Batch = TypeVar("Batch")
+Batch = list[Row]
 _BATCHES_AHEAD = 3  # for each worker
 _PATIENCE = 60  # seconds
 _RETRIES = 3  # A batch that kills its worker this often is taken to be the cause.
@@ -146,7 +147,7 @@ class _StartedWorkers:
             self.started.extend(map(self._starting.pop, done))
             if self.started:
                 break
-            logging.getLogger("spacy_uq").warning("No Ray worker has started yet. Is a CPU free?")
+            log.warning("No Ray worker has started yet. Is a CPU free?")
         self.started.rotate()
         return self.started[0]
 
@@ -154,7 +155,6 @@ class _StartedWorkers:
 def predict_on_ray(
     nlp: Language,
     batches: Iterable[Batch],
-    texts_of: Callable[[Batch], list[str]],
     *,
     address: str | None,
     workers: int | None,
@@ -190,7 +190,8 @@ def predict_on_ray(
         try:
             pool = _StartedWorkers(ray, actors, stored)
             for batch in batches:
-                future = pool.next().predict.remote(stored, texts_of(batch), component, explain)
+                texts = [row.text for row in batch]
+                future = pool.next().predict.remote(stored, texts, component, explain)
                 waiting.append((batch, future))
                 if len(waiting) > _BATCHES_AHEAD * len(pool.started):
                     yield oldest()

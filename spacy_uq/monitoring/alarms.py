@@ -11,12 +11,7 @@ from numpy.typing import NDArray
 from ..core.promises import Precision
 from ..stats.betting import Stakes, Wealth, intervals
 from ..stats.rates import NO_CUSTOMER, effect_of_customers
-from .reviewed import Reviewed
-
-_NO_AUDITS = (
-    "There are no audits among these rows, so nothing was measured: abstained rows alone say "
-    "nothing of the answers that were given. Have the rows checked where `audit` is true."
-)
+from .reviewed import NO_AUDITED_ROWS, Reviewed
 
 
 @dataclass(frozen=True)
@@ -117,13 +112,9 @@ class Monitoring:
     alpha: float
     components: int = 1  # The number of components that share `alpha`.
 
-    @property
-    def lacks_audits(self) -> bool:
-        return not self.rows.n_audited and (self.rows.needs_audits or not len(self.rows.positions))
-
     @cached_property
     def watches(self) -> dict[str, dict[str | None, Watch]]:
-        rows = self.rows.of_docs(np.full(len(self.rows.positions), not self.lacks_audits))
+        rows = self.rows.of_docs(np.full(len(self.rows.positions), not self.rows.lacks_audits))
         return watches_of(rows, self.alpha / self.components, self.alpha)
 
     def _promise(self, name: str) -> dict[str, Any]:
@@ -138,8 +129,8 @@ class Monitoring:
         yield from self.rows.notes()
         if self.rows.review.unreviewed_share:
             yield self.rows.review.call_for_reviews()
-        if self.lacks_audits:
-            yield _NO_AUDITS
+        if self.rows.lacks_audits:
+            yield NO_AUDITED_ROWS
 
     @cached_property
     def figures(self) -> dict[str, Any]:

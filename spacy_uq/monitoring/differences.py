@@ -43,10 +43,8 @@ class Contestant:
         points, most = by_doc(evidence.doc[counted & right]), by_doc(evidence.doc[counted])
         # With the true spans added to both counts, their ratio is F1.
         if isinstance(evidence, SpanEvidence):
-            points, most = (
-                points + by_doc(truths.doc[evidence.truths.found]),
-                most + by_doc(truths.doc),
-            )
+            points += by_doc(truths.doc[evidence.truths.found])
+            most += by_doc(truths.doc)
         return np.column_stack([points, most]), answers.confidence[counted], right[counted]
 
     @property

@@ -8,6 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.request import check_share
 from ..core.promises.refusal import require
 from ..pipeline.judging.collect import batches
 from ..pipeline.sources.protocol import sources_of
@@ -22,8 +23,7 @@ def check_drift(
     Returns `drifted`, `p_value` and the `signal` that moved most, by component name. Texts like
     the calibration data are called drifted with probability `alpha` at most.
     """
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie between 0 and 1: got {alpha}.")
+    check_share("alpha", alpha)
     if isinstance(texts, str | Doc):
         raise TypeError("check_drift takes many texts, not one.")
     sources = sources_of(nlp)

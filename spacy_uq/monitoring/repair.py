@@ -18,7 +18,7 @@ from ..core.promises.refusal import CalibrationError, require
 from ..stats.betting import Stakes
 from ..stats.change import Series, last_change
 from .alarms import watches_of
-from .reviewed import Review, Reviewed
+from .reviewed import NO_AUDITED_ROWS, Review, Reviewed
 
 MIN_AUDITS = 10
 # The level of the test of each series. A false change costs labels, and a missed one the promise.
@@ -94,11 +94,8 @@ def _require_fair_sample(rows: Reviewed) -> None:
             "and their chance of being seen is unknown. Pass only the rows that this calibration "
             "sent for review or, if they were drawn at random, leave out reviewed=True."
         )
-    if not rows.n_audited and (rows.needs_audits or not len(rows.positions)):
-        raise CalibrationError(
-            "There are no audits among these rows. Abstained rows alone are the hard cases, and "
-            "say nothing of the answers that it gives. Have the rows checked where `audit` is true."
-        )
+    if rows.lacks_audits:
+        raise CalibrationError(NO_AUDITED_ROWS)
     if rows.lacks_abstained:
         raise CalibrationError(
             "None of the rows that abstained was reviewed. Audits alone are the easy cases, and a "
@@ -146,7 +143,7 @@ def fit_repair(
     given = Reviewed.of(evidence, earlier, review)
     _require_fair_sample(given)
     start = start_of_today(given)
-    rows = given.of_docs(~given.in_backlog).since(start)
+    rows = given.of_docs(~given.in_backlog & (given.positions >= start))
     used = f"{len(rows.positions):,} reviewed rows, {rows.n_audited:,} of them audits"
     said = f"It uses all {used}, as they show no change."
     if start:

@@ -30,6 +30,13 @@ NO_AUDIT = (
 )
 
 
+NO_AUDITED_ROWS = (
+    "There are no audits among these rows. The rows that abstained are the hard cases, and say "
+    "nothing about the answers that the model gave. Have a person check the rows whose `audit` is "
+    "true."
+)
+
+
 def _numbered(position: int) -> str:
     return f"index {position}"
 
@@ -146,6 +153,10 @@ class Reviewed:
         return not (self.evidence.predictions.pooled and self.audit.abstained >= _NEARLY_ALL)
 
     @property
+    def lacks_audits(self) -> bool:
+        return not self.n_audited and (self.needs_audits or not len(self.positions))
+
+    @property
     def lacks_abstained(self) -> bool:
         """Whether the Docs that abstained seem not to have been reviewed at all."""
         if self.review.abstained_done is not None:
@@ -166,9 +177,6 @@ class Reviewed:
             abstained=self.abstained[kept],
             frequent=self.frequent[kept],
         )
-
-    def since(self, position: int) -> "Reviewed":
-        return self.of_docs(self.positions >= position)
 
     @cached_property
     def draws(self) -> NDArray:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.audits.draw import abstaining_docs
-from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
 from ..core.calibration.fitted import Calibration
 from ..core.predictions import Answers, Predictions
 from .shares import Predicted
@@ -63,7 +63,6 @@ class Traffic:
     docs: DocFigures
     positions: NDArray  # Each Doc's position among the given texts, counting empty ones.
     hashes: NDArray
-    alpha: float
 
     @property
     def predicted(self) -> Predicted:
@@ -92,7 +91,7 @@ class Traffic:
         return {
             "texts": len(strange),
             "unit": calibration.summary.get("unit", "predictions"),
-            "drift": calibration.drift.test(docs.profile, self.alpha) if enough else None,
+            "drift": calibration.drift.test(docs.profile, DRIFT_ALPHA) if enough else None,
             "strange": float(strange.mean()),
             "strange_expected": round(1 - level, 9),
             "strangest": self.positions[strangest[:_EXAMPLES]].tolist(),

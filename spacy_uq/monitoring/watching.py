@@ -22,8 +22,6 @@ from .reviewed import NO_AUDIT, Review, Reviewed
 from .shares import shares_from_reviews
 from .traffic import DocFigures, Traffic
 
-DRIFT_ALPHA = 0.01
-
 
 def calibrated_sources(
     nlp: Language, components: str | Iterable[str] | None
@@ -78,9 +76,7 @@ def traffic_of(
         parts.append(DocFigures.of(calibration, predictions, scores.profile()))
     if not parts:
         raise ValueError("There is no text to monitor.")
-    return Traffic(
-        calibration, DocFigures.joined(parts), np.array(positions), np.array(hashes), DRIFT_ALPHA
-    )
+    return Traffic(calibration, DocFigures.joined(parts), np.array(positions), np.array(hashes))
 
 
 def _on_examples(

@@ -14,6 +14,7 @@ from ..files.read.served import CORRECTED, has_audits
 from ..files.rows import DataError, Row
 from ..pipeline.sources.protocol import Source
 from .alarms import Monitoring
+from .reviewed import NO_AUDITED_ROWS
 from .reviewed_file import reviewed_match
 from .reviewed_rows import ReviewedRows
 from .watching import monitoring_of, watching
@@ -54,8 +55,8 @@ def _unlabelled(source: Source, file: LabelledFile, text_column_given: bool) -> 
 
 def _require_measured(monitoring: Monitoring, source: Source, file: LabelledFile) -> None:
     """Raise if no promise was tested, so that a scheduled check cannot pass on nothing."""
-    if monitoring.lacks_audits:
-        raise DataError(f"{file.name}: {monitoring.figures['notes'][-1]}")
+    if monitoring.rows.lacks_audits:
+        raise DataError(f"{file.name}: {NO_AUDITED_ROWS}")
     if all(each["low"] is None for each in monitoring.figures["promises"].values()):
         raise ValueError(f"{source.filed_under} has no promise that these rows can test.")
 

@@ -4,15 +4,15 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.evidence import SpanEvidence
-from ..core.predictions import Answers, Detail, Predictions, SpanPredictions
-from ..core.promises.by_label import check_each, require_known, threshold_of_each
-from ..core.promises.protocol import Check, Level, Tally, Trial
+from ..core.predictions import Answers, Detail, SpanPredictions
+from ..core.promises.by_label import require_known, threshold_of_each
+from ..core.promises.protocol import Check, Level, Promise, Tally, Trial
 from ..core.promises.thresholds import RateAtRisk
 from ..core.saving import saved_as
 from ..core.word_table import HiddenWords, Surroundings
@@ -92,9 +92,8 @@ def _fit_rule(
     else:
         thresholds = np.array([learn(labels, level, trial.risk)])
     hidden = (np.column_stack(unseen) >= thresholds).any(axis=1)
-    return fitter.rule(thresholds, labels), hidden | fitter.hidden_as_names(
-        words
-    ) | words.by_pattern
+    hidden |= fitter.hidden_as_names(words) | words.by_pattern
+    return fitter.rule(thresholds, labels), hidden
 
 
 def _either(usual: HiddenWords, caseless: HiddenWords, rows: NDArray) -> HiddenWords:
@@ -132,13 +131,13 @@ def cost_in_words(figures: Mapping[str, Any]) -> str:
 
 @saved_as("redact")
 @dataclass(frozen=True)
-class Redaction:
-    name: ClassVar[str] = "redact"
-    title: ClassVar[str] = "Mentions hidden"
-    serves: ClassVar[tuple[type[Predictions], ...]] = (SpanPredictions,)
-    served_by: ClassVar[str] = "entity recognisers"
-    needs_shared_labels: ClassVar[bool] = False
-    detail_to_fit: ClassVar[Detail] = Detail(words=True, respelt=True, recased=True)
+class Redaction(Promise):
+    name = "redact"
+    title = "Mentions hidden"
+    serves = (SpanPredictions,)
+    served_by = "entity recognisers"
+    needs_shared_labels = False
+    detail_to_fit = Detail(words=True, respelt=True, recased=True)
 
     level: Level
     labels: Sequence[str]  # the data's labels that the promise covers
@@ -152,10 +151,6 @@ class Redaction:
     context: ContextModel | None = None
     caseless: WordRule | None = None  # hides more in a text that has no capitalised word
     dictionary: int | None = None  # as in `Surroundings`
-
-    @property
-    def floor(self) -> Level:
-        return self.level
 
     @property
     def detail(self) -> Detail:
@@ -246,13 +241,11 @@ class Redaction:
             no_cost = dict.fromkeys(("innocent_hidden", "docs_without_leak"))
             return Check(self.level, None, "withdrawn", no_cost)
 
-        def measure(label: str | None, error: float = 0.05) -> Any:
-            return self.tally(evidence, answers, label).estimate(evidence, error)
+        return super().check(evidence, answers)
 
-        cost, overall = Mentions.of(evidence, self.labels).cost(answers.words.hidden), measure(None)
-        if isinstance(self.level, Mapping):
-            return check_each(self.level, overall, measure, **cost)
-        return Check.of(self.level, overall, **cost)
+    def _details(self, evidence: SpanEvidence, answers: Answers) -> dict[str, Any]:
+        assert answers.words is not None
+        return Mentions.of(evidence, self.labels).cost(answers.words.hidden)
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         return {"risk": trial.risk, "redacted_labels": list(self.labels), **self.cost}

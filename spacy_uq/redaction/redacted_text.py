@@ -1,10 +1,7 @@
 """`spacy_uq.redact`: a text with its redactions replaced."""
 
-from collections.abc import Sequence
-
 from spacy.tokens import Doc
 
-from ..core.hidden_spans import HiddenSpan
 from ..pipeline.annotation.attributes import redactions_of
 from .stand_ins import StandIns, Style, check_style
 
@@ -12,10 +9,6 @@ NO_PROMISE = (
     "no promise to redact holds: none was made, or the pipeline has changed since. Calibrate it "
     "with redact (--redact)."
 )
-
-
-def redacted(text: str, spans: Sequence[HiddenSpan], style: Style) -> str:
-    return StandIns(style).redacted(text, spans)
 
 
 def redact(doc: Doc, style: Style = "label") -> str:
@@ -31,4 +24,4 @@ def redact(doc: Doc, style: Style = "label") -> str:
         raise TypeError("redact takes a Doc: call redact(nlp(text)).")
     if (spans := redactions_of(doc)) is None:
         raise ValueError(f"This Doc cannot be redacted, since {NO_PROMISE}")
-    return redacted(doc.text, spans, style)
+    return StandIns(style).redacted(doc.text, spans)

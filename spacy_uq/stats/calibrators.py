@@ -61,26 +61,20 @@ def fit_temperature(probs: NDArray, truth: NDArray, weight: NDArray | None = Non
     return float(np.exp(best.x))
 
 
-def fit_offset_logistic(
-    design: NDArray,
-    truth: NDArray,
-    offset: NDArray | float,
-    prior_std: NDArray | float,
-    counts: NDArray | float = 1.0,
+def _fit_offset_logistic(
+    design: NDArray, truth: NDArray, offset: NDArray, counts: NDArray
 ) -> NDArray:
     """Fit a logistic regression whose log-odds are `offset + design @ weights`.
 
-    It uses Newton's method directly, because scikit-learn's regression accepts neither an offset
-    nor a separate prior for each weight.
+    It uses Newton's method directly, because scikit-learn's regression accepts no offset.
     """
     weights = np.zeros(design.shape[1])
-    prior = np.broadcast_to(1 / np.square(prior_std), weights.shape)
+    prior = np.full(len(weights), 1 / _WEIGHT_STD**2)
 
     def odds_and_loss(weights: NDArray) -> tuple[NDArray, float]:
         odds = offset + design @ weights
-        return odds, (
-            counts * (np.logaddexp(0, odds) - truth * odds)
-        ).sum() + 0.5 * prior @ weights**2
+        errors = counts * (np.logaddexp(0, odds) - truth * odds)
+        return odds, errors.sum() + 0.5 * prior @ weights**2
 
     odds, loss = odds_and_loss(weights)
     for _ in range(_NEWTON_STEPS):
@@ -134,7 +128,7 @@ def fit_logistic(signals: NDArray, correct: NDArray, weight: NDArray | None = No
     mean, std = signals.mean(axis=0), np.maximum(signals.std(axis=0), 0.1)
     design = np.column_stack([(signals - mean) / std, np.ones(len(signals))])
     counts = _as_counts(weight, len(signals))
-    change = fit_offset_logistic(design, correct, signals[:, 0], _WEIGHT_STD, counts)
+    change = _fit_offset_logistic(design, correct, signals[:, 0], counts)
     slopes = change[:-1] / std
     return unchanged + np.append(slopes, change[-1] - slopes @ mean)
 

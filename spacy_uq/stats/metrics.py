@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+_BINS = 15
+
 
 def _paired(scores: ArrayLike, correct: ArrayLike) -> tuple[NDArray, NDArray]:
     values, outcomes = np.asarray(scores, dtype=float), np.asarray(correct, dtype=bool)
@@ -14,13 +16,13 @@ def _paired(scores: ArrayLike, correct: ArrayLike) -> tuple[NDArray, NDArray]:
 
 
 def calibration_error(
-    confidence: ArrayLike, correct: ArrayLike, weight: NDArray | None = None, *, bins: int = 15
+    confidence: ArrayLike, correct: ArrayLike, weight: NDArray | None = None
 ) -> float | None:
     """Expected calibration error over bins of equal width (Guo et al. 2017); None if empty."""
     confidence, correct = _paired(confidence, correct)
     if not confidence.size:
         return None
-    bin_of = np.minimum((confidence * bins).astype(int), bins - 1)
+    bin_of = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     weight = np.ones(confidence.size) if weight is None else weight
     return float(np.abs(np.bincount(bin_of, (confidence - correct) * weight)).sum() / weight.sum())
 

@@ -205,10 +205,8 @@ def rates_at(
             effect_of = _customer_effect if by_customer else _design_effect
             effect = effect_of(*_variance_ratio(right, total, size))
         if unequal:
-            right_squares = _totals(cluster, earns, weight * sampling.weight * credit, n).sum(
-                axis=0
-            )
-            mistakes = (total - right).sum(axis=0), squares - right_squares
+            earned = _totals(cluster, earns, weight * sampling.weight * credit, n)
+            mistakes = (total - right).sum(axis=0), squares - earned.sum(axis=0)
             unit = _weight_of_a_mistake(*mistakes, sampling.weight.max())
             effect = np.maximum(effect, unit * size / np.maximum(total.sum(axis=0), 1e-12))
         found.append(Rates(rate, size, effect, by_customer))

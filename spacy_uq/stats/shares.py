@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from .rates import Estimate
 
+_INTERVAL_ENDS = (0.025, 0.975)
+
 
 def _effective_count(copies: NDArray) -> float:
     """Kish's count: texts with unequal numbers of copies weigh as fewer equal ones."""
@@ -27,7 +29,7 @@ class Stratum(NamedTuple):
     copies: NDArray  # Of each text in the sample.
     unreviewed_copies: NDArray  # Of each text that nobody reviewed.
 
-    def count_among_unreviewed(self, error: float) -> Estimate:
+    def count_among_unreviewed(self) -> Estimate:
         """Estimate how many of the unreviewed rows have the label.
 
         The interval is Jeffreys's, which stays honest when the sample has no mistake, as it often
@@ -39,25 +41,21 @@ class Stratum(NamedTuple):
             return Estimate(0.0, 0.0, 0.0)
         if not len(self.copies):
             return Estimate(total * self.predicted, 0.0, total)
-        seen, sample = (
-            self.has_label @ self.copies / self.copies.sum(),
-            _effective_count(self.copies),
-        )
+        seen = self.has_label @ self.copies / self.copies.sum()
+        sample = _effective_count(self.copies)
         # The prediction counts as one more text, so that a lone audit cannot overrule it.
         rate = (seen * sample + self.predicted) / (sample + 1)
         # Both the sample and the unreviewed texts differ from the stratum's rate by chance.
         size = 1 / (1 / sample + 1 / _effective_count(self.unreviewed_copies))
-        low, high = betaincinv(
-            seen * size + 0.5, (1 - seen) * size + 0.5, [error / 2, 1 - error / 2]
-        )
+        low, high = betaincinv(seen * size + 0.5, (1 - seen) * size + 0.5, _INTERVAL_ENDS)
         # A text's copies go wrong together, so always leave room for the most repeated text.
         room = self.unreviewed_copies.max() / total
         low, high = min(low, rate * (1 - room)), max(high, rate + (1 - rate) * room)
         return Estimate(total * rate, total * low * (seen > 0), total * (high if seen < 1 else 1))
 
 
-def count_among_unreviewed(strata: Iterable[Stratum], error: float = 0.05) -> Estimate:
+def count_among_unreviewed(strata: Iterable[Stratum]) -> Estimate:
     """Add up the strata's estimates. Their margins add as independent errors do, on each side."""
-    value, low, high = np.array([each.count_among_unreviewed(error) for each in strata]).T
+    value, low, high = np.array([each.count_among_unreviewed() for each in strata]).T
     below, above = np.linalg.norm(value - low), np.linalg.norm(high - value)
     return Estimate(float(value.sum()), float(value.sum() - below), float(value.sum() + above))

@@ -12,9 +12,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
 from ..core.copies import copy_groups
+from ..core.evidence import customer_or_group
 from ..files.labelled.customers import customers_to_hold_out
 from ..files.rows import Row
-from ..stats.rates import NO_CUSTOMER
 
 # With enough rows any two samples differ, so what counts is the size of the difference. This is
 # about the AUC of labelled rows that come from only half of the kinds of text.
@@ -28,7 +28,7 @@ def _units(rows: Sequence[Row]) -> NDArray:
     """A number that each row shares with its near-copies and, if it can, with its customer."""
     groups, customers = copy_groups(row.text for row in rows), customers_to_hold_out(rows)
     _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    return np.where(customers == NO_CUSTOMER, groups, customers)[first][group_of]
+    return customer_or_group(customers, groups)[first][group_of]
 
 
 def _features(texts: Sequence[str]) -> sparse.csr_matrix:

@@ -1,7 +1,6 @@
 """A costly model's answers, kept on disk as they come, so that no text is paid for twice."""
 
 import json
-import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import numpy as np
 import srsly
 
 from ...core.saving import from_plain, to_plain
+from ...files.rows import log
 from ..replies import ERROR, Question, Reply
 from ..strong_stage import StrongStage
 
@@ -93,7 +93,7 @@ class KeptReplies(StrongStage):
             (highest,) = self._file.execute("select max(rowid) from models").fetchone()
             self._file.execute(renumber, [highest + 1, self._model])
         self._model, self._to_check = highest + 1, 0
-        logging.getLogger("spacy_uq").warning(
+        log.warning(
             f"The teacher no longer gives the answers that are kept in {self._path}, so they are "
             "dropped and every text is asked again."
         )

@@ -150,11 +150,11 @@ def fit_calibration(
     given = with_period(evidence)
     trained_on, evidence = int(given.docs.trained_on.sum()), _without_training_texts(given)
     predictions = evidence.predictions
-    uncalibrated = None
+    asked, uncalibrated = request.for_task(predictions.task), None
     try:
         covered, (calibrator, views) = evidence.covered, _calibrator_and_answers(evidence)
     except CalibrationError as error:
-        if request.for_task(predictions.task).needs_shared_labels:
+        if asked.needs_shared_labels:
             raise
         uncalibrated = Refusal(str(error), None, None, is_complete=True)
         # With no label covered, the confidences stay unchanged.
@@ -163,7 +163,7 @@ def fit_calibration(
         views = [calibrator.apply(predictions)]
 
     profile = dict(evidence.docs.profile)
-    if (max_novelty := request.for_task(predictions.task).max_novelty) is not None:
+    if (max_novelty := asked.max_novelty) is not None:
         _require_for_novelty(evidence, max_novelty)
     if features_of(predictions) is not None:
         assert isinstance(predictions, ClassPredictions)
@@ -191,7 +191,7 @@ def fit_calibration(
         known = given.of_docs(given.docs.trained_on)
         again = _with_training_texts(trial, known, answers_in_use(known.predictions))
         trial = replace(trial, recurring=again)
-    levels = request.for_task(predictions.task).levels
+    levels = asked.levels
     if request.adds_label_precision and (level := LabelPrecision.level_at_no_cost(trial)):
         levels = {LabelPrecision.name: level, **levels}
     promises, refused = {}, {}

@@ -1,17 +1,12 @@
 """A promise with a level for each label: all of them hold together, at the one risk."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...stats.rates import Estimate
-from .protocol import Check, Level, Verdict
+from .protocol import Level
 from .refusal import CalibrationError, Refusal
-
-_WORST_FIRST: tuple[Verdict, ...] = ("broken", "within noise", "kept")
-_INTERVAL_ERROR = 0.05
 
 
 def require_known(promise: str, levels: Mapping[str, float], known: Collection[str]) -> None:
@@ -50,22 +45,3 @@ def on_model_labels(threshold: Level, names: Sequence[str], n_labels: int) -> ND
         return np.full(n_labels, float(threshold))
     known = [threshold.get(name, np.inf) for name in names]
     return np.array(known + [np.inf] * (n_labels - len(known)))
-
-
-def check_each(
-    levels: Mapping[str, float],
-    overall: Estimate | None,
-    measure: Callable[[str, float], Estimate | None],
-    **details: Any,
-) -> Check:
-    """Check each label's level, and give the worst of their verdicts.
-
-    `measure(label, error)` must return an interval with confidence 1 - error.
-    """
-    # Among many labels some fall short by chance, so each interval is wider (Bonferroni).
-    error = _INTERVAL_ERROR / len(levels)
-    checks = {label: Check.of(level, measure(label, error)) for label, level in levels.items()}
-    verdicts = {check.verdict for check in checks.values()}
-    worst = next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None)
-    per_label = {label: check.figures for label, check in checks.items()}
-    return Check(levels, overall, worst, {**details, "per_label": per_label})

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,11 @@ from ...stats.conformal import conformal_threshold, needed_for_coverage, unlucky
 from ...stats.guarantees import NEVER, precisions
 from ...stats.rates import Sampling
 from ..evidence import LabelSetEvidence, TextEvidence
-from ..predictions import Answers, ClassPredictions, Detail, Predictions
+from ..predictions import Answers, ClassPredictions, Predictions
 from ..saving import saved_as
 from ..words import share
-from .by_label import check_each, require_known
-from .protocol import Check, Level, Tally, Trial
+from .by_label import require_known
+from .protocol import Level, Promise, Tally, Trial
 from .refusal import CalibrationError, Refusal, shortage
 
 # A score that ties with the threshold must stay in the set, whatever batch it is computed in.
@@ -116,13 +116,11 @@ def _at_worst(level: float, trial: Trial, risk: float, label: str | None = None)
 
 @saved_as("coverage")
 @dataclass(frozen=True)
-class Coverage:
-    name: ClassVar[str] = "coverage"
-    title: ClassVar[str] = "Set coverage"
-    serves: ClassVar[tuple[type[Predictions], ...]] = (ClassPredictions,)
-    served_by: ClassVar[str] = "classifiers"
-    needs_shared_labels: ClassVar[bool] = True
-    detail_to_fit: ClassVar[Detail] = Detail()
+class Coverage(Promise):
+    name = "coverage"
+    title = "Set coverage"
+    serves = (ClassPredictions,)
+    served_by = "classifiers"
 
     level: Level
     thresholds: NDArray  # for each label, the lowest probability at which it is in the set
@@ -134,10 +132,6 @@ class Coverage:
     def floor(self) -> Level:
         """The coverage of an unlucky sample. `level` is an average, which half of samples miss."""
         return self.level if self.at_worst is None else self.at_worst
-
-    @property
-    def detail(self) -> Detail:
-        return Detail()
 
     @classmethod
     def fit(cls, level: Level, trial: Trial) -> "Coverage":
@@ -178,8 +172,6 @@ class Coverage:
                 lowest[name] = min(value, lowest.get(name, 1.0))
             return lowest
 
-        if self.uses_data_names:
-            return self
         return replace(
             self, level=renamed(self.level), at_worst=renamed(self.at_worst), uses_data_names=True
         )
@@ -199,22 +191,17 @@ class Coverage:
         texts, index = np.unique(true.text, return_inverse=True)
         return Tally(texts, np.bincount(index, held))
 
-    def check(self, evidence: TextEvidence, answers: Answers) -> Check:
-        def measure(label: str | None, error: float = 0.05) -> Any:
-            return self.tally(evidence, answers, label).estimate(evidence, error)
-
+    def _details(self, evidence: TextEvidence, answers: Answers) -> dict[str, Any]:
         assert answers.label_set is not None
         rows = evidence.under_promise(answers)
         sizes = answers.label_set[rows].sum(axis=1)
         size = float(np.average(sizes, weights=evidence.weight[rows])) if rows.any() else None
-        if not isinstance(self.level, Mapping):
-            return Check.of(self.level, measure(None), mean_set_size=size)
-        return check_each(self.level, measure(None), measure, mean_set_size=size)
+        return {"mean_set_size": size}
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         evidence = trial.evidence
         assert isinstance(evidence, TextEvidence)
-        figures = {"mean_set_size": self.check(evidence, trial.fairest).details["mean_set_size"]}
+        figures = self._details(evidence, trial.fairest)
         if not isinstance(self.level, Mapping):
             figures["coverage_at_worst"] = self.at_worst
         return figures

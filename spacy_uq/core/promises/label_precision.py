@@ -7,7 +7,7 @@ many or subjective. This promise counts each label that is given, and holds back
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,11 @@ from ...stats.calibrators import fit_logistic, logistic, logit
 from ...stats.guarantees import precision_threshold, precisions, thresholds_between
 from ...stats.rates import Estimate, estimate
 from ..evidence import Evidence, LabelSetEvidence
-from ..predictions import Answers, Detail, LabelSetPredictions, Predictions
+from ..predictions import Answers, LabelSetPredictions, Predictions
 from ..saving import saved_as
 from ..words import chance, share, shares
-from .by_label import check_each, on_model_labels, require_known, threshold_of_each
-from .protocol import Check, Level, Tally, Trial
+from .by_label import on_model_labels, require_known, threshold_of_each
+from .protocol import Level, Promise, Tally, Trial
 from .thresholds import RateAtRisk
 
 _ROUND_LEVELS = [percent / 100 for percent in range(95, 25, -5)]
@@ -91,13 +91,11 @@ def _odds_of_whole_set(answers: Answers, covered: NDArray) -> NDArray:
 
 @saved_as("label_precision")
 @dataclass(frozen=True)
-class LabelPrecision:
-    name: ClassVar[str] = "label_precision"
-    title: ClassVar[str] = "Labels right"
-    serves: ClassVar[tuple[type[Predictions], ...]] = (LabelSetPredictions,)
-    served_by: ClassVar[str] = "multi-label classifiers"
-    needs_shared_labels: ClassVar[bool] = True
-    detail_to_fit: ClassVar[Detail] = Detail()
+class LabelPrecision(Promise):
+    name = "label_precision"
+    title = "Labels right"
+    serves = (LabelSetPredictions,)
+    served_by = "multi-label classifiers"
 
     level: Level
     threshold: Level  # The lowest score at which a label is given. 0 holds none back.
@@ -105,14 +103,6 @@ class LabelPrecision:
     covered: NDArray  # The labels that the data could judge.
     # Calibrates the chance that a whole set is right, once labels have been held back from it.
     whole_set: NDArray | None = None
-
-    @property
-    def floor(self) -> Level:
-        return self.level
-
-    @property
-    def detail(self) -> Detail:
-        return Detail()
 
     @staticmethod
     def level_at_no_cost(trial: Trial) -> float | None:
@@ -160,15 +150,14 @@ class LabelPrecision:
         given = _Given.of(evidence, answers, label)
         return Tally(given.doc, given.right)
 
-    def check(self, evidence: Evidence, answers: Answers) -> Check:
-        def measure(label: str | None, error: float = 0.05) -> Estimate | None:
-            tally = self.tally(evidence, answers, label)
-            return estimate(tally.credit, evidence.docs.sampling(tally.doc, label is None), error)
+    def _measure(
+        self, evidence: Evidence, answers: Answers, label: str | None, error: float
+    ) -> Estimate | None:
+        tally = self.tally(evidence, answers, label)
+        return estimate(tally.credit, evidence.docs.sampling(tally.doc, label is None), error)
 
-        recall = _share_of_true_labels(evidence, answers)
-        if isinstance(self.level, Mapping):
-            return check_each(self.level, measure(None), measure, label_recall=recall)
-        return Check.of(self.level, measure(None), label_recall=recall)
+    def _details(self, evidence: Evidence, answers: Answers) -> dict[str, Any]:
+        return {"label_recall": _share_of_true_labels(evidence, answers)}
 
     def _higher_levels(self, trial: Trial) -> list[list[float]]:
         """List the higher levels that the evidence can carry, each with its recall."""

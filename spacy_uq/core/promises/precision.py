@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from ...stats.guarantees import precision_threshold, precisions, thresholds_between
 from ...stats.rates import Estimate
 from ..evidence import Evidence, LabelSetEvidence
-from ..predictions import Answers, Detail, Predictions
+from ..predictions import Answers, Predictions
 from ..saving import saved_as
 from ..words import chance, share, shares
-from .by_label import check_each, on_model_labels, require_known, threshold_of_each
-from .protocol import Check, Level, Tally, Trial
+from .by_label import on_model_labels, require_known, threshold_of_each
+from .protocol import Level, Promise, Tally, Trial
 from .refusal import Refusal
 from .thresholds import RateAtRisk
 
@@ -93,25 +93,15 @@ def _shared_threshold(levels: Mapping[str, float], trial: Trial) -> float:
 
 @saved_as("precision")
 @dataclass(frozen=True)
-class Precision:
-    name: ClassVar[str] = "precision"
-    title: ClassVar[str] = "Answers right"
-    serves: ClassVar[tuple[type[Predictions], ...]] = (Predictions,)
-    served_by: ClassVar[str] = "every component"
-    needs_shared_labels: ClassVar[bool] = True
-    detail_to_fit: ClassVar[Detail] = Detail()
+class Precision(Promise):
+    name = "precision"
+    title = "Answers right"
+    serves = (Predictions,)
+    served_by = "every component"
 
     level: Level
     threshold: Level  # the lowest confidence that is answered
     names: Sequence[str] = ()  # what the data calls each of the model's labels
-
-    @property
-    def floor(self) -> Level:
-        return self.level
-
-    @property
-    def detail(self) -> Detail:
-        return Detail()
 
     @classmethod
     def fit(cls, level: Level, trial: Trial) -> "Precision":
@@ -145,17 +135,8 @@ class Precision:
     def tally(self, evidence: Evidence, answers: Answers, label: str | None) -> Tally:
         return _answered(evidence, answers, label)
 
-    def check(self, evidence: Evidence, answers: Answers) -> Check:
-        details = {"answered": share_answered(evidence, answers), "threshold": self.threshold}
-        overall = precision_when_answered(evidence, answers, None)
-        if not isinstance(self.level, Mapping):
-            return Check.of(self.level, overall, **details)
-        return check_each(
-            self.level,
-            overall,
-            lambda label, error: precision_when_answered(evidence, answers, label, error),
-            **details,
-        )
+    def _details(self, evidence: Evidence, answers: Answers) -> dict[str, Any]:
+        return {"answered": share_answered(evidence, answers), "threshold": self.threshold}
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         check = self.check(trial.evidence, trial.fairest).figures
@@ -189,10 +170,8 @@ def share_answered(evidence: Evidence, answers: Answers) -> float | None:
     return float(weight[judged & ~answers.abstain].sum() / weight[judged].sum())
 
 
-def precision_when_answered(
-    evidence: Evidence, answers: Answers, label: str | None, error: float = 0.05
-) -> Estimate | None:
-    """Estimate the precision of all answers, or of one label's. None if there are none."""
+def precision_when_answered(evidence: Evidence, answers: Answers, label: str) -> Estimate | None:
+    """Estimate the precision of one label's answers. Returns None if there are none."""
     if answers.abstain is None:
         return None
-    return _answered(evidence, answers, label).estimate(evidence, error)
+    return _answered(evidence, answers, label).estimate(evidence)

@@ -1,8 +1,9 @@
 """What every promise provides, and what it is given."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -13,6 +14,8 @@ from .refusal import MIN_DOCS
 
 Level = float | Mapping[str, float]  # one for all, or one for each label
 Verdict = Literal["kept", "within noise", "broken", "withdrawn"]
+_WORST_FIRST: tuple[Verdict, ...] = ("broken", "within noise", "kept")
+_INTERVAL_ERROR = 0.05
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Tally(NamedTuple):
     doc: NDArray
     credit: NDArray  # from 0 to 1: how far the promise was met there
 
-    def estimate(self, evidence: Evidence, error: float = 0.05) -> Estimate | None:
+    def estimate(self, evidence: Evidence, error: float = _INTERVAL_ERROR) -> Estimate | None:
         return estimate(self.credit, evidence.sampling(self.doc), error)
 
 
@@ -91,43 +94,77 @@ class Check:
         }
 
 
-class Promise(Protocol):
-    """A frozen dataclass, marked `saved_as`, that holds the rule which keeps the promise."""
+class Promise(ABC):
+    """The rule that keeps a promise. A subclass is a frozen dataclass, marked `saved_as`."""
 
-    name: ClassVar[str]  # its keyword in `calibrate`, and its key in summaries
-    title: ClassVar[str]  # what it measures, for a table
-    serves: ClassVar[tuple[type[Predictions], ...]]
-    served_by: ClassVar[str]  # the same, in words
-    needs_shared_labels: ClassVar[bool]  # whether the data must name labels as the model does
-    detail_to_fit: ClassVar[Detail]
+    name: ClassVar[str]  # Its keyword in `calibrate`, and its key in summaries.
+    title: ClassVar[str]  # What it measures, as the heading of a table.
+    serves: ClassVar[tuple[type[Predictions], ...]]  # The predictions that it can be made about.
+    served_by: ClassVar[str]  # The models that give those predictions, in words.
+    # Whether the data must name the labels as the model does.
+    needs_shared_labels: ClassVar[bool] = True
+    detail_to_fit: ClassVar[Detail] = Detail()  # What `fit` needs from the source.
 
-    @property
-    def level(self) -> Level: ...
+    level: Level
 
     @property
     def floor(self) -> Level:
         """The level that holds except with probability `risk`. Monitoring alarms below it."""
+        return self.level
 
     @property
     def detail(self) -> Detail:
         """What `apply` and `check` need from the source."""
+        return Detail()
 
     @classmethod
-    def fit(cls, level: Any, trial: Trial) -> "Promise":
+    @abstractmethod
+    def fit(cls, level: Level, trial: Trial) -> "Promise":
         """Fit the rule that keeps `level`. Raise `Refusal` if the evidence cannot support it."""
 
+    @abstractmethod
     def apply(self, predictions: Any, answers: Answers) -> Answers:
         """Return `answers` with this promise's fields filled in."""
 
+    @abstractmethod
     def tally(self, evidence: Any, answers: Answers, label: str | None) -> Tally:
         """Count how far each item met the promise, overall or for one `label`."""
 
     def check(self, evidence: Any, answers: Answers) -> Check:
-        """Measure the promise on new evidence. `answers` must have been through `apply`."""
+        """Measure the promise on new evidence. `answers` must have been through `apply`.
 
+        A promise with a level for each label gets the worst of its labels' verdicts.
+        """
+        overall = self._measure(evidence, answers, None, _INTERVAL_ERROR)
+        details = self._details(evidence, answers)
+        if not isinstance(self.level, Mapping):
+            return Check.of(self.level, overall, **details)
+        # Among many labels some fall short by chance, so each interval is wider (Bonferroni).
+        error = _INTERVAL_ERROR / len(self.level)
+        checks = {
+            label: Check.of(level, self._measure(evidence, answers, label, error))
+            for label, level in self.level.items()
+        }
+        verdicts = {check.verdict for check in checks.values()}
+        worst = next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None)
+        per_label = {label: check.figures for label, check in checks.items()}
+        return Check(self.level, overall, worst, {**details, "per_label": per_label})
+
+    def _measure(
+        self, evidence: Any, answers: Answers, label: str | None, error: float
+    ) -> Estimate | None:
+        """Estimate the promised share, with an interval that misses with probability `error`."""
+        return self.tally(evidence, answers, label).estimate(evidence, error)
+
+    def _details(self, evidence: Any, answers: Answers) -> dict[str, Any]:
+        """Return any other figures for `check` to report, such as what the promise costs."""
+        return {}
+
+    @abstractmethod
     def figures(self, trial: Trial) -> dict[str, Any]:
         """Return this promise's entries for the summary. It has been applied to `trial`."""
 
     @classmethod
+    @abstractmethod
     def describe(cls, summary: Mapping[str, Any]) -> str:
         """Describe the promise and its cost, for a reader who is not a statistician."""

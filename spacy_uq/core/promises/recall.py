@@ -5,19 +5,18 @@ A candidate counts only if its bounds and label are exactly right.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from ...stats.guarantees import recall_threshold, recalls
-from ...stats.rates import Estimate
 from ..calibration.calibrators import SignalWeights
 from ..evidence import SpanEvidence, TrueSpans
-from ..predictions import Answers, Detail, Predictions, SpanPredictions
+from ..predictions import Answers, Detail, SpanPredictions
 from ..saving import saved_as
 from ..words import chance, share, shares
-from .by_label import check_each, on_model_labels, require_known, threshold_of_each
-from .protocol import Check, Level, Tally, Trial
+from .by_label import on_model_labels, require_known, threshold_of_each
+from .protocol import Level, Promise, Tally, Trial
 from .thresholds import RateAtRisk
 
 _FAINTEST = 1e-6  # no span that scores less can be a candidate
@@ -47,23 +46,18 @@ def _threshold(trial: Trial, labels: Collection[str], level: float, risk: float)
 
 @saved_as("recall")
 @dataclass(frozen=True)
-class Recall:
-    name: ClassVar[str] = "recall"
-    title: ClassVar[str] = "Candidate recall"
-    serves: ClassVar[tuple[type[Predictions], ...]] = (SpanPredictions,)
-    served_by: ClassVar[str] = "entity recognisers"
-    needs_shared_labels: ClassVar[bool] = True
-    detail_to_fit: ClassVar[Detail] = Detail(near_misses_from=_FAINTEST)
+class Recall(Promise):
+    name = "recall"
+    title = "Candidate recall"
+    serves = (SpanPredictions,)
+    served_by = "entity recognisers"
+    detail_to_fit = Detail(near_misses_from=_FAINTEST)
 
     level: Level
     threshold: Level  # the lowest raw score of a near miss that is a candidate
     # Calibrates the near misses. Its `covered` marks the promised labels.
     near_misses: SignalWeights
     names: Sequence[str] = ()  # what the data calls each of the model's labels
-
-    @property
-    def floor(self) -> Level:
-        return self.level
 
     @property
     def detail(self) -> Detail:
@@ -117,14 +111,6 @@ class Recall:
         spans = zip(wanted.doc, wanted.start, wanted.end, wanted.name, strict=True)
         is_offered = np.array([span in offered for span in spans], bool)
         return Tally(wanted.doc, is_offered | (wanted.candidate_score >= 1))
-
-    def check(self, evidence: SpanEvidence, answers: Answers) -> Check:
-        def measure(label: str | None, error: float = 0.05) -> Estimate | None:
-            return self.tally(evidence, answers, label).estimate(evidence, error)
-
-        if isinstance(self.level, Mapping):
-            return check_each(self.level, measure(None), measure)
-        return Check.of(self.level, measure(None))
 
     def figures(self, trial: Trial) -> dict[str, Any]:
         evidence, answers = trial.evidence, trial.fairest

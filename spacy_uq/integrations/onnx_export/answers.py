@@ -15,7 +15,7 @@ from ...core.promises.by_label import on_model_labels
 from ...models.pretrained.graph import Value
 from ...stats.calibrators import UNBENT
 from ...stats.guarantees import NEVER
-from .scores import Scores, unit
+from .scores import RawScores, unit
 
 _TINY = 1e-30
 Outputs = dict[str, tuple[Value, list[str]]]
@@ -46,7 +46,7 @@ def _share_below(value: Value, quantiles: NDArray) -> Value:
 
 
 @dataclass
-class _Answer:
+class _TextAnswer:
     """One text's `Answers`, which each step fills in further."""
 
     names: Sequence[str]
@@ -69,7 +69,7 @@ class _Answer:
         return _logistic(_product(each, covered), whole_set) * others
 
 
-def _temperature(calibrator: Temperature, answer: _Answer) -> None:
+def _temperature(calibrator: Temperature, answer: _TextAnswer) -> None:
     raw, graph = answer.probs, answer.probs.graph
     answer.calibrated = graph.array(calibrator.covered)[answer.label]
     filled = graph.where(raw > 0, raw, calibrator.zero)
@@ -79,14 +79,14 @@ def _temperature(calibrator: Temperature, answer: _Answer) -> None:
     answer.confidence = graph.where(names == names[answer.label], answer.probs, 0).sum().at_most(1)
 
 
-def _bent_temperature(calibrator: BentTemperature, answer: _Answer) -> None:
+def _bent_temperature(calibrator: BentTemperature, answer: _TextAnswer) -> None:
     behind = (answer.probs / answer.probs.max()).at_least(_TINY).log().apply("Abs")
     weights = (-UNBENT * (behind / UNBENT) ** calibrator.power).exp()
     answer.probs = weights / weights.sum()
     _temperature(calibrator, answer)
 
 
-def _each_label(calibrator: EachLabel, answer: _Answer) -> None:
+def _each_label(calibrator: EachLabel, answer: _TextAnswer) -> None:
     raw, covered = answer.probs, calibrator.covered
     answer.probs = raw.graph.where(covered, _logistic(raw, calibrator.curves), raw)
     answer.chosen = answer.probs >= calibrator.decide_above
@@ -94,13 +94,13 @@ def _each_label(calibrator: EachLabel, answer: _Answer) -> None:
     answer.calibrated = ~(answer.chosen & ~covered).any()
 
 
-def _coverage(promise: Coverage, answer: _Answer) -> None:
+def _coverage(promise: Coverage, answer: _TextAnswer) -> None:
     answer.label_set = answer.probs >= promise.thresholds
     if promise.empty_abstains:
         answer.withheld |= ~answer.label_set.any()
 
 
-def _label_precision(promise: LabelPrecision, answer: _Answer) -> None:
+def _label_precision(promise: LabelPrecision, answer: _TextAnswer) -> None:
     assert answer.chosen is not None
     lowest = on_model_labels(promise.threshold, promise.names, len(answer.names))
     answer.chosen &= answer.probs >= np.where(np.isfinite(lowest) & promise.covered, lowest, 0)
@@ -108,7 +108,7 @@ def _label_precision(promise: LabelPrecision, answer: _Answer) -> None:
         answer.confidence = answer.chance_of_all(promise.covered, promise.whole_set)
 
 
-def _precision(promise: Precision, answer: _Answer) -> None:
+def _precision(promise: Precision, answer: _TextAnswer) -> None:
     graph = answer.probs.graph
     of_label = graph.array(promise.thresholds_of(answer.names), float)
     threshold = of_label[answer.label]
@@ -119,7 +119,7 @@ def _precision(promise: Precision, answer: _Answer) -> None:
     answer.abstain = graph.where(answer.withheld, NEVER, answer.confidence) < threshold
 
 
-_STEPS: dict[type, Callable[[Any, _Answer], None]] = {
+_STEPS: dict[type, Callable[[Any, _TextAnswer], None]] = {
     Temperature: _temperature,
     BentTemperature: _bent_temperature,
     EachLabel: _each_label,
@@ -129,7 +129,7 @@ _STEPS: dict[type, Callable[[Any, _Answer], None]] = {
 }
 
 
-def _novelty(novelty: Novelty, scores: Scores, label: Value) -> Value:
+def _novelty(novelty: Novelty, scores: RawScores, label: Value) -> Value:
     bank, strangeness, graph = novelty.bank, novelty.strangeness, label.graph
     assert isinstance(strangeness, ForItsLabel)
     vector = unit(scores.features)
@@ -146,7 +146,7 @@ def _novelty(novelty: Novelty, scores: Scores, label: Value) -> Value:
     return _share_below(value, novelty.quantiles)
 
 
-def _abstention(answer: _Answer) -> Value:
+def _abstention(answer: _TextAnswer) -> Value:
     """This is `Answers.abstentions`, with 1, 0 and -1 for True, False and None."""
     graph, decided = answer.probs.graph, answer.calibrated
     if answer.abstain is None:
@@ -156,11 +156,11 @@ def _abstention(answer: _Answer) -> Value:
     return graph.where(decided, answer.abstain.astype(np.int64), -1)
 
 
-def answers(calibration: Calibration, labels: Sequence[str], scores: Scores) -> Outputs:
+def answers(calibration: Calibration, labels: Sequence[str], scores: RawScores) -> Outputs:
     """Calibrate the scores and apply each promise. Returns the graph's outputs."""
     raw, graph = scores.probs, scores.probs.graph
     no = ~graph.array(True)  # ONNX Runtime warns of a constant that no operator uses.
-    answer = _Answer(labels, raw.argmax(), raw, raw.max(), calibrated=no, withheld=no)
+    answer = _TextAnswer(labels, raw.argmax(), raw, raw.max(), calibrated=no, withheld=no)
     if calibration.novelty is not None:
         answer.novelty = _novelty(calibration.novelty, scores, answer.label)
         if calibration.max_novelty is not None:

@@ -101,19 +101,17 @@ def _whole_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     return Tokenizer.from_str(json.dumps(description))
 
 
-def _scores(source: Any, checkpoint: Checkpoint | None, tokenizer: Tokenizer) -> scores.Scores:
+def _scores(source: Any, checkpoint: Checkpoint | None, tokenizer: Tokenizer) -> scores.RawScores:
     ids = Graph("head_").input("input_ids", np.int64, ["pieces"])
     if checkpoint is None:
         pieces = (tokenizer.id_to_token(x) or "" for x in range(tokenizer.get_vocab_size()))
-        text = scores.Text(ids, 0, 0, list(map(spelling.letters, pieces)))
+        text = scores.TextIds(ids, 0, 0, list(map(spelling.letters, pieces)))
     else:
-        (window,), numbers = (
-            checkpoint.windows_to_pool(["a"]),
-            checkpoint.tokenizer.get_vocab().values(),
-        )
+        (window,) = checkpoint.windows_to_pool(["a"])
+        numbers = checkpoint.tokenizer.get_vocab().values()
         as_text = spelling.pieces_as_text(checkpoint.tokenizer, range(max(numbers) + 1))
         ends = window.own.start, len(window.ids) - window.own.stop
-        text = scores.Text(ids, *ends, list(map(spelling.letters, as_text)))
+        text = scores.TextIds(ids, *ends, list(map(spelling.letters, as_text)))
     if isinstance(source, HuggingFace):
         assert checkpoint is not None
         return scores.of_fine_tuned(text, checkpoint, source.task == "textcat")

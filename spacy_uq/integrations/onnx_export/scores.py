@@ -20,13 +20,13 @@ from ...models.pretrained.onnx_model import OnnxModel, layer_names
 from ...models.pretrained.windows import room_in
 
 
-class Scores(NamedTuple):
+class RawScores(NamedTuple):
     probs: Value  # (labels,), in double precision
     features: Value  # (width,), for novelty
     exclusive: bool
 
 
-class Text:
+class TextIds:
     """A text's pieces, in three parts: those that start each window, its own, and those that end.
 
     `spellings` has the letters of each piece of the vocabulary.
@@ -93,12 +93,12 @@ def _probabilities(logits: Value, exclusive: bool) -> Value:
     return logits.apply("Softmax" if exclusive else "Sigmoid")
 
 
-def _scores(text: Text, probs: Value, features: Value, exclusive: bool) -> Scores:
+def _scores(text: TextIds, probs: Value, features: Value, exclusive: bool) -> RawScores:
     """A blank text has no features, so that it looks novel."""
-    return Scores(probs.astype(float), text.graph.where(text.is_blank, 0, features), exclusive)
+    return RawScores(probs.astype(float), text.graph.where(text.is_blank, 0, features), exclusive)
 
 
-def of_fine_tuned(text: Text, checkpoint: Checkpoint, exclusive: bool) -> Scores:
+def of_fine_tuned(text: TextIds, checkpoint: Checkpoint, exclusive: bool) -> RawScores:
     def read(outputs: dict[str, Value]) -> Sequence[Value]:
         states = outputs[layer_names(checkpoint.depth)[-1]]
         return outputs["logits"].astype(float), states.sum(0), _n_rows(states)
@@ -118,7 +118,7 @@ def _pooled(mode: str, states: Value) -> Value:
     return states[0 if mode == "cls" else -1]
 
 
-def _mean_states(text: Text, checkpoint: Checkpoint, window: int) -> Value:
+def _mean_states(text: TextIds, checkpoint: Checkpoint, window: int) -> Value:
     pooling, names = checkpoint.pooling, layer_names(checkpoint.depth)
 
     def read(outputs: dict[str, Value]) -> Sequence[Value]:
@@ -135,7 +135,7 @@ def _mean_states(text: Text, checkpoint: Checkpoint, window: int) -> Value:
     return sums.sum(0) / counts.sum(0)
 
 
-def _spelling(text: Text, space: few_shot.TextSpace) -> Value:
+def _spelling(text: TextIds, space: few_shot.TextSpace) -> Value:
     hashes, counted = spelling.hashes(text.letters, text.graph), len(space.rarity)
     signs = (hashes // counted % 2 * 2 - 1).astype(np.float32)
     weights = signs * text.graph.array(_array(space.rarity))[hashes % counted]
@@ -161,8 +161,11 @@ def _logits(mean: Value, link: few_shot.Link) -> Value:
 
 
 def of_few_shot(
-    text: Text, checkpoint: Checkpoint | None, window: int, network: few_shot.FewShotClassifier
-) -> Scores:
+    text: TextIds,
+    checkpoint: Checkpoint | None,
+    window: int,
+    network: few_shot.FewShotClassifier,
+) -> RawScores:
     space, process, own_share = network.space, network.process, 1 - network.context_share
     parts = []
     if network.spelling_share:

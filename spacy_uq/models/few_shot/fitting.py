@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..nn.few_shot import Texts, TextSpace
 from ..nn.few_shot_search import FewShotRows, Regression, Search, Settings, weigh_weak_labels
-from ..nn.gaussian_process import Summary
+from ..nn.gaussian_process import SummedRows
 from ..nn.heads import TextTargets
 from ..pretrained.frozen import encoder_of
 from . import for_picks, similar_rows
@@ -70,10 +70,10 @@ def fit(
         encoder_of(model).load()
     model.attrs["observed"] = b""
     mark_observed(model, data.docs, data.values, data.known)
-    return _Fit(model, data, extras, vocab, exclusive).run(mode)
+    return _Fitter(model, data, extras, vocab, exclusive).run(mode)
 
 
-class _Fit:
+class _Fitter:
     """The steps of one fit, which share the texts that the encoder has read."""
 
     def __init__(
@@ -260,7 +260,7 @@ class _Fit:
 
         more_weak, cosines = None, vectors @ vectors.T
         if rest := range(self.n_weak_anchors, len(weak.docs)):
-            more_weak = Summary.of(vectors, map(placed, minibatch(rest, _ROWS_A_STEP)))
+            more_weak = SummedRows.of(vectors, map(placed, minibatch(rest, _ROWS_A_STEP)))
         if weak.docs and len(self.examples.docs) >= _ROWS_TO_SEARCH:
             return weigh_weak_labels(rows, settings, cosines, more_weak), vectors
         return Regression(rows, settings, cosines, more_weak), vectors

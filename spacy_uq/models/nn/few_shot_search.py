@@ -14,7 +14,7 @@ from .gaussian_process import (
     GaussianProcess,
     HeldOutBlock,
     Posterior,
-    Summary,
+    SummedRows,
     kernel,
     leave_one_out,
     regress,
@@ -102,7 +102,7 @@ class Regression:
         rows: FewShotRows,
         settings: Settings,
         cosines: Tensor,
-        more_weak: Summary | None = None,
+        more_weak: SummedRows | None = None,
     ) -> None:
         self.rows, self.settings, self._cosines = rows, settings, cosines
         self._targets = rows.targets.values - rows.base_rates
@@ -260,7 +260,7 @@ class Search:
 
 
 def weigh_weak_labels(
-    rows: FewShotRows, usual: Settings, cosines: Tensor, more_weak: Summary | None
+    rows: FewShotRows, usual: Settings, cosines: Tensor, more_weak: SummedRows | None
 ) -> Regression:
     """Give the weak labels the noise at which the left-out true labels are predicted best.
 

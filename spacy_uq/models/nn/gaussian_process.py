@@ -58,14 +58,14 @@ class Belief(NamedTuple):
         return near @ self.weights, near - near @ self.explained @ covariance.double()
 
 
-class Summary(NamedTuple):
+class SummedRows(NamedTuple):
     """Any number of rows that are not anchors, summed up by their kernel against the anchors."""
 
     products: Tensor  # (anchors, anchors)
     moments: Tensor  # (anchors, outputs)
 
     @classmethod
-    def of(cls, anchors: Tensor, batches: Iterable[tuple[Tensor, Tensor]]) -> "Summary":
+    def of(cls, anchors: Tensor, batches: Iterable[tuple[Tensor, Tensor]]) -> "SummedRows":
         """`batches` holds vectors with their targets, and must not be empty."""
         products = moments = torch.zeros((), dtype=torch.float64)
         for x, targets in batches:

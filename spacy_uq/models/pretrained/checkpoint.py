@@ -18,7 +18,7 @@ from torch import Tensor
 from ..border import keep_forks_from_hanging
 from . import reading
 from .hub import ModelFiles, locate
-from .onnx_model import OnnxModel, layer_names
+from .onnx_model import OnnxModel, labels_in, layer_names
 from .pooling import Pooling
 from .reading import Head
 from .windows import Window, by_length, cut
@@ -129,9 +129,7 @@ class Checkpoint:
 
     @property
     def labels(self) -> list[str]:
-        """The head's labels, in the order of its outputs."""
-        names = self.model.config.id2label
-        return [str(names[i]) for i in range(len(names))]
+        return labels_in(self.model.config)
 
     @property
     def width(self) -> int:
@@ -248,10 +246,8 @@ class Checkpoint:
                     Path(folder, name).write_bytes(from_parts(saved.pop(name)))
                 files = ModelFiles(folder)
                 model = reading.read_model(files, reading.read_config(files), saved["head"])
-        tokenizer, pooling = (
-            Tokenizer.from_str(saved["tokenizer"]),
-            Pooling(*saved.get("pooling", ())),
-        )
+        tokenizer = Tokenizer.from_str(saved["tokenizer"])
+        pooling = Pooling(*saved.get("pooling", ()))
         newer = {key: saved.get(key, False) for key in ("reads_word_marks", "cuts_evenly")}
         return cls(model, tokenizer, saved["head"], saved["window"], pooling, **newer)
 

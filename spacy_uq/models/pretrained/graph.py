@@ -135,10 +135,8 @@ class Graph:
 
     def ops(self, name: str, n_outputs: int, *inputs: Any, **attributes: Any) -> list[Value]:
         """Add an operator with several outputs, which have the type of its first input."""
-        values, outputs = (
-            list(map(self.array, inputs)),
-            [next(self._names) for _ in range(n_outputs)],
-        )
+        values = list(map(self.array, inputs))
+        outputs = [next(self._names) for _ in range(n_outputs)]
         node = helper.make_node(name, [value.name for value in values], outputs, **attributes)
         self._proto.node.append(node)
         return [Value(self, output, values[0].dtype) for output in outputs]

@@ -25,6 +25,11 @@ def layer_names(depth: int) -> list[str]:
     return [f"layer_{number}" for number in range(depth + 1)]
 
 
+def labels_in(config: Any) -> list[str]:
+    """List a model's labels, in the order of its outputs."""
+    return [str(config.id2label[number]) for number in range(config.num_labels)]
+
+
 class OnnxModel(torch.nn.Module):
     """Stands in for a `transformers` model. `graph` comes from `bert_graph`."""
 
@@ -39,8 +44,8 @@ class OnnxModel(torch.nn.Module):
 
     @classmethod
     def of(cls, graph: bytes, config: Any) -> "OnnxModel":
-        labels = [str(config.id2label[number]) for number in range(config.num_labels)]
-        return cls(graph, {key: getattr(config, key) for key in _SETTINGS} | {"id2label": labels})
+        settings = {key: getattr(config, key) for key in _SETTINGS}
+        return cls(graph, settings | {"id2label": labels_in(config)})
 
     def _session_for(self, names: list[str]) -> Any:
         """A session that gives these outputs. It is kept until other outputs are asked for."""

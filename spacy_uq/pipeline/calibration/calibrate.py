@@ -166,7 +166,8 @@ def install(source: Source, calibration: Calibration) -> Summary:
 def _require_one_label(evidence: Evidence) -> None:
     if evidence.predictions.task == "textcat":
         doc, names = evidence.truths.doc, evidence.truths.name
-        for first in np.flatnonzero(np.bincount(doc) > 1)[:1]:
+        if len(several := np.flatnonzero(np.bincount(doc) > 1)):
+            first = several[0]
             raise CalibrationError(
                 f"It takes one label a text, but example {evidence.docs.position[first] + 1} has "
                 f"{names[doc == first].tolist()}."

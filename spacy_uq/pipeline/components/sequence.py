@@ -16,10 +16,10 @@ from spacy.training import Example
 from thinc.api import Model
 
 from ...core.copies import copy_groups
+from ...core.evidence import customer_or_group
 from ...models import task
 from ...models.few_shot_tagger.fitting import TaggedDocs, TaggerFit
 from ...models.plain_docs import accept_docs
-from ...stats.rates import NO_CUSTOMER
 from ..sources.scores.tags import MISSING, TokenScores
 from ..sources.tokens import Tokens
 from . import training_texts
@@ -141,11 +141,9 @@ class SequencePipe(TrainableSource):
         """
         docs = [example.predicted for example in examples]
         targets = [gold.targets for gold in self._checked_gold(examples)]
-        units = groups = copy_groups([doc.text for doc in docs])
-        if customers is not None:
-            units = np.where(customers == NO_CUSTOMER, groups, customers)
+        groups = copy_groups([doc.text for doc in docs])
         is_weak = np.zeros(len(docs), bool) if is_weak is None else is_weak
-        data = TaggedDocs(docs, targets, is_weak, groups, units)
+        data = TaggedDocs(docs, targets, is_weak, groups, customer_or_group(customers, groups))
         fit = TaggerFit(self.model, data, n_tags=len(self.tags), entities=self.task == "ner")
         learnt = (doc for doc, tags in zip(docs, targets, strict=True) if (tags != MISSING).any())
         training_texts.forget_all(self.model)

@@ -16,6 +16,7 @@ from spacy.util import logger
 from thinc.api import Model
 
 from ...core.copies import copy_groups, normalised
+from ...core.evidence import customer_or_group
 from ...models import task
 from ...models.compiled.classifier import Classified
 from ...models.few_shot.fitting import Fitted, fit
@@ -23,7 +24,6 @@ from ...models.few_shot.inputs import Extras, LabelledTexts
 from ...models.nn.modes import Mode
 from ...models.plain_docs import accept_docs
 from ...stats.entropy import measure
-from ...stats.rates import NO_CUSTOMER
 from ..annotation.answering import annotate_docs
 from ..annotation.writing import Destination
 from ..sources.scores.texts import TextScores
@@ -152,9 +152,7 @@ class UQTextCategorizer(TrainableSource):
         docs, (values, known) = [eg.predicted for eg in examples], self._targets(examples)
         texts = [doc.text for doc in docs]
         copies, groups = list(map(normalised, texts)), copy_groups(texts)
-        units = (
-            groups if customers is None else np.where(customers == NO_CUSTOMER, groups, customers)
-        )
+        units = customer_or_group(customers, groups)
         return LabelledTexts(
             docs, values, known, copies, self.labels, groups.tolist(), units.tolist()
         )

@@ -17,9 +17,9 @@ from ...core.predictions import Detail
 from ...core.rows import joined
 from ...core.spans import Spans
 from ...core.word_table import WordTable
+from ...pipeline.judging.collect import scores_of
 from ...pipeline.sources.protocol import Source
 from ...pipeline.sources.scores.entities import EntityScores
-from ...pipeline.sources.upstream import run_before
 from ..patterns.finding import find_patterns
 from ..patterns.switch import uses_patterns
 from .spelling import Spelling, is_caseless, is_plain, respelt
@@ -65,10 +65,9 @@ def _read_again(
     """Replace the rows of the Docs in `spellings` with what the source makes of those spellings."""
     if not spellings:
         return words
-    name = next(name for name, pipe in nlp.pipeline if pipe is source)  # type: ignore[comparison-overlap]
     copies: list[Doc] = [nlp.make_doc(spelling.text) for spelling in spellings.values()]
     numbers, parts = list(spellings), []
-    for scores in source.predict(run_before(nlp, name, copies)):
+    for scores in scores_of(nlp, source, copies):
         assert isinstance(scores, EntityScores)
         own_numbers, numbers = numbers[: len(scores.docs)], numbers[len(scores.docs) :]
         part = words_of(scores, nlp)

@@ -13,7 +13,7 @@ from spacy_uq.models.nn.gaussian_process import (
     GaussianProcess,
     HeldOutBlock,
     Posterior,
-    Summary,
+    SummedRows,
     kernel,
     leave_one_out,
 )
@@ -99,7 +99,7 @@ def test_each_row_can_have_a_noise_of_its_own():
 
 def test_summed_up_rows_count_as_in_a_projected_process():
     (x, _, _), (more, y, _), (new, _, _) = points(30), points(300), points(9)
-    summary = Summary.of(x, zip(more.split(128), y.split(128), strict=True))
+    summary = SummedRows.of(x, zip(more.split(128), y.split(128), strict=True))
     mean, covariance = summary.belief(x @ x.T, NOISE).apply(kernel(x @ x.T), kernel(new @ x.T))
     # The summed-up rows covary with anything only through the anchors.
     to_x, to_more, to_new = (kernel(rows @ x.T).double().numpy() for rows in (x, more, new))
@@ -113,7 +113,7 @@ def test_summed_up_rows_count_as_in_a_projected_process():
 def test_a_left_out_row_can_be_estimated_at_another_vector(has_earlier):
     (x, y, known), (moved, _, _), (more, their_y, _) = points(14), points(14), points(40)
     noise, block = 0.05 + torch.rand(14).double(), HeldOutBlock(torch.tensor([3, 2, 9]), 2)
-    earlier = Summary.of(x, [(more, their_y)]).belief(x @ x.T, 0.5) if has_earlier else None
+    earlier = SummedRows.of(x, [(more, their_y)]).belief(x @ x.T, 0.5) if has_earlier else None
     mean, _ = leave_one_out(x @ x.T, noise, y, known, [block], earlier=earlier, moved=moved @ x.T)
     for row in range(len(x)):
         held = block.held if row in (2, 3) else torch.tensor([row])

@@ -100,7 +100,7 @@ class CustomReader:
             number = math.nan
         if not 0 <= number <= 1 + 1e-6:
             raise ValueError(
-                f"{self._name} gave {what} the score {value!r} in {quoted(doc.text)}. "
+                f"{self._name} gave {what} the score {quoted(value)} in {quoted(doc.text)}. "
                 "uq_confidence needs numbers from 0 to 1, such as predict_proba's or a softmax's."
             )
         return min(number, 1.0)

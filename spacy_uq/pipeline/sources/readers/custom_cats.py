@@ -40,7 +40,7 @@ class CustomCatsReader(CustomReader):
     def _row(self, doc: Doc, labels: tuple[str, ...], declared: bool) -> list[float]:
         cats = {str(label): value for label, value in doc.cats.items()}
         if cats.keys().isdisjoint(labels):
-            found = f"only the cats {sorted(cats)}" if cats else "no cats"
+            found = f"only the cats {quoted(sorted(cats), 200)}" if cats else "no cats"
             raise ValueError(
                 f"{self._name} wrote {found} for {quoted(doc.text)}, so there is nothing to score. "
                 f"It must set doc.cats, with 0 for each of its labels {list(labels)} if it has no "
@@ -52,8 +52,8 @@ class CustomCatsReader(CustomReader):
         more = self.task == "textcat" and len(cats) > len(labels) and sum(row) < 0.95
         if not declared and (more or not cats.keys() >= set(labels)):
             raise ValueError(
-                f"{self._name} wrote the cats {sorted(cats)} for one text and {list(labels)} for "
-                'another. List all of its labels in uq_confidence\'s "labels".'
+                f"{self._name} wrote the cats {quoted(sorted(cats), 200)} for one text and "
+                f'{list(labels)} for another. List all of its labels in uq_confidence\'s "labels".'
             )
         return row
 
