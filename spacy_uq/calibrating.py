@@ -77,7 +77,10 @@ def calibrate(
     request.check_tasks([source.task for source in sources.values()])
     request.check_labels({label for source in sources.values() for label in source.labels})
     if reviewed and reference is not None:
-        raise ValueError("A repair keeps the known texts of novelty, so it takes no reference.")
+        raise ValueError(
+            "reviewed=True repairs a calibration, and keeps the texts that novelty is measured "
+            "against. Leave out reference."
+        )
     known = None if reference is None else _texts_of_reference(reference)
     jobs: dict[str, CalibrationJob] = {}
     for name, source in sources.items():

@@ -17,8 +17,8 @@ from .blending import DRAFT_ALONE, WEIGHT, WEIGHTS, CascadePredictions, choose_w
 if TYPE_CHECKING:
     from .component import Cascade
 
-# The share of the strong model's calls that may fail. Failures fall on hard cases, which a
-# promise's test then never sees.
+# The share of the strong model's calls that may fail. Failures tend to happen on hard texts, and
+# the test of a promise then never sees those texts.
 _MOST_FAILED, _MOST_FAILED_UNDER_PROMISE = 0.5, 0.05
 
 
@@ -68,9 +68,9 @@ class WeighingCollector(Collector):
         most = _MOST_FAILED_UNDER_PROMISE if calibration.promises else _MOST_FAILED
         if failed > most * (failed + answered):
             raise CalibrationError(
-                f"The strong model failed on {failed:,} of {failed + answered:,} calls, and more "
-                f"than {most:.0%} leaves too many hard cases untested. The first: "
-                f"{self.source.strong.first_failure}."
+                f"The strong model failed on {failed:,} of {failed + answered:,} calls. With more "
+                f"than {most:.0%} failing, too many hard cases go untested. Fix the cause, and "
+                f"calibrate again. The first failure was: {self.source.strong.first_failure}."
             )
         summary = {**calibration.summary, **_traffic(evidence), **tuned}
         summary["unjudged"] -= int(

@@ -128,7 +128,7 @@ class Cascade(UntrainedSource):
         return Fingerprint(weights, of_both("settings"), of_both("probe") or None)
 
     def keeps_answers(self, calibration: Calibration | None) -> bool:
-        """Whether, under this calibration, each answer is still one model's own, and no blend."""
+        """Whether, under this calibration, each answer is one model's own and not a blend."""
         if calibration is None:
             return True
         return calibration.tuned[WEIGHT] == STRONG_ALONE and self.task != "textcat_multilabel"
@@ -149,8 +149,8 @@ class Cascade(UntrainedSource):
         if self.agreement is None or self.keeps_answers(calibration):
             return ()
         reason = (
-            "fitted to these labels, it is more often right and no longer always follows the "
-            "strong model."
+            "it now weighs both models' answers, which is more often right on these labels, and so "
+            "no longer always follows the strong model."
         )
         return [EndedPromise("agreement", self.agreement, reason)]
 
@@ -159,8 +159,9 @@ class Cascade(UntrainedSource):
         if differences and not self._warned and self.fitted.routing.agreement is not None:
             self._warned = True
             warnings.warn(
-                f"{self.name} has other models than it was fitted with ({'; '.join(differences)}), "
-                "so its promise of agreement is withdrawn. Call spacy_uq.cascade again.",
+                f"The models of {self.name} have changed since it was fitted "
+                f"({'; '.join(differences)}), so its promise of agreement is withdrawn. Call "
+                "spacy_uq.cascade again.",
                 stacklevel=2,
             )
         return not differences

@@ -197,7 +197,7 @@ class CascadeEntityScores(SpanScores):
 
     @property
     def proposed(self) -> biluo.Entities:
-        """All that either model found, so that it does not depend on the models' weight."""
+        """Every entity that either model found. These do not depend on the models' weights."""
         return self.considered
 
     def unchecked(self) -> Spans:
@@ -220,14 +220,14 @@ class CascadeEntityScores(SpanScores):
         )
 
     def _signals(self, inside: NDArray, confidence: NDArray) -> dict[str, NDArray]:
-        """Saved calibrations weigh these by name: a name must keep its meaning."""
+        """Compute the calibrator's inputs. The names are saved, so none may change its meaning."""
         opinions, places = self.opinions, self.chosen_places
         rows = {place: i for i, place in enumerate(opinions.first.confidence)}
         row = np.array([rows.get(place, -1) for place in places], int)
         by_second = np.array([place in opinions.second.confidence for place in places], bool)
         both, drafts = opinions.units.answered[self.unit], opinions.draft.predictions(Detail(True))
         return {
-            # Once the strong model has spoken, the draft's own hints add only noise.
+            # Once the strong model has answered, the draft's own signals add only noise.
             **{f"draft_{x}": np.append(own, 0)[row] * ~both for x, own in drafts.signals.items()},
             "both_spoke": both,
             "fast_alone": both & ~by_second,

@@ -89,7 +89,7 @@ def _pair(fast: Language, strong: Language, component: str | None) -> tuple[str,
         ours, theirs = (
             {x.filed_under: x.task for x in sources_of(nlp).values()} for nlp in (fast, strong)
         )
-        remedy = " Name one with component." if pairs else ""
+        remedy = " Choose one with component (--component)." if pairs else ""
         raise ValueError(
             "A cascade joins two classifiers of one kind, or two entity recognisers. The fast "
             f"pipeline has {ours}, and the strong one {theirs}.{remedy}"
@@ -109,8 +109,9 @@ def _joined_labels(fast: Source, strong: StrongStage, label_map: Mapping[str, st
     for side, named, labels in sides:
         if labels and (unknown := sorted(set(named).difference(labels))):
             raise ValueError(
-                "label_map (--label-map) takes the strong model's labels to the fast one's, but "
-                f"{unknown} are not among the {side} model's {sorted(labels)}."
+                f"The label map has {unknown}, which are not among the {side} model's labels "
+                f"{sorted(labels)}. In each pair of label_map (--label-map), give the strong "
+                "model's label first, and then the fast model's."
             )
     names = list(dict.fromkeys(label_map.get(label, label) for label in theirs))
     if not (ours and theirs):
@@ -118,7 +119,8 @@ def _joined_labels(fast: Source, strong: StrongStage, label_map: Mapping[str, st
     if set(names).isdisjoint(ours):
         raise ValueError(
             f"None of the strong model's labels {sorted(theirs)} is among the fast model's "
-            f"{sorted(ours)}. Pass label_map (--label-map), from the first to the second."
+            f"{sorted(ours)}. Pass label_map (--label-map), which gives the fast model's name for "
+            "each of the strong model's labels."
         )
     more = [name for name in names if name not in ours]
     remarks = []
@@ -154,8 +156,8 @@ def _warn_of_lost_promises(source: Source, whose: str) -> None:
     if (calibration := source.calibration.current()) and calibration.promises:
         warnings.warn(
             f"What the {whose} model promises of {' and '.join(map(noun, calibration.promises))} "
-            "does not carry over, and the result will not abstain where that did. Calibrate the "
-            "result on labelled texts to promise it again.",
+            "does not carry over, so the cascade will not abstain where that model did. To promise "
+            "it again, calibrate the cascade on labelled texts.",
             stacklevel=4,
         )
 
@@ -237,14 +239,14 @@ def fit(
     if (failed := comparison.units.failed.sum()) > comparison.units.answered.sum():
         raise CalibrationError(
             f"The strong model failed on {failed:,} of {len(comparison.units):,} calls, which is "
-            f"too many to fit a cascade. The first: {pipe.strong.first_failure}."
+            f"too many to fit a cascade. The first failure was: {pipe.strong.first_failure}."
         )
     routing = fit_routing(comparison, request)
     if request.agreement is not None and routing.figures["sent"] > 0.9:
         warnings.warn(
             f"agreement={request.agreement} sends {routing.figures['sent']:.0%} of the "
-            f"{routing.figures['unit']} on, so the cascade saves little. A lower level, more texts "
-            "or a better fast model would help.",
+            f"{routing.figures['unit']} on to the strong model, so the cascade saves little. A "
+            "lower level, more texts or a better fast model would help.",
             stacklevel=3,
         )
     speeds = {"fast": pipe.fast.words_a_second, "strong": pipe.strong.words_a_second}

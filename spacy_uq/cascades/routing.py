@@ -107,7 +107,7 @@ class RoutingRequest:
     @classmethod
     def of(cls, agreement: float | None, budget: float | None, risk: float) -> "RoutingRequest":
         if agreement is not None and budget is not None:
-            raise ValueError("Give agreement or budget, not both: each settles the other.")
+            raise ValueError("Give agreement or budget, not both: either one determines the other.")
         if budget is not None and not 0 <= budget <= 1:
             raise ValueError(f"budget must be a share from 0 to 1, such as 0.2: got {budget}.")
         if agreement is not None:
@@ -149,24 +149,25 @@ def _threshold_for(level: float, risk: float, given: Comparison) -> float:
     asked, n_texts = f"agreement={level} at risk={risk:.3g}", len(np.unique(comparison.docs.group))
     cause = f"{n_texts:,} different texts are too few to show {asked}."
     if any(each.by_customer and each.design_effect[-1] > 1 for each in rates):
-        cause += " The models differ most on a few customers, so the texts count as fewer."
+        cause += " The models differ most on a few customers, which makes the sample worth less."
     if sampling.n_groups < min_docs:
         cause = shortage(sampling.n_groups, min_docs, "Docs with entities", asked)
     elif (best := comparison.as_agreement(rates[0].rate[0])) < 1:
         cause = (
-            f"{asked} cannot be shown: with every sentence sent on it is {best:.1%}, as some of "
-            "the strong model's entities overlap or do not fit the fast model's tokens."
+            f"{asked} cannot be shown. Even with every sentence sent on, agreement is {best:.1%}, "
+            "because some of the strong model's entities overlap or do not fit the fast model's "
+            "tokens."
         )
     refusal = Refusal.after_search("", level, n_texts, lambda *at: count_safe(*at) > 0)
     if refusal.attainable:
         cause += f" These texts can support {refusal.attainable}."
     if refusal.more_labels:
         cause += f" It would take about {refusal.more_labels:,} more texts, which need no labels."
-    raise CalibrationError(f"{cause} A budget needs no promise.")
+    raise CalibrationError(f"{cause} Or give a budget (--budget), which makes no promise.")
 
 
 def fit_routing(given: Comparison, request: RoutingRequest) -> Routing:
-    """Raises CalibrationError if the texts cannot carry the promise."""
+    """Choose the threshold. Raises CalibrationError if the texts cannot support the promise."""
     comparison = given.without_training_texts
     units = comparison.units
     if request.agreement is None:
@@ -213,11 +214,14 @@ class RoutingSummary(dict[str, Any]):
         if self["sent"]:
             who = "The cascade then"
             sent = f"{self['sent']:.1%} of the {self['unit']}"
-            yield f"It was fitted on {self['texts']:,} texts, where {sent} are sent on."
+            yield (
+                f"The cascade was fitted on {self['texts']:,} texts, where {sent} are sent on to "
+                "the strong model."
+            )
         if self["measured"] is not None:
             yield (
-                f"{who} agrees with the strong model at {self['measured']:.1%}{by_f1}, so between "
-                f"{self['low']:.1%} and {self['high']:.1%} on such text."
+                f"{who} agrees with the strong model at {self['measured']:.1%}{by_f1}. On other "
+                f"text like this, expect between {self['low']:.1%} and {self['high']:.1%}."
             )
         if by_f1:
             yield (
@@ -227,7 +231,7 @@ class RoutingSummary(dict[str, Any]):
         if self["agreement"] is None:
             yield "No agreement is promised."
         else:
-            caveat = " It is approximate, being pooled over Docs." if by_f1 else ""
+            caveat = " It is approximate, as a Doc has many entities." if by_f1 else ""
             yield (
                 f"Made: a promise of {share(self['agreement'])} agreement{by_f1} on text like "
                 f"these, unless they were a misleading sample (a {share(self['risk'])} risk at "
@@ -240,7 +244,7 @@ class RoutingSummary(dict[str, Any]):
             )
         if self["failed"]:
             what = "sentences" if by_f1 else "texts"
-            yield f"The strong model failed on {self['failed']:,} {what}, which count as misses."
+            yield f"The strong model failed on {self['failed']:,} {what}, which count as differing."
         yield f"{speed_in_words(self)}."
 
     def __repr__(self) -> str:

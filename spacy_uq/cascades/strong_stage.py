@@ -54,7 +54,7 @@ def _in_order(pipe: Any, batch_size: int, docs: list[Doc]) -> Iterator[Any]:
     place, ready, due = {id(doc): i for i, doc in enumerate(docs)}, {}, 0
     for i, result in enumerate(pipe.pipe(iter(docs), batch_size=batch_size)):
         if id(result) not in place and len(docs) > 1 and result.text != docs[i].text:
-            raise ValueError("no telling which text this Doc answers")
+            raise ValueError("a component returned a Doc that matches none of the texts")
         ready[place.get(id(result), i)] = result
         while due in ready:
             yield ready.pop(due)
@@ -88,7 +88,7 @@ class StrongStage(Stage):
         return super()._settings_of_earlier_components() | rules
 
     def fingerprint(self) -> Fingerprint:
-        """A probe may be a paid call, so its result is reused until the model is next asked."""
+        """Identify the model. A probe may be a paid call, so it is reused until the next `ask`."""
         if self._unchanged is not None:
             return self._unchanged
         own = super().fingerprint()
@@ -158,7 +158,7 @@ class StrongStage(Stage):
 
     @staticmethod
     def _failed_within(predictions: Any) -> Collection[int]:
-        """If the strong model is itself a cascade, list the Docs on which its own one failed."""
+        """If the strong model is itself a cascade, list the Docs that its strong model failed."""
         units = predictions.units if isinstance(predictions, CascadePredictions) else None
         return () if units is None else set(units.doc[units.failed].tolist())
 
@@ -193,7 +193,7 @@ class StrongStage(Stage):
             what = f"{reply.failure}: {reply.cause}"
             self.first_failure = self.first_failure or what
             warnings.warn(
-                f"{self.source.filed_under} failed on a text ({what}). The work goes on, and such "
-                "failures are counted.",
+                f"{self.source.filed_under} failed on a text ({what}). The other texts are still "
+                "read. Later failures of this kind are counted, with no warning.",
                 stacklevel=2,
             )

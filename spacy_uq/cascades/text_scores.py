@@ -120,7 +120,7 @@ class TextOpinions:
         return same.all(axis=1)
 
     def _signals(self) -> dict[str, NDArray]:
-        """Saved calibrations weigh these by name: a name must keep its meaning."""
+        """Compute the calibrator's inputs. The names are saved, so none may change its meaning."""
         answer, both = self._decided(self.measures.probs), self.units.answered
 
         def support(probs: NDArray) -> NDArray:

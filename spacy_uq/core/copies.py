@@ -30,7 +30,8 @@ MOST_CONTAINING, MOST_QUOTING = 4, 20
 # A short passage can be in another message by chance. It counts if it has this many words, or
 # fewer with punctuation around them, or if the same words were added to several messages.
 _LONG, _LONG_WHEN_SET_APART, _SEVERAL_MESSAGES = 10, 3, 5
-_CONVINCING = 0  # In place of a hash of the added words, for a passage that counts by itself.
+# A passage that counts by itself has this in place of the hash of the words around it.
+_CONVINCING = 0
 _CUTS_AT_EACH_END = 6  # This bounds the passages of a text, and so the time and memory.
 
 _HTML_BREAK = re.compile(r"<(?:/?(?:p|div|li|tr)|br)\b[^<>]{0,500}>|\r\n?|\\n")
@@ -101,12 +102,12 @@ _WORD = re.compile(
 
 
 def normalised(text: str) -> str:
-    """What two exact copies of a text share, whatever their case and spacing."""
+    """Fold the case and remove the spacing, so that exact copies of a text become equal."""
     return "".join(_folded(text).split())
 
 
 def text_hashes(texts: Iterable[str]) -> NDArray:
-    """A number for each text, which only its exact copies share."""
+    """Give each text a number that only its exact copies share."""
     return _hashes(normalised(text) for text in texts)
 
 
@@ -159,11 +160,11 @@ def _masked(number: re.Match) -> str:
 
 
 def _clauses(text: str) -> list[list[str]]:
-    """The words of a text's message, divided at its punctuation."""
+    """Split a text's message at its punctuation, and each part into words."""
     message = _without_packaging(text)
     if not any(map(str.isalpha, message)):
         return [[text.strip()]] if text.strip() else []
-    # Beside a single word, a number or a link is what the text says.
+    # If the message has only one word, its number or link is what tells it apart, so keep those.
     if _TWO_WORDS.search(words := _ADDRESS.sub(" ", message)):
         message = _NUMBER.sub(_masked, words)
     return [found for clause in _PAUSE.split(message) if (found := _WORD.findall(clause))]
@@ -262,7 +263,7 @@ def contained_messages(outlines: Sequence[Outline], known: NDArray) -> dict[int,
 
 
 def groups_of_outlines(outlines: Sequence[Outline]) -> NDArray:
-    """A number for each text, which its near-copies share.
+    """Give each text a number that its near-copies share.
 
     Every text of a group holds the group's shortest message, so groups do not chain.
     """
@@ -282,5 +283,5 @@ def groups_of_outlines(outlines: Sequence[Outline]) -> NDArray:
 
 
 def copy_groups(texts: Iterable[str]) -> NDArray:
-    """A number for each text, which its copies and near-copies among `texts` share."""
+    """Give each text a number that its copies and near-copies among `texts` share."""
     return groups_of_outlines([Outline.of(text) for text in texts])

@@ -66,7 +66,7 @@ class Docs(Rows):
 
 
 def customer_numbers(customers: Iterable[Any]) -> NDArray:
-    """The same number for each row of one customer. None, NaN and blanks give NO_CUSTOMER."""
+    """Give the rows of one customer the same number. None, NaN and blanks get NO_CUSTOMER."""
     numbers = {"": NO_CUSTOMER, "None": NO_CUSTOMER, "nan": NO_CUSTOMER, "<NA>": NO_CUSTOMER}
     return np.array([numbers.setdefault(str(x).strip(), len(numbers)) for x in customers], int)
 
@@ -161,7 +161,7 @@ class Evidence(Rows):
         return replace(self, judged=self.judged & rows)
 
     def under_promise(self, answers: Answers) -> NDArray:
-        """The rows that a promise is made on, and checked on."""
+        """Mark the rows that a promise is made on, and checked on."""
         return self.judged & answers.calibrated
 
 

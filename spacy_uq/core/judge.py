@@ -90,7 +90,7 @@ def _judge(
 
 
 def _as_matrix(gold: GoldLabels, names: tuple[str, ...], n_docs: int) -> NDArray:
-    """(texts, labels): True where `gold` has a row."""
+    """Return a mask of the shape (texts, labels), which is True where `gold` has a row."""
     column = {name: i for i, name in enumerate(names)}
     at = np.array([column.get(name, -1) for name in gold.name.tolist()], int)
     matrix = np.zeros((n_docs, len(names)), bool)
@@ -180,7 +180,7 @@ def _clear_of_gaps(rows: Placed, gold: GoldSpans) -> NDArray:
 def _tags(
     predictions: TagPredictions, gold: GoldSpans, label_map: Mapping, shared: dict
 ) -> Evidence:
-    # A token that covers several true ones is judged if those agree.
+    # A token that covers several annotated tokens is judged only if their tags agree.
     first, last = overlapped(predictions, gold)
     tags = np.append(gold.name, "")
     run = np.cumsum(np.append(False, tags[1:] != tags[:-1]))

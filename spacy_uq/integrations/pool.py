@@ -82,7 +82,7 @@ class Pool:
                 yield from zip(some, found, strict=True)
         if causes := ", ".join(f"{cause}: {count:,}" for cause, count in failures.items() if cause):
             failed = counted(failures.total() - failures[None], "text")
-            log.warning(f"The strong model failed on {failed} ({causes}), which abstain.")
+            log.warning(f"The strong model failed on {failed} ({causes}). Those texts abstain.")
 
     def identified(self, row: Row, record: dict[str, Any]) -> dict[str, Any]:
         """Under Ray, give the record an `id`: its row's file and place."""

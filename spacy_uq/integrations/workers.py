@@ -165,8 +165,9 @@ def predict_on_ray(
     """Yield each batch with its results, once and in order. A worker that dies is restarted."""
     if gpu and not _is_installed(nlp):
         raise ValueError(
-            "A pipeline with a component of your own reaches Ray's workers pickled, and so stays "
-            "on the CPU. Leave out gpu, or install the component as a spacy_factories entry point."
+            "Ray's workers get a pickled copy of a pipeline that has a component of your own, and "
+            "that copy stays on the CPU. Leave out gpu, or install the component as a "
+            "spacy_factories entry point."
         )
     with connected(address) as ray:
         count = _count_workers(ray, workers, "GPU" if gpu else "CPU", can_grow=bool(address))

@@ -36,7 +36,7 @@ class Watch:
         stakes, lenient = rows.stakes(promise, label), rows.lenient_stakes(promise, label)
         bearing = stakes.total + lenient.total > 0
         both = stakes.take(bearing), lenient.take(bearing)
-        # A frequent text is counted and not sampled, so its sender adds no doubt.
+        # A frequent text is counted and not sampled, so its customer must not widen the interval.
         customers = np.where(rows.frequent, NO_CUSTOMER, rows.evidence.docs.customer)
         docs = rows.positions[bearing], customers[bearing]
         return cls(own, *both, *docs, alpha, error, rows.review.unreviewed_share)

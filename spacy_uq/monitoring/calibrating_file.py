@@ -30,7 +30,7 @@ def _job(
     if reviewed is None and leans_to_abstained(rows, match.source.task):
         raise DataError(f"{file.name}: {ABSTAINED_ALONE}")
     if was_reviewed(rows, match.source.task) if reviewed is None else reviewed:
-        log.info("These are reviewed rows, so repairing the calibration (see --reviewed).")
+        log.info("These are reviewed rows, so they repair the calibration (see --reviewed).")
         match, review, found = reviewed_match(nlp, match, file)
         for note in found.notes:
             log.warning(note)

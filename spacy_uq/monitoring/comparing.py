@@ -26,11 +26,17 @@ def paired_sources(
         named = [each for each in alike if each.filed_under == source.filed_under]
         if len(named or alike) > 1:
             names = [each.filed_under for each in alike]
-            raise ValueError(f"{source.filed_under} could be compared with any of {names}.")
+            raise ValueError(
+                f"{source.filed_under} could be compared with any of {names} in the old pipeline. "
+                "Give it the name of one of them, or remove the others."
+            )
         pairs += [(each, source) for each in named or alike]
     if not pairs:
         tasks = (" and ".join(sorted({each.task for each in side})) for side in (theirs, ours))
-        raise ValueError("The old model's task is {}, and the new one's {}.".format(*tasks))
+        raise ValueError(
+            "The two models cannot be compared: the old model's task is {}, and the new one's "
+            "{}.".format(*tasks)
+        )
     return pairs
 
 
@@ -82,7 +88,7 @@ class Contest:
                     f"data's {sorted(evidence.in_data)}. If only the names differ, pass label_map "
                     "(--label-map)."
                 )
-            refuse_if_reviewed(side, "That favours the other model. Use a random sample.")
+            refuse_if_reviewed(side, "They would favour the other model. Use a random sample.")
             source = side.source
             contestants.append(
                 Contestant(evidence, source.calibration.current(), source.has_foreign_labels)

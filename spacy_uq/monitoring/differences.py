@@ -35,7 +35,7 @@ class Contestant:
         def by_doc(doc: NDArray) -> NDArray:
             return np.bincount(doc, minlength=len(evidence.docs))
 
-        # A true label that the model lacks makes the text wrong, or lacking labels would pay.
+        # A text is wrong if the model lacks a true label. Otherwise fewer labels would score more.
         if isinstance(evidence, LabelSetEvidence):
             right = right & (by_doc(truths.doc[~np.isin(truths.name, evidence.names)]) == 0)
         if isinstance(evidence, SpanEvidence) and self.has_foreign_labels:

@@ -18,7 +18,7 @@ _SHORT_DATES = [
 def _may_be_a_count(values: Collection[str]) -> bool:
     """Whether the numbers can be sorted as counts.
 
-    310126 and 010226 cannot, as they may be dates.
+    310126 and 010226 cannot, because they may be 31 January and 1 February.
     """
     if any(len(value) == _DIGITS_IN_A_DATE for value in values):
         return False
@@ -50,8 +50,8 @@ def oldest_first(names: Collection[str]) -> list[str]:
     if len(names) > 1 and not _tell_the_time(names):
         first, *_, last = names
         raise DataError(
-            f"{first}: the names of this and the other files, up to {last}, do not tell their "
-            "order in time. Name each by its date, year first, as in 2026-01-26.csv. If they are "
-            "parts of one run of `predict`, join them in one file."
+            f"{first}: the names of the files from this one to {last} do not tell their order in "
+            "time. Name each by its date, year first, as in 2026-01-26.csv. If they are parts of "
+            "one run of `predict`, join them in one file."
         )
     return sorted(names, key=lambda name: [int(number) for number in _NUMBER.findall(name)])

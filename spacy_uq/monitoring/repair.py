@@ -21,10 +21,12 @@ from .alarms import watches_of
 from .reviewed import NO_AUDITED_ROWS, Review, Reviewed
 
 MIN_AUDITS = 10
-# The level of the test of each series. A false change costs labels, and a missed one the promise.
+# The significance level for a change in each series. A false change only wastes the earlier rows,
+# but a missed one can make the promise false.
 _CHANGE_ALPHA = 0.02
 _SUREST_SHARES = (1, 2 / 3, 1 / 3)
-# Once an alarm's wealth reaches this, well before it rings, a repair cuts the rows at its onset.
+# If the betting test's wealth reaches this, which is well short of an alarm, a repair drops the rows
+# from before the trouble began.
 _SUSPICION = 5.0
 
 
@@ -118,8 +120,9 @@ def _require_same_secrets(earlier: Calibration, repaired: Calibration) -> None:
     old, new = (set(each.summary["redacted_labels"]) for each in (earlier, repaired))
     if isinstance(repaired.promises[REDACT].level, float) and (lost := sorted(old - new)):
         raise CalibrationError(
-            f"It hides {lost}, and these rows have no such mention to learn from. Review more, or "
-            "give redact a level for each label that is still to be hidden."
+            f"The redactor hides {lost}, but these rows mention none, so the repair could not "
+            "learn to hide them. Review more rows, or give redact a level for each label that is "
+            "still to be hidden."
         )
 
 
@@ -127,7 +130,7 @@ def _fit(rows: Reviewed, request: Request) -> Calibration:
     if rows.needs_audits:
         require(rows.n_audited, MIN_AUDITS, "audits", "A repair")
     require(len(rows.positions), MIN_AUDITS, "reviewed rows", "A repair")
-    # Novelty stays as it is: what the model has never seen is no less strange for being common.
+    # Keep the novelty. A text that the model never learnt is still strange, even if it is now common.
     earlier = rows.calibration
     repaired = fit_calibration(rows.evidence, request, novelty=earlier.novelty)
     _require_same_secrets(earlier, repaired)
@@ -145,9 +148,11 @@ def fit_repair(
     start = start_of_today(given)
     rows = given.of_docs(~given.in_backlog & (given.positions >= start))
     used = f"{len(rows.positions):,} reviewed rows, {rows.n_audited:,} of them audits"
-    said = f"It uses all {used}, as they show no change."
+    said = f"The repair uses all {used}, as they show no change."
     if start:
-        said = f"The rows show a change at {review.place(start)}, so it uses the last {used}."
+        said = (
+            f"The rows show a change at {review.place(start)}, so the repair uses the last {used}."
+        )
     try:
         repaired = _fit(rows, request)
     except CalibrationError as error:

@@ -17,7 +17,8 @@ from ..pipeline.sources.protocol import Source
 from .repair import continued, fit_repair
 from .reviewed import NO_AUDIT, Review
 
-_ASK_FOR_LESS = "To repair its other promises and give this one up, ask for those alone."
+_NO_CALIBRATION = "It has no calibration to repair. First calibrate it on texts drawn at random."
+_ASK_FOR_LESS = "To give this promise up and repair the others, ask only for the others."
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class RepairJob(CalibrationJob):
     def of(cls, nlp: Language, source: Source, request: Request, review: Review) -> "RepairJob":
         source.host.move_to(nlp)
         if (earlier := source.calibration.current()) is None or earlier.audit is None:
-            why = NO_AUDIT if earlier else "It has no calibration to tell who saw which rows."
+            why = NO_AUDIT if earlier else _NO_CALIBRATION
             raise CalibrationError(f"Cannot repair {source.name}. {why}")
         request = continued(request.for_task(source.task), earlier)
         return cls(collector_for(nlp, source, request, earlier), request, earlier, review)

@@ -24,9 +24,9 @@ _NEARLY_ALL = 0.9
 _FEW_STRAYS, _FOREIGN_SHARE = 2, 0.05
 _EXPECTED_ROWS = 5  # It is odd to find no rows of a kind only if at least this many were expected.
 NO_AUDIT = (
-    "It marks no answers for audit, so people saw only what it abstained on, and abstained rows "
-    "alone say nothing of the answers that it gives. Calibrate it with audit=0.1 (--audit 0.1) on "
-    "texts drawn at random, and have the marked ones checked too."
+    "It marks no answers for audit, so people saw only the rows that abstained, and those say "
+    "nothing about the answers that it gave. Calibrate it with audit=0.1 (--audit 0.1) on texts "
+    "drawn at random, and then have a person check the marked answers too."
 )
 
 
@@ -75,7 +75,7 @@ class Review:
         named = "; ".join(f"{place} ({count:,} copies)" for place, count in self.census.unreviewed)
         return (
             f"Frequent texts that nobody has reviewed make up {self.unreviewed_share:.1%} of the "
-            f"answers. Fill in one copy of each, which stands for them all: {named}."
+            f"answers. Review one copy of each, which counts for all its copies: {named}."
         )
 
 
@@ -131,7 +131,7 @@ class Reviewed:
 
     @property
     def in_backlog(self) -> NDArray:
-        """The Docs from a time when people reviewed only audits, or only abstained rows."""
+        """Mark the Docs from a time when people reviewed only audits, or only abstained rows."""
         if self.review.progress is None:
             return np.zeros(len(self.positions), bool)
         return self.review.progress.backlog[self.positions]
@@ -254,19 +254,20 @@ class Reviewed:
         count, done = len(np.unique(self.evidence.doc[audits])), self.review.audits_done
         if done is not None and count >= _EXPECTED_ROWS and len(np.unique(mistaken)) == count:
             raise CalibrationError(
-                f"All {count:,} audits that are filled in are corrections, and the others are "
-                "empty, which means that nobody looked. That sample is biased: write ok in each "
-                "one that was checked and is right."
+                f"All {count:,} audits that are filled in are corrections, so the model always "
+                "looks wrong. An empty cell means that nobody looked. Write ok in each audit that "
+                "was checked and is right."
             )
 
     def notes(self) -> Iterator[str]:
         """Yield a sentence for each thing that is odd about the rows."""
         if len(self.strays):
             cause = (
-                "So many suggest that they come from another calibration, and then the rest are no "
-                "fair sample either. For texts that were drawn at random, use `evaluate`."
+                "There are so many that they probably come from another calibration, and then the "
+                "other rows are not a fair sample either. For texts that were drawn at random, use "
+                "`evaluate`."
                 if self.has_foreign_rows
-                else "A label that was volunteered is no random sample."
+                else "Labels that people volunteer are not a random sample."
             )
             yield (
                 f"Left out {len(self.strays):,} rows that this calibration neither abstains on nor "
@@ -275,8 +276,9 @@ class Reviewed:
         if len(waiting := self.positions[self.in_backlog]):
             yield (
                 f"{len(waiting):,} rows are from a time when only audits, or only rows that "
-                f"abstained, were reviewed (first: {self.review.place(int(waiting[0]))}). They "
-                "count only for a classifier's precision until the others are done."
+                f"abstained, were reviewed (first: {self.review.place(int(waiting[0]))}). Until "
+                "the rest from that time are reviewed, they count only for a classifier's "
+                "precision."
             )
         count, expected = int(self.abstained.sum()), self._abstained_expected
         unknown = self.review.abstained_done is None

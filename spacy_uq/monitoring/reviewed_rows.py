@@ -74,7 +74,7 @@ class ReviewedRows:
         return own
 
     def _once_each(self, pairs: list[Pair], task: Task) -> list[Pair]:
-        """Drop repeats.
+        """Drop the rows that are repeated.
 
         A row that was pasted or exported twice keeps its first place and its last label.
         """
@@ -133,9 +133,9 @@ def _is_labelled(row: Row, task: Task) -> bool:
 
 
 def _require_no_corrections(rows: Sequence[Row]) -> None:
-    """Raise for a `corrected` column with no marks.
+    """Raise if there is a `corrected` column, but not the columns that `predict` writes beside it.
 
-    The model's own `label` would be taken for the truth.
+    The model's own `label` would otherwise be taken for the truth.
     """
     if row := next((row for row in rows if row.other.get(CORRECTED)), None):
         raise DataError(
@@ -150,8 +150,9 @@ def _require_entities(rows: Sequence[Row]) -> None:
             raise row.entity_fault
         if row.labels and row.entities is None:
             raise DataError(
-                f"{row.place}: {quoted(row.labels[0])} is no list of entities. Write ok to confirm "
-                "the model's, [] for none, or each true one as [start, end, label] in a list."
+                f"{row.place}: {quoted(row.labels[0])} is not a list of entities. Write ok to "
+                "confirm the model's entities, [] for none, or a list with [start, end, label] for "
+                "each true entity."
             )
 
 
@@ -160,12 +161,12 @@ def _left_out(served: ServedRows) -> Iterator[str]:
         yield (
             f"Left out {counted(len(altered), 'audit')} whose text or mark is not as `predict` "
             f"wrote it (first: {altered[0].place}), so the sample may be biased. A spreadsheet "
-            "loses letters unless it saves as .xlsx or CSV UTF-8."
+            "program can lose letters when it saves. Save as .xlsx or as CSV UTF-8."
         )
     if extra := served.where(served.labelled & ~(served.due | served.altered | served.frequent)):
         yield (
             f"Left out {counted(len(extra), 'labelled row')} that neither abstained nor was "
-            f"marked for audit (first: {extra[0].place}): they are no random sample."
+            f"marked for audit (first: {extra[0].place}), as they are not a random sample."
         )
 
 

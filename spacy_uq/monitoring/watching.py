@@ -31,7 +31,9 @@ def calibrated_sources(
         raise CalibrationError(f"The promises of {', '.join(gone)} are withdrawn: calibrate again.")
     found = {name: (x, own) for name, x in sources.items() if (own := x.calibration.current())}
     if not found:
-        raise CalibrationError(f"{' and '.join(sources)} has no calibration to monitor.")
+        raise CalibrationError(
+            f"{' and '.join(sources)} has no calibration to monitor. Calibrate it first."
+        )
     return found
 
 

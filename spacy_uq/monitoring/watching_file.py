@@ -47,8 +47,8 @@ def _unlabelled(source: Source, file: LabelledFile, text_column_given: bool) -> 
         )
     if not text_column_given:
         raise DataError(
-            f"{file.name}: no audits, as every `{CORRECTED}` is empty. To look only for "
-            "drift, name the column of texts with --text-column."
+            f"{file.name}: no audits have been done, as every `{CORRECTED}` cell is empty. To look "
+            "only for drift, name the column of texts with --text-column."
         )
     return Findings(source, calibration, None, own.traffic, own.notes)
 
@@ -69,7 +69,7 @@ def _reviewed(
     for each in found:
         match, review, rows = reviewed_match(nlp, each, file)
         if not match.data.rows:
-            raise DataError(f"{file.name}: no audits. {' '.join(rows.notes)}".strip())
+            raise DataError(f"{file.name}: no audits were found. {' '.join(rows.notes)}".strip())
         match.check_labels()
         source, calibration = match.source, _calibration_of(match.source)
         collector = match.add_to(watching(nlp, source, calibration))

@@ -64,7 +64,7 @@ def _fit_rule(
     labels: Sequence[str],
     trial: Trial,
 ) -> tuple[WordRule, NDArray]:
-    """The rule, and which words it hides when it is fitted without their fold.
+    """Fit the rule. Also mark the words that it hides when it is fitted without their fold.
 
     `recurring` is the evidence of `Trial.recurring`, in the same spelling as `evidence`.
     """
@@ -97,7 +97,7 @@ def _fit_rule(
 
 
 def _either(usual: HiddenWords, caseless: HiddenWords, rows: NDArray) -> HiddenWords:
-    """At `rows`, the caseless rule's answers, and also whatever the usual rule hides."""
+    """Combine the two rules. At `rows`, a word is hidden if either rule hides it."""
     return HiddenWords(
         doc=usual.doc,
         margin=np.where(rows, np.maximum(usual.margin, caseless.margin), usual.margin),
@@ -121,10 +121,14 @@ def cost_in_words(figures: Mapping[str, Any]) -> str:
         f"and left {figures['docs_without_leak']:.1%} of Docs with no leak."
     ]
     if (caseless := figures.get("innocent_hidden_caseless")) is not None:
-        sentences.append(f"In text with no capitals, or all capitals, it hides {caseless:.1%}.")
+        sentences.append(
+            f"In text with no capitals, or all capitals, it hides {caseless:.1%} of the other "
+            "words."
+        )
     if figures["innocent_hidden"] > _MOST_OF_THE_TEXT:
         sentences.append(
-            "Most of the text goes: ask for less, or use a model that finds these mentions better."
+            "Most of the text is hidden. Ask for a lower level, or use a model that finds these "
+            "mentions better."
         )
     return " ".join(sentences)
 

@@ -6,8 +6,8 @@ from ..pipeline.annotation.attributes import redactions_of
 from .stand_ins import StandIns, Style, check_style
 
 NO_PROMISE = (
-    "no promise to redact holds: none was made, or the pipeline has changed since. Calibrate it "
-    "with redact (--redact)."
+    "no promise to redact holds. Either none was made, or the pipeline has changed since. "
+    "Calibrate the pipeline with redact (--redact)."
 )
 
 

@@ -39,7 +39,7 @@ class StandIns:
         return self._given[key]
 
     def redacted(self, text: str, spans: Sequence[HiddenSpan]) -> str:
-        """`spans` must be in order and must not overlap, which is how `merged` returns them."""
+        """Replace the spans, which must be in order and apart, as `merged` returns them."""
         parts: list[str] = []
         done = 0
         for span in spans:

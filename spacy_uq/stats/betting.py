@@ -86,7 +86,7 @@ class Wealth(NamedTuple):
         )
 
     def alarm(self, alpha: float) -> int | None:
-        """The first row at which mistakes are shown to be commoner than allowed."""
+        """Return the first row at which mistakes are shown to be more common than allowed."""
         rich = np.flatnonzero(self.log_total >= -np.log(alpha))
         return int(rich[0]) if len(rich) else None
 

@@ -1,4 +1,4 @@
-"""Where a rate last changed, in rows that are in order of time."""
+"""Finds where a rate last changed, in rows that are in order of time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Do two samples of texts look alike?"""
+"""Tests of whether two samples of texts come from the same distribution."""
 
 from collections.abc import Mapping
 

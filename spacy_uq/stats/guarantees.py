@@ -34,11 +34,11 @@ def needed_for_promise(target: float, risk: float) -> int:
 
 
 def thresholds_between(confidence: NDArray) -> NDArray:
-    """Falling thresholds at evenly spaced ranks of the confidences. The last is 0.
+    """Return falling thresholds at evenly spaced ranks of the confidences. The last is 0.
 
-    The answers above each depend only on the order of the confidences. On a fixed grid they would
-    depend on the calibrator, and so on the labels: a curve that is steep just below a lucky run of
-    right answers would put most of the thresholds there.
+    Which answers lie above each threshold then depends only on the order of the confidences. On a
+    fixed grid it would depend on the calibrator, and so on the labels. A calibrator that is steep
+    just below a lucky run of right answers would put most of the thresholds there.
     """
     ranked = np.sort(logit(confidence[confidence >= 0]))[::-1]
     ranked = ranked[:: len(ranked) // _MOST_THRESHOLDS + 1]

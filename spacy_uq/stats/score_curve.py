@@ -16,8 +16,8 @@ from .calibrators import fit_logistic, logistic
 
 _LEVELS, _ROWS_A_LEVEL = 20, 40
 _PRIOR_ROWS = 10  # the weight of the smooth trend in each level's rate
-_SIGNIFICANCE = 0.005  # for leaving the scores' order; the levels share it
-_TREND_SHARE = 0.05  # keeps the scores' order where the fitted rates are flat
+_SIGNIFICANCE = 0.005  # The chance of wrongly departing from the scores' order, over all levels.
+_TREND_SHARE = 0.05  # A slight slope keeps the scores' order where the fitted rates are flat.
 
 
 @dataclass(frozen=True)

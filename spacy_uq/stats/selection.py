@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 # The closest pairs of items are neighbours: this share of all pairs, or this many for each item.
 _NEIGHBOUR_SHARE, _MOST_NEIGHBOURS = 0.01, 30
 _ROWS_A_STEP = 500
-_DOUBT_LEFT = 0.01  # A little doubt outlasts a pick, to rank the picks once everything is covered.
+_DOUBT_LEFT = 0.01  # A pick's neighbours keep this much doubt, which ranks the last picks.
 _RANDOM_FACTOR, _MOST_RANDOM = 3.7, 0.8  # Fitted to simulated loops, at levels from 0.8 to 0.98.
 
 
 def closeness(probs: NDArray, *, exclusive: bool) -> NDArray:
-    """How near a decision is to going the other way, from 0 to 1."""
+    """Measure how near each decision is to going the other way, from 0 to 1."""
     if not exclusive:
         return 1 - np.abs(2 * probs - 1).min(axis=1)
     second, first = np.partition(probs, -2, axis=1)[:, -2:].T
@@ -28,7 +28,7 @@ def closeness(probs: NDArray, *, exclusive: bool) -> NDArray:
 
 
 def directions(features: NDArray) -> NDArray:
-    """Unit vectors from the features' mean, so that what all items share makes none similar."""
+    """Centre and normalise the features, so that what all items share does not make them alike."""
     return unit(features - features.mean(axis=0))
 
 
@@ -38,8 +38,9 @@ def _neighbours(vectors: NDArray) -> "sparse.csr_matrix":
 
     count = len(vectors)
     sample = vectors[:: count // _ROWS_A_STEP + 1] @ vectors.T
-    share = min(_NEIGHBOUR_SHARE, _MOST_NEIGHBOURS / count) + 1 / count  # Each is its own, too.
-    # Rounding must not part items that have the same vector.
+    share = min(_NEIGHBOUR_SHARE, _MOST_NEIGHBOURS / count)
+    share += 1 / count  # Each item is also its own neighbour.
+    # Items with the same vector must be neighbours, despite rounding.
     least = min(float(np.quantile(sample, max(1 - share, 0))), 0.999)
     steps = (vectors[at : at + _ROWS_A_STEP] for at in range(0, count, _ROWS_A_STEP))
     near = sparse.vstack([sparse.csr_matrix(some @ vectors.T > least) for some in steps])

@@ -17,7 +17,7 @@ _INTERVAL_ENDS = (0.025, 0.975)
 
 
 def _effective_count(copies: NDArray) -> float:
-    """Kish's count: texts with unequal numbers of copies weigh as fewer equal ones."""
+    """Return Kish's effective sample size, for texts that are weighted by their copies."""
     return float(copies.sum() ** 2 / (copies @ copies))
 
 

@@ -32,8 +32,8 @@ def how_to_distil(nlp: Language, model: str | Path, unlabelled: Sequence[str | P
     first = ""
     if vectors := _VECTORS.get(str(nlp.lang)):
         words += ["--config", "ner_fast", "--vectors", vectors]
-        first = f" Its vectors come from `python -m spacy download {vectors}`."
+        first = f" Install its vectors first, with `python -m spacy download {vectors}`."
     return (
         "This model is slow. With some thousands of unlabelled texts, it can teach a far faster "
-        f"one: `{shlex.join(words)}`.{first}"
+        f"model. To do that, run `{shlex.join(words)}`.{first}"
     )

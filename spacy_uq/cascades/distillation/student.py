@@ -37,7 +37,7 @@ _MOST_HELD_OUT = 0.5
 
 
 def teacher_of(nlp: Language, component: str | None, label_map: Mapping[str, str]) -> StrongStage:
-    """The one component of `nlp` that can teach, as a stage that can be asked about texts."""
+    """Find the one component of `nlp` that can teach, and wrap it so that it can be asked."""
     if len(found := candidates(nlp, component)) != 1:
         raise ValueError(
             "The teacher must be one classifier or entity recogniser, and this has "
@@ -56,7 +56,10 @@ def check_student(task: Task, options: ModelOptions) -> None:
     if options.config is not None:
         config = load_config_for(task, options.config, options)
         if not isinstance(recipe_for(config, task, options), NetworkRecipe):
-            raise ValueError(f"A student must be a network, and {options.config} is not one.")
+            raise ValueError(
+                f"A student must be a network, and {options.config} is not one. Leave out "
+                "--config, or name the config of a network."
+            )
     if (vectors := options.vectors) and not (is_package(vectors) or Path(vectors).exists()):
         raise FileNotFoundError(
             f"The vectors {vectors} are neither a folder nor an installed pipeline. To install one "
@@ -120,7 +123,7 @@ def divide_texts(
         raise CalibrationError(
             f"Comparing student and teacher takes {max(needed, FEWEST_TEXTS)} different texts "
             f"that the teacher was not trained on, and as many again to train on. There are "
-            f"{len(groups):,} in all, and {len(new):,} are new to the teacher."
+            f"{len(groups):,} in all, and {len(new):,} are new to the teacher. Give more texts."
         )
     rest = (row for i, group in enumerate(groups) if i not in held for row in group)
     training = list({normalised(row.text): row for row in rest}.values())
@@ -139,7 +142,9 @@ def train_student(
     `gold_dev` picks the checkpoint. If it is empty, some of the teacher's answers do.
     """
     if len(lessons.rows) < FEWEST_TEXTS // 2 or not lessons.labels:
-        raise DataError(f"{lessons.name}: the teacher's answers are too few to learn from.")
+        raise DataError(
+            f"{lessons.name}: the teacher's answers are too few to learn from. Give more texts."
+        )
     if options.lang is None and teacher_lang != "en":  # English is a default, and says little.
         options = replace(options, lang=teacher_lang)
     training: Dataset

@@ -44,7 +44,7 @@ def random_draws(name: str, text_hashes: NDArray) -> NDArray:
 
 
 def abstaining_docs(answers: Answers, n_docs: int) -> NDArray:
-    """A mask of the Docs whose `abstain` is True, which all go to a person."""
+    """Mark the Docs whose `abstain` is True, which all go to a person."""
     return answers.doc_abstentions(n_docs).astype(bool)
 
 

@@ -41,9 +41,9 @@ def _before_promises(calibration: Calibration, evidence: Evidence) -> Answers:
 
 
 def under_saved_thresholds(calibration: Calibration, evidence: Evidence) -> Answers:
-    """Each row's answer under the rules that were set on all of `evidence`, and are saved.
+    """Answer each row under the saved rules, which were set on all of `evidence`.
 
-    These show how much the saved model answers. They flatter how often it is right.
+    These answers show how much the saved model answers, but they overstate how often it is right.
     """
     answers = _before_promises(calibration, evidence)
     for promise in calibration.promises.values():
@@ -54,7 +54,7 @@ def under_saved_thresholds(calibration: Calibration, evidence: Evidence) -> Answ
 def cross_checked(
     calibration: Calibration, evidence: Evidence, risk: float, recurring: Evidence | None = None
 ) -> Answers:
-    """Each row's answer under rules that were set on the other folds of `evidence`."""
+    """Answer each row under rules that were set on the other folds of `evidence`."""
     evidence = with_period(evidence)
     calibrator, predictions = calibration.calibrator, evidence.predictions
     plain, again = _before_promises(calibration, evidence), None

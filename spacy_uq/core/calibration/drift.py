@@ -28,7 +28,7 @@ class DriftBaseline:
         return cls({x: rng.permutation(values)[:_KEPT_TEXTS] for x, values in profile.items()})
 
     def is_of(self, profile: Mapping[str, NDArray]) -> bool:
-        """Whether a source's profile is that of the calibration's very texts, in any order."""
+        """Whether `profile` was measured on exactly the calibration's texts, in any order."""
         return all(
             len(values) == len(self.signals[name])
             and np.allclose(np.sort(values), np.sort(self.signals[name]), atol=1e-3)

@@ -59,7 +59,7 @@ class Calibration:
 
     @property
     def lacks_rows(self) -> bool:
-        """Whether a promise was refused that more random rows could bring."""
+        """Whether a promise was refused, and more randomly drawn rows could make it possible."""
         return any(refusal["more_labels"] for refusal in self.summary.get("refused", {}).values())
 
     def apply(self, predictions: Predictions) -> Answers:

@@ -57,7 +57,10 @@ def cross_fitted(kind: type[Calibrator], evidence: Evidence) -> Answers:
 
 def _require_for_novelty(evidence: Evidence, max_novelty: float) -> None:
     if features_of(evidence.predictions) is None:
-        raise CalibrationError("max_novelty needs a model that shows how it sees each text.")
+        raise CalibrationError(
+            "max_novelty needs a vector for each text, and these predictions have none. Leave out "
+            "max_novelty."
+        )
     if max_novelty < 1:
         found, needed = len(np.unique(evidence.docs.group)), needed_for_coverage(max_novelty)
         require(found, needed, "different texts", f"max_novelty={max_novelty}")
@@ -68,15 +71,15 @@ def _without_training_texts(evidence: Evidence) -> Evidence:
     fresh = evidence.of_docs(~evidence.docs.trained_on)
     if seen and len(fresh.docs) < MIN_PREDICTIONS:
         raise CalibrationError(
-            f"It was trained on {seen:,} of these {len(evidence.docs):,} texts, and is surer of "
-            f"those than it should be. That leaves {len(fresh.docs)}, and calibration needs at "
-            f"least {MIN_PREDICTIONS}. Use texts that it has not seen."
+            f"The model was trained on {seen:,} of these {len(evidence.docs):,} texts, and is "
+            f"overconfident on those. That leaves {len(fresh.docs)}, and calibration needs at "
+            f"least {MIN_PREDICTIONS}. Use texts that the model has not seen."
         )
     return fresh
 
 
 def _with_training_texts(trial: Trial, known: Evidence, known_answers: Answers) -> Trial:
-    """The trial's rows, followed by the `known` ones that repeat a training text."""
+    """Return a trial with this one's rows, and then the `known` ones that trained the model."""
     first_docs = [0, len(trial.evidence.docs)]
     answers = tuple(
         joined([replace(each, tokens=None), known_answers], first_docs) for each in trial.answers
@@ -87,9 +90,9 @@ def _with_training_texts(trial: Trial, known: Evidence, known_answers: Answers) 
 def _require_shared_labels(evidence: Evidence) -> None:
     if evidence.in_data.isdisjoint(evidence.names):
         raise CalibrationError(
-            f"None of its labels {sorted(evidence.predictions.labels)} is among the examples' "
-            f"{sorted(evidence.in_data)}. Pass annotated examples, and label_map (--label-map) if "
-            "the names differ."
+            f"None of the model's labels {sorted(evidence.predictions.labels)} is among the "
+            f"examples' labels {sorted(evidence.in_data)}. Check that the examples are annotated. "
+            "If only the names differ, pass label_map (--label-map)."
         )
 
 

@@ -14,7 +14,7 @@ _RISK_AT_THE_END = 0.5  # A search spreads its risk, and about this much reaches
 def answered_after(
     calibration: Calibration, level: float, random_growth: float, label_growth: float
 ) -> float:
-    """The share that could be answered at `level`, or 0 if the promise would be refused.
+    """Forecast the share answered at `level`. Returns 0 if the promise would be refused.
 
     The precision at each threshold is taken halfway between what the rows show and what their
     confidences expect, since one lucky row would otherwise swing the forecast. Mistakes then fall

@@ -87,7 +87,7 @@ def _block_starts(evidence: Evidence) -> NDArray:
 
 
 def worse_end(evidence: Evidence) -> NDArray:
-    """A mask of the Docs at one end that do worse than the rest. It may be all False."""
+    """Mark the Docs at one end of the file that do worse than the rest. There may be none."""
     count = len(evidence.docs)
     in_period = np.zeros(count, bool)
     if count < _FEWEST_DOCS or _has_another_order(evidence):

@@ -19,8 +19,9 @@ def refitted(earlier: Calibration, asked: Request) -> Calibration:
     levels = {**{name: each.level for name, each in earlier.promises.items()}, **asked.levels}
     if promise := saved.lacks(levels):
         raise CalibrationError(
-            f"The saved evidence cannot carry a promise of {promise}, which reads more of each "
-            f"text. Give a labelled file that did not train the model, or train with --{promise}."
+            f"The saved evidence cannot support a promise of {promise}, which needs more of each "
+            "text than was saved. Give a labelled file that did not train the model, or train "
+            f"again with --{promise}."
         )
     request = replace(
         asked,
@@ -33,7 +34,8 @@ def refitted(earlier: Calibration, asked: Request) -> Calibration:
     )
     bank = None if earlier.novelty is None else earlier.novelty.bank
     fitted = fit_calibration(saved.evidence, request, bank, saved.recurring)
-    # These two do not depend on the levels, and were fitted with tokens and vectors that are gone.
+    # Keep the calibrator and the drift baseline. They do not depend on the levels, and were fitted
+    # with tokens and vectors that were not saved.
     return replace(
         fitted,
         calibrator=earlier.calibrator,

@@ -66,20 +66,22 @@ class Request:
     def check_tasks(self, tasks: Collection[Task]) -> None:
         if self.max_novelty is not None and not any(map(has_novelty, tasks)):
             raise ValueError(
-                f"max_novelty is a setting of classifiers, and the task is {' and '.join(tasks)}."
+                "max_novelty is a setting of classifiers, and this model's task is "
+                f"{' and '.join(tasks)}. Leave it out."
             )
         for name in self.levels:
             if not any(serves(name, task) for task in tasks):
                 raise ValueError(
-                    f"{name} is a promise of {PROMISES[name].served_by}, and the task is "
-                    f"{' and '.join(tasks)}."
+                    f"{name} is a promise of {PROMISES[name].served_by}, and this model's task is "
+                    f"{' and '.join(tasks)}. Leave it out."
                 )
 
     def check_labels(self, labels: Collection[str]) -> None:
         if unknown := sorted(self.label_map.keys() - labels):
             raise ValueError(
-                f"The label map takes the model's labels to the data's, but {unknown} are not "
-                f"among the model's {sorted(labels)}."
+                f"The label map renames {unknown}, which are not among the model's labels "
+                f"{sorted(labels)}. In each pair, give the model's label first, and then the "
+                "data's."
             )
 
     def for_task(self, task: Task) -> "Request":
@@ -95,7 +97,7 @@ class Request:
 
     @property
     def needs_shared_labels(self) -> bool:
-        """False if a promise is asked for that learns the data's labels by itself."""
+        """Whether the data must use the model's labels. A promise to redact learns its own."""
         return all(PROMISES[name].needs_shared_labels for name in self.levels)
 
     @property

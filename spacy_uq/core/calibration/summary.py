@@ -11,23 +11,25 @@ from ..words import noun, share
 _REMARKS = {
     "trained_on": "Left out {trained_on:,} examples that the model was trained on. Such texts may "
     "recur in use, so a promise must also hold with them.",
-    "copies": "{copies:,} examples repeat another's text, or nearly so, and add nothing to a "
-    "promise.",
+    "copies": "{copies:,} examples are copies or near-copies of other examples, so they add no "
+    "evidence for a promise.",
     "groups": "The examples come from {groups:,} customers or threads. A promise allows for "
     "mistakes that cluster in some of them.",
-    "skipped": "{skipped:,} examples were empty or not annotated for it.",
+    "skipped": "{skipped:,} examples were skipped, as they are empty or not annotated.",
 }
 _OF_LABELS = {
-    "unjudged": "{unjudged:,} {unit} were not judged: the data lacks their label, or has a gap or "
-    "a misaligned annotation there.",
-    "sent": "The cascade sent {sent:.1%} on. Where both models spoke, the strong one has "
-    "{strong_weight:.0%} of the say.",
-    "failed": "The strong model failed {failed:,} times. Those drafts are outside the promises.",
-    "uncalibrated_labels": "{uncalibrated_labels} are not in the data, and stay uncalibrated.",
+    "unjudged": "{unjudged:,} {unit} were not judged: the data never uses their label, or its "
+    "annotation is missing or misaligned there.",
+    "sent": "The cascade sent {sent:.1%} on to the strong model. Where both models answer, the "
+    "strong one has {strong_weight:.0%} of the weight.",
+    "failed": "The strong model failed {failed:,} times. The fast model's answers are kept there, "
+    "and no promise covers them.",
+    "uncalibrated_labels": "The model's labels {uncalibrated_labels} are not in the data, so they "
+    "stay uncalibrated.",
     "unknown_labels": "The model cannot predict the data's {unknown_labels}. If it has other names "
-    "for those, pass label_map (--label-map).",
-    "unknown_entities": "Those {unknown_entities:,} entities can never be among its entities or "
-    "candidates.",
+    "for those labels, pass label_map (--label-map).",
+    "unknown_entities": "The {unknown_entities:,} true entities with those labels can never be "
+    "among the model's entities or candidates.",
 }
 
 
@@ -50,8 +52,9 @@ class Summary(dict[str, Any]):
         """Say what makes a promise harder to get from these examples."""
         if lower := self.get("risk_of_each_look"):
             yield (
-                "Whoever gave these labels could watch the promise grow. So it is tested at a risk "
-                f"of {lower:.3g}, which keeps to {self['risk']} wherever they chose to stop."
+                "The labeller could watch the promise grow, and might have stopped on a lucky run. "
+                f"So the promise is tested at a risk of {lower:.3g}, which keeps its true risk "
+                f"under {self['risk']}."
             )
         if period := self.get("period"):
             yield (
@@ -84,22 +87,24 @@ class Summary(dict[str, Any]):
         if not self.get("refused"):
             yield from self._cautions()
         if (level := self.get("max_novelty") or 1) < 1:
-            known = "its first calibration's texts" if "repair" in self else "these"
-            yield f"It abstains on any text that is stranger than {share(level)} of {known}."
+            known = "its first calibration's texts" if "repair" in self else "these examples"
+            yield f"The model abstains on any text that is stranger than {share(level)} of {known}."
         if rate := self.get("audit"):
             yield (
-                f"It marks {share(rate)} of the Docs that do not abstain for audit. The "
-                f"calibration's id is {self['calibration']}."
+                f"The model marks {share(rate)} of the Docs that do not abstain for audit, so that "
+                f"a person checks them. The calibration's id is {self['calibration']}."
             )
         for name in self["promises"]:
             yield f"Made: {_promise(name, self[name])}. {PROMISES[name].describe(self)}"
         yield from self.refusals()
         for name, level in self.get("lost_promises", {}).items():
-            why = "which was not asked for again" if name in PROMISES else "as answers have changed"
+            why = "as the new calibration changes the answers"
+            if name in PROMISES:
+                why = "which was not asked for again"
             yield f"Ended: {_promise(name, level)}, {why}."
         if made := " and ".join(map(noun, self["promises"])):
             like = "the traffic behind these rows" if "repair" in self else "these examples"
-            yield f"What is promised of {made} is for text like {like}."
+            yield f"What is promised of {made} holds only for text like {like}."
 
     def __repr__(self) -> str:
         return "\n".join(self.lines()) if "examples" in self else super().__repr__()

@@ -13,8 +13,8 @@ def require_known(promise: str, levels: Mapping[str, float], known: Collection[s
     if unknown := sorted(levels.keys() - set(known)):
         raise CalibrationError(
             f"{promise} has a level for {unknown}, but it can be promised only for "
-            f"{sorted(known)}. Name each label as the data does; label_map (--label-map) takes "
-            "the model's names to those."
+            f"{sorted(known)}. Name each label as the data does. If the model has other names for "
+            "them, also pass label_map (--label-map)."
         )
 
 

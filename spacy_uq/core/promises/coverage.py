@@ -36,7 +36,7 @@ class _TrueLabels:
         truth = evidence.truth & evidence.distinct_names & rows[:, None]
         text, label = np.nonzero(truth)
         part = 1 / truth.sum(axis=1)[text]
-        if isinstance(evidence, LabelSetEvidence):  # it is judged on its own labels alone
+        if isinstance(evidence, LabelSetEvidence):  # Multi-label is judged on the model's labels.
             return cls(text, label, part)
         lacking = np.flatnonzero(rows & ~truth.any(axis=1))
         return cls(
@@ -90,7 +90,7 @@ def _threshold(level: float, trial: Trial, label: str | None = None) -> float:
         lacking = np.average(true.label < 0, weights=sampling.weight)
         cause = (
             f"No label set can keep coverage={level}: {lacking:.1%} of the texts have a label that "
-            "the model lacks."
+            "the model lacks. Train it on those labels too, or ask for less."
         )
     n_texts = len(np.unique(evidence.docs.group))
     raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) >= 0)
@@ -145,7 +145,7 @@ class Coverage(Promise):
         present = [name for name in dict.fromkeys(names) if name in trial.evidence.in_data]
         if not level.keys() >= set(present):
             raise CalibrationError(
-                f"coverage per class needs a level for each of {sorted(present)}: got "
+                f"coverage by label needs a level for each of {sorted(present)}: got "
                 f"{sorted(level)}."
             )
         found = {name: _threshold(level[name], trial, name) for name in present}
@@ -213,7 +213,7 @@ class Coverage(Promise):
             return f"Label sets hold each label as often as asked, on average. {size} on average."
         luck = ""
         if (worst := summary.get("coverage_at_worst")) is not None:
-            luck = f"; an unlucky sample of this size delivers {worst:.1%}"
+            luck = f" (or {worst:.1%}, if these examples were an unlucky sample)"
         return (
             f"Label sets hold the true label {share(level)} of the time on average{luck}. "
             f"{size} on average."

@@ -183,11 +183,11 @@ class LabelPrecision(Promise):
         what = (
             f"Each of these labels is right as often as asked when it is given ({shares(level)})"
             if isinstance(level, Mapping)
-            else f"At least {share(level)} of the labels that it gives are right"
+            else f"At least {share(level)} of the labels that the model gives are right"
         )
         said = (
-            f"{what}, {chance(summary['risk'])}. It gives {summary['label_recall'] or 0:.0%} of "
-            "the true labels."
+            f"{what}, {chance(summary['risk'])}. The model gives "
+            f"{summary['label_recall'] or 0:.0%} of the true labels."
         )
         if higher := summary["higher_label_precisions"]:
             offers = ", ".join(f"{recall:.0%} at {level}" for level, recall in higher)

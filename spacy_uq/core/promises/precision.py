@@ -21,7 +21,7 @@ from .thresholds import RateAtRisk
 
 
 def _rows(evidence: Evidence, answers: Answers, label: str | None) -> tuple[NDArray, NDArray]:
-    """The predictions under promise, or those of one label, and whether each is right."""
+    """Return the rows that the promise covers, or one label's, and whether each is right."""
     promised = evidence.under_promise(answers)
     if label is None:
         return np.flatnonzero(promised), evidence.correct(answers)[promised]
@@ -38,7 +38,7 @@ def _answered(evidence: Evidence, answers: Answers, label: str | None) -> Tally:
 
 
 def _thresholds(trial: Trial, label: str | None) -> NDArray:
-    """The thresholds to test. They follow the saved calibrator, since they will be used with it."""
+    """Choose thresholds to test, from the answers of the calibrator that will be saved."""
     answers = trial.answers[-1]
     return thresholds_between(answers.answerable[_rows(trial.evidence, answers, label)[0]])
 
@@ -150,7 +150,7 @@ class Precision(Promise):
     @classmethod
     def describe(cls, summary: Mapping[str, Any]) -> str:
         level, risk = summary["precision"], chance(summary["risk"])
-        answers = f"It answers {summary['answered']:.1%} of {summary['unit']}"
+        answers = f"The model then answers {summary['answered']:.1%} of {summary['unit']}"
         if isinstance(level, Mapping):
             return (
                 f"{answers}. Each label's answers are right as often as asked ({shares(level)}), "

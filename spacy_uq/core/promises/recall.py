@@ -19,7 +19,7 @@ from .by_label import on_model_labels, require_known, threshold_of_each
 from .protocol import Level, Promise, Tally, Trial
 from .thresholds import RateAtRisk
 
-_FAINTEST = 1e-6  # no span that scores less can be a candidate
+_FAINTEST = 1e-6  # No span that scores less than this can be a candidate.
 
 
 def _true(evidence: SpanEvidence, labels: Collection[str]) -> TrueSpans:
@@ -37,7 +37,7 @@ def _threshold(trial: Trial, labels: Collection[str], level: float, risk: float)
         every = _true(with_known_texts, labels)
         rates += recalls(every.candidate_score, with_known_texts.sampling(every.doc))
     seen = (
-        f"even the faintest candidates hold {(wanted.candidate_score > 0).mean():.1%} of "
+        f"even with every candidate kept, they hold {(wanted.candidate_score > 0).mean():.1%} of "
         f"these {len(wanted)} entities"
     )
     rate = RateAtRisk(Recall.name, "true entities", recall_threshold, rates, sampling)

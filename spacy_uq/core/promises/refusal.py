@@ -70,9 +70,9 @@ class Refusal(Exception):
             instead = f"These examples can support {share(self.attainable)} ({self.attainable})."
         remedy = "More labels would not help: that level takes a better model."
         if self.more_labels is not None:
-            does = (
-                "goes on learning as it has" if self.counts_on_learning else "does as well on those"
-            )
+            does = "does as well on them as on these"
+            if self.counts_on_learning:
+                does = "goes on learning as fast as it has so far"
             remedy = (
                 f"The level asked for would take about {self.more_labels:,} more labelled texts, "
                 f"drawn at random, if the model {does}."

@@ -46,7 +46,7 @@ class RateAtRisk:
             cause = shortage(n_docs, min_docs, f"Docs with {self.unit}", asked) + copies
         else:
             cause = f"No threshold can be shown to keep {asked}: {best_seen}.{copies}"
-        if not n_docs:  # nothing shows what more labels would do
+        if not n_docs:  # With no rows at all, nothing shows what more labels would do.
             raise Refusal(cause, None, None, is_complete=True)
         n_texts = len(set(trial.evidence.docs.group.tolist()))
         refusal = Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) is not None)

@@ -167,7 +167,7 @@ def answers(calibration: Calibration, labels: Sequence[str], scores: RawScores) 
             answer.withheld = answer.novelty > calibration.max_novelty
     for step in (calibration.calibrator, *calibration.promises.values()):
         if type(step) not in _STEPS:
-            raise ValueError(f"a graph cannot hold its {type(step).__name__}. Serve it with spaCy.")
+            raise ValueError(f"ONNX cannot hold its {type(step).__name__}. Serve it with spaCy.")
         _STEPS[type(step)](step, answer)
 
     names = graph.array(list(labels), object)

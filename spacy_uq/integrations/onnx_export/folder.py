@@ -46,7 +46,7 @@ _AWKWARD_TEXTS = (
 def _checkpoint_of(source: Source) -> Checkpoint | None:
     """Return the classifier's encoder, if it has one. Raise ValueError if it cannot be exported."""
     if not source.task.startswith("textcat"):
-        raise ValueError("only a text classifier can be. Serve entities and tags with spaCy.")
+        raise ValueError("it is not a text classifier. Serve entities and tags with spaCy.")
     if inner_pipelines_of(source):
         raise ValueError("a cascade is two models. Serve it with spaCy, or export one of the two.")
     checkpoint, is_old = None, False
@@ -64,16 +64,17 @@ def _checkpoint_of(source: Source) -> Checkpoint | None:
         )
     if is_old or (checkpoint and not checkpoint.cuts_evenly):
         raise ValueError(
-            "it reads texts as an earlier release did, which a graph cannot repeat. Train it again "
-            f"with `spacy-uq train` or {ARCHITECTURES[1]}, or calibrate its hf:NAME again."
+            "it reads texts as an earlier release did, which ONNX cannot repeat. Train it again "
+            f"with `spacy-uq train` or {ARCHITECTURES[1]}. For a Hugging Face model, calibrate "
+            "hf:NAME again."
         )
     if checkpoint and not (
         isinstance(checkpoint.model, OnnxModel) or can_convert(checkpoint.model)
     ):
         raise ValueError(
-            f"its encoder is {checkpoint.model.config.model_type}, and a graph can hold only the "
-            f"usual forms of {', '.join(FAMILIES)}, under 2 GB. Use one of those, as `train` does "
-            "by default, or serve it with spaCy."
+            f"its encoder is {checkpoint.model.config.model_type}, and the export can hold only "
+            f"the usual forms of {', '.join(FAMILIES)}, under 2 GB. Use one of those, as `train` "
+            "does by default, or serve it with spaCy."
         )
     return checkpoint
 
@@ -120,7 +121,7 @@ def _scores(source: Any, checkpoint: Checkpoint | None, tokenizer: Tokenizer) ->
 
 
 def _trial_texts(source: Source, tokenizer: Tokenizer) -> list[str]:
-    """Texts made from the labels' names, since a pipeline keeps none of the user's own."""
+    """Make texts from the labels' names, since a pipeline keeps none of the user's texts."""
     draw, names = random.Random(0), [readable(label) or label for label in source.labels]
     words = [*names, *" ".join(_AWKWARD_TEXTS).split()]
     mixed = [" ".join(draw.choices(words, k=draw.randint(2, 12))) for _ in range(_MIXED_TEXTS)]
@@ -145,7 +146,7 @@ def _check(files: dict[str, bytes], nlp: Language, source: Source, texts: list[s
         for key, got in classify(text).items():
             if not _agree(got, expected[key]):
                 raise ValueError(
-                    f"for the text {text[:60]!r}, the graph's {key} is {got} and the pipeline's "
+                    f"for the text {text[:60]!r}, the export's {key} is {got} and the pipeline's "
                     f"is {expected[key]}. Serve it with spaCy, and please report this."
                 )
 

@@ -94,7 +94,7 @@ def _probabilities(logits: Value, exclusive: bool) -> Value:
 
 
 def _scores(text: TextIds, probs: Value, features: Value, exclusive: bool) -> RawScores:
-    """A blank text has no features, so that it looks novel."""
+    """Gather the scores. A blank text gets features of zero, so that it looks novel."""
     return RawScores(probs.astype(float), text.graph.where(text.is_blank, 0, features), exclusive)
 
 

@@ -31,7 +31,7 @@ def in_use() -> Encodings | None:
 
 
 def key(reader: str, text: str) -> bytes:
-    """`reader` is the encoder's name and its window, with a space between them."""
+    """Hash a text with its `reader`: the encoder's name and window, with a space between them."""
     return blake2b(f"{reader}\0{text}".encode(errors="surrogatepass"), digest_size=16).digest()
 
 

@@ -25,12 +25,12 @@ FEWEST_UNLABELLED = 50
 # The context's share of a text's vector. With fewer unlabelled texts than `_ENOUGH_UNLABELLED`,
 # a text's neighbours are often of other classes, and the share is smaller.
 _CONTEXT_SHARE, _ENOUGH_UNLABELLED = 0.65, 1500
-_NOISE_WITH_CONTEXT = 0.05  # A context brings texts closer, so less noise blurs them as much.
+_NOISE_WITH_CONTEXT = 0.05  # Contexts make texts more alike, so they need less noise.
 _ROWS_TO_JUDGE = 50  # Fewer random rows cannot show that the unlabelled texts hurt.
 # The squared error favours smooth estimates. A context that cuts it by less than this share costs
 # accuracy, as on sentiment. Where the context helps, it cuts the error by a fifth or more.
 _SMOOTHING_BONUS = 0.05
-_ROWS_TO_SEARCH = 20  # Fewer examples cannot choose settings for texts that outnumber them.
+_ROWS_TO_SEARCH = 20  # With fewer examples than this, beside other texts, the defaults are used.
 _WEAK_ANCHORS = 1500
 _ROWS_A_STEP = 4096  # Rows past the anchors come in steps, so that memory does not grow with them.
 
@@ -40,7 +40,7 @@ class Fitted:
     left_out: LeftOut | None  # None for fewer than two examples, or more than the model's anchors.
     settings: Settings
     n_unlabelled: int  # The texts that the model keeps for context, with the weakly labelled ones.
-    unlabelled_hurt: bool  # Whether the random rows showed that, so that none are kept.
+    unlabelled_hurt: bool  # Whether the random rows did as well without them, so none are kept.
     n_weak: int  # The weak labels that it learnt from.
 
 

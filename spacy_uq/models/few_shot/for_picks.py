@@ -18,8 +18,8 @@ from ..nn.gaussian_process import kernel
 from .architecture import head_of, views
 
 _ATTRIBUTE = "weights_for_picks"
-# Picks may know any further random rows. Otherwise, beside thousands of them, picks would only
-# teach what the model has already learnt.
+# At most this many random rows are hidden. If thousands were, the picks would only teach what the
+# model has already learnt from them.
 MOST_HIDDEN = 1000
 
 

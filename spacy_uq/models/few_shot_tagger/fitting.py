@@ -64,7 +64,8 @@ class TaggerFit:
             )
         self.model, self.data = model, data
         can_choose = (~data.is_weak).sum() >= _DOCS_TO_CHOOSE
-        # These Docs are left out in turn, and tune the link. Weak ones do only for want of others.
+        # These Docs are left out in turn, and tune the link. They include the weakly labelled Docs
+        # only if there are too few others.
         self._tested = ~data.is_weak | ~can_choose
         self.runs = runs_of(data.units, self._tested)
         self.folds = as_new_texts(self.runs, N_FOLDS, data.groups)

@@ -176,7 +176,7 @@ def _samples(model: Any, ids: NDArray) -> Samples:
 
     with ExitStack() as undo:
         undo.callback(torch.set_num_threads, threads)
-        torch.set_num_threads(1)  # More threads round otherwise, which would change the graph.
+        torch.set_num_threads(1)  # More threads round differently, which would change the graph.
         for layer in model.modules():
             if isinstance(layer, nn.Linear):
                 undo.enter_context(layer.register_forward_pre_hook(note))

@@ -121,8 +121,8 @@ class Checkpoint:
             self.model.to(device)
         elif device.type != "cpu":
             warnings.warn(
-                "This pretrained model stays on the CPU. It was converted for one, and its "
-                "promises rest on that arithmetic. For a GPU, make the pipeline again on one.",
+                "This pretrained model stays on the CPU, because it was converted for a CPU and "
+                "its promises were fitted there. To use a GPU, make the pipeline again on the GPU.",
                 stacklevel=2,
             )
         return self
@@ -161,7 +161,8 @@ class Checkpoint:
 
     def windows_to_pool(self, texts: Sequence[str], size: int | None = None) -> list[Window]:
         """The windows from which a whole text is classified."""
-        if self.cuts_evenly:  # A graph could not tell a tab that is an unknown piece from a sign.
+        if self.cuts_evenly:
+            # A tab may become the unknown piece, which an exported graph cannot tell from a symbol.
             texts = [" " if text.isspace() else text for text in texts]
         return self.windows(texts, size=size, prompt=self.pooling.prompt, evenly=self.cuts_evenly)
 

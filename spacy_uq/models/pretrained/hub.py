@@ -74,7 +74,7 @@ def _status(name: str, revision: str | None) -> int | None:
     try:
         get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision), timeout=_TIMEOUT)
     except HFValidationError:
-        raise ValueError(f"{name} is no folder, and no name of a Hugging Face model.") from None
+        raise ValueError(f"{name} is neither a folder nor a Hugging Face model's name.") from None
     except HfHubHTTPError as error:
         return error.response.status_code
     except Exception:  # The kinds depend on the client's HTTP library.

@@ -139,8 +139,8 @@ def read_model(files: ModelFiles, config: Any, head: Head) -> Any:
         raise ValueError(f"its weights lack {', '.join(missing[:3])}, which would be random.")
     if extra := _unused_weights(model, report["unexpected_keys"], head):
         raise ValueError(
-            f"a {type(model).__name__} has no place for its weights {', '.join(extra[:3])}, so it "
-            "would run as another network than the one that was trained."
+            f"a {type(model).__name__} has no place for its weights {', '.join(extra[:3])}. "
+            "Without them, it would not give the answers that it was trained to give."
         )
     model.config.name_or_path = ""  # or transformers 4 would save the folder's path with it
     for parameter in model.parameters():  # copied, since they may be mapped from the file

@@ -38,7 +38,8 @@ def _is_annotated(tokens: Tokens) -> NDArray:
     return (tokens.ent_iob == BEGINS) | (tokens.ent_iob == INSIDE)
 
 
-def _finder_of_what_gives_way(recogniser: Recogniser) -> Callable[[Doc], list[Span]]:
+def _replaceable_entities(recogniser: Recogniser) -> Callable[[Doc], list[Span]]:
+    """Return a function that lists the entities of a Doc that the recogniser may replace."""
     if recogniser.overwrite_ents is not None:
         return lambda doc: list(doc.ents) if recogniser.overwrite_ents else []
     nlp, earlier = recogniser.calibration.inputs_of_source.earlier_components()
@@ -69,10 +70,10 @@ def standing_tokens(tokens: Tokens, recogniser: Recogniser) -> NDArray:
     """Mark the tokens that the recogniser may not put in an entity."""
     standing = _is_annotated(tokens)
     if standing.any():
-        giving_way = _finder_of_what_gives_way(recogniser)
+        replaceable = _replaceable_entities(recogniser)
         for doc, offset, _ in tokens.ranges():
             own = (ent for ent in doc.ents if record_of(ent, recogniser.name))
-            for ent in (*own, *giving_way(doc)):
+            for ent in (*own, *replaceable(doc)):
                 standing[offset + ent.start : offset + ent.end] = False
     return standing
 

@@ -82,7 +82,7 @@ def scored_with_rivals(nlp: Language, texts: Sequence[str]) -> list[Doc]:
 
 
 def _note_similar_rows(nlp: Language, source: Source, docs: Sequence[Doc]) -> None:
-    """In a cascade, the rows are those of the model that gave the answer."""
+    """Note each Doc's most similar training rows. In a cascade, ask the model that answered."""
     name = source.filed_under
     for role, host, part, _ in inner_pipelines_of(source) or [InnerPipeline("", nlp, source, True)]:
         if not (isinstance(model := getattr(part, "model", None), Model) and has_rows(model)):

@@ -26,7 +26,7 @@ def _token_values(labels: tuple[str, ...]) -> NDArray:
 
 
 def decode_entities(scores: TokenScores, recogniser: Recogniser) -> NDArray:
-    """The likeliest valid BILUO tags, and MISSING where another component's entity stands."""
+    """Find the likeliest valid BILUO tags. Tokens of another component's entity get MISSING."""
     tokens = scores.tokens
     taken = standing_tokens(tokens, recogniser)
     tags = kernels.decoding.best_valid_path(scores.probs, tokens.breaks, tokens.is_space, taken)
@@ -44,7 +44,7 @@ def set_entities(scores: TokenScores, surviving: NDArray | bool = False) -> None
 
 
 def decode_tags(scores: TokenScores, component: str) -> NDArray:
-    """The likeliest tags, and MISSING where another component's stands."""
+    """Find the likeliest tags. A token that another component has tagged gets MISSING."""
     tags = scores.probs.argmax(axis=1)
     taken = column(scores.docs, TAG) != 0
     if taken.any():

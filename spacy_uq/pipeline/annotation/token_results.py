@@ -57,7 +57,7 @@ def _token_tables(
 
 
 def _highest_entropies(scores: TokenScores, start: NDArray, end: NDArray) -> list[list[Any]]:
-    """Find the most uncertain token of each range. Returns its entropy and that one's two parts."""
+    """Return the total, aleatoric and epistemic entropy of each range's most uncertain token."""
     _, *parts = scores.draft
     entropy, at = scores.draft.entropy, start.copy()
     longer = (end - start > 1).nonzero()[0]

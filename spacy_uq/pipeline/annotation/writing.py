@@ -40,7 +40,9 @@ class _RecordWriter:
         register_extensions()
         if not (is_ours(Doc, "uq") and is_ours(Span, "uq")):
             raise ValueError(
-                "Another package has registered ._.uq, where spacy-uq keeps its scores."
+                "Another package has registered ._.uq, where spacy-uq keeps its scores. Remove "
+                "that extension from Doc and Span, with remove_extension, before running the "
+                "pipeline."
             )
         self.component = component
         self._doc_keys = [

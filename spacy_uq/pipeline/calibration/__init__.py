@@ -1,1 +1,1 @@
-"""The two functions that work on a whole pipeline: `calibrate` and `check_drift`."""
+"""Fitting calibrations for a pipeline's components, and installing them."""

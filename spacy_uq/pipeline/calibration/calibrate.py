@@ -95,7 +95,10 @@ def collector_for(
 def labelled_evidence(collector: Collector) -> Evidence:
     """Return the collector's evidence. Raises CalibrationError if it has no usable true labels."""
     if (evidence := collector.evidence()) is None:
-        raise CalibrationError(f"None of the {collector.n_examples} examples is annotated for it.")
+        raise CalibrationError(
+            f"None of the {collector.n_examples} examples is annotated for its task, which is "
+            f"{collector.source.task}."
+        )
     if collector.only_predictions:
         raise CalibrationError(
             "Every example's annotation is a spacy-uq model's own prediction, and none has been "
@@ -121,8 +124,8 @@ def refuse_if_reviewed(collector: Collector, remedy: str) -> None:
     audit = earlier.audit if (earlier := source.calibration.current()) else None
     if audit and evidence is not None and audit.chose(evidence.docs.text_hash):
         raise CalibrationError(
-            f"These are rows that {source.name} sent for review, among which the hard cases are "
-            f"too common. {remedy}"
+            f"These are rows that {source.name} sent for review. They are not a random sample, "
+            f"because the hard cases are too common among them. {remedy}"
         )
 
 
@@ -134,8 +137,8 @@ def install(source: Source, calibration: Calibration) -> Summary:
     if lost:
         named = " and ".join(f"{name}={level}" for name, level in lost.items())
         warnings.warn(
-            f"{source.name} no longer promises {named}: a calibration replaces the one before. To "
-            "keep a promise, ask for it again.",
+            f"{source.name} no longer promises {named}, because a new calibration replaces the old "
+            "one. To keep a promise, ask for it again.",
             stacklevel=5,
         )
     if earlier and (earlier.max_novelty or 1) < 1 and calibration.max_novelty is None:
@@ -169,8 +172,9 @@ def _require_one_label(evidence: Evidence) -> None:
         if len(several := np.flatnonzero(np.bincount(doc) > 1)):
             first = several[0]
             raise CalibrationError(
-                f"It takes one label a text, but example {evidence.docs.position[first] + 1} has "
-                f"{names[doc == first].tolist()}."
+                "This classifier takes one label for each text, but example "
+                f"{evidence.docs.position[first] + 1} has {names[doc == first].tolist()}. Keep one "
+                "of them, or use a multi-label classifier."
             )
 
 

@@ -20,8 +20,8 @@ from .calibrate import install_together
 
 _NO_EVIDENCE = (
     "{names} has no saved evidence, so give a labelled file to calibrate on. Only `train` saves "
-    f"evidence: at most {MAX_BYTES // 10**6} MB, and none with --redact. It is dropped when the "
-    "model changes, or is calibrated on a file."
+    f"evidence, unless it is over {MAX_BYTES // 10**6} MB or --redact is asked for. Saved evidence "
+    "is dropped when the model changes, or is calibrated on a file."
 )
 
 
@@ -62,8 +62,8 @@ def commands_for_refusals(
         folder = Path(model) if Path(model).name not in ("", "..") else Path(model).resolve()
         words = ["spacy-uq", "calibrate", str(model), *flags, "-o", f"{folder}-looser"]
         yield (
-            f"For the {noun(promise)} that is attainable, with no more labels or training, run "
-            f"`{shlex.join(words)}`."
+            f"To promise the {noun(promise)} that is attainable, with no more labels or training, "
+            f"run `{shlex.join(words)}`."
         )
 
 

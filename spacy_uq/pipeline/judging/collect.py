@@ -167,5 +167,7 @@ def set_customers(collectors: Iterable[Collector], groups: Iterable[Any] | None)
     customers = customer_numbers(groups)
     for collector in collectors:
         if len(customers) != (count := collector.n_examples):
-            raise ValueError(f"groups has {len(customers)} items, for {count} examples.")
+            raise ValueError(
+                f"groups has {len(customers)} items, for {count} examples. Give one for each."
+            )
         collector.about_examples = {**collector.about_examples, "customer": customers}

@@ -16,7 +16,7 @@ _SURE = 0.5  # the confidence at which a word is more likely private than not
 
 
 def is_sure(span: HiddenSpan) -> bool:
-    """A span that a rule found has no confidence, and is certain."""
+    """Whether a span is more likely private than not. A rule's has no confidence, and is sure."""
     return span["confidence"] is None or span["confidence"] >= _SURE
 
 
@@ -51,7 +51,7 @@ def map_cells(
     safe_key: SafeKey,
     path: tuple[str | int, ...] = (),
 ) -> Any:
-    """A copy in which `change` has been given the path and text of each cell that is not empty.
+    """Copy `value`, with each cell that is not empty replaced by `change(path, text)`.
 
     A cell that is not changed keeps its type. `safe_key` is applied to each key of an object.
     """

@@ -49,7 +49,7 @@ _STREET = re.compile(
     re.I,
 )
 _ADDRESS_WORDS = 14  # A cell with more words is prose, even if it has an address in it.
-_OLD_YEARS = 12  # few exports have business dates of this age, and few customers are younger
+_OLD_YEARS = 12  # Few exports have business dates this old, and few customers are younger.
 _SHORT = 3  # words in a status
 _RECURRING = 3  # uses of a value that show it to be one of a fixed set
 _JUDGED_VALUES = 40
@@ -91,7 +91,7 @@ def _are_addresses(values: Sequence[str], heading: Heading) -> bool:
 
 
 def _kind_of_field(cell: Cell) -> Kind | None:
-    """A list of custom fields has all kinds of value in one column, so each is judged alone."""
+    """Judge a custom field by its own name, since such fields all share one column."""
     heading, values = kind_of(cell.field_name), [cell.text]
     if heading is Heading.BIRTH and _are_birth_dates(values, heading):
         return Kind.BIRTH_DATES
@@ -140,7 +140,7 @@ class ColumnKinds:
             self._prose.add(column)
 
     def _has_an_unusual_word(self, value: str) -> bool:
-        """Short words in capitals, such as EUR or GB, are codes and do not count."""
+        """Whether any word is not an ordinary one. Short codes, such as EUR, do not count."""
         words = (x for x in WORD.findall(value) if len(x) > 3 or not x.isupper())
         return not all(map(self._lexicon.is_ordinary, words))
 

@@ -85,7 +85,7 @@ class StreamDrift:
                 yield stretch.first, stretch.last, how
 
     def warning(self) -> str | None:
-        """Call it when the stream has ended. It says which rows differ and how, if any do."""
+        """Say which rows differ and how, or return None. Call this when the stream has ended."""
         if len(self._waiting) >= MIN_TEXTS:
             self._close_stretch(len(self._waiting))
         if not self._stretches:

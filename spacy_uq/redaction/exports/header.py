@@ -1,4 +1,4 @@
-"""A header is written back as it is, so a first row of data must never be taken for one."""
+"""Checks that a table's first row is a header, since a header is written back unredacted."""
 
 import re
 from collections.abc import Mapping, Sequence

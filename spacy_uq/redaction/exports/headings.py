@@ -89,7 +89,7 @@ _SAYS_LITTLE = re.compile(r"names?|first|last|full|display|value|line|date|year|
 
 @lru_cache(maxsize=4096)
 def kind_of(*keys: str) -> Heading:
-    """`keys` is a column's name, or the keys that lead to a value in nested JSON."""
+    """Classify a column by its name, or by the keys that lead to a value in nested JSON."""
     words = [re.sub(r"[\W\d]+", " ", folded(as_words(key))).strip() for key in keys[-2:]]
     heading = " ".join(words) if _SAYS_LITTLE.fullmatch(words[-1]) else words[-1]
     if _ENDS_IN_AN_ADDRESS.search(heading) and not _NOT_POSTAL.search(heading):

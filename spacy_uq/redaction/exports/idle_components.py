@@ -14,7 +14,7 @@ _GRAMMAR_FEATURE = re.compile(r"\b(?:POS|TAG|LEMMA|MORPH)\b")
 
 @contextmanager
 def without_idle_components(nlp: Language) -> Iterator[None]:
-    """A ruler or a user's own component may read tags or lemmas, so with one, everything runs."""
+    """Disable the tagger and the lemmatizer, unless a ruler or a user's component may need them."""
     factories = {name: nlp.pipe_factories[name] for name in nlp.pipe_names}
     settings = str(nlp.config["components"])
     is_stock = set(factories.values()) <= _GRAMMAR | _READ_NO_GRAMMAR

@@ -19,7 +19,7 @@ _TOKEN_COLUMNS = ("tokens", "words")
 
 
 def _is_only_a_header(table: Records) -> bool:
-    """The reader gives such a table one record of empty cells."""
+    """Whether the table has no rows. The reader then gives it one record of empty cells."""
     is_blank = all(value == "" for value in table.first.values())
     return table.tabular and is_blank and len(table.sample) == 1
 
@@ -73,7 +73,9 @@ class ExportRows:
             if is_list and len(fields) > 1:
                 del fields[name]
                 if name not in self._dropped:
-                    log.warning(f"The column {name!r} is left out, since it spells out the text.")
+                    log.warning(
+                        f"The column {name!r} is left out, since its tokens repeat the text."
+                    )
                 self._dropped.add(name)
         return fields
 

@@ -47,10 +47,10 @@ class OpenRow:
 
 
 def _readings(prose: list[Cell], promised: bool) -> list[list[Cell]]:
-    """A row's prose is read together. Under a promise, its caseless cells are also read apart.
+    """Choose which cells the model reads as one text: all the row's prose, and perhaps a part too.
 
-    A promise has a second rule for text with no capitals. One capital in the subject must not
-    keep that rule from a message that is all in lower case.
+    A promise has a second rule for text with no capitals, so such cells are also read by
+    themselves. Otherwise one capital in the subject would keep that rule from a lower-case message.
     """
     caseless = [cell for cell in prose if promised and is_caseless(cell.text)]
     has_words = any(_TWO_WORDS.search(cell.text) for cell in caseless)
@@ -156,11 +156,11 @@ class RowRedactor:
         return is_one_word and kind_of(*cell.column) is Heading.CATEGORY
 
     def _names_in(self, cell: Cell) -> Iterator[tuple[str, str]]:
-        """What is hidden in a cell and must be hidden in the others, each with its label."""
+        """Yield what is hidden in this cell and must be hidden in the others, with its label."""
         lexicon = self._lexicon
 
         def could_be_theirs(word: str) -> bool:
-            """A person's span may take in a word beside the name, such as "refund"."""
+            """Whether a word is part of the name. A span may also take in one like "refund"."""
             is_marked = word.istitle() or cell.column in self.columns.hidden_whole
             return is_marked or lexicon.may_be_a_name(word)
 
@@ -193,7 +193,7 @@ class RowRedactor:
     def close(
         self, row: OpenRow, results: Sequence[Mapping[str, Any]]
     ) -> tuple[dict[str, Any], list[HiddenSpan]]:
-        """The redacted row, and its redactions, each with the `column` that it is in."""
+        """Return the redacted row, and its redactions, each with the `column` that it is in."""
         for read, text, result in zip(row.readings, row.texts, results, strict=True):
             _share_out(self._finder.spans(text, result), read)
         cells = [cell for some in row.cells.values() for cell in some]
@@ -225,7 +225,7 @@ class RowRedactor:
                     yield redaction(pair.start(1), pair.end(2), self._finder.person_label)
 
     def _add_patterns(self, cell: Cell) -> None:
-        """A guess that runs into a pattern is cut there, so that each keeps its own label."""
+        """Hide what the patterns match. A guessed name that overlaps a match is cut short there."""
         for start, end, label in find_patterns(
             cell.text, cell.field_name or " ".join(cell.column[-2:])
         ):

@@ -92,7 +92,7 @@ def _report_columns(redactor: RowRedactor) -> None:
     for kind, what in _HIDDEN_WHOLE.items():
         names = [".".join(x) for x, held in redactor.columns.hidden_whole.items() if held is kind]
         if names:
-            log.info(f"Hidden whole, as {what}: {names}. --keep exempts a column.")
+            log.info(f"Hidden whole, as {what}: {names}. To leave a column as it is, use --keep.")
     if redactor.keep:
         log.info(f"Kept as they are, not redacted: {sorted(redactor.keep)}.")
 

@@ -22,9 +22,9 @@ def _write_lines(rows: Iterable[RedactedRow], output: Output) -> int:
             line = "\n".join(map(str, fields.values()))
             if "\n" in line:
                 raise DataError(
-                    f"{place}: a .txt file has no room for other columns, or for a text of "
-                    "several lines. Name a .jsonl or .csv output. If each line of the input is "
-                    "one text, pass --format text."
+                    f"{place}: a .txt file cannot hold several columns, or a text of several "
+                    "lines. Name a .jsonl or .csv output. If each line of the input is one text, "
+                    "pass --format text."
                 )
             stream.write(f"{line}\n")
             count += 1
@@ -32,7 +32,7 @@ def _write_lines(rows: Iterable[RedactedRow], output: Output) -> int:
 
 
 def _with_redactions(fields: dict[str, Any], redactions: list[HiddenSpan]) -> dict[str, Any]:
-    """A column that the input already had under that name is kept as `input.redactions`."""
+    """Add the `redactions` column. An input column of that name becomes `input.redactions`."""
     name = "redactions"
     while name in fields:
         name = f"input.{name}"
@@ -41,7 +41,7 @@ def _with_redactions(fields: dict[str, Any], redactions: list[HiddenSpan]) -> di
 
 
 def _with_unnamed_index(names: Collection[str]) -> list[str]:
-    """Take back the name that the reader gave to pandas's index, which has no heading."""
+    """Restore the empty heading of pandas's index column, which the reader had named "1"."""
     names = list(names)
     if names[:1] != ["1"] or all(map(str.isdecimal, names)):
         return names

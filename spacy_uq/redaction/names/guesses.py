@@ -1,4 +1,4 @@
-"""With no labels and no promise: everything in a text that looks like a name."""
+"""Finds everything in a text that looks like a name, for redacting with no promise."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -111,7 +111,7 @@ def _continues_a_name(word: str, name: str, lexicon: "Lexicon") -> bool:
 def guess_names(
     text: str, entities: Iterable[Mapping[str, Any]], lexicon: "Lexicon"
 ) -> list[Found]:
-    """The model's named entities, the dates, and other words that look like names.
+    """List the model's named entities, the dates, and other words that look like names.
 
     Each is grown over the words beside it, so that no name is half hidden. They may overlap.
     """

@@ -123,7 +123,7 @@ class Lexicon:
         return max(float(self._vector(x) @ self._name_direction) for x in spellings)
 
     def _hints(self, word: str) -> tuple[float, float, float]:
-        """A word's row of `WordTable.lexical`. Saved redactors weigh these by position."""
+        """Return a word's row of `WordTable.lexical`. Saved redactors rely on its order."""
         has_only_letters = word.replace("-", "").replace("'", "").isalpha()
         return (
             has_only_letters and self.may_be_a_name(word),

@@ -142,7 +142,7 @@ def _find(text: str, names: _Names) -> Iterator[Found]:
 
 
 def find_again(text: str, names: Mapping[str, str]) -> list[Found]:
-    """Each place in `text` where one of `names` is written, in order and with no overlaps.
+    """Find each place in `text` where one of `names` is written, in order and with no overlaps.
 
     `names` maps a name, or a word of one, to its label. Case, accents and the punctuation between
     its words do not matter, so "Dana Müller" is found in dana_muller.pdf and in DanaMueller. A name

@@ -52,7 +52,7 @@ def announced(text: str, start: int, end: int, heading: str) -> str | None:
     """
     before = text[max(0, start - _BEFORE) : start]
     for keyword in reversed(_keywords(before)):
-        # A reference is only believed directly before its number, since that leaves it in sight.
+        # A word such as "order" leaves the number unhidden, so it counts only directly before it.
         between = keyword.string[keyword.end() :]
         is_direct = len(between) <= 12 and "\n" not in between and keyword[0] != "id"
         if keyword.lastgroup != REFERENCE or is_direct:

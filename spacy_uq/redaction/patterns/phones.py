@@ -58,7 +58,7 @@ def _is_written_as_in(region: str, groups: list[str]) -> bool:
 
 
 def _is_mobile_in(region: str, digits: str) -> bool:
-    """Also in a British range that has not been issued, since a mistyped number is private too."""
+    """Whether it is a mobile number. Any British 07 number counts, as a mistyped one is private."""
     if region == "GB" and len(digits) == 11 and digits.startswith("07"):
         return True
     return phonenumbers.number_type(_parsed(digits, region)) == phonenumbers.PhoneNumberType.MOBILE

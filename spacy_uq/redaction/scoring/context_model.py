@@ -19,7 +19,7 @@ _SAMPLE = 4000  # tokens from which the axes and scales are taken
 
 
 def _inputs(words: WordTable) -> NDArray:
-    """The source's scores and states are left out, because each of those has seen the word."""
+    """Gather each token's shape and static vector. The source's scores have seen the word."""
     parts = words.traits[:, :SHAPE_WIDTH], words.is_common[:, None], words.static_vectors
     return np.concatenate(parts, axis=1, dtype=np.float16)
 

@@ -41,11 +41,11 @@ def like_names(words: WordTable, labels: Collection[str]) -> NDArray:
 def labels_to_hide(
     words: WordTable, judged: NDArray, marked: NDArray, promised: Collection[str]
 ) -> list[str]:
-    """The model's labels whose entities are always hidden.
+    """Choose the model's labels whose entities are always hidden.
 
-    Those are the labels whose entities touch a `marked` word more often than not. Where the data
-    marks people, so is the model's label for people, however often it is wrong: a little data,
-    such as first names alone, must not teach the rule to leave other people in sight.
+    A label is chosen if its entities touch a `marked` word more often than not. If the data marks
+    people, the model's label for people is chosen too, however often it is wrong. Otherwise data
+    that has only first names would teach the rule to leave full names in sight.
     """
     first, last = overlapped(words.entities, words)
 
@@ -102,7 +102,7 @@ def averaged(odds: NDArray, words: WordTable, group: NDArray) -> NDArray:
 def spread_names(
     odds: NDArray, is_sure: NDArray, words: WordTable, group: NDArray
 ) -> tuple[NDArray, NDArray]:
-    """Log-odds by which a name that is hidden once is hidden whole, and everywhere in its Doc.
+    """Raise the log-odds so that a hidden name is hidden whole, and everywhere in its Doc.
 
     Also returns each word's log-odds as a name, which is -inf if the word cannot pass for one.
     `odds` and `is_sure` are (tokens, columns).

@@ -41,7 +41,7 @@ class WordRule:
     def apply(self, words: WordTable, labels: Sequence[str]) -> HiddenWords:
         odds, of_label = np.split(self.model.scores(words), [len(self.thresholds)], axis=1)
         group = name_groups(words)
-        # A word has one label throughout its Doc, so that its stand-ins agree. So has a group.
+        # Give a word, and each name, one label throughout its Doc, so that the stand-ins agree.
         votes = of_label * sigmoid(odds.max(axis=1, keepdims=True)) * words.is_word[:, None]
         votes = summed_over(summed_over(votes, words.same_word), group)
         # An average can lower a score, so it needs a threshold that was tested on averages.
@@ -64,7 +64,7 @@ class WordRule:
 
 
 def _folds(mentions: Mentions) -> NDArray:
-    """Each token's fold: its Doc's, except that all uses of a name are in one fold.
+    """Put each token in its Doc's fold, except that all uses of one name share a fold.
 
     The fit learns a name from its vector. A name that it had seen in another Doc would be easy to
     find, and the threshold would then be too high for the new names that come in use.
@@ -114,7 +114,7 @@ class RuleFitter:
         return self._spread(np.logaddexp(word_odds, context_odds), words)
 
     def _spread(self, odds: NDArray, words: WordTable) -> NDArray:
-        """As `WordRule.apply` does it, for a threshold that is not yet known."""
+        """Spread the log-odds over names as `WordRule.apply` does, before a threshold is known."""
         group, in_entity = name_groups(words), in_entities(words, self._always_hidden[-1])
         odds = averaged(odds, words, group)
         odds[in_entity | words.by_rule] = np.inf

@@ -33,9 +33,9 @@ _PARTICLE_HASHES = np.array(list(map(get_string_id, _PARTICLES.split())), np.uin
 
 @lru_cache(maxsize=4096)
 def _of_shape(shape: str) -> tuple[bool, ...]:
-    """spaCy's shape has X for a capital, x for any other letter and d for a digit.
+    """Describe a spaCy shape, which has X for a capital, x for another letter and d for a digit.
 
-    Saved calibrations weigh these by position: the list cannot change.
+    Saved calibrations weigh these features by position, so the list must never change.
     """
     return (
         any(character.isalnum() for character in shape),

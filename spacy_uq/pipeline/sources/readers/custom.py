@@ -77,7 +77,7 @@ class CustomReader:
                 self._warn_that_probing_fails("gives the same text different answers")
             else:
                 if self._answers is None and len(answers) != 1 and len(set(answers.values())) < 2:
-                    self._warn_that_probing_fails("makes nothing of the probe text")
+                    self._warn_that_probing_fails("finds nothing in the probe text")
                 self._answers = answers
         except Exception as error:  # A custom component may raise anything.
             self._warn_that_probing_fails(f"fails on the probe text ({type(error).__name__})")
@@ -85,8 +85,10 @@ class CustomReader:
 
     def _warn_that_probing_fails(self, cause: str) -> None:
         warnings.warn(
-            f"{self._name} {cause}, so uq_confidence cannot tell if its model changes. Calibrate "
-            'again whenever it does. To stop probing, set "probe" to false.',
+            f"{self._name} {cause}, so uq_confidence cannot tell if its model changes. (To notice "
+            "a change, uq_confidence runs it on one fixed text, the probe.) Calibrate again "
+            "whenever "
+            'the model changes. To stop probing, set "probe" to false.',
             stacklevel=2,
         )
 

@@ -61,7 +61,7 @@ class StockNerReader(StockReader):
         return [_score(self.pipe, batch, labels, self._encoded(batch)) for batch in batches]
 
     def _encoded(self, docs: list[Doc]) -> Any:
-        """Each token's state. Those that `ner` has just worked out are used again."""
+        """Return each token's encoder state, reusing the states that `ner` has just computed."""
         return self._encoder.ops.xp.concatenate(self._states.take(docs, self._encoder.predict))
 
 

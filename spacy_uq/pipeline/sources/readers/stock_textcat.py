@@ -50,8 +50,8 @@ class StockTextcatReader(StockReader):
         own = to_numpy(self.pipe.predict([doc]))[0]
         if not np.allclose(own, [doc.cats[label] for label in self.labels], atol=1e-4):
             raise ValueError(
-                f"This uq_confidence was made for another pipeline's {self.pipe.name}. Source "
-                "that too, or add a new uq_confidence."
+                f"This uq_confidence was made for another pipeline's {self.pipe.name}. Source that "
+                "component from the same pipeline too, or add a new uq_confidence."
             )
 
     def score(self, docs: Sequence[Doc], labels: tuple[str, ...]) -> list[TextScores]:

@@ -86,9 +86,9 @@ class CalibrationSlot:
         if REDACT in calibration.promises and len(rulers) == len(differences):
             return self._for_redaction_alone(calibration)
         self._warn_once(
-            f"{self._owner.name} has other weights, vectors or settings than it was calibrated "
-            f"with ({'; '.join(differences)}), so its scores are uncalibrated and its promises "
-            "are withdrawn. Call spacy_uq.calibrate again.",
+            f"{self._owner.name} has changed since it was calibrated ({'; '.join(differences)}), "
+            "so its scores are uncalibrated and its promises are withdrawn. Call "
+            "spacy_uq.calibrate again.",
             "all",
         )
         return None
@@ -102,8 +102,8 @@ class CalibrationSlot:
         if not (others := sorted(calibration.promises.keys() - {REDACT})):
             return calibration
         self._warn_once(
-            f"An earlier ruler has changed since {self._owner.name} was calibrated, so its "
-            f"promises are withdrawn, except the one to redact: {', '.join(others)}. Call "
+            f"An earlier ruler has changed since {self._owner.name} was calibrated, so these "
+            f"promises are withdrawn: {', '.join(others)}. The promise to redact still holds. Call "
             "spacy_uq.calibrate again.",
             "some",
         )

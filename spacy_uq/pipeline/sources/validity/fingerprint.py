@@ -62,7 +62,7 @@ class Fingerprint:
         ]
         changed += [f"{name} changed" for name in self.changed_inputs(now.inputs)]
         if _differ(self.probe, now.probe):
-            changed.append("it answers the probe text otherwise")
+            changed.append("its answer to the fixed probe text changed")
         changed.sort()
         if self.weights != now.weights:
             changed.append("the weights or vectors differ")
