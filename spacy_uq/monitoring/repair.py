@@ -25,8 +25,8 @@ MIN_AUDITS = 10
 # but a missed one can make the promise false.
 _CHANGE_ALPHA = 0.02
 _SUREST_SHARES = (1, 2 / 3, 1 / 3)
-# If the betting test's wealth reaches this, which is well short of an alarm, a repair drops the rows
-# from before the trouble began.
+# If the betting test's wealth reaches this, which is well short of an alarm, a repair drops the
+# rows from before the trouble began.
 _SUSPICION = 5.0
 
 
@@ -130,7 +130,7 @@ def _fit(rows: Reviewed, request: Request) -> Calibration:
     if rows.needs_audits:
         require(rows.n_audited, MIN_AUDITS, "audits", "A repair")
     require(len(rows.positions), MIN_AUDITS, "reviewed rows", "A repair")
-    # Keep the novelty. A text that the model never learnt is still strange, even if it is now common.
+    # Keep the novelty. A text that the model never learnt is still strange, even if it is common.
     earlier = rows.calibration
     repaired = fit_calibration(rows.evidence, request, novelty=earlier.novelty)
     _require_same_secrets(earlier, repaired)

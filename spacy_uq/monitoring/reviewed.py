@@ -31,7 +31,7 @@ NO_AUDIT = (
 
 
 NO_AUDITED_ROWS = (
-    "There are no audits among these rows. The rows that abstained are the hard cases, and say "
+    "There are no audits among these rows. Abstained rows alone are the hard cases, and say "
     "nothing about the answers that the model gave. Have a person check the rows whose `audit` is "
     "true."
 )

@@ -127,8 +127,8 @@ def cost_in_words(figures: Mapping[str, Any]) -> str:
         )
     if figures["innocent_hidden"] > _MOST_OF_THE_TEXT:
         sentences.append(
-            "Most of the text is hidden. Ask for a lower level, or use a model that finds these "
-            "mentions better."
+            "Most of the text goes, and not only the mentions. Ask for a lower level, or use a "
+            "model that finds these mentions better."
         )
     return " ".join(sentences)
 

@@ -11,6 +11,7 @@ from spacy.tokens import Doc
 import spacy_uq
 from spacy_uq.cascades.replies import Question
 from spacy_uq.cascades.strong_stage import StrongStage
+from spacy_uq.files.secrecy import keeping_data_secret
 from spacy_uq.integrations.workers import _is_installed
 from spacy_uq.pipeline.annotation.export import results
 
@@ -187,6 +188,18 @@ def test_redaction_hides_what_was_not_checked_and_what_a_ruler_found():
     assert spacy_uq.redact(nlp("Thanks for the help. Ask Zed.")) == (
         "Thanks for [SECRET] help. [UNCHECKED]"
     )
+
+
+def test_a_strong_models_error_does_not_quote_secret_data():
+    nlp, pipe = chain(TEXTCAT, budget=1)
+
+    def fail(text):
+        raise ValueError(f"cannot read {text}")
+
+    pipe.fault_on = fail
+    with pytest.warns(UserWarning, match="ValueError") as caught, keeping_data_secret():
+        nlp("Ask Zed Quillfeather.")
+    assert not any("Quillfeather" in str(warning.message) for warning in caught)
 
 
 @pytest.mark.filterwarnings("ignore:remote failed")

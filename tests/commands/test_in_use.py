@@ -101,7 +101,7 @@ def test_the_alarm_names_its_row_and_a_good_month_has_none(model):
 def test_repair_uses_the_rows_after_the_change_and_keeps_the_promise(model):
     result = run("calibrate", model, saved_table(reviewed()), "-o", "repaired")
     assert (
-        "show a change at reviewed.csv" in result.stdout and "so it uses the last" in result.stdout
+        "show a change at reviewed.csv" in result.stdout and "repair uses the last" in result.stdout
     )
     fresh = saved_rows(tickets(3, 3000, unknown=0.2), "fresh.jsonl")
     run("evaluate", model, fresh, "--strict", status=3)
@@ -130,7 +130,10 @@ def figures_of_the_clean_file():
             lambda rows: [rows[0] | {"calibration": f"c{'0' * 12}-0.2"}, *rows],
             "another calibration",
         ),
-        (lambda rows: reviewed(lambda x: is_due(x) or x["label"] != TRUTH[x["text"]]), "no random"),
+        (
+            lambda rows: reviewed(lambda x: is_due(x) or x["label"] != TRUTH[x["text"]]),
+            "not a random",
+        ),
         (lambda rows: [{k: v for k, v in x.items() if k != "row"} for x in rows], "oldest first"),
     ],
 )
@@ -347,7 +350,7 @@ def test_the_audits_go_through_an_annotation_tool(model, tool):
         Path(done := "export.json").write_text(json.dumps(tasks[::-1]))
     figures = monitored(model, done)
     assert all(figures[key] == expected[key] for key in ("precision", "audited", "broken_at"))
-    assert "so it uses the last" in run("calibrate", model, done, "-o", "repaired").stdout
+    assert "repair uses the last" in run("calibrate", model, done, "-o", "repaired").stdout
 
 
 @pytest.mark.parametrize("column", ["corrected", "label"])
@@ -386,7 +389,7 @@ def test_entities_are_confirmed_or_corrected_in_the_same_cell():
     assert figures["precision"] == expected["precision"] < 0.9
     assert "Made: a promise of 0.9" in run("calibrate", model, "reviewed.csv", "-o", "new").stdout
     routed[0]["corrected"] = "Paris"
-    assert "no list of entities" in run("monitor", model, saved_table(routed), status=1).stderr
+    assert "not a list of entities" in run("monitor", model, saved_table(routed), status=1).stderr
 
 
 def test_train_learns_a_new_label_from_the_reviewed_file_and_compare_shows_it(model):

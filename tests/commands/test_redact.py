@@ -75,7 +75,7 @@ def test_a_text_file_gets_a_text_a_line():
     path = saved_rows([{"text": "Please tell Torvik that the parcel is late.", "to": "Torvik"}])
     done = run("redact", model := saved_model(redactor()), path)
     assert "Torvik" not in done.stdout
-    assert "no room for other columns" in run("redact", model, path, "-o", "a.txt", status=1).stderr
+    assert "cannot hold several" in run("redact", model, path, "-o", "a.txt", status=1).stderr
     run("redact", model, "-", "-o", "a.txt", stdin="My colleague Torvik paid.\n")
     assert Path("a.txt").read_text() == "My colleague [WHO] paid.\n"
 

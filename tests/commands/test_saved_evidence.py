@@ -61,7 +61,7 @@ def test_a_recogniser_gets_the_calibration_that_training_would_give():
     (summary,) = commands.calibrate("strict", None, "looser", precision=0.5, recall=0.3).values()
     assert summary["promises"] == ["precision", "recall"]
     assert_same_calibration("looser", "wanted")
-    with pytest.raises(CalibrationError, match="cannot carry a promise of redact"):
+    with pytest.raises(CalibrationError, match="cannot support a promise of redact"):
         commands.calibrate("strict", None, "hider", redact=0.9)
 
 

@@ -222,7 +222,7 @@ def test_an_earlier_ruler_leaves_only_the_promise_to_redact():
     spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), precision=0.6, redact=0.7)
     assert nlp(TEXT)._.abstain is not None
     rules()(nlp)
-    with pytest.warns(UserWarning, match="except the one to redact: precision"):
+    with pytest.warns(UserWarning, match="withdrawn: precision. The promise to redact still"):
         doc = nlp(TEXT)
     assert doc._.abstain is None and "Dana" not in spacy_uq.redact(doc)
 

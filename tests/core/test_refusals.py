@@ -71,7 +71,7 @@ def test_a_summary_lists_each_promise_as_made_or_refused():
     lines = repr(summary_of(flawless(30), precision=0.99, coverage=0.9)).splitlines()
     assert lines[1].startswith("Made: a promise of 0.9 coverage.")
     assert lines[2].startswith("Refused: the data cannot support a promise of 0.99 precision.")
-    assert lines[3:] == ["What is promised of coverage is for text like these examples."]
+    assert lines[3:] == ["What is promised of coverage holds only for text like these examples."]
     assert "promised" not in repr(summary_of(flawless(30), precision=0.99))
 
 

@@ -161,7 +161,7 @@ def test_a_fine_tuned_classifier_with_several_labels_or_one_that_the_data_lacked
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("uanet_ner", "only a text classifier"),
+        ("uanet_ner", "not a text classifier"),
         ("uq_textcat", "--config textcat_few_shot"),
         ("uq_cascade-textcat", "export one of the two"),
         ("few_shot", "Train it again"),

@@ -116,7 +116,7 @@ def test_later_commands_still_allow_for_the_stop():
     commands.train("work/labels.jsonl", "model", train_only=known, encoder="none", precision=0.8)
     # Sixty right answers would carry 0.95, if their number had been fixed beforehand.
     done = run("calibrate", "model", "--precision", 0.95, "-o", "x", status=1)
-    assert "at a risk of 0.00333, which keeps to 0.1" in done.stderr
+    assert "at a risk of 0.00333, which keeps its true risk under 0.1" in done.stderr
 
 
 def test_a_random_rows_card_does_not_give_the_models_answer_away():

@@ -72,7 +72,7 @@ def edit_config(folder, **changes):
 
 
 def test_what_cannot_be_loaded_says_why(tmp_path):
-    with pytest.raises(ValueError, match="is no folder"):
+    with pytest.raises(ValueError, match="is neither a folder"):
         Checkpoint.load(tmp_path / "absent")
     save_tiny(tmp_path, "BertModel")
     assert Checkpoint.load(tmp_path).width == 16

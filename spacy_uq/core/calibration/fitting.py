@@ -91,7 +91,7 @@ def _require_shared_labels(evidence: Evidence) -> None:
     if evidence.in_data.isdisjoint(evidence.names):
         raise CalibrationError(
             f"None of the model's labels {sorted(evidence.predictions.labels)} is among the "
-            f"examples' labels {sorted(evidence.in_data)}. Check that the examples are annotated. "
+            f"examples' {sorted(evidence.in_data)}. Check that the examples are annotated. "
             "If only the names differ, pass label_map (--label-map)."
         )
 

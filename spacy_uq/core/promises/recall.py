@@ -37,7 +37,7 @@ def _threshold(trial: Trial, labels: Collection[str], level: float, risk: float)
         every = _true(with_known_texts, labels)
         rates += recalls(every.candidate_score, with_known_texts.sampling(every.doc))
     seen = (
-        f"even with every candidate kept, they hold {(wanted.candidate_score > 0).mean():.1%} of "
+        f"all the candidates together hold {(wanted.candidate_score > 0).mean():.1%} of "
         f"these {len(wanted)} entities"
     )
     rate = RateAtRisk(Recall.name, "true entities", recall_threshold, rates, sampling)

@@ -16,7 +16,7 @@ _SURE = 0.5  # the confidence at which a word is more likely private than not
 
 
 def is_sure(span: HiddenSpan) -> bool:
-    """Whether a span is more likely private than not. A rule's has no confidence, and is sure."""
+    """Whether a span is more likely private than not. One that a rule found always is."""
     return span["confidence"] is None or span["confidence"] >= _SURE
 
 

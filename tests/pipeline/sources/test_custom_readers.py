@@ -191,7 +191,7 @@ def test_a_slow_model_is_probed_seldom_and_a_changed_one_after_loading(monkeypat
     assert nlp(TEXTS[0])._.abstain is not None
     nlp.get_pipe("custom_textcat").model[-1].intercept_[0] += 0.1
     assert nlp(TEXTS[0])._.abstain is not None
-    with pytest.warns(UserWarning, match="answers the probe text otherwise"):
+    with pytest.warns(UserWarning, match="answer to the fixed probe text changed"):
         assert clone(nlp)(TEXTS[0])._.abstain is None
 
 
@@ -213,7 +213,7 @@ def test_a_model_that_answers_at_random_is_not_probed_again():
 
 def test_a_model_that_finds_nothing_in_the_probe_is_warned_of():
     nlp = behind(lambda doc: doc.spans.update(found=[]), "spans:found")
-    with pytest.warns(UserWarning, match="makes nothing of the probe text"):
+    with pytest.warns(UserWarning, match="finds nothing in the probe text"):
         nlp.get_pipe("uq_confidence").fingerprint()
 
 

@@ -85,10 +85,9 @@ class CustomReader:
 
     def _warn_that_probing_fails(self, cause: str) -> None:
         warnings.warn(
-            f"{self._name} {cause}, so uq_confidence cannot tell if its model changes. (To notice "
-            "a change, uq_confidence runs it on one fixed text, the probe.) Calibrate again "
-            "whenever "
-            'the model changes. To stop probing, set "probe" to false.',
+            f"{self._name} {cause}, so uq_confidence cannot tell if its model changes. Calibrate "
+            "again whenever it does. The probe is one fixed text, which uq_confidence uses to "
+            'notice a change. To stop probing, set "probe" to false.',
             stacklevel=2,
         )
 

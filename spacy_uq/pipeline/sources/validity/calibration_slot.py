@@ -86,9 +86,9 @@ class CalibrationSlot:
         if REDACT in calibration.promises and len(rulers) == len(differences):
             return self._for_redaction_alone(calibration)
         self._warn_once(
-            f"{self._owner.name} has changed since it was calibrated ({'; '.join(differences)}), "
-            "so its scores are uncalibrated and its promises are withdrawn. Call "
-            "spacy_uq.calibrate again.",
+            f"{self._owner.name} has other weights, vectors or settings than it was calibrated "
+            f"with ({'; '.join(differences)}), so its scores are uncalibrated and its promises "
+            "are withdrawn. Call spacy_uq.calibrate again.",
             "all",
         )
         return None
