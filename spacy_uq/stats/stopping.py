@@ -4,7 +4,7 @@ import math
 
 
 def risk_of_each_look(risk: float) -> float:
-    """Return the risk for each test, so that the chance of any passing wrongly is under `risk`.
+    """The risk for each test, at which the chance that any of them passes wrongly is under `risk`.
 
     As in Pocock's sequential trials, every look has the same lower risk: a thirtieth of 0.1, and a
     smaller part of a smaller risk. For one threshold, with a look after each of 3,000 rows, the

@@ -186,7 +186,7 @@ def test_a_graph_that_differs_from_the_pipeline_replaces_nothing(default, tmp_pa
     with pytest.raises(FileExistsError, match="--force"):
         commands.export(default, tmp_path)
     monkeypatch.setattr(scores, "_context", lambda vector, among: vector[:128] * 0)
-    with pytest.raises(ValueError, match="the graph's .* and the pipeline's"):
+    with pytest.raises(ValueError, match="the export's .* and the pipeline's"):
         commands.export(default, tmp_path, force=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["in use"]
 
