@@ -17,11 +17,15 @@ from .workers import predict_on_ray
 _BATCH_ROWS, _BATCH_CHARACTERS = 1024, 200_000
 
 
-def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def batches_of(rows: Iterable[Row]) -> Iterator[list[Row]]:
     def size_of(row: Row) -> int:
         return len(row.text) + len(str(row.other)) // 50  # The other columns cost only memory.
 
     return batched(rows, size_of, _BATCH_CHARACTERS, _BATCH_ROWS)
+
+
+def texts_of(rows: list[Row]) -> list[str]:
+    return [row.text for row in rows]
 
 
 def _quietly(scored: Generator) -> Generator:
@@ -62,7 +66,8 @@ class Pool:
         if self.ray:
             scored = predict_on_ray(
                 nlp,
-                _batches(rows),
+                batches_of(rows),
+                texts_of,
                 address=self.address,
                 workers=self.count,
                 gpu=self.gpu >= 0,
@@ -72,8 +77,8 @@ class Pool:
             scored = _quietly(scored)
         else:
             scored = (
-                (some, results(nlp, [row.text for row in some], component, explain))
-                for some in _batches(rows)
+                (some, results(nlp, texts_of(some), component, explain))
+                for some in batches_of(rows)
             )
         failures: Counter[str | None] = Counter()
         with closing(scored):

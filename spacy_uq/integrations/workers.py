@@ -9,20 +9,19 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, TypeVar
 
 import spacy
 import torch
 from spacy.language import Language
 from thinc.api import Config
 
-from ..files.rows import Row, log
 from ..pipeline.annotation.export import results
 from ..pipeline.sources.inner import inner_pipelines_of
 from ..pipeline.sources.validity.reads_and_writes import module_of
 from ..pipeline.storage.loading import use_device
 
-Batch = list[Row]
+Batch = TypeVar("Batch")
 _BATCHES_AHEAD = 3  # for each worker
 _PATIENCE = 60  # seconds
 _RETRIES = 3  # A batch that kills its worker this often is taken to be the cause.
@@ -147,7 +146,7 @@ class _StartedWorkers:
             self.started.extend(map(self._starting.pop, done))
             if self.started:
                 break
-            log.warning("No Ray worker has started yet. Is a CPU free?")
+            logging.getLogger("spacy_uq").warning("No Ray worker has started yet. Is a CPU free?")
         self.started.rotate()
         return self.started[0]
 
@@ -155,6 +154,7 @@ class _StartedWorkers:
 def predict_on_ray(
     nlp: Language,
     batches: Iterable[Batch],
+    texts_of: Callable[[Batch], list[str]],
     *,
     address: str | None,
     workers: int | None,
@@ -191,8 +191,7 @@ def predict_on_ray(
         try:
             pool = _StartedWorkers(ray, actors, stored)
             for batch in batches:
-                texts = [row.text for row in batch]
-                future = pool.next().predict.remote(stored, texts, component, explain)
+                future = pool.next().predict.remote(stored, texts_of(batch), component, explain)
                 waiting.append((batch, future))
                 if len(waiting) > _BATCHES_AHEAD * len(pool.started):
                     yield oldest()
