@@ -1,12 +1,14 @@
 """Entities and tags, from CoNLL, annotation tools and DocBins."""
 
 import json
+import logging
 
 import pytest
 import spacy
 from spacy.tokens import DocBin
 
 from spacy_uq.files.rows import DataError
+from spacy_uq.files.secrecy import keeping_data_secret
 
 from .files import dataset, entities, lines, table
 
@@ -192,3 +194,31 @@ def test_a_yes_or_no_answer_says_nothing_of_other_labels(tmp_path):
 def test_broken_annotation_is_named(content, message, tmp_path):
     with pytest.raises(DataError, match=message):
         dataset(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        # In both tables, the first row is taken for the header.
+        table(
+            [
+                ("Zofia sang", "B-PER O"),
+                *[(TEXT, IOB2), ("a b c d", "O O O O")] * 3,
+                ("a b c", "O O"),
+            ],
+            ";",
+        ),
+        table([("Zofia", "S-ORG"), *zip(WORDS * 9, IOB2.split() * 9, strict=True), ("Al", "PER")]),
+        "nlu:\n- intent: *Zofia\n",
+    ],
+    ids=["token lists", "token table", "yaml"],
+)
+def test_no_message_quotes_secret_data(content, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "spacy_uq")
+    with pytest.raises(DataError) as error:
+        dataset(tmp_path, content)
+    assert "Zofia" in f"{error.value} {caplog.text}"
+    caplog.clear()
+    with pytest.raises(DataError) as error, keeping_data_secret():
+        dataset(tmp_path, content)
+    assert "Zofia" not in f"{error.value} {caplog.text}"

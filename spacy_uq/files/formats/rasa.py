@@ -59,7 +59,9 @@ def _from_yaml(text: Text) -> Iterator[_Example]:
     except (yaml.YAMLError, RecursionError) as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         place = f"{text.name}, line {mark.line + 1}" if mark else text.name
-        raise DataError(f"{place}: not valid YAML ({cause or type(error).__name__}).") from None
+        raise DataError(
+            f"{place}: not valid YAML ({quoted(cause or type(error).__name__, 200)})."
+        ) from None
     for document in documents:
         blocks = _entry(document, "nlu")
         for block in blocks.value if isinstance(blocks, yaml.SequenceNode) else ():

@@ -50,7 +50,6 @@ class _ListLayout:
     scheme: TagScheme | None = None
 
     def __str__(self) -> str:
-        kind = "entity tags" if self.scheme else "tags"
         tokens = f"tokens from {quoted(self.tokens)}"
         if not self.tags:
             return tokens
@@ -141,8 +140,8 @@ def _named(tags: list[str], layout: _ListLayout, place: str) -> list[str]:
     # A tagger can use numbers as its tags.
     if are_numbers and "pos" not in (layout.tags or "").lower():
         raise DataError(
-            f"{place}: the tags in {layout.tags!r} are numbers, and the file does not name them. "
-            "Give their names in order, as in --label-names O,B-PER,I-PER."
+            f"{place}: the tags in {quoted(layout.tags)} are numbers, and the file does not name "
+            "them. Give their names in order, as in --label-names O,B-PER,I-PER."
         )
     return ["" if tag in UNLABELLED else tag for tag in tags]
 
@@ -178,8 +177,8 @@ def _row(record: Record, layout: _ListLayout, context: ReadContext) -> Row:
     tags = _tags(other.pop(layout.tags, None)) if layout.tags and context.annotated else []
     if tags and len(tags) != len(words):
         raise DataError(
-            f"{place}: {len(words)} tokens but {len(tags)} tags, in {layout.tokens!r} and "
-            f"{layout.tags!r}: {quoted(words)}."
+            f"{place}: {len(words)} tokens but {len(tags)} tags, in {quoted(layout.tokens)} and "
+            f"{quoted(layout.tags)}: {quoted(words)}."
         )
     sentence, scheme = Sentence(place), layout.scheme
     for word, tag in zip(words, _named(tags, layout, place) or [""] * len(words), strict=True):

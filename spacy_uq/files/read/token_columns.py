@@ -168,7 +168,7 @@ def layout_of(
     else:
         is_tagged = tag in grid.called(TAG_NAMES) or all(tag == tag.upper() for tag in tags)
         is_evident = is_running_text(words) and is_tagged
-    names = [repr(name) for name in header or ()]
+    names = [quoted(name) for name in header or ()]
     names = names or [f"column {i + 1}" for i in range(len(grid.columns))]
     ends_at_gaps = not any(_changes_without_gaps(sample, i) for i in ids)
     is_evident &= are_words
