@@ -52,11 +52,11 @@ def cascade(
     **reading: Unpack[Reading],
 ) -> RoutingSummary:
     """Run `spacy_uq.cascade` on a file of texts. Save it to `output`, with a report beside it."""
-    wish = RoutingRequest.of(agreement, budget, risk)
+    request = RoutingRequest.of(agreement, budget, risk)
     target = ModelOutput(output, report=True, force=force, source=data, models=[fast, strong])
     rows = read_texts(data, reading)
     first, second = open_pipeline(fast, gpu, component), open_pipeline(strong, gpu, component)
     nlp = join(first, second, label_map or {}, component)
-    fit_on_rows(nlp, rows, "Asking both models", wish)
+    fit_on_rows(nlp, rows, "Asking both models", request)
     save_with_report(nlp, summary := cascade_in(nlp).summary, target)
     return summary

@@ -10,7 +10,7 @@ from ..monitoring.comparing_file import compare_on_file
 from ..pipeline.storage.loading import ModelLike, open_pipeline
 from ..report import comparison
 from .failures import Figures
-from .figure_files import figure_files, write_both
+from .figure_files import optional_outputs, write_both
 from .shell import flags
 from .shell.declaration import Flag, command
 from .shell.plain_text import table
@@ -47,7 +47,7 @@ def compare(
     """Run `spacy_uq.compare` on a labelled file, and add each model's speed to the figures."""
     if precision is not None:
         check_share("precision", precision)
-    json_file, _ = figure_files(json_path, None, force, data, [old, new])
+    (json_file,) = optional_outputs([json_path], force, [data], [old, new])
     pipelines = open_pipeline(old, gpu, component), open_pipeline(new, gpu, component)
     figures = compare_on_file(
         pipelines, data, reading, precision=precision, label_map=label_map, component=component

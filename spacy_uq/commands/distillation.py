@@ -90,10 +90,12 @@ def distill(
 
     Returns how the two agree, on texts that neither was trained on.
     """
-    wish, renamed = (
-        RoutingRequest.of(agreement, 0 if agreement is None else None, risk),
-        label_map or {},
+    # With no agreement asked for, the student stands alone, so nothing is sent to the teacher.
+    request = RoutingRequest.of(agreement, 0 if agreement is None else None, risk)
+    options = ModelOptions(
+        lang=lang, vectors=vectors, config=config, steps=steps, seed=seed, gpu=gpu
     )
+    renamed = label_map or {}
     inputs, models = [labelled, dev, data], [teacher, vectors, config]
     target = ModelOutput(output, report=True, force=force, source=inputs, models=models)
     kept = Path(answers or f"{target.path}.answers")
@@ -101,16 +103,11 @@ def distill(
         raise ValueError(f"answers (--answers) must name a file outside {output} and its report.")
     # This only checks that the file may be written. Answers are appended to it as they come.
     Output(kept, force=True, source=inputs, models=models)
-    if steps is not None and steps < 1:
-        raise ValueError(f"steps must be at least 1: got {steps}.")
     rows = read_texts(data, {**reading, "label_column": None})
     reading["group_column"] = NO_COLUMN  # The labelled files carry no promise, so need no groups.
     stage = teacher_of(open_pipeline(teacher, gpu, component), component, renamed)
-    options = ModelOptions(
-        lang=lang, vectors=vectors, config=config, steps=steps, seed=seed, gpu=gpu
-    )
     files = TeachingFiles(str(data), labelled, dev, reading, kept)
-    student, nlp = teach_and_compare(stage, rows, files, renamed, wish, options)
+    student, nlp = teach_and_compare(stage, rows, files, renamed, request, options)
     summary = cascade_in(nlp).summary
     save_with_report(student if agreement is None else nlp, summary, target)
     return summary

@@ -10,7 +10,7 @@ from ..pipeline.sources.protocol import choose_sources, redacts
 from ..pipeline.storage.loading import open_pipeline
 from ..report.assessing import assess_file, is_calibration_data
 from .failures import Figures, require_kept
-from .figure_files import figure_files, refuse_report_in, write_figures
+from .figure_files import optional_outputs, refuse_report_in, write_figures
 from .shell import flags
 from .shell.declaration import command
 from .shell.plain_text import figures_text
@@ -38,7 +38,7 @@ def evaluate(
 
     With `strict`, a broken promise raises BrokenPromise.
     """
-    json_file, html_file = figure_files(json_path, html_path, force, data, [model])
+    json_file, html_file = optional_outputs([json_path, html_path], force, [data], [model])
     nlp = open_pipeline(model, gpu, component)
     if html_file and nlp.path and redacts(nlp):
         refuse_report_in(nlp.path, html_file)

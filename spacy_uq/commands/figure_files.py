@@ -17,21 +17,21 @@ from ..report.cascade import fitted_part
 from ..report.page import report_page
 
 
-def figure_files(
-    json_path: str | Path | None,
-    html_path: str | Path | None,
+def optional_outputs(
+    paths: Sequence[str | Path | None],
     force: bool,
-    data: str | Path,
-    models: Sequence[object],
-) -> tuple[Output | None, Output | None]:
-    """Check, before any work is done, that the JSON and the HTML can be written."""
-    json_file, html_file = (
-        None if path is None else Output(path, force=force, source=data, models=models)
-        for path in (json_path, html_path)
-    )
-    if json_file and html_file and json_file.path == html_file.path:
-        raise ValueError(f"The JSON and the HTML cannot both be written to {json_path}.")
-    return json_file, html_file
+    inputs: Sequence[str | Path | None],
+    models: Sequence[object] = (),
+) -> list[Output | None]:
+    """Check, before any work is done, that each path that was given can be written."""
+    outputs = [
+        None if path is None else Output(path, force=force, source=inputs, models=models)
+        for path in paths
+    ]
+    places = [output.path for output in outputs if output]
+    if len(set(places)) < len(places):
+        raise ValueError("Two outputs cannot be written to the same place. Give each its own file.")
+    return outputs
 
 
 def write_both(

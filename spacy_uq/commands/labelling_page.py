@@ -6,7 +6,7 @@ from typing import Annotated
 from typing_extensions import Unpack
 
 from ..core.calibration.request import check_share
-from ..files.reader import Reading
+from ..files.reader import Reading, listed
 from ..files.rows import counted, log
 from ..files.write.model_output import ModelOutput
 from ..labelling.page.background import Background
@@ -18,7 +18,7 @@ from ..labelling.page.starting import Start, open_desk
 from ..training.run import TrainingResult
 from .shell import flags
 from .shell.declaration import Argument, Flag, command
-from .training import Files, listed_files, write_trained
+from .training import Files, write_trained
 
 
 @command(
@@ -75,7 +75,7 @@ def label(
     check_share("risk", risk)
     if str(output) == "-":
         raise ValueError("The labels and the model go into a folder. Name one with --output.")
-    start = Start(data, labels, listed_files(earlier), unlabelled, task, precision, lang)
+    start = Start(data, labels, listed(earlier), unlabelled, task, precision, lang)
     folder = WorkFolder(output)
 
     def save_model(result: TrainingResult) -> None:

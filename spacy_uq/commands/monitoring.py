@@ -18,7 +18,7 @@ from ..pipeline.storage.loading import open_pipeline
 from ..report.monitor_page import monitor_page
 from ..report.status import Status, paragraphs
 from .failures import BrokenPromise, Figures, ReviewsDue
-from .figure_files import figure_files, write_both
+from .figure_files import optional_outputs, write_both
 from .shell import flags
 from .shell.declaration import Flag, command
 
@@ -71,7 +71,7 @@ def monitor(
     BrokenPromise once the files are written, and a frequent text with no review a ValueError.
     """
     check_share("alpha", alpha)
-    json_file, html_file = figure_files(json_path, html_path, force, data, [model])
+    json_file, html_file = optional_outputs([json_path, html_path], force, [data], [model])
     nlp = open_pipeline(model, gpu, component)
     sources = [source for source, _ in calibrated_sources(nlp, component).values()]
     file = read_for(nlp, sources, data, reading, None, "optional")
@@ -98,8 +98,8 @@ def monitor(
         raise BrokenPromise(f"Broken: {'; '.join(broken)}.", figures)
     if strict and any(each.get("unreviewed") for each in figures.values()):
         raise ReviewsDue(
-            "No promise can be checked until the frequent texts are reviewed. Fill in "
-            "`corrected` for one copy of each.",
+            "No promise can be checked until the frequent texts are reviewed. One copy of each "
+            "is enough.",
             figures,
         )
     return figures

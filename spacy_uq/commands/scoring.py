@@ -7,11 +7,9 @@ from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
-from ..core.calibration.drift import DRIFT_ALPHA
 from ..core.calibration.request import Request
 from ..files.reader import Reading, listed
 from ..files.rows import counted, log
-from ..files.write.output import Output
 from ..files.write.records import form_of, write_records
 from ..files.write.review_file import review_records
 from ..labelling.wrong_labels import disputed
@@ -23,12 +21,12 @@ from ..tables.file import read_labelled
 from ..tables.fitting import about_rows
 from ..tables.layout import NamedColumns
 from .failures import Figures, require_kept
-from .figure_files import write_figures
+from .figure_files import optional_outputs, write_figures
 from .shell import flags
 from .shell.declaration import Argument, Flag, command
 from .shell.plain_text import figures_text, summaries_text
 
-_NAME = "scores"
+_NAME = "scores"  # It stands where a pipeline's figures have a component's name.
 _CROSS_CHECKED = (
     "These rows were also used to calibrate. To keep the figures honest, each row was judged by "
     "thresholds that were set on other rows."
@@ -36,16 +34,7 @@ _CROSS_CHECKED = (
 
 
 def _warn_of_drift(drift: dict[str, Any]) -> None:
-    log.warning(wording.drift({"drift": drift}))
-
-
-def _outputs(
-    paths: Sequence[str | Path | None], inputs: Sequence[str | Path], force: bool
-) -> list[Output | None]:
-    outputs = [None if x is None else Output(x, force=force, source=inputs) for x in paths]
-    if len(places := [output.path for output in outputs if output]) > len(set(places)):
-        raise ValueError("Two outputs cannot be written to the same place.")
-    return outputs
+    log.warning(wording.drift(drift))
 
 
 def _rows_go_to_stdout(keywords: Mapping[str, Any]) -> bool:
@@ -144,8 +133,8 @@ def scores(
         raise ValueError("--output needs --apply, which names the table of new scores to answer.")
     forms = form_of(output), form_of(review)
     paths = [apply and (output or "-"), save, json_path, html_path, review]
-    inputs = [path for path in (data, apply, calibration) if path is not None]
-    results, saved, json_file, html_file, queue = _outputs(paths, inputs, force)
+    inputs = [data, apply, calibration]
+    results, saved, json_file, html_file, queue = optional_outputs(paths, force, inputs)
     wanted, figures = NamedColumns(listed(score_column), prediction_column), {}
 
     fitted = None if calibration is None else load_calibration(calibration)
@@ -169,7 +158,7 @@ def scores(
             log.warning(
                 "No precision is promised, so `abstain` is left empty. Pass --precision to fill it."
             )
-        applied = applied_to_file(fitted, apply, reading, wanted, DRIFT_ALPHA, _warn_of_drift)
+        applied = applied_to_file(fitted, apply, reading, wanted, _warn_of_drift)
         count = write_records(applied, results)
         log.info(f"Wrote {counted(count, 'result')}{f' to {output}' if output else ''}.")
     if saved:

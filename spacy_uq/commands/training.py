@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from typing_extensions import Unpack
 
 from ..cascades.distillation.advice import how_to_distil
 from ..core.calibration.request import Request
-from ..files.reader import Reading
+from ..files.reader import Reading, listed
 from ..files.rows import log
 from ..files.secrecy import keeping_data_secret
 from ..files.write.model_output import ModelOutput
@@ -32,10 +31,6 @@ from .shell.plain_text import figures_text
 Files = str | Path | Sequence[str | Path]
 
 
-def listed_files(files: Files | None) -> list[Any]:
-    return [files] if isinstance(files, str | PathLike) else list(files or ())
-
-
 def _assessment(result: TrainingResult) -> Assessment:
     scored = result.scored
     return Assessment(
@@ -54,7 +49,7 @@ def _assessment(result: TrainingResult) -> Assessment:
 def write_trained(
     result: TrainingResult, target: ModelOutput, output: str | Path, names: str
 ) -> Assessment:
-    """Write the pipeline and its report. `names` are those of the files that it learnt from."""
+    """Write the pipeline and its report. `names` lists the files that it learnt from."""
     assessment = _assessment(result)
     about = f"texts of {names}{result.how_scored} {result.why_chosen}"
     remedies = list(commands_for_refusals(result.calibration, output))
@@ -164,10 +159,10 @@ def train(
     texts that the model had not seen.
     """
     files = TrainingFiles(
-        listed_files(data),
-        listed_files(train_only),
-        listed_files(unlabelled),
-        listed_files(weak),
+        listed(data),
+        listed(train_only),
+        listed(unlabelled),
+        listed(weak),
         labels,
     )
     report, models = html_path or redact is None, [config, encoder, vectors]
@@ -183,7 +178,7 @@ def train(
             result = train_and_calibrate(rows, options, asked)
         names = ", ".join(Path(name).name for name in files.labelled or files.all)
         assessment = write_trained(result, target, output, names)
-    # A student would lack a redactor's promise.
+    # Do not suggest distilling a redactor, since the student would have no promise to redact.
     if redact is None and (advice := how_to_distil(result.nlp, output, files.unlabelled)):
         log.info(advice)
     if not report:

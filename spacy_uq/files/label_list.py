@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from .limits import MAX_LABELS
+from .limits import MAX_LABEL_NAME, MAX_LABELS
 from .read.streams import ByteStream, opened
 from .read.text import Text
 from .rows import DataError, quoted
@@ -14,7 +14,6 @@ _SHAPE = 'a text file with one name a line, or "name: description"'
 _OTHER_FORMATS = {".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".yaml", ".yml"}
 # A colon with no space after it is part of the name, as in `faq:billing`.
 _SEPARATOR = re.compile(r":\s|:$|：|\t")
-_LONGEST_NAME = 200
 
 
 def read_label_list(location: str | Path, encoding: str | None = None) -> dict[str, str]:
@@ -29,7 +28,7 @@ def read_label_list(location: str | Path, encoding: str | None = None) -> dict[s
             place = f"{given.name}, line {number}"
             name, *rest = _SEPARATOR.split(line.strip(), maxsplit=1)
             name = unicodedata.normalize("NFC", name.strip())
-            if not 0 < len(name) <= _LONGEST_NAME:
+            if not 0 < len(name) <= MAX_LABEL_NAME:
                 raise DataError(f"{place}: {quoted(line)} names no label. This must be {_SHAPE}.")
             if name in descriptions:
                 raise DataError(f"{place}: the label {quoted(name)} is listed twice.")

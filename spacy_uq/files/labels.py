@@ -60,7 +60,9 @@ def trim(rows: Sequence[Row]) -> None:
             row.entities = [e._replace(label=tidy(e.label, row)) for e in row.entities]
     for label, place in list(trimmed.items())[:10]:
         written, read = quoted(label), quoted(label.strip())
-        log.warning(f"{place}: the label {written} is read as {read}, with no spacing.")
+        log.warning(
+            f"{place}: the label {written} is read as {read}, without the spaces at its ends."
+        )
 
 
 def spelt_plainly(label: str) -> str:
@@ -97,4 +99,7 @@ def oddities(
                 if spelt_plainly(labels[0]).lstrip("-").isdecimal()
                 else "differ only in case or spacing"
             )
-            yield f"The labels {listed} {how}. They are kept apart."
+            yield (
+                f"The labels {listed} {how}. They are kept apart. If they mean the same, spell "
+                "them alike."
+            )

@@ -13,6 +13,7 @@ MAX_ROW = 16_000_000  # In characters, with the row's annotation and other colum
 MAX_DEPTH = 100  # The levels of nested JSON.
 MAX_COLUMNS = 16_384  # This is Excel's limit.
 MAX_LABELS = 2_000
+MAX_LABEL_NAME = 200  # In characters.
 # These limit what must be held in memory: labelled data, archives, Excel files and DocBins.
 MAX_LOADED_BYTES = 256 * 2**20
 MAX_LOADED_ROWS = 1_000_000

@@ -31,12 +31,13 @@ class Reader:
             raise ValueError(f"format must be one of {FORMAT_NAMES}.")
         self.location = location
         self.context = ReadContext(options, self._surest, annotation, known_labels, is_weak=is_weak)
-        self._name = options.get("format") or ("csv" if options.get("delimiter") else None)
+        self._name = options.get("format") or ("csv" if options.get("delimiter") else "")
+        self._named = BY_NAME.get(self._name)  # The format that the user chose, if any.
 
     def __iter__(self) -> Iterator[Row]:
         """Yield the rows. This takes constant memory if annotation is ignored."""
         with opened(self.location, bounded=self.context.annotated) as given:
-            rows = self._within_limits(self._rows(given, BY_NAME.get(self._name or "")))
+            rows = self._within_limits(self._rows(given, self._named))
             yield from (
                 votes.agreed(list(rows), self.context.skipped) if self.context.annotated else rows
             )
@@ -44,11 +45,10 @@ class Reader:
 
     def records(self, *, bounded: bool) -> Iterator[Record]:
         """Yield a table's or JSON file's records, for a caller that interprets the columns."""
-        named = BY_NAME.get(self._name or "")
-        if named and not named.is_container:
+        if self._named and not self._named.is_container:
             raise ValueError(f"A table of scores cannot have the format {self._name}.")
         with opened(self.location, bounded=bounded) as given:
-            yield from self._records(given, named)
+            yield from self._records(given, self._named)
         self.context.skipped.report()
 
     def tables(self) -> Iterator[Records]:
@@ -58,7 +58,7 @@ class Reader:
         """
         self.context.whole_rows = True
         with opened(self.location, bounded=False) as given:
-            yield from self._tables(given, BY_NAME.get(self._name or ""))
+            yield from self._tables(given, self._named)
         self.context.skipped.report()
 
     def _tables(self, given: Input, named: Format | None) -> Iterator[Records]:

@@ -38,7 +38,6 @@ class Record(NamedTuple):
 class Origin(NamedTuple):
     """How a row's columns were chosen, so that `labelled/sense.py` can doubt a guess."""
 
-    text_column: str
     label_column: str
     text_is_guessed: bool  # The column was chosen by its contents, and not by its name.
     labels_are_guessed: bool  # The column is neither called `label` nor named by the user.

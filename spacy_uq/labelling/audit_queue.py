@@ -27,7 +27,7 @@ def _served(row: Row, number: int, result: dict[str, Any], calibration: str) -> 
     if earlier and calibration not in (earlier.calibrations or [calibration]):
         raise DataError(
             f"{row.place}: this row comes from another calibration ({earlier.calibrations[0]}), "
-            f"and the model's is {calibration}. Name the model that wrote it."
+            f"and the model's is {calibration}. Use the model that wrote the file."
         )
     names, place = result["calibration"].split("+"), earlier and earlier.number
     return Served(bool(result["abstain"]), result["audit"], names, place or number)

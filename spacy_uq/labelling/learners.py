@@ -29,7 +29,7 @@ from .choosing import CHARACTERS_READ
 
 @dataclass(frozen=True)
 class SourceLearner:
-    """Any source. Its doubt and its features come from its own scores."""
+    """A learner for any source, which takes its doubt and features from the source's scores."""
 
     nlp: Language
     source: Source
@@ -59,7 +59,7 @@ class SourceLearner:
 
 @dataclass(frozen=True)
 class _FewShotLearner(SourceLearner):
-    """Its random rows train it and also score it, so its doubt must not depend on them."""
+    """The few-shot classifier. Random rows score it, so they must not influence its picks."""
 
     source: UQTextCategorizer
 
@@ -71,10 +71,10 @@ class _FewShotLearner(SourceLearner):
 
 @dataclass(frozen=True)
 class _FewShotTaggerLearner(SourceLearner):
-    """Two texts are similar if the tokens that it doubts in them are."""
+    """The few-shot tagger. It compares two texts by the tokens that it is unsure of."""
 
     source: SequencePipe
-    # The encoder is slow, and its states are not kept on disk: they would give the names away.
+    # The encoder is slow. Its output is not cached on disk, since that would reveal names.
     characters_read = 200_000
 
     def doubt_and_features(self, texts: Sequence[str]) -> tuple[NDArray, NDArray]:

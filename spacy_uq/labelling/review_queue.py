@@ -29,7 +29,7 @@ def _one_source(
     fitting = annotated_for(sources, file, label_map) or sources
     source = min(reversed(fitting), key=lambda source: KINDS[source.task].pooled)
     if len(sources) > 1:
-        log.info(f"Reviewing for {source.filed_under} (see --component).")
+        log.info(f"Reviewing for {source.filed_under}. To choose another, pass --component.")
     return source
 
 
@@ -73,21 +73,30 @@ def review_queue(
     if audits is None:
         audits = not is_picking and has_audits(file.rows)
     if not (audits or labelled) and random is None and _is_sifted_output(file.rows):
-        log.info("All rows are picks: this part of `predict`'s output is no sample (see --random).")
+        log.info(
+            "No rows are drawn at random, since this file is only a part of `predict`'s output, "
+            "and so no fair sample. To draw some anyway, pass --random."
+        )
         random = 0
     if not audits:
         # Drop `predict`'s columns. A picked row that kept them would later pass for an audit.
         for row in file.rows:
             row.other = own_columns(row)
     if audits:
-        log.info("Taking the rows that abstain or are marked for audit, in order (see --audits).")
+        log.info(
+            "Taking the rows that abstain or are marked for audit, in order. To choose texts to "
+            "label, pass --no-audits."
+        )
         items = list(audit_queue(nlp, source, file.rows))
     elif labelled:
-        log.info("The rows are labelled, so looking for wrong labels (see --unlabelled).")
+        log.info(
+            "The rows are labelled, so this looks for wrong labels. To choose texts to label, "
+            "pass --unlabelled."
+        )
         match = Match(source, file.dataset(source.task), label_map_of(source, label_map))
         items = wrong_labels(nlp, match, folds, gpu)[:top]
     elif folds is not None:
-        raise ValueError("folds is for labelled rows.")
+        raise ValueError("--folds is for labelled rows. Leave it out, or leave out --unlabelled.")
     else:
         bare = [Row(row.place, row.text, other=row.other) for row in file.rows]
         pickable = None if all(annotation) else [not own for own in annotation]

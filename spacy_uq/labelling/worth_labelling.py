@@ -23,7 +23,7 @@ _USUAL_LEVEL = 0.95
 _SHORTLIST = 5
 
 
-def level_aimed_at(source: Source) -> float:
+def _level_aimed_at(source: Source) -> float:
     """The precision that the source was last asked for, even if that was refused."""
     asked = source.calibration.asked
     level = asked.get("label_precision") or asked.get("precision") or _USUAL_LEVEL
@@ -44,9 +44,12 @@ def shortlists(nlp: Language, source: Source, texts: Sequence[str]) -> list[list
 def _best_random_count(source: Source, history: LabelHistory | None, count: int) -> int:
     if history is None:
         # Such a model cannot tell which draws have labels, so it would get the same ones each time.
-        log.info("All rows are picks: `train` did not make this model (see --random).")
+        log.info(
+            "No rows are drawn at random, since `train` did not make this model and so cannot "
+            "tell which draws are done. To draw some anyway, pass --random."
+        )
         return 0
-    level = level_aimed_at(source)
+    level = _level_aimed_at(source)
     log.info(
         f"Aiming at a precision of {share(level)}. The model has {history.n_random:,} random and "
         f"{history.n_picked:,} picked labels (see --random)."
@@ -100,7 +103,10 @@ def worth_labelling(
     n_random = sum(choice.draw is not None for choice in choices)
     log.info(f"Picked {counted(len(choices) - n_random, 'row')}, and drew {n_random:,} at random.")
     if n_random:
-        log.info("Label from the top, and skip no random row: the promises rest on those.")
+        log.info(
+            "Label from the top of the file, and skip no row whose `drawn` is `random`. The "
+            "promises rest on those rows."
+        )
     chosen = [rows[choice.position] for choice in choices]
     texts = [row.text for row in chosen]
     answers = results(nlp, texts, source.filed_under)

@@ -32,7 +32,10 @@ def wrong_labels(nlp: Language, match: Match, folds: int | None, gpu: int) -> li
     seen = int(source.trained_on([row.text for row in data.rows]).sum())
     mostly_seen = seen > len(data.rows) / 2
     if folds is None and mostly_seen and refits_quickly(nlp, source) and most_folds(data) >= 2:
-        log.info("The model was trained on these rows, so scoring them out of fold (see --folds).")
+        log.info(
+            "The model was trained on these rows, so each is scored out of fold: by a new model "
+            "that was trained without it (see --folds)."
+        )
         folds = min(_USUAL_FOLDS, most_folds(data))
     found: list[Item] = []
     if folds is not None:
@@ -43,8 +46,8 @@ def wrong_labels(nlp: Language, match: Match, folds: int | None, gpu: int) -> li
         if seen:
             log.warning(
                 f"The model was trained on {seen:,} of these {len(data.rows):,} rows, and will "
-                "tend to agree with their labels, right or wrong. Pass --folds 5 for out-of-fold "
-                "scoring, which trains five models."
+                "tend to agree with their labels, right or wrong. Pass --folds 5 to train five "
+                "new models, and judge each row by one that has not seen it."
             )
         found += _disagreements(nlp, match)
     return sorted(found, key=lambda item: -item.score)

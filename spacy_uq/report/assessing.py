@@ -73,12 +73,12 @@ def _reasons_for_doubt(assessment: Assessment, match: Match) -> Iterator[str]:
     if (seen := assessment.figures["trained_on"]) > rows / 20:
         yield (
             f"{name} was trained on {seen:,} of these {rows:,} texts, so the figures flatter it. "
-            "Its promises must hold without them too."
+            "Its promises are checked both with and without those texts."
         )
     if is_calibration_data(assessment):
         yield (
-            f"{name} was calibrated on these very texts, so they are no test of its promises. "
-            "Evaluate it on others."
+            f"{name} was calibrated on these very texts, so they cannot test its promises. "
+            "Evaluate it on other texts."
         )
 
 

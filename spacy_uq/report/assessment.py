@@ -35,12 +35,12 @@ class Assessment:
     evidence: Evidence
     answers: Answers
     calibration: Calibration | None
-    texts: Sequence[str]  # by the positions in `evidence.docs`
-    annotate: Callable[[str], Doc] | None = None  # to show a few of them with their entities
-    unjudged: NDArray | None = None  # the model's labels that the data does not annotate
+    texts: Sequence[str]  # The positions in `evidence.docs` index these.
+    annotate: Callable[[str], Doc] | None = None  # Runs the model, to show a text's entities.
+    unjudged: NDArray | None = None  # Marks the model's labels that the data does not annotate.
     drift: Mapping[str, Any] | None = None
-    curve: Mapping[int, float] | None = None  # accuracy or F1, by the number of texts trained on
-    cascade: Mapping[str, Any] | None = None  # what was sent on, and what that gained
+    curve: Mapping[int, float] | None = None  # Accuracy or F1, by the number of texts trained on.
+    cascade: Mapping[str, Any] | None = None  # What a cascade's strong model read, and the gain.
     # The answers under the saved thresholds, for rows of the file that set those thresholds.
     as_saved: Answers | None = None
 
@@ -97,7 +97,7 @@ class Assessment:
         counted, true = self.rows[row], Counter(evidence.truths.name.tolist())
         predicted, right = (Counter(name[some].tolist()) for some in (counted, counted & hit))
         found = right
-        if isinstance(evidence, SpanEvidence):  # two overlapping predictions may find one entity
+        if isinstance(evidence, SpanEvidence):  # Two overlapping predictions may find one entity.
             found = Counter(evidence.truths.name[evidence.truths.found].tolist())
         shares = self._shares_answered()
         per_label = {

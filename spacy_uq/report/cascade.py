@@ -1,4 +1,4 @@
-"""A cascade's figures, in words and as charts: quality against the share that is sent on."""
+"""A cascade's figures, in words and as charts: quality against the strong model's share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,20 +27,21 @@ def sentences(figures: Mapping[str, Any]) -> list[str]:
     by_f1 = figures["unit"] == "words"
     (_, alone), (_, chained) = figures["curve"][0], figures["curve"][-1]
     lines = [
-        f"{percent(figures['sent'])} of the {figures['unit']} were sent on, which took "
-        f"{'F1' if by_f1 else 'accuracy'} from {percent(alone)} to {percent(chained)}.",
+        f"{percent(figures['sent'])} of the {figures['unit']} were sent on to the strong model, "
+        f"which took {'F1' if by_f1 else 'accuracy'} from {percent(alone)} to {percent(chained)}.",
         f"{speed_in_words(figures)}.",
     ]
     if figures["failed"]:
         lines.append(
-            f"The strong model failed on {figures['failed']:,} {'sentences' if by_f1 else 'texts'}"
-            ", which kept the draft, abstained, and are outside the promises."
+            f"The strong model failed on {figures['failed']:,} "
+            f"{'sentences' if by_f1 else 'texts'}. Those kept the fast model's answer and "
+            "abstained, so no promise covers them."
         )
     if figures["agreement"] is not None:
         lines.append(
-            f"The promise of {share(figures['agreement'])} agreement is not measured here, as "
-            "that would send every text on. To check it, run `predict` on a random sample with the "
-            "cascade and with the strong model, and compare the two."
+            f"The promise of {share(figures['agreement'])} agreement is not measured here, as the "
+            "strong model would have to read every text. To check it, run `predict` on a random "
+            "sample with the cascade and with the strong model, and compare the two."
         )
     return lines
 

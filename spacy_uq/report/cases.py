@@ -26,7 +26,7 @@ class Cases(NamedTuple):
     n_confused: int  # The number of pairs in all.
 
 
-def _excerpt(text: str) -> str:
+def _shortened(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]} …"
 
 
@@ -34,7 +34,7 @@ def _marked(text: str, start: int, end: int) -> Markup:
     first, last = max(start - _CHARACTERS_AROUND, 0), end + _CHARACTERS_AROUND
     before = f"… {text[first:start]}" if first else text[:start]
     after = f"{text[end:last]} …" if last < len(text) else text[end:]
-    return Markup("{}<mark>{}</mark>{}").format(before, _excerpt(text[start:end]), after)
+    return Markup("{}<mark>{}</mark>{}").format(before, _shortened(text[start:end]), after)
 
 
 def _true_labels(assessment: Assessment, row: int) -> list[str]:
@@ -54,7 +54,7 @@ def _true_labels(assessment: Assessment, row: int) -> list[str]:
 def _case(assessment: Assessment, row: int, names: list[str], shaded: bool) -> dict[str, Any]:
     predictions = assessment.evidence.predictions
     text = assessment.text_of(predictions.doc[row])
-    shown, predicted = _excerpt(text), ", ".join(names) or "none"
+    shown, predicted = _shortened(text), ", ".join(names) or "none"
     if isinstance(predictions, PlacedPredictions):
         start, end = int(predictions.start[row]), int(predictions.end[row])
         predicted = f"{text[start:end]} ({predicted})"

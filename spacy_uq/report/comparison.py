@@ -16,9 +16,9 @@ def verdict(figures: Figures) -> str:
     if figures["p_value"] < _SIGNIFICANT:
         said = f"The {'new' if gain > 0 else 'old'} model is better."
     return (
-        f"{said} The new one gains {gain:+.1f} points, and between {low:+.1f} and {high:+.1f} on "
-        f"such text (a 95% interval; p = {figures['p_value']:.2g}, from "
-        f"{figures['texts']:,} texts)."
+        f"{said} The new model's score minus the old one's is {gain:+.1f} points (95% interval "
+        f"{low:+.1f} to {high:+.1f}; p = {figures['p_value']:.2g}, from {figures['texts']:,} "
+        "texts)."
     )
 
 
@@ -33,7 +33,7 @@ def table(figures: Figures) -> list[list[str]]:
         ],
         ["Words a second", *(f"{figures['words_a_second'][x]:,.0f}" for x in sides)],
         [
-            "Texts that it alone gets right",
+            "Texts that only this model gets right",
             *(f"{len(figures[f'only_{x}_right']):,}" for x in sides),
         ],
     ]

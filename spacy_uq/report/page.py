@@ -115,6 +115,11 @@ def report_page(
     return rendered("page.html", sections=sections, may_drift=may_drift, **parts)
 
 
+def policy_hash(source: str) -> str:
+    """The hash by which a Content-Security-Policy allows one inline script or style."""
+    return base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+
+
 def rendered(template_name: str, **values: Any) -> str:
     """Render a template with its style and script inlined. Every value is HTML-escaped."""
     files = resources.files(__package__)
@@ -131,5 +136,5 @@ def rendered(template_name: str, **values: Any) -> str:
         wording=wording,
         style=Markup(style),
         script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=policy_hash(script),
     )

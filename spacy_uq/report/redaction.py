@@ -17,13 +17,19 @@ _SAMPLE_TOKENS, _CONTEXT_TOKENS = 120, 10
 
 class Piece(NamedTuple):
     text: str
-    step: int | None = None  # the slider's first position at which it is hidden
+    step: int | None = None  # The slider's first position at which it is hidden.
     in_mention: bool = False
 
 
 class _View:
+    """The words and the true mentions of the Docs that did not train the model.
+
+    A word is hidden if its margin is at least 0. A mention's `faintest` margin is that of its
+    least hidden word. Each of the slider's `steps` is another margin to hide from.
+    """
+
     def __init__(self, assessment: Assessment, promise: Redaction) -> None:
-        fresh = ~assessment.evidence.docs.trained_on  # as the promise is judged
+        fresh = ~assessment.evidence.docs.trained_on
         evidence, answers = assessment.evidence.of_docs(fresh), assessment.answers.of_docs(fresh)
         assert isinstance(evidence, SpanEvidence) and answers.words is not None
         assert evidence.predictions.words is not None
@@ -31,13 +37,13 @@ class _View:
         self.words, self.margin = evidence.predictions.words, answers.words.margin
         self.mentions = Mentions.of(evidence, promise.labels)
         self.inside, self.faintest = self.mentions.inside, self.mentions.lowest(self.margin)
-        # From hiding half of the mentions to hiding all. 0 is the promised threshold.
+        # The steps run from hiding half of the mentions to hiding all of them.
         ranked = np.sort(self.faintest[np.isfinite(self.faintest)])[: len(self.faintest) // 2 + 1]
         ranks = np.unique(np.geomspace(1, max(len(ranked), 1), _STEPS).astype(int))[: len(ranked)]
         self.steps = np.unique([0.0, *ranked[ranks - 1]])[::-1]
 
     def curve(self) -> list[tuple[int, int, float, float]]:
-        """Mentions hidden, mentions, the share of other words hidden, and of Docs with no leak."""
+        """List, for each step: mentions hidden, all mentions, other words hidden, clean Docs."""
 
         def reaching(values: NDArray) -> NDArray:
             return len(values) - np.searchsorted(np.sort(values), self.steps)
@@ -53,7 +59,7 @@ class _View:
         ]
 
     def _pieces(self, doc: int, first: int, after: int) -> Iterator[Piece]:
-        """Of the tokens from `first` to `after`, as far as they are that Doc's."""
+        """Cut a Doc's tokens from `first` to `after` into words and the text between them."""
         words, text = self.words, self.texts[self.evidence.docs.position[doc]]
         opening, closing = np.searchsorted(words.doc, [doc, doc + 1])
         first, after = max(first, opening), min(after, closing)
@@ -75,7 +81,7 @@ class _View:
         ]
 
     def leaks(self) -> list[dict[str, Any]]:
-        """The furthest from being hidden first."""
+        """List the mentions that are not hidden, starting with the worst miss."""
         found, mentions = [], self.mentions
         for i in np.argsort(self.faintest, kind="stable")[: min(self.n_leaks, _LEAKS)]:
             own = mentions.word[mentions.mention == i]

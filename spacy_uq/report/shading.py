@@ -131,8 +131,9 @@ def legend() -> Markup:
     swatch = Markup('<span style="background:{};color:#14212b;padding:.15em .4em">{}</span> ')
     swatches = (swatch.format(s, name) for (_, s), name in zip(_SHADES, names, strict=True))
     return Markup(
-        '<p style="font-size:.85em;line-height:2">Confidence: {} A dashed border: it abstains. '
-        "A dotted word: nearly an entity, or one in the draft. Hover for the reasons.</p>"
+        '<p style="font-size:.85em;line-height:2">Confidence: {} A dashed border means that the '
+        "model abstains. A dotted word is one that it nearly took for an entity. Hover for the "
+        "reasons.</p>"
     ).format(Markup().join(swatches))
 
 

@@ -12,15 +12,16 @@ from ..core.words import noun
 from ..monitoring.alarms import Monitoring
 from ..monitoring.shares import shares_from_reviews, shares_of_traffic
 from ..monitoring.traffic import Traffic
-from .wording import Figures, percent
+from .wording import Figures, drift_result, percent
 
 BLIND_SPOT = (
-    "Unlabelled text cannot show whether a promise holds: answers can go wrong with no drift, as "
-    "when the right label changes, and drift can be harmless. Only audits show that."
+    "Unlabelled text cannot show whether a promise holds. Answers can go wrong with no drift, "
+    "for example when the right label changes, and drift can be harmless. To test a promise, "
+    "have people check the audits."
 )
 REMEDY = (
-    "To repair it, run `spacy-uq calibrate` on these rows. Until then, have people check its "
-    "answers."
+    "To repair the promise, run `spacy-uq calibrate` on these rows. Until then, have people "
+    "check the model's answers."
 )
 _QUOTED_CHARACTERS = 200
 _SHARES_PRINTED = 10
@@ -34,11 +35,11 @@ def excerpt(text: str) -> str:
 @dataclass
 class Status:
     component: str
-    notes: Sequence[str] = ()  # about the file
+    notes: Sequence[str] = ()  # Warnings about the file.
     monitoring: Monitoring | None = None
     traffic: Traffic | None = None
     traffic_places: Sequence[str] = ()
-    traffic_texts: Sequence[str] = field(default=(), repr=False)  # none if they are secret
+    traffic_texts: Sequence[str] = field(default=(), repr=False)  # Empty for a redactor.
     traffic_waiting: NDArray | None = None  # Marks the texts that reviewers have yet to reach.
 
     def _placed(self, figures: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,7 +98,7 @@ def headline(figures: Figures) -> str:
 
 def _delivered(title: str, promise: Figures) -> str:
     if promise["low"] is None:
-        return f"{title}: not measured, as no reviewed row bears on it."
+        return f"{title}: not measured, as no reviewed row tests it."
     between = f"between {percent(promise['low'])} and {percent(promise['high'])}"
     if promise["measured"] is None:
         delivered = f"anywhere {between} until the frequent texts are reviewed"
@@ -105,12 +106,15 @@ def _delivered(title: str, promise: Figures) -> str:
         delivered = f"{percent(promise['measured'])} delivered ({between})"
     said = f"{title}: {delivered}, {percent(promise['promised'])} promised."
     if promise["floor"] not in (None, promise["promised"]):
-        said += f" That is an average, so the alarm is for less than {percent(promise['floor'])}."
+        said += (
+            " That promise holds on average, so an alarm is raised only below "
+            f"{percent(promise['floor'])}."
+        )
     if promise["broken"]:
         said += (
             f" It was shown to be broken at {promise['broken_place']}. The trouble seems to start "
-            f"at {promise['changed_place']}, and the share since then is "
-            f"{percent(promise['since_change'])}."
+            f"at {promise['changed_place']}, and {percent(promise['since_change'])} has been "
+            "delivered since then."
         )
     return said
 
@@ -132,8 +136,8 @@ def counts(figures: Figures) -> str:
 def shares_heading(figures: Figures) -> str:
     if (count := figures["shares_of"]) is None:
         return (
-            "Each label's share of the traffic, with a 95% interval, from the reviewed rows alone. "
-            "The whole of `predict`'s output would give narrower ones."
+            "Each label's share of the traffic, with a 95% interval, from the reviewed rows "
+            "alone. For narrower intervals, give `monitor` the whole of `predict`'s output."
         )
     texts = f"these {count:,} texts"
     if count < figures["traffic"]["texts"]:
@@ -154,22 +158,17 @@ def share_lines(figures: Figures) -> Iterator[str]:
 def traffic_lines(traffic: Figures) -> Iterator[str]:
     if traffic["answered"] is not None:
         yield (
-            f"It answers {percent(traffic['answered'])} of the {traffic['unit']}, against "
+            f"The model answers {percent(traffic['answered'])} of the {traffic['unit']}, against "
             f"{percent(traffic['answered_expected'])} at calibration. "
             f"{percent(traffic['to_review'])} of these {traffic['texts']:,} texts go to a person."
         )
     if (test := traffic["drift"]) is None:
-        yield "Drift was not tested: that takes 20 texts."
-    elif test["drifted"]:
-        yield (
-            f"Drift: these texts are unlike the calibration data (p = {test['p_value']:.1g}, most "
-            f"of all in {test['signal']})."
-        )
+        yield "Drift was not tested. The test needs 20 texts."
     else:
-        yield f"No drift from the calibration data was found (p = {test['p_value']:.2f})."
+        yield drift_result(test)
     yield (
-        f"{percent(traffic['strange'])} of the texts are strange, where "
-        f"{percent(traffic['strange_expected'], 0)} would be usual."
+        f"{percent(traffic['strange'])} of the texts are strange (unlike the calibration texts), "
+        f"where {percent(traffic['strange_expected'], 0)} would be usual."
         + (" The strangest:" if traffic["strangest"] else "")
     )
 

@@ -19,10 +19,10 @@ _ANSWER_HEADINGS = ["Answered", "Right when answered"]
 _LABELS_LISTED = 6  # With more labels than this, only those whose promise is broken are listed.
 _VERDICTS = {
     "kept": "Kept.",
-    "within noise": "Within noise: it falls short, but by no more than chance can explain.",
-    "broken": "Broken: it falls short by more than chance can explain. Calibrate again, on more "
-    "texts like these, drawn at random. Reviewers' corrections are no such sample: to use those, "
-    "calibrate with --audit and have the marked answers checked too.",
+    "within noise": "Within noise: it is below the promise, but chance can explain that.",
+    "broken": "Broken: it falls short of the promise by more than chance can explain. Calibrate "
+    "again, on a random sample of texts like these. Reviewers' corrections are not a random "
+    "sample. To use them, calibrate with --audit, and have people check the audits too.",
 }
 
 
@@ -66,7 +66,10 @@ def headline(figures: Figures) -> str:
     if promise["answered"] is None:
         return f"The model is right on {percent(figures['accuracy'], 0)} of {what}."
     if promise["measured"] is None:
-        return f"The model answers none of {what}: none is sure enough, with a promised label."
+        return (
+            f"The model answers none of {what}: no answer both has a promised label and is "
+            "confident enough."
+        )
     answered, measured = percent(promise["answered"]), percent(promise["measured"], 0)
     return f"The model answers {answered} of {what} at {measured} precision."
 
@@ -74,16 +77,24 @@ def headline(figures: Figures) -> str:
 def remarks(figures: Figures) -> list[str]:
     found = []
     if "redact" in figures["promises"]:
-        found.append("Precision, recall and F1 are of its entities, and not of what it hides.")
+        found.append(
+            "Precision, recall and F1 measure the entities that the model finds, and not what it "
+            "hides."
+        )
     if promise := figures["promises"].get("precision"):
         found.append(
             f"It was calibrated to a precision of {_level(promise['promised'])} or more, and "
             "abstains on the rest, for a person to look at."
         )
         if isinstance(promise["promised"], Mapping):
-            found.append("Any other label has no promise, and its `abstain` is None, not True.")
+            found.append(
+                "Other labels have no promise, so their `abstain` is None. Check those answers too."
+            )
     elif "label_precision" in figures["promises"]:
-        found.append("Single labels are promised, and not whole sets: `abstain` is never False.")
+        found.append(
+            "The promise covers each label that the model gives, and not a text's whole set of "
+            "labels, so `abstain` is never False."
+        )
     elif figures["calibrated"]:
         found.append("No precision is promised, so check its answers: `abstain` is never False.")
     else:
@@ -92,25 +103,35 @@ def remarks(figures: Figures) -> list[str]:
         found.append(f"It finds {percent(figures['recall'], 0)} of the true entities.")
     if figures["texts"] and figures["predictions"] < 200:
         found.append(
-            f"Only {figures['predictions']} {figures['unit']} were judged: read with care."
+            f"Only {figures['predictions']} {figures['unit']} were judged, so these figures are "
+            "rough."
         )
     if labels := figures["unjudged_labels"]:
-        found.append(f"Not judged, as the data has none: {', '.join(labels)}.")
+        found.append(
+            f"Not judged, as the data has no example of these labels: {', '.join(labels)}."
+        )
     return found
 
 
-def drift(figures: Figures) -> str:
-    if (test := figures["drift"]) is None:
-        return (
-            "Drift was not tested: that takes a calibrated model, and 20 texts that are new to it."
-        )
+def drift_result(test: Figures) -> str:
     if test["drifted"]:
         return (
             f"Drift: these texts are unlike the calibration data (p = {test['p_value']:.1g}, most "
-            f"of all in {test['signal']}), so the promises may not hold. Calibrate on a random "
-            "sample of today's texts, and not on reviewers' corrections alone."
+            f"of all in {test['signal']})."
         )
     return f"No drift from the calibration data was found (p = {test['p_value']:.2f})."
+
+
+def drift(test: Figures | None) -> str:
+    """Describe a test of drift, and say what to do if there is drift."""
+    if test is None:
+        return "Drift was not tested. The test needs a calibrated model and 20 new texts."
+    if not test["drifted"]:
+        return drift_result(test)
+    return (
+        f"{drift_result(test)} The promises may not hold. Calibrate again on a random sample of "
+        "today's texts, and not on reviewers' corrections alone."
+    )
 
 
 def measures(figures: Figures) -> list[tuple[str, str]]:
@@ -132,7 +153,7 @@ def measures(figures: Figures) -> list[tuple[str, str]]:
 
 def _measured(promise: Figures) -> str:
     low, high = percent(promise["low"]), percent(promise["high"])
-    return f"{percent(promise['measured'])}, so between {low} and {high} on such text"
+    return f"{percent(promise['measured'])}, so between {low} and {high} on texts like these"
 
 
 def _verdict(name: str, promise: Figures) -> str:

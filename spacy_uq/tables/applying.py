@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from spacy.util import minibatch
 
-from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
 from ..files.progress import progress
 from ..files.reader import Reading
 from .calibration import ScoreCalibration
@@ -30,7 +30,6 @@ def applied_to_file(
     location: str | Path,
     reading: Reading,
     wanted: NamedColumns,
-    drift_alpha: float,
     on_drift: Callable[[dict[str, Any]], None],
 ) -> Iterator[dict[str, Any]]:
     """Yield a result for each row. At the end, call `on_drift` if the scores have drifted."""
@@ -55,5 +54,5 @@ def applied_to_file(
             yield {key: result[key] for key in keys} | {"input": record.fields}
     if sum(len(profile["label"]) for profile in profiles) >= MIN_TEXTS:
         profile = {name: np.concatenate([p[name] for p in profiles]) for name in profiles[0]}
-        if (drift := fitted.calibration.drift.test(profile, drift_alpha))["drifted"]:
+        if (drift := fitted.calibration.drift.test(profile, DRIFT_ALPHA))["drifted"]:
             on_drift(drift)

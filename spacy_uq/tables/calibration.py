@@ -9,7 +9,7 @@ import numpy as np
 import srsly
 
 from ..core.calibration.calibrators import ScoreCurve
-from ..core.calibration.drift import MIN_TEXTS
+from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
 from ..core.calibration.fitted import Calibration
 from ..core.calibration.request import Request
 from ..core.calibration.summary import Summary
@@ -54,7 +54,7 @@ class ScoreCalibration:
         return self.records(self.predictions(table)) if len(table.scores) else []
 
     def check_drift(
-        self, scores: Any, labels: Iterable[Any] | None = None, *, alpha: float = 0.01
+        self, scores: Any, labels: Iterable[Any] | None = None, *, alpha: float = DRIFT_ALPHA
     ) -> dict[str, Any]:
         """Test new rows' scores and predicted labels for drift, like `spacy_uq.check_drift`."""
         table = self._table(scores, labels)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..files.read.columns import LABEL_NAMES, TEXT_NAMES, is_blank, plain_name
+from ..files.read.columns import LABEL_NAMES, TEXT_NAMES, column_named, is_blank, plain_name
 from ..files.rows import DataError, Record, quoted
 
 _TRUE_NAMES = (
@@ -51,7 +51,9 @@ class Need(NamedTuple):
 
 
 class Unclear(DataError):
-    def __init__(self, message: str, needs: Sequence[Need] = ()) -> None:
+    """Some columns could not be found, and `needs` says which options would name them."""
+
+    def __init__(self, message: str, needs: Sequence[Need]) -> None:
         super().__init__(message)
         self.needs = needs
 
@@ -110,6 +112,8 @@ def _closest(names: Sequence[str], beside: Sequence[str]) -> list[str]:
 
 
 class ScoreColumns:
+    """What a sample of a table's rows shows about its columns."""
+
     def __init__(self, records: Sequence[Record]) -> None:
         self.place = records[0].place
         sample = records[:: len(records) // _SAMPLED_ROWS + 1]
@@ -131,12 +135,8 @@ class ScoreColumns:
         return found
 
     def _position(self, name: str) -> int:
-        if name in self.names:
-            return self.names.index(name)
-        if alike := self._called([plain_name(name)]):
-            return self.names.index(alike[0])
-        if name.isdecimal() and 1 <= int(name) <= len(self.names):
-            return int(name) - 1
+        if (found := column_named(name, self.names)) is not None:
+            return self.names.index(found)
         raise DataError(f"{self.place}: no column is named {name!r}. {self._listed()}")
 
     def _called(self, names: Collection[str]) -> list[str]:
@@ -300,9 +300,7 @@ class ScoreColumns:
                 found[name] = label_of.get(spelt[middle], name[middle])
         return found
 
-    def without_bystanders(
-        self, columns: dict[str, str], labels: Collection[str]
-    ) -> dict[str, str]:
+    def only_scores(self, columns: dict[str, str], labels: Collection[str]) -> dict[str, str]:
         """Drop the columns that are not scores.
 
         A column that no true label names may be a rare label's, or may be an id or a price. The

@@ -102,7 +102,10 @@ def read_labelled(
     given = columns.given(listed(reading.get("label_column")))
     true, *more = given or [_true_column(columns, wanted, layout)]
     if more:
-        raise ValueError("A table of scores has one column of true labels: join several by |.")
+        raise ValueError(
+            "A table of scores has one column of true labels. Put several labels in one cell, as "
+            "a|b."
+        )
     text = columns.given(listed(reading.get("text_column"))) or columns.text([true, *taken])
     rows = [_row(record, true, text) for record in records]
     resolve_numbers(rows, ())

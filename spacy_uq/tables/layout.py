@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.saving import saved_as
+from ..files.labelled.customers import NO_COLUMN
 from ..files.read.annotation import as_text
 from ..files.read.columns import is_blank, plain_name
 from ..files.reader import listed
@@ -17,7 +18,6 @@ from ..files.rows import DataError, Record, counted, log, quoted
 from .columns import ScoreColumns, Unclear, as_label, as_score, words_of
 from .table import ScoreTable
 
-NO_COLUMN = "none"
 _FEWEST_ROWS = 5  # It takes this many rows to show a contradiction.
 
 
@@ -141,7 +141,7 @@ def find_layout(
     # Naming the answer asks for its one score, if there is such a column.
     wants_one = scores or (answer and any(map(columns.is_lone_score, numeric)))
     if not wants_one and (named := columns.by_label(labels, numeric)):
-        named = columns.without_bystanders(named, labels)
+        named = columns.only_scores(named, labels)
         return ScoreLayout(list(named), list(named.values()))
     needs: list[Any] = []
     try:
@@ -230,8 +230,8 @@ def check_against_answers(
     best = table.labels[table.scores[row].argmax()]
     message = (
         f"{records[row].place}: {name!r} is {quoted(label)}, but the scores in "
-        f"{quoted(list(layout.columns), 200)} are highest for {quoted(best)}. They contradict it "
-        f"in {len(differing[name]):,} of {counted(len(found[name]), 'row')}."
+        f"{quoted(list(layout.columns), 200)} are highest for {quoted(best)}. The scores "
+        f"contradict it in {len(differing[name]):,} of {counted(len(found[name]), 'row')}."
     )
     if _mostly_differ(found[name]):
         raise DataError(

@@ -76,7 +76,10 @@ class TableForm:
         table.check()
         exclusive = all(len(labels) == 1 for labels in gold)
         if table.has_one_score:
-            table.refuse(np.array(list(map(len, gold))) != 1, "one answer needs one true label")
+            table.refuse(
+                np.array(list(map(len, gold))) != 1,
+                "a row with one score needs exactly one true label",
+            )
             return cls(None, exclusive)
         if exclusive and len(table.labels) < 2:
             raise ValueError(f"There is only the label {table.labels[0]!r}: give each a column.")
@@ -119,8 +122,8 @@ def _warn_of_twins(labels: set[str]) -> None:
         plain = unicodedata.normalize("NFKC", label).casefold().strip(" .\"'")
         if first.setdefault(plain, label) != label:
             warnings.warn(
-                f"{first[plain]!r} and {label!r} count as different labels, so that one is a wrong "
-                "answer for the other. Spell them alike, or pass label_map (--label-map).",
+                f"{first[plain]!r} and {label!r} count as different labels, so answering one for "
+                "the other is a mistake. Spell them alike, or pass label_map (--label-map).",
                 stacklevel=2,
             )
             return

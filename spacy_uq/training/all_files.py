@@ -23,11 +23,13 @@ from .random_rows import MOST_AUC, separability
 
 MOST_CHARACTERS = 3_000_000  # Of unlabelled text, and again of weak rows: minutes on a CPU.
 _NOT_AT_RANDOM = (
-    "{rows} (first: {first}) were not drawn at random from the unlabelled texts: a classifier "
-    "tells the two apart with an AUC of {auc:.2f}, where 0.5 is chance. A promise made on those "
-    "rows would not hold for such texts, so they only train the model."
+    "{rows} (first: {first}) were not drawn at random from the unlabelled texts. The two sets "
+    "are easy to tell apart (AUC {auc:.2f}, where 0.5 means alike). A promise made on those rows "
+    "would not hold for the unlabelled texts, so the rows only train the model."
 )
-_CURE = "To get a promise, run `{command}`, label that file, and train again with it added."
+_HOW_TO_SAMPLE = (
+    "To get a promise, run `{command}`, label that file, and train again with it added."
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class TrainingFiles:
 def read_all_files(
     files: TrainingFiles, reading: Reading, task: Task | None, *, model: str | Path, seed: int
 ) -> TrainingData:
-    """`model` is where the model will be saved, for the commands that a warning suggests."""
+    """Read all of `train`'s files. `model` is the output folder, which a warning may name."""
     descriptions = {}
     if files.labels is not None:
         descriptions = read_label_list(files.labels, reading.get("encoding"))
@@ -59,7 +61,7 @@ def read_all_files(
     task = data.task if data else task
 
     known = [*descriptions, *(data.whole.labels if data else ())]
-    # Beside entities or tags, a row's class is no label of the model's, however alike they look.
+    # Only a classifier's rows can show how to split the cells of weak labels.
     true_rows = data.whole.rows if data and data.task.startswith("textcat") else []
     weak: list[Row] = []
     for name in files.weak:
@@ -69,7 +71,9 @@ def read_all_files(
         part.rows = _spelt_alike(part.rows, task, earlier.union(known))
         weak += part.dataset(task).rows
     if task is None:
-        log.info("With only names to go by, the task is textcat. For entities, pass --task ner.")
+        log.info(
+            "Only label names were given, so the task is textcat. For entities, pass --task ner."
+        )
     if data is None:
         name = ", ".join(map(str, files.weak)) or str(files.labels)
         data = TrainingData.only_to_train_on(Dataset(name, task or "textcat", [], []))
@@ -99,7 +103,9 @@ def _with_listed_labels(
         problem = f"{data.whole.name}: {file} does not list the labels {quoted(unlisted, 200)}."
         if len(unlisted) == len(found):
             listed = quoted(list(descriptions), 200)
-            raise DataError(f"{problem} It lists {listed}. Write the labels alike in both.")
+            raise DataError(
+                f"{problem} It lists {listed}. Spell the labels the same way in both files."
+            )
         log.warning(f"{problem} They are kept as labels of their own.")
     return replace(data.with_labels(descriptions), descriptions=descriptions)
 
@@ -163,7 +169,10 @@ def _with_weak_rows(data: TrainingData, weak: Sequence[Row], seed: int) -> Train
         if data.descriptions:
             log.warning(f"{what} are not in the list of labels, and count as no label.")
         else:
-            log.warning(f"{what} are on no other row. They become labels (see --labels).")
+            log.warning(
+                f"{what} are on no other row, so the model learns them as new labels. To ignore "
+                "them, list the real labels with --labels."
+            )
     if not data.descriptions:
         data = data.with_labels(new)
     # A row may say no to a label that the model lacks, which teaches it nothing.
@@ -174,9 +183,10 @@ def _with_weak_rows(data: TrainingData, weak: Sequence[Row], seed: int) -> Train
 
 
 def _without_copies(data: TrainingData) -> TrainingData:
-    """Drop the weak and unlabelled rows that repeat a labelled text, and repeats among the latter.
+    """Drop weak and unlabelled rows that repeat a labelled text, and repeated unlabelled rows.
 
-    A text that is left out must be gone altogether, and a person's label beats a model's.
+    When a labelled text is left out to score the model, no copy of it may remain. And a person's
+    label beats a model's.
     """
     if not (data.weak or data.unlabelled):
         return data
@@ -185,7 +195,9 @@ def _without_copies(data: TrainingData) -> TrainingData:
     of_labelled, of_weak = {next(groups) for _ in labelled}, [next(groups) for _ in data.weak]
     weak = [row for row, group in zip(data.weak, of_weak, strict=True) if group not in of_labelled]
     if overruled := len(data.weak) - len(weak):
-        log.info(f"Left out {counted(overruled, 'weak label')} of texts that have a true one.")
+        log.info(
+            f"Left out {counted(overruled, 'weak label')} of texts that also have a true label."
+        )
     taken = of_labelled.union(of_weak)
     different: dict[int, Row] = {}
     for row, group in zip(data.unlabelled, groups, strict=True):
@@ -221,8 +233,8 @@ def _without_promises_unless_random(
                 train_only=data.sampled.subset([*data.train_only.rows, *own]),
                 skipped=() if is_from_review else data.skipped,
             )
-            if not files.unlabelled:  # The cure draws from the whole file, with its labelled rows.
+            if not files.unlabelled:  # `review` will draw from the whole file, labelled or not.
                 traffic = random.Random(0).sample([*traffic, *own], len(traffic) + len(own))
     if warnings and not data.sampled.rows:
-        warnings[-1] += " " + _CURE.format(command=_review_command(files, model))
+        warnings[-1] += " " + _HOW_TO_SAMPLE.format(command=_review_command(files, model))
     return replace(data, warnings=[*data.warnings, *warnings])

@@ -26,9 +26,9 @@ def require_enough(data: Dataset) -> None:
 
 
 def require_something_of_each_label(data: TrainingData) -> None:
-    """The check for data that needs no true label: names or weak labels must make up for them."""
+    """Check that each label has an example, a weak label, a description or a readable name."""
     whole = data.whole
-    if not data.task.startswith("textcat"):  # It finds nothing until it has seen some examples.
+    if not data.task.startswith("textcat"):  # Names alone teach it no entities or tags.
         _warn_of_conflicts(whole)
         return
     if data.task == "textcat" and len(whole.labels) < 2:
@@ -57,9 +57,9 @@ def _warn_of_labels_never_false(data: Dataset) -> None:
             unrefuted.difference_update(row.denied)
     if unrefuted:
         log.warning(
-            f"No row says no to {quoted(sorted(unrefuted), 200)}, so the model will give those to "
-            "every text, and its figures cannot show that. Label some texts that lack them or, if "
-            "a text has just one label, pass --task textcat."
+            f"No row says no to {quoted(sorted(unrefuted), 200)}, so the model will give those "
+            "labels to every text, and its figures will not show that fault. Label some texts "
+            "that lack them. If each text has just one label, pass --task textcat."
         )
 
 
@@ -80,5 +80,6 @@ def _warn_of_conflicts(data: Dataset) -> None:
     if conflicts:
         places = " and ".join(row.place for row in conflicts[0][:3])
         log.warning(
-            f"Found {counted(len(conflicts), 'text')} repeated with other labels (first: {places})."
+            f"Found {counted(len(conflicts), 'text')} repeated with other labels (first: "
+            f"{places}). Check whether those labels are right."
         )

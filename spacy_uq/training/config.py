@@ -40,6 +40,10 @@ class ModelOptions:
     seed: int = 0
     gpu: int = -1
 
+    def __post_init__(self) -> None:
+        if self.steps is not None and self.steps < 1:
+            raise ValueError(f"steps must be at least 1: got {self.steps}.")
+
     @property
     def wants_network(self) -> bool:
         """Whether the user gave a setting that belongs to a network trained by steps."""
@@ -80,6 +84,13 @@ def component_in(config: Config, task: Task) -> str:
     return names[0]
 
 
+def sole_architecture(config: Config, task: Task) -> str | None:
+    """The architecture of the task's component, or None if the config has other components too."""
+    if len(config["nlp"]["pipeline"]) != 1:
+        return None
+    return config["components"][component_in(config, task)].get("model", {}).get("@architectures")
+
+
 def _adapt(config: Config, task: Task) -> None:
     """Swap the sibling task's component for this task's. The two take the same architectures."""
     ours, sibling = FACTORIES[task], FACTORIES[SIBLINGS.get(task, task)]
@@ -105,12 +116,17 @@ def load_config_for(task: Task, name: str | Path, options: ModelOptions) -> Conf
     _adapt(config, task)
     settings = config["components"][component_in(config, task)]
     if mode and not task.startswith("textcat"):
-        raise ValueError(f"mode is a setting of classifiers, and the task is {task}.")
+        raise ValueError(
+            f"--mode is a setting of classifiers, and the task is {task}. Leave it out."
+        )
     pretrained = "transformer" in config["paths"]
     if encoder and not pretrained:
         raise ValueError(f"The config {name} takes no Hugging Face encoder.")
     if vectors and pretrained:
-        raise ValueError("A Hugging Face encoder reads no static vectors: give one or the other.")
+        raise ValueError(
+            "A Hugging Face encoder reads no static vectors. Give --encoder or --vectors, but "
+            "not both."
+        )
     changes: list[tuple[dict, str, Any]] = [
         (settings, "mode", mode),
         (config["nlp"], "lang", options.lang),
@@ -145,8 +161,6 @@ def fit_length(config: Config, data: Dataset, steps: int | None) -> None:
         wanted = math.ceil(items / size * (_FINE_TUNING_EPOCHS if scheduled else _EPOCHS))
         fewest = _FEWEST_STEPS // 3 if scheduled else _FEWEST_STEPS
         steps = min(max(wanted, fewest), training.get("max_steps") or wanted + fewest)
-    if steps < 1:
-        raise ValueError(f"steps must be at least 1: got {steps}.")
     # End on an evaluation, since steps after the last one could never be kept.
     count = math.ceil(steps / training.get("eval_frequency", 200))
     every = math.ceil(steps / (count if scheduled else max(count, _EVALUATIONS)))

@@ -34,10 +34,14 @@ def fold_models(
 ) -> Iterator[tuple[Trained, Dataset]]:
     """Yield each fold of `data`, with a model like `source` that was trained on the other folds."""
     if not isinstance(source, TrainableSource):
-        raise ValueError(f"Folds train the model anew, which {source.name} cannot do.")
+        raise ValueError(
+            f"--folds trains the model anew, which spacy-uq cannot do for {source.name}. Leave "
+            "out --folds."
+        )
     if not 2 <= folds <= (most := most_folds(data)):
         raise ValueError(
-            f"folds must be 2 or more, with {_TEXTS_A_FOLD} texts each: at most {most} here."
+            f"--folds must be 2 or more, and each fold needs {_TEXTS_A_FOLD} texts: at most "
+            f"{most} here."
         )
     recipe = recipe_for(nlp.config.copy(), source.task, ModelOptions(gpu=gpu))
     recipe.reuse_encoder_of(source)

@@ -136,11 +136,14 @@ def read_training_files(
     task: Task | None,
     listed: Collection[str] = (),
 ) -> TrainingData:
-    """`listed` holds labels that are known beforehand. Rows with no label become `unlabelled`."""
+    """Read the labelled files, and divide their rows into a random sample and the rest.
+
+    `listed` holds labels that are known beforehand. Rows with no label become `unlabelled`.
+    """
     if not files:
         raise ValueError(
-            "Training needs a labelled file, beside any that are train-only, or else --labels or "
-            "--weak."
+            "Training needs a labelled file, or else --labels or --weak. A --train-only file "
+            "alone is not enough."
         )
     # A file that is named both ways is train-only, as after `train *.csv --train-only picks.csv`.
     marked = {Path(name).resolve() for name in train_only}
@@ -177,7 +180,8 @@ def read_training_files(
     if picks:
         log.info(
             f"{counted(len(picks), 'row')} were picked by `review` or are train-only (first: "
-            f"{picks[0].place}). They train the model, but neither calibrate nor score it."
+            f"{picks[0].place}). They train the model. They are not a random sample, so they "
+            "neither calibrate nor score it."
         )
     picks += gaps.stranded
     kept_apart.update(map(id, gaps.stranded))
@@ -185,8 +189,9 @@ def read_training_files(
     picks += (hard := [row for row in rest if row.place in reviewed])
     if hard:
         log.info(
-            f"Hard cases are too common among reviewed rows, so {len(hard):,} of those only train "
-            f"the model (first: {hard[0].place}). Any others are a random sample of the traffic."
+            f"Reviewed rows hold more hard cases than the traffic does, so {len(hard):,} of them "
+            f"only train the model (first: {hard[0].place}). The other reviewed rows are a random "
+            "sample of the traffic."
         )
     sampled, others = _one_population([row for row in rest if row.place not in reviewed])
     return TrainingData(
@@ -214,8 +219,9 @@ def _one_population(rows: list[Row]) -> tuple[list[Row], list[Row]]:
         return rows, []
     others = [row for row in rows if not has_audits([row])]
     log.info(
-        f"The promises are for the traffic, of which {counted(len(traffic), 'text')} are a random "
-        f"sample. The other {len(others):,} only train the model (first: {others[0].place})."
+        "The promises are for the traffic that `predict` saw, and rest on a random sample of "
+        f"{counted(len(traffic), 'text')} from it. The other {len(others):,} only train the model "
+        f"(first: {others[0].place})."
     )
     return traffic, others
 

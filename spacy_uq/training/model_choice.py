@@ -84,8 +84,8 @@ def why_no_trial(data: TrainingData, rival: Recipe) -> str:
     has_extras = data.unlabelled or data.needs_no_true_label
     if has_extras and distinct_texts(data.sampled) < _ROWS_FOR_A_TRIAL:
         return (
-            f"Fewer than {_ROWS_FOR_A_TRIAL} random rows cannot show that it is not needed. For "
-            "speed, pass --encoder none."
+            f"Fewer than {_ROWS_FOR_A_TRIAL} random rows are too few to test whether a model "
+            "without it would do. For speed, pass --encoder none."
         )
     return ""
 
@@ -111,7 +111,7 @@ def better_model(scratch: Trained, rival: Recipe, holdout: Holdout) -> tuple[Tra
         choice = "Chose the model trained from scratch, which is about as good and faster."
         return scratch, f"{choice} {figures}"
     if gain <= _WORTHWHILE_GAIN:
-        figures += " So few texts cannot show that it is not needed."
+        figures += " These texts are too few to show that the encoder is not needed."
     trial.finish()
     why = f"Chose the pretrained encoder. {figures} For speed, pass --encoder none."
     return trial.trained, why

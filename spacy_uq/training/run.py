@@ -35,26 +35,28 @@ from .split import by_sentence, distinct_texts
 _USUAL_PROMISES: Mapping[str, Level] = {"precision": 0.95, "coverage": 0.95}
 _USUAL_NOVELTY = 0.95
 _SPLIT_ARTICLES = (
-    "There are too few Docs to divide, so their sentences were divided. The figures are for more "
-    "sentences of these Docs, and new Docs may do worse."
+    "There are too few Docs to hold whole ones out, so their sentences were divided between "
+    "training and testing. The figures are therefore for sentences of Docs that the model has "
+    "partly seen. New Docs may do worse."
 )
 _NO_NEW_DOCS = (
-    "Refused: a promise of {names} takes {least} Docs that the model has seen no part of. With "
-    "about {enough} Docs or more, ask for it by name, and they are held out. If these sentences "
-    "have nothing to do with each other, remove the lines that open each Doc."
+    "Refused: a promise of {names} takes {least} Docs that the model has seen no part of. If you "
+    "have about {enough} Docs or more, pass the promise's option, and enough Docs will be held "
+    "out for it. If the sentences are unrelated, remove the lines that open each Doc, such as "
+    "-DOCSTART-."
 )
 _ALL_FOR_THE_PROMISE = (
     "The promise took most of these Docs, so few trained the model and none were left to score "
-    "it. Run `evaluate` on others. More Docs would make it much better."
+    "it. Run `evaluate` on other Docs. More Docs would make the model much better."
 )
 _NOTHING_SAMPLED = (
-    f"The model is not calibrated or scored, and promises nothing: that takes {FEWEST_TEXTS} "
-    "different labelled texts or more that were drawn at random."
+    "The model is not calibrated or scored, and promises nothing. For that, it needs at least "
+    f"{FEWEST_TEXTS} different labelled texts that were drawn at random."
 )
 _RANDOM_ROWS_LACKING = (
-    "It is random rows that are lacking. The model has {random} that were drawn at random, and its "
-    "{picked:,} others cannot carry a promise. Go on with `spacy-uq review`, which mixes random "
-    "rows in, or pass it `--random 1` for those alone."
+    "The model needs more random rows for a promise. It has {random} that were drawn at random. "
+    "Its other {picked:,} were not, so no promise can rest on them. Label more with `spacy-uq "
+    "review`, which mixes random rows in, or pass it `--random 1` to get only random rows."
 )
 _SKIPS_HIDE_ENTITIES = (
     "{first}: this random row was skipped, so nobody knows how many entities a model misses in it. "
@@ -65,8 +67,9 @@ _EXTRAS_UNUSED = (
     "texts, weak labels or the labels' descriptions."
 )
 _NETWORK_NEEDS_LABELS = (
-    "A network cannot learn from --labels or --weak alone. Leave out --mode, --steps, --vectors "
-    "and --config, and for entities or tags --encoder none. Or give it labelled rows."
+    "A network cannot learn from --labels or --weak alone. Give it labelled rows, or leave out "
+    "the options that ask for a network: --mode, --steps, --vectors, --config and, for entities "
+    "or tags, --encoder none."
 )
 
 
@@ -106,8 +109,15 @@ def train_and_calibrate(
     # Only a promise that the user asked for may take Docs away from training.
     calibration_share = share_for_promises(articles, asked.levels)
     data = _usable_rows(data, notes)
-    is_open, recipe = recipe is None, _checked_recipe(data, options, recipe)
-    rival, why = pretrained_rival(data, recipe) if is_open else None, ""
+    if data.needs_no_true_label:
+        require_something_of_each_label(data)
+    else:
+        require_enough(data.whole)
+
+    rival, why = None, ""
+    if recipe is None:
+        recipe = choose_recipe(data, options)
+        rival = pretrained_rival(data, recipe)
     if rival is not None and (reason := why_no_trial(data, rival)):
         why = f"Chose the pretrained encoder {rival.encoder_name}. {reason}"
         recipe, rival = rival, None
@@ -167,15 +177,6 @@ def _made_up_row(label: str) -> Row:
 def _history(data: TrainingData) -> LabelHistory:
     draws = {draw for row in data.whole.rows if (draw := draw_of(row))}
     return LabelHistory(len(data.sampled.rows), len(data.train_only.rows), draws)
-
-
-def _checked_recipe(data: TrainingData, options: ModelOptions, given: Recipe | None) -> Recipe:
-    """Choose the recipe unless one is given, and refuse data that is too little for it."""
-    if data.needs_no_true_label:
-        require_something_of_each_label(data)
-    else:
-        require_enough(data.whole)
-    return given or choose_recipe(data, options)
 
 
 def _require_labels_for_a_network(data: TrainingData) -> None:
@@ -243,7 +244,11 @@ def _calibrate(
     level = request.max_novelty or 1
     needed = needed_for_coverage(level) if level < 1 else 0
     if distinct_texts(holdout.calibration_rows) < needed:
-        _warn(f"max_novelty={level} is left out: it takes {needed} texts to calibrate on.", notes)
+        _warn(
+            f"max_novelty={level} is left out, since it needs {needed} texts to calibrate on. The "
+            "model will not abstain on a text for being unusual.",
+            notes,
+        )
         request = replace(request, max_novelty=None)
     try:
         calibration = holdout.calibrate(trained, replace(request, saves_evidence=True))

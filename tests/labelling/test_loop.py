@@ -52,7 +52,7 @@ def test_from_names_alone_to_a_promise(caplog):
         files.append(filled_in(name, rows, blank=range(30, 40)))
         caplog.clear()
         figures = train(files, unlabelled="inbox.jsonl")
-        assert share != 0 or "It is random rows that are lacking" in caplog.text
+        assert share != 0 or "needs more random rows for a promise" in caplog.text
     n_random = sum(row["drawn"] == "random" for row in labelled)
     assert 20 <= n_random < 60 and {row["drawn"] for row in labelled[:30]} == {"picked"}
     summary = spacy.load("model").pipeline[0][1].calibration.current().summary

@@ -44,39 +44,23 @@ class Command:
     """A command's function, and what the command line needs to know beside its signature."""
 
     function: Callable[..., Any]
-    example: str
+    example: str  # --help shows the note and then the example, after the command's summary.
     note: str = ""
-    show: Show | None = None
-    show_failed: Show | None = None
-    uses_groups: bool = False
+    show: Show | None = None  # Without it, the function's result is not printed.
+    show_failed: Show | None = None  # For the figures of a `FailedCheck`. The default is `show`.
+    uses_groups: bool = False  # Whether --group-column applies.
+    # Keywords that have no flag, with the value that the command line always passes.
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
 
 DECLARED: dict[str, Command] = {}
 
 
-def command(
-    *,
-    example: str,
-    note: str = "",
-    show: Show | None = None,
-    show_failed: Show | None = None,
-    uses_groups: bool = False,
-    fixed: Mapping[str, Any] | None = None,
-) -> Callable[[Function], Function]:
-    """Declare a function as the command of the same name. The function is left unchanged.
-
-    example, note: what --help says after the command's summary.
-    show: gives the text to print for the function's result. Without it, nothing is printed.
-    show_failed: gives the text to print for the figures of a `FailedCheck`. The default is `show`.
-    uses_groups: whether rows of one customer count together, so that --group-column applies.
-    fixed: keywords that have no flag, with the value that the command line always passes.
-    """
+def command(**settings: Any) -> Callable[[Function], Function]:
+    """Declare a function as the command of the same name. The `settings` are `Command`'s fields."""
 
     def declare(function: Function) -> Function:
-        DECLARED[function.__name__] = Command(
-            function, example, note, show, show_failed or show, uses_groups, fixed or {}
-        )
+        DECLARED[function.__name__] = Command(function, **settings)
         return function
 
     return declare

@@ -120,8 +120,8 @@ def typer_function(command: Command) -> Callable[..., None]:
             try:
                 result = command.function(**keywords, **command.fixed)
             except FailedCheck as failure:
-                if command.show_failed and stdout_is_free:
-                    print_result(command.show_failed(failure.figures, keywords))
+                if (show := command.show_failed or command.show) and stdout_is_free:
+                    print_result(show(failure.figures, keywords))
                 raise
             if command.show and stdout_is_free:
                 print_result(command.show(result, keywords))

@@ -32,7 +32,7 @@ def figures_text(by_component: Mapping[str, wording.Figures], *, in_full: bool) 
             "\n".join(wording.verdicts(figures).values()),
         ]
         if in_full:
-            parts += [table(wording.label_table(figures)), wording.drift(figures)]
+            parts += [table(wording.label_table(figures)), wording.drift(figures["drift"])]
         texts.append("\n\n".join(filter(None, parts)))
     return "\n".join(texts)
 

@@ -124,14 +124,12 @@ def _shape(text: Text, context: ReadContext) -> _Shape | None:
     plain = [row for row in rows if "O" in row]  # These rows have no label with a space in it.
     width = Counter(map(len, plain if len(plain) > len(rows) / 5 else rows)).most_common(1)[0][0]
     fitting = [row for row in found if len(row.values) == width]
-    tagged = 0
-    if len(plain) > len(rows) / 5:
-        tagged = 0
+    tagged = 0  # The lines that are too wide, but still have a tag.
     if len(plain) > len(rows) / 5:
         tagged = sum(len(row) > width and any(map(_is_tag, row)) for row in rows)
     is_regular = len(rows) > 1 and len(fitting) + min(tagged, len(fitting) / 2) >= 0.8 * len(rows)
-    if header and len(header) != width:
-        header = header if not is_tabbed else (header + [""] * width)[:width]
+    if header and is_tabbed:
+        header = (header + [""] * width)[:width]
     if width < 2 or not (is_regular or context.options.get("format")):
         return None
     ends_in_gap = not lines[-1].strip()

@@ -76,8 +76,9 @@ def read(records: Records, context: ReadContext) -> Iterator[Row]:
         records.sample[i] = record._replace(ballot=ballot)
     if unvisited:
         log.warning(
-            f"Took {counted(len(unvisited), 'empty row')} for unvisited (first: {unvisited[0]}). "
-            "If they have truly no label or entity, pass --format columns."
+            f"Took {counted(len(unvisited), 'empty row')} for unvisited, that is, not yet "
+            f"labelled (first: {unvisited[0]}). If they truly have no label or entity, pass "
+            "--format columns."
         )
     if doubtful and is_certain:
         log.warning(

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from ..read.protocol import Format, ReadContext, Sureness
-from ..read.table import EMPTY
 from ..read.text import Text
 from ..rows import Row
 
@@ -27,11 +26,7 @@ def sureness(text: Text, context: ReadContext) -> Sureness:
 def read(text: Text, context: ReadContext) -> Iterator[Row]:
     context.say(text.name, "fastText")
     kept = _PREFIX if any(label.startswith(_PREFIX) for label in context.known_labels) else ""
-    for number, line in text.lines():
-        place = f"{text.name}, line {number}"
-        if not line.strip():
-            context.skipped.add(EMPTY, place)
-            continue
+    for place, line in context.filled_lines(text):
         labels = [kept + label for label in _LABEL.findall(line)]
         row = Row(place, _COMMENT.sub("", _LABEL.sub("", line)).strip())
         if context.annotated:

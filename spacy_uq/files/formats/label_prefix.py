@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from ..read.protocol import Format, ReadContext, Sureness
-from ..read.table import EMPTY
 from ..read.text import Text
 from ..rows import Row
 
@@ -33,11 +32,7 @@ def read(text: Text, context: ReadContext) -> Iterator[Row]:
         if not context.options.get("format")
         and any(shape.fullmatch(line.split()[0]) for line in text.first_filled(3))
     ]
-    for number, line in text.lines():
-        place = f"{text.name}, line {number}"
-        if not line.strip():
-            context.skipped.add(EMPTY, place)
-            continue
+    for place, line in context.filled_lines(text):
         label, *rest = line.split(None, 1)
         if shapes and not shapes[0].fullmatch(label):
             yield Row(place, line.strip())

@@ -78,7 +78,8 @@ def _ends_are_included(records: Records, layout: _Layout) -> bool:
         return False
     raise DataError(
         f"{records.name}: its entities count tokens, and nothing shows whether they include their "
-        f"end. If they do, name the tokens {_GLINERS_TOKENS!r}. If not, give a tag for each token."
+        f"end token. If they do, rename the column of tokens to {_GLINERS_TOKENS!r}. If not, give "
+        "a tag for each token."
     )
 
 
@@ -124,7 +125,8 @@ def read(records: Records, context: ReadContext) -> Iterator[Row]:
     if (layout := _layout(records, context)) is None:
         raise DataError(f"{records.name}: expected a list of tokens and a list of their spans.")
     if not context.annotated:
-        return (_row(_without(record, layout.spans), layout, True) for record in records)
+        bare = (x._replace(fields=x.fields | {layout.spans: None}) for x in records)
+        return (_row(record, layout, True) for record in bare)
     ends_are_included = _ends_are_included(records, layout)
     context.say(
         records.name,
@@ -133,10 +135,6 @@ def read(records: Records, context: ReadContext) -> Iterator[Row]:
         + ("at their last" if ends_are_included else "past their last"),
     )
     return (_row(record, layout, ends_are_included) for record in records)
-
-
-def _without(record: Record, name: str) -> Record:
-    return record._replace(fields=record.fields | {name: None})
 
 
 FORMAT = Format(("token-spans",), Records, sureness, read)

@@ -84,8 +84,8 @@ def _named(rows: Sequence[Row], wanted: str, file: str) -> str:
             return name
     raise DataError(
         f"{file}: there is no column {wanted!r} to group the rows by. Beside the text and the "
-        f"labels it has {quoted(columns, 300)}. Name one of those with --group-column, or "
-        f"{NO_COLUMN}."
+        f"labels it has {quoted(columns, 300)}. Pass one of those to --group-column, or pass "
+        f"`{NO_COLUMN}`."
     )
 
 
@@ -99,8 +99,9 @@ def mark_customers(rows: Sequence[Row], wanted: str | None, file: str) -> None:
     for row, value in zip(rows, values, strict=True):
         row.customer = value
     log.info(
-        f"{file}: the column {column!r} puts the rows in {len(set(values) - {None}):,} groups, "
-        "whose mistakes may go together (see --group-column)."
+        f"{file}: the column {column!r} puts the rows in {len(set(values) - {None}):,} groups. "
+        "The promises allow for mistakes that cluster in a group. To change that, pass "
+        "--group-column."
     )
 
 

@@ -206,8 +206,8 @@ class LabelledFile:
                 skipped.add(f"with no {'annotation' if task in _WANTED else 'label'}", row.place)
             elif task == "textcat" and len(labels) > 1:
                 raise DataError(
-                    f"{row.place}: {quoted(labels)} are several labels, but the task takes one a "
-                    "text. Keep one, or train with --task textcat_multilabel."
+                    f"{row.place}: {quoted(labels)} are several labels, but the task takes one "
+                    "label for each text. Keep one, or train with --task textcat_multilabel."
                 )
             else:
                 rows.append(row)

@@ -55,7 +55,7 @@ def blank_pipeline(lang: str) -> Language:
     try:
         return get_lang_class(lang)()
     except ImportError as error:
-        if "E048" not in str(error):  # the language exists, and says which package it needs
+        if "E048" not in str(error):  # The language exists, but needs another package.
             raise
         raise ValueError(f"spaCy has no language {lang!r}. Try a code such as de, or xx.") from None
 

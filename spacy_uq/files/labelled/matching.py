@@ -58,7 +58,8 @@ class Match:
             )
         if unknown:
             log.warning(
-                f"The model cannot predict the data's {quoted(unknown, 200)} (see --label-map)."
+                f"The model cannot predict the data's {quoted(unknown, 200)}. If it has other "
+                "names for those labels, pass --label-map."
             )
 
 

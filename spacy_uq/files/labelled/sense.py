@@ -19,7 +19,7 @@ from ..spacing import cuts_a_word, is_unspaced
 _SAMPLED = 2000
 _ID = re.compile(r"([A-Za-z]{0,10}[-_#]?\d+|[\da-f-]{16,}|\S+\.(txt|jpe?g|png|wav|pdf))")
 _EMAIL = re.compile(r"\S+@\S+\.\w+")
-_NO_COLUMNS = Origin("", "", False, False, False)
+_NO_COLUMNS = Origin("", False, False, False)
 
 
 class Doubt(NamedTuple):

@@ -213,7 +213,6 @@ def _roles(records: Records, context: ReadContext) -> ColumnRoles:
     label = labels[0] if len(labels) == 1 else ""
     is_told = context.label_columns or label.startswith(CHOICES) or len(labels) != 1
     origin = Origin(
-        text[0],
         label,
         text_is_guessed=not context.text_columns and plain_name(text[0]) not in TEXT_NAMES,
         labels_are_guessed=not is_told and plain_name(label) not in ("label", "labels"),

@@ -57,6 +57,18 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def column_named(wanted: str, names: Sequence[str]) -> str | None:
+    """Find the column that the user means: by its name, in any case, or by its position from 1."""
+    if wanted in names:
+        return wanted
+    for name in names:
+        if plain_name(name) in (plain_name(wanted), plain_name(CHOICES + wanted)):
+            return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    return None
+
+
 class Columns:
     """What a sample of records shows about its columns."""
 
@@ -76,13 +88,8 @@ class Columns:
         return [name for name in self._values if plain_name(name) in names]
 
     def _given(self, wanted: str) -> str:
-        names = list(self._values)
-        if wanted in names:
-            return wanted
-        if matches := self._called([plain_name(wanted), plain_name(CHOICES + wanted)]):
-            return matches[0]
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-            return names[int(wanted) - 1]
+        if (name := column_named(wanted, list(self._values))) is not None:
+            return name
         raise DataError(f"{self._first}: no column is named {wanted!r}. It has {self._listed()}.")
 
     def _ambiguous(self, what: str, names: Sequence[str]) -> DataError:
@@ -196,14 +203,12 @@ class Columns:
         if len(flags) > 1 and set(repeating) <= set(flags):
             return flags
         if spans:  # A column of spans is better evidence than a column of ids that merely repeat.
-            repeating = [x for x in repeating if not PERSON_OR_ROW.fullmatch(plain_name(x))]
+            repeating = [name for name in repeating if name in unlike_ids]
         spilled = self.spilled(())
         repeating = [name for name in repeating if name not in spilled] or repeating
         # A column of people or ids is used only if there is no other. `labelled/sense.py` then
         # objects.
-        repeating = [
-            x for x in repeating if not PERSON_OR_ROW.fullmatch(plain_name(x))
-        ] or repeating
+        repeating = [name for name in repeating if name in unlike_ids] or repeating
         if len(repeating) > 1:
             raise self._ambiguous("label", repeating)
         return repeating

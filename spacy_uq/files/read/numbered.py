@@ -50,8 +50,9 @@ def _refuse_other_values(rows: Sequence[Row]) -> None:
     if sum(map(_has_a_value_for_each_label, rows)) > len(rows) / 2:
         row = next((row for row in rows if set(_items(row)) - _FLAGS.keys()), rows[0])
         raise DataError(
-            f"{row.place}: the label {quoted(row.labels)} seems to have a place for each label, "
-            "but holds other values than 1 and 0. Use only those, or list the labels that apply."
+            f"{row.place}: the label {quoted(row.labels)} seems to have a value for each label, "
+            "but holds other values than 1 and 0. Use only 1 and 0, or list the labels that "
+            "apply."
         )
 
 

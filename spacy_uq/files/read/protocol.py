@@ -1,14 +1,15 @@
 """What a format is, and what the formats share while an input is read."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from os import PathLike
 from typing import Any, Literal, TypedDict
 
 from ..rows import Row, Skipped, log
 from .records import Records
 from .streams import ByteStream, Folder
-from .table import Headings
+from .table import EMPTY, Headings
 from .text import Text
 
 # The kinds of input, from the outermost in. A format takes one, and yields rows or more inputs.
@@ -33,8 +34,9 @@ class Reading(TypedDict, total=False):
     sheet: str | None
 
 
-def listed(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+def listed(given: str | PathLike | Iterable[Any] | None) -> list[Any]:
+    """Turn an option that takes one name or path, several, or none into a list."""
+    return [given] if isinstance(given, str | PathLike) else list(given or ())
 
 
 class Sureness(IntEnum):
@@ -72,6 +74,15 @@ class ReadContext:
     @property
     def annotated(self) -> bool:
         return self.annotation != "ignored"
+
+    def filled_lines(self, text: Text) -> Iterator[tuple[str, str]]:
+        """Yield the place and the content of each line, and count the empty lines as skipped."""
+        for number, line in text.lines():
+            place = f"{text.name}, line {number}"
+            if line.strip():
+                yield place, line
+            else:
+                self.skipped.add(EMPTY, place)
 
     def say(self, name: str, what: str, tell: Callable[[str], None] = log.info) -> None:
         """Log a message about a file, but only once for a folder of files that are alike."""

@@ -21,7 +21,7 @@ _MARK = re.compile(rf"c[0-9a-f]{{12}}-\d[\d.e-]*(?<=\d)|{NO_AUDIT_MARK}")
 _FLAGS = YES_OR_NO | {"": False, "none": False}
 # These columns are kept among a row's others, as strings, so that they survive an annotation tool.
 _KEPT = {name: f"_{name}" for name in ("abstain", "audit", "calibration", "row")}
-_COPIES, _MOST_COPIES = "_copies", MAX_LOADED_ROWS
+_COPIES = "_copies"
 
 
 class Served(NamedTuple):
@@ -157,7 +157,7 @@ def _flag(row: Row, name: str, cell: Any) -> bool:
 
 def _copies(row: Row, cell: str) -> tuple[int, ...]:
     counts = cell.split()
-    if not all(map(str.isdecimal, counts)) or sum(map(int, counts)) > _MOST_COPIES:
+    if not all(map(str.isdecimal, counts)) or sum(map(int, counts)) > MAX_LOADED_ROWS:
         raise DataError(
             f"{row.place}: `{_COPIES}` is {quoted(cell)}. Keep it as `review` wrote it: it tells "
             "how often the text came."

@@ -34,7 +34,8 @@ def agreed(rows: Sequence[Row], skipped: Skipped) -> Iterator[Row]:
             copies[row.ballot.item, row.text].append(row)
     if merged := sum(len(some) > 1 for some in copies.values()):
         log.info(
-            f"Found {counted(merged, 'text')} with several annotations: the majority's counts."
+            f"Found {counted(merged, 'text')} with several annotations. The majority's answer is "
+            "used."
         )
     types = passes.types_by_session(rows)
     for row in rows:

@@ -117,14 +117,15 @@ def gaps_in(files: Sequence[Sequence[Row]], task: Task, *, takes_skips: bool = F
                 gaps.warnings.append(
                     f"{what}. A sample without its hard rows would flatter the model, so no "
                     f"promise or score uses the {counted(len(later), 'random row')} drawn after "
-                    f"it (first: {later[0].place}). Label it, and give every queue: `review` "
-                    f"offers it again. {remedy}".strip()
+                    f"it (first: {later[0].place}). Label the row, which `review` offers again, "
+                    f"and pass every file that you have labelled. {remedy}".strip()
                 )
                 break
     if gaps.skipped:
         gaps.warnings.append(
             f"Counted {counted(len(gaps.skipped), 'random row')} with no label as wrong (first: "
             f"{gaps.skipped[0].place}), since a sample without its hard rows would flatter the "
-            f"model. That lowers the accuracy and the share answered. Label each. {remedy}"
+            "model. That lowers the accuracy and the share answered, so label those rows. "
+            f"{remedy}"
         )
     return gaps

@@ -16,9 +16,10 @@ from .served_rows import Pair, ServedRows, served_pairs
 _NEARLY_ALL = 0.9
 _FEW_ROWS = 10
 ABSTAINED_ALONE = (
-    "The labelled rows are mostly those that the model abstained on. Abstained rows alone are the "
-    "hard cases, and say nothing of the answers that it gives. Calibrate on texts drawn at random, "
-    "with --audit 0.1: `predict` then marks answers to check too, and that file can repair it."
+    "The labelled rows are mostly those that the model abstained on. Abstained rows alone are "
+    "the hard cases, and say nothing of the answers that the model gives. Calibrate on texts "
+    "drawn at random, with --audit 0.1. `predict` then also marks some answers for a person to "
+    "check, and its reviewed output can be used here."
 )
 
 
@@ -77,8 +78,8 @@ def _sample_of_frequent_texts(served: ServedRows) -> list[Row]:
     reviews = reviews_of_copies(served)
     if waiting := [i for i in np.flatnonzero(served.frequent).tolist() if i not in reviews]:
         raise DataError(
-            f"{served.rows[waiting[0]].place}: this text is too frequent to leave to the audit "
-            "draw, and nobody has reviewed it. Fill in one copy. `monitor` names every such text."
+            f"{served.rows[waiting[0]].place}: this text is so frequent that it must be reviewed, "
+            "and nobody has done so. Fill in one copy. `monitor` names every such text."
         )
     *done, _ = served.progress
     share = rate_in(served.calibration) * min(1 if each is None else each for each in done)
@@ -111,7 +112,8 @@ def random_part(rows: Sequence[Row], labelled: Sequence[Row], task: Task, name: 
         kept += _sample_of_frequent_texts(served)
     if is_thinned:
         log.warning(
-            f"These are reviewed rows, where the hard cases are too common. A random sample of "
-            f"{len(kept):,} is used: the audits, and the same share of what abstained."
+            "These are reviewed rows, which hold more hard cases than the traffic does. A random "
+            f"sample of {len(kept):,} is used: the audits, and the same share of the rows that "
+            "abstained."
         )
     return kept

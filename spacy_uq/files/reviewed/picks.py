@@ -34,7 +34,9 @@ def without_picks(data: Dataset, file: Sequence[Row] = ()) -> Dataset:
     row is left.
     """
     rows = [row for row in data.rows if not is_pick_of_review(row)]
-    why = "It picks hard texts, and a promise or a score needs texts that were drawn at random."
+    why = (
+        "`review` picks hard texts, but a promise or a score needs texts that were drawn at random."
+    )
     if not rows:
         raise DataError(f"{data.name}: every row was picked by `review`. {why}")
     if picks := len(data.rows) - len(rows):

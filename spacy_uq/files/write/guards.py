@@ -72,7 +72,9 @@ def refuse_over_model(name: str | Path, path: Path, model: object) -> None:
     origin = Path(given).resolve()
     is_its_file = path.is_relative_to(origin) and path.exists() and not is_pipeline(origin)
     if path == origin or is_its_file:
-        raise ValueError(f"Writing {name} would destroy {given}, which is read. Name another.")
+        raise ValueError(
+            f"Writing {name} would destroy {given}, which this command reads. Name another."
+        )
 
 
 def _link_or_copy(source: str, target: str) -> None:

@@ -71,18 +71,15 @@ class Output:
             kept = finished.rename(finished.with_name(finished.stem.lstrip(".")))
             raise FileExistsError(f"{error} The finished output is in {kept}.") from None
 
-    def _say_kept(self, names: list[str]) -> None:
-        if names:
-            log.info(f"Kept {quoted(names, 200)} in {self.name}.")
-
     @contextmanager
     def _replacing(self, *, folder: bool, superseded: Collection[str] = ()) -> Iterator[Path]:
         try:
             with replacing(self.path, folder=folder) as unfinished:
                 yield unfinished
                 self._check_again(unfinished, folder)
-                if folder and self.path.is_dir():
-                    self._say_kept(guards.carry_over(self.path, unfinished, superseded))
+                is_replaced = folder and self.path.is_dir()
+                if is_replaced and (kept := guards.carry_over(self.path, unfinished, superseded)):
+                    log.info(f"Kept {quoted(kept, 200)} in {self.name}.")
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ...core.evidence import LEFT_BLANK
 from ...files.labelled.dataset import Dataset
+from ...files.limits import MAX_LABEL_NAME
 from ...files.read.columns import DRAW, DRAWN, PICKED, RANDOM, SKIPPED, WATCHED
 from ...files.reviewed.draws import Draw, draw_of, gaps_in
 from ...files.rows import Entity, Row, quoted
@@ -22,7 +23,6 @@ Answer = Any
 SKIP = "skip"
 LABELS_FILE = "labels.jsonl"
 _COLUMNS = {"textcat": "label", "textcat_multilabel": "labels", "ner": "spans"}
-_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class Entry:
             else _are_labels(answer) and (len(answer) == 1 or self.task != "textcat")
         )
         if not is_valid:
-            raise ValueError(f"{quoted(answer)} is no answer to this text, for {self.task}.")
+            raise ValueError(
+                f"{quoted(answer)} is not a valid answer to this text, for the task {self.task}."
+            )
         entry = replace(self, answer=sorted(answer))
         if unknown := [x for x in entry.labels if known is not None and x not in known]:
             raise ValueError(f"There is no label {quoted(unknown[0])}. Was it renamed?")
@@ -133,8 +135,8 @@ def _are_spans(spans: list[Any], text: str) -> bool:
 def label_name(typed: str) -> str:
     """Tidy a new label's name. Raises ValueError if `train` would not read it back unchanged."""
     name = unicodedata.normalize("NFC", " ".join(typed.split()))
-    if not 0 < len(name) <= _LONGEST_NAME:
-        raise ValueError(f"A label's name has 1 to {_LONGEST_NAME} characters.")
+    if not 0 < len(name) <= MAX_LABEL_NAME:
+        raise ValueError(f"A label's name has 1 to {MAX_LABEL_NAME} characters.")
     has_controls = any(unicodedata.category(character) in ("Cc", "Cs") for character in name)
     if has_controls or name[0] in "[{" or name == LEFT_BLANK:
         raise ValueError(f"{quoted(name)} cannot be a label's name. Use ordinary words.")
@@ -176,6 +178,7 @@ def _in_the_page(skipped: Sequence[Row], stranded: Sequence[Row]) -> list[str]:
         warnings.append(f"Skipped random rows count as mistakes. There are {len(skipped):,}.")
     if stranded:
         warnings.append(
-            f"A random row was undone, so the {len(stranded):,} after it only train the model."
+            f"A random row was undone. Until it has a label again, the {len(stranded):,} after it "
+            "only train the model."
         )
     return warnings

@@ -1,7 +1,5 @@
 """The page's routes, and running them."""
 
-import base64
-import hashlib
 import json
 import socket
 import sys
@@ -21,6 +19,7 @@ from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
 from ... import report
+from ...report.page import policy_hash
 from .access import LOOPBACK, Address, Guarded
 from .background import Background
 from .desk import Conflict, Desk
@@ -38,10 +37,7 @@ def _page() -> HTMLResponse:
     sheets = (each.joinpath("page.css") for each in (resources.files(report), own))
     style = "\n".join(sheet.read_text("utf-8") for sheet in sheets)
     script = "\n".join(own.joinpath(name).read_text("utf-8") for name in _SCRIPTS)
-    style_hash, script_hash = (
-        base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-        for text in (style, script)
-    )
+    style_hash, script_hash = policy_hash(style), policy_hash(script)
     policy = (
         f"default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; "
         "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"

@@ -1,6 +1,6 @@
 """Opening a desk: the inbox, with the labels of the folder and any from before."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -79,8 +79,8 @@ def open_desk(folder: WorkFolder, start: Start, reading: Reading) -> Desk:
     settings = _settings(saved or Settings(task, _USUAL_PRECISION), start, listed, entries)
     if earlier and (why := why_full(entries, settings.labels)):
         raise DataError(
-            f"{why} Go on with `spacy-uq review` and `train`, or give fewer earlier labels. "
-            "--unlabelled ignores those of the inbox."
+            f"{why} Give fewer earlier labels, or use `spacy-uq review` and `train` in place of "
+            "the page. To ignore the inbox's own labels, pass --unlabelled."
         )
     lang = choose_language(Dataset(inbox_file.name, task, rows, []), start.lang)
 
@@ -92,7 +92,7 @@ def open_desk(folder: WorkFolder, start: Start, reading: Reading) -> Desk:
 
 
 def _check_outputs(folder: WorkFolder, start: Start, *, is_ours: bool) -> None:
-    """Refuse now if the page would later write over an input, or over files that are not its."""
+    """Refuse now if the page would later write over an input, or a file that it did not make."""
     inputs = [start.inbox, start.labels, *start.earlier]
     Output(folder.labels, force=True, source=[start.inbox, start.labels])
     for path in (folder.model, folder.report, answers_path(folder, start.inbox)):
@@ -146,11 +146,12 @@ def _is_partial(row: Row, task: PageTask, labels: set[str]) -> bool:
 def _settings(
     saved: Settings, start: Start, listed: dict[str, str], entries: Sequence[Entry]
 ) -> Settings:
-    def names() -> Iterator[tuple[str, str]]:
-        yield from saved.labels.items()
-        yield from (x for x in listed.items() if x[0] in saved.labels or x[0] not in saved.listed)
-
-    labels = dict(names())
+    # A listed label that the user has since renamed or removed is not added again.
+    labels = saved.labels | {
+        name: text
+        for name, text in listed.items()
+        if name in saved.labels or name not in saved.listed
+    }
     for label in sorted({label for entry in entries for label in entry.labels}):
         labels.setdefault(label, "")
     return replace(
@@ -167,4 +168,4 @@ def _keep_a_copy(path: Path) -> None:
     copy = next(place for place in places if not place.exists())
     with Output(copy, force=False, source=()).file("wb") as stream:
         stream.write(path.read_bytes())
-    log.info(f"The page rewrites {path}. It is kept unchanged as {copy}.")
+    log.info(f"The page will rewrite {path}, so your own file is kept unchanged as {copy}.")

@@ -23,9 +23,10 @@ def _left_out(trained: Trained) -> LeftOutPredictions:
 
 class LeaveOut:
     how_scored = (
-        ", each scored by a model that was fitted without it. The share answered is at the saved "
-        "threshold, and each promise is checked against thresholds that were set without the "
-        "text. The saved model has seen them all, so its promises are approximate."
+        ", each scored by a model that was fitted without it. The share answered uses the saved "
+        "threshold. To check the promises, each text was judged by thresholds that were set "
+        "without it. The saved model was fitted on all of the texts, so its promises are "
+        "approximate."
     )
 
     def __init__(self, data: TrainingData) -> None:
@@ -45,8 +46,9 @@ class LeaveOut:
 
     def calibrate(self, trained: Trained, request: Request) -> Calibration:
         log.info(
-            "Fitted on every row. The promises and the report come from leaving each text out in "
-            "turn, so the promises are approximate."
+            "Fitted on every row. For the promises and the report, each text is scored by a "
+            "model that was fitted without it. That is not exactly the saved model, so the "
+            "promises are approximate."
         )
         detail = request.for_task(trained.source.task).detail | Detail(tokens=True)
         self._found = found = _left_out(trained).evidence(detail)

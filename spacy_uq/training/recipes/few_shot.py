@@ -33,7 +33,7 @@ from ...models.task import Batch
 from ...pipeline.components.textcat import UQTextCategorizer
 from ...pipeline.components.trainable import TrainableSource
 from ...pipeline.judging.gold import GOLD
-from ..config import FEW_WORDS, ModelOptions, component_in, word_count
+from ..config import FEW_WORDS, ModelOptions, sole_architecture, word_count
 from ..holdouts.leave_out import LeaveOut
 from ..holdouts.protocol import Holdout, LeftOutEvidence, Trained
 from ..labelled_files import TrainingData
@@ -56,10 +56,7 @@ class FewShotRecipe(Recipe):
 
     @staticmethod
     def trains(config: Config, task: Task) -> bool:
-        if len(config["nlp"]["pipeline"]) != 1:  # Other components need spaCy's loop.
-            return False
-        model = config["components"][component_in(config, task)].get("model", {})
-        return model.get("@architectures") in ARCHITECTURES
+        return sole_architecture(config, task) in ARCHITECTURES
 
     @staticmethod
     def default_config(data: TrainingData, options: ModelOptions) -> str | None:
@@ -121,7 +118,9 @@ class FewShotRecipe(Recipe):
             return
         message = f"Reading {len(data.rows):,} texts with {self.encoder_name}."
         if (words := word_count(data)) > FEW_WORDS:
-            message += f" They hold about {words:,.0f} words, at some thousands a second on a CPU."
+            message += (
+                f" They hold about {words:,.0f} words. A CPU reads a few thousand words a second."
+            )
         log.info(message)
 
 
@@ -139,13 +138,14 @@ def _extras(nlp: Language, pipe: UQTextCategorizer, data: TrainingData) -> Extra
 def _remarks(fitted: Fitted, data: TrainingData) -> Iterator[str]:
     """Say what became of the unlabelled texts and the weak labels."""
     if fitted.n_unlabelled:
-        yield f"The model sees each text among {fitted.n_unlabelled:,} texts with no true label."
+        yield f"The model also learnt from {fitted.n_unlabelled:,} texts with no true label."
     elif fitted.unlabelled_hurt:
         yield "The unlabelled texts are not used: they do not help to predict the random rows."
     elif data.unlabelled:
         yield (
-            f"The unlabelled texts are not used: that takes {FEWEST_UNLABELLED} that differ from "
-            f"each other and from the labelled ones, and {ARCHITECTURES[1]} with room for them."
+            f"The unlabelled texts are not used. The model needs {FEWEST_UNLABELLED} of them that "
+            "differ from each other and from the labelled texts, and a config with "
+            f"{ARCHITECTURES[1]} that has room for them."
         )
     if data.weak:
         settings = fitted.settings

@@ -27,7 +27,7 @@ from ...models.pretrained.frozen import encoder_of
 from ...pipeline.components.sequence import SequencePipe
 from ...pipeline.components.trainable import TrainableSource
 from ...pipeline.judging.collect import Collector
-from ..config import FEW_WORDS, ModelOptions, component_in
+from ..config import FEW_WORDS, ModelOptions, sole_architecture
 from ..holdouts.leave_out import LeaveOut
 from ..holdouts.protocol import Holdout, LeftOutEvidence, Trained
 from ..labelled_files import TrainingData
@@ -56,7 +56,10 @@ def _weak_rows(data: TrainingData) -> list[Row]:
 
 def _remarks(data: TrainingData, fit: TaggerFit | None) -> Iterator[str]:
     if fit is None:
-        yield "The model knows only its labels' names, and finds nothing yet. Go on with `review`."
+        yield (
+            "The model knows only its labels' names, and finds nothing yet. Run `spacy-uq "
+            "review` to choose texts to label."
+        )
     elif count := int(fit.data.is_weak.sum()):
         if count < len(data.weak):
             yield f"Took a random {count:,} weak texts, which have about {FEW_WORDS:,} words."
@@ -70,17 +73,14 @@ class FewShotTaggerRecipe(Recipe):
     english_encoder = "distilbert/distilroberta-base"
     multilingual_encoder = "distilbert/distilbert-base-multilingual-cased"
     why_it_needs_no_rival = (
-        f"Up to {FEW_WORDS:,} words, it is usually far more accurate than a network trained from "
-        "scratch, and too few texts could be spared to show otherwise. It reads about a thousand "
+        f"With up to {FEW_WORDS:,} words to learn from, it is usually far more accurate than a "
+        "network trained from scratch, so the two were not compared. It reads about a thousand "
         "words a second on a CPU. For speed, pass --encoder none."
     )
 
     @staticmethod
     def trains(config: Config, task: Task) -> bool:
-        if len(config["nlp"]["pipeline"]) != 1:  # Other components need spaCy's loop.
-            return False
-        model = config["components"][component_in(config, task)].get("model", {})
-        return model.get("@architectures") == ARCHITECTURE
+        return sole_architecture(config, task) == ARCHITECTURE
 
     @staticmethod
     def default_config(data: TrainingData, options: ModelOptions) -> str | None:
