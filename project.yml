@@ -1,8 +1,10 @@
 title: "spacy-uq"
-description: "Train classifiers and entity recognisers that say how far to trust each prediction. docs/workflows.md explains the variables."
+description: "Train classifiers and entity recognisers that say how far to trust each prediction. scripts/README.md explains the workflows."
 
 vars:
   gpu: -1
+  # For the `all` workflow: the share of answers that the demo promises to get right
+  precision: 0.8
   # For the `public` workflow
   corpus: "clinc150"
   config: "textcat"
@@ -25,7 +27,7 @@ vars:
 directories: ["corpus", "training", "metrics", "packages"]
 
 workflows:
-  all: [check-device, convert, train-textcat, train-ner, evaluate, show]
+  all: [check-device, convert, train-textcat, train-ner, evaluate, promise, show]
   public: [check-device, convert-public, train-public, evaluate-public]
   gpu: [check-device, convert-public, train-gpu]
   teach: [check-device, convert-lessons, train-draft, make-teacher, train-student]
@@ -49,7 +51,7 @@ commands:
     help: "Train uq_textcat on the support-desk intents"
     script:
       - "python -m scripts.check_device ${vars.gpu}"
-      - "python -m spacy train configs/textcat.cfg -o training/textcat --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 400 --training.eval_frequency 100"
+      - "python -m spacy train configs/textcat.cfg -o training/textcat --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 200 --training.eval_frequency 100"
       - "python -m scripts.drop_words training/textcat"
     deps: ["configs/textcat.cfg", "scripts/drop_words.py", "corpus/assets"]
     outputs: ["training/textcat/model-best"]
@@ -58,7 +60,7 @@ commands:
     help: "Train uanet_ner on the support-desk entities"
     script:
       - "python -m scripts.check_device ${vars.gpu}"
-      - "python -m spacy train configs/ner.cfg -o training/ner --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 400 --training.eval_frequency 100"
+      - "python -m spacy train configs/ner.cfg -o training/ner --gpu-id ${vars.gpu} --paths.train corpus/assets/train.spacy --paths.dev corpus/assets/dev.spacy --paths.vectors ${vars.vectors} --training.max_steps 300 --training.eval_frequency 100"
       - "python -m scripts.drop_words training/ner"
     deps: ["configs/ner.cfg", "scripts/drop_words.py", "corpus/assets"]
     outputs: ["training/ner/model-best"]
@@ -71,11 +73,18 @@ commands:
     deps: ["training/textcat/model-best", "training/ner/model-best", "corpus/assets"]
     outputs: ["metrics/textcat.json", "metrics/ner.json"]
 
-  - name: show
-    help: "Print sure and unsure predictions"
+  - name: promise
+    help: "Fit a classifier that suits so few labels, and calibrate it to a promised precision"
     script:
-      - "python -m scripts.show training/textcat/model-best training/ner/model-best corpus/assets/test.spacy"
-    deps: ["training/textcat/model-best", "training/ner/model-best"]
+      - "python -m spacy_uq train corpus/assets/train.spacy corpus/assets/dev.spacy -o training/promised --task textcat --encoder none --precision ${vars.precision} --force"
+    deps: ["corpus/assets"]
+    outputs: ["training/promised"]
+
+  - name: show
+    help: "Print sure and unsure predictions, and what the promise does on the held-out messages"
+    script:
+      - "python -m scripts.show training/textcat/model-best training/ner/model-best training/promised corpus/assets/test.spacy ${vars.precision}"
+    deps: ["training/textcat/model-best", "training/ner/model-best", "training/promised"]
     no_skip: true
 
   - name: package

@@ -69,7 +69,7 @@ def download(corpus: str, folder: Path) -> None:
     if corpus not in SOURCES:
         raise DataError(
             f"{corpus} has no public download. Set data_dir to a folder that holds your copy in "
-            f"{corpus}/; docs/workflows.md lists the files."
+            f"{corpus}/; scripts/README.md lists the files."
         )
     for name, (url, md5) in SOURCES[corpus].items():
         fetch(url, md5, folder / name)

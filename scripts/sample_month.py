@@ -1,4 +1,4 @@
-"""Made-up tickets for docs/in-use.md: some to train on, and a month in which they change.
+"""Made-up tickets for the manual: some to train on, and a month in which they change.
 
 `python scripts/sample_month.py` writes labelled.csv, inbox.csv and later.csv. Given a file that
 `predict` wrote, it plays the reviewers, and fills in `corrected`.

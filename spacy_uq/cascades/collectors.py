@@ -106,7 +106,7 @@ class ComparingCollector(Collector):
         return super()._judged(scores, gold, docs)
 
     def cascade_figures(self, evidence: Evidence) -> dict[str, Any]:
-        """Return the figures in JSON's types. docs/cascades.md explains the keys."""
+        """Return the figures in JSON's types. docs/commands.md explains the keys."""
         cascade = self.source
         summary, stages = cascade.summary, {"fast": cascade.fast, "strong": cascade.strong}
         return {

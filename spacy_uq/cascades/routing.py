@@ -206,7 +206,7 @@ def speed_in_words(figures: Mapping[str, Any]) -> str:
 
 
 class RoutingSummary(dict[str, Any]):
-    """A dict of plain values that prints as sentences. docs/cascades.md explains the keys."""
+    """A dict of plain values that prints as sentences. docs/commands.md explains the keys."""
 
     def lines(self) -> Iterator[str]:
         by_f1 = " (by F1)" if self["unit"] == "words" else ""

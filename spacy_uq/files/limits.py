@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/robustness.md states them."""
+"""The sizes past which input is refused. docs/limits.md states them."""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -1,7 +1,7 @@
 """Matrix products with weights that are packed once, into panels of 32 columns.
 
 BLAS packs its weights again at every call, which is most of the work for the few rows of an LSTM
-step or a short text. Its threads would also compete with torch's. docs/speed.md has the gain.
+step or a short text. Its threads would also compete with torch's.
 """
 
 from collections.abc import Callable

@@ -40,7 +40,7 @@ def _promise(name: str, level: Level) -> str:
 
 
 class Summary(dict[str, Any]):
-    """A dict of plain values that prints as sentences. docs/promises.md explains the keys."""
+    """A dict of plain values that prints as sentences. docs/commands.md explains the keys."""
 
     def refusals(self) -> Iterator[str]:
         for name, refusal in self.get("refused", {}).items():

@@ -1,4 +1,8 @@
-"""The recipe for the few-shot classifier: a Gaussian process that is fitted in closed form."""
+"""The recipe for the few-shot classifier: a Gaussian process that is fitted in closed form.
+
+The encoder stays frozen. Tuning it on so few texts gains no more than noise, and it would then have
+seen every row, so leaving a row out would flatter the model.
+"""
 
 import random
 from collections.abc import Iterator

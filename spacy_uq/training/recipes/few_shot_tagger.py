@@ -69,7 +69,8 @@ def _remarks(data: TrainingData, fit: TaggerFit | None) -> Iterator[str]:
 class FewShotTaggerRecipe(Recipe):
     is_quick = uses_extras = True
     keeps_docs_whole = True
-    # Both are cased, and were trained to predict words. docs/few-entities.md compares them.
+    # Both are cased, and were trained to predict words. The English one finds far more entities
+    # than a sentence encoder does.
     english_encoder = "distilbert/distilroberta-base"
     multilingual_encoder = "distilbert/distilbert-base-multilingual-cased"
     why_it_needs_no_rival = (
