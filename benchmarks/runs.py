@@ -64,6 +64,9 @@ class Run:
     corpus: str
     overrides: Mapping[str, Any] = field(default_factory=dict)
     vectors: bool = False
+    # An earlier run whose last weights this one starts from. A long training is cut into such
+    # runs, so that an interruption loses only one of them.
+    after: "Run | None" = None
 
     @property
     def title(self) -> str:
@@ -120,4 +123,7 @@ class Workspace:
             paths["paths.vectors"] = self.vectors
         for key, value in {**paths, **run.overrides}.items():
             set_dot_to_object(config, key, value)
+        if run.after is not None:
+            source = {"source": str((self.models / run.after.name / "model-last").resolve())}
+            config["components"] = dict.fromkeys(config["nlp"]["pipeline"], source)
         config.to_disk(path)

@@ -20,7 +20,7 @@ from spacy_uq import kernels
 from spacy_uq.core.calibration.novelty import Novelty
 from spacy_uq.models import word_layer
 from spacy_uq.models.compiled import classifier, lstm, refiner, sequence
-from spacy_uq.models.optimizer import FusedAdam
+from spacy_uq.models.optimizer import FusedOptimizer
 from spacy_uq.pipeline.components import ner, textcat
 
 from .headline import NER
@@ -165,7 +165,7 @@ def _training(workspace: Workspace, run: Run) -> dict[str, list[float]]:
             nlp.create_optimizer(),
             {"step": [(nlp.pipeline[0][1], "finish_update")]},
         )
-        with mock.patch.object(FusedAdam, "can_replace", lambda _, fused=fused: fused):
+        with mock.patch.object(FusedOptimizer, "can_replace", lambda _, fused=fused: fused):
             started = time.perf_counter()
             with _clocked(stages) as seconds:
                 for batch in batches:

@@ -15,7 +15,7 @@ from thinc.api import Model, Optimizer, PyTorchShim, PyTorchWrapper_v3, torch2xp
 from thinc.types import ArgsKwargs
 from thinc.util import get_torch_default_device
 
-from .optimizer import FusedAdam, rate_factors
+from .optimizer import FusedOptimizer, rate_factors
 
 
 @functools.cache
@@ -70,7 +70,11 @@ class LazyModuleShim(PyTorchShim):
         self.sizes: dict[str, Any] | None = None
         self.version = 0  # rises whenever the weights change
         self.optimizer: Optimizer | None = None  # The optimizer that took the latest step.
-        self._adam: FusedAdam | None = None
+        # Whether to predict and save with averaged weights, even if the optimizer keeps none.
+        self.always_average = False
+        self._fused: FusedOptimizer | None = None
+        # The weights that training has reached, while their averages stand in their place.
+        self._latest: list[torch.Tensor] = []
         self._compiled: tuple[int, Any] = (-1, None)
 
     @property
@@ -79,19 +83,19 @@ class LazyModuleShim(PyTorchShim):
 
     def create(self, **sizes: Any) -> None:
         self._model = self.build(**sizes).to(self.home)
-        self.sizes, self._adam = sizes, None
+        self.sizes, self._fused, self._latest = sizes, None, []
         self.version += 1
 
     def to_device(self, device_type: str, device_id: int) -> None:
         self.home = torch.device("cpu" if device_type == "cpu" else f"cuda:{device_id}")
         if self._model is not None:
             self._model.to(self.home)
-        self._adam = None
+        self._fused, self._latest = None, []
         self.version += 1
 
     def clear(self) -> None:
-        self._model = self.sizes = self._adam = None
-        self._compiled = (-1, None)
+        self._model = self.sizes = self._fused = None
+        self._latest, self._compiled = [], (-1, None)
 
     def compiled(self, compile_module: Callable[[Any], Any]) -> Any:
         """Return `compile_module(module)`, cached until the weights change. None on a GPU."""
@@ -115,8 +119,11 @@ class LazyModuleShim(PyTorchShim):
 
     @_without_denormals()
     def begin_update(self, inputs: ArgsKwargs) -> tuple[Any, Callable]:
-        # bfloat16 has the range of float32, so unlike thinc's float16 it needs no loss scaling.
+        if self._latest:
+            self._swap_in(self._latest)
+            self._latest = []
         self._model.train()
+        # bfloat16 has the range of float32, so unlike thinc's float16 it needs no loss scaling.
         with torch.autocast(self.device.type, torch.bfloat16, self.training.mixed_precision):
             output = self._model(*inputs.args, **inputs.kwargs)
 
@@ -131,10 +138,12 @@ class LazyModuleShim(PyTorchShim):
         if self._model is None or all(p.grad is None for p in self._model.parameters()):
             return
         self.version, self.optimizer = self.version + 1, optimizer
-        if FusedAdam.can_replace(optimizer):
-            if self._adam is None or self._adam.optimizer is not optimizer:
-                self._adam = FusedAdam(optimizer, self._model, self.id)
-            self._adam.step(self.training.learn_rate_factor)
+        if FusedOptimizer.can_replace(optimizer):
+            if self._fused is None or self._fused.optimizer is not optimizer:
+                self._fused = FusedOptimizer(optimizer, self._model, self.id, self.always_average)
+            self._fused.step(self.training.learn_rate_factor)
+            if optimizer.averages is None and self._fused.averages:
+                self._latest = self._swap_in(self._fused.averages)
         else:
             factors, overall = rate_factors(self._model), self.training.learn_rate_factor
 
@@ -145,6 +154,14 @@ class LazyModuleShim(PyTorchShim):
         # Set the gradients to None. With zeros, momentum would still move the parts that the next
         # batch does not use.
         self._model.zero_grad(set_to_none=True)
+
+    def _swap_in(self, weights: list[torch.Tensor]) -> list[torch.Tensor]:
+        """Give the module these weights, and return the ones that it had."""
+        before = [parameter.data for parameter in self._model.parameters()]
+        for parameter, weight in zip(self._model.parameters(), weights, strict=True):
+            parameter.data = weight
+        self.version += 1
+        return before
 
     @contextlib.contextmanager
     def use_params(self, params: dict) -> Iterator[None]:
@@ -180,7 +197,8 @@ class LazyModuleShim(PyTorchShim):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"optimizer": None, "_adam": None, "_compiled": (-1, None)}
+        of_training = {"optimizer": None, "_fused": None, "_latest": []}
+        return self.__dict__ | of_training | {"_compiled": (-1, None)}
 
 
 def torch_layer(build: Callable[..., torch.nn.Module], training: Training) -> Model:

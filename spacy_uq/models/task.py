@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from spacy.tokens import Doc
-from thinc.api import Model
+from thinc.api import Model, Optimizer
 
 from .border import LazyModuleShim, Training, shim_of, torch_layer
 from .word_layer import sees_no_context, split
@@ -80,6 +80,21 @@ def initialize(model: Model, docs: Sequence[Doc], **sizes: Any) -> None:
 def listens(model: Model) -> bool:
     """Whether it reads a shared `tok2vec` or `transformer` component."""
     return any(hasattr(node, "upstream_name") for node in model.walk())
+
+
+def finish_update(model: Model, optimizer: Optimizer) -> None:
+    """Take a step. A model of spacy-uq's layers alone then uses the running average of its weights.
+
+    Averaging makes a model more accurate, and spaCy's default optimizer does not do it. A model
+    that has other layers is left to the optimizer, since averaging half of it would do harm.
+    """
+    nodes = list(model.walk())
+    shims = [shim for node in nodes for shim in node.shims]
+    ours = [shim for shim in shims if isinstance(shim, LazyModuleShim)]
+    has_others = listens(model) or len(ours) < len(shims) or any(n.param_names for n in nodes)
+    for shim in ours:
+        shim.always_average = not has_others
+    model.finish_update(optimizer)
 
 
 def misses_its_encoder(model: Model, doc: Doc) -> bool:

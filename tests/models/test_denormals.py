@@ -6,7 +6,7 @@ from thinc.api import Adam
 from thinc.types import ArgsKwargs
 
 from spacy_uq.models.border import LazyModuleShim, Training
-from spacy_uq.models.optimizer import FusedAdam
+from spacy_uq.models.optimizer import FusedOptimizer
 
 
 def is_flushing():
@@ -29,7 +29,7 @@ def test_each_part_of_a_step_flushes_and_nothing_else_does(callers_setting, monk
     shim.create()
     shim.module.register_forward_hook(note)
     shim.module.weight.register_hook(note)
-    monkeypatch.setattr(FusedAdam, "step", note)
+    monkeypatch.setattr(FusedOptimizer, "step", note)
     output, backprop = shim.begin_update(ArgsKwargs((torch.ones(2),), {}))
     assert is_flushing() == callers_setting
     backprop(ArgsKwargs((output,), {}))

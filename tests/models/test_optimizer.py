@@ -4,7 +4,7 @@ import torch
 from thinc.api import Adam
 
 from spacy_uq.models.border import LazyModuleShim, Training
-from spacy_uq.models.optimizer import FusedAdam
+from spacy_uq.models.optimizer import FusedOptimizer
 
 
 def test_fused_adam_follows_thinc():
@@ -12,7 +12,7 @@ def test_fused_adam_follows_thinc():
         return Adam([0.01, 0.02, 0.005, 0.01], L2=0.01, grad_clip=1.0, use_averages=True)
 
     module, ours, thincs = torch.nn.Linear(4, 3, bias=False), make(), make()
-    fused, expected = FusedAdam(ours, module, key=1), module.weight.detach().numpy().copy()
+    fused, expected = FusedOptimizer(ours, module, key=1), module.weight.detach().numpy().copy()
     for scale in np.tile([0.1, 3.0], 20):  # below the clip, and above it
         module.weight.grad = torch.randn(3, 4) * scale
         expected, _ = thincs((1, "weight"), expected, module.weight.grad.numpy().copy())

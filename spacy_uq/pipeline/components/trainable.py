@@ -275,7 +275,7 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         return losses
 
     def finish_update(self, sgd: Optimizer) -> None:
-        self.model.finish_update(sgd)
+        task.finish_update(self.model, sgd)
         self.cfg["steps"] += self._has_gradients
         self._has_gradients = False
 
