@@ -25,7 +25,7 @@ def subword_embed(width: int = 96, rows: int = 20000, word_dropout: float = 0.2)
 
 
 @registry.architectures("spacy-uq.TokenEmbed.v1")
-def token_embed(
+def token_embed_v1(
     characters: Callable,
     width: int = 160,
     rows: int = 10000,
@@ -47,6 +47,37 @@ def token_embed(
         dropout=dropout,
     )
     return word_layer(build, width, _init, case_noise)
+
+
+@registry.architectures("spacy-uq.TokenEmbed.v2")
+def token_embed(
+    characters: Callable,
+    width: int = 64,
+    rows: int = 10000,
+    subword_width: int = 32,
+    word_dropout: float = 0.6,
+    vector_dropout: float = 0.12,
+    dropout: float = 0.2,
+    case_noise: float = 0.06,
+    learn_rate_factor: float = 3.0,
+) -> Tok2Vec:
+    """Like `TokenEmbed.v1`, but it tells a hyphen inside a word from a dash between two words.
+
+    spaCy splits "London-based" into three tokens, which otherwise look like "London - based".
+    """
+    build = partial(
+        embeddings.TokenEmbedding,
+        width=width,
+        rows=rows,
+        subword_width=subword_width,
+        characters=characters,
+        word_dropout=word_dropout,
+        vector_dropout=vector_dropout,
+        dropout=dropout,
+    )
+    return word_layer(
+        build, width, _init, case_noise, marks_hyphens=True, learn_rate_factor=learn_rate_factor
+    )
 
 
 @registry.architectures("spacy-uq.VocabularyEmbed.v1")
@@ -78,7 +109,8 @@ def _static_width(docs: Sequence[Doc] | None) -> int:
 
 def _init(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
     # Thinc's combinators initialize their layers a first time with no data.
-    shim_of(model.layers[0]).create(static_width=_static_width(X))
+    members = list(model.attrs["state"].members)
+    shim_of(model.layers[0]).create(static_width=_static_width(X), members=members)
 
 
 def _count_words(model: Model, docs: Sequence[Doc], *, max_words: int, min_count: int) -> None:

@@ -13,13 +13,15 @@ from .border import Training
 from .compiled.sequence import Labelled, compile_labeller
 from .layout import hide_breaks, lay_out
 from .nn import token_encoders
+from .nn.members import Members, wider
 from .nn.refiner import Refiner
 from .nn.sequence import SequenceLabeller
-from .task import Batch, Scoring, compiled, embed, part_settings, task_model
+from .task import Batch, Scoring, compiled, embed, network_of, part_settings, task_model
+from .word_layer import give_each_member_one
 
 
 @registry.architectures("spacy-uq.UANet.v1")
-def uanet(
+def uanet_v1(
     tok2vec: Model,
     encoder: Callable | None = None,
     refiner: Callable | None = None,
@@ -32,17 +34,49 @@ def uanet(
     learn_rate_factor: float = 1.0,
     mixed_precision: bool = False,
 ) -> Model:
-    """A draft tagger over `encoder`'s states, and a `refiner` for its uncertain tokens."""
+    """One network: `UANet.v2` with a single member."""
+    return uanet(**locals(), members=[1])
+
+
+@registry.architectures("spacy-uq.UANet.v2")
+def uanet(
+    tok2vec: Model,
+    members: list[int],
+    encoder: Callable | None = None,
+    refiner: Callable | None = None,
+    refiner_tok2vec: Model | None = None,
+    input_dropout: float = 0.15,
+    dropout: float = 0.15,
+    crf: bool = False,
+    window: int = 64,
+    boundary_dropout: float = 0.5,
+    learn_rate_factor: float = 3.0,
+    mixed_precision: bool = False,
+) -> Model:
+    """Networks that each draft tags from `encoder`'s states, and refine the uncertain ones.
+
+    `members` has a number for each network, which multiplies the widths of `tok2vec`, `encoder` and
+    `refiner`. So `[1, 1, 2]` is two networks as they are set, and one that is twice as wide.
+    """
     if window < 1:
         raise ValueError(f"window must be at least 1: got {window}.")
-    build = partial(
-        SequenceLabeller,
-        encoder=encoder or token_encoders.Unchanged,
-        refiner=refiner,
-        crf=crf,
-        input_dropout=input_dropout,
-        dropout=dropout,
-    )
+    if not members or min(members) < 1:
+        raise ValueError(f"members must list whole numbers of 1 or more, not {members}.")
+    builds = [
+        partial(
+            SequenceLabeller,
+            encoder=wider(encoder, scale) or token_encoders.Unchanged,
+            refiner=wider(refiner, scale),
+            crf=crf,
+            input_dropout=input_dropout,
+            dropout=dropout,
+        )
+        for scale in members
+    ]
+    build: Callable = builds[0]
+    if members != [1]:
+        build = partial(Members, builds)
+        give_each_member_one(tok2vec, members)
     forward = partial(_forward, window=window, boundary_dropout=boundary_dropout)
     model = task_model(
         "uanet",
@@ -59,6 +93,21 @@ def uanet(
     return model
 
 
+def adopt_draft(model: Model, trained: Model) -> None:
+    """Give `model` the first stage of `trained`, and from now on train only its refiner."""
+    ours, theirs = network_of(model), network_of(trained)
+    if not isinstance(ours.module, SequenceLabeller) or not ours.module.has_refiner:
+        raise ValueError("Only a model with one member and a refiner can start from a draft.")
+    weights = theirs.module.state_dict()
+    draft = {name: value for name, value in weights.items() if not name.startswith("refiner.")}
+    needed = {n: v for n, v in ours.module.state_dict().items() if not n.startswith("refiner.")}
+    if {n: v.shape for n, v in draft.items()} != {n: v.shape for n, v in needed.items()}:
+        raise ValueError("The draft must have the same tok2vec and encoder as this config.")
+    model.get_ref("tok2vec").from_bytes(trained.get_ref("tok2vec").to_bytes())
+    ours.create(**(ours.sizes or {}), fixed_draft=True)
+    ours.module.load_state_dict(draft, strict=False)
+
+
 def _forward(
     model: Model, batch: Batch, is_train: bool, *, window: int, boundary_dropout: float
 ) -> tuple[Any, Callable]:
@@ -72,7 +121,8 @@ def _forward(
         layout = lay_out(breaks, window)
         return network(model.get_ref("tok2vec"), batch.docs, layout, **inputs), lambda _: None
     inputs["tokens"], lengths, backprop_tokens = embed(model, "tok2vec", batch.docs, is_train)
-    backprops = [backprop_tokens]
+    fixed_draft = (network_of(model).sizes or {}).get("fixed_draft")
+    backprops = [] if fixed_draft else [backprop_tokens]
     if "refiner_tok2vec" in model.ref_names:
         inputs["refiner_tokens"], _, second = embed(model, "refiner_tok2vec", batch.docs, is_train)
         backprops.append(second)

@@ -7,7 +7,7 @@ from spacy.tokens import Doc
 from thinc.api import Model, Optimizer
 
 from .border import LazyModuleShim, Training, shim_of, torch_layer
-from .word_layer import sees_no_context, split
+from .word_layer import member_widths, sees_no_context, split
 
 # The network's argument for each layer's output.
 _ARGUMENTS = {"tok2vec": "tokens", "refiner_tok2vec": "refiner_tokens"}
@@ -74,6 +74,8 @@ def initialize(model: Model, docs: Sequence[Doc], **sizes: Any) -> None:
             layer.initialize(X=sample)
             # Measured, because a transformer's listener declares no width.
             sizes[size] = int(layer.predict(sample)[0].shape[1])
+    if "tok2vec" in model.ref_names and (widths := member_widths(model.get_ref("tok2vec"))):
+        sizes["member_widths"] = widths
     network_of(model).create(**sizes)
 
 

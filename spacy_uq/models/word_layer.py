@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import ORTH
+from spacy.attrs import ORTH, SPACY
+from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from thinc.api import Model
@@ -15,10 +17,15 @@ from thinc.types import Floats2d
 from .border import Training, shim_of, torch_layer
 from .cache import Lease, WordCache
 from .compiled.embeddings import compile_embedding
+from .nn.embeddings import SideBySide, WordEmbedding
+from .nn.members import wider
 from .words import spell, static_vectors
 
 Tok2Vec = Model[list[Doc], list[Floats2d]]
 _CASE_NOISE_RUN = 12  # tokens that change case together, as in a headline
+# A hyphen inside a word is read as this other character, U+2010, and so as a word of its own.
+_INNER_HYPHEN = "\N{HYPHEN}"
+_HYPHEN_ID, _INNER_HYPHEN_ID = get_string_id("-"), get_string_id(_INNER_HYPHEN)
 
 
 @dataclass
@@ -26,20 +33,50 @@ class _State:
     """The layer's runtime state. Thinc would save a plain dict, but it does not save this."""
 
     case_noise: float = 0.0
+    marks_hyphens: bool = False
     cache: WordCache = field(default_factory=WordCache)
+    # The scale of each member that is to get an embedding of its own, at the next initialization.
+    members: Sequence[int] = ()
+
+
+def _build(build: Callable, members: Sequence[int] = (), **sizes: Any) -> WordEmbedding:
+    if members:
+        return SideBySide([wider(build, scale)(**sizes) for scale in members])
+    return build(**sizes)
 
 
 def word_layer(
-    build: Callable, width: int | None, init: Callable, case_noise: float = 0.0
+    build: Callable,
+    width: int | None,
+    init: Callable,
+    case_noise: float = 0.0,
+    marks_hyphens: bool = False,
+    learn_rate_factor: float = 1.0,
 ) -> Tok2Vec:
     return Model(
         "word_embed",
         _forward,
         init=init,
-        layers=[torch_layer(build, Training())],
+        layers=[torch_layer(partial(_build, build), Training(learn_rate_factor))],
         dims={"nO": width},
-        attrs={"state": _State(case_noise)},
+        attrs={"state": _State(case_noise, marks_hyphens)},
     )
+
+
+def give_each_member_one(layer: Model, members: Sequence[int]) -> None:
+    """Have `layer` embed each word once for each member, if it is a word embedding of fixed width.
+
+    The members share any other kind of layer, such as a listener.
+    """
+    if sees_no_context(layer) and layer.has_dim("nO"):
+        layer.attrs["state"].members = members
+
+
+def member_widths(layer: Model) -> list[int] | None:
+    """Return how many columns of the layer's output each member has, or None if they share all."""
+    if sees_no_context(layer) and (members := layer.attrs["state"].members):
+        return [layer.get_dim("nO") * scale for scale in members]
+    return None
 
 
 def orths_of(docs: Sequence[Doc], max_length: int | None = None) -> NDArray:
@@ -47,9 +84,22 @@ def orths_of(docs: Sequence[Doc], max_length: int | None = None) -> NDArray:
     return np.concatenate(arrays if max_length is None else [a[:max_length] for a in arrays])
 
 
+def _orths_as_read(model: Model, docs: Sequence[Doc], max_length: int | None = None) -> NDArray:
+    """Return each token's hash. The layer may tell the hyphen of "London-based" from a dash."""
+    if not model.attrs["state"].marks_hyphens:
+        return orths_of(docs, max_length)
+    arrays = [doc.to_array([ORTH, SPACY])[:max_length] for doc in docs]
+    for array in arrays:
+        array[-1:, 1] = True  # Nothing is joined to the end of a Doc.
+    orths, has_space = np.ascontiguousarray(np.concatenate(arrays).T)
+    is_inner = (orths[1:] == _HYPHEN_ID) & ((has_space[1:] | has_space[:-1]) == 0)
+    orths[1:][is_inner] = _INNER_HYPHEN_ID
+    return orths
+
+
 def words_of(vocab: Vocab, orths: Iterable[int]) -> list[str]:
     strings = vocab.strings
-    return [strings[orth] for orth in orths]
+    return [_INNER_HYPHEN if orth == _INNER_HYPHEN_ID else strings[orth] for orth in orths]
 
 
 def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
@@ -58,7 +108,7 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list[Floats
         return [model.ops.alloc2f(0, model.get_dim("nO")) for _ in docs], lambda _: []
     if is_train or model.ops.device_type != "cpu":
         noise = model.attrs["state"].case_noise if is_train else 0.0
-        words, word_of_token = _distinct_words(docs[0].vocab, orths_of(docs), noise)
+        words, word_of_token = _distinct_words(docs[0].vocab, _orths_as_read(model, docs), noise)
         flat, backprop_flat = _embed(model, docs[0].vocab, words, word_of_token, is_train)
     else:
         with cached_words(model, docs, model.attrs["state"].cache, lambda x: [x]) as (tables, rows):
@@ -126,6 +176,5 @@ def cached_words(
     vocab = docs[0].vocab
     # Cached rows are valid until the weights or the static vectors change.
     stamp = model.id, shim_of(model.layers[0]).version, id(vocab.vectors), vocab.vectors.n_keys
-    return cache.look_up(
-        orths_of(docs, max_length), stamp, lambda new: of_vectors(_embed_words(model, vocab, new))
-    )
+    orths = _orths_as_read(model, docs, max_length)
+    return cache.look_up(orths, stamp, lambda new: of_vectors(_embed_words(model, vocab, new)))

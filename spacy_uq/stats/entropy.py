@@ -63,6 +63,17 @@ def measure(samples: NDArray, *, exclusive: bool = True, exact: NDArray | None =
     return Measures(probs, total, aleatoric, total - aleatoric)
 
 
+def pooled(members: Sequence[Measures]) -> Measures:
+    """Average several models' measures of the same items. Their disagreement is epistemic."""
+    if len(members) == 1:
+        return members[0]
+    probs = np.minimum(np.mean([member.probs for member in members], axis=0), 1)
+    total = entropy(probs)
+    own = [member.entropy if member.aleatoric is None else member.aleatoric for member in members]
+    aleatoric = np.minimum(np.mean(own, axis=0), total)
+    return Measures(probs, total, aleatoric, total - aleatoric)
+
+
 def joined(parts: Sequence[Measures]) -> Measures:
     if len(parts) == 1:
         return parts[0]

@@ -1,14 +1,23 @@
 """Compiled versions of `SubwordEmbedding`, and of `TokenEmbedding` with a `CharacterCNN`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from ... import kernels
-from ..nn.embeddings import CharacterCNN, SubwordEmbedding, TokenEmbedding, WordEmbedding
+from ..nn.embeddings import (
+    CharacterCNN,
+    SideBySide,
+    SubwordEmbedding,
+    TokenEmbedding,
+    WordEmbedding,
+)
 from .layers import array, layer_norm, linear
+
+_Embed = Callable[[Mapping[str, NDArray], NDArray], NDArray]
 
 
 class _CompiledSubwordEmbedding:
@@ -52,9 +61,16 @@ class _CompiledTokenEmbedding:
         return self.norm(self.mix(np.concatenate(parts, axis=1)))
 
 
-def compile_embedding(
-    module: WordEmbedding,
-) -> _CompiledSubwordEmbedding | _CompiledTokenEmbedding | None:
+def _side_by_side(
+    parts: Sequence[_Embed], spelling: Mapping[str, NDArray], static: NDArray
+) -> NDArray:
+    return np.concatenate([part(spelling, static) for part in parts], axis=1)
+
+
+def compile_embedding(module: WordEmbedding) -> _Embed | None:
+    if type(module) is SideBySide:
+        parts = [compiled for part in module.parts if (compiled := compile_embedding(part))]
+        return partial(_side_by_side, parts) if parts else None
     if type(module) is SubwordEmbedding:
         return _CompiledSubwordEmbedding(module)
     if type(module) is TokenEmbedding and type(module.characters) is CharacterCNN:

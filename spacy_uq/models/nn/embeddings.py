@@ -1,6 +1,7 @@
 """Word vectors, computed once for each distinct word of a batch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -184,6 +185,18 @@ class TokenEmbedding(WordEmbedding):
             self.forget(static, self.vector_dropout),
         ]
         return self.norm(self.mix(self.dropout(torch.cat(parts, dim=1))))
+
+
+class SideBySide(WordEmbedding):
+    """An embedding for each member of a model. They share only the features of the words."""
+
+    def __init__(self, parts: Sequence[WordEmbedding]) -> None:
+        super().__init__()
+        self.parts: Any = nn.ModuleList(parts)
+        self.reads = parts[0].reads
+
+    def embed(self, spelling: Mapping[str, Tensor], static: Tensor) -> Tensor:
+        return torch.cat([part.embed(spelling, static) for part in self.parts], dim=1)
 
 
 class VocabularyEmbedding(WordEmbedding):

@@ -37,7 +37,7 @@ class Readout(NamedTuple):
 
 
 class FewShotTagger(nn.Module):
-    refiner = None  # The link does a refiner's work, for every token.
+    has_refiner = False  # The link does a refiner's work, for every token.
 
     def __init__(self, *, width: int, n_labels: int, entities: bool) -> None:
         super().__init__()

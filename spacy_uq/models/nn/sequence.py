@@ -1,7 +1,7 @@
 """UANet: draft every token's label, then refine the uncertain ones. Serves NER and tagging."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -34,7 +34,7 @@ class SequenceLabeller(Network):
     """Drafts a label for every token, and refines the uncertain ones.
 
     `tokens` is flat over the batch. `word` has the same number for every mention of a word in one
-    Doc, and different numbers in different Docs.
+    Doc, and different numbers in different Docs. With `fixed_draft`, only the refiner learns.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class SequenceLabeller(Network):
         width: int,
         n_labels: int,
         refiner_width: int | None = None,
+        fixed_draft: bool = False,
     ) -> None:
         super().__init__()
         self.input_dropout = Dropout(input_dropout)
@@ -58,6 +59,11 @@ class SequenceLabeller(Network):
         self.refiner = (
             refiner(refiner_width or width, self.encoder.width, n_labels) if refiner else None
         )
+        self.fixed_draft = fixed_draft
+
+    @property
+    def has_refiner(self) -> bool:
+        return self.refiner is not None
 
     def loss(
         self,
@@ -76,9 +82,12 @@ class SequenceLabeller(Network):
         annotated, targets = targets >= 0, targets.to(tokens.device)
         taught = targets if soft is None else soft
         x = self.input_dropout(tokens)
-        states = self.dropout(self.encoder(x, windows, 0)[:, 0])
-        logits = self.output(states)
-        if self.crf is None:
+        with torch.set_grad_enabled(not self.fixed_draft):
+            states = self.dropout(self.encoder(x, windows, 0)[:, 0])
+            logits = self.output(states)
+        if self.fixed_draft:
+            total = tokens.sum() * 0  # A batch may have nothing to refine, but needs a gradient.
+        elif self.crf is None:
             total = _surprise(logits, taught)
         else:
             with torch.autocast(logits.device.type, enabled=False):  # as in `run_lstm`
@@ -108,23 +117,38 @@ class SequenceLabeller(Network):
         logits = F.linear(states[:, 0], *self.sampled_output(n_samples))
         return logits.unflatten(1, (max(n_samples, 1), -1)).softmax(dim=2)
 
-    def predict(
-        self,
-        *,
-        tokens: Tensor,
-        windows: Windows,
-        word: Tensor,
-        n_samples: int,
-        threshold: float,
-        refiner_tokens: Tensor | None = None,
-    ) -> TokenSamples:
-        states = self.encoder(tokens, windows, n_samples)
-        samples = self.sample(states, windows, n_samples)
-        probs = samples.mean(dim=1)
-        asking = _above(probs, threshold).nonzero()[:, 0]
-        if self.refiner is None or not len(asking):
-            return TokenSamples(samples, asking[:0], probs[:0])
-        draft = Draft(states.mean(dim=1) if states.shape[1] > 1 else states[:, 0], probs)
-        x = tokens if refiner_tokens is None else refiner_tokens
-        refined = self.refiner(x, draft, windows, word, asking).softmax(dim=1)
-        return TokenSamples(samples, asking, refined)
+    def predict(self, *, tokens: Tensor, **inputs: Any) -> TokenSamples:
+        return predict_together([self], [tokens], **inputs)
+
+
+def predict_together(
+    members: Sequence[SequenceLabeller],
+    tokens: Sequence[Tensor],
+    *,
+    windows: Windows,
+    word: Tensor,
+    n_samples: int,
+    threshold: float,
+    refiner_tokens: Tensor | None = None,
+) -> TokenSamples:
+    """Pool the members' drafts, and average their refiners where the pooled draft is uncertain.
+
+    `tokens` has each member's input. Each refiner reads its own member's draft, as in training.
+    """
+    samples, drafts = [], []
+    for member, x in zip(members, tokens, strict=True):
+        states = member.encoder(x, windows, n_samples)
+        samples.append(member.sample(states, windows, n_samples))
+        drafts.append(Draft(states.mean(dim=1), samples[-1].mean(dim=1)))
+    pooled = torch.cat(samples, dim=1)
+    asking = _above(pooled.mean(dim=1), threshold).nonzero()[:, 0]
+    if refiner_tokens is not None:
+        tokens = [refiner_tokens] * len(members)
+    refined = [
+        member.refiner(x, draft, windows, word, asking)
+        for member, x, draft in zip(members, tokens, drafts, strict=True)
+        if member.refiner is not None and len(asking)
+    ]
+    if not refined:
+        return TokenSamples(pooled, asking[:0], pooled[:0, 0])
+    return TokenSamples(pooled, asking, torch.stack(refined).softmax(dim=2).mean(dim=0))

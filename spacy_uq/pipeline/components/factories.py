@@ -30,14 +30,25 @@ _CLASSIFIER_SCORE_WEIGHTS = {
     **dict.fromkeys(["cats_score_desc", "cats_macro_auc", "cats_f_per_type"]),
     **dict.fromkeys(f"cats_{mean}_{part}" for mean in ("micro", "macro") for part in "prf"),
 }
+# This is the model of configs/ner.cfg and configs/tagger.cfg.
 _SEQUENCE_MODEL = {
-    "@architectures": "spacy-uq.UANet.v1",
+    "@architectures": "spacy-uq.UANet.v2",
+    "members": [1, 1, 2],
     "tok2vec": {
-        "@architectures": "spacy-uq.TokenEmbed.v1",
-        "characters": {"@architectures": "spacy-uq.CharacterCNN.v1"},
+        "@architectures": "spacy-uq.TokenEmbed.v2",
+        "characters": {
+            "@architectures": "spacy-uq.CharacterCNN.v1",
+            "embedding_width": 16,
+            "channels": 32,
+        },
     },
-    "encoder": {"@architectures": "spacy-uq.BiLSTM.v1"},
-    "refiner": {"@architectures": "spacy-uq.Refiner.v1"},
+    "encoder": {"@architectures": "spacy-uq.BiLSTM.v1", "hidden_width": 32},
+    "refiner": {
+        "@architectures": "spacy-uq.Refiner.v1",
+        "width": 32,
+        "heads": 1,
+        "read_labels": False,
+    },
 }
 
 
@@ -100,7 +111,7 @@ def make_multilabel(
     assigns=["doc.ents", "token.ent_iob", "token.ent_type", "doc._.uq", "span._.confidence"],
     default_config={
         "model": _SEQUENCE_MODEL,
-        "n_samples": 8,
+        "n_samples": 4,
         "threshold": None,
         "spans_key": None,
         "overwrite_ents": None,
@@ -144,7 +155,7 @@ def make_ner(
     assigns=["token.tag", "doc._.uq", "token._.confidence"],
     default_config={
         "model": _SEQUENCE_MODEL,
-        "n_samples": 8,
+        "n_samples": 4,
         "threshold": None,
         "scorer": {"@scorers": "spacy-uq.TagScorer.v1"},
     },

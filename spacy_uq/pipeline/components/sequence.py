@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from spacy.language import Language
 from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from spacy.training import Example
+from spacy.util import load_model
 from thinc.api import Model
 
 from ...core.copies import copy_groups
@@ -20,10 +22,12 @@ from ...core.evidence import customer_or_group
 from ...models import task
 from ...models.few_shot_tagger.fitting import TaggedDocs, TaggerFit
 from ...models.plain_docs import accept_docs
+from ...models.sequence import adopt_draft
+from ...models.word_layer import sees_no_context
 from ..sources.scores.tags import MISSING, TokenScores
 from ..sources.tokens import Tokens
 from . import training_texts
-from .targets import Targets, read_targets
+from .targets import Targets, on_reference_tokens, read_targets
 from .taught_tags import soft_targets
 from .trainable import LEAST_PROBABILITY, TrainableSource
 
@@ -84,6 +88,29 @@ class SequencePipe(TrainableSource):
 
     def scoring_settings(self) -> dict[str, Any]:
         return super().scoring_settings() | {"threshold": self.threshold}
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: Iterable[str] | None = None,
+        draft: Path | None = None,
+    ) -> None:
+        """Create new weights, for `labels` or else for those of the examples.
+
+        `draft` is a saved pipeline that has a trained component of this name. Its first stage is
+        copied and left as it is, so that only the refiner learns.
+        """
+        if draft is None:
+            super().initialize(get_examples, nlp=nlp, labels=labels)
+            return
+        trained: Any = load_model(draft).get_pipe(self.name)
+        super().initialize(get_examples, nlp=nlp, labels=labels or trained.labels)
+        if self.labels != trained.labels:
+            raise ValueError(f"{draft} has the labels {trained.labels}, not {self.labels}.")
+        adopt_draft(self.model, trained.model)
+        training_texts.inherit(self.model, trained.model)
 
     def predict(self, docs: Iterable[Doc]) -> list[TokenScores]:
         batches = self._batches(docs, len(self.labels))
@@ -156,6 +183,13 @@ class SequencePipe(TrainableSource):
         self._checked_gold(examples)
         self.cfg["threshold"] = _UNTUNED_THRESHOLD
         return {"n_labels": len(self.tags)}
+
+    def _as_trained_on(self, examples: list[Example]) -> list[Example]:
+        """On every other step, train on the corpus's own tokens, so that both kinds are learnt."""
+        # Another kind of embedding may need what earlier components put on the tokenizer's Docs.
+        if self.cfg["steps"] % 2 and sees_no_context(self.model.get_ref("tok2vec")):
+            return [on_reference_tokens(example) for example in examples]
+        return examples
 
     def _training_arguments(self, examples: Sequence[Example]) -> dict[str, Any] | None:
         golds = self._checked_gold(examples)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH, SENT_START, TAG
+from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH, ORTH, SENT_START, SPACY, TAG
+from spacy.tokens import Doc
 from spacy.training import Example
 
 from ...stats import biluo
@@ -20,6 +21,21 @@ class Targets(NamedTuple):
     breaks: NDArray  # True at the start of a sentence
     misaligned: int  # annotations that the predicted tokens cannot express
     unknown: set[int]  # hashes of labels that the component lacks
+
+
+def on_reference_tokens(example: Example) -> Example:
+    """Return the example with the corpus's own tokens in place of the tokenizer's.
+
+    A model that has seen only "London", "-", "based" does badly on text that arrives already
+    tokenised, with "London-based" as one token.
+    """
+    reference = example.reference
+    orths, spaces = reference.to_array([ORTH, SPACY]).T
+    if np.array_equal(example.predicted.to_array(ORTH), orths):
+        return example
+    words = [reference.vocab.strings[orth] for orth in orths.tolist()]
+    doc = Doc(example.predicted.vocab, words=words, spaces=(spaces > 0).tolist())
+    return Example(doc, reference)
 
 
 def _reference_tokens(example: Example) -> tuple[NDArray, NDArray]:

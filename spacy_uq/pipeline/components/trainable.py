@@ -182,6 +182,10 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         """Check the training data, and return the sizes of the network."""
         raise NotImplementedError
 
+    def _as_trained_on(self, examples: list[Example]) -> list[Example]:
+        """Return the examples in the form that this step learns from."""
+        return examples
+
     def _training_arguments(self, examples: Sequence[Example]) -> dict[str, Any] | None:
         """Make the network's targets, or return None if nothing is annotated."""
         raise NotImplementedError
@@ -206,6 +210,7 @@ class TrainableSource(SourceDefaults, TrainablePipe):
         losses.setdefault(self.name, 0.0)
         examples = list(examples)
         validate_examples(examples, f"{type(self).__name__}.update")
+        examples = self._as_trained_on(examples)
         docs = [example.predicted for example in examples]
         if not any(len(doc) for doc in docs):
             return losses

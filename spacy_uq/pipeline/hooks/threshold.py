@@ -15,6 +15,7 @@ from ..sources.upstream import run_before
 
 THRESHOLDS = (0.02, 0.05, 0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0)
 _MAX_TOKENS = 100_000
+_NEGLIGIBLE = 0.0005  # A gain in F1 or accuracy this small is not worth any time.
 
 
 def sweep(
@@ -32,7 +33,7 @@ def sweep(
 
 
 class ThresholdTuner:
-    """Sets each refiner's threshold to the one that scores best on the dev corpus.
+    """Sets each refiner's threshold to the highest that scores as well as any on the dev corpus.
 
     It runs before each checkpoint is saved, so `model-best` gets the threshold that suits its
     weights.
@@ -57,7 +58,7 @@ class ThresholdTuner:
         for name, pipe in nlp.pipeline:
             if not isinstance(pipe, SequencePipe) or name in frozen:
                 continue
-            if task.network_of(pipe.model).module.refiner is None:
+            if not task.network_of(pipe.model).module.has_refiner:
                 continue
             dev = self._dev(nlp)
             docs = run_before(nlp, name, (example.predicted for example in dev))
@@ -65,10 +66,9 @@ class ThresholdTuner:
             # No entropy reaches this threshold, so it tries the draft with no refining.
             draft_alone = math.ceil(math.log(len(pipe.tags)) + 0.01)
             scores = sweep(pipe, examples, [*THRESHOLDS, float(draft_alone)])
-            # Break ties towards the highest threshold, which refines the fewest tokens.
-            pipe.cfg["threshold"] = max(
-                scores, key=lambda threshold: (scores[threshold], threshold)
-            )
+            # A higher threshold refines fewer tokens, and so is faster.
+            good_enough = max(scores.values()) - _NEGLIGIBLE
+            pipe.cfg["threshold"] = max(t for t, score in scores.items() if score >= good_enough)
         return nlp
 
 
