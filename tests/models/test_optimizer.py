@@ -4,7 +4,7 @@ import torch
 from thinc.api import Adam
 
 from spacy_uq.models.border import LazyModuleShim, Training
-from spacy_uq.models.optimizer import FusedOptimizer
+from spacy_uq.models.optimizer import FusedOptimizer, momentum_sgd
 
 
 def test_fused_adam_follows_thinc():
@@ -38,3 +38,16 @@ def test_a_part_learns_at_its_own_share_of_the_rate(is_fused):
     after = (part.weight.detach() for part in shim.module.values())
     moved = [float((old - new).mean()) for old, new in zip(before, after, strict=True)]
     assert moved == pytest.approx([0.01, 0.001], rel=1e-3)
+
+
+def test_momentum_sgd_follows_its_formula():
+    module = torch.nn.Linear(4, 3, bias=False)
+    fused = FusedOptimizer(momentum_sgd(0.1, momentum=0.9, L2=0.01, grad_clip=2.0), module, key=1)
+    expected, velocity = module.weight.detach().clone(), torch.zeros(3, 4)
+    for scale in np.tile([0.1, 3.0], 5):  # below the clip, and above it
+        gradient = torch.randn(3, 4) * scale
+        module.weight.grad = gradient.clone()
+        fused.step(1.0)
+        velocity = 0.9 * velocity + gradient * min(1, 2.0 / gradient.norm()) + 0.01 * expected
+        expected -= 0.1 * velocity
+    np.testing.assert_allclose(module.weight.detach(), expected, atol=1e-4)
