@@ -1,4 +1,9 @@
-"""The papers' own set-ups on CoNLL-2003, beside their drafts and the published figures."""
+"""UANet as its authors set it up, on CoNLL-2003: first the draft, and then the refiner on it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import srsly
 
 from .runs import Run, Workspace
 from .scoring import test_scores
@@ -6,31 +11,61 @@ from .sequence import against_draft
 from .tables import figure, table
 
 CORPORA = ("conll2003",)
-# About three epochs. The published 100 take a day on a CPU.
-_SHORTENED = {"training.max_steps": 3001, "training.eval_frequency": 1000}
-UANET = Run("paper-uanet", "paper/uanet.cfg", "conll2003", _SHORTENED, vectors=True)
-DOCL_NER = Run("paper-docl_ner", "paper/docl_ner.cfg", "conll2003", _SHORTENED, vectors=True)
-_PUBLISHED = ((UANET, "90.83 / 91.60"), (DOCL_NER, "– / 92.13"))
+# Each stage is trained in legs, so that an interruption loses only one of them. To train for
+# longer, add legs: the finished ones are kept.
+_DRAFT_LEGS, _DRAFT_STEPS = 4, 5 * 1405  # A leg of the draft has five epochs.
+_REFINER_LEGS, _REFINER_STEPS = 2, 2 * 430  # A leg of the refiner has about two.
+
+
+def _legs(
+    name: str, config: str, count: int, steps: int, settings: Callable[[int], dict[str, Any]]
+) -> list[Run]:
+    legs: list[Run] = []
+    for leg in range(count):
+        length = {"training.max_steps": steps, "training.eval_frequency": steps}
+        overrides = length | {"system.seed": leg} | settings(leg)
+        after = legs[-1] if legs else None
+        legs.append(Run(f"paper-{name}-{leg}", config, "conll2003", overrides, True, after))
+    return legs
+
+
+def _best(workspace: Workspace, legs: list[Run]) -> Run:
+    """Choose the leg that ended with the best F1 on dev."""
+    return max(
+        legs,
+        key=lambda leg: srsly.read_json(workspace.best(leg) / "meta.json")["performance"]["ents_f"],
+    )
+
+
+def _draft_legs() -> list[Run]:
+    def schedule(leg: int) -> dict[str, Any]:
+        return {"training.optimizer.learn_rate.t": leg * _DRAFT_STEPS}
+
+    return _legs("draft", "paper/draft_softmax.cfg", _DRAFT_LEGS, _DRAFT_STEPS, schedule)
+
+
+def _refiner_legs(workspace: Workspace) -> list[Run]:
+    draft = {"paths.draft": str(workspace.best(_best(workspace, _draft_legs())).resolve())}
+    name = f"refiner-on-{_DRAFT_LEGS}"
+    return _legs(name, "paper/uanet.cfg", _REFINER_LEGS, _REFINER_STEPS, lambda _: draft)
 
 
 def train(workspace: Workspace) -> None:
-    for run, _ in _PUBLISHED:
+    for run in _draft_legs():
+        workspace.train(run)
+    for run in _refiner_legs(workspace):
         workspace.train(run)
 
 
 def report(workspace: Workspace) -> str:
     rows = []
-    for run, published in _PUBLISHED:
-        draft, cost = against_draft(workspace, run), workspace.cost(run) or {}
-        rows.append(
-            [
-                run.title,
-                figure(draft["draft_f1"], 2, 100),
-                figure(test_scores(workspace, run)["ents_f"], 2, 100),
-                f"{draft['fixed']} / {draft['broken']}",
-                published,
-                f"{cost['cpu_minutes']:.0f} min",
-            ]
-        )
-    header = ["Config", "Its draft", "F1", "Tokens fixed / broken", "Published draft / whole"]
-    return table([*header, "Training"], rows)
+    stages = ("The draft", _draft_legs(), "90.83"), ("Both", _refiner_legs(workspace), "91.60")
+    for title, legs, published in stages:
+        f1 = test_scores(workspace, _best(workspace, legs))["ents_f"]
+        minutes = sum((workspace.cost(leg) or {})["cpu_minutes"] for leg in legs)
+        rows.append([title, figure(f1, 2, 100), published, f"{minutes:.0f}"])
+    changes = against_draft(workspace, _best(workspace, _refiner_legs(workspace)))
+    return (
+        f"{table(['Stage', 'F1', 'Published F1', 'Training, min'], rows)}\n"
+        f"The refiner fixed {changes['fixed']} tokens, and broke {changes['broken']}.\n"
+    )

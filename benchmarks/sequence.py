@@ -1,82 +1,50 @@
-"""The sequence models: what refinement gains, against a CRF, and on other text than news."""
+"""`uanet_ner` beside stock `ner` on CoNLL-2003: accuracy, honesty, speed and training time."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import spacy
 from spacy.language import Language
+from spacy.tokens import Doc
 
 from spacy_uq.pipeline.annotation import token_table
 
-from .headline import NER, NER_FAST
 from .runs import Run, Workspace, kept
-from .scoring import load, predicted, score, test_scores
+from .scoring import load, predicted, score, test_scores, unannotated
 from .tables import figure, table
+from .timing import median_seconds
 
-CORPORA = ("conll2003", "wikigold", "wnut17", "ud_english_ewt")
-MODEL = "components.uanet_ner.model"
-WITH_CRF = {f"{MODEL}.refiner": None, f"{MODEL}.crf": True}
-_NARROWER = {
-    "components.uanet_ner.n_samples": 4,
-    f"{MODEL}.input_dropout": 0.2,
-    f"{MODEL}.dropout": 0.2,
-    f"{MODEL}.tok2vec.width": 96,
-    f"{MODEL}.encoder.hidden_width": 64,
-    f"{MODEL}.refiner.width": 64,
-    f"{MODEL}.refiner.heads": 2,
-    f"{MODEL}.refiner.read_labels": False,
+CORPORA = ("conll2003",)
+_ROUNDS = 5
+
+
+def _seeds(name: str, config: str, count: int) -> list[Run]:
+    return [
+        Run(f"{name}-vectors-conll2003-{seed}", config, "conll2003", {"system.seed": seed}, True)
+        for seed in range(count)
+    ]
+
+
+_DEFAULT = _seeds("ner", "ner.cfg", 3)
+NER = _DEFAULT[0]
+_STOCK_VECTORS = {"components.tok2vec.model.embed.include_static_vectors": True}
+_STOCK = Run("stock-ner-vectors-conll2003", "stock:ner", "conll2003", _STOCK_VECTORS, True)
+_MODELS = {
+    "`ner.cfg`": _DEFAULT,
+    "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 1),
+    "`ner_fast.cfg`": _seeds("fast", "ner_fast.cfg", 1),
+    "`ner.cfg` with no vectors": [replace(NER, name="ner-conll2003", vectors=False)],
+    "`uanet_ner` from `spacy init config`": _seeds("init", "stock:uanet_ner", 1),
+    "Stock `ner`": [_STOCK],
 }
 
 
-def _three_seeds(first: Run) -> list[Run]:
-    stem = first.name.removesuffix("0")
-    others = (
-        replace(first, name=f"{stem}{s}", overrides={**first.overrides, "system.seed": s})
-        for s in (1, 2)
-    )
-    return [first, *others]
-
-
-FULL, FAST = _three_seeds(NER), _three_seeds(NER_FAST)
-NARROW = _three_seeds(replace(NER, name="narrow-vectors-conll2003-0", overrides=_NARROWER))
-CRF = [
-    replace(NER, name=f"crf-vectors-conll2003-{s}", overrides={"system.seed": s} | WITH_CRF)
-    for s in range(3)
-]
-# Each checkpoint reads dev twice, which at this size takes longer than many steps.
-TRANSFORMER = Run("trf-conll2003", "ner_trf.cfg", "conll2003", {"corpora.dev.limit": 20})
-_STOCK_TAGGER = {"training.max_steps": 4200, "training.eval_frequency": 600}
-_CONLL = (
-    Run("ner-conll2003", "ner.cfg", "conll2003"),
-    Run("stock-ner-conll2003", "stock:ner", "conll2003"),
-)
-# Title, test corpus, ours, stock
-WITHOUT_VECTORS = [
-    ("CoNLL-2003, F1", "conll2003", *_CONLL),
-    ("The CoNLL-2003 model on WikiGold, F1", "wikigold", *_CONLL),
-    (
-        "WNUT-17, F1",
-        "wnut17",
-        Run("ner-wnut17", "ner.cfg", "wnut17"),
-        Run("stock-ner-wnut17", "stock:ner", "wnut17"),
-    ),
-    (
-        "UD English EWT, XPOS accuracy",
-        "ud_english_ewt",
-        # Stock's batches grow more slowly, so it needs more steps to read as many words.
-        Run("tagger-ewt", "tagger.cfg", "ud_english_ewt", {"training.max_steps": 3000}),
-        Run("stock-tagger-ewt", "stock:tagger", "ud_english_ewt", _STOCK_TAGGER),
-    ),
-]
-
-
 def train(workspace: Workspace) -> None:
-    without_vectors = (run for row in WITHOUT_VECTORS for run in row[2:])
-    for run in (*FULL, *NARROW, *FAST, *CRF, TRANSFORMER, *without_vectors):
-        workspace.train(run)
+    for runs in _MODELS.values():
+        for run in runs:
+            workspace.train(run)
 
 
 def against_draft(workspace: Workspace, run: Run) -> dict[str, float]:
@@ -102,75 +70,56 @@ def against_draft(workspace: Workspace, run: Run) -> dict[str, float]:
     return kept(workspace.models / run.name / "draft.json", compute)
 
 
-def _with(workspace: Workspace, run: Run, settings: Mapping[str, Any]) -> Language:
-    """The trained model under other run-time settings, sharing the vectors that are loaded."""
-    overrides = {f"components.uanet_ner.{key}": value for key, value in settings.items()}
-    vocab = load(workspace.best(NER)).vocab
-    return spacy.load(workspace.best(run), vocab=vocab, exclude=["vocab"], config=overrides)
+def _words_a_second(workspace: Workspace, *, raw: bool) -> dict[str, float]:
+    """Time the first seed of each model on the test articles. Raw text is tokenised in the time."""
+
+    def compute() -> dict[str, float]:
+        docs = workspace.docs("conll2003", "test")
+
+        def inputs(nlp: Language) -> list[Any]:
+            given: list[Doc | str] = [doc.text for doc in docs]
+            return given if raw else [unannotated(nlp, doc, raw=False) for doc in docs]
+
+        pipelines = {title: spacy.load(workspace.best(runs[0])) for title, runs in _MODELS.items()}
+        seconds = median_seconds(pipelines, inputs, _ROUNDS)
+        return {title: sum(map(len, docs)) / time for title, time in seconds.items()}
+
+    return kept(workspace.timings / f"sequence{'-raw' * raw}.json", compute)
 
 
-def _f1(workspace: Workspace, run: Run, settings: Mapping[str, Any], raw: bool) -> float:
-    def compute() -> float:
-        nlp = _with(workspace, run, settings)
-        return score(nlp, predicted(nlp, workspace.docs(run.corpus, "test"), raw=raw))["ents_f"]
+def _row(workspace: Workspace, runs: list[Run]) -> list[str]:
+    given, raw = ([test_scores(workspace, run, raw=raw) for run in runs] for raw in (False, True))
 
-    name = "-".join(["f1", *(f"{k}={v}" for k, v in settings.items()), *["raw"] * raw])
-    return kept(workspace.models / run.name / f"{name}.json", compute)
+    def mean(key: str) -> float | None:
+        return float(np.mean([scores[key] for scores in given])) if key in given[0] else None
 
-
-def _refinement(workspace: Workspace) -> str:
-    models: dict[str, tuple[list[Run], dict[str, Any]]] = {
-        "Draft and refiner": (FULL, {}),
-        "with `threshold` 0.5": (FULL, {"threshold": 0.5}),
-        "with that and `n_samples` 0": (FULL, {"threshold": 0.5, "n_samples": 0}),
-        "Its draft alone": (FULL, {"threshold": 99.0}),
-        "Draft with a CRF": (CRF, {}),
-        "Narrower": (NARROW, {}),
-        "`ner_fast.cfg`": (FAST, {}),
-    }
-    summary = [
-        [
-            title,
-            figure([_f1(workspace, run, settings, False) for run in runs], 2, 100),
-            figure(None if settings else [_f1(workspace, run, {}, True) for run in runs], 2, 100),
-        ]
-        for title, (runs, settings) in models.items()
+    minutes = np.mean([(workspace.cost(run) or {})["cpu_minutes"] for run in runs])
+    return [
+        figure([scores["ents_f"] for scores in given], 2, 100),
+        figure([scores["ents_f"] for scores in raw], 2, 100),
+        figure(mean("ents_ece"), 3),
+        figure(mean("ents_error_auroc"), 3),
+        f"{minutes:.0f}",
     ]
-    rows = []
-    for seed, run in enumerate(FULL):
-        draft, f1 = against_draft(workspace, run), _f1(workspace, run, {}, False)
-        gain = figure(f1 - draft["draft_f1"], 2, 100)
-        rows.append([seed, figure(f1, 2, 100), gain, draft["fixed"], draft["broken"]])
-    return "\n".join(
-        [
-            table(["Model", "F1", "F1 on raw text"], summary),
-            table(["Seed", "F1", "Gain over the draft", "Tokens fixed", "Tokens broken"], rows),
-        ]
-    )
-
-
-def _without_vectors(workspace: Workspace) -> str:
-    rows = []
-    for title, corpus, *runs in WITHOUT_VECTORS:
-        results = [
-            test_scores(workspace, run, corpus=corpus, raw=raw)
-            for run in runs
-            for raw in (False, True)
-        ]
-        rows.append([title, *(figure(r.get("ents_f", r.get("tag_acc")), 1, 100) for r in results)])
-    return table(["Test set", "Ours", "Ours, raw text", "Stock", "Stock, raw text"], rows)
-
-
-def _transformer(workspace: Workspace) -> str:
-    scores, cost = test_scores(workspace, TRANSFORMER), workspace.cost(TRANSFORMER) or {}
-    row = [
-        TRANSFORMER.title,
-        figure(scores["ents_f"], 1, 100),
-        figure(scores["ents_error_auroc"], 3),
-        f"{cost['cpu_minutes']:.0f} min, {cost['peak_gb']:.1f} GB",
-    ]
-    return table(["Config", "F1", "Error AUROC", "Training"], [row])
 
 
 def report(workspace: Workspace) -> str:
-    return "\n".join(part(workspace) for part in (_refinement, _without_vectors, _transformer))
+    given, raw = _words_a_second(workspace, raw=False), _words_a_second(workspace, raw=True)
+    rows = [
+        [title, *_row(workspace, runs), *(f"{round(s[title], -3):,.0f}" for s in (given, raw))]
+        for title, runs in _MODELS.items()
+    ]
+    header = ["Model", "F1", "F1, raw", "ECE", "Error AUROC", "Training, min"]
+    draft = figure([against_draft(workspace, run)["draft_f1"] for run in _DEFAULT], 2, 100)
+    return (
+        "Each recogniser is trained by `spacy train` on all of CoNLL-2003, with "
+        "`en_core_web_lg`'s vectors unless its row says otherwise. A ± gives the standard "
+        "deviation of three seeds. The other rows have one seed, so read a difference under 0.3 "
+        "as noise. A model is given the corpus's own tokens and sentences, except in the "
+        '"raw" columns, where it is given plain text. Speed is the median of five rounds in '
+        "which the models take turns, with empty word caches.\n\n"
+        f"{table([*header, 'Words a second', 'Words a second, raw'], rows)}\n"
+        f"Without its refiners, `ner.cfg` has an F1 of {draft}. Raw text costs `uanet_ner` some "
+        "F1 for two reasons. The corpus's headlines and tables run together once their sentence "
+        'breaks are gone, and spaCy splits words such as "London-based".\n'
+    )

@@ -10,10 +10,10 @@ import spacy_uq
 from scripts.news_texts import write_texts
 from spacy_uq import commands
 
-from .headline import NER
 from .large_models import BERT_NER, kept_pipeline
 from .runs import ROOT, Workspace
 from .scoring import test_scores
+from .sequence import NER
 from .tables import figure, table
 
 CORPORA = ("conll2003", "wikigold")

@@ -30,8 +30,16 @@ _CLASSIFIER_SCORE_WEIGHTS = {
     **dict.fromkeys(["cats_score_desc", "cats_macro_auc", "cats_f_per_type"]),
     **dict.fromkeys(f"cats_{mean}_{part}" for mean in ("micro", "macro") for part in "prf"),
 }
-# This is the model of configs/ner.cfg and configs/tagger.cfg.
-_SEQUENCE_MODEL = {
+_TAGGER_MODEL = {
+    "@architectures": "spacy-uq.UANet.v1",
+    "tok2vec": {
+        "@architectures": "spacy-uq.TokenEmbed.v1",
+        "characters": {"@architectures": "spacy-uq.CharacterCNN.v1"},
+    },
+    "encoder": {"@architectures": "spacy-uq.BiLSTM.v1"},
+    "refiner": {"@architectures": "spacy-uq.Refiner.v1"},
+}
+_ENTITY_MODEL = {
     "@architectures": "spacy-uq.UANet.v2",
     "members": [1, 1, 2],
     "tok2vec": {
@@ -110,7 +118,7 @@ def make_multilabel(
     "uanet_ner",
     assigns=["doc.ents", "token.ent_iob", "token.ent_type", "doc._.uq", "span._.confidence"],
     default_config={
-        "model": _SEQUENCE_MODEL,
+        "model": _ENTITY_MODEL,
         "n_samples": 4,
         "threshold": None,
         "spans_key": None,
@@ -154,8 +162,8 @@ def make_ner(
     "uanet_tagger",
     assigns=["token.tag", "doc._.uq", "token._.confidence"],
     default_config={
-        "model": _SEQUENCE_MODEL,
-        "n_samples": 4,
+        "model": _TAGGER_MODEL,
+        "n_samples": 8,
         "threshold": None,
         "scorer": {"@scorers": "spacy-uq.TagScorer.v1"},
     },
