@@ -87,7 +87,7 @@ def test_the_compiled_members_answer_as_the_torch_modules_do(together, n_samples
 
 
 def test_members_share_an_embedding_that_is_not_ours():
-    nlp = train(with_members([1, 1], tok2vec=CNN), epochs=4, rate=0.005)
+    nlp = train(with_members([1, 1], tok2vec=CNN), rate=0.01)
     assert nlp.evaluate(examples_for(nlp, HELD_OUT))["ents_f"] > 0.3
     assert_same(clone(nlp).pipe(TEXTS), nlp.pipe(TEXTS))
 
