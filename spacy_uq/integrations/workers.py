@@ -6,7 +6,7 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.metadata import entry_points
 from typing import Any, TypeVar
@@ -16,6 +16,8 @@ import torch
 from spacy.language import Language
 from thinc.api import Config
 
+from ..core.quoting import DATA_IS_SECRET
+from ..files.secrecy import keeping_data_secret
 from ..pipeline.annotation.export import results
 from ..pipeline.sources.inner import inner_pipelines_of
 from ..pipeline.sources.validity.reads_and_writes import module_of
@@ -103,13 +105,14 @@ class Worker:
     """A Ray actor. Each call refers to the stored pipeline, so a restarted actor can fetch it."""
 
     _nlp: Language | None = None
+    _data_is_secret = False  # Ray keeps a worker's warnings and errors in its log files.
 
     def load(self, stored: list[Any]) -> None:
         """Load the pipeline. `stored` wraps its reference in a list, so Ray does not resolve it."""
         import ray
 
         torch.set_num_threads(1)
-        rebuild, gpu, proxy = ray.get(stored[0])
+        rebuild, gpu, proxy, self._data_is_secret = ray.get(stored[0])
         _restore_proxy(proxy)
         use_device(0 if gpu else -1)
         self._nlp = rebuild()
@@ -120,8 +123,10 @@ class Worker:
         if self._nlp is None:
             self.load(stored)
         assert self._nlp is not None
+        with keeping_data_secret() if self._data_is_secret else nullcontext():
+            answers = results(self._nlp, texts, component, explain)
         # Ray's own serialiser is several times slower on many small objects.
-        return pickle.dumps(results(self._nlp, texts, component, explain))
+        return pickle.dumps(answers)
 
 
 def _count_workers(ray: Any, wanted: int | None, resource: str, *, can_grow: bool) -> int:
@@ -175,7 +180,7 @@ def predict_on_ray(
         actor = ray.remote(max_restarts=-1, **options)(Worker)
         proxy = {name: os.environ[name] for name in _NO_HTTP if name in os.environ and not address}
         # The pipeline travels through Ray, so the workers need no shared disk.
-        stored = [ray.put((_rebuilder(ray, nlp), gpu, proxy))]
+        stored = [ray.put((_rebuilder(ray, nlp), gpu, proxy, DATA_IS_SECRET.get()))]
         actors = [actor.remote() for _ in range(count)]
         waiting: deque[tuple[Batch, Any]] = deque()
 

@@ -12,6 +12,7 @@ from ..files.limits import MAX_LOADED_ROWS, too_many
 from ..files.read import own_output
 from ..files.read.annotation import parsed, read_labels
 from ..files.read.numbered import resolve_numbers
+from ..files.read.protocol import label_names_of
 from ..files.read.table import Headings
 from ..files.reader import Reader, Reading, listed
 from ..files.rows import DataError, Record, Row, Skipped, log
@@ -108,7 +109,7 @@ def read_labelled(
         )
     text = columns.given(listed(reading.get("text_column"))) or columns.text([true, *taken])
     rows = [_row(record, true, text) for record in records]
-    resolve_numbers(rows, ())
+    resolve_numbers(rows, label_names_of(reading))
     tidying.split_cells(rows, layout.labels if layout else columns.numeric, surely=False)
     tidying.trim(rows)
     if not (labels := {label for row in rows for label in row.labels or ()}):

@@ -13,6 +13,7 @@ import pytest
 from pyarrow import parquet
 
 import spacy_uq
+from spacy_uq.files.secrecy import keeping_data_secret
 from spacy_uq.integrations.ray import Predictor
 from spacy_uq.integrations.workers import connected, predict_on_ray
 from spacy_uq.pipeline.annotation.export import results
@@ -126,3 +127,11 @@ def test_ray_data(ray):
     ).take_all()
     found.sort(key=lambda row: row.pop("id"))
     assert_close(found, results(calibrated(NER), TEXTS))
+
+
+def test_a_worker_keeps_secret_data_out_of_its_errors(ray):
+    """Ray writes a worker's errors to its log files, so the worker itself must withhold them."""
+    nlp = behind(lambda doc: doc.cats.update(a=float(doc.text), b=0.0), "cats")
+    with keeping_data_secret(), pytest.raises(OSError, match="A Ray worker failed") as caught:
+        list(predict_on_ray(nlp, [["Quillfeather"]], list, address=None, workers=1, gpu=False))
+    assert "Quillfeather" not in str(caught.value) and "Stopped by ValueError" in str(caught.value)

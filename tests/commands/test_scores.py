@@ -174,3 +174,12 @@ def test_code_defines_a_component():
     Path("mine.py").write_text(code.replace('"custom_', '"imported_'))
     assert "imported_textcat" in run("predict", "model", "-", stdin="a", status=1).stderr
     assert records(run("predict", "model", "-", "--code", "mine.py", stdin="a"))[0]["confidence"]
+
+
+def test_label_names_give_numbered_true_labels_their_names():
+    numbered = [[*row[:-1], list(LABELS).index(row[-1])] for row in ROWS]
+    by_name = commands.scores(file_of(table([HEADER, *ROWS])))
+    by_number = commands.scores(
+        file_of(table([HEADER, *numbered]), "numbered"), label_names=",".join(LABELS)
+    )
+    assert by_number["summary"] == by_name["summary"]

@@ -86,6 +86,13 @@ def pipelines():
     yield "variational", TAGGER, variational
     crf = {"encoder": block("RelativeTransformer", **attention), "crf": True, "refiner": None}
     yield "crf", TAGGER, {"tok2vec": words, **crf}
+    members = {"@architectures": "spacy-uq.UANet.v2", "members": [1, 2]}
+    members |= {"tok2vec": tokens | {"@architectures": "spacy-uq.TokenEmbed.v2"}}
+    members |= {
+        "encoder": block("BiLSTM", hidden_width=8),
+        "refiner": block("Refiner", **attention),
+    }
+    yield "members", NER, members
     yield "few_shot", TEXTCAT, block("FewShotClassifier", name="tiny", max_anchors=16)
     yield "few_shot_ner", NER, block("FewShotTagger", name="tiny")
     yield (

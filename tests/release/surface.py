@@ -91,7 +91,7 @@ def _spacy():
         for key, value in meta.default_config.items():
             yield f"factory {name} {key}={json.dumps(value, sort_keys=True)}"
         yield from (f"factory {name} scores {key}" for key in meta.default_score_weights)
-    for kind in ("architectures", "scorers", "callbacks", "augmenters", "tokenizers"):
+    for kind in ("architectures", "scorers", "callbacks", "augmenters", "tokenizers", "optimizers"):
         for name, function in getattr(registry, kind).get_all().items():
             if name.startswith("spacy-uq."):
                 yield from (

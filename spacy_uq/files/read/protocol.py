@@ -39,6 +39,10 @@ def listed(given: str | PathLike | Iterable[Any] | None) -> list[Any]:
     return [given] if isinstance(given, str | PathLike) else list(given or ())
 
 
+def label_names_of(reading: Reading) -> list[str]:
+    return [name.strip() for some in listed(reading.get("label_names")) for name in some.split(",")]
+
+
 class Sureness(IntEnum):
     NO = 0
     LAST_RESORT = 1  # The format can read any input of its kind.
@@ -66,8 +70,7 @@ class ReadContext:
     def __post_init__(self) -> None:
         self.text_columns = listed(self.options.get("text_column"))
         self.label_columns = listed(self.options.get("label_column"))
-        names = listed(self.options.get("label_names"))
-        self.label_names = [name.strip() for some in names for name in some.split(",")]
+        self.label_names = label_names_of(self.options)
         self.headings = Headings([*self.text_columns, *self.label_columns])
         self._said: set[str] = set()
 
