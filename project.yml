@@ -170,6 +170,6 @@ commands:
       - "python -m benchmarks uncertainty_sources '--data-dir=${vars.data_dir}' --gpu ${vars.gpu}"
 
   - name: ablate
-    help: "The sequence model's ablations, its threshold and sample sweeps, and speed against sentence length"
+    help: "Train variants of UANet, to see which of its parts matter"
     script:
       - "python -m benchmarks ablations '--data-dir=${vars.data_dir}' --vectors ${vars.benchmark_vectors} --gpu ${vars.gpu}"

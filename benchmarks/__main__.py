@@ -39,7 +39,6 @@ BENCHMARKS = (
     "uncertainty_sources",
     "sequence",
     "papers",
-    "teaching",
     "ablations",
     "promises",
     "thresholds",
