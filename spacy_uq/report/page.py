@@ -18,6 +18,13 @@ from .cases import cases_of
 from .redaction import redaction_part
 
 _CURVE_POINTS, _BINS = 400, 10
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def reliability(confidence: np.ndarray, correct: np.ndarray) -> list[dict[str, float]]:
@@ -124,14 +131,7 @@ def rendered(template_name: str, **values: Any) -> str:
     """Render a template with its style and script inlined. Every value is HTML-escaped."""
     files = resources.files(__package__)
     script, style = (files.joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(template_name).render(
+    return _TEMPLATES.get_template(template_name).render(
         **values,
         wording=wording,
         style=Markup(style),

@@ -1,6 +1,6 @@
 """Finds where a rate last changed, in rows that are in order of time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .betting import Stakes
 
-_SHUFFLES, _SHUFFLES_OF_BLOCKS = 499, 1000
+_SHUFFLES, _SHUFFLES_OF_BLOCKS, _SHUFFLES_AT_ONCE = 499, 1000, 50
 # A gain in log-likelihood below this is common by chance, so it is not worth testing.
 _SLIGHT_GAIN = 3.0
 # Rows are shuffled in blocks, so that a burst of like texts is not taken for a lasting change.
@@ -42,22 +42,39 @@ def _gain_by_cut(wrong: NDArray, total: NDArray, only_rises: bool) -> NDArray:
     return np.where(rises, gain, 0.0)
 
 
-def likeliest_change(series: Series) -> tuple[int, float]:
-    """Return the first row after the likeliest change of rate, and the change's p-value.
+def _cut_beyond_chance(
+    gains_in: Callable[[NDArray], NDArray], shuffles: NDArray, alpha: float
+) -> int:
+    """Return the first block after the best cut, or 0 if a permutation test does not confirm it.
 
-    The p-value comes from a permutation test, so it allows for having tried every row.
+    `gains_in` takes orders of the blocks, and gives the gain of each cut in each order. Only an
+    order's best cut counts, so the test allows for having tried every cut. Each row of `shuffles`
+    has a random number for each block.
     """
+    (gains,) = gains_in(np.arange(shuffles.shape[1])[None])
+    as_clear = 1  # The order as given counts too.
+    for start in range(0, len(shuffles), _SHUFFLES_AT_ONCE):
+        orders = shuffles[start : start + _SHUFFLES_AT_ONCE].argsort(axis=1)
+        as_clear += (gains_in(orders).max(axis=1) >= gains.max() - 1e-9).sum()
+        if as_clear / (1 + len(shuffles)) > alpha:
+            return 0
+    return int(gains.argmax()) + 1
+
+
+def _likeliest_change(series: Series, alpha: float) -> int:
+    """Return the first row after the likeliest change of rate, or 0 if chance explains it."""
     count = len(series.stakes.total)
     if count < 2:
-        return 0, 1.0
+        return 0
     size = max(min(_BLOCK, count // _FEWEST_BLOCKS), 1, count // _MOST_BLOCKS)
     starts = np.arange(0, count, size)
     wrong, total = (np.add.reduceat(column, starts) for column in series.stakes)
-    gain = _gain_by_cut(wrong, total, series.only_rises)
-    orders = np.random.default_rng(0).random((_SHUFFLES, len(starts))).argsort(axis=1)
-    by_chance = _gain_by_cut(wrong[orders], total[orders], series.only_rises).max(axis=1)
-    p_value = (1 + (by_chance >= gain.max() - 1e-9).sum()) / (1 + _SHUFFLES)
-    return int(starts[gain.argmax() + 1]), float(p_value)
+
+    def gains_in(orders: NDArray) -> NDArray:
+        return _gain_by_cut(wrong[orders], total[orders], series.only_rises)
+
+    shuffles = np.random.default_rng(0).random((_SHUFFLES, len(starts)))
+    return int(starts[_cut_beyond_chance(gains_in, shuffles, alpha)])
 
 
 def last_change(all_series: Sequence[Series], alpha: float) -> int:
@@ -68,25 +85,27 @@ def last_change(all_series: Sequence[Series], alpha: float) -> int:
     start = 0
     while True:
         rest = (each._replace(stakes=each.stakes.take(slice(start, None))) for each in all_series)
-        rows = [row for row, p_value in map(likeliest_change, rest) if p_value <= alpha]
-        if not rows:
+        if not (row := max((_likeliest_change(each, alpha) for each in rest), default=0)):
             return start
-        start += max(rows)
+        start += row
 
 
 def _likeliest_rise(
-    wrong: NDArray, total: NDArray, sizes: NDArray, fewest: float
-) -> tuple[int, float]:
-    """Return the first block after the clearest rise in any series, and the rise's p-value."""
+    wrong: NDArray, total: NDArray, sizes: NDArray, fewest: float, alpha: float
+) -> int:
+    """Return the first block after the clearest rise in any series, or 0 if chance explains it."""
+
+    def gains_in(orders: NDArray) -> NDArray:
+        before = sizes[orders].cumsum(axis=1)[:, :-1]
+        gain = _gain_by_cut(wrong[:, orders], total[:, orders], only_rises=True).max(axis=0)
+        return gain * (np.minimum(before, sizes.sum() - before) >= fewest)
+
     if _gain_by_cut(wrong, total, only_rises=True).max() < _SLIGHT_GAIN:
-        return 0, 1.0
-    orders = np.random.default_rng(0).random((_SHUFFLES_OF_BLOCKS, len(sizes))).argsort(axis=1)
-    orders[0] = np.arange(len(sizes))  # The order as given counts as one of the shuffles.
-    before = sizes[orders].cumsum(axis=1)[:, :-1]
-    gain = _gain_by_cut(wrong[:, orders], total[:, orders], only_rises=True).max(axis=0)
-    gain *= np.minimum(before, sizes.sum() - before) >= fewest
-    clearest = gain.max(axis=1)
-    return int(gain[0].argmax()) + 1, float((clearest >= clearest[0] - 1e-9).mean())
+        return 0
+    shuffles = np.random.default_rng(0).random((_SHUFFLES_OF_BLOCKS, len(sizes)))
+    return _cut_beyond_chance(
+        gains_in, shuffles[1:], alpha
+    )  # The given order takes the first place.
 
 
 def lasting_rise(wrong: NDArray, total: NDArray, sizes: NDArray, alpha: float) -> int:
@@ -98,8 +117,8 @@ def lasting_rise(wrong: NDArray, total: NDArray, sizes: NDArray, alpha: float) -
     """
     start, fewest = 0, sizes.sum() / 10
     while len(sizes) - start > 1:
-        block, p_value = _likeliest_rise(wrong[:, start:], total[:, start:], sizes[start:], fewest)
-        if p_value > alpha:
+        block = _likeliest_rise(wrong[:, start:], total[:, start:], sizes[start:], fewest, alpha)
+        if not block:
             break
         start += block
     return start
