@@ -7,6 +7,9 @@ PYTEST_FLAGS ?= -n 2 --dist loadfile --no-loadscope-reorder
 LOWEST_PYTHON ?= python3.10
 LOWEST ?= .venv-lowest
 
+# The tests start Python many times, and each start would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-lowest lint examples
 
 demo: .venv/.base

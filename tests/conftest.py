@@ -8,23 +8,19 @@ gc.disable()  # until the tests are collected: each collection would walk all th
 # of any model that a module's fixture trains.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-import functools
 from pathlib import Path
 
-import catalogue
 import pytest
 import torch
 
+from spacy_uq.core.copies import reusing_outlines
+
 from . import made_once  # noqa: F401 (it must be imported before the workers start)
 from .english import use_tokenizer
+from .shortcuts import take_shortcuts
 
 pytest.register_assert_rewrite("tests.support")
-
-# A registry searches every entry point at each look-up, and srsly lists one at each message.
-_list_all = catalogue.Registry.get_all
-_listed = functools.cache(lambda registry, _n_registered: _list_all(registry))
-catalogue.Registry.get_all = lambda self: dict(_listed(self, len(catalogue.REGISTRY)))
-catalogue.Registry._get_entry_points = functools.cache(catalogue.Registry._get_entry_points)
+take_shortcuts()
 
 # The second of these needs no kernel, so it runs while the first compiles them for everyone.
 _FIRST_FILES = ["test_processes.py", "test_promises_hold.py", "test_ray.py"]
@@ -50,10 +46,17 @@ def _a_cache_of_our_own(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _each_text_is_outlined_once():
+    """Most tests look for near-copies among the same few hundred texts."""
+    with reusing_outlines({}):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _one_seeded_thread():
     torch.set_num_threads(1)
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -63,9 +66,10 @@ def pytest_runtest_setup(item):
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that two workers finish together."""
+    """The slowest files go first and the quickest last, so that two workers finish together."""
     places = {name: place for place, name in enumerate(_FIRST_FILES)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))
+    items.sort(key=lambda item: item.path.parent.name == "files")
 
 
 def pytest_collection_finish():

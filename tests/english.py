@@ -6,6 +6,7 @@ pipeline takes. The quick tokenizer keeps only the cases that occur in the sampl
 
 import functools
 from pathlib import Path
+from unittest import mock
 
 from spacy.lang.en import English
 from spacy.lang.en.tokenizer_exceptions import TOKENIZER_EXCEPTIONS
@@ -21,6 +22,11 @@ _FEW_EXCEPTIONS = {
 def use_tokenizer(*, real):
     """Choose the tokenizer of every English pipeline that is made from now on."""
     English.Defaults.tokenizer_exceptions = TOKENIZER_EXCEPTIONS if real else _FEW_EXCEPTIONS
+
+
+def without_special_cases():
+    """A block in which tokenizers are quick to make, for pipelines that will not use their own."""
+    return mock.patch.object(English.Defaults, "tokenizer_exceptions", {})
 
 
 def cached_per_tokenizer(function):

@@ -24,7 +24,8 @@ class Remote:
 
     def __call__(self, doc):
         self.calls.append([token.text for token in doc])
-        fault = self.fault_on(doc.text)
+        text = doc.text
+        fault = self.fault_on(text)
         if fault == "raises":
             raise TimeoutError("no reply")
         if fault == "interrupts":
@@ -32,14 +33,14 @@ class Remote:
         if fault in ("silent", "returns nothing"):
             return doc if fault == "silent" else None
         if self.entities:
-            places = ((doc.text.find(name), name) for name in _NAMES if name in doc.text)
+            places = ((text.find(name), name) for name in _NAMES if name in text)
             spans = (doc.char_span(at, at + len(x), _NAMES[x].lower()) for at, x in places)
             spans = spacy.util.filter_spans(filter(None, spans))
-            spans = [doc.char_span(0, len(doc.text), "nonsense")] if fault else spans
+            spans = [doc.char_span(0, len(text), "nonsense")] if fault else spans
             doc.spans["found"] = spans
             doc.spans["found"].attrs["scores"] = [0.9] * len(spans)
         else:
-            label = _ROWS.get(doc.text, ROWS[0])["label"].upper()
+            label = _ROWS.get(text, ROWS[0])["label"].upper()
             doc.cats = {"nonsense" if fault else label: 1.0}
         return doc
 

@@ -17,7 +17,7 @@ import spacy_uq
 from spacy_uq.pipeline.annotation.attributes import spans_of
 
 from . import custom_components  # noqa: F401
-from .english import cached_per_tokenizer
+from .english import cached_per_tokenizer, without_special_cases
 from .made_once import made_once
 from .tiny_models import train_tiny
 
@@ -167,9 +167,16 @@ HF_TEXTCAT, HF_NER = (Case("uq_huggingface", head=task) for task in ("textcat", 
 OTHERS = [*STOCK, STOCK_TAGGER, SPANCAT, CUSTOM_CATS, CUSTOM_SPANS, HF_TEXTCAT, HF_NER]
 CASCADES = [Case("uq_cascade", head=task) for task in ("textcat", "ner")]
 KINDS = [*FACTORIES, FEW_SHOT_NER, *OTHERS]
-every_scorer = pytest.mark.parametrize(
-    "case", [*CLASSIFIERS, NER, TAGGER, FEW_SHOT_NER, *OTHERS, *CASCADES], ids=str
-)
+# With `KINDS`, these cover every mode.
+OTHER_MODES = [
+    Case("uq_textcat", "aleatoric"),
+    Case("uq_textcat", "plain"),
+    Case("uq_textcat_multilabel", "mc"),
+]
+# These are enough for what a class of component does in the same way for any model.
+ONE_OF_EACH_CLASS = [TEXTCAT, NER, STOCK_NER, CUSTOM_CATS, HF_TEXTCAT]
+every_scorer = pytest.mark.parametrize("case", [*KINDS, *OTHER_MODES, *CASCADES], ids=str)
+every_class = pytest.mark.parametrize("case", ONE_OF_EACH_CLASS, ids=str)
 every_kind = pytest.mark.parametrize("case", KINDS, ids=str)
 every_trained_kind = pytest.mark.parametrize(
     "case", [case for case in KINDS if case.spacy_trains_it], ids=str
@@ -250,7 +257,7 @@ def _train_into(case, folder):
 
 @cached_per_tokenizer
 def trained(case):
-    """Shared between tests: change only a `clone` of it."""
+    """Shared between tests: change only a `clone` or a `twin` of it."""
     if case in CASCADES:
         fast, strong = (STOCK[1], TEXTCAT) if case.classifies else (STOCK_NER, NER)
         return spacy_uq.cascade(clone(trained(fast)), clone(trained(strong)), TEXTS, budget=0.5)
@@ -260,11 +267,24 @@ def trained(case):
     return blank(case) if case.head else fit_custom(blank(case), TRAIN)
 
 
-def clone(nlp, **settings):
+def _config_with(nlp, settings):
     config = nlp.config.copy()
     config["components"][nlp.pipe_names[-1]].update(settings)
-    saved = nlp.to_bytes(exclude=["tokenizer"])  # the config makes the same one
-    return spacy.util.load_model_from_config(config).from_bytes(saved)
+    return config
+
+
+def clone(nlp, **settings):
+    """Save the pipeline and load it again, with these settings for its last component."""
+    saved = nlp.to_bytes(exclude=["tokenizer"])  # The config makes the same tokenizer.
+    return spacy.util.load_model_from_config(_config_with(nlp, settings)).from_bytes(saved)
+
+
+def twin(nlp, **settings):
+    """A quicker `clone`. It shares the vocab and the tokenizer, so change neither in place."""
+    with without_special_cases():
+        other = spacy.util.load_model_from_config(_config_with(nlp, settings), vocab=nlp.vocab)
+        other.tokenizer = nlp.tokenizer
+        return other.from_bytes(nlp.to_bytes(exclude=["vocab", "tokenizer"]))
 
 
 def promises(case):

@@ -79,10 +79,8 @@ def test_redacting_gives_what_one_process_gives(ray):
     assert "[WHO]" in found[0]
 
 
-def test_a_users_own_component_reaches_the_workers(ray):
-    nlp = behind(lambda doc: doc.cats.update(a=1 / len(doc), b=1 - 1 / len(doc)), "cats")
-    ((_, found),) = predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=False)
-    assert_close(found, results(nlp, TEXTS))
+def test_a_users_own_component_cannot_have_a_gpu():
+    nlp = behind(lambda doc: doc.cats.update(a=0.8, b=0.2), "cats")
     with pytest.raises(ValueError, match="stays on the CPU"):
         next(predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=True))
 

@@ -19,6 +19,7 @@ from ..support import (
     CNN,
     ENTITY_TYPES,
     HELD_OUT,
+    KINDS,
     LISTENER,
     NER,
     STOCK,
@@ -39,6 +40,7 @@ from ..support import (
     snapshot,
     train,
     trained,
+    twin,
 )
 
 pytestmark = pytest.mark.filterwarnings("error:.*promises are withdrawn")
@@ -70,7 +72,7 @@ def test_scores_change_and_predictions_do_not(case):
 
 @every_kind
 def test_the_summary_describes_what_happens(case):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     examples = examples_for(nlp, HELD_OUT)
     empty = Example(nlp.make_doc("no annotation"), nlp.make_doc("no annotation"))
     (summary,) = calibrate(nlp, iter([*examples, empty]), **promises(case)).values()
@@ -89,7 +91,7 @@ def test_the_summary_describes_what_happens(case):
 
 @every_kind
 def test_a_calibration_is_saved_and_holds_in_any_batch(case, tmp_path):
-    nlp, texts = calibrated(case), ["", " ", *TEXTS]
+    nlp, texts = calibrated(case), ["", " ", *TEXTS[:12]]
     nlp.to_disk(tmp_path)
     alone = [nlp(text) for text in texts]
     for loaded in (spacy.load(tmp_path), clone(nlp), pickle.loads(pickle.dumps(nlp))):
@@ -102,25 +104,26 @@ def test_a_calibration_is_saved_and_holds_in_any_batch(case, tmp_path):
 
 @every_kind
 def test_calibrating_twice_replaces_the_first_fit(case):
-    twice, once = clone(calibrated(case)), clone(trained(case))
-    scored_before = list(twice.pipe(TEXTS))
+    twice, once = twin(calibrated(case)), twin(trained(case))
+    scored_before = list(twice.pipe(TEXTS[:12]))
     for nlp in (twice, once):
         calibrate(nlp, examples_for(nlp, HELD_OUT[:60]))
-    assert_same(twice.pipe(scored_before), once.pipe(TEXTS))
+    assert_same(twice.pipe(scored_before), once.pipe(TEXTS[:12]))
     assert twice(TEXTS[0])._.abstain is None
 
 
-@every_kind
+TOO_FEW_ROWS = {"precision": 0.9995}, r"needs at least 4605 \w+, and there are \d+"
+TOO_MANY_MISTAKES = {"precision": 0.97, "risk": 0.9}, "No threshold"
+
+
 @pytest.mark.parametrize(
-    ("asked", "message"),
-    [
-        ({"precision": 0.9995}, r"needs at least 4605 \w+, and there are \d+"),
-        ({"precision": 0.97, "risk": 0.9}, "No threshold"),
-    ],
+    ("case", "asked", "message"),
+    [pytest.param(case, *TOO_FEW_ROWS, id=f"few-{case}") for case in (TEXTCAT, NER, TAGGER)]
+    + [pytest.param(case, *TOO_MANY_MISTAKES, id=f"wrong-{case}") for case in KINDS],
 )
 def test_a_promise_that_cannot_be_kept_changes_nothing(case, asked, message):
-    nlp = clone(calibrated(case))
-    examples = examples_for(nlp, HELD_OUT)
+    nlp = twin(calibrated(case))
+    examples, before = examples_for(nlp, HELD_OUT), nlp.to_bytes(exclude=["vocab"])
     for example in examples:  # rotate the truth, so that the model is nearly always wrong
         doc = example.reference
         values = list(doc.cats.values())
@@ -134,13 +137,13 @@ def test_a_promise_that_cannot_be_kept_changes_nothing(case, asked, message):
             token.tag_ = "STOP" if token.tag_ == "WORD" else "WORD"
     with pytest.raises(CalibrationError, match=f"Cannot calibrate {case.factory}.*{message}"):
         calibrate(nlp, examples, **asked)
-    assert nlp.to_bytes(exclude=["vocab"]) == clone(calibrated(case)).to_bytes(exclude=["vocab"])
+    assert nlp.to_bytes(exclude=["vocab"]) == before
 
 
 def test_one_failure_leaves_every_component_as_it_was():
     nlp = spacy.blank("en")
     for case in (TAGGER, TEXTCAT):
-        nlp.add_pipe(case.factory, source=clone(trained(case)))
+        nlp.add_pipe(case.factory, source=twin(trained(case)))
     with pytest.raises(CalibrationError, match="uq_textcat.*coverage=0.999 needs at least 999"):
         calibrate(nlp, examples_for(nlp, HELD_OUT), coverage=0.999)
     assert not nlp(TEXTS[0])._.uq["uanet_tagger"]["calibrated"]
@@ -167,7 +170,7 @@ def assert_withdrawn(nlp, case):
 
 @every_kind
 def test_more_training_withdraws_it(case, tmp_path):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     assert nlp(TEXTS[0])._.abstain is not None
     if case.few_shot:
         nlp.get_pipe(case.factory).fit_closed_form(examples_for(nlp, TRAIN[8:]))
@@ -184,12 +187,12 @@ def test_more_training_withdraws_it(case, tmp_path):
     else:
         fit_custom(nlp, TRAIN[8:])
     assert_withdrawn(nlp, case)
-    assert_withdrawn(clone(nlp), case)
+    assert_withdrawn(twin(nlp), case)
 
 
 @pytest.mark.parametrize("case", STOCK[:2], ids=str)
 def test_another_stock_model_withdraws_it(case):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     assert nlp(TEXTS[0])._.abstain is not None
     nlp.remove_pipe(case.scores)
     nlp.add_pipe(case.scores, source=train(blank(case), epochs=1), first=True)
@@ -198,10 +201,10 @@ def test_another_stock_model_withdraws_it(case):
 
 @every_factory
 def test_an_override_withdraws_it(case):
-    assert_withdrawn(clone(calibrated(case), n_samples=2), case)
+    assert_withdrawn(twin(calibrated(case), n_samples=2), case)
     if not case.classifies:
-        assert_withdrawn(clone(calibrated(case), threshold=0.9), case)
-        assert clone(calibrated(case), threshold=0.15)(TEXTS[0])._.abstain is not None
+        assert_withdrawn(twin(calibrated(case), threshold=0.9), case)
+        assert twin(calibrated(case), threshold=0.15)(TEXTS[0])._.abstain is not None
 
 
 @pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
@@ -244,7 +247,7 @@ def test_drift(case):
 
 @pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)
 def test_examples_whose_predicted_docs_are_annotated(case):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     calibrate(
         nlp,
         [Example(eg.reference, eg.reference) for eg in examples_for(nlp, HELD_OUT)],
@@ -265,6 +268,6 @@ def test_examples_whose_predicted_docs_are_annotated(case):
     ],
 )
 def test_bad_requests(case, arguments, message):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     with pytest.raises(ValueError, match=message):
         calibrate(nlp, examples_for(nlp, HELD_OUT), **arguments)

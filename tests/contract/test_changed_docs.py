@@ -14,10 +14,10 @@ from ..support import (
     TAGGER,
     TEXTS,
     calibrated,
-    clone,
     every_kind,
     snapshot,
     trained,
+    twin,
 )
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:.*W101")
@@ -148,7 +148,7 @@ def test_copies_are_whole_and_independent(case):
     shallow.user_data = dict(doc.user_data)
     for other in (doc.copy(), copy.deepcopy(doc), pickle.loads(pickle.dumps(doc)), shallow):
         assert snapshot(other) == before
-    assert snapshot(clone(trained(case))(shallow)) != before
+    assert snapshot(twin(trained(case))(shallow)) != before
     assert snapshot(doc) == before
 
 

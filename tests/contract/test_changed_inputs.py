@@ -24,6 +24,7 @@ from ..support import (
     every_kind,
     examples_for,
     trained,
+    twin,
 )
 
 SAVED = Path(__file__).parent.parent / "release/saved"
@@ -114,6 +115,7 @@ def holds(nlp):
 
 
 ALL, RECOGNISERS = (TEXTCAT, NER, STOCK_NER), (NER, STOCK_NER)
+IN_PLACE = (no_infixes, special_case, norms)  # These change the tokenizer or the vocab itself.
 CHANGES = {  # Each change, and the models that see it.
     "own tokenizer": (own_tokenizer, ALL),
     "no infixes": (no_infixes, ALL),
@@ -141,7 +143,7 @@ CHANGES = {  # Each change, and the models that see it.
 def test_only_a_change_that_the_model_sees_withdraws_it(case):
     found = {}
     for name, (change, _) in CHANGES.items():
-        nlp = clone(calibrated(case))
+        nlp = (clone if change in IN_PLACE else twin)(calibrated(case))
         assert holds(nlp)
         change(nlp)
         found[name] = holds(nlp)
@@ -150,7 +152,7 @@ def test_only_a_change_that_the_model_sees_withdraws_it(case):
 
 @every_kind
 def test_another_tokenizer_withdraws_it_with_a_warning(case, tmp_path):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     cut_at_spaces(nlp)
     with pytest.warns(UserWarning, match="the tokenizer changed.*promises are withdrawn"):
         assert nlp(TEXT)._.abstain is None
@@ -231,7 +233,7 @@ def test_an_earlier_ruler_leaves_only_the_promise_to_redact():
 def test_either_tokenizer_of_a_cascade_withdraws_the_agreement():
     texts = [row["text"] for row in HELD_OUT]
     for changed in ("outer", "strong"):
-        fast, strong = clone(trained(TEXTCAT)), clone(trained(TEXTCAT))
+        fast, strong = twin(trained(TEXTCAT)), twin(trained(TEXTCAT))
         nlp = spacy_uq.cascade(fast, strong, texts, agreement=0.8)
         assert nlp.get_pipe("uq_cascade").agreement == 0.8
         cut_at_spaces(nlp if changed == "outer" else strong)

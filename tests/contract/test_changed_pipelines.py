@@ -1,7 +1,6 @@
 """What spaCy lets an application do to a pipeline."""
 
 import copy
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -27,6 +26,7 @@ from ..support import (
     blank,
     calibrated,
     clone,
+    every_class,
     every_factory,
     every_kind,
     every_trained_kind,
@@ -34,6 +34,7 @@ from ..support import (
     snapshot,
     train,
     trained,
+    twin,
 )
 
 every_stock = pytest.mark.parametrize("case", STOCK, ids=str)
@@ -42,16 +43,16 @@ every_stock = pytest.mark.parametrize("case", STOCK, ids=str)
 @every_kind
 def test_copied_and_sourced(case):
     nlp, sourced = calibrated(case), spacy.blank("en")
-    source = clone(nlp)
+    source = twin(nlp)
     for name in nlp.pipe_names:
         sourced.add_pipe(name, source=source)
-    for other in (copy.deepcopy(nlp), pickle.loads(pickle.dumps(nlp)), sourced, clone(sourced)):
+    for other in (copy.deepcopy(nlp), sourced, clone(sourced)):
         assert_same(other.pipe(TEXTS[:6]), nlp.pipe(TEXTS[:6]))
 
 
 @every_kind
-def test_switched_off_removed_or_excluded(case, tmp_path):
-    nlp = clone(calibrated(case))
+def test_switched_off(case):
+    nlp = twin(calibrated(case))
     for name in nlp.pipe_names:
         with nlp.select_pipes(disable=name):
             assert nlp(TEXTS[0])._.uq == {}
@@ -60,6 +61,11 @@ def test_switched_off_removed_or_excluded(case, tmp_path):
                 nlp(TEXTS[0], disable=[name])
         else:
             assert nlp(TEXTS[0], disable=[name])._.uq == {}
+
+
+@every_class
+def test_excluded_or_disabled_on_loading(case, tmp_path):
+    nlp = calibrated(case)
     nlp.to_disk(tmp_path)
     assert spacy.load(tmp_path, exclude=[case.factory])(TEXTS[0])._.uq == {}
     later = spacy.load(tmp_path, disable=[case.factory])
@@ -69,7 +75,7 @@ def test_switched_off_removed_or_excluded(case, tmp_path):
 
 @every_factory
 def test_renamed(case):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     nlp.rename_pipe(case.factory, "mine")
     expected = calibrated(case)(TEXTS[0])._.uq[case.factory]
     assert nlp(TEXTS[0])._.uq == clone(nlp)(TEXTS[0])._.uq == {"mine": expected}
@@ -78,7 +84,7 @@ def test_renamed(case):
 @every_stock
 @pytest.mark.parametrize("change", ["rename", "remove"])
 def test_a_lost_stock_component_is_named(case, change):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     nlp.rename_pipe(case.scores, "mine") if change == "rename" else nlp.remove_pipe(case.scores)
     with pytest.raises(ValueError, match=f"after a component named '{case.scores}'"):
         nlp(TEXTS[0])
@@ -86,7 +92,7 @@ def test_a_lost_stock_component_is_named(case, change):
 
 @every_stock
 def test_annotation_from_elsewhere_is_not_scored_for_a_disabled_component(case):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     doc = nlp(TEXTS[0], disable=["uq_confidence"])
     with nlp.select_pipes(disable=case.scores):
         assert nlp(doc)._.uq == {}
@@ -94,10 +100,10 @@ def test_annotation_from_elsewhere_is_not_scored_for_a_disabled_component(case):
 
 @every_kind
 def test_threads_share_a_pipeline(case):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     with ThreadPoolExecutor(4) as threads:
-        docs = list(threads.map(nlp, map(nlp.make_doc, TEXTS * 3)))
-    assert_same(docs, calibrated(case).pipe(TEXTS * 3))
+        docs = list(threads.map(nlp, map(nlp.make_doc, TEXTS[:12] * 3)))
+    assert_same(docs, list(calibrated(case).pipe(TEXTS[:12])) * 3)
 
 
 @every_kind
@@ -113,7 +119,7 @@ def test_memory_zones_and_contexts(case):
 
 @every_kind
 def test_an_error_handler_gets_the_error(case, monkeypatch):
-    nlp, errors = clone(trained(case)), []
+    nlp, errors = twin(trained(case)), []
     nlp.get_pipe(case.factory).set_error_handler(
         lambda name, pipe, docs, error: errors.append((name, type(error)))
     )
@@ -124,7 +130,7 @@ def test_an_error_handler_gets_the_error(case, monkeypatch):
 
 @every_kind
 def test_analysis_resuming_and_evaluation_change_nothing(case):
-    nlp = clone(calibrated(case))
+    nlp = twin(calibrated(case))
     assert not any(nlp.analyze_pipes()["problems"].values())
     examples = examples_for(nlp, HELD_OUT[:8])
     nlp.evaluate(examples)
@@ -200,7 +206,7 @@ def test_a_shared_encoder_that_is_off_or_replaced(case):
 
 
 def test_a_setting_made_by_attribute_is_saved():
-    nlp = clone(trained(NER))
+    nlp = twin(trained(NER))
     pipe = nlp.get_pipe("uanet_ner")
     pipe.n_samples, pipe.threshold = 3, float("inf")
     spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT))

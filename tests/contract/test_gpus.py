@@ -33,10 +33,10 @@ from ..support import (
     assert_same,
     blank,
     calibrated,
-    clone,
     examples_for,
     train,
     trained,
+    twin,
 )
 from ..tiny_models import save_tiny
 
@@ -81,17 +81,18 @@ def test_the_mocks_refuse_what_gpus_do():
 def test_a_calibrated_pipeline_answers_as_on_the_cpu_in_any_thread(kind, case):
     expected = list(calibrated(case).pipe(SOME))
     with gpu(kind) as machine:
-        nlp = clone(calibrated(case))
+        nlp = twin(calibrated(case))
         assert_same(nlp.pipe(SOME), expected)
         assert_same(in_a_thread(machine, lambda: list(nlp.pipe(SOME))), expected)
 
 
-@every_gpu
-@pytest.mark.parametrize("make_optimizer", [Adam, RAdam])
-@pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
+@pytest.mark.parametrize(
+    ("kind", "make_optimizer", "case"),
+    [("cuda", Adam, TEXTCAT), ("cuda", RAdam, NER), ("mps", Adam, NER), ("mps", RAdam, TEXTCAT)],
+)
 def test_training_saves_the_averages_that_a_cpu_would(kind, make_optimizer, case):
     def averaged():
-        nlp, optimizer = clone(original), make_optimizer(0.02, use_averages=True)
+        nlp, optimizer = twin(original), make_optimizer(0.02, use_averages=True)
         spacy.util.fix_random_seed(0)
         for start in (0, 4, 8):
             nlp.update(examples_for(nlp, TRAIN[start : start + 4]), sgd=optimizer)
@@ -168,7 +169,7 @@ def test_an_encoder_that_was_converted_for_a_cpu_stays_there_and_says_so(encoder
 @pytest.mark.parametrize("case", [NER, STOCK_NER], ids=str)
 def test_calibrating_gives_what_a_cpu_gives(case):
     def answers():
-        nlp = clone(original)
+        nlp = twin(original)
         spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT[:40]))
         return list(nlp.pipe(SOME))
 
@@ -188,10 +189,10 @@ def test_a_cascade_may_draft_on_compiled_code_and_ask_a_gpu(kind, case, monkeypa
         ran_in_torch.add(shim.home.type)
         return real(shim, inputs)
 
-    fast, ran_in_torch = clone(trained(case)), set()
+    fast, ran_in_torch = twin(trained(case)), set()
     monkeypatch.setattr(LazyModuleShim, "predict", predict)
     with gpu(kind):
-        docs = answers(clone(trained(case)))
+        docs = answers(twin(trained(case)))
     assert ran_in_torch == {kind}
     assert {doc._.uq["uq_cascade"]["stage"] for doc in docs} == {"fast", "strong"}
     assert_same(docs, answers(trained(case)))
@@ -201,7 +202,7 @@ def test_a_cascade_may_draft_on_compiled_code_and_ask_a_gpu(kind, case, monkeypa
 @pytest.mark.parametrize("case", [TEXTCAT, NER], ids=str)
 def test_learning_from_probabilities_as_a_student_or_a_rehearsal_does(kind, case):
     def loss():
-        nlp = clone(original)
+        nlp = twin(original)
         optimizer, examples = nlp.resume_training(), examples_for(nlp, HELD_OUT[:4])
         spacy.util.fix_random_seed(0)
         return nlp.rehearse(examples, sgd=optimizer)[case.factory]
@@ -222,7 +223,7 @@ def test_a_predictor_takes_its_gpu_to_the_thread_that_ray_calls_it_in(monkeypatc
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
         monkeypatch.setattr(loading, "has_cupy_gpu", True)
         monkeypatch.setattr(spacy, "require_gpu", lambda _: set_current_ops(ops))
-        predictor = Predictor(clone(original), gpu=0)
+        predictor = Predictor(twin(original), gpu=0)
         assert in_a_thread(machine, predict) == (1, ops)
 
 

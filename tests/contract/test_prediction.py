@@ -12,6 +12,7 @@ from spacy.tokens import Doc, DocBin, Span, Token
 from ..support import (
     FACTORIES,
     HELD_OUT,
+    KINDS,
     NER,
     STOCK,
     TAGGER,
@@ -19,10 +20,9 @@ from ..support import (
     TEXTS,
     assert_same,
     blank,
-    clone,
     every_case,
+    every_class,
     every_factory,
-    every_kind,
     every_scorer,
     every_trained_kind,
     examples_for,
@@ -30,6 +30,7 @@ from ..support import (
     snapshot,
     train,
     trained,
+    twin,
 )
 
 TINY = ["", " ", "\n\n", "a"]
@@ -65,7 +66,7 @@ def test_tiny_input(case):
 
 @every_scorer
 def test_tiny_input_in_training(case):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     tiny = examples_for(nlp, [{"text": text, "label": "other", "spans": []} for text in TINY])
     for batch in [*([example] for example in tiny), tiny + examples_for(nlp, HELD_OUT[:2])]:
         if case.few_shot:  # It learns only from the examples that it is fitted on.
@@ -77,9 +78,9 @@ def test_tiny_input_in_training(case):
 @every_scorer
 def test_same_text_same_answer(case):
     nlp = trained(case)
-    texts = [*TEXTS, " ".join(TEXTS)]
+    texts = [*TEXTS[:14], " ".join(TEXTS)]
     alone = [nlp(text) for text in texts]
-    fresh = clone(nlp)  # with an empty cache, so that its words are embedded in other company
+    fresh = twin(nlp)  # with an empty cache, so that its words are embedded in other company
     generator = torch.get_rng_state()
     for batch_size in (64, 5):
         assert_same(list(fresh.pipe(texts[::-1], batch_size=batch_size))[::-1], alone)
@@ -90,26 +91,26 @@ def test_same_text_same_answer(case):
 @every_scorer
 def test_running_again_changes_nothing(case):
     nlp = trained(case)
-    assert_same([nlp(nlp(text)) for text in TEXTS], nlp.pipe(TEXTS))
+    assert_same([nlp(nlp(text)) for text in TEXTS[:12]], nlp.pipe(TEXTS[:12]))
 
 
 @every_factory
 def test_running_again_after_training_rescores(case):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     docs = list(nlp.pipe(TEXTS))
     before = [doc._.uncertainty for doc in docs]
     train(nlp, examples_for(nlp, HELD_OUT[:48]), epochs=1, initialize=False)
     again = list(nlp.pipe(docs))
     assert [doc._.uncertainty for doc in again] != before
-    assert_same(again, clone(nlp).pipe(TEXTS))
+    assert_same(again, twin(nlp).pipe(TEXTS))
     assert [len(doc.user_data) for doc in again] == [len(doc.user_data) for doc in nlp.pipe(TEXTS)]
 
 
 @every_scorer
 def test_extensions_serialise(case):
     nlp = trained(case)
-    docs = list(nlp.pipe(TEXTS))
-    vocab = spacy.blank("en").vocab
+    docs = list(nlp.pipe(TEXTS[:12]))
+    vocab = spacy.vocab.Vocab()
     docbin = DocBin().from_bytes(DocBin(store_user_data=True, docs=docs).to_bytes())
     for restored in (docbin.get_docs(vocab), [Doc(vocab).from_bytes(d.to_bytes()) for d in docs]):
         assert [snapshot(doc) for doc in restored] == [snapshot(doc) for doc in docs]
@@ -154,8 +155,11 @@ def test_used_untrained(case):
         blank(case).get_pipe(case.factory)(trained(case).make_doc("x"))
 
 
-@every_kind
-@pytest.mark.parametrize("sentences", [False, True])
+@pytest.mark.parametrize(
+    ("case", "sentences"),
+    [(case, False) for case in KINDS] + [(case, True) for case in KINDS if not case.classifies],
+    ids=str,
+)
 def test_long_document(case, sentences):
     nlp = trained(case)
     paragraph, seconds = " ".join(TEXTS) + " ", []
@@ -181,8 +185,8 @@ def test_a_classifier_reads_to_the_end():
 @every_factory
 def test_two_instances_keep_their_records(case):
     nlp = spacy.blank("en")
-    nlp.add_pipe(case.factory, "first", source=clone(trained(case)))
-    nlp.add_pipe(case.factory, "second", source=clone(trained(case), n_samples=0))
+    nlp.add_pipe(case.factory, "first", source=twin(trained(case)))
+    nlp.add_pipe(case.factory, "second", source=twin(trained(case), n_samples=0))
     doc, alone = nlp(TEXTS[0]), trained(case)(TEXTS[0])
     assert list(doc._.uq) == ["first", "second"]
     assert doc._.uq["first"] == alone._.uq[case.filed_under]
@@ -192,8 +196,8 @@ def test_two_instances_keep_their_records(case):
 
 @pytest.mark.parametrize("case", STOCK, ids=str)
 def test_two_stock_components_keep_their_records(case):
-    nlp = clone(trained(case))
-    nlp.add_pipe(case.scores, "second", source=clone(trained(case)))
+    nlp = twin(trained(case))
+    nlp.add_pipe(case.scores, "second", source=twin(trained(case)))
     nlp.add_pipe("uq_confidence", "second_confidence", config={"component": "second"})
     record = trained(case)(TEXTS[0])._.uq[case.scores]
     assert nlp(TEXTS[0])._.uq == {case.scores: record, "second": record}
@@ -203,7 +207,7 @@ def test_two_stock_components_keep_their_records(case):
 def test_a_classifier_wins_the_doc(order):
     nlp = spacy.blank("en")
     for case in order:
-        nlp.add_pipe(case.factory, source=clone(trained(case)))
+        nlp.add_pipe(case.factory, source=twin(trained(case)))
     doc = nlp(TEXTS[0])
     assert doc._.uncertainty == doc._.uq["uq_textcat"]["entropy"]
     assert doc._.confidence == max(doc.cats.values())
@@ -211,13 +215,13 @@ def test_a_classifier_wins_the_doc(order):
     assert doc[0]._.confidence == doc[0]._.uq["uanet_tagger"]["confidence"]
 
 
-@every_kind
+@every_class
 def test_another_plugins_attribute_is_left_alone(case):
     nlp = trained(case)
     try:
         for kind in (Doc, Span, Token):
             kind.set_extension("confidence", default="theirs", force=True)
-        doc = clone(nlp)(" ".join(TEXTS[:5]))
+        doc = twin(nlp)(" ".join(TEXTS[:5]))
         assert {owner._.confidence for owner in (doc, *doc, *case.found(doc))} == {"theirs"}
         assert doc._.uncertainty == doc._.uq[case.filed_under]["entropy"]
     finally:

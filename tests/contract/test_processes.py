@@ -87,7 +87,9 @@ def packaged(everything, tmp_path_factory):
     package(everything[1], folder, name="packaged", create_sdist=False)
     (source,) = folder.glob("en_packaged-*")
     site = folder / "site"
-    run_python("-m", "pip", "install", "--no-deps", "--target", site, source)
+    run_python(
+        "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, source
+    )
     (site / "main.py").write_text(PACKAGED)
     # Threads that spin while they wait would starve each other on a busy machine.
     calm = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}

@@ -11,7 +11,7 @@ from spacy.tokens import Doc, DocBin
 
 from ..support import TEXTS, assert_same, calibrated, clone, every_kind, snapshot
 
-pieces = st.text(st.characters(codec="utf-8"), max_size=12) | st.sampled_from(
+pieces = st.text(st.characters(exclude_categories=["Cs"]), max_size=12) | st.sampled_from(
     [*TEXTS[:6], *" ".join(TEXTS).split()[:60], "\n\n", " ", "\u202e", "\0", "é" * 100]
 )
 texts = st.lists(st.builds(str.join, st.sampled_from(["", " "]), st.lists(pieces, max_size=8)))

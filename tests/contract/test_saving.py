@@ -8,7 +8,10 @@ import srsly
 import torch
 
 from ..support import (
+    CASCADES,
     NER,
+    ONE_OF_EACH_CLASS,
+    OTHER_MODES,
     STOCK_NER,
     TEXTCAT,
     TEXTS,
@@ -17,19 +20,21 @@ from ..support import (
     calibrated,
     clone,
     every_case,
+    every_class,
     every_factory,
-    every_kind,
-    every_scorer,
     trained,
+    twin,
 )
 
 
-@every_scorer
+@pytest.mark.parametrize("case", [*ONE_OF_EACH_CLASS, *OTHER_MODES, *CASCADES], ids=str)
 def test_loads_without_initialize(case, tmp_path):
+    """`test_calibration.py` does the same for every kind of model, once it is calibrated."""
     nlp = trained(case)
     nlp.to_disk(tmp_path)
+    expected = list(nlp.pipe(TEXTS))
     for loaded in (spacy.load(tmp_path), clone(nlp), pickle.loads(pickle.dumps(nlp))):
-        assert_same(loaded.pipe(TEXTS), nlp.pipe(TEXTS))
+        assert_same(loaded.pipe(TEXTS), expected)
 
 
 @every_factory
@@ -41,11 +46,9 @@ def test_an_untrained_pipeline_saves(case, tmp_path):
 
 
 @every_case
-def test_n_samples_can_be_overridden(case, tmp_path):
-    trained(case).to_disk(tmp_path)
-
+def test_n_samples_can_be_overridden(case):
     def epistemic(n_samples):
-        nlp = spacy.load(tmp_path, config={f"components.{case.factory}.n_samples": n_samples})
+        nlp = twin(trained(case), n_samples=n_samples)
         return nlp(TEXTS[0])._.uq[case.factory]["epistemic"]
 
     assert len({epistemic(n) for n in (0, 2, 32)}) == (1 if case.mode == "plain" else 3)
@@ -58,7 +61,7 @@ def test_mode_cannot_be_overridden():
         clone(trained(TEXTCAT), mode="mc")
 
 
-@every_kind
+@every_class
 def test_a_cut_off_file_is_named(case, tmp_path):
     calibrated(case).to_disk(tmp_path)
     for part in ("calibration", *["model"] * (not case.scores), "cfg"):  # the last read comes first
@@ -87,7 +90,7 @@ def test_weights_saved_on_a_gpu_load_on_the_cpu(case, monkeypatch):
     assert_same(blank(case).from_bytes(saved).pipe(TEXTS), trained(case).pipe(TEXTS))
 
 
-@every_kind
+@every_class
 def test_a_newer_format_is_refused(case, tmp_path):
     trained(case).to_disk(tmp_path)
     path = tmp_path / case.factory / "cfg"

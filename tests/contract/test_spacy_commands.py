@@ -28,12 +28,12 @@ from ..support import (
     assert_same,
     blank,
     calibrated,
-    clone,
     every_factory,
     example_for,
     examples_for,
     train,
     trained,
+    twin,
     weights,
 )
 from .test_training import unannotated, with_listener
@@ -129,7 +129,7 @@ def test_rehearsing_brings_back_what_was_forgotten(case):
         scores = pipe.predict(example.predicted for example in raw)[0]
         return scores.measures.probs if case.classifies else scores.probs
 
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     pipe, optimizer = nlp.get_pipe(case.factory), nlp.resume_training(sgd=Adam(0.01))
     raw = [unannotated(nlp, text) for text in ["", *TEXTS[:12]]]
     before, only = answers(), pipe.labels[0]
@@ -145,7 +145,7 @@ def test_rehearsing_brings_back_what_was_forgotten(case):
 
 def test_every_component_of_a_pipeline_rehearses():
     nlp = spacy.blank("en")
-    pipes = [nlp.add_pipe(case.factory, source=clone(trained(case))) for case in (TEXTCAT, NER)]
+    pipes = [nlp.add_pipe(case.factory, source=twin(trained(case))) for case in (TEXTCAT, NER)]
     before = list(map(weights, pipes))
     nlp.rehearse([unannotated(nlp, text) for text in TEXTS[:4]], sgd=nlp.resume_training())
     assert all(weights(pipe) != old for pipe, old in zip(pipes, before, strict=True))
@@ -158,7 +158,7 @@ def test_a_component_that_cannot_rehearse_says_why():
     for nlp in (few_shot, listening):
         train(nlp, examples_for(nlp, TRAIN[:12]), epochs=0).resume_training()
     reasons = {few_shot: "keeps all", listening: "replace_listeners"}
-    for nlp, reason in (reasons | {clone(trained(NER)): "resume_training"}).items():
+    for nlp, reason in (reasons | {twin(trained(NER)): "resume_training"}).items():
         before = weights(pipe := nlp.pipeline[-1][1])
         with pytest.warns(UserWarning, match=f"does not rehearse.*{reason}"):
             nlp.rehearse([unannotated(nlp, TEXTS[0])])
@@ -172,7 +172,7 @@ def test_the_model_can_be_excluded(case, tmp_path):
     assert len(data) < len(saved.to_bytes(exclude=["vocab"])) - 20_000
     assert blank(case).get_pipe(case.factory).from_bytes(data).labels == saved.labels
     saved.to_disk(tmp_path, exclude=["model"])
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     with pytest.raises(ValueError, match=r'no such file.*exclude=\["model"\]'):
         nlp.get_pipe(case.factory).from_disk(tmp_path)
     nlp.get_pipe(case.factory).from_disk(tmp_path, exclude=["model"])
@@ -182,7 +182,7 @@ def test_the_model_can_be_excluded(case, tmp_path):
 @pytest.mark.parametrize("case", [TEXTCAT, STOCK_NER, CASCADES[0]], ids=str)
 def test_the_calibration_can_be_excluded(case):
     saved, without = calibrated(case).get_pipe(case.factory), {"exclude": ["calibration"]}
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     pipe = nlp.get_pipe(case.factory)
     assert pipe.from_bytes(saved.to_bytes(**without)).calibration.current() is None
     assert pipe.from_bytes(saved.to_bytes(), **without).calibration.current() is None

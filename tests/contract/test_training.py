@@ -22,12 +22,12 @@ from ..support import (
     Case,
     assert_same,
     blank,
-    clone,
     every_case,
     every_factory,
     examples_for,
     train,
     trained,
+    twin,
     weights,
 )
 
@@ -45,7 +45,7 @@ def with_listener(case):
 
 @every_case
 def test_unannotated_examples_change_nothing(case):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     nlp.update(examples_for(nlp, HELD_OUT[:4]))  # momentum must not move anything either
     before = weights(nlp.get_pipe(case.factory))
     assert nlp.update([unannotated(nlp, text) for text in TEXTS[:4]])[case.factory] == 0
@@ -72,7 +72,7 @@ def test_unannotated_examples_among_others_get_no_gradient(case):
 
 
 def test_a_missing_label_is_not_a_negative():
-    nlp = clone(trained(MULTILABEL))
+    nlp = twin(trained(MULTILABEL))
     pipe = nlp.get_pipe(MULTILABEL.factory)
     pipe.update([Example.from_dict(nlp.make_doc(TEXTS[0]), {"cats": {"refund": 1, "billing": 0}})])
     gradient = network_of(pipe.model).module.head.decode_text.bias.grad
@@ -157,7 +157,7 @@ def test_labels_can_be_given(case):
 
 @every_factory
 def test_a_new_label_is_refused_in_training_and_named_in_evaluation(case):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     annotation = {"cats": {"NEW": 1}, "entities": ["U-NEW"], "tags": ["NEW"]}
     examples = [Example.from_dict(nlp.make_doc("word"), annotation)]
     with pytest.raises(ValueError, match="without the label 'NEW'.*Train a new"):
@@ -185,20 +185,20 @@ def test_wrong_kind_of_labels(cats, message):
 @pytest.mark.parametrize("case", [TEXTCAT, TAGGER], ids=str)
 @pytest.mark.parametrize("make_optimizer", [Adam, RAdam])
 def test_averages_are_used_and_put_back(case, make_optimizer):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     optimizer = make_optimizer(0.02, use_averages=True)
     for start in range(0, 80, 8):
         nlp.update(examples_for(nlp, TRAIN[start : start + 8]), sgd=optimizer)
     latest = nlp(TEXTS[0])._.uncertainty
     with nlp.use_params(optimizer.averages):
         assert nlp(TEXTS[0])._.uncertainty != latest
-        assert_same(nlp.pipe(TEXTS), clone(nlp).pipe(TEXTS))
+        assert_same(nlp.pipe(TEXTS), twin(nlp).pipe(TEXTS))
     assert nlp(TEXTS[0])._.uncertainty == latest
 
 
 @every_factory
 def test_a_nan_loss_stops_training(case):
-    nlp = clone(trained(case))
+    nlp = twin(trained(case))
     for parameter in network_of(nlp.get_pipe(case.factory).model).module.parameters():
         parameter.data.fill_(torch.nan)
     with pytest.raises(ValueError, match="loss became nan"):

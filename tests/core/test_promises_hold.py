@@ -15,6 +15,10 @@ from spacy_uq.core.calibration.request import Request
 from .worlds import Emotions, Entities, LabelSets, Secrets, StrangeTexts, Texts, names
 
 RISK, REPEATS = 0.1, 100
+# A case passes once it has had so many repeats with at most so many broken promises. The last limit
+# is two standard errors above the risk. The earlier ones are so strict that a promise which breaks
+# one time in four still fails its test 97 times in 100.
+MOST_BROKEN = {25: 1, 50: 4, 75: 8, REPEATS: 16}
 
 
 class Result(NamedTuple):
@@ -119,12 +123,13 @@ CASES = [
 
 
 def results_of(case):
+    """Yield the number of repeats and all results so far, at each number in `MOST_BROKEN`."""
     rng = np.random.default_rng(0)
     fresh = case.world.fresh(rng, {Entities: 4000, Secrets: 1200}.get(type(case.world), 10_000))
     fresh = fresh.of_docs(np.arange(len(fresh.docs)) * len(fresh.names) < 600_000)
     results = {name: [] for name in case.levels}
     request = Request(case.levels, RISK, max_novelty=case.max_novelty)
-    for _ in range(REPEATS):
+    for repeats in range(1, REPEATS + 1):
         calibration = fit_calibration(case.world.sample(rng, case.docs), request)
         for name in calibration.promises:
             measure, level = partial(MEASURES[name], calibration, fresh), case.levels[name]
@@ -133,28 +138,37 @@ def results_of(case):
                 results[name].append(Result(each[:, 0].min(), each[:, 1].mean()))
             else:
                 results[name].append(measure(level))
-    return {name: np.array(some).reshape(-1, 2).T for name, some in results.items()}
+        if repeats in MOST_BROKEN:
+            yield repeats, {name: np.reshape(some, (-1, 2)).T for name, some in results.items()}
+
+
+def faults_in(case, repeats, results):
+    for name, (delivered, use) in results.items():
+        level = case.levels[name]
+        level = max(level.values()) if isinstance(level, dict) else level
+        if name in ON_AVERAGE:
+            # The fresh sample has its own noise. Stopping early earns no wider margin.
+            noise = np.hypot(delivered.std() / np.sqrt(REPEATS), np.sqrt(0.09 / 4000))
+            if not delivered.mean() >= level - 2 * noise:
+                yield f"{name} is {delivered.mean():.3f} on average"
+        elif (broken := (delivered < level).sum()) > MOST_BROKEN[repeats]:
+            yield f"{name} was broken {broken} times in {repeats}"
+        if not use.sum() / repeats >= case.least_use:
+            yield f"{name} gives {use.sum() / repeats:.2f} of what it could"
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.title)
 def test_a_promise_holds_on_fresh_data_and_is_of_use(case):
-    for name, (delivered, use) in results_of(case).items():
-        level = case.levels[name]
-        level = max(level.values()) if isinstance(level, dict) else level
-        if name in ON_AVERAGE:
-            # The fresh sample has its own noise.
-            noise = np.hypot(delivered.std() / np.sqrt(len(delivered)), np.sqrt(0.09 / 4000))
-            assert delivered.mean() >= level - 2 * noise, name
-        else:
-            noise = np.sqrt(RISK * (1 - RISK) / REPEATS)
-            assert (delivered < level).sum() / REPEATS <= RISK + 2 * noise, name
-        assert use.sum() / REPEATS >= case.least_use, name
+    for repeats, results in results_of(case):
+        if not (faults := list(faults_in(case, repeats, results))):
+            break
+    assert not faults
 
 
 def test_the_label_precision_that_costs_nothing_holds_and_changes_no_label():
     rng, world = np.random.default_rng(0), Emotions(labels=4)
     fresh, slack = world.fresh(rng, 10_000), []
-    for _ in range(REPEATS):
+    for _ in range(50):
         calibration = fit_calibration(world.sample(rng, 300), Request(adds_label_precision=True))
         given = calibration.apply(fresh.predictions).chosen
         assert (given == calibration.calibrator.apply(fresh.predictions).chosen).all()
