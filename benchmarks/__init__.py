@@ -1,1 +1,1 @@
-"""Benchmarks that print the tables in docs/."""
+"""The measurements behind docs/results.md and docs/papers.md."""

@@ -1,10 +1,11 @@
-"""Train what a benchmark needs, and print its tables. Finished runs are kept and not repeated."""
+"""Run a benchmark, and write its page. Finished work is kept, and is not repeated."""
 
 import argparse
 import importlib
 import sys
 import warnings
 from pathlib import Path
+from types import ModuleType
 
 import torch
 
@@ -12,78 +13,70 @@ from scripts.corpora import convert
 from spacy_uq.files.rows import DataError
 from spacy_uq.pipeline.storage.loading import use_device
 
+from .results import page
 from .runs import Workspace, write_whole
 from .timing import hardware, threads
 
-# Each is a module with CORPORA, train(workspace) and report(workspace).
-BENCHMARKS = (
-    "headline",
-    "speed",
-    "stages",
-    "products",
-    "scale",
-    "limits",
-    "classifiers",
-    "few_labels",
-    "few_promises",
-    "multilabel",
-    "few_entities",
-    "entity_loop",
-    "entity_encoders",
-    "unlabelled",
-    "labelling",
-    "page",
-    "stopping",
-    "exports",
-    "comparison",
-    "uncertainty_sources",
-    "sequence",
-    "papers",
-    "ablations",
-    "promises",
-    "thresholds",
-    "hugging_face",
-    "any_model",
-    "redaction",
-    "redaction_export",
-    "two_models",
-    "shift",
-    "in_use",
-    "shares",
-    "reviewing",
-    "command_line",
-    "serving",
-)
+# These give the tables of docs/papers.md. Like each section of the results, each is a module with
+# CORPORA, train(workspace) and report(workspace).
+PAPERS = ("comparison", "uncertainty_sources", "papers", "ablations")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("benchmark", choices=BENCHMARKS)
-    parser.add_argument("--data-dir", default="", help="a subfolder a corpus (default: download)")
-    parser.add_argument("--vectors", default="en_core_web_lg", help="a pipeline's name or path")
-    parser.add_argument("--gpu", type=int, default=-1)
-    args = parser.parse_args()
-    use_device(args.gpu)
-    warnings.filterwarnings("ignore", ".*max_length")  # the tables count the texts that are cut
-
-    benchmark = importlib.import_module(f"benchmarks.{args.benchmark}")
-    folders = Path("corpus"), Path("training/benchmarks")
-    workspace = Workspace(*folders, args.vectors, args.gpu, args.data_dir)
+def _markdown_of(benchmark: ModuleType, workspace: Workspace) -> str:
     for corpus in benchmark.CORPORA:
-        if not workspace.split(corpus, "test").exists():  # the split that is written last
+        if not workspace.split(corpus, "test").exists():  # That split is written last.
             try:
-                convert(corpus, args.data_dir, workspace.corpora / corpus)
+                convert(corpus, workspace.data_dir, workspace.corpora / corpus)
             except DataError as error:
                 sys.exit(str(error))
     with threads(1):
         benchmark.train(workspace)
-    device = (
-        torch.cuda.get_device_name(args.gpu) if args.gpu >= 0 else f"one thread of {hardware()}"
-    )
-    with threads(1):
-        text = f"{benchmark.report(workspace)}\nMeasured on {device}.\n"
-    write_whole(Path("metrics") / f"{args.benchmark}.md", text)
+        return benchmark.report(workspace)
+
+
+def _write_results(workspace: Workspace, sections: list[str]) -> None:
+    for section in sections:
+        markdown = _markdown_of(page.module_of(section), workspace)
+        write_whole(page.path_of(workspace, section), markdown)
+    write_whole(page.PAGE, page.page_of(page.kept_sections(workspace)))
+    print(f"Wrote {page.PAGE}")
+
+
+def _print_tables(workspace: Workspace, name: str) -> None:
+    tables = _markdown_of(importlib.import_module(f"benchmarks.{name}"), workspace)
+    gpu = workspace.gpu
+    device = torch.cuda.get_device_name(gpu) if gpu >= 0 else f"one thread of {hardware()}"
+    text = f"{tables}\nMeasured on {device}.\n"
+    write_whole(Path("metrics") / f"{name}.md", text)
     print(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("benchmark", choices=("results", *PAPERS))
+    parser.add_argument("--data-dir", default="", help="has a folder for each corpus")
+    parser.add_argument("--vectors", default="en_core_web_lg", help="a pipeline's name or path")
+    parser.add_argument("--gpu", type=int, default=-1, help="for any benchmark but results")
+    parser.add_argument(
+        "--only",
+        nargs="*",
+        choices=page.SECTIONS,
+        help="run only these sections of the results, and take the others from earlier runs",
+    )
+    args = parser.parse_args()
+    if args.benchmark == "results" and (args.gpu >= 0 or not args.data_dir):
+        parser.error("results needs --data-dir, and runs only on a CPU.")
+    if args.benchmark != "results" and args.only is not None:
+        parser.error("Only results has sections for --only to choose from.")
+    use_device(args.gpu)
+    warnings.filterwarnings("ignore", ".*max_length")  # The tables count the texts that are cut.
+
+    folders = Path("corpus"), Path("training/benchmarks")
+    workspace = Workspace(*folders, args.vectors, args.gpu, args.data_dir)
+    if args.benchmark == "results":
+        _write_results(workspace, list(page.SECTIONS) if args.only is None else args.only)
+    else:
+        _print_tables(workspace, args.benchmark)
 
 
 if __name__ == "__main__":

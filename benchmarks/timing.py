@@ -43,7 +43,8 @@ def threads(count: int) -> Iterator[None]:
 
 
 def forget_words(nlp: Language) -> None:
-    """Empty our word caches, so that timing the same texts again gains nothing from them."""
+    """Empty the word caches, so that timing the same texts again gains nothing from them."""
+    nlp.tokenizer._flush_cache()  # type: ignore[attr-defined]
     words._shape_of.cache_clear()
     for _, pipe in nlp.pipeline:
         for node in pipe.model.walk() if hasattr(pipe, "model") else ():

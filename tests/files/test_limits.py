@@ -1,4 +1,4 @@
-"""Each limit, made small. `python -m benchmarks limits` tries them at full size."""
+"""Each limit, made small."""
 
 import gzip
 import io

@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.streams import repaired, shown
+from spacy_uq.core.audits.draw import abstaining_docs
 from spacy_uq.core.audits.progress import Progress
 from spacy_uq.core.calibration.fitting import fit_calibration
 from spacy_uq.core.calibration.request import Request
 from spacy_uq.core.evidence import Docs
+from spacy_uq.core.promises.refusal import CalibrationError
+from spacy_uq.monitoring.repair import continued, fit_repair
+from spacy_uq.monitoring.reviewed import Review
 from spacy_uq.stats.guarantees import precision_threshold, precisions
 from spacy_uq.stats.rates import Sampling
 
@@ -17,6 +20,17 @@ from ..core.worlds import text_evidence
 
 LEVEL, RISK = 0.9, 0.1
 RANKS = (np.arange(1000) + 0.5) / 1000  # 0 is the surest text
+
+
+def repaired(calibration, served):
+    """Repair from the texts that abstain or are audited. Returns None if that is refused."""
+    abstains = abstaining_docs(calibration.apply(served.predictions), len(served.docs))
+    seen = served.of_docs(abstains | calibration.audit.drawn(served.docs.text_hash))
+    try:
+        new = fit_repair(seen, continued(Request(), calibration), calibration, Review())
+    except CalibrationError:
+        return None
+    return None if new.summary["refused"] else new
 
 
 def usual(rank):
@@ -53,7 +67,7 @@ def outcomes(stretches, repeats):
         traffic(rng, (1000, usual)), Request({"precision": LEVEL}, audit=0.2)
     )
     for _ in range(repeats):
-        if repair := repaired(launched, shown(launched, traffic(rng, *stretches))):
+        if repair := repaired(launched, traffic(rng, *stretches)):
             answered = ~repair.apply(every).abstain
             found.append((1 - stretches[-1][1](RANKS[answered]).mean(), answered.mean()))
     return np.reshape(found, (-1, 2)).T

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.thresholds import RISK, WORLDS, false_promises
 from spacy_uq.stats.guarantees import precision_threshold, precisions, thresholds_between
 from spacy_uq.stats.power import prospects
 from spacy_uq.stats.rates import Sampling
 from spacy_uq.stats.score_curve import fit_curve
+
+RISK = 0.1
 
 
 def rates_of(confidence, right, thresholds):
@@ -32,12 +33,26 @@ def test_a_model_that_is_clearly_good_enough_answers_everything_in_any_order(wro
         assert search(confidence, ~np.isin(np.arange(rows), places), level) == 0
 
 
-@pytest.mark.parametrize("world", [WORLDS[i] for i in (0, 3, 4)], ids=lambda world: world.title)
-def test_promises_on_one_continuous_score_are_false_no_more_often_than_the_risk(world):
-    samples = 400 if world is WORLDS[0] else 150
-    assert false_promises(world, fit_curve, samples) * samples <= stats.binom.ppf(
-        0.975, samples, RISK
-    )
+@pytest.mark.parametrize(
+    ("bands", "level", "rows", "samples"),
+    [([0.799], 0.8, 300, 400), ([0.5, 0.899], 0.9, 500, 150), ([0.5, 0.799] * 3, 0.8, 1000, 150)],
+)
+def test_promises_on_one_continuous_score_are_false_no_more_often_than_the_risk(
+    bands, level, rows, samples
+):
+    """`bands` has the true precision in equal ranges of the score, from the lowest."""
+
+    def chance(score):
+        return np.array(bands)[(score * len(bands)).astype(int)]
+
+    rng, fresh, false = np.random.default_rng(0), (np.arange(2000) + 0.5) / 2000, 0
+    for _ in range(samples):
+        score = rng.random(rows)
+        right = rng.random(rows) < chance(score)
+        calibrated = fit_curve(score, right)
+        if (lowest := search(calibrated(score), right, level)) is not None:
+            false += chance(fresh[calibrated(fresh) >= lowest]).mean() < level
+    assert false <= stats.binom.ppf(0.975, samples, RISK)
 
 
 def test_a_small_sample_is_tested_where_it_can_show_the_most():

@@ -74,18 +74,15 @@ def test_columns_are_matched_by_name(fitted):
 
 
 def test_label_sets_are_mapies(fitted):
-    from mapie.classification import SplitConformalClassifier
-
-    from benchmarks.mapie_peer import Given
+    from benchmarks.results.peers import mapie_label_sets
 
     def tempered(probs):
         return softmax(np.log(probs) / fitted.calibration.calibrator.temperature, axis=1)
 
     new = softmax(logits_and_gold(500, seed=1)[0], axis=1)
-    peer = SplitConformalClassifier(Given(4), confidence_level=0.9)
-    peer.conformalize(tempered(PROBS), np.searchsorted(LABELS, GOLD))
+    theirs = mapie_label_sets(tempered(PROBS), np.searchsorted(LABELS, GOLD), tempered(new), 0.9)
     ours = [[label in record["label_set"] for label in LABELS] for record in fitted.apply(new)]
-    assert (ours == peer.predict_set(tempered(new))[1][:, :, 0]).mean() > 0.998
+    assert (ours == theirs).mean() > 0.998
 
 
 def test_it_is_saved_whole(fitted, tmp_path):
