@@ -88,7 +88,8 @@ class Value:
         return self.apply("ReduceMin", [axis], keepdims=keepdims)
 
     def any(self) -> "Value":
-        return self.astype(np.int64).sum() > 0
+        """Whether any of a vector is true. Older runtimes mishandle axis -1 of an empty one."""
+        return self.astype(np.int64).sum(0) > 0
 
     def argmax(self) -> "Value":
         return self.apply("ArgMax", axis=-1, keepdims=False, dtype=np.int64)

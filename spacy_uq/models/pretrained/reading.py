@@ -134,7 +134,8 @@ def read_model(files: ModelFiles, config: Any, head: Head) -> Any:
         model, report = auto.from_pretrained(
             files.name, config=config, output_loading_info=True, **files.options
         )
-    unused = "pooler." if head == "encoder" else ()
+    # transformers 4 puts the prefix on the names, if the weights were saved with a head.
+    unused = ("pooler.", f"{model.base_model_prefix}.pooler.") if head == "encoder" else ()
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
         raise ValueError(f"its weights lack {', '.join(missing[:3])}, which would be random.")
     if extra := _unused_weights(model, report["unexpected_keys"], head):
