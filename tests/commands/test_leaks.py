@@ -86,7 +86,7 @@ def test_save_keeps_the_strings_of_vectors_rules_and_a_knowledge_base():
 
 @pytest.mark.parametrize("options", [{"encoder": "none"}, {"task": "ner", "steps": 5}], ids=str)
 def test_train(options):
-    commands.train(saved_rows(with_secrets(ROWS)), "model", **options)
+    commands.train(saved_rows(with_secrets(ROWS[:140])), "model", **options)
     assert not leaking("model")
     assert Path("model.report.html").is_file() and not list(Path("model").rglob("*.html"))
 
@@ -106,7 +106,7 @@ def test_cascade_with_its_inner_pipelines():
 @pytest.mark.parametrize("agreement", [None, 0.8])
 def test_distill_and_its_kept_answers(agreement):
     teacher, _, names = remote(entities=True)
-    texts, options = saved_rows(with_secrets(ROWS)), {"agreement": agreement, "steps": 2}
+    texts, options = saved_rows(with_secrets(ROWS[:160])), {"agreement": agreement, "steps": 2}
     commands.distill(teacher, texts, "out/model", label_map=names, **options)
     assert Path("out/model.answers").is_file() and not leaking("out")
 

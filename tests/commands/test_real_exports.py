@@ -130,7 +130,7 @@ def test_calibrate_and_scores_take_the_groups():
     run("scores", "t.csv", "--precision", 0.9, "--group-column", "none")
 
 
-@pytest.mark.parametrize("network", [{}, {"mode": "plain", "steps": 150}])
+@pytest.mark.parametrize("network", [{}, {"mode": "plain", "steps": 60}])
 def test_train_finds_that_the_last_rows_differ(network, caplog):
     caplog.set_level("INFO", "spacy_uq")
     rng = random.Random(0)

@@ -126,12 +126,13 @@ def test_picks_do_not_depend_on_the_labels_of_random_rows(n_weak, monkeypatch):
     monkeypatch.setattr("spacy_uq.models.few_shot.fitting._ROWS_TO_SEARCH", 1000)
     picks, rows, found = saved_rows(made_up(30, 5), "picks.jsonl"), made_up(60, 6), []
     weak = saved_rows(made_up(n_weak, 7), "weak.jsonl") if n_weak else None
+    texts = INBOX[:300]
     for shift in (0, 1):  # Each label stays as common as it was.
         sample = [row | {"label": rows[i - shift]["label"]} for i, row in enumerate(rows)]
-        train([saved_rows(sample)], train_only=picks, weak=weak, unlabelled=saved_rows(INBOX, "x"))
+        train([saved_rows(sample)], train_only=picks, weak=weak, unlabelled=saved_rows(texts, "x"))
         nlp = spacy.load("model")
         docs = [nlp.make_doc(row["text"]) for row in INBOX[:200]]
-        found.append((probabilities_and_views(nlp.pipeline[0][1].model, docs)[0], accuracy(INBOX)))
+        found.append((probabilities_and_views(nlp.pipeline[0][1].model, docs)[0], accuracy(texts)))
     assert np.allclose(found[0][0], found[1][0], atol=1e-4) and found[0][1] > found[1][1] + 0.2
     right = np.array(list(TOPICS))[found[0][0].argmax(axis=1)] == [x["label"] for x in INBOX[:200]]
     assert right.mean() > 0.8

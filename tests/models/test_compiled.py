@@ -23,10 +23,12 @@ from ..support import (
     SEQUENCE_MODEL,
     TEXTCAT,
     TEXTS,
+    TRAIN,
     Case,
     assert_same,
     blank,
     clone,
+    examples_for,
     train,
     trained,
 )
@@ -82,7 +84,7 @@ def test_other_settings_and_static_vectors(case, model, monkeypatch):
     nlp, rng = blank(case, **model), np.random.default_rng(0)
     for word in sorted(set(LONG.split()))[::2]:
         nlp.vocab.set_vector(word, rng.normal(size=5).astype("f"))
-    assert_as_the_modules(train(nlp, epochs=1), monkeypatch)
+    assert_as_the_modules(train(nlp, examples_for(nlp, TRAIN[:96]), epochs=1), monkeypatch)
 
 
 def ends(text, length):

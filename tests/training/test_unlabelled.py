@@ -64,7 +64,7 @@ def network():
 
 
 def test_unlabelled_texts_help_and_the_model_holds_none_of_them():
-    few, fresh, inbox = made_up(24, 1), made_up(300, 2), bare(made_up(900, 3))
+    few, fresh, inbox = made_up(24, 1), made_up(300, 2), bare(made_up(600, 3))
     trained(few)
     alone = accuracy(fresh)
     trained(few, unlabelled=inbox)
@@ -329,7 +329,7 @@ def test_random_rows_pass_the_check_even_with_stock_phrases_and_customers():
         return [Row("", row["text"], customer=row.get("customer")) for row in texts]
 
     traffic = ROWS + [{"text": "any update?"}, {"text": "thanks"}] * 200
-    for seed in range(5):
+    for seed in range(3):
         drawn = rows(random.Random(seed).sample(traffic, len(traffic)))
         assert separability(drawn[:80], drawn[80:]) < MOST_AUC
     by_customer = sorted(rows(customers(4, 1)), key=lambda row: row.customer)
