@@ -34,7 +34,7 @@ def redact(
         bool,
         Flag(
             "Allow a model that has no promise to redact, and hide whatever looks like a name. "
-            "Nobody has measured how much it misses."
+            "Nothing is promised about what it misses."
         ),
     ] = False,
     no_patterns: Annotated[

@@ -165,8 +165,8 @@ def _left_out(served: ServedRows) -> Iterator[str]:
         )
     if extra := served.where(served.labelled & ~(served.due | served.altered | served.frequent)):
         yield (
-            f"Left out {counted(len(extra), 'labelled row')} that neither abstained nor was "
-            f"marked for audit (first: {extra[0].place}), as they are not a random sample."
+            f"Left out {counted(len(extra), 'labelled row')} where neither `abstain` nor `audit` "
+            f"is true (first: {extra[0].place}), as such rows are not a random sample."
         )
 
 

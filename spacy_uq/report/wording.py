@@ -70,7 +70,7 @@ def headline(figures: Figures) -> str:
             f"The model answers none of {what}: no answer both has a promised label and is "
             "confident enough."
         )
-    answered, measured = percent(promise["answered"]), percent(promise["measured"], 0)
+    answered, measured = percent(promise["answered"]), percent(promise["measured"])
     return f"The model answers {answered} of {what} at {measured} precision."
 
 

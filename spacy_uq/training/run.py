@@ -56,7 +56,7 @@ _NOTHING_SAMPLED = (
 _RANDOM_ROWS_LACKING = (
     "The model needs more random rows for a promise. It has {random} that were drawn at random. "
     "Its other {picked:,} were not, so no promise can rest on them. Label more with `spacy-uq "
-    "review`, which mixes random rows in, or pass it `--random 1` to get only random rows."
+    "label` or `review`, which both mix random rows in. `review --random 1` gives only random rows."
 )
 _SKIPS_HIDE_ENTITIES = (
     "{first}: this random row was skipped, so nobody knows how many entities a model misses in it. "

@@ -144,7 +144,7 @@ def test_training_rows_are_left_out_and_counted():
     fresh = only(spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT), precision=0.4))
     for key in ("examples", "accuracy", "threshold"):
         assert mixed[key] == pytest.approx(fresh[key])
-    assert "Left out 320 examples that the model was trained on" in repr(mixed)
+    assert "Left out 320 of the examples for having trained the model" in repr(mixed)
     with pytest.raises(CalibrationError, match="trained on 320 of these 325 texts.*leaves 5"):
         spacy_uq.calibrate(nlp, examples_for(nlp, TRAIN + HELD_OUT[:5]), precision=0.4)
     on_all, on_fresh = (only(commands.evaluate(nlp, saved_rows(r))) for r in (ROWS, HELD_OUT))

@@ -9,13 +9,13 @@ from ..words import noun, share
 
 # A remark is printed if the summary has a non-zero value under its key.
 _REMARKS = {
-    "trained_on": "Left out {trained_on:,} examples that the model was trained on. Such texts may "
-    "recur in use, so a promise must also hold with them.",
-    "copies": "{copies:,} examples are copies or near-copies of other examples, so they add no "
-    "evidence for a promise.",
+    "trained_on": "Left out {trained_on:,} of the examples for having trained the model. Such "
+    "texts may recur in use, so a promise must also hold with them.",
+    "copies": "Copies and near-copies make up {copies:,} of the examples, and add no evidence for "
+    "a promise.",
     "groups": "The examples come from {groups:,} customers or threads. A promise allows for "
     "mistakes that cluster in some of them.",
-    "skipped": "{skipped:,} examples were skipped, as they are empty or not annotated.",
+    "skipped": "Skipped {skipped:,} of the examples for being empty or not annotated.",
 }
 _OF_LABELS = {
     "unjudged": "{unjudged:,} {unit} were not judged: the data never uses their label, or its "
@@ -91,7 +91,7 @@ class Summary(dict[str, Any]):
             yield f"The model abstains on any text that is stranger than {share(level)} of {known}."
         if rate := self.get("audit"):
             yield (
-                f"The model marks {share(rate)} of the Docs that do not abstain for audit, so that "
+                f"The model marks {share(rate)} of the texts that it answers for audit, so that "
                 f"a person checks them. The calibration's id is {self['calibration']}."
             )
         for name in self["promises"]:

@@ -63,6 +63,8 @@ def _rate(trial: Trial, label: str | None, thresholds: NDArray) -> tuple[RateAtR
             f"of these {len(right)} {unit} {running[-1]:.1%} are right, and of the surest "
             f"third {surest:.1%}"
         )
+    if (confidence < 0).any():  # These abstain at every threshold, so they are no evidence.
+        unit += " that the model may answer"
     search = partial(precision_threshold, thresholds=thresholds)
     return RateAtRisk(Precision.name, unit, search, rates, sampling), seen
 
