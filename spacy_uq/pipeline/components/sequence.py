@@ -187,7 +187,9 @@ class SequencePipe(TrainableSource):
     def _as_trained_on(self, examples: list[Example]) -> list[Example]:
         """On every other step, train on the corpus's own tokens, so that both kinds are learnt."""
         # Another kind of embedding may need what earlier components put on the tokenizer's Docs.
-        if self.cfg["steps"] % 2 and sees_no_context(self.model.get_ref("tok2vec")):
+        # The few-shot tagger has no tok2vec.
+        tok2vec = self.model.maybe_get_ref("tok2vec")
+        if self.cfg["steps"] % 2 and tok2vec is not None and sees_no_context(tok2vec):
             return [on_reference_tokens(example) for example in examples]
         return examples
 
