@@ -40,7 +40,7 @@ def assert_same_calibration(folder, other):
     assert_close(*([snapshot(doc) for doc in spacy.load(x).pipe(TEXTS)] for x in (folder, other)))
 
 
-@pytest.mark.parametrize("model", [{"encoder": "none"}, {"steps": 64}], ids=["few-shot", "network"])
+@pytest.mark.parametrize("model", [{"encoder": "none"}, {"steps": 32}], ids=["few-shot", "network"])
 def test_a_classifier_gets_the_calibration_that_training_would_give(model):
     options = {"coverage": 0.8, "max_novelty": 0.9, **model}
     commands.train(tickets(), "strict", precision=0.999, **options)

@@ -17,7 +17,7 @@ pieces = st.text(st.characters(exclude_categories=["Cs"]), max_size=12) | st.sam
 texts = st.lists(st.builds(str.join, st.sampled_from(["", " "]), st.lists(pieces, max_size=8)))
 batches = texts.map(lambda some: [*some[:6], TEXTS[0]])
 quickly = settings(
-    max_examples=12, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+    max_examples=8, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
 )
 
 

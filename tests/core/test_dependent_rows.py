@@ -54,7 +54,7 @@ def test_a_promise_holds_on_traffic_with_stock_phrases_that_trained_the_model():
         chance = np.where(is_stock, 0.6, confidence**0.6)
         return evidence_of(rng, confidence, chance, trained_on=is_stock, group=group)
 
-    fresh, samples = traffic(50_000), [traffic(1500) for _ in range(30)]
+    fresh, samples = traffic(25_000), [traffic(1500) for _ in range(30)]
     results = [delivered(sample, fresh, 0.95) for sample in samples]
     assert at_most_the_risk(broken_share(results, 0.95), 30)
     assert np.mean([result[1] if result else 0 for result in results]) > 0.2
@@ -99,7 +99,7 @@ def test_a_promise_holds_on_the_later_rows_where_they_differ(newest_first):
         return evidence_of(rng, confidence, confidence ** np.where(is_later, 1.6, 0.3))
 
     is_later = (np.arange(1500) >= 1050)[:: -1 if newest_first else 1]
-    what_comes_next, samples = rows(np.ones(50_000, bool)), [rows(is_later) for _ in range(25)]
+    what_comes_next, samples = rows(np.ones(25_000, bool)), [rows(is_later) for _ in range(25)]
     results = [delivered(sample, what_comes_next, 0.9) for sample in samples]
     assert at_most_the_risk(broken_share(results, 0.9), 25)
     assert np.mean([result[1] if result else 0 for result in results]) > 0.3

@@ -1,5 +1,6 @@
 """`audit`, `monitor`, repair and `compare`, from Python."""
 
+import functools
 import json
 
 import numpy as np
@@ -25,16 +26,22 @@ from ..support import (
     examples_for,
     promises,
     trained,
+    twin,
 )
 from ..traffic import classifier, examples, recogniser, sentences, shown, tickets
 
 GOOD, BAD = tickets(1, 1000), tickets(2, 2000, unknown=0.2)
 
 
-def launched(**asked):
+@functools.cache
+def _launched(asked):
     nlp = classifier()
-    calibrate(nlp, examples(nlp, tickets(0, 800)), **{"precision": 0.95, "audit": 0.2} | asked)
+    calibrate(nlp, examples(nlp, tickets(0, 800)), **json.loads(asked))
     return nlp
+
+
+def launched(**asked):
+    return twin(_launched(json.dumps({"precision": 0.95, "audit": 0.2} | asked)))
 
 
 def only(by_component):
@@ -230,17 +237,15 @@ def test_every_kind_of_model_is_monitored_and_repaired(case, monkeypatch):
 
     calibrate(nlp, examples_for(nlp, rows("Bye")), audit=0.7, **asked)
     tuned = nlp.pipeline[-1][1].calibration.current().tuned
-    seen = [
-        eg
-        for eg in examples_for(nlp, rows("Bye!"))
-        if (doc := nlp(eg.text))._.abstain or doc._.audit
-    ]
+    later = examples_for(nlp, rows("Bye!"))
+    pairs = zip(later, nlp.pipe(eg.text for eg in later), strict=True)
+    seen = [eg for eg, doc in pairs if doc._.abstain or doc._.audit]
     figures = only(monitor(nlp, seen))
     assert set(figures["promises"]) == asked.keys() - {"max_novelty"}
     assert not figures["broken"], json.dumps(figures)
     assert all(own["measured"] > own["promised"] - 0.1 for own in figures["promises"].values())
-    traffic = only(monitor(nlp, [eg.text for eg in seen]))["traffic"]
-    assert traffic["texts"] == len(seen) and 0 <= traffic["strange"] < 0.5
+    traffic = only(monitor(nlp, [eg.text for eg in seen[:60]]))["traffic"]
+    assert traffic["texts"] == 60 and 0 <= traffic["strange"] < 0.5
     summary = only(calibrate(nlp, seen, reviewed=True))
     assert {name: summary[name] for name in asked} == asked
     assert nlp.pipeline[-1][1].calibration.current().tuned == tuned

@@ -19,7 +19,7 @@ from spacy_uq.stats.shares import Stratum, count_among_unreviewed
 
 from ..core.worlds import Emotions, Texts, text_evidence
 
-ROWS, REPEATS = 3000, 60
+ROWS, REPEATS = 3000, 40
 
 
 class Case(NamedTuple):

@@ -49,11 +49,14 @@ def stock_pipeline(epochs, **model):
 @pytest.mark.parametrize(
     "model", [{}, {"tok2vec": LISTENER}, {"use_upper": False}], ids=["own", "listener", "no_upper"]
 )
-@pytest.mark.parametrize("sentences", [False, True])
-def test_scores_are_those_of_spacys_own_steps(model, sentences):
+def test_scores_are_those_of_spacys_own_steps(model):
     nlp = stock_pipeline(5, **model)
-    if sentences:
-        nlp.add_pipe("sentencizer", first=True, config={"punct_chars": [".", "on", "$", "last"]})
+    assert_scores_are_spacys(nlp)
+    nlp.add_pipe("sentencizer", first=True, config={"punct_chars": [".", "on", "$", "last"]})
+    assert_scores_are_spacys(nlp)
+
+
+def assert_scores_are_spacys(nlp):
     doc = list(nlp.pipe([TEXTS[0], "", ARTICLE]))[-1]
     moves, probs = zip(
         *replay(nlp.get_pipe("ner"), nlp(ARTICLE, disable=["ner", "uq_confidence"])), strict=True
