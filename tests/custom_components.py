@@ -1,21 +1,13 @@
 """Components as users write them, around scikit-learn."""
 
-import functools
 import pickle
 from pathlib import Path
 
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from spacy.language import Language
-
-_unpickled = functools.cache(pickle.loads)
-
-
-@functools.cache
-def _probabilities(model, *rows):
-    """scikit-learn takes a millisecond to check its input, and the tests repeat their texts."""
-    return model.predict_proba(rows)
 
 
 class Fitted:
@@ -26,7 +18,7 @@ class Fitted:
         return pickle.dumps(self.model)
 
     def from_bytes(self, data, **_):
-        self.model = _unpickled(data)
+        self.model = pickle.loads(data)
 
     def to_disk(self, path, **_):
         Path(path).write_bytes(self.to_bytes())
@@ -41,7 +33,7 @@ class Intents(Fitted):
         self.model.fit([doc.text for doc in docs], [max(d.cats, key=d.cats.get) for d in docs])
 
     def __call__(self, doc):
-        probs = _probabilities(self.model, doc.text)[0].tolist()
+        probs = self.model.predict_proba([doc.text])[0].tolist()
         doc.cats = dict(zip(self.model.classes_, probs, strict=True))  # numpy's strings
         return doc
 
@@ -51,18 +43,17 @@ class Names(Fitted):
 
     @staticmethod
     def _features(tokens):
-        return [(f"word={t.lower_}", f"shape={t.shape_}") for t in tokens]
+        return [{"word": t.lower_, "shape": t.shape_} for t in tokens]
 
     def fit(self, docs):
         tokens = [token for doc in docs for token in doc]
-        vectorizer = CountVectorizer(analyzer=list)
-        self.model = make_pipeline(vectorizer, LogisticRegression(C=10, max_iter=300))
+        self.model = make_pipeline(DictVectorizer(), LogisticRegression(C=10, max_iter=300))
         self.model.fit(self._features(tokens), [token.ent_type_ for token in tokens])
 
     def __call__(self, doc):
         spans, scores = [], []
         if len(doc):
-            probs = _probabilities(self.model, *self._features(doc))
+            probs = self.model.predict_proba(self._features(doc))
             for i, label in zip(*(probs[:, 1:] > 0.2).nonzero(), strict=True):
                 spans.append(doc[i : i + 1])
                 spans[-1].label_ = str(self.model.classes_[label + 1])
