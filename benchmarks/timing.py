@@ -44,7 +44,7 @@ def threads(count: int) -> Iterator[None]:
 
 def forget_words(nlp: Language) -> None:
     """Empty the word caches, so that timing the same texts again gains nothing from them."""
-    nlp.tokenizer._flush_cache()  # type: ignore[attr-defined]
+    nlp.tokenizer._flush_cache()  # type: ignore[union-attr]
     words._shape_of.cache_clear()
     for _, pipe in nlp.pipeline:
         for node in pipe.model.walk() if hasattr(pipe, "model") else ():

@@ -18,8 +18,11 @@ SECTIONS = {
     "few_labels": ("results.few_labels", "Few labels"),
     "sequence": ("sequence", "Entities"),
     "few_entities": ("results.few_entities", "Entities"),
+    "labelling": ("results.labelling", "Labelling"),
     "promises": ("results.promises", "Promises"),
     "redaction": ("results.redaction", "Redaction"),
+    "speeding_up": ("results.speeding_up", "Speeding up a large model"),
+    "serving": ("results.serving", "Serving and monitoring"),
 }
 _OPENING = """\
 # Results

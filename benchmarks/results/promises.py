@@ -144,7 +144,9 @@ def _precision_table(first: str, runs_by_title: dict[str, list[Run]]) -> str:
 
 def _label_sets(runs: list[Run], key: str) -> str:
     size = np.mean([run[key]["mean_set_size"] for run in runs])
-    return f"{percent(run[key]['measured'] for run in runs)} of the time with {size:.2f} labels"
+    return (
+        f"{percent(run[key]['measured'] for run in runs)} of the time with {size:.2f} labels a set"
+    )
 
 
 def report(workspace: Workspace) -> str:
@@ -167,12 +169,16 @@ its default method and `fixed_sequence`. The plain threshold is the lowest at wh
 itself reaches the level.
 
 {_precision_table("Data and model", on_corpora)}
+On like text, we and MAPIE both keep the promise and answer about as much. The plain threshold falls
+short about half of the time.
+
 **A promise fails on text unlike its sample.** On {SHIFTED_SENTENCES} WikiGold sentences, precision
 falls to {on_wikipedia}. The drift check flagged that text in {caught} of {len(shifted)} repeats,
-and like text in {false_alarms}.
+and flagged fresh news in {false_alarms}.
 
 At `coverage={LEVEL}`, our label sets for HWU64 hold the true label
-{_label_sets(intent_runs, "coverage")}, and MAPIE's {_label_sets(intent_runs, "mapie_coverage")}.
+{_label_sets(intent_runs, "coverage")}. MAPIE's hold it
+{_label_sets(intent_runs, "mapie_coverage")}. That promise is an average over samples.
 `recall={LEVEL}` on CoNLL-2003 scores {recalls}, with {candidates:.1f} candidates for each true
 entity. The model alone finds {percent(run["found"] for run in alike)}.
 
@@ -180,4 +186,7 @@ Real exports are not tidy random samples. Here `train --precision {intents.PRECI
 altered HWU64 rows, {EXPORTS} times, and is judged on the test texts. The peers fit logistic
 regression on the same encoder with half of the rows, and set a threshold on the other half.
 
-{_precision_table("The file", _exports(workspace))}"""
+{_precision_table("The file", _exports(workspace))}
+Copies and customers mislead the peers. Our caution has a price: with stock phrases or typos, most
+texts go unanswered.
+"""

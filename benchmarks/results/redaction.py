@@ -3,10 +3,10 @@
 import csv
 import functools
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import spacy
 import srsly
@@ -26,26 +26,14 @@ from .judging import counts, evidence_of, percent, random_parts
 from .keeping import folder_of, kept_result
 from .leaks import Bounds, Marked, leaks_and_cost
 
-CORPORA = ("conll2003", "tab")
-MODEL, SPLITS, TICKET_LEVEL = "en_core_web_md", 20, 0.98
+_NEWS, _PEOPLE = "conll2003", ["PER"]
+CORPORA = (_NEWS,)
+MODEL, SPLITS, LEVEL = "en_core_web_md", 20, 0.98
 _TEXT_COLUMNS = ("subject", "body", "agent_notes")  # A marked ticket has these, a line each.
 _PROMISE, _NO_PROMISE, _PRESIDIO = _TOOLS = ("With a promise", "`--no-promise`", "Presidio")
 Cells = Mapping[str, str]
 # A tool takes rows, and gives what it hides in each cell of each row.
 Tool = Callable[[Sequence[Cells]], list[dict[str, Bounds]]]
-
-
-class Case(NamedTuple):
-    title: str
-    level: float
-    labels: Collection[str] | None = None  # What is to be hidden, if not every label.
-    presidio_entities: list[str] | None = None
-
-
-_CASES = {
-    "conll2003": Case("CoNLL-2003's people", 0.98, ["PER"], ["PERSON"]),
-    "tab": Case("`tab`'s court judgments", 0.9),
-}
 
 
 @functools.cache
@@ -86,21 +74,19 @@ def _command(workspace: Workspace, nlp: Language, no_promise: bool) -> Tool:
     return redact
 
 
-def _marked(workspace: Workspace, corpus: str) -> list[Marked]:
+def _marked(workspace: Workspace) -> list[Marked]:
     return [
         Marked(doc.text, [(ent.start_char, ent.end_char, ent.label_) for ent in doc.ents])
-        for doc in workspace.docs(corpus, "test")
+        for doc in workspace.docs(_NEWS, "test")
     ]
 
 
 @kept_result
-def promised(workspace: Workspace, corpus: str) -> list[dict[str, Any] | None]:
+def promised(workspace: Workspace) -> list[dict[str, Any] | None]:
     """Calibrate on a random half of the Docs and judge on the other half, many times."""
-    nlp, case, marked = open_pipeline(MODEL), _CASES[corpus], _marked(workspace, corpus)
-    request = Request(
-        {"redact": dict.fromkeys(case.labels, case.level) if case.labels else case.level}
-    )
-    examples = (Example(nlp.make_doc(doc.text), doc) for doc in workspace.docs(corpus, "test"))
+    nlp, marked = open_pipeline(MODEL), _marked(workspace)
+    request = Request({"redact": dict.fromkeys(_PEOPLE, LEVEL)})
+    examples = (Example(nlp.make_doc(doc.text), doc) for doc in workspace.docs(_NEWS, "test"))
     evidence: Any = evidence_of(nlp, examples, request)
 
     def outcome(half: Any) -> dict[str, Any] | None:
@@ -118,21 +104,21 @@ def promised(workspace: Workspace, corpus: str) -> list[dict[str, Any] | None]:
         ):
             hidden[doc].append((start, end))
         verdict = calibration.check(fresh, answers)["redact"].verdict
-        return leaks_and_cost(compress(marked, ~half), hidden, case.labels) | {"verdict": verdict}
+        return leaks_and_cost(compress(marked, ~half), hidden, _PEOPLE) | {"verdict": verdict}
 
     return list(map(outcome, random_parts(len(marked), len(marked) // 2, SPLITS)))
 
 
 @kept_result
-def unpromised(workspace: Workspace, corpus: str) -> dict[str, Any]:
-    case, marked = _CASES[corpus], _marked(workspace, corpus)
+def unpromised(workspace: Workspace) -> dict[str, Any]:
+    marked = _marked(workspace)
     rows = [{"text": row.text} for row in marked]
     tools = {
         _NO_PROMISE: _command(workspace, spacy.load(MODEL), no_promise=True),
-        _PRESIDIO: _presidio(case.presidio_entities),
+        _PRESIDIO: _presidio(["PERSON"]),
     }
     return {
-        title: leaks_and_cost(marked, [cells["text"] for cells in tool(rows)], case.labels)
+        title: leaks_and_cost(marked, [cells["text"] for cells in tool(rows)], _PEOPLE)
         for title, tool in tools.items()
     }
 
@@ -149,7 +135,7 @@ def _ticket_rows(workspace: Workspace) -> list[Cells]:
 def _ticket_tools(workspace: Workspace) -> dict[str, Tool]:
     if not (hider := folder_of(workspace) / "hider").exists():
         labelled = _tickets_file(workspace, "labelled.jsonl")
-        commands.calibrate(MODEL, labelled, hider, redact=TICKET_LEVEL)
+        commands.calibrate(MODEL, labelled, hider, redact=LEVEL)
     return {
         _PROMISE: _command(workspace, spacy.load(hider), no_promise=False),
         _NO_PROMISE: _command(workspace, spacy.load(MODEL), no_promise=True),
@@ -188,37 +174,35 @@ def rows_a_second(workspace: Workspace) -> dict[str, float]:
 
 def train(workspace: Workspace) -> None:
     tickets(workspace)
-    for corpus in CORPORA:
-        promised(workspace, corpus)
-        unpromised(workspace, corpus)
+    promised(workspace)
+    unpromised(workspace)
 
 
-def _cell(*results: Mapping[str, Any]) -> str:
-    return ", ".join(percent(result[key] for result in results) for key in ("leaked", "lost"))
+def _cells(*results: Mapping[str, Any]) -> list[str]:
+    return [percent(result[key] for result in results) for key in ("leaked", "lost")]
 
 
 def report(workspace: Workspace) -> str:
-    rows = []
-    for corpus, case in _CASES.items():
-        splits, others = promised(workspace, corpus), unpromised(workspace, corpus)
-        cells = _cell(*filter(None, splits)), _cell(others[_NO_PROMISE]), _cell(others[_PRESIDIO])
-        rows.append([case.title, case.level, counts(splits), *cells])
+    splits, others = promised(workspace), unpromised(workspace)
     on_tickets, speeds = tickets(workspace), rows_a_second(workspace)
-    rows.append(["Tickets", TICKET_LEVEL, "–", *(_cell(on_tickets[tool]) for tool in _TOOLS)])
+    on_news = {_PROMISE: _cells(*filter(None, splits))} | {x: _cells(others[x]) for x in others}
+    rows = [[x, *on_news[x], *_cells(on_tickets[x]), f"{speeds[x]:.0f}"] for x in _TOOLS]
+    header = ["Hidden by", "News: leaked", "Cost", "Tickets: leaked", "Cost", "Tickets/s"]
     left = {
         tool: sum(count for label, count in found["by_label"].items() if label != "PERSON")
         for tool, found in on_tickets.items()
     }
     return f"""
-Every tool runs on `{MODEL}`. A cell gives the **mentions leaked** and then the **other words
-hidden**. A mention leaks if any letter or digit of it is left. Each promise is set on half of the
-documents and judged on the rest, {SPLITS} times. The tickets are a model-written export of 200
-rows, with one promise set on 300 others.
+Every tool runs on `{MODEL}`. A mention has **leaked** if any letter or digit of it is left. The
+**cost** is the share of other words that are hidden. The news is CoNLL-2003's test articles, where
+only people are to be hidden. The tickets are a model-written export of 200 rows.
 
-{table(["Data", "Level", "Made/short/broken", *_TOOLS], rows)}
-Of the tickets' e-mail addresses, phone numbers and IBANs, the promise leaves {left[_PROMISE]} and
-Presidio {left[_PRESIDIO]}. We redact {speeds[_PROMISE]:.0f} rows a second with the promise, and
-Presidio {speeds[_PRESIDIO]:.0f}. On CoNLL-2003 Presidio looks only for people, while `--no-promise`
-hides every kind of name. Our rules were developed with these corpora in view, so expect more leaks
-on other text.
+{table(header, rows)}
+The promise is `redact={LEVEL}`. On the news it is set on half of the articles and judged on the
+rest, and scores {counts(splits)}. For the tickets it is set once, on 300 others. It leaves
+{left[_PROMISE]} of their e-mail addresses, phone numbers and IBANs, and Presidio leaves
+{left[_PRESIDIO]}.
+
+On the news Presidio looks only for people, and so hides far fewer other words than we do. Our rules
+were developed with both test sets in view, so expect more leaks on your own text.
 """
