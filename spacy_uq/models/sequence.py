@@ -16,7 +16,7 @@ from .nn import token_encoders
 from .nn.members import Members, wider
 from .nn.refiner import Refiner
 from .nn.sequence import SequenceLabeller
-from .task import Batch, Scoring, compiled, embed, network_of, part_settings, task_model
+from .task import Batch, Scoring, compiled, embed, listens, network_of, part_settings, task_model
 from .word_layer import give_each_member_one
 
 
@@ -93,15 +93,24 @@ def uanet(
     return model
 
 
+def _draft_weights(network: torch.nn.Module) -> dict[str, torch.Tensor]:
+    weights = network.state_dict()
+    return {name: weight for name, weight in weights.items() if not name.startswith("refiner.")}
+
+
+def _shapes(weights: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {name: weight.shape for name, weight in weights.items()}
+
+
 def adopt_draft(model: Model, trained: Model) -> None:
     """Give `model` the first stage of `trained`, and from now on train only its refiner."""
     ours, theirs = network_of(model), network_of(trained)
     if not isinstance(ours.module, SequenceLabeller) or not ours.module.has_refiner:
         raise ValueError("Only a model with one member and a refiner can start from a draft.")
-    weights = theirs.module.state_dict()
-    draft = {name: value for name, value in weights.items() if not name.startswith("refiner.")}
-    needed = {n: v for n, v in ours.module.state_dict().items() if not n.startswith("refiner.")}
-    if {n: v.shape for n, v in draft.items()} != {n: v.shape for n, v in needed.items()}:
+    if listens(model):
+        raise ValueError("A draft cannot stay fixed while it listens to a shared encoder.")
+    draft = _draft_weights(theirs.module)
+    if _shapes(draft) != _shapes(_draft_weights(ours.module)):
         raise ValueError("The draft must have the same tok2vec and encoder as this config.")
     model.get_ref("tok2vec").from_bytes(trained.get_ref("tok2vec").to_bytes())
     ours.create(**(ours.sizes or {}), fixed_draft=True)
@@ -127,7 +136,7 @@ def _forward(
         inputs["refiner_tokens"], _, second = embed(model, "refiner_tok2vec", batch.docs, is_train)
         backprops.append(second)
     if len(breaks) != len(inputs["tokens"]):
-        raise ValueError("spacy-uq.UANet.v1 needs a tok2vec layer that gives one row a token.")
+        raise ValueError("UANet needs a tok2vec layer that gives one row a token.")
     if is_train:
         breaks = hide_breaks(breaks, lengths, boundary_dropout)
     inputs["windows"] = lay_out(breaks, window).as_windows()
