@@ -262,7 +262,7 @@ def test_examples_whose_predicted_docs_are_annotated(case):
         (TEXTCAT, {"precision": 97}, "precision must lie between 0 and 1"),
         (TEXTCAT, {"recall": 0.9}, "recall is a promise of entity recognisers"),
         (NER, {"coverage": 0.9}, "coverage is a promise of classifiers"),
-        (NER, {"label_map": {"PER": "PERSON"}}, r"\['PER'\] are not among the model's"),
+        (NER, {"label_map": {"PER": "PERSON"}}, r"\['PER'\], which are not among the model's"),
         (NER, {"components": ["ner"]}, r"must name some of \['uanet_ner'\]"),
         (TEXTCAT, {"coverage": {"refund": 0.9}}, "needs a level for each of"),
     ],

@@ -43,6 +43,7 @@ def _allow_long_cells() -> None:
 
 
 def _sample(head: str, delimiter: str) -> list[list[str]]:
+    head = head.replace("\0", "")  # Python 3.10's reader raises an error on this character.
     found = (match[0] for match in re.finditer(r".*\n?", head))
     lines = (line for line in found if not _EXCEL_HINT.match(line) and not _FENCE.match(line))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")

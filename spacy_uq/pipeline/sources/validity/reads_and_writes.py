@@ -7,7 +7,6 @@ import dis
 import inspect
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import pairwise
 from types import CodeType
 from typing import Any
 
@@ -80,8 +79,9 @@ def _changed_by_code(pipe: Any) -> Iterator[str]:
             continue
         done.add(function)
         scope = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
-        for before, step in pairwise(_instructions(function.__code__)):
-            name, is_of_self = step.argval, "self" in before.argrepr.split(", ")[-1:]
+        steps = list(_instructions(function.__code__))
+        for before, step in zip(["", *(each.argrepr for each in steps)], steps, strict=False):
+            name, is_of_self = step.argval, before.split(", ")[-1] == "self"
             if step.opname == "STORE_ATTR" and not is_of_self:
                 yield name
             elif step.opname.startswith("LOAD_") and "CONST" not in step.opname:
