@@ -44,7 +44,7 @@ def is_due(row):
 @functools.cache
 def predicted(stream):
     texts = [{"text": x, "desk": "ab"[i % 2], "tier": "xyz"[i % 3]} for i, x in enumerate(stream)]
-    spacy_uq.commands.predict(launched(), saved_rows(texts), "routed.csv")
+    spacy_uq.commands.predict(launched(), saved_rows(texts), "routed.csv", force=True)
     return table("routed.csv")
 
 
