@@ -27,15 +27,14 @@ def _seeds(name: str, config: str, count: int) -> list[Run]:
     ]
 
 
-_DEFAULT = _seeds("ner", "ner.cfg", 3)
-NER = _DEFAULT[0]
+_DEFAULT = _seeds("ner", "ner.cfg", 1)
 _STOCK_VECTORS = {"components.tok2vec.model.embed.include_static_vectors": True}
 _STOCK = Run("stock-ner-vectors-conll2003", "stock:ner", "conll2003", _STOCK_VECTORS, True)
 _MODELS = {
     "`ner.cfg`": _DEFAULT,
     "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 1),
     "`ner_fast.cfg`": _seeds("fast", "ner_fast.cfg", 1),
-    "`ner.cfg` with no vectors": [replace(NER, name="ner-conll2003", vectors=False)],
+    "`ner.cfg` with no vectors": [replace(_DEFAULT[0], name="ner-conll2003", vectors=False)],
     "`uanet_ner` from `spacy init config`": _seeds("init", "stock:uanet_ner", 1),
     "Stock `ner`": [_STOCK],
 }
@@ -113,11 +112,10 @@ def report(workspace: Workspace) -> str:
     draft = figure([against_draft(workspace, run)["draft_f1"] for run in _DEFAULT], 2, 100)
     return (
         "Each recogniser is trained by `spacy train` on all of CoNLL-2003, with "
-        "`en_core_web_lg`'s vectors unless its row says otherwise. A ± gives the standard "
-        "deviation of three seeds. The other rows have one seed, so read a difference under 0.3 "
-        "as noise. A model is given the corpus's own tokens and sentences, except in the "
-        '"raw" columns, where it is given plain text. Speed is the median of five rounds in '
-        "which the models take turns, with empty word caches.\n\n"
+        "`en_core_web_lg`'s vectors unless its row says otherwise. Each row has one seed, so read "
+        "a difference under 0.4 as noise. A model is given the corpus's own tokens and sentences, "
+        'except in the "raw" columns, where it is given plain text. Speed is the median of five '
+        "rounds in which the models take turns, with empty word caches.\n\n"
         f"{table([*header, 'Words a second', 'Words a second, raw'], rows)}\n"
         f"Without its refiners, `ner.cfg` has an F1 of {draft}. Raw text costs `uanet_ner` some "
         "F1 for two reasons. The corpus's headlines and tables run together once their sentence "

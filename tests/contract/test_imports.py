@@ -72,6 +72,7 @@ def test_every_registered_name_is_an_entry_point():
     source = "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
     kinds = ("architectures", "scorers", "callbacks", "augmenters", "tokenizers")
     listed = [point for kind in kinds for point in entry_points(group=f"spacy_{kind}")]
+    listed += entry_points(group="thinc_optimizers")
     ours = {point.name: point.load() for point in listed if point.name.startswith("spacy-uq.")}
     assert set(re.findall(r'"(spacy-uq\.\w+\.v\d+)"', source)) == ours.keys()
 
