@@ -197,7 +197,7 @@ class LazyModuleShim(PyTorchShim):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        of_training = {"optimizer": None, "_fused": None, "_latest": []}
+        of_training: dict[str, Any] = {"optimizer": None, "_fused": None, "_latest": []}
         return self.__dict__ | of_training | {"_compiled": (-1, None)}
 
 

@@ -101,7 +101,8 @@ class CompiledLabeller:
 
 
 def compile_labeller(network: SequenceLabeller | Members) -> CompiledLabeller | None:
-    members, widths = [network], None
     if isinstance(network, Members):
         members, widths = list(network.members), network.member_widths
+    else:
+        members, widths = [network], None
     return CompiledLabeller(members, widths) if all(map(_Member.fits, members)) else None

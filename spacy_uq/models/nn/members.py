@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from .network import Loss, Network
@@ -57,7 +58,7 @@ class Members(Network):
             member.loss(tokens=columns, **inputs).total
             for member, columns in zip(self.members, self._columns(tokens), strict=True)
         ]
-        return Loss(sum(losses) / len(losses))
+        return Loss(torch.stack(losses).mean())
 
     def predict(self, *, tokens: Tensor, **inputs: Any) -> TokenSamples:
         return predict_together(self.members, self._columns(tokens), **inputs)
