@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,6 @@ _MODELS = {
     "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 1),
     "`ner_fast.cfg`": _seeds("fast", "ner_fast.cfg", 1),
     "`ner.cfg` with no vectors": [replace(_DEFAULT[0], name="ner-conll2003", vectors=False)],
-    "`uanet_ner` from `spacy init config`": _seeds("init", "stock:uanet_ner", 1),
     "Stock `ner`": [_STOCK],
 }
 
@@ -110,14 +110,17 @@ def report(workspace: Workspace) -> str:
     ]
     header = ["Model", "F1", "F1, raw", "ECE", "Error AUROC", "Training, min"]
     draft = figure([against_draft(workspace, run)["draft_f1"] for run in _DEFAULT], 2, 100)
-    return (
+    method = (
         "Each recogniser is trained by `spacy train` on all of CoNLL-2003, with "
         "`en_core_web_lg`'s vectors unless its row says otherwise. Each row has one seed, so read "
         "a difference under 0.4 as noise. A model is given the corpus's own tokens and sentences, "
         'except in the "raw" columns, where it is given plain text. Speed is the median of five '
-        "rounds in which the models take turns, with empty word caches.\n\n"
-        f"{table([*header, 'Words a second', 'Words a second, raw'], rows)}\n"
+        "rounds in which the models take turns, with empty word caches."
+    )
+    remarks = (
         f"Without its refiners, `ner.cfg` has an F1 of {draft}. Raw text costs `uanet_ner` some "
         "F1 for two reasons. The corpus's headlines and tables run together once their sentence "
-        'breaks are gone, and spaCy splits words such as "London-based".\n'
+        'breaks are gone, and spaCy splits words such as "London-based".'
     )
+    figures = table([*header, "Words/s", "Words/s, raw"], rows)
+    return f"{fill(method, 100)}\n\n{figures}\n{fill(remarks, 100, break_on_hyphens=False)}\n"
