@@ -116,7 +116,8 @@ def annotation_hashes(docs: Sequence[Doc], targets: Sequence[NDArray]) -> NDArra
 def _require_observed(model: Model, docs: list[Doc], flat_targets: NDArray) -> None:
     targets = np.split(flat_targets, np.cumsum(list(map(len, docs)))[:-1])
     observed = np.frombuffer(model.attrs["observed"], "<u8")
-    is_new = ~np.isin(annotation_hashes(docs, targets), observed)
+    # NumPy 2.0's other method, a table, overflows on large unsigned hashes.
+    is_new = ~np.isin(annotation_hashes(docs, targets), observed, kind="sort")
     if (is_new & [(tags >= 0).any() for tags in targets]).any():
         raise ValueError(
             f"{ARCHITECTURE} is fitted on all its examples at once, and cannot be updated with "
