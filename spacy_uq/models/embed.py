@@ -36,17 +36,7 @@ def token_embed_v1(
     case_noise: float = 0.06,
 ) -> Tok2Vec:
     """Like `SubwordEmbed`, but also reads characters and shape, because case marks names."""
-    build = partial(
-        embeddings.TokenEmbedding,
-        width=width,
-        rows=rows,
-        subword_width=subword_width,
-        characters=characters,
-        word_dropout=word_dropout,
-        vector_dropout=vector_dropout,
-        dropout=dropout,
-    )
-    return word_layer(build, width, _init, case_noise)
+    return _token_layer(**locals(), marks_hyphens=False, learn_rate_factor=1.0)
 
 
 @registry.architectures("spacy-uq.TokenEmbed.v2")
@@ -65,19 +55,14 @@ def token_embed(
 
     spaCy splits "London-based" into three tokens, which otherwise look like "London - based".
     """
-    build = partial(
-        embeddings.TokenEmbedding,
-        width=width,
-        rows=rows,
-        subword_width=subword_width,
-        characters=characters,
-        word_dropout=word_dropout,
-        vector_dropout=vector_dropout,
-        dropout=dropout,
-    )
-    return word_layer(
-        build, width, _init, case_noise, marks_hyphens=True, learn_rate_factor=learn_rate_factor
-    )
+    return _token_layer(**locals(), marks_hyphens=True)
+
+
+def _token_layer(
+    *, width: int, case_noise: float, marks_hyphens: bool, learn_rate_factor: float, **settings: Any
+) -> Tok2Vec:
+    build = partial(embeddings.TokenEmbedding, width=width, **settings)
+    return word_layer(build, width, _init, case_noise, marks_hyphens, learn_rate_factor)
 
 
 @registry.architectures("spacy-uq.VocabularyEmbed.v1")
