@@ -41,7 +41,7 @@ _TAGGER_MODEL = {
 }
 _ENTITY_MODEL = {
     "@architectures": "spacy-uq.UANet.v2",
-    "members": [1, 1, 2],
+    "members": [2, 2],
     "tok2vec": {
         "@architectures": "spacy-uq.TokenEmbed.v2",
         "characters": {
