@@ -169,17 +169,16 @@ class LazyModuleShim(PyTorchShim):
 
         Thinc's own shim looks the averages up under the wrong keys, so it never uses them.
         """
-        named = self._model.named_parameters() if self._model is not None else ()
-        swaps = [(p, p.data, params[self.id, n]) for n, p in named if (self.id, n) in params]
+        if self._model is None or not params:
+            yield
+            return
+        named = self._model.named_parameters()
+        averages = [_tensor(params.get((self.id, name), p.data), p.device) for name, p in named]
+        current = self._swap_in(averages)
         try:
-            for parameter, _, average in swaps:
-                parameter.data = _tensor(average, parameter.device)
-            self.version += 1
             yield
         finally:
-            for parameter, current, _ in swaps:
-                parameter.data = current
-            self.version += 1
+            self._swap_in(current)
 
     def to_bytes(self) -> bytes:
         weights = io.BytesIO()
