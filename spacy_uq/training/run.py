@@ -62,6 +62,10 @@ _SKIPS_HIDE_ENTITIES = (
     "{first}: this random row was skipped, so nobody knows how many entities a model misses in it. "
     "A promise of recall or of redaction needs every random row to be labelled."
 )
+_TWO_SHARES = (
+    "The share answered is {:.1%} on the texts that were kept for testing, and {:.1%} on those "
+    "that calibrated the model. `monitor` compares new texts with the second figure."
+)
 _EXTRAS_UNUSED = (
     "This model learns only from true labels. It made no use of unlabelled "
     "texts, weak labels or the labels' descriptions."
@@ -263,11 +267,12 @@ def _calibrate(
 
 def _log_promises(calibration: Calibration, scored: Scored | None, notes: list[str]) -> None:
     """Log which promises are made and which are refused, with the report's share answered."""
-    summary = Summary(calibration.summary)
-    if scored is not None:
-        share = share_answered(scored.evidence, scored.as_saved)
-        summary |= {} if share is None else {"answered": share}
+    summary, expected = Summary(calibration.summary), calibration.summary.get("answered")
+    if scored and (share := share_answered(scored.evidence, scored.as_saved)) is not None:
+        summary["answered"] = share
     refusals = list(summary.refusals())
     notes.extend(refusals)
     for line in summary.lines():
         log.log(logging.WARNING if line in refusals else logging.INFO, line)
+    if expected is not None and round(summary["answered"], 3) != round(expected, 3):
+        log.info(_TWO_SHARES.format(summary["answered"], expected))

@@ -166,6 +166,7 @@ def test_a_few_label_model_from_training_to_its_explanations():
     (share,) = set(re.findall(r"answers ([\d.]+%) of texts", done.stdout + done.stderr + page))
     nlp = spacy.load("model")
     assert share == f"{nlp.get_pipe('uq_textcat').calibration.current().summary['answered']:.1%}"
+    assert "kept for testing" not in done.stderr
     curve = json.loads(re.search(r"data-curve='(.*?)'", page)[1])
     start = int(re.search(r'value="(\d+)" aria-label="Confidence', page)[1])
     assert share == f"{curve[start][1] / 150:.1%}"
@@ -199,6 +200,9 @@ def test_a_network_has_one_share_answered_too():
     said = done.stdout + done.stderr + Path("model.report.html").read_text("utf-8")
     shares = re.findall(r"answers ([\d.]+%) of texts", said)
     assert len(shares) == 3 and len(set(shares)) == 1
+    expected = commands.monitor("model", saved_rows([{"text": "Hello"}], "new.jsonl"))
+    expected = expected["uq_textcat"]["traffic"]["answered_expected"]
+    assert f"{shares[0]} on the texts that were kept for testing, and {expected:.1%}" in said
 
 
 def test_saved_places_name_no_folder_that_is_not_needed_and_no_file_that_is_one_text():

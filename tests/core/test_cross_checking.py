@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
-from spacy_uq.core.calibration.cross_checking import cross_checked
+from spacy_uq.core.calibration.cross_checking import cross_checked, under_saved_thresholds
 from spacy_uq.core.calibration.fitting import fit_calibration
+from spacy_uq.core.calibration.novelty import Bank
 from spacy_uq.core.calibration.request import Request
+from spacy_uq.core.promises.precision import share_answered
 
-from .worlds import LabelSets, Texts, text_evidence
+from .worlds import LabelSets, StrangeTexts, Texts, text_evidence
 
 
 def test_a_row_has_no_part_in_the_rule_that_judges_it():
@@ -49,3 +51,13 @@ def test_training_texts_can_break_a_promise_but_cannot_flatter_it(wrong, verdict
     evidence.docs.trained_on[:100] = True
     check = calibration.check(evidence, calibration.apply(evidence.predictions))["precision"]
     assert (check.verdict, check.measured.value) == (verdict, pytest.approx(measured))
+
+
+@pytest.mark.parametrize("has_bank", [True, False])
+def test_the_share_answered_is_the_one_that_the_calibration_saved(has_bank):
+    rng, world = np.random.default_rng(0), StrangeTexts(labels=20)
+    bank = Bank.of_reference(world.sample(rng, 100).predictions.features) if has_bank else None
+    evidence = world.sample(rng, 300)
+    calibration = fit_calibration(evidence, Request({"precision": 0.8}, max_novelty=0.7), bank)
+    answers = under_saved_thresholds(calibration, evidence)
+    assert share_answered(evidence, answers) == calibration.summary["answered"] > 0.5

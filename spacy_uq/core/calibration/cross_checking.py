@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..evidence import Evidence
-from ..predictions import Answers
+from ..predictions import Answers, ClassPredictions
 from ..promises.protocol import Promise, Trial
 from ..promises.refusal import Refusal
 from .fitted import Calibration
 from .fitting import by_folds, cross_fitted
+from .novelty import Novelty
 from .periods import with_period
 
 _FOLDS, _FOLDS_TO_REDACT = 10, 3  # Each fold fits a redactor anew, which is slow.
@@ -37,7 +38,14 @@ def _before_promises(calibration: Calibration, evidence: Evidence) -> Answers:
         if calibrator.flexible
         else calibrator.apply(predictions)
     )
-    return calibration.with_novelty(predictions, plain)
+    if calibration.novelty is None:
+        return plain
+    # These texts set the novelty's baseline, so the saved one finds them less strange than new
+    # texts. Score each with itself left out, as the calibration did.
+    assert isinstance(predictions, ClassPredictions)
+    bank = calibration.novelty.bank
+    _, novelty, _ = Novelty.fit(predictions, bank if bank.is_of_reference else None)
+    return plain.with_novelty(novelty, calibration.max_novelty)
 
 
 def under_saved_thresholds(calibration: Calibration, evidence: Evidence) -> Answers:
