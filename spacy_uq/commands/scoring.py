@@ -70,8 +70,8 @@ def scores(
     apply: Annotated[
         str | Path | None,
         Flag(
-            "A table of new scores. Its rows are written to --output, each with `confidence` and "
-            "`abstain`."
+            "A table of new scores. Its rows are written to --output, each with `confidence`, "
+            "`abstain` and `reason`."
         ),
     ] = None,
     output: flags.Results = None,

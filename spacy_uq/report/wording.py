@@ -24,6 +24,7 @@ _VERDICTS = {
     "again, on a random sample of texts like these. Reviewers' corrections are not a random "
     "sample. To use them, calibrate with --audit, and have people check the audits too.",
 }
+_UNCONFIRMED = "Kept on these texts, but they are too few to rule out a shortfall on others."
 
 
 def percent(share: Any, digits: int = 1) -> str:
@@ -162,9 +163,12 @@ def _verdict(name: str, promise: Figures) -> str:
     if promise["verdict"] is None:
         return f"Promised {name}: not measured, as none of these texts can test it."
     verdict, labels = _VERDICTS[promise["verdict"]], promise.get("per_label", {})
+    measured = [(label, own) for label, own in labels.items() if own["verdict"]]
+    checks = [own for _, own in measured] or [promise]
+    if promise["verdict"] == "kept" and any(own["low"] < own["promised"] for own in checks):
+        verdict = _UNCONFIRMED
     parts = [f"Promised {name}: {percent(promise['promised'])}."]
     parts += [f"Measured: {_measured(promise)} (a 95% interval). {verdict}"]
-    measured = [(label, own) for label, own in labels.items() if own["verdict"]]
     parts += [
         f"{label}, {percent(own['promised'])} promised: {_measured(own)} ({own['verdict']})."
         for label, own in measured

@@ -37,7 +37,7 @@ def applied_to_file(
     profiles: list[dict[str, Any]] = []
     options: Any = {x: value for x, value in reading.items() if not x.endswith("_column")}
     found = score_records(location, options, [*known.columns, *wanted.names], bounded=False)
-    keys = ["label" if fitted.form.exclusive else "labels", "confidence", "abstain"]
+    keys = ["label" if fitted.form.exclusive else "labels", "confidence", "abstain", "reason"]
     if not fitted.form.exclusive:
         keys.append("label_scores")
     if "coverage" in fitted.calibration.promises:

@@ -97,9 +97,25 @@ def test_answers_with_one_score_from_fitting_to_a_broken_promise():
     *_, unknown, sure, unsure = read_csv("out.csv")
     assert (unknown["label"], unknown["input.confidence"], unknown["abstain"]) == ("'=b", "95", "")
     assert (sure["abstain"], unsure["abstain"]) == ("false", "true")
+    assert (sure["reason"], unsure["reason"]) == ("", "low confidence")
 
     worse = answers("worse", (0.5, 0.7, 0.7, 0.7), 1)
     assert "Broken" in run("scores", worse, "--calibration", "fitted", "--strict", status=3).stdout
+
+
+def answers_that_are_right(count, name):
+    rows = (["a", 90 + i % 9, "b" if i == 0 else "a"] for i in range(count))
+    return file_of(table([["label", "confidence", "gold"], *rows]), name)
+
+
+def test_a_promise_is_plainly_kept_only_if_the_rows_are_enough_to_show_it():
+    commands.scores(answers_that_are_right(200, "labelled"), precision=0.9, save="fitted")
+    few, many = (
+        run("scores", answers_that_are_right(count, "new"), "--calibration", "fitted").stdout
+        for count in (12, 300)
+    )
+    assert "too few to rule out a shortfall" in few and "Kept." not in few
+    assert "Kept." in many
 
 
 def with_row(cells):
