@@ -16,7 +16,7 @@ from ..pipeline.calibration.from_saved import calibrate_from_saved
 from ..pipeline.storage.loading import open_pipeline
 from ..pipeline.storage.saving import save
 from .shell import flags
-from .shell.declaration import Argument, Flag, command
+from .shell.declaration import REQUIRED, Argument, Flag, command
 from .shell.plain_text import summaries_text
 
 
@@ -32,8 +32,8 @@ def calibrate(
     data: Annotated[
         str | Path | None,
         Argument("[DATA]", "A labelled file, a folder, or - for stdin."),
-    ],
-    output: flags.Folder,
+    ] = None,
+    output: flags.Folder = REQUIRED,
     *,
     coverage: flags.Coverage = None,
     precision: flags.Precision = None,
@@ -61,7 +61,7 @@ def calibrate(
     A stock pipeline gets `uq_confidence`. Whether the rows are `reviewed` ones is inferred, for a
     file that `predict` or `review` wrote. With `redact`, no error or warning quotes the data.
 
-    If `data` is None, the evidence that `train` saved is used. The promises that were made,
+    Without `data`, the evidence that `train` saved is used. The promises that were made,
     `max_novelty` and `audit` then stay as they are, unless they are given.
     """
     levels = {"coverage": coverage, "precision": precision, "recall": recall, "redact": redact}

@@ -25,7 +25,7 @@ from ..training.all_files import TrainingFiles, read_all_files
 from ..training.config import ModelOptions
 from ..training.run import TrainingResult, train_and_calibrate
 from .shell import flags
-from .shell.declaration import Argument, Flag, command
+from .shell.declaration import REQUIRED, Argument, Flag, command
 from .shell.plain_text import figures_text
 
 Files = str | Path | Sequence[str | Path]
@@ -76,8 +76,8 @@ def train(
             "Labelled files or folders, or - for stdin. With --labels or --weak, they are "
             "optional.",
         ),
-    ],
-    output: flags.Folder,
+    ] = None,
+    output: flags.Folder = REQUIRED,
     *,
     train_only: Annotated[
         Files | None,
@@ -148,7 +148,7 @@ def train(
     train_only: files whose rows were not drawn at random, and so neither calibrate nor score.
     unlabelled: files of texts like those to come. They shape a classifier's view of the texts.
     labels: a file with a label's name on each line, or "name: description". With it, or with
-        `weak`, `data` may be None.
+        `weak`, `data` may be left out.
     weak: files with another model's labels. Those weigh less, and neither calibrate nor score.
     encoder: a Hugging Face model, or "none". By default a small one is used where it pays.
     html_path: another place for the report. With `redact`, it is written only there.

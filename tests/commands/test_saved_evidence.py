@@ -80,7 +80,7 @@ def test_a_refusal_prints_a_command_that_works():
     assert calibration.summary["precision"] == refused["precision"]["attainable"]
     assert (calibration.summary["risk"], calibration.audit.rate) == (0.05, 0.1)
     with pytest.warns(UserWarning, match="had a risk of 0.05"):
-        commands.calibrate("my model-looser", None, "loosest", precision=0.3)
+        commands.calibrate("my model-looser", output="loosest", precision=0.3)
 
     saved = Path("my model/uq_textcat/calibration").read_bytes()
     assert not [row for row in ROWS[:300] if row["text"][:20].encode() in saved]
@@ -102,6 +102,6 @@ def test_evidence_is_used_only_while_it_describes_the_model(monkeypatch):
 
 def test_a_model_with_no_calibration_keeps_the_level_that_was_asked():
     Path("labels.txt").write_text("refund\ndelivery\n", "utf-8")
-    commands.train(None, "model", labels="labels.txt", encoder="none", precision=0.85)
+    commands.train(output="model", labels="labels.txt", encoder="none", precision=0.85)
     slot = source_of("model").calibration
     assert slot.current() is None and slot.asked["precision"] == 0.85

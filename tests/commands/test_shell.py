@@ -87,3 +87,10 @@ def test_a_parameter_with_no_flag_is_refused():
 
     with pytest.raises(TypeError, match="parameter data"):
         options_of(Command(count, ""))
+
+
+@pytest.mark.parametrize("name", ["train", "calibrate"])
+def test_the_output_is_required_though_the_data_before_it_is_not(name):
+    assert "Missing option" in run(name, "model", status=2).stderr
+    with pytest.raises(TypeError, match="Pass `output`"):
+        getattr(commands, name)("model")

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 # Turns a command's result, and the keywords that it was called with, into the text to print.
 Show = Callable[[Any, Mapping[str, Any]], str]
 Function = TypeVar("Function", bound=Callable[..., Any])
+# The default of a parameter that must be given, where Python would not allow it to have none.
+REQUIRED: Any = ...
 
 
 @dataclass(frozen=True)

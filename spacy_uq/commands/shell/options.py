@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
 from ..failures import FailedCheck
 from . import flags
-from .declaration import Argument, Command, Flag
+from .declaration import REQUIRED, Argument, Command, Flag
 from .terminal import as_a_command, print_result
 
 
@@ -29,8 +29,8 @@ class Option:
         if get_origin(annotation) is not Annotated:
             raise TypeError(f"Annotate the parameter {keyword} with an Argument or a Flag.")
         python_type, declared = get_args(annotation)
-        if isinstance(declared, Argument) and NoneType in get_args(python_type):
-            default = None  # In Python it is passed as None, and in the shell it is left out.
+        if default is REQUIRED:
+            default = inspect.Parameter.empty
         return cls(keyword, python_type, declared, default)
 
     @property

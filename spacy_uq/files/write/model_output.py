@@ -28,6 +28,8 @@ class ModelOutput:
         source: str | Path | Sequence[str | Path | None],
         models: Sequence[object] = (),
     ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError("Pass `output`, the folder to save the pipeline in.")
         self._folder = Output(path, force=force, source=source, models=models, folder=True)
         self.path, self._report = self._folder.path, None
         self._stem = Path(path) if Path(path).name not in ("", "..") else os.path.abspath(path)
