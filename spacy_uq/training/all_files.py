@@ -10,7 +10,7 @@ from pathlib import Path
 from ..core.copies import copy_groups
 from ..core.predictions import Task
 from ..files.label_list import read_label_list
-from ..files.labelled.dataset import Dataset, labels_of
+from ..files.labelled.dataset import Dataset, check_task, labels_of
 from ..files.labels import spelt_plainly
 from ..files.read.served import has_audits
 from ..files.reader import Reading
@@ -50,6 +50,7 @@ def read_all_files(
     files: TrainingFiles, reading: Reading, task: Task | None, *, model: str | Path, seed: int
 ) -> TrainingData:
     """Read all of `train`'s files. `model` is the output folder, which a warning may name."""
+    check_task(task)
     descriptions = {}
     if files.labels is not None:
         descriptions = read_label_list(files.labels, reading.get("encoding"))

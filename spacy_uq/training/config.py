@@ -153,6 +153,7 @@ def fit_length(config: Config, data: Dataset, steps: int | None) -> None:
     training = config["training"]
     schedule = training["optimizer"].get("learn_rate")
     scheduled = isinstance(schedule, dict) and "total_steps" in schedule
+    given = steps
     if steps is None:
         size = training["batcher"]["size"]
         size = size.get("stop", 1000) if isinstance(size, dict) else size
@@ -161,10 +162,10 @@ def fit_length(config: Config, data: Dataset, steps: int | None) -> None:
         wanted = math.ceil(items / size * (_FINE_TUNING_EPOCHS if scheduled else _EPOCHS))
         fewest = _FEWEST_STEPS // 3 if scheduled else _FEWEST_STEPS
         steps = min(max(wanted, fewest), training.get("max_steps") or wanted + fewest)
-    # End on an evaluation, since steps after the last one could never be kept.
+    # Space the evaluations evenly. Only a length that the user did not give is rounded to suit.
     count = math.ceil(steps / training.get("eval_frequency", 200))
     every = math.ceil(steps / (count if scheduled else max(count, _EVALUATIONS)))
-    training.update(max_steps=every * math.ceil(steps / every), eval_frequency=every)
+    training.update(max_steps=given or every * math.ceil(steps / every), eval_frequency=every)
     if scheduled:
         schedule.update(total_steps=training["max_steps"], warmup_steps=steps // 10)
     else:

@@ -1,6 +1,7 @@
 """spaCy's training loop, from datasets to the best checkpoint in memory."""
 
 import tempfile
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -50,18 +51,25 @@ def _train_keeping_best(nlp: Language) -> None:
     train, dev = resolve_dot_names(config, [settings["train_corpus"], settings["dev_corpus"]])
     optimizer, best = settings["optimizer"], b""
     passed_on = ("dropout", "eval_frequency", "accumulate_gradient", "patience", "max_steps")
+    evaluate = loop.create_evaluation_callback(nlp, dev, settings["score_weights"])
     steps = loop.train_while_improving(
         nlp,
         optimizer,
         loop.create_train_batches(nlp, train, settings["batcher"], settings["max_epochs"]),
-        loop.create_evaluation_callback(nlp, dev, settings["score_weights"]),
+        evaluate,
         exclude=settings["frozen_components"],
         annotating_components=settings["annotating_components"],
         before_update=settings["before_update"],
         **{key: settings[key] for key in passed_on},
     )
-    bar = progress(steps, "Training", settings["max_steps"] + 1, "steps")
-    for _, info, is_best in bar:
+    bar = progress(steps, "Training", settings["max_steps"], "steps")
+    # spaCy starts with a step 0, which `max_steps` does not count, and so neither does the bar.
+    for _, info, is_best in chain([next(steps)], bar):
+        if is_best is None and info["step"] == settings["max_steps"]:
+            # The last step fell between two evaluations, so spaCy did not score it.
+            with nlp.use_params(optimizer.averages):
+                info["score"], info["other_scores"] = evaluate()
+            is_best = info["score"] >= max(score for score, _ in info["checkpoints"])
         if is_best:
             loop.update_meta(settings, nlp, info)
             bar.set_postfix_str(f"best dev score {info['score']:.3f}")

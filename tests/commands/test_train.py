@@ -1,5 +1,6 @@
 """`train`, `calibrate` and `convert`."""
 
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.util import load_config
 
+from spacy_uq import commands
 from spacy_uq.files.labelled.dataset import Dataset
 from spacy_uq.files.rows import Row
 from spacy_uq.training.config import FACTORIES, ModelOptions
@@ -65,6 +67,24 @@ def test_a_hundred_rows_give_a_model_and_say_what_they_cannot_promise():
         assert f"cannot support a promise of 0.95 {promise}" in done.stderr
     doc = spacy.load("model")("Where is it?")
     assert doc._.uq["uq_textcat"]["calibrated"] and doc._.abstain is None
+
+
+def test_it_trains_for_the_steps_that_were_asked_and_can_keep_the_last(monkeypatch):
+    scores = count()
+    monkeypatch.setattr(
+        "spacy.training.loop.create_evaluation_callback",
+        lambda *_: lambda: (score := next(scores), {"cats_score": score}),
+    )
+    done = run("train", spreadsheet(ROWS[:100]), "-o", "model", "--steps", 9)
+    assert "for up to 9 steps" in done.stderr
+    # Steps 0, 2, 4, 6, 8 and 9 are scored, and each does better than the one before.
+    assert spacy.load("model").meta["performance"]["cats_score"] == 5
+
+
+def test_a_misspelt_task_is_refused_when_there_are_only_label_names():
+    Path("labels.txt").write_text("refund\ndelivery\n", "utf-8")
+    with pytest.raises(ValueError, match="task must be one of"):
+        commands.train(None, "model", labels="labels.txt", task="typo", encoder="none")
 
 
 def test_entities_with_a_config_of_ones_own():

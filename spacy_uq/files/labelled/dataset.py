@@ -27,6 +27,11 @@ from .unread import sign_of_annotation
 _WANTED = {"ner": "entities", "tagger": "tags"}
 
 
+def check_task(task: str | None) -> None:
+    if task not in (None, *get_args(Task)):
+        raise ValueError(f"task must be one of {get_args(Task)}: got {task!r}.")
+
+
 def labels_of(row: Row, task: Task) -> list[str] | None:
     """Return the row's true labels, or None if it is not annotated for the task."""
     if task == "ner":
@@ -107,8 +112,7 @@ class LabelledFile:
     def for_task(
         cls, location: str | Path, reading: Reading, task: Task | None, *, is_weak: bool = False
     ) -> "LabelledFile":
-        if task not in (None, *get_args(Task)):
-            raise ValueError(f"task must be one of {get_args(Task)}: got {task!r}.")
+        check_task(task)
         multilabel = task == "textcat_multilabel" if task else None
         return cls(location, reading, multilabel=multilabel, is_weak=is_weak)
 
