@@ -17,7 +17,7 @@ from .spans import Spans
 MAX_TOKENS = 1_000_000  # A token of evidence takes a kilobyte, and so does its lower-case copy.
 
 
-class Surroundings(NamedTuple):
+class PipelineSurroundings(NamedTuple):
     """The parts of a pipeline that the table depends on, beyond the source's fingerprint."""
 
     patterns: tuple[frozenset[int], ...]  # for each ruler, a hash of each of its patterns
@@ -48,7 +48,7 @@ class WordTable(Rows):
     lexical: NDArray  # what a dictionary and lists of names say of it, whatever its case
     vectors: NDArray  # the model's state and the static vector, where there are any
     state_width: int  # how many of `vectors`' columns are the model's state
-    surroundings: Surroundings
+    surroundings: PipelineSurroundings
 
     # Each of these is in order of Doc and start, and its spans may overlap.
     entities: Spans  # what the model found, under its own labels

@@ -15,7 +15,7 @@ from ..core.promises.by_label import require_known, threshold_of_each
 from ..core.promises.protocol import Check, Level, Promise, Tally, Trial
 from ..core.promises.thresholds import RateAtRisk
 from ..core.saving import saved_as
-from ..core.word_table import HiddenWords, Surroundings
+from ..core.word_table import HiddenWords, PipelineSurroundings
 from ..core.words import chance, share, shares
 from ..stats.calibrators import sigmoid
 from ..stats.guarantees import recall_threshold, recalls
@@ -147,14 +147,14 @@ class Redaction(Promise):
     labels: Sequence[str]  # the data's labels that the promise covers
     model: WordModel  # this, `thresholds`, `always_hidden` and `context` are as in `WordRule`
     thresholds: NDArray
-    patterns: Sequence[int]  # these two are as in `Surroundings`
+    patterns: Sequence[int]  # these two are as in `PipelineSurroundings`
     vectors: int
     cost: Mapping[str, float | None]  # on words that the model had not seen
     # A redactor that was saved in format 2 lacks the rest.
     always_hidden: Sequence[Sequence[str]] | None = None
     context: ContextModel | None = None
     caseless: WordRule | None = None  # hides more in a text that has no capitalised word
-    dictionary: int | None = None  # as in `Surroundings`
+    dictionary: int | None = None  # as in `PipelineSurroundings`
 
     @property
     def detail(self) -> Detail:
@@ -212,7 +212,7 @@ class Redaction(Promise):
     def _patterns(self) -> frozenset[int]:
         return frozenset(self.patterns)
 
-    def changed_since(self, now: Surroundings) -> str | None:
+    def changed_since(self, now: PipelineSurroundings) -> str | None:
         """Say what has changed around the source that voids the promise, or return None."""
         if lost := _count_lost(self._patterns, now.patterns):
             return f"its rulers lack {lost} of the patterns that it was made with"

@@ -9,7 +9,7 @@ from spacy_uq.core.evidence import Docs
 from spacy_uq.core.judge import GoldLabels, GoldSpans, judge
 from spacy_uq.core.predictions import LabelSetPredictions, SpanPredictions, TextPredictions
 from spacy_uq.core.spans import Spans
-from spacy_uq.core.word_table import SHAPE_WIDTH, Surroundings, WordTable
+from spacy_uq.core.word_table import SHAPE_WIDTH, PipelineSurroundings, WordTable
 
 
 def names(count):
@@ -182,7 +182,7 @@ class Secrets:
             vectors=rng.normal(size=(size, self.noise_width)),
             rules=Spans.of([]),
             lexical=np.zeros((size, 0)),
-            surroundings=Surroundings((), 0),
+            surroundings=PipelineSurroundings((), 0),
         )
         none = dict.fromkeys(("doc", "label", "confidence", "start", "end"), np.zeros(0, int))
         gold = GoldSpans(

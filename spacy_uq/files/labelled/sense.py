@@ -22,7 +22,7 @@ _EMAIL = re.compile(r"\S+@\S+\.\w+")
 _NO_COLUMNS = Origin("", False, False, False)
 
 
-class Doubt(NamedTuple):
+class ReadingDoubt(NamedTuple):
     place: str
     cause: str
     remedy: str
@@ -46,11 +46,11 @@ class RowsAsRead:
     def origin(self) -> Origin:
         return self.rows[0].origin or _NO_COLUMNS
 
-    def doubt(self, cause: str, remedy: str, *, is_grave: object = False) -> Doubt:
-        return Doubt(self.rows[0].place, cause, remedy, bool(is_grave))
+    def doubt(self, cause: str, remedy: str, *, is_grave: object = False) -> ReadingDoubt:
+        return ReadingDoubt(self.rows[0].place, cause, remedy, bool(is_grave))
 
 
-def _classes_are_tags(result: RowsAsRead) -> Iterator[Doubt]:
+def _classes_are_tags(result: RowsAsRead) -> Iterator[ReadingDoubt]:
     parts = [
         part for label in list(result.counts)[:_SAMPLED] for part in re.split(r"[\s,]+", label)
     ]
@@ -71,7 +71,7 @@ def _classes_are_tags(result: RowsAsRead) -> Iterator[Doubt]:
         )
 
 
-def _texts_are_not_prose(result: RowsAsRead) -> Iterator[Doubt]:
+def _texts_are_not_prose(result: RowsAsRead) -> Iterator[ReadingDoubt]:
     texts = [row.text.strip() for row in result.sample]
     words = [text for text in texts if len(text.split(None, 1)) == 1 and not is_unspaced(text)]
     if len(texts) < 4 or len(words) < 0.9 * len(texts):
@@ -93,13 +93,13 @@ def _texts_are_not_prose(result: RowsAsRead) -> Iterator[Doubt]:
         )
 
 
-def _labels_are_ids(result: RowsAsRead) -> Iterator[Doubt]:
+def _labels_are_ids(result: RowsAsRead) -> Iterator[ReadingDoubt]:
     remedy = "Name the column of labels with --label-column, or the format with --format"
     firsts = {row.origin: row.place for row in reversed(result.rows)}
     for origin, place in firsts.items():
         if origin and PERSON_OR_ROW.fullmatch(plain_name(origin.label_column)):
             cause = f"its labels come from {quoted(origin.label_column)}, a person's or a row's id"
-            yield Doubt(place, cause, remedy, origin.labels_are_guessed)
+            yield ReadingDoubt(place, cause, remedy, origin.labels_are_guessed)
             return
     labels = [label for label in result.counts if label not in result.known]
     examples = quoted(labels[:3], 100)
@@ -114,7 +114,7 @@ def _labels_are_ids(result: RowsAsRead) -> Iterator[Doubt]:
         )
 
 
-def _has_one_class(result: RowsAsRead) -> Iterator[Doubt]:
+def _has_one_class(result: RowsAsRead) -> Iterator[ReadingDoubt]:
     if result.task != "textcat" or len(result.counts) != 1 or len(result.rows) < 2:
         return
     (label,) = result.counts
@@ -133,10 +133,10 @@ def _has_one_class(result: RowsAsRead) -> Iterator[Doubt]:
     )
 
 
-def _entities_are_tags(result: RowsAsRead) -> Iterator[Doubt]:
+def _entities_are_tags(result: RowsAsRead) -> Iterator[ReadingDoubt]:
     if outside := result.counts["O"]:
         place = next(x.place for x in result.rows if any(e.label == "O" for e in x.entities or ()))
-        yield Doubt(
+        yield ReadingDoubt(
             place,
             "it has entities of the type 'O', which usually marks the words outside any",
             "Remove those spans. If 'O' is a real type, name the format with --format",
@@ -146,7 +146,7 @@ def _entities_are_tags(result: RowsAsRead) -> Iterator[Doubt]:
         )
 
 
-def _spans_cut_words(result: RowsAsRead) -> Iterator[Doubt]:
+def _spans_cut_words(result: RowsAsRead) -> Iterator[ReadingDoubt]:
     """Doubt offsets that often fall inside words.
 
     Rows that came as tokens cannot have that fault.
@@ -156,7 +156,7 @@ def _spans_cut_words(result: RowsAsRead) -> Iterator[Doubt]:
     if len(cut) >= max(3, len(spans) / 5):
         row, (start, end, _) = cut[0]
         around = row.text[max(0, start - 9) : end + 9]
-        yield Doubt(
+        yield ReadingDoubt(
             row.place,
             f"{len(cut):,} of {len(spans):,} entities cut through a word, as "
             f"{quoted(row.text[start:end])} does in {quoted(around)}",

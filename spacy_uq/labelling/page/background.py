@@ -16,7 +16,7 @@ from ...training.run import TrainingResult
 from .desk import Desk, Snapshot
 from .figures import Figures, figures_of
 from .finishing import write_answers
-from .live_model import Doubt, Hint, LiveModel
+from .live_model import DoubtedLabel, Hint, LiveModel
 
 _PICKS_A_ROUND, _FEWEST_PICKS, _DRAWS_AHEAD = 25, 5, 15
 
@@ -65,7 +65,7 @@ class Background:
         self.problem: str | None = None
         self.figures = Figures()
         self.hints: Mapping[str, Hint] = {}
-        self.doubts: Mapping[int, Doubt] = {}
+        self.doubts: Mapping[int, DoubtedLabel] = {}
         self.fitted_on: Snapshot | None = None
         self.doubted_on: Snapshot | None = None
         self.finished_on: Snapshot | None = None

@@ -14,7 +14,7 @@ from ...stats.selection import random_count
 from ...training.config import FEW_WORDS
 from ..inbox import Inbox
 from .entries import Answer, Entry, label_name
-from .folder import Settings, WorkFolder
+from .folder import PageSettings, WorkFolder
 
 
 class Conflict(Exception):
@@ -43,7 +43,7 @@ class Desk:
     def __init__(
         self,
         folder: WorkFolder,
-        settings: Settings,
+        settings: PageSettings,
         entries: Sequence[Entry],
         all_rows: Sequence[Row],
         inbox: Inbox,

@@ -16,7 +16,7 @@ from .entries import LABELS_FILE, Entry, PageTask
 
 
 @dataclass(frozen=True)
-class Settings:
+class PageSettings:
     task: PageTask
     precision: float
     labels: dict[str, str] = field(default_factory=dict)  # Each has a description, which may be "".
@@ -49,12 +49,12 @@ class WorkFolder:
         found = self.labels.stat() if self.labels.exists() else None
         return found and (found.st_mtime_ns, found.st_size)
 
-    def read_settings(self) -> Settings | None:
+    def read_settings(self) -> PageSettings | None:
         """Return None if the page has not been used here."""
         if not self.settings.exists():
             return None
         try:
-            return Settings(**json.loads(self.settings.read_bytes()))
+            return PageSettings(**json.loads(self.settings.read_bytes()))
         except (ValueError, TypeError) as error:
             raise DataError(
                 f"{self.settings} is damaged ({error}). Delete it: the labels are in {self.labels}."
@@ -74,7 +74,7 @@ class WorkFolder:
                 ) from None
         return entries
 
-    def write_settings(self, settings: Settings) -> None:
+    def write_settings(self, settings: PageSettings) -> None:
         self._write(self.settings, json.dumps(asdict(settings), ensure_ascii=False, indent=2))
 
     def write_entries(self, entries: Iterable[Entry]) -> None:

@@ -39,7 +39,7 @@ class Hint(NamedTuple):
     shortlist: Sequence[str]
 
 
-class Doubt(NamedTuple):
+class DoubtedLabel(NamedTuple):
     score: float
     suggestion: Answer
 
@@ -137,7 +137,7 @@ class LiveModel:
         ]
         return dict(zip(texts, map(Hint, answers, lists), strict=True))
 
-    def doubts(self, fitted_on: Snapshot) -> dict[int, Doubt]:
+    def doubts(self, fitted_on: Snapshot) -> dict[int, DoubtedLabel]:
         """By key, the picked rows that the model disagrees with when each is left out.
 
         Random rows are not doubted. Checking only those that the model gets wrong would correct
@@ -151,7 +151,7 @@ class LiveModel:
         items = disputed(evidence, evidence.predictions.uncalibrated(), rows, set(whole.labels))
         keys = keys_by_place(fitted_on.entries)
         return {
-            keys[item.row.place]: Doubt(item.score, self._answer(item))
+            keys[item.row.place]: DoubtedLabel(item.score, self._answer(item))
             for item in items
             if item.row.place in picked
         }

@@ -20,7 +20,7 @@ from ..inbox import Inbox
 from .desk import Desk, why_full
 from .entries import Entry, PageTask
 from .finishing import answers_path
-from .folder import Settings, WorkFolder
+from .folder import PageSettings, WorkFolder
 
 _USUAL_PRECISION = 0.95
 
@@ -76,7 +76,7 @@ def open_desk(folder: WorkFolder, start: Start, reading: Reading) -> Desk:
         marked = inbox_file.dataset(task, report_skipped=False).rows
         earlier += [row for row in marked if labels_of(row, task)]
     entries += _earlier_entries(task, earlier, entries, inbox.name)
-    settings = _settings(saved or Settings(task, _USUAL_PRECISION), start, listed, entries)
+    settings = _settings(saved or PageSettings(task, _USUAL_PRECISION), start, listed, entries)
     if earlier and (why := why_full(entries, settings.labels)):
         raise DataError(
             f"{why} Give fewer earlier labels, or use `spacy-uq review` and `train` in place of "
@@ -144,8 +144,8 @@ def _is_partial(row: Row, task: PageTask, labels: set[str]) -> bool:
 
 
 def _settings(
-    saved: Settings, start: Start, listed: dict[str, str], entries: Sequence[Entry]
-) -> Settings:
+    saved: PageSettings, start: Start, listed: dict[str, str], entries: Sequence[Entry]
+) -> PageSettings:
     # A listed label that the user has since renamed or removed is not added again.
     labels = saved.labels | {
         name: text

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spacy.language import Language
 from thinc.api import to_numpy
 
-from ...core.word_table import Surroundings
+from ...core.word_table import PipelineSurroundings
 from .recurrences import folded
 from .word_lists import (
     ALSO_WORDS,
@@ -135,7 +135,7 @@ class Lexicon:
 _LEXICONS: WeakKeyDictionary[Language, tuple[tuple[int, int], Lexicon]] = WeakKeyDictionary()
 
 
-def lexicon_of(nlp: Language, surroundings: Surroundings) -> Lexicon:
+def lexicon_of(nlp: Language, surroundings: PipelineSurroundings) -> Lexicon:
     """The pipeline's lexicon, which is built again only if its vectors or dictionary change."""
     version = surroundings.vectors, surroundings.dictionary
     if nlp not in _LEXICONS or _LEXICONS[nlp][0] != version:

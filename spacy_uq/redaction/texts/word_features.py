@@ -13,7 +13,7 @@ from spacy.vocab import Vocab
 from thinc.api import to_numpy
 
 from ...core.spans import Spans
-from ...core.word_table import Surroundings, WordTable, highest_in_group
+from ...core.word_table import PipelineSurroundings, WordTable, highest_in_group
 from ...models.words import static_vectors
 from ...pipeline.sources.scores.entities import EntityScores
 from ...pipeline.sources.tokens import Tokens, column
@@ -93,10 +93,10 @@ def _unit_vectors(vocab: Vocab, orth: NDArray) -> NDArray:
     return (vectors / length).astype(np.float16)[index]
 
 
-def surroundings_of(nlp: Language) -> Surroundings:
+def surroundings_of(nlp: Language) -> PipelineSurroundings:
     table = nlp.vocab.vectors
     sample = to_numpy(table.data[:: len(table.data) // 64 + 1, :4]).tobytes()
-    return Surroundings(
+    return PipelineSurroundings(
         patterns=tuple(map(pattern_hashes, rulers_of(nlp))),
         vectors=zlib.crc32(repr(table.shape).encode() + sample) if table.size else 0,
         dictionary=dictionary_size(nlp),
