@@ -14,7 +14,7 @@ from ..files.write.records import form_of, write_records
 from ..files.write.review_file import review_records
 from ..labelling.wrong_labels import disputed
 from ..report import wording
-from ..report.assessing import assess_scores
+from ..report.assessing import assess_scores, is_calibration_data
 from ..tables.applying import applied_to_file, layout_of
 from ..tables.calibration import fit_table, load_calibration
 from ..tables.file import read_labelled
@@ -30,6 +30,10 @@ _NAME = "scores"  # It stands where a pipeline's figures have a component's name
 _CROSS_CHECKED = (
     "These rows were also used to calibrate. To keep the figures honest, each row was judged by "
     "thresholds that were set on other rows."
+)
+_SAME_ROWS = (
+    "The calibration was fitted on these very rows, so they cannot test its promises. Check it on "
+    "other rows."
 )
 
 
@@ -136,6 +140,7 @@ def scores(
     inputs = [data, apply, calibration]
     results, saved, json_file, html_file, queue = optional_outputs(paths, force, inputs)
     wanted, figures = NamedColumns(listed(score_column), prediction_column), {}
+    notes = [] if calibration else [_CROSS_CHECKED]
 
     fitted = None if calibration is None else load_calibration(calibration)
     if data is not None:
@@ -151,6 +156,9 @@ def scores(
             evidence = fitted.evidence(file.table, file.gold, about)
         assessment = assess_scores(_NAME, fitted, file, evidence, None if calibration else risk)
         figures = {_NAME: assessment.figures}
+        if calibration and is_calibration_data(assessment):
+            log.warning(_SAME_ROWS)
+            notes.append(_SAME_ROWS)
     assert fitted is not None
 
     if apply is not None and results:
@@ -165,7 +173,6 @@ def scores(
         with saved.file("wb") as stream:
             stream.write(fitted.to_bytes())
     if data is not None:
-        notes = [] if calibration else [_CROSS_CHECKED]
         write_figures([assessment], f"rows of {Path(data).name}.", notes, json_file, html_file)
     if queue:
         items = disputed(evidence, assessment.answers, file.rows, set())
@@ -173,4 +180,6 @@ def scores(
         write_records(review_records(ranked, evidence.predictions.task, forms[1]), queue)
     if strict:
         require_kept(figures)
+        if _SAME_ROWS in notes:
+            raise ValueError("--strict cannot pass on the rows that the calibration was fitted on.")
     return {"summary": fitted.summary, "figures": figures}

@@ -99,6 +99,11 @@ def test_answers_with_one_score_from_fitting_to_a_broken_promise():
     assert (sure["abstain"], unsure["abstain"]) == ("false", "true")
     assert (sure["reason"], unsure["reason"]) == ("", "low confidence")
 
+    same = run("scores", labelled, "--calibration", "fitted", "--strict", status=1)
+    assert "fitted on these very rows" in same.stderr
+    run(
+        "scores", answers("alike", (0.5, 0.7, 0.96, 0.99), 2), "--calibration", "fitted", "--strict"
+    )
     worse = answers("worse", (0.5, 0.7, 0.7, 0.7), 1)
     assert "Broken" in run("scores", worse, "--calibration", "fitted", "--strict", status=3).stdout
 
