@@ -29,7 +29,13 @@ def _names(values: Iterable[Any], what: str) -> list[str]:
 def as_gold(gold: Any, table: ScoreTable) -> list[list[str]]:
     """Return each row's true labels. A matrix of ones and zeros marks them, as in scikit-learn."""
     if hasattr(gold, "columns"):
-        gold = np.asarray(_by_name(gold, list(table.labels))[0])
+        marks, names = _by_name(gold, list(table.labels))
+        if names not in (None, list(table.labels)):
+            raise ValueError(
+                f"gold has the columns {names}, and scores has {list(table.labels)}. Name them "
+                "alike."
+            )
+        gold = np.asarray(marks)
     rows = gold.tolist() if hasattr(gold, "tolist") else gold if isinstance(gold, str) else [*gold]
     width = len(table.labels)
     if all(_is_several(row) and len(row) == width and {*row} <= {0, 1} for row in rows):

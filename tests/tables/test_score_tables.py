@@ -66,6 +66,14 @@ def test_the_scale_changes_nothing(fitted, scores):
             calibration.apply(wrong[:50])
 
 
+def test_a_frame_of_true_labels_with_a_misnamed_column_is_not_matched_by_position():
+    marks = pd.DataFrame({label: label == GOLD for label in LABELS[::-1]})
+    by_name = calibrate_scores(PROBS, marks, LABELS)
+    assert by_name.summary == calibrate_scores(PROBS, GOLD, LABELS).summary
+    with pytest.raises(ValueError, match="Name them alike"):
+        calibrate_scores(PROBS, marks.rename(columns={"a": "A"}), LABELS)
+
+
 def test_columns_are_matched_by_name(fitted):
     expected, frame = fitted.apply(PROBS[:9]), pd.DataFrame(PROBS[:9, ::-1], columns=LABELS[::-1])
     assert fitted.apply(frame.assign(id=1)) == fitted.apply(frame.to_dict("records")) == expected
