@@ -61,3 +61,4 @@ def test_the_share_answered_is_the_one_that_the_calibration_saved(has_bank):
     calibration = fit_calibration(evidence, Request({"precision": 0.8}, max_novelty=0.7), bank)
     answers = under_saved_thresholds(calibration, evidence)
     assert share_answered(evidence, answers) == calibration.summary["answered"] > 0.5
+    assert sorted(answers.novelty) == sorted(calibration.drift.signals["novelty"])
