@@ -24,7 +24,8 @@ def redact(
     output: flags.Results = None,
     *,
     style: Annotated[
-        Style, Flag("What replaces a name: [PER], █████, or [PER_1] with a number for each person.")
+        Style,
+        Flag("What replaces a name: [PER], █████, or [PER_1] numbered by distinct name."),
     ] = "label",
     keep: Annotated[
         str | Sequence[str] | None,

@@ -11,7 +11,7 @@ from thinc.api import Model
 from .border import Training
 from .compiled.classifier import compile_classifier
 from .nn import text_encoders
-from .nn.classifier import Classifier
+from .nn.classifier import ClassifierNetwork
 from .nn.heads import CVAESettings
 from .task import Batch, Scoring, compiled, embed, part_settings, task_model
 
@@ -36,7 +36,7 @@ def text_classifier(
     if max_length is not None and max_length < 1:
         raise ValueError(f"max_length must be at least 1, or null for no limit: got {max_length}.")
     build = partial(
-        Classifier,
+        ClassifierNetwork,
         encoder=encoder,
         cvae=CVAESettings(latent_width, beta, beta_warmup_epochs, free_bits, prior_weight),
         input_dropout=input_dropout,

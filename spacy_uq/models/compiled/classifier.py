@@ -1,4 +1,4 @@
-"""A compiled `Classifier.predict`, for a `CNNEncoder` without Monte Carlo dropout."""
+"""A compiled `ClassifierNetwork.predict`, for a `CNNEncoder` without Monte Carlo dropout."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ... import kernels
 from ...stats.calibrators import sigmoid
 from ...stats.entropy import Measures, measure
 from ..cache import WordCache
-from ..nn.classifier import Classifier
+from ..nn.classifier import ClassifierNetwork
 from ..nn.text_encoders import CNNEncoder
 from ..word_layer import cached_words
 from .heads import HEADS
@@ -50,7 +50,7 @@ class _CNN:
 
 
 class CompiledClassifier:
-    def __init__(self, network: Classifier) -> None:
+    def __init__(self, network: ClassifierNetwork) -> None:
         assert isinstance(network.encoder, CNNEncoder)
         self.encoder, self.head = _CNN(network.encoder), network.head
         self.n_labels, self.exclusive = network.n_labels, network.exclusive
@@ -74,6 +74,6 @@ class CompiledClassifier:
         return Classified(measure(samples, exclusive=False), features)
 
 
-def compile_classifier(network: Classifier) -> CompiledClassifier | None:
+def compile_classifier(network: ClassifierNetwork) -> CompiledClassifier | None:
     fits = type(network.encoder) is CNNEncoder and type(network.head) in HEADS
     return CompiledClassifier(network) if fits and not network.samples_encoder else None

@@ -213,7 +213,8 @@ def _learn(model: Model, docs: list[Doc], values: Tensor, known: Tensor) -> tupl
     """
     head = head_of(model)
     keys, first = np.unique(_keys(docs, values, known), return_index=True)
-    new = first[~np.isin(keys, np.frombuffer(model.attrs["observed"], "<u8"))]
+    # NumPy 2.0's other method, a table, overflows on large unsigned hashes.
+    new = first[~np.isin(keys, np.frombuffer(model.attrs["observed"], "<u8"), kind="sort")]
     if not (rows := [row for row in sorted(new.tolist()) if known[row].any()]):
         return Loss(torch.zeros(())), lambda _: None
     docs, network = [docs[row] for row in rows], head.module

@@ -23,7 +23,7 @@ class TextSamples(NamedTuple):
     exact: Tensor | None = None  # (texts, labels), from a model that needs no samples for those
 
 
-class Classifier(Network):
+class ClassifierNetwork(Network):
     def __init__(
         self,
         *,

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from spacy_uq.models.nn.classifier import Classifier
+from spacy_uq.models.nn.classifier import ClassifierNetwork
 from spacy_uq.models.nn.heads import CVAESettings
 from spacy_uq.models.nn.ragged import Ragged
 from spacy_uq.models.nn.text_encoders import (
@@ -74,7 +74,7 @@ def test_transformer():
 
 
 def classifier(encoder, mode):
-    return Classifier(
+    return ClassifierNetwork(
         encoder=ENCODERS[encoder],
         cvae=CVAESettings(4, 1, 0, 0, 0.5),
         input_dropout=0.1,
