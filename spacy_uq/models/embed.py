@@ -16,6 +16,8 @@ from .nn import embeddings
 from .word_layer import Tok2Vec, orths_of, word_layer, words_of
 from .words import spell
 
+_GLOVE_LENGTH = 10.0  # The paper's vectors have 100 dimensions, each with a variance of 1.
+
 
 @registry.architectures("spacy-uq.SubwordEmbed.v1")
 def subword_embed(width: int = 96, rows: int = 20000, word_dropout: float = 0.2) -> Tok2Vec:
@@ -66,12 +68,31 @@ def _token_layer(
 
 
 @registry.architectures("spacy-uq.VocabularyEmbed.v1")
-def vocabulary_embed(
+def vocabulary_embed_v1(
     width: int, max_words: int, min_count: int, characters: Callable | None = None
 ) -> Tok2Vec:
     """A row for each of the training data's commonest words, as in the papers."""
-    build = partial(embeddings.VocabularyEmbedding, width=width, characters=characters)
-    layer = word_layer(build, None, _init_vocabulary)
+    return _vocabulary_layer(**locals())
+
+
+@registry.architectures("spacy-uq.VocabularyEmbed.v2")
+def vocabulary_embed(
+    width: int,
+    max_words: int,
+    min_count: int,
+    characters: Callable | None = None,
+    word_dropout: float = 0.5,
+    vector_dropout: float = 0.1,
+) -> Tok2Vec:
+    """Like `VocabularyEmbed.v1`, but training treats some words as new ones.
+
+    Static vectors of any width are also scaled to the length of the UANet paper's.
+    """
+    return _vocabulary_layer(**locals(), vector_length=_GLOVE_LENGTH)
+
+
+def _vocabulary_layer(*, max_words: int, min_count: int, **settings: Any) -> Tok2Vec:
+    layer = word_layer(partial(embeddings.VocabularyEmbedding, **settings), None, _init_vocabulary)
     layer.attrs["count_words"] = partial(_count_words, max_words=max_words, min_count=min_count)
     return layer
 
@@ -116,6 +137,6 @@ def _count_words(model: Model, docs: Sequence[Doc], *, max_words: int, min_count
 def _init_vocabulary(model: Model, X: list[Doc] | None = None, Y: Any = None) -> None:
     if shim_of(model.layers[0]).module is None:
         raise ValueError(
-            "spacy-uq.VocabularyEmbed.v1 counts the words of the whole training set, which only a "
+            "spacy-uq.VocabularyEmbed counts the words of the whole training set, which only a "
             "spacy-uq component shows it. Put it in that component's own model."
         )

@@ -93,6 +93,8 @@ def pipelines():
         "refiner": block("Refiner", **attention),
     }
     yield "members", NER, members
+    vectors = words | {"@architectures": "spacy-uq.VocabularyEmbed.v2"}
+    yield "vectors", TAGGER, {"tok2vec": vectors, "encoder": block("BiLSTM", hidden_width=8)}
     yield "few_shot", TEXTCAT, block("FewShotClassifier", name="tiny", max_anchors=16)
     yield "few_shot_ner", NER, block("FewShotTagger", name="tiny")
     yield (
@@ -188,7 +190,10 @@ def write(folder):
         elif case in (HF_TEXTCAT, HF_NER):
             nlp = under_a_plain_name(case)
         else:
-            nlp = train(untrained(case, model), epochs=6 if case.scores else 15)
+            nlp = untrained(case, model)
+            for word in TEXTS[0].split() if name == "vectors" else ():
+                nlp.vocab.set_vector(word, np.random.normal(size=8).astype("f"))
+            train(nlp, epochs=6 if case.scores else 15)
         asked = promises(case) if name in (case.factory, str(case)) else {}
         if name == "plain":  # enough known texts to fill the bank of `novelty`
             asked["reference"] = [f"{a['text']} {b['text']}" for a in TRAIN for b in TRAIN[:7]]

@@ -203,7 +203,8 @@ class VocabularyEmbedding(WordEmbedding):
     """One row for each known word and one for all others, as in the papers.
 
     With static vectors a row is a correction to the word's vector: the table is fine-tuned, and a
-    word that training never saw still has its own vector.
+    word that training never saw still has its own vector. In training, `word_dropout` of the words
+    lose their rows, and `vector_dropout` of them lose their vectors, as if they were new.
     """
 
     reads = ("form", "characters")
@@ -216,8 +217,13 @@ class VocabularyEmbedding(WordEmbedding):
         characters: Callable[[], CharacterEncoder] | None,
         n_words: int,
         static_width: int,
+        word_dropout: float = 0.0,
+        vector_dropout: float = 0.0,
+        vector_length: float | None = None,
     ) -> None:
         super().__init__()
+        self.word_dropout, self.vector_dropout = word_dropout, vector_dropout
+        self.vector_length = vector_length
         self.register_buffer("forms", torch.zeros(n_words, dtype=torch.long))  # sorted hashes
         self.table = nn.Embedding(n_words + 1, static_width or width)
         nn.init.normal_(self.table.weight, std=0.0 if static_width else 0.1)
@@ -227,9 +233,15 @@ class VocabularyEmbedding(WordEmbedding):
     def embed(self, spelling: Mapping[str, Tensor], static: Tensor) -> Tensor:
         form = spelling["form"]
         row = torch.searchsorted(self.forms, form).clamp(max=len(self.forms) - 1)
-        x = self.table(torch.where(self.forms[row] == form, row, len(self.forms)))
+        is_known = self.forms[row] == form
+        if self.training and self.word_dropout:
+            is_known &= torch.rand(len(form), device=form.device) >= self.word_dropout
+        x = self.table(torch.where(is_known, row, len(self.forms)))
         if static.shape[1]:
-            x = x + F.layer_norm(static, static.shape[1:])
+            static = F.layer_norm(static, static.shape[1:])
+            if self.vector_length is not None:
+                static = F.normalize(static) * self.vector_length
+            x = x + self.forget(static, self.vector_dropout)
         if self.characters is not None:
             x = torch.cat([x, self.characters(spelling["characters"])], dim=1)
         return x
