@@ -146,7 +146,7 @@ class Case:
 
     def config(self, **model):
         if self.few_shot:
-            name = str(_hugging_face_model("ner"))
+            name = str(hugging_face_model("ner"))
             return {"model": {"@architectures": "spacy-uq.FewShotTagger.v1", "name": name} | model}
         base = copy.deepcopy(TEXT_MODEL if self.classifies else SEQUENCE_MODEL)
         return {"model": base | model} | ({"mode": self.mode, "n_samples": 4} if self.mode else {})
@@ -223,7 +223,7 @@ def train(nlp, examples=None, epochs=6, rate=0.01, initialize=True, **options):
     return nlp
 
 
-def _hugging_face_model(task):
+def hugging_face_model(task):
     return str(made_once(f"hugging-face-{task}", lambda folder: train_tiny(folder, TRAIN, task)))
 
 
@@ -240,7 +240,7 @@ def blank(case, **model):
         nlp.add_pipe(case.scores)
         config = {"component": case.scores, "reads": READS[case.scores]}
     else:
-        config = {"model": _hugging_face_model(case.head)} if case.head else case.config(**model)
+        config = {"model": hugging_face_model(case.head)} if case.head else case.config(**model)
     nlp.add_pipe(case.factory, config=config)
     return nlp
 

@@ -36,7 +36,10 @@ def busy_workers():
 
 
 def test_killing_workers_loses_and_repeats_no_row(ray):
-    nlp, texts = calibrated(NER), [row["text"] for row in ROWS]
+    """The pipeline is a cascade of a user's own components, which must reach each new worker."""
+    fast = behind(lambda doc: doc.cats.update(a=1 / len(doc), b=1 - 1 / len(doc)), "cats")
+    strong = behind(lambda doc: doc.cats.update(a=0.8, b=0.2), "cats")
+    nlp, texts = spacy_uq.cascade(fast, strong, TEXTS, budget=0.5), [row["text"] for row in ROWS]
     batches = [texts[i : i + 10] for i in range(0, len(texts), 10)]
     stream = predict_on_ray(nlp, batches, list, address=None, workers=2, gpu=False)
     done = list(islice(stream, 4))
@@ -46,15 +49,8 @@ def test_killing_workers_loses_and_repeats_no_row(ray):
         victim.kill()
     done += stream
     assert [batch for batch, _ in done] == batches
-    assert_close([result for _, found in done for result in found], results(nlp, texts))
-
-
-def test_a_cascade_takes_a_users_component_with_it(ray):
-    fast = behind(lambda doc: doc.cats.update(a=1 / len(doc), b=1 - 1 / len(doc)), "cats")
-    strong = behind(lambda doc: doc.cats.update(a=0.8, b=0.2), "cats")
-    nlp = spacy_uq.cascade(fast, strong, TEXTS, budget=0.5)
-    ((_, found),) = predict_on_ray(nlp, [TEXTS], list, address=None, workers=1, gpu=False)
-    assert_close(found, results(nlp, TEXTS))
+    found = [result for _, some in done for result in some]
+    assert_close(found, results(nlp, texts))
     assert {result["stage"] for result in found} == {"fast", "strong"}
 
 

@@ -10,6 +10,7 @@ import pickle
 import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from importlib import metadata
 from pathlib import Path
 
 
@@ -56,6 +57,24 @@ def saved_docs(path):
     return answers(spacy.tokens.DocBin().from_disk(path).get_docs(spacy.vocab.Vocab()))
 
 
+def error_without_transformers(configs):
+    """Build each config that needs no extra, and then an architecture that does need one."""
+    for name in ("spacy_transformers", "transformers"):
+        assert name not in sys.modules
+        sys.modules[name] = None  # Importing it now fails.
+    installed = metadata.distributions
+    metadata.distributions = lambda **kw: (
+        package for package in installed(**kw) if "transformers" not in package.name
+    )
+    for path in configs.rglob("*.cfg"):
+        if "_trf" not in path.name:
+            spacy.util.load_model_from_config(spacy.util.load_config(path), auto_fill=True)
+    try:
+        spacy.registry.architectures.get("spacy-uq.FrozenSentenceEncoder.v1")("some/model")
+    except ImportError as error:
+        return str(error)
+
+
 if __name__ == "__main__":
     gc.disable()
     saved, scratch, texts = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
@@ -67,4 +86,5 @@ if __name__ == "__main__":
         results[name] = in_a_fork(saved_pipeline, saved / name, texts)
     results["pickle"] = in_a_fork(pickled_pipeline, scratch / "nlp.pickle", texts)
     results["docs"] = in_a_fork(saved_docs, scratch / "docs.spacy")
+    results["no extra"] = in_a_fork(error_without_transformers, Path(sys.argv[4]))
     (scratch / "results.json").write_text(json.dumps(results))

@@ -16,7 +16,7 @@ from spacy.tokens import DocBin
 import spacy_uq
 
 from ..release.fixtures import SAVED, TEXTS
-from ..support import leaves
+from ..support import ROOT, leaves
 from . import fresh_process
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*W095")  # The fixtures are of an earlier spaCy.
@@ -31,7 +31,7 @@ def fresh(tmp_path_factory):
     (scratch / "nlp.pickle").write_bytes(pickle.dumps(nlp))
     DocBin(docs=nlp.pipe(TEXTS), store_user_data=True).to_disk(scratch / "docs.spacy")
     command = [sys.executable, fresh_process.__file__, PIPELINES, scratch, json.dumps(TEXTS)]
-    subprocess.run(command, check=True, timeout=300)
+    subprocess.run([*command, ROOT / "configs"], check=True, timeout=300)
     return json.loads((scratch / "results.json").read_text())
 
 
@@ -65,6 +65,11 @@ def test_a_pickled_pipeline_works_with_no_import(fresh):
 def test_saved_docs_need_only_register_extensions(fresh):
     assert any(doc["redactions"] for doc in fresh["docs"])
     assert_answers_of("redaction", fresh["docs"])
+
+
+def test_cpu_configs_need_no_extra(fresh):
+    error = fresh["no extra"]
+    assert error.startswith("spacy-uq.FrozenSentenceEncoder.v1") and "'transformers' extra" in error
 
 
 def test_every_registered_name_is_an_entry_point():

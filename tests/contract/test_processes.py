@@ -112,29 +112,3 @@ def test_two_processes_after_two_threads(method, everything, packaged):
 def test_two_processes_for_a_users_own_component():
     nlp = calibrated(CUSTOM_SPANS)
     assert_same(nlp.pipe(TEXTS, n_process=2, batch_size=12), nlp.pipe(TEXTS))
-
-
-WITHOUT_EXTRAS = """
-import gc, importlib.metadata as metadata, pathlib, sys
-gc.disable()
-for name in ("spacy_transformers", "transformers"):
-    sys.modules[name] = None  # importing it now fails
-installed = metadata.distributions
-metadata.distributions = lambda **kw: (d for d in installed(**kw) if "transformers" not in d.name)
-import spacy
-for path in pathlib.Path(sys.argv[1]).rglob("*.cfg"):
-    if "_trf" not in path.name:
-        try:
-            spacy.util.load_model_from_config(spacy.util.load_config(path), auto_fill=True)
-        except ImportError as error:
-            print(path.name, error)
-try:
-    spacy.registry.architectures.get("spacy-uq.FrozenSentenceEncoder.v1")("some/model")
-except ImportError as error:
-    print(error)
-"""
-
-
-def test_cpu_configs_need_no_extra(pytestconfig):
-    (line,) = run_python("-c", WITHOUT_EXTRAS, pytestconfig.rootpath / "configs").splitlines()
-    assert line.startswith("spacy-uq.FrozenSentenceEncoder.v1") and "'transformers' extra" in line

@@ -21,6 +21,7 @@ from ..support import (
     TRAIN,
     assert_same,
     examples_for,
+    hugging_face_model,
     train,
 )
 from ..tiny_models import save_tiny
@@ -29,8 +30,8 @@ transformers = pytest.importorskip("transformers")
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def from_config(name):
-    config = load_config(ROOT / f"configs/{name}.cfg", overrides={"paths.transformer": MINILM})
+def from_config(name, encoder=MINILM):
+    config = load_config(ROOT / f"configs/{name}.cfg", overrides={"paths.transformer": encoder})
     return load_model_from_config(config, auto_fill=True)
 
 
@@ -72,7 +73,7 @@ def test_fine_tuning_an_encoder_at_a_revision(tmp_path, monkeypatch):
 
 
 def test_a_stock_recogniser_on_a_transformer():
-    nlp = from_config("ner_trf")
+    nlp = from_config("ner_trf", hugging_face_model("ner"))
     listener = nlp.config["components"]["uanet_ner"]["model"]["tok2vec"]
     nlp.remove_pipe("uanet_ner")
     nlp.add_pipe("ner", config={"model": STOCK_NER_MODEL | {"tok2vec": listener}})

@@ -11,6 +11,7 @@ import spacy_uq
 from spacy_uq import commands
 from spacy_uq.core.saving import FORMAT_VERSION
 
+from ..english import without_special_cases
 from ..support import HELD_OUT, examples_for, leaves, snapshot
 from .fixtures import SAVED, TEXTS
 from .manual import documented, words_in_code
@@ -40,7 +41,8 @@ def test_a_saved_pipeline_opens_whole(path, tmp_path):
     (drift,) = spacy_uq.check_drift(nlp, [row["text"] for row in HELD_OUT]).values()
     assert not drift["drifted"]
     nlp.to_disk(tmp_path)
-    assert_holds(spacy.load(tmp_path).pipe(TEXTS), expected)
+    with without_special_cases():  # The saved tokenizer brings its own.
+        assert_holds(spacy.load(tmp_path).pipe(TEXTS), expected)
     if not path.name.startswith(NOT_UPDATED):
         assert nlp.update(examples_for(nlp, HELD_OUT[:4]))[nlp.pipe_names[0]] > 0
 
