@@ -28,14 +28,15 @@ def _seeds(name: str, config: str, count: int) -> list[Run]:
     ]
 
 
-_DEFAULT = _seeds("ner", "ner.cfg", 1)
+_DEFAULT = _seeds("ner", "ner.cfg", 3)
 _STOCK_VECTORS = {"components.tok2vec.model.embed.include_static_vectors": True}
 _STOCK = Run("stock-ner-vectors-conll2003", "stock:ner", "conll2003", _STOCK_VECTORS, True)
 _MODELS = {
     "`ner.cfg`": _DEFAULT,
-    "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 1),
+    "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 3),
     "`ner_fast.cfg`": _seeds("fast", "ner_fast.cfg", 1),
     "`ner.cfg` with no vectors": [replace(_DEFAULT[0], name="ner-conll2003", vectors=False)],
+    "`uanet_ner` from `spacy init config`": _seeds("init", "stock:uanet_ner", 1),
     "Stock `ner`": [_STOCK],
 }
 
@@ -112,8 +113,8 @@ def report(workspace: Workspace) -> str:
     draft = figure([against_draft(workspace, run)["draft_f1"] for run in _DEFAULT], 2, 100)
     method = (
         "Each recogniser is trained by `spacy train` on all of CoNLL-2003, with "
-        "`en_core_web_lg`'s vectors unless its row says otherwise. Each row has one seed, so read "
-        "a difference under 0.4 as noise. A model is given the corpus's own tokens and sentences, "
+        "`en_core_web_lg`'s vectors unless its row says otherwise. A row with a ± has three "
+        "seeds, and the others have one. A model is given the corpus's own tokens and sentences, "
         'except in the "raw" columns, where it is given plain text. Speed is the median of five '
         "rounds in which the models take turns, with empty word caches."
     )

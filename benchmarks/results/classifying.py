@@ -21,6 +21,7 @@ from spacy_uq.files.write.output import Output
 
 from ..runs import ROOT, Run, Workspace
 from ..scoring import predicted, score, unannotated
+from ..scoring import test_scores as scores_of_run
 from ..tables import figure, table
 from ..timing import alternating, median_seconds, pipe_seconds
 from .keeping import folder_of, kept_result
@@ -28,6 +29,7 @@ from .keeping import folder_of, kept_result
 CORPORA = ("ag_news",)
 STEPS = 3000
 TEXTCAT = Run("textcat-ag_news", "textcat.cfg", "ag_news", {"training.max_steps": STEPS})
+_FROM_INIT = Run("init-textcat-ag_news", "stock:uq_textcat", "ag_news")
 _BATCH, _BRIEF_STEPS = 64, 20  # textcat.cfg also has batches of 64.
 _CALIBRATION_TEXTS, _TIMED_TEXTS, _TEXTS_FOR_MC = 2500, 2048, 256
 _OURS, _STOCK = "`uq_textcat`", "Stock `textcat`"
@@ -66,6 +68,7 @@ def test_scores(workspace: Workspace) -> dict[str, Any]:
 
 def train(workspace: Workspace) -> None:
     test_scores(workspace)
+    workspace.train(_FROM_INIT)
 
 
 @kept_result
@@ -117,6 +120,7 @@ def report(workspace: Workspace) -> str:
         [_row(workspace, title) for title in (_OURS, _STOCK)],
     )
     cvae, aleatoric, mc = (time_against_plain(workspace, x) for x in ("cvae", "aleatoric", "mc"))
+    from_init = 100 * scores_of_run(workspace, _FROM_INIT)["accuracy"]
     return f"""
 Both components train on AG News for {STEPS:,} steps of {_BATCH} texts, in one run each. Ours is
 `textcat.cfg`, at its best checkpoint on dev. The stock one is the bag of words that
@@ -126,6 +130,8 @@ Both components train on AG News for {STEPS:,} steps of {_BATCH} texts, in one r
 **ECE** is the mean gap between confidence and accuracy, here before any calibration. **Error
 AUROC** is the chance that a mistake looks less sure than a right answer. The two components are
 about as accurate. Ours is the better judge of its own answers, and the stock one is faster.
+Trained to its end with the config that `spacy init config` writes for it, `uq_textcat` has an
+accuracy of {from_init:.1f}%.
 
 Those speeds include tokenising. Without it, the mode `cvae` takes {cvae:.2f} times as long as
 `plain`, `aleatoric` {aleatoric:.2f} times, and `mc` {mc:.0f} times.
