@@ -12,7 +12,7 @@ from ...core.predictions import Detail
 from ..judging.collect import Collector
 from ..sources.protocol import EndedPromise, Purpose
 from ..sources.validity.calibration_slot import CalibrationSlot
-from ..sources.validity.fingerprint import Host
+from ..sources.validity.fingerprint import Host, all_pipelines
 
 
 class SourceDefaults:
@@ -25,9 +25,12 @@ class SourceDefaults:
 
     def _keep_in_config(self, setting: str, value: Any) -> None:
         """Copy a setting that was assigned as an attribute into the config, so that it is saved."""
-        nlp = self.host.nlp
-        if (self.name, self) in nlp.components:
-            nlp.get_pipe_config(self.name)[setting] = value
+        if not any(pipe is self for _, pipe in self.host.nlp.components):
+            return  # The component is being made from its config.
+        for nlp in (self.host.nlp, *all_pipelines()):
+            for name, pipe in nlp.components:
+                if pipe is self:
+                    nlp.get_pipe_config(name)[setting] = value
 
     def _migrate(self, version: int) -> None:
         """Adjust the settings of a component that is being loaded from this format."""

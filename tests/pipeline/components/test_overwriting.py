@@ -6,7 +6,9 @@ import pytest
 import spacy
 import srsly
 
-from ...support import HELD_OUT, HF_NER, NER, STOCK_NER, calibrated, clone, trained
+import spacy_uq
+
+from ...support import HELD_OUT, HF_NER, NER, STOCK_NER, calibrated, clone, examples_for, trained
 
 TEXTS = [row["text"] for row in HELD_OUT[:40]]
 either = pytest.mark.parametrize("case", [NER, HF_NER], ids=str)
@@ -54,6 +56,20 @@ def test_false_keeps_a_models_entities_and_withdraws_the_calibration(case):
     assert not is_calibrated(nlp)
     for theirs, doc in zip(trained(STOCK_NER).pipe(TEXTS), nlp.pipe(TEXTS), strict=True):
         assert spans(theirs) <= spans(doc)
+
+
+@pytest.mark.parametrize("with_ruler", [False, True])
+def test_changing_it_after_calibrating_withdraws_the_calibration(with_ruler):
+    nlp = after_stock_ner(NER)
+    if with_ruler:
+        ruler = nlp.add_pipe("entity_ruler", after="ner")
+        ruler.add_patterns([{"label": "PRODUCT", "pattern": "parcel"}])
+        spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT))
+    assert is_calibrated(nlp)
+    nlp.get_pipe("uanet_ner").overwrite_ents = False
+    assert not is_calibrated(nlp) and not is_calibrated(clone(nlp))
+    nlp.get_pipe("uanet_ner").overwrite_ents = None
+    assert is_calibrated(nlp)
 
 
 @pytest.mark.parametrize("overwrite", [None, False, True])

@@ -1,5 +1,6 @@
 """What identifies a model's behaviour: a checksum of its weights, and its settings."""
 
+import gc
 import math
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -67,6 +68,12 @@ class Fingerprint:
         if self.weights != now.weights:
             changed.append("the weights or vectors differ")
         return changed
+
+
+def all_pipelines() -> Iterator[Language]:
+    """Yield each pipeline in this process, to find one that a component was sourced into."""
+    found = (x for x in gc.get_objects() if issubclass(type(x), Language))
+    return (nlp for nlp in found if hasattr(nlp, "_components"))  # Others are still being made.
 
 
 @dataclass

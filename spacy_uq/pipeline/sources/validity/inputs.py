@@ -3,7 +3,6 @@
 A calibration records these inputs beside the model's own weights, and is withdrawn if they change.
 """
 
-import gc
 import json
 import zlib
 from collections import Counter
@@ -19,7 +18,7 @@ from spacy.tokenizer import Tokenizer
 from spacy.vocab import Vocab
 from thinc.api import Model
 
-from .fingerprint import Host, WeightsChecksum, layers_to_checksum
+from .fingerprint import Host, WeightsChecksum, all_pipelines, layers_to_checksum
 from .reads_and_writes import is_entity_model, is_users_own, module_of, read_by, written_by
 from .rulers import pattern_hashes
 
@@ -126,8 +125,7 @@ class Inputs:
                 return nlp
         if len(self._searched) >= _MOST_SEARCHES:
             return host.nlp
-        pipelines = (x for x in gc.get_objects() if issubclass(type(x), Language))
-        alike = (nlp for nlp in pipelines if getattr(nlp, "vocab", None) is host.vocab)
+        alike = (nlp for nlp in all_pipelines() if nlp.vocab is host.vocab)
         found = next((nlp for nlp in alike if self._name_in(nlp)), host.nlp)
         self._searched.append((host.vocab, found))
         return found
@@ -141,6 +139,9 @@ class Inputs:
         own = self._name_in(nlp)
         earlier = nlp.component_names[: nlp.component_names.index(own)] if own else []
         return nlp, [name for name in earlier if name not in nlp.disabled]
+
+    def _overwrite_ents(self) -> bool | None:
+        return getattr(self._source, "overwrite_ents", False)
 
     def _upstream_components(
         self, host: Host, disabled: Collection[str]
@@ -158,7 +159,7 @@ class Inputs:
         read = read_by(host, scored)
         if source.task == "ner" or (source.task == "tagger" and scored == own):
             read.add("SENT_START")
-        overwrite = getattr(source, "overwrite_ents", False)
+        overwrite = self._overwrite_ents()
         sets_ents = source.task == "ner" and source.span_group is None
         found = []
         for name in reversed([*earlier, own]):
@@ -184,6 +185,9 @@ class Inputs:
         host, uses = Host.of(nlp), Counter[str]()
         yield TOKENIZER, _tokenizer_checksum(nlp.tokenizer), _nothing_to_watch
         names, read = self._upstream_components(host, disabled)
+        # A model before a ruler is an input whether or not its entities give way, so note which.
+        gives_way = self._overwrite_ents() is None and any(is_entity_model(nlp, x) for x in names)
+        yield "the setting overwrite_ents", 1 if gives_way else None, _nothing_to_watch
         if "NORM" in read:
             norms = _checksum(sorted(_norms(nlp).items())) if _norms(nlp) else None
             yield "the table of norms", norms, lambda: len(_norms(nlp))
@@ -215,7 +219,7 @@ class Inputs:
     def now(self) -> dict[str, int]:
         """Return a checksum for each input, by its description. This is called for every batch."""
         nlp = self._pipeline()
-        state: list[Any] = [tokenizer := nlp.tokenizer, nlp.pipeline]
+        state: list[Any] = [tokenizer := nlp.tokenizer, nlp.pipeline, self._overwrite_ents()]
         if isinstance(tokenizer, Tokenizer):
             # The rules are changed in place, so only a copy shows that one was overwritten.
             rules = tokenizer.rules or {}
