@@ -28,11 +28,14 @@ class DriftBaseline:
         return cls({x: rng.permutation(values)[:_KEPT_TEXTS] for x, values in profile.items()})
 
     def is_of(self, profile: Mapping[str, NDArray]) -> bool:
-        """Whether `profile` was measured on exactly the calibration's texts, in any order."""
+        """Whether `profile` was measured on exactly the calibration's texts.
+
+        Their order matters only if there were so many that the baseline kept a sample of them.
+        """
         return all(
             len(values) == len(self.signals[name])
             and np.allclose(np.sort(values), np.sort(self.signals[name]), atol=1e-3)
-            for name, values in profile.items()
+            for name, values in self.of(profile).signals.items()
         )
 
     def test(self, profile: Mapping[str, NDArray], alpha: float) -> dict[str, Any]:
