@@ -13,7 +13,7 @@ from .tables import figure, table
 CORPORA = ("conll2003",)
 # Each stage is trained in legs, so that an interruption loses only one of them. To train for
 # longer, add legs: the finished ones are kept.
-_DRAFT_LEGS, _DRAFT_STEPS = 3, 5 * 1405  # A leg of the draft has five epochs.
+_DRAFT_LEGS, _DRAFT_STEPS = 4, 5 * 1405  # A leg of the draft has five epochs.
 _REFINER_LEGS, _REFINER_STEPS = 1, 2 * 430  # A leg of the refiner has about two.
 
 

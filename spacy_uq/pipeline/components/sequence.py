@@ -39,6 +39,10 @@ def _batch(docs: list[Doc], **arguments: Any) -> task.Batch:
     return task.Batch(docs, {"breaks": tokens.breaks, "word": tokens.word, **arguments})
 
 
+def _embedding_name(nlp: Language, component: str) -> str | None:
+    return nlp.get_pipe_config(component)["model"].get("tok2vec", {}).get("@architectures")
+
+
 class SequencePipe(TrainableSource):
     """The base of components that give each token a tag, with a draft and a refining stage."""
 
@@ -105,7 +109,12 @@ class SequencePipe(TrainableSource):
         if draft is None:
             super().initialize(get_examples, nlp=nlp, labels=labels)
             return
-        trained: Any = load_model(draft).get_pipe(self.name)
+        pipeline = load_model(draft)
+        trained: Any = pipeline.get_pipe(self.name)
+        # Two versions of an embedding may have weights of one shape, and yet read them differently.
+        theirs, ours = (_embedding_name(x, self.name) for x in (pipeline, self.host.nlp))
+        if theirs != ours:
+            raise ValueError(f"The tok2vec of {draft} is {theirs}, but this config has {ours}.")
         super().initialize(get_examples, nlp=nlp, labels=labels or trained.labels)
         if self.labels != trained.labels:
             raise ValueError(f"{draft} has the labels {trained.labels}, not {self.labels}.")

@@ -174,3 +174,6 @@ def test_a_refiner_learns_on_a_finished_draft_and_leaves_it_as_it_is(tmp_path):
     other = blank(NER, encoder={"@architectures": "spacy-uq.BiLSTM.v1", "hidden_width": 8})
     with pytest.raises(ValueError, match="the same tok2vec and encoder"):
         other.get_pipe("uanet_ner").initialize(lambda: examples, nlp=other, draft=tmp_path)
+    other = blank(NER, tok2vec=TOKEN_EMBED)
+    with pytest.raises(ValueError, match="TokenEmbed.v1, but this config has .*TokenEmbed.v2"):
+        other.get_pipe("uanet_ner").initialize(lambda: examples, nlp=other, draft=tmp_path)
