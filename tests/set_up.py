@@ -17,18 +17,7 @@ take_shortcuts()
 
 # The second of these needs no kernel, so it runs while the first compiles them for everyone.
 _FIRST_FILES = ["test_processes.py", "test_promises_hold.py", "test_ray.py"]
-_NEED_REAL_TOKENIZER = [
-    Path(__file__).parent / name
-    for name in (
-        "release",
-        "contract/test_changed_inputs.py",
-        "contract/test_imports.py",
-        "contract/test_prediction.py",
-        "contract/test_processes.py",
-        "contract/test_properties.py",
-        "contract/test_saving.py",
-    )
-]
+_NEED_REAL_TOKENIZER = [Path(__file__).parent / folder for folder in ("contract", "release")]
 
 
 @pytest.fixture(scope="session", autouse=True)

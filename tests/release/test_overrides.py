@@ -8,7 +8,6 @@ from spacy.util import load_config
 
 import spacy_uq
 
-from ..english import without_special_cases
 from ..support import HELD_OUT, NER, clone, examples_for, leaves, trained
 from .fixtures import SAVED, TEXTS
 
@@ -41,18 +40,14 @@ def raw_scores(nlp):
 @pytest.mark.parametrize("name", OURS)
 def test_an_override_that_changes_scores_withdraws_a_calibration(name):
     path = SAVED / "format_1" / name
-    config = load_config(path / "config.cfg")
-
-    @without_special_cases()
-    def load(exclude=(), **options):
-        return spacy.load(path, exclude=["tokenizer", *exclude], **options)
-
-    nlp = load()
+    config, nlp = load_config(path / "config.cfg"), spacy.load(path)
     component, expected, outcomes = nlp.pipe_names[0], raw_scores(nlp), set()
     block = config["components"][component]["model"]
     for key, value in overrides(block, f"components.{component}.model"):
         try:
-            changed = load(["vocab"], vocab=nlp.vocab, config={key: value})
+            changed = spacy.load(
+                path, vocab=nlp.vocab, exclude=["vocab", "tokenizer"], config={key: value}
+            )
         except ValueError:  # the weights do not fit
             continue
         with warnings.catch_warnings():
