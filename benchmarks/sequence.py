@@ -121,7 +121,8 @@ def report(workspace: Workspace) -> str:
     remarks = (
         f"Without its refiners, `ner.cfg` has an F1 of {draft}. Raw text costs `uanet_ner` some "
         "F1 for two reasons. The corpus's headlines and tables run together once their sentence "
-        'breaks are gone, and spaCy splits words such as "London-based".'
+        'breaks are gone, and spaCy splits words such as "London-based". The config from '
+        "`spacy init config` has the same network as `ner.cfg`, and trains it for longer."
     )
     figures = table([*header, "Words/s", "Words/s, raw"], rows)
     return f"{fill(method, 100)}\n\n{figures}\n{fill(remarks, 100, break_on_hyphens=False)}\n"
