@@ -40,8 +40,8 @@ def _before_promises(calibration: Calibration, evidence: Evidence) -> Answers:
     )
     if calibration.novelty is None:
         return plain
-    # The evidence is the calibration's own. Its texts set the novelty's baseline, which so finds
-    # them less strange than new texts. Score each with itself left out, as the calibration did.
+    # The calibration's novelty was fitted on these texts, so they would look less strange to it
+    # than new texts do. Score each text with itself left out, as the calibration did.
     assert isinstance(predictions, ClassPredictions)
     bank = calibration.novelty.bank
     _, novelty, _ = Novelty.fit(predictions, bank if bank.is_of_reference else None)

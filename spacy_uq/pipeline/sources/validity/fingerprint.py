@@ -73,7 +73,8 @@ class Fingerprint:
 def all_pipelines() -> Iterator[Language]:
     """Yield each pipeline in this process, to find one that a component was sourced into."""
     found = (x for x in gc.get_objects() if issubclass(type(x), Language))
-    return (nlp for nlp in found if hasattr(nlp, "_components"))  # Others are still being made.
+    # A pipeline that is still being constructed has no list of components yet.
+    return (nlp for nlp in found if hasattr(nlp, "_components"))
 
 
 @dataclass

@@ -185,7 +185,8 @@ class Inputs:
         host, uses = Host.of(nlp), Counter[str]()
         yield TOKENIZER, _tokenizer_checksum(nlp.tokenizer), _nothing_to_watch
         names, read = self._upstream_components(host, disabled)
-        # A model before a ruler is an input whether or not its entities give way, so note which.
+        # An entity model that runs before a ruler is an input whether `overwrite_ents` is None or
+        # False. The two settings give different answers, so the setting is an input too.
         gives_way = self._overwrite_ents() is None and any(is_entity_model(nlp, x) for x in names)
         yield "the setting overwrite_ents", 1 if gives_way else None, _nothing_to_watch
         if "NORM" in read:
