@@ -8,7 +8,7 @@ from ..files.labelled.matching import read_for
 from ..files.reader import Reading
 from ..pipeline.sources.protocol import choose_sources, redacts
 from ..pipeline.storage.loading import open_pipeline
-from ..report.assessing import assess_file, is_calibration_data
+from ..report.assessing import assess_file
 from .failures import Figures, require_kept
 from .figure_files import optional_outputs, refuse_report_in, write_figures
 from .shell import flags
@@ -52,9 +52,4 @@ def evaluate(
         require_kept(
             figures, [f"{x.name}'s promises" for x in sources if x.calibration.is_withdrawn]
         )
-        if any(map(is_calibration_data, assessments)):
-            raise ValueError(
-                "--strict cannot pass on the texts that the model was calibrated on. Evaluate it "
-                "on other texts."
-            )
     return figures

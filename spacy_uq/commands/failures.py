@@ -23,7 +23,7 @@ class ReviewsDue(FailedCheck, ValueError):
 
 
 def require_kept(figures: Figures, withdrawn: Sequence[str] = ()) -> None:
-    """Raise if a promise is broken or withdrawn, or if no promise could be measured."""
+    """Raise if a promise is broken or withdrawn, or if these texts can test no promise."""
     verdicts = {
         f"{component}'s {name}": promise["verdict"]
         for component, each in figures.items()
@@ -39,4 +39,9 @@ def require_kept(figures: Figures, withdrawn: Sequence[str] = ()) -> None:
     if not any(verdicts.values()):
         raise ValueError(
             "--strict has nothing to check: no promise could be measured on these texts."
+        )
+    if any(each["calibrated_on"] for each in figures.values()):
+        raise ValueError(
+            "--strict cannot pass on the texts that the model was calibrated on. Evaluate it on "
+            "other texts."
         )

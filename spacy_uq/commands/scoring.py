@@ -14,7 +14,7 @@ from ..files.write.records import form_of, write_records
 from ..files.write.review_file import review_records
 from ..labelling.wrong_labels import disputed
 from ..report import wording
-from ..report.assessing import assess_scores, is_calibration_data
+from ..report.assessing import assess_scores, reasons_for_doubt
 from ..tables.applying import applied_to_file, layout_of
 from ..tables.calibration import fit_table, load_calibration
 from ..tables.file import read_labelled
@@ -30,10 +30,6 @@ _NAME = "scores"  # It stands where a pipeline's figures have a component's name
 _CROSS_CHECKED = (
     "These rows were also used to calibrate. To keep the figures honest, each row was judged by "
     "thresholds that were set on other rows."
-)
-_SAME_ROWS = (
-    "The calibration was fitted on these very rows, so they cannot test its promises. Check it on "
-    "other rows."
 )
 
 
@@ -156,9 +152,9 @@ def scores(
             evidence = fitted.evidence(file.table, file.gold, about)
         assessment = assess_scores(_NAME, fitted, file, evidence, None if calibration else risk)
         figures = {_NAME: assessment.figures}
-        if calibration and is_calibration_data(assessment):
-            log.warning(_SAME_ROWS)
-            notes.append(_SAME_ROWS)
+        for note in reasons_for_doubt(assessment, "The model"):
+            notes.append(note)
+            log.warning(note)
     assert fitted is not None
 
     if apply is not None and results:
@@ -180,6 +176,4 @@ def scores(
         write_records(review_records(ranked, evidence.predictions.task, forms[1]), queue)
     if strict:
         require_kept(figures)
-        if _SAME_ROWS in notes:
-            raise ValueError("--strict cannot pass on the rows that the calibration was fitted on.")
     return {"summary": fitted.summary, "figures": figures}

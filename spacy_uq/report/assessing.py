@@ -9,7 +9,7 @@ from spacy.language import Language
 
 from ..core.calibration.cross_checking import cross_checked, under_saved_thresholds
 from ..core.calibration.drift import DRIFT_ALPHA, MIN_TEXTS
-from ..core.calibration.fitted import answers_for
+from ..core.calibration.fitted import Calibration, answers_for
 from ..core.calibration.fitting import cross_fitted
 from ..core.evidence import Evidence
 from ..core.predictions import Detail
@@ -23,6 +23,12 @@ from ..pipeline.sources.protocol import Source
 from ..tables.calibration import ScoreCalibration
 from ..tables.file import LabelledScores
 from .assessment import Assessment
+
+
+def _was_calibrated_on(calibration: Calibration | None, evidence: Evidence) -> bool:
+    docs = evidence.docs
+    fresh = {signal: values[~docs.trained_on] for signal, values in docs.profile.items()}
+    return calibration is not None and calibration.drift.is_of(fresh)
 
 
 def assess(nlp: Language, match: Match) -> Assessment:
@@ -49,6 +55,7 @@ def assess(nlp: Language, match: Match) -> Assessment:
         unjudged=unjudged,
         drift=drift,
         cascade=collector.cascade_figures(evidence),
+        calibrated_on=_was_calibrated_on(calibration, evidence),
     )
 
 
@@ -61,21 +68,15 @@ def _fair_rows(match: Match, file: LabelledFile) -> Match:
     return replace(match, data=data.subset(random_part(rows, data.rows, data.task, file.name)))
 
 
-def is_calibration_data(assessment: Assessment) -> bool:
-    docs, calibration = assessment.evidence.docs, assessment.calibration
-    fresh = {signal: values[~docs.trained_on] for signal, values in docs.profile.items()}
-    return calibration is not None and calibration.drift.is_of(fresh)
-
-
-def _reasons_for_doubt(assessment: Assessment, match: Match) -> Iterator[str]:
+def reasons_for_doubt(assessment: Assessment, name: str) -> Iterator[str]:
     """Say if the figures are too good, because these texts trained or calibrated the model."""
-    name, rows = match.source.name, len(match.data.rows)
+    rows = len(assessment.texts)
     if (seen := assessment.figures["trained_on"]) > rows / 20:
         yield (
             f"{name} was trained on {seen:,} of these {rows:,} texts, so the figures flatter it. "
             "Its promises are checked both with and without those texts."
         )
-    if is_calibration_data(assessment):
+    if assessment.calibrated_on:
         yield (
             f"{name} was calibrated on these very texts, so they cannot test its promises. "
             "Evaluate it on other texts."
@@ -94,7 +95,7 @@ def assess_file(
         match = _fair_rows(match, file)
         match.check_labels()
         assessments.append(assessment := assess(nlp, match))
-        for note in _reasons_for_doubt(assessment, match):
+        for note in reasons_for_doubt(assessment, match.source.name):
             notes.append(note)
             log.warning(note)
     return assessments, notes
@@ -122,4 +123,13 @@ def assess_scores(
         if len(evidence) >= MIN_TEXTS:
             drift = calibration.drift.test(evidence.docs.profile, DRIFT_ALPHA)
     texts = [row.text or Path(row.place).name for row in file.rows]
-    return Assessment(name, evidence, answers, calibration, texts, drift=drift, as_saved=as_saved)
+    return Assessment(
+        name,
+        evidence,
+        answers,
+        calibration,
+        texts,
+        drift=drift,
+        as_saved=as_saved,
+        calibrated_on=risk is None and _was_calibrated_on(calibration, evidence),
+    )

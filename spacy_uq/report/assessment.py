@@ -43,6 +43,8 @@ class Assessment:
     cascade: Mapping[str, Any] | None = None  # What a cascade's strong model read, and the gain.
     # The answers under the saved thresholds, for rows of the file that set those thresholds.
     as_saved: Answers | None = None
+    # Whether these texts are judged by thresholds that they set themselves, which is no test.
+    calibrated_on: bool = False
 
     @property
     def in_use(self) -> Answers:
@@ -138,6 +140,7 @@ class Assessment:
             "unit": self.evidence.predictions.unit,
             "texts": len(self.texts),
             "trained_on": int(self.evidence.docs.trained_on.sum()),
+            "calibrated_on": self.calibrated_on,
             "predictions": len(self.correct),
             "calibrated": self.calibration is not None,
             "accuracy": _ratio(int(self.correct.sum()), len(self.correct)),

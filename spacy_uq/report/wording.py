@@ -25,6 +25,7 @@ _VERDICTS = {
     "sample. To use them, calibrate with --audit, and have people check the audits too.",
 }
 _UNCONFIRMED = "Kept on these texts, but they are too few to rule out a shortfall on others."
+_NO_TEST = "That is no test, because the promise was set on these very texts."
 
 
 def percent(share: Any, digits: int = 1) -> str:
@@ -157,7 +158,7 @@ def _measured(promise: Figures) -> str:
     return f"{percent(promise['measured'])}, so between {low} and {high} on texts like these"
 
 
-def _verdict(name: str, promise: Figures) -> str:
+def _verdict(name: str, promise: Figures, calibrated_on: bool) -> str:
     if promise["verdict"] == "withdrawn":
         return f"Promised {name}: withdrawn, as the pipeline has changed. Calibrate it again."
     if promise["verdict"] is None:
@@ -165,7 +166,9 @@ def _verdict(name: str, promise: Figures) -> str:
     verdict, labels = _VERDICTS[promise["verdict"]], promise.get("per_label", {})
     measured = [(label, own) for label, own in labels.items() if own["verdict"]]
     checks = [own for _, own in measured] or [promise]
-    if promise["verdict"] == "kept" and any(own["low"] < own["promised"] for own in checks):
+    if calibrated_on and promise["verdict"] != "broken":
+        verdict, measured = _NO_TEST, []
+    elif promise["verdict"] == "kept" and any(own["low"] < own["promised"] for own in checks):
         verdict = _UNCONFIRMED
     parts = [f"Promised {name}: {percent(promise['promised'])}."]
     parts += [f"Measured: {_measured(promise)} (a 95% interval). {verdict}"]
@@ -178,7 +181,10 @@ def _verdict(name: str, promise: Figures) -> str:
 
 
 def verdicts(figures: Figures) -> dict[str, str]:
-    return {name: _verdict(noun(name), promise) for name, promise in figures["promises"].items()}
+    return {
+        name: _verdict(noun(name), promise, figures["calibrated_on"])
+        for name, promise in figures["promises"].items()
+    }
 
 
 def _when_answered(row: Figures) -> str:

@@ -100,7 +100,9 @@ def test_answers_with_one_score_from_fitting_to_a_broken_promise():
     assert (sure["reason"], unsure["reason"]) == ("", "low confidence")
 
     same = run("scores", labelled, "--calibration", "fitted", "--strict", status=1)
-    assert "fitted on these very rows" in same.stderr
+    assert "calibrated on these very texts" in same.stderr
+    unchecked = run("scores", labelled, "--calibration", "fitted").stdout
+    assert "That is no test" in unchecked and "Kept" not in unchecked
     run(
         "scores", answers("alike", (0.5, 0.7, 0.96, 0.99), 2), "--calibration", "fitted", "--strict"
     )

@@ -12,3 +12,4 @@ def test_a_baseline_knows_its_own_texts_however_many_they_were(n_texts):
     own, other = ({x: rng.random(n_texts) for x in ("confidence", "length")} for _ in range(2))
     baseline = DriftBaseline.of(own)
     assert baseline.is_of(own) and not baseline.is_of(other)
+    assert baseline.is_of({signal: values[::-1] for signal, values in own.items()})

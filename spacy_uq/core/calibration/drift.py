@@ -24,14 +24,12 @@ class DriftBaseline:
 
     @classmethod
     def of(cls, profile: Mapping[str, NDArray]) -> "DriftBaseline":
+        """Sort before sampling, so that the same texts in any order give the same baseline."""
         rng = np.random.default_rng(0)
-        return cls({x: rng.permutation(values)[:_KEPT_TEXTS] for x, values in profile.items()})
+        return cls({x: rng.permutation(np.sort(profile[x]))[:_KEPT_TEXTS] for x in profile})
 
     def is_of(self, profile: Mapping[str, NDArray]) -> bool:
-        """Whether `profile` was measured on exactly the calibration's texts.
-
-        Their order matters only if there were so many that the baseline kept a sample of them.
-        """
+        """Whether `profile` was measured on exactly the calibration's texts, in any order."""
         return all(
             len(values) == len(self.signals[name])
             and np.allclose(np.sort(values), np.sort(self.signals[name]), atol=1e-3)
