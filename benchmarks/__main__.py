@@ -37,7 +37,7 @@ def _markdown_of(benchmark: ModuleType, workspace: Workspace) -> str:
 def _write_results(workspace: Workspace, sections: list[str]) -> None:
     for section in sections:
         markdown = _markdown_of(page.module_of(section), workspace)
-        write_whole(page.path_of(workspace, section), markdown)
+        page.keep_section(workspace, section, page.Section(markdown, hardware()))
     write_whole(page.PAGE, page.page_of(page.kept_sections(workspace)))
     print(f"Wrote {page.PAGE}")
 
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("--gpu", type=int, default=-1, help="for any benchmark but results")
     parser.add_argument(
         "--only",
-        nargs="*",
+        nargs="+",
         choices=page.SECTIONS,
         help="run only these sections of the results, and take the others from earlier runs",
     )

@@ -74,4 +74,5 @@ def test_scores(
         nlp = load(workspace.best(run))
         return score(nlp, predicted(nlp, workspace.docs(corpus, "test"), raw=raw))
 
-    return kept(workspace.models / run.name / f"test-{corpus}{'-raw' * raw}.json", compute)
+    name = f"test-{corpus}-raw.json" if raw else f"test-{corpus}.json"
+    return kept(workspace.models / run.name / name, compute)

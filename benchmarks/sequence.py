@@ -36,7 +36,6 @@ _MODELS = {
     "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 3),
     "`ner_fast.cfg`": _seeds("fast", "ner_fast.cfg", 1),
     "`ner.cfg` with no vectors": [replace(_DEFAULT[0], name="ner-conll2003", vectors=False)],
-    "`uanet_ner` from `spacy init config`": _seeds("init", "stock:uanet_ner", 1),
     "Stock `ner`": [_STOCK],
 }
 
@@ -84,7 +83,7 @@ def _words_a_second(workspace: Workspace, *, raw: bool) -> dict[str, float]:
         seconds = median_seconds(pipelines, inputs, _ROUNDS)
         return {title: sum(map(len, docs)) / time for title, time in seconds.items()}
 
-    return kept(workspace.timings / f"sequence{'-raw' * raw}.json", compute)
+    return kept(workspace.timings / ("sequence-raw.json" if raw else "sequence.json"), compute)
 
 
 def _row(workspace: Workspace, runs: list[Run]) -> list[str]:
@@ -121,8 +120,7 @@ def report(workspace: Workspace) -> str:
     remarks = (
         f"Without its refiners, `ner.cfg` has an F1 of {draft}. Raw text costs `uanet_ner` some "
         "F1 for two reasons. The corpus's headlines and tables run together once their sentence "
-        'breaks are gone, and spaCy splits words such as "London-based". The config from '
-        "`spacy init config` has the same network as `ner.cfg`, and trains it for longer."
+        'breaks are gone, and spaCy splits words such as "London-based".'
     )
     figures = table([*header, "Words/s", "Words/s, raw"], rows)
     return f"{fill(method, 100)}\n\n{figures}\n{fill(remarks, 100, break_on_hyphens=False)}\n"

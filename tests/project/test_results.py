@@ -7,6 +7,7 @@ from benchmarks.results import page
 from benchmarks.results.judging import counts, precision_outcome, share_answered
 from benchmarks.results.leaks import Marked, leaks_and_cost
 from benchmarks.results.peers import plain_answers
+from benchmarks.runs import Workspace
 
 from ..core.worlds import text_evidence
 
@@ -37,6 +38,16 @@ def test_a_mention_leaks_if_one_letter_is_left():
 
 
 def test_sections_that_share_a_heading_stand_under_it_in_order():
-    text = page.page_of({"few_entities": "Second.\n", "promises": "Third.", "sequence": "First.\n"})
+    texts = {"few_entities": "Second.\n", "promises": "Third.", "sequence": "First.\n"}
+    text = page.page_of({name: page.Section(text, "Fast") for name, text in texts.items()})
     assert text.endswith("## Entities\n\nFirst.\n\nSecond.\n\n## Promises\n\nThird.\n")
     assert "## Classifying" not in text
+
+
+def test_a_section_that_ran_on_another_machine_says_so(tmp_path):
+    workspace = Workspace(tmp_path, tmp_path)
+    for name, hardware in {"classifying": "Slow", "few_labels": "Fast", "serving": "Fast"}.items():
+        page.keep_section(workspace, name, page.Section(f"On {name}.", hardware))
+    text = page.page_of(page.kept_sections(workspace))
+    assert "the processor was Fast" in text and text.count("another processor") == 1
+    assert "On classifying.\n\nThat table is from another processor (Slow)" in text
