@@ -1,9 +1,11 @@
 """The parts of the `Source` protocol that are the same for every source with one model."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
+from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...core.calibration.drift import DriftBaseline
@@ -22,6 +24,15 @@ class SourceDefaults:
     host: Host
     calibration: CalibrationSlot
     predict: Callable[..., Any]
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        super().__setattr__(key, value)
+        # A pipeline sets the names of its components whenever it gains one. That is the only sign
+        # that a component gets of having been sourced into another pipeline.
+        if key == "name" and hasattr(self, "calibration"):
+            caller = sys._getframe(1).f_locals.get("self")
+            if isinstance(caller, Language) and any(x is self for _, x in caller.components):
+                self.calibration.inputs_of_source.note_joining(caller)
 
     def _keep_in_config(self, setting: str, value: Any) -> None:
         """Copy a setting that was assigned as an attribute into the config, so that it is saved."""

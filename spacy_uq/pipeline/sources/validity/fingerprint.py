@@ -81,8 +81,8 @@ def all_pipelines() -> Iterator[Language]:
 class Host:
     """The pipeline that a component belongs to.
 
-    spaCy does not tell a component that it has been sourced into another pipeline, so `nlp` stays
-    the old one until `move_to` is called.
+    If the component is sourced into a pipeline with another vocab, `nlp` stays the old one until
+    `move_to` is called.
     """
 
     nlp: Language

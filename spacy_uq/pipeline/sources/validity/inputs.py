@@ -111,11 +111,20 @@ class Inputs:
     def __reduce__(self) -> tuple:
         return Inputs, (self._source,)
 
+    def note_joining(self, nlp: Language) -> None:
+        """Remember that the source is in `nlp`, which may not be the pipeline that made it."""
+        host = self._source.host
+        if nlp.vocab is host.nlp.vocab:
+            # Their Docs cannot tell the two pipelines apart, so the latest one counts.
+            host.nlp = nlp
+        else:
+            self._searched = [(nlp.vocab, nlp)]
+
     def _pipeline(self) -> Language:
         """Find the pipeline that made the latest Docs.
 
-        spaCy does not tell a component when it is sourced into another pipeline. So on meeting
-        another vocab, this looks for the pipeline that has both that vocab and the component.
+        A component can be in several pipelines at once. So on meeting an unknown vocab, this looks
+        for the pipeline that has both that vocab and the component.
         """
         host = self._source.host
         if host.vocab is host.nlp.vocab:
