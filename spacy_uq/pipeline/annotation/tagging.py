@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import ENT_IOB, ENT_KB_ID, ENT_TYPE, TAG
+from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE, TAG
 from spacy.strings import get_string_id
 
 from ... import kernels
@@ -14,15 +14,15 @@ from ..sources.tokens import column
 from . import token_table
 from .earlier_entities import BEGINS, INSIDE, OUTSIDE, Recogniser, standing_tokens
 
-_ATTRIBUTES = [ENT_IOB, ENT_TYPE, ENT_KB_ID]
+_ATTRIBUTES = [ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID]
 
 
 @lru_cache(maxsize=16)
 def _token_values(labels: tuple[str, ...]) -> NDArray:
     """Each tag's values of `_ATTRIBUTES`."""
     codes = (BEGINS, INSIDE, INSIDE, BEGINS)
-    inside = [(code, get_string_id(label), 0) for label in labels for code in codes]
-    return np.array([(OUTSIDE, 0, 0), *inside], dtype=np.uint64)
+    inside = [(code, get_string_id(label), 0, 0) for label in labels for code in codes]
+    return np.array([(OUTSIDE, 0, 0, 0), *inside], dtype=np.uint64)
 
 
 def decode_entities(scores: TokenScores, recogniser: Recogniser) -> NDArray:

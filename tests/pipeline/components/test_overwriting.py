@@ -50,6 +50,35 @@ def test_a_models_entities_give_way_only_where_they_overlap_ours(case):
     assert is_calibrated(nlp)
 
 
+@pytest.mark.parametrize("shared_vocab", [False, True])
+def test_they_give_way_however_and_however_often_ours_is_sourced(shared_vocab):
+    expected = [spans(doc) for doc in after_stock_ner(NER).pipe(TEXTS)]
+    finder, stock = clone(calibrated(NER)), clone(trained(STOCK_NER))
+    for _ in range(6):
+        nlp = spacy.blank("en", vocab=finder.vocab if shared_vocab else True)
+        nlp.add_pipe("ner", source=stock)
+        nlp.add_pipe("uanet_ner", source=finder)
+        assert [spans(doc) for doc in nlp.pipe(TEXTS)] == expected
+
+
+def test_joining_a_ruler_that_has_the_same_vocab_withdraws_the_calibration():
+    finder = clone(calibrated(NER))
+    nlp = spacy.blank("en", vocab=finder.vocab)
+    nlp.add_pipe("uanet_ner", source=finder)
+    assert is_calibrated(nlp)
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "CO", "pattern": "parcel"}])
+    assert not is_calibrated(nlp)
+
+
+def test_our_entity_does_not_inherit_the_id_of_one_that_it_replaces():
+    ours = next(doc.ents[0] for doc in trained(NER).pipe(TEXTS) if doc.ents)
+    nlp = clone(trained(NER), overwrite_ents=True)
+    pattern = {"label": "CO", "pattern": ours.text, "id": "a-company"}
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([pattern])
+    doc = nlp(ours.doc.text)
+    assert spans(doc) == spans(ours.doc) and not any(token.ent_id for token in doc)
+
+
 @either
 def test_false_keeps_a_models_entities_and_withdraws_the_calibration(case):
     nlp = after_stock_ner(case, overwrite_ents=False)
