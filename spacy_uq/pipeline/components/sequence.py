@@ -115,6 +115,8 @@ class SequencePipe(TrainableSource):
         theirs, ours = (_embedding_name(x, self.name) for x in (pipeline, self.host.nlp))
         if theirs != ours:
             raise ValueError(f"The tok2vec of {draft} is {theirs}, but this config has {ours}.")
+        if pipeline.vocab.vectors != self.vocab.vectors:
+            raise ValueError(f"{draft} has other static vectors. Give this config the same ones.")
         super().initialize(get_examples, nlp=nlp, labels=labels or trained.labels)
         if self.labels != trained.labels:
             raise ValueError(f"{draft} has the labels {trained.labels}, not {self.labels}.")

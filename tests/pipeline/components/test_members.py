@@ -177,3 +177,7 @@ def test_a_refiner_learns_on_a_finished_draft_and_leaves_it_as_it_is(tmp_path):
     other = blank(NER, tok2vec=TOKEN_EMBED)
     with pytest.raises(ValueError, match="TokenEmbed.v1, but this config has .*TokenEmbed.v2"):
         other.get_pipe("uanet_ner").initialize(lambda: examples, nlp=other, draft=tmp_path)
+    other = blank(NER)
+    other.vocab.set_vector("parcel", np.ones(4, np.float32))
+    with pytest.raises(ValueError, match="other static vectors"):
+        other.get_pipe("uanet_ner").initialize(lambda: examples, nlp=other, draft=tmp_path)
