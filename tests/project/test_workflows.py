@@ -17,9 +17,9 @@ from spacy.training import Corpus
 from weasel.util import load_project_config
 
 from scripts.corpora import convert
-from spacy_uq.pipeline.hooks.threshold import THRESHOLDS, sweep
+from spacy_uq.pipeline.hooks.threshold import THRESHOLDS, ThresholdTuner, sweep
 
-from ..support import ROOT, SEQUENCE_MODEL
+from ..support import NER, ROOT, SEQUENCE_MODEL, TRAIN, blank, examples_for
 
 
 @pytest.fixture
@@ -50,6 +50,14 @@ def test_data_dir_stays_one_argument(project, data_dir):
     commands = load_project_config(project, overrides={"vars.data_dir": data_dir})["commands"]
     (line,) = next(c["script"] for c in commands if c["name"] == "convert-public")
     assert shlex.split(line)[-1] == f"--data-dir={data_dir}"
+
+
+def test_the_threshold_is_not_tuned_on_a_refiner_that_has_had_one_step():
+    nlp = blank(NER)
+    examples = examples_for(nlp, TRAIN[:32])
+    nlp.update(examples, sgd=nlp.initialize(lambda: examples))
+    before = nlp.get_pipe("uanet_ner").threshold
+    assert ThresholdTuner()(nlp).get_pipe("uanet_ner").threshold == before
 
 
 def test_training_leaves_the_tuned_threshold_in_the_best_model(tmp_path):

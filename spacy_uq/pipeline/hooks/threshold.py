@@ -60,6 +60,10 @@ class ThresholdTuner:
                 continue
             if not task.network_of(pipe.model).module.has_refiner:
                 continue
+            # spaCy saves a checkpoint after the first step, when a refiner is still no help. A
+            # threshold chosen then would have the next checkpoint scored without its refiner.
+            if pipe.cfg["steps"] <= 1:
+                continue
             dev = self._dev(nlp)
             docs = run_before(nlp, name, (example.predicted for example in dev))
             examples = [Example(doc, eg.reference) for doc, eg in zip(docs, dev, strict=True)]
