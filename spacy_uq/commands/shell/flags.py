@@ -69,7 +69,7 @@ def label_map_flag(metavar: str, text: str) -> Flag:
 
 
 def _level_flag(meaning: str) -> Flag:
-    text = f"{meaning} For single labels, repeat it as LABEL=0.99."
+    text = f"{meaning} Repeat it as LABEL=0.99 to give labels their own levels."
     return Flag(text, metavar="[LABEL=]SHARE", parse=_parse_levels)
 
 
