@@ -195,6 +195,12 @@ def test_a_shared_encoder_that_is_off_or_replaced(case):
     nlp.add_pipe(case.factory, config={} if case.scores else case.config(tok2vec=LISTENER))
     spacy_uq.calibrate(train(nlp, epochs=2), examples_for(nlp, HELD_OUT))
     assert nlp(TEXTS[0])._.uq[case.filed_under]["calibrated"]
+    other, source = spacy.blank("en"), clone(nlp)
+    other.add_pipe("tok2vec", config={"model": CNN}).model.initialize()
+    for name in nlp.pipe_names[1:]:
+        other.add_pipe(name, source=source)
+    with pytest.warns(UserWarning, match="other weights"):
+        assert not other(TEXTS[0])._.uq[case.filed_under]["calibrated"]
     if case.scores:
         assert nlp(TEXTS[0], disable=["tok2vec"])._.uq == {}
     else:

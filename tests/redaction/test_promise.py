@@ -200,6 +200,13 @@ def test_what_a_ruler_finds_is_always_hidden(case, factory, first):
     assert [span["confidence"] is None for span in doc._.redactions] == [True, False, True]
 
 
+def test_so_is_what_a_ruler_finds_in_the_pipeline_that_a_redactor_was_sourced_into():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("uanet_ner", source=clone(redactor(NER)))
+    nlp.add_pipe("span_ruler", first=True).add_patterns([{"label": "SECRET", "pattern": "paid"}])
+    assert "[SECRET] $49" in spacy_uq.redact(nlp("My colleague Torvik paid $49 on time."))
+
+
 def test_so_is_an_entity_that_a_later_component_sets():
     doc = redactor()("Please tell Torvik that the parcel is late.")
     doc.set_ents([Span(doc, 2, 4, "MINE")], default="unmodified")

@@ -61,7 +61,7 @@ def _of_empty_doc(source: Source, calibration: Calibration | None) -> Annotation
     if Recall.name in promises:
         result.candidates = []
     if source.calibration.has_promised(REDACT):
-        holds = redactor().holds(promises.get(REDACT), source.host.nlp)
+        holds = redactor().holds(promises.get(REDACT), source.host.running)
         result.redactions = Redactions([] if holds else None)
     return Annotations(result, entities=[])
 
@@ -76,7 +76,7 @@ def annotations_of(
     detail = Detail() if calibration is None else calibration.detail | Detail(tokens=True)
     scored: list[Annotations] = []
     for batch in scores:
-        predictions = predictions_of(batch, detail, source.host.nlp, source)
+        predictions = predictions_of(batch, detail, source.host.running, source)
         answers = answers_for(predictions, calibration)
         built = _BUILDERS[predictions.task](batch, predictions, answers, calibration, source)
         if wants_rivals(docs[0]):

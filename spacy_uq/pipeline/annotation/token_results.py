@@ -141,7 +141,7 @@ def _candidates(spans: SpanPredictions, answers: Answers, n_docs: int) -> list[l
 def _redactions(
     scores: EntityScores, spans: SpanPredictions, answers: Answers, source: Source
 ) -> list[Redactions]:
-    groups, n_docs = ruler_groups(source.host.nlp), len(scores.docs)
+    groups, n_docs = ruler_groups(source.host.running), len(scores.docs)
     if spans.words is None or answers.words is None:  # The promise has been withdrawn.
         return [Redactions(None, groups)] * n_docs
     hidden = redactor().redactions(spans.words, answers.words, [doc.text for doc in scores.docs])

@@ -120,9 +120,9 @@ class Confidence(UntrainedSource):
 
     def annotate(self, docs: Sequence[Doc]) -> None:
         reader = self.reader
-        if self.component in self.host.nlp.disabled:
+        self.host.note_docs(docs[0].vocab)
+        if self.component in self.host.running.disabled:
             return
-        self.host.vocab = docs[0].vocab
         labels = self._labels_under(calibration := self.calibration.current())
         scores = self.predict(ready := reader.annotated(docs, labels), labels)
         where = Destination(self, scores[0].labels if scores else labels, spans_key=self.spans_key)

@@ -1,11 +1,9 @@
 """The parts of the `Source` protocol that are the same for every source with one model."""
 
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
-from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...core.calibration.drift import DriftBaseline
@@ -14,7 +12,7 @@ from ...core.predictions import Detail
 from ..judging.collect import Collector
 from ..sources.protocol import EndedPromise, Purpose
 from ..sources.validity.calibration_slot import CalibrationSlot
-from ..sources.validity.fingerprint import Host, all_pipelines
+from ..sources.validity.host import Host, all_pipelines
 
 
 class SourceDefaults:
@@ -29,10 +27,8 @@ class SourceDefaults:
         super().__setattr__(key, value)
         # A pipeline sets the names of its components whenever it gains one. That is the only sign
         # that a component gets of having been sourced into another pipeline.
-        if key == "name" and hasattr(self, "calibration"):
-            caller = sys._getframe(1).f_locals.get("self")
-            if isinstance(caller, Language) and any(x is self for _, x in caller.components):
-                self.calibration.inputs_of_source.note_joining(caller)
+        if key == "name" and hasattr(self, "host"):
+            self.host.note_joining()
 
     def _keep_in_config(self, setting: str, value: Any) -> None:
         """Copy a setting that was assigned as an attribute into the config, so that it is saved."""

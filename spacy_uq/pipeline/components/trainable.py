@@ -27,7 +27,8 @@ from ..sources.requirements import require
 from ..sources.tokens import by_token_count
 from ..sources.validity import format_1
 from ..sources.validity.calibration_slot import CalibrationSlot
-from ..sources.validity.fingerprint import Fingerprint, Host, WeightsChecksum
+from ..sources.validity.fingerprint import Fingerprint, WeightsChecksum
+from ..sources.validity.host import Host
 from . import label_history, training_texts
 from .saved_parts import Parts, bytes_parts, disk_parts
 from .source_defaults import SourceDefaults
@@ -51,7 +52,7 @@ class TrainableSource(SourceDefaults, TrainablePipe):
     ) -> None:
         self.vocab, self.model, self.name, self.scorer = nlp.vocab, model, name, scorer
         self.cfg: dict[str, Any] = {"format_version": FORMAT_VERSION, "labels": [], "steps": 0}
-        self.host, self.calibration = Host.of(nlp), CalibrationSlot(self)
+        self.host, self.calibration = Host.of(nlp, self), CalibrationSlot(self)
         self._checksum = WeightsChecksum(self.host)
         self.n_samples = n_samples
         self._has_gradients = False
@@ -124,7 +125,7 @@ class TrainableSource(SourceDefaults, TrainablePipe):
     def _batches(self, docs: Iterable[Doc], n_labels: int = 1) -> Iterator[list[Doc]]:
         self._require_initialized()
         for batch in by_token_count(docs, n_labels):
-            self.host.vocab = vocab = batch[0].vocab
+            self.host.note_docs(vocab := batch[0].vocab)
             if vocab is not self.vocab:
                 for label in self.labels:
                     vocab.strings.add(label)

@@ -19,7 +19,8 @@ from ...core.saving import FORMAT_VERSION
 from ..annotation.attributes import register_extensions
 from ..judging.scorers import honesty
 from ..sources.validity.calibration_slot import CalibrationSlot
-from ..sources.validity.fingerprint import Fingerprint, Host
+from ..sources.validity.fingerprint import Fingerprint
+from ..sources.validity.host import Host
 from .saved_parts import Parts, bytes_parts, disk_parts
 from .source_defaults import SourceDefaults
 
@@ -35,7 +36,7 @@ class UntrainedSource(SourceDefaults, Pipe):
     has_foreign_labels = True
 
     def __init__(self, nlp: Language, name: str) -> None:
-        self.name, self.host, self.calibration = name, Host.of(nlp), CalibrationSlot(self)
+        self.name, self.host, self.calibration = name, Host.of(nlp, self), CalibrationSlot(self)
         register_extensions()
 
     @property
@@ -70,7 +71,7 @@ class UntrainedSource(SourceDefaults, Pipe):
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
         for docs in minibatch(stream, size=batch_size):
             try:
-                self.host.vocab = docs[0].vocab
+                self.host.note_docs(docs[0].vocab)
                 self.annotate(docs)
             except Exception as error:
                 self.get_error_handler()(self.name, self, docs, error)

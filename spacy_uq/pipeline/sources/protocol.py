@@ -12,7 +12,8 @@ from ...core.calibration.fitted import Calibration
 from ...core.predictions import KINDS, Detail, Predictions, Task
 from ...core.promises import REDACT
 from .validity.calibration_slot import CalibrationSlot
-from .validity.fingerprint import Fingerprint, Host
+from .validity.fingerprint import Fingerprint
+from .validity.host import Host
 
 Purpose = Literal["calibration", "repair", "evaluation"]  # What evidence is collected for.
 

@@ -61,6 +61,16 @@ def test_they_give_way_however_and_however_often_ours_is_sourced(shared_vocab):
         assert [spans(doc) for doc in nlp.pipe(TEXTS)] == expected
 
 
+def test_being_sourced_from_changes_nothing_even_if_the_vocab_is_shared():
+    nlp = clone(after_stock_ner(NER))
+    expected = [spans(doc) for doc in nlp.pipe(TEXTS)]
+    other = spacy.blank("en", vocab=nlp.vocab)
+    other.add_pipe("uanet_ner", source=nlp)
+    assert [spans(doc) for doc in nlp.pipe(TEXTS)] == expected
+    other(TEXTS[0])
+    assert [spans(nlp(text)) for text in TEXTS] == expected
+
+
 def test_joining_a_ruler_that_has_the_same_vocab_withdraws_the_calibration():
     finder = clone(calibrated(NER))
     nlp = spacy.blank("en", vocab=finder.vocab)

@@ -13,7 +13,8 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ....core.quoting import quoted
-from ..validity.fingerprint import Fingerprint, Host
+from ..validity.fingerprint import Fingerprint
+from ..validity.host import Host
 
 # Saved calibrations hold the answers to this text, so it must never change.
 _PROBE = (

@@ -8,7 +8,8 @@ from thinc.api import Model
 
 from ....core.predictions import Task
 from ....models.task import misses_its_encoder
-from ..validity.fingerprint import Fingerprint, Host, WeightsChecksum
+from ..validity.fingerprint import Fingerprint, WeightsChecksum
+from ..validity.host import Host
 
 
 class ComponentReader(Protocol):

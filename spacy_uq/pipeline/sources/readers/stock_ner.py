@@ -21,7 +21,8 @@ from ....stats.entropy import measure
 from ..scores.entities import EntityScores
 from ..scores.tags import MISSING
 from ..tokens import Tokens, by_token_count
-from ..validity.fingerprint import Host, layers_to_checksum
+from ..validity.fingerprint import layers_to_checksum
+from ..validity.host import Host
 from .kept_outputs import KeptOutputs
 from .protocol import StockReader
 

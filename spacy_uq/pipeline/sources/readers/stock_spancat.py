@@ -14,7 +14,7 @@ from ....core.spans import Spans
 from ....stats import biluo
 from ..scores.spans import SpanScores
 from ..tokens import Tokens, by_token_count
-from ..validity.fingerprint import Host
+from ..validity.host import Host
 from .kept_outputs import KeptOutputs
 from .protocol import StockReader
 

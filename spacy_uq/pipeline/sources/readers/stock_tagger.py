@@ -13,7 +13,7 @@ from thinc.api import NumpyOps, to_numpy
 from ....core.predictions import Task
 from ..scores.tags import MISSING, TokenScores
 from ..tokens import Tokens, by_token_count, column
-from ..validity.fingerprint import Host
+from ..validity.host import Host
 from .kept_outputs import KeptOutputs
 from .protocol import StockReader
 

@@ -15,7 +15,8 @@ from ....core.promises.protocol import Level
 from ....core.saving import FORMAT_VERSION, from_plain, to_plain
 from ..inner import inner_pipelines_of
 from . import format_1
-from .fingerprint import Fingerprint, Host
+from .fingerprint import Fingerprint
+from .host import Host
 from .inputs import RULER, TOKENIZER, Inputs
 
 

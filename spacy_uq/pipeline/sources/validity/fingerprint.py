@@ -1,6 +1,5 @@
 """What identifies a model's behaviour: a checksum of its weights, and its settings."""
 
-import gc
 import math
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from spacy.language import Language
 from spacy.vocab import Vocab
 from thinc.api import Model, PyTorchShim, to_numpy
 
 from ....core.saving import saved_as
 from ....models.border import LazyModuleShim
+from .host import Host
 
 _WATCHED_WEIGHTS, _WATCHED_VALUES = 6, 32
 # A function that reads the first n values of a weight, or all of them if given None.
@@ -68,37 +67,6 @@ class Fingerprint:
         if self.weights != now.weights:
             changed.append("the weights or vectors differ")
         return changed
-
-
-def all_pipelines() -> Iterator[Language]:
-    """Yield each pipeline in this process, to find one that a component was sourced into."""
-    found = (x for x in gc.get_objects() if issubclass(type(x), Language))
-    # A pipeline that is still being constructed has no list of components yet.
-    return (nlp for nlp in found if hasattr(nlp, "_components"))
-
-
-@dataclass
-class Host:
-    """The pipeline that a component belongs to.
-
-    If the component is sourced into a pipeline with another vocab, `nlp` stays the old one until
-    `move_to` is called.
-    """
-
-    nlp: Language
-    vocab: Vocab  # This is the vocab of the latest Docs.
-
-    @classmethod
-    def of(cls, nlp: Language) -> "Host":
-        return cls(nlp, nlp.vocab)
-
-    def move_to(self, nlp: Language) -> None:
-        self.nlp, self.vocab = nlp, nlp.vocab
-
-    @property
-    def encoders(self) -> list[tuple[str, Any]]:
-        """The shared encoders, such as `tok2vec`, that other components may listen to."""
-        return [(name, pipe) for name, pipe in self.nlp.components if hasattr(pipe, "listener_map")]
 
 
 def _read_torch(shim: PyTorchShim, name: str, count: int | None) -> bytes:

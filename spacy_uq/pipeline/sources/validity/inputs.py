@@ -15,10 +15,10 @@ from spacy.attrs import IDS
 from spacy.language import Language
 from spacy.pipeline import AttributeRuler, EntityRuler, Sentencizer, SpanRuler
 from spacy.tokenizer import Tokenizer
-from spacy.vocab import Vocab
 from thinc.api import Model
 
-from .fingerprint import Host, WeightsChecksum, all_pipelines, layers_to_checksum
+from .fingerprint import WeightsChecksum, layers_to_checksum
+from .host import Host
 from .reads_and_writes import is_entity_model, is_users_own, module_of, read_by, written_by
 from .rulers import pattern_hashes
 
@@ -31,9 +31,6 @@ _PROBE = (
     "Dr. O'Neil (ex-CEO, Acme & Co.) didn't pay $1,200.50/yr...  \"Why?\" a.b@example.com\n"
     "#42 :) l'Italie 我们今天在北京大学上课。東京で寿司を食べました。 서울에서 만나요 สวัสดีครับ"
 )
-# Limit the searches for a pipeline. Each takes tens of milliseconds, and every Doc could bring a
-# vocab of its own.
-_MOST_SEARCHES = 4
 
 
 def _checksum(value: Any) -> int:
@@ -103,7 +100,6 @@ class Inputs:
 
     def __init__(self, source: Any) -> None:
         self._source = source
-        self._searched: list[tuple[Vocab, Language]] = []
         # The pipeline's state, functions that watch its parts, their results, and the inputs.
         self._known: tuple[Any, list[Callable[[], Any]], list[Any], dict[str, int]]
         self._known = None, [], [], {}
@@ -111,40 +107,12 @@ class Inputs:
     def __reduce__(self) -> tuple:
         return Inputs, (self._source,)
 
-    def note_joining(self, nlp: Language) -> None:
-        """Remember that the source is in `nlp`, which may not be the pipeline that made it."""
-        host = self._source.host
-        if nlp.vocab is host.nlp.vocab:
-            # Their Docs cannot tell the two pipelines apart, so the latest one counts.
-            host.nlp = nlp
-        else:
-            self._searched = [(nlp.vocab, nlp)]
-
-    def _pipeline(self) -> Language:
-        """Find the pipeline that made the latest Docs.
-
-        A component can be in several pipelines at once. So on meeting an unknown vocab, this looks
-        for the pipeline that has both that vocab and the component.
-        """
-        host = self._source.host
-        if host.vocab is host.nlp.vocab:
-            return host.nlp
-        for vocab, nlp in self._searched:
-            if vocab is host.vocab:
-                return nlp
-        if len(self._searched) >= _MOST_SEARCHES:
-            return host.nlp
-        alike = (nlp for nlp in all_pipelines() if nlp.vocab is host.vocab)
-        found = next((nlp for nlp in alike if self._name_in(nlp)), host.nlp)
-        self._searched.append((host.vocab, found))
-        return found
-
     def _name_in(self, nlp: Language) -> str | None:
         return next((name for name, pipe in nlp.components if pipe is self._source), None)
 
     def earlier_components(self) -> tuple[Language, list[str]]:
         """Return the source's pipeline, and the names of the enabled components before it."""
-        nlp = self._pipeline()
+        nlp = self._source.host.running
         own = self._name_in(nlp)
         earlier = nlp.component_names[: nlp.component_names.index(own)] if own else []
         return nlp, [name for name in earlier if name not in nlp.disabled]
@@ -223,12 +191,12 @@ class Inputs:
 
     def when_disabling(self, disabled: Collection[str]) -> dict[str, int]:
         """Checksum the inputs as they would be if exactly these components were disabled."""
-        found = self._each_input(self._pipeline(), disabled)
+        found = self._each_input(self._source.host.running, disabled)
         return {name: checksum for name, checksum, _ in found if checksum is not None}
 
     def now(self) -> dict[str, int]:
         """Return a checksum for each input, by its description. This is called for every batch."""
-        nlp = self._pipeline()
+        nlp = self._source.host.running
         state: list[Any] = [tokenizer := nlp.tokenizer, nlp.pipeline, self._overwrite_ents()]
         if isinstance(tokenizer, Tokenizer):
             # The rules are changed in place, so only a copy shows that one was overwritten.

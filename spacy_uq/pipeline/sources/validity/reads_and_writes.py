@@ -14,7 +14,8 @@ from spacy.attrs import IDS
 from spacy.language import Language
 from spacy.pipeline import AttributeRuler, SpanRuler, TrainablePipe
 
-from .fingerprint import Host, encoders_of
+from .fingerprint import encoders_of
+from .host import Host
 
 _NAME_OF = {number: name for name, number in IDS.items()}
 _SYNONYMS = {
