@@ -6,6 +6,7 @@ from pathlib import Path
 from .formats import BY_NAME, FORMATS, archive, token_lists, token_table
 from .limits import MAX_LOADED_BYTES, MAX_LOADED_ROWS, MAX_TEXT, too_large, too_many
 from .read import votes
+from .read.column_roles import forget_input_labels
 from .read.protocol import Annotation, Format, Input, ReadContext, Reading, Sureness, listed
 from .read.records import Records
 from .read.streams import ByteStream, opened
@@ -38,9 +39,12 @@ class Reader:
         """Yield the rows. This takes constant memory if annotation is ignored."""
         with opened(self.location, bounded=self.context.annotated) as given:
             rows = self._within_limits(self._rows(given, self._named))
-            yield from (
-                votes.agreed(list(rows), self.context.skipped) if self.context.annotated else rows
-            )
+            if self.context.annotated:
+                held = list(rows)
+                forget_input_labels(self.context)
+                yield from votes.agreed(held, self.context.skipped)
+            else:
+                yield from rows
         self.context.skipped.report()
 
     def records(self, *, bounded: bool) -> Iterator[Record]:

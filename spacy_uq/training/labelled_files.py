@@ -15,7 +15,7 @@ from ..files.labelled.dataset import Dataset, LabelledFile, labels_of
 from ..files.read.served import has_audits
 from ..files.reader import Reading
 from ..files.reviewed.draws import gaps_in, is_watched
-from ..files.reviewed.fair_sample import not_at_random
+from ..files.reviewed.fair_sample import frequent_part, not_at_random
 from ..files.reviewed.picks import is_from_queue, is_pick_of_review, place_of_pick
 from ..files.rows import DataError, Row, counted, log
 from ..models.few_shot.fitting import FEWEST_UNLABELLED
@@ -190,10 +190,13 @@ def read_training_files(
     if hard:
         log.info(
             f"Reviewed rows hold more hard cases than the traffic does, so {len(hard):,} of them "
-            f"only train the model (first: {hard[0].place}). The other reviewed rows are a random "
+            f"only train the model (first: {hard[0].place}). Any other reviewed rows are a random "
             "sample of the traffic."
         )
-    sampled, others = _one_population([row for row in rest if row.place not in reviewed])
+    usable = {row.text for row in rest}
+    frequent = [row for own in fair for row in frequent_part(own, task) if row.text in usable]
+    drawn = interleaved([row for row in rest if row.place not in reviewed], frequent)
+    sampled, others = _one_population(drawn)
     return TrainingData(
         data.subset(_corrected(sampled, picks)),
         data.subset([*picks, *others]),

@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 import spacy_uq
+from spacy_uq.training.labelled_files import read_training_files
 
 from ..traffic import classifier, examples, recogniser, sentences
 from .routed import (
@@ -16,6 +17,7 @@ from .routed import (
     LONG,
     SHORT,
     TRUTH,
+    flooded,
     is_due,
     launched,
     monitored,
@@ -201,3 +203,49 @@ def test_entities_are_confirmed_or_corrected_in_the_same_cell():
     assert "Made: a promise of 0.9" in run("calibrate", model, "reviewed.csv", "-o", "new").stdout
     routed[0]["corrected"] = "Paris"
     assert "not a list of entities" in run("monitor", model, saved_table(routed), status=1).stderr
+
+
+def sample_for_training(*files):
+    return read_training_files(files, (), {}, None).sampled.rows
+
+
+@pytest.mark.parametrize("column", ["desk", "category"])
+def test_a_day_that_nobody_has_reviewed_adds_no_labels_from_the_input(model, column):
+    rows = [{k: v for k, v in x.items() if k not in ("desk", "tier")} for x in reviewed()]
+    values = {"desk": ["a", "b"], "category": ["billing", "refund"]}[column]
+    rows = [row | {column: values[i % 2]} for i, row in enumerate(rows)]
+    Path("logs").mkdir()
+    saved_table([row | {"corrected": ""} for row in rows[:200]], "logs/2026-01-01.csv")
+    saved_table(rows[200:], "logs/2026-01-02.csv")
+    sample = sample_for_training("logs")
+    assert sample and all(row.labels == [TRUTH[row.text]] for row in sample)
+    expected = monitored(model, "logs/2026-01-02.csv")
+    assert monitored(model, "logs")["audited"] == expected["audited"]
+    with pytest.raises(spacy_uq.commands.DataError, match="output of `spacy-uq predict`"):
+        sample_for_training("logs/2026-01-01.csv")
+
+
+def test_audits_alone_are_no_random_sample(model):
+    audits = saved_table([row for row in reviewed() if row["audit"] == "true"])
+    assert not sample_for_training(audits)
+    assert "audits alone" in run("evaluate", model, audits, status=1).stderr
+
+
+def test_sorting_a_file_with_a_backlog_leaves_its_random_sample_as_it_was():
+    rows = reviewed(lambda row: is_due(row) and int(row["row"]) < 700)
+    by_kind = sorted(rows, key=lambda row: (row["audit"] != "true", row["abstain"] != "true"))
+    expected, found = (sample_for_training(saved_table(each)) for each in (rows, by_kind))
+    assert expected and {row.text for row in found} == {row.text for row in expected}
+
+
+def test_frequent_texts_have_their_share_of_the_sample_that_train_draws():
+    rows, _ = flooded(lambda kind, _: f"billing s0.9{kind} automatic")
+    is_automatic = ["automatic" in row["text"] for row in rows]
+    pairs = list(zip(rows, is_automatic, strict=True))
+    unreviewed = [row | {"corrected": ""} if automatic else row for row, automatic in pairs]
+    with pytest.raises(spacy_uq.commands.DataError, match="one copy"):
+        sample_for_training(saved_table(unreviewed))
+    done = [row | {"corrected": "refund"} if automatic else row for row, automatic in pairs]
+    sample = sample_for_training(saved_table(done))
+    share = sum("automatic" in row.text for row in sample) / len(sample)
+    assert share == pytest.approx(sum(is_automatic) / len(rows), abs=0.04)

@@ -31,7 +31,7 @@ from .numbered import resolve_numbers
 from .offsets import Marked, place_entities
 from .protocol import ReadContext
 from .records import Records
-from .served import CORRECTED, has_review_columns, is_audit_queue, with_true_labels
+from .served import CORRECTED, has_review_columns, is_audit_queue, marks_audits, with_true_labels
 
 SUGGESTED_BY = "spacy-uq"  # This is the `source` of a span in a review queue.
 # A column with one of these in its name holds a model's guesses.
@@ -190,8 +190,9 @@ def _roles(records: Records, context: ReadContext) -> ColumnRoles:
         if not any(word in name.lower() for word in _NOT_TRUE)
     ]
     entities = entities or next((x for x in by_name if plain_name(x) in ENTITY_NAMES), None)
-    # Guess a label column only if no column holds entities.
+    # Guess a label column only if no column holds entities, and no reviewer was to give the labels.
     guess = is_required and entities not in columns.holding(bool, ())
+    guess = guess and not marks_audits(records.first)
     labels = columns.labels(
         context.label_columns, text, context.known_labels, guess=guess, spans=spans
     )
@@ -243,7 +244,17 @@ def without_own_predictions(records: Records, context: ReadContext) -> Records:
     return replace(records, sample=sample)
 
 
+def forget_input_labels(context: ReadContext) -> None:
+    """In a folder that has corrections, treat the files that have none as not yet reviewed.
+
+    Their labels came from `predict`'s input, and would otherwise count as reviews.
+    """
+    for row in context.uncorrected if context.held_corrections else ():
+        row.labels = row.denied = row.entities = row.overlapping = row.entity_fault = None
+
+
 def rows_of(records: Records, context: ReadContext) -> Iterator[Row]:
+    is_for_review = context.annotated and has_review_columns(records.first)
     if context.is_weak and (
         weak := own_output.as_weak_labels(records.sample, context.known_labels)
     ):
@@ -259,6 +270,11 @@ def rows_of(records: Records, context: ReadContext) -> Iterator[Row]:
         rows = list(rows)
         resolve_numbers(rows, roles.class_names)
         place_entities(records.name, marked)
+    if is_for_review and not (context.is_weak or context.label_columns):
+        if CORRECTED in records.first:
+            context.held_corrections = True
+        else:
+            context.uncorrected += rows
     for row in rows:
         if records.tabular:
             _tidy_cells(row)

@@ -64,6 +64,9 @@ class ReadContext:
     known_labels: Collection[str] = ()
     skipped: Skipped = field(default_factory=Skipped)
     held_predictions: bool = False
+    held_corrections: bool = False
+    # The rows of `predict`'s files in which no reviewer has filled in `corrected`.
+    uncorrected: list[Row] = field(default_factory=list)
     is_weak: bool = False  # A model's answers are wanted, and will never count as true.
     whole_rows: bool = False  # Every column is wanted, so that the rows can be written back.
 

@@ -188,6 +188,11 @@ def own_columns(row: Row) -> dict[str, Any]:
     return {name: value for name, value in row.other.items() if name not in ours}
 
 
+def marks_audits(fields: Mapping[str, Any]) -> bool:
+    """Whether a record's `kept_columns` name a calibration that marks audits."""
+    return fields.get(_KEPT["calibration"]) not in (None, "", NO_AUDIT_MARK)
+
+
 def has_audits(rows: Sequence[Row]) -> bool:
     """Whether any of the rows came from a calibration that marks audits."""
     return any((served := served_of(row)) and served.calibrations for row in rows)

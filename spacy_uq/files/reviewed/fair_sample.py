@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -23,12 +23,21 @@ ABSTAINED_ALONE = (
 )
 
 
+def _in_row_order(pairs: list[Pair]) -> list[Pair]:
+    """Undo a reviewer's sorting. If the numbers start again in each file, sort each file alone."""
+    if len({served.number for _, served in pairs}) == len(pairs):
+        return sorted(pairs, key=lambda pair: pair[1].number or 0)
+    files = [list(own) for _, own in groupby(pairs, lambda pair: pair[0].place.rpartition(", ")[0])]
+    return pairs if len(files) == 1 else [pair for own in files for pair in _in_row_order(own)]
+
+
 def _by_calibration(rows: Sequence[Row], task: Task) -> Iterator[ServedRows]:
     pairs: dict[str, list[Pair]] = defaultdict(list)
     for row, served in served_pairs(rows):
         if served.calibrations:
             pairs[served.calibrations[0]].append((row, served))
-    return (ServedRows(with_copies(own), name, task) for name, own in pairs.items())
+    for name, own in pairs.items():
+        yield ServedRows(with_copies(_in_row_order(own)), name, task)
 
 
 def _was_reviewed(served: ServedRows) -> bool:
@@ -56,12 +65,20 @@ def leans_to_abstained(rows: Sequence[Row], task: Task) -> bool:
     return answered < _NEARLY_ALL * abstained and fisher_exact(table).pvalue < 0.01
 
 
+def _has_one_kind(served: ServedRows) -> bool:
+    """Whether the file seems to have been cut down to its audits, or to its abstained rows."""
+    if len(served.rows) < _FEW_ROWS:
+        return False
+    only_hard = served.abstained.all() and "textcat" in served.task
+    return bool(only_hard or not (served.abstained.any() or served.is_all_the_traffic))
+
+
 def _unfair(served: ServedRows) -> list[Row]:
     """Return the rows to drop so that the rest are a random sample.
 
     What stays is the audits, and the abstained rows that the audit draw would also have taken.
     """
-    if len(served.rows) >= _FEW_ROWS and served.abstained.all() and "textcat" in served.task:
+    if _has_one_kind(served):
         return served.rows
     *done, backlog = served.progress
     audits, abstained = (1 if share is None else share for share in done)
@@ -88,6 +105,13 @@ def _sample_of_frequent_texts(served: ServedRows) -> list[Row]:
     return [reviews[i] for i in compress(copies, taken)]
 
 
+def frequent_part(rows: Sequence[Row], task: Task) -> list[Row]:
+    """Return the copies of frequent texts that complete the random sample of a reviewed file."""
+    reviewed = filter(_was_reviewed, _by_calibration(rows, task))
+    fair = (served for served in reviewed if not _has_one_kind(served))
+    return [row for served in fair for row in _sample_of_frequent_texts(served)]
+
+
 def not_at_random(rows: Sequence[Row], task: Task) -> set[str]:
     """Return the places of the rows to drop, so that the labelled rest is a random sample."""
     dropped = set()
@@ -105,11 +129,11 @@ def random_part(rows: Sequence[Row], labelled: Sequence[Row], task: Task, name: 
     if not kept:
         raise DataError(
             f"{name}: no random sample can be drawn from these reviewed rows. That takes labels "
-            "both for audits and for rows that abstained: abstained rows alone are the hard cases."
+            "both for audits and for rows that abstained: abstained rows alone are the hard cases, "
+            "and audits alone are the easy ones. Give all of `predict`'s output, in one file."
         )
     is_thinned = len(kept) < len(labelled)
-    for served in filter(_was_reviewed, _by_calibration(rows, task)):
-        kept += _sample_of_frequent_texts(served)
+    kept += frequent_part(rows, task)
     if is_thinned:
         log.warning(
             "These are reviewed rows, which hold more hard cases than the traffic does. A random "
