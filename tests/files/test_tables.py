@@ -146,6 +146,32 @@ def test_long_quoted_texts_under_unknown_names(tmp_path):
     assert pairs(dataset(tmp_path, table([("Complaint", "Product"), *rows]))) == rows
 
 
+@pytest.mark.parametrize("header", [None, True])
+@pytest.mark.parametrize("names", ["id,customer,channel,message", "Nr,Kunde,Kanal,Nachricht"])
+@pytest.mark.parametrize(
+    "row", ["3,Priya Nair,text,Please ring me on 415-555-0122", "T-3,Priya Nair,text,Ring me"]
+)
+def test_a_cell_that_reads_like_a_heading_does_not_move_the_header(row, names, header, tmp_path):
+    rows = ["1,Ann Lee,mail,It is late", "2,Bo Chen,chat,It broke", row, "4,Cy Roe,mail,Thanks"]
+    path = saved(tmp_path, "\n".join([names, *rows]))
+    found = [x.fields for x in Reader(path, {"header": header}).records(bounded=True)]
+    assert [",".join(found[0]), *(",".join(x.values()) for x in found)] == [names, *rows]
+
+
+@pytest.mark.parametrize(
+    ("title", "names"),
+    [
+        ("Exported by,Ann", "id,text,team"),
+        ("Exported,2026-01-05,Ann", "id,text,team"),
+        ("Report,March,Private\n", "id,text,team"),
+        ("Report,March,Private", "id,text,label"),
+    ],
+)
+def test_a_header_is_still_found_below_a_wide_title(title, names, tmp_path):
+    content = f"{title}\n{names}\n" + table((i, *pair) for i, pair in enumerate(PAIRS))
+    assert [row.text for row in Reader(saved(tmp_path, content), {})] == [x for x, _ in PAIRS]
+
+
 def test_positions_count_an_empty_column(tmp_path):
     content = table([("", "note", "team", "desk"), *(("", *pair, "x") for pair in PAIRS)])
     assert pairs(dataset(tmp_path, content, text_column="2", label_column="3")) == PAIRS

@@ -19,6 +19,7 @@ _NUMERIC = re.compile(r"[\d\s.,:/+-]+")
 _DIGIT = re.compile(r"\d")
 _LONGEST_USUAL_NAME = 4  # In words.
 _BY_CHANCE = 0.05
+_TEXT, _GIVEN_NAME = 2, 4  # These are scores that `Headings.found_in` gives.
 
 
 class Cells(NamedTuple):
@@ -41,7 +42,7 @@ class Headings:
         """Score a row as a header: 1 for a usual name, 2 for "text", 4 for a name the user gave."""
         names = {plain_name(value) for value in values if len(value) < 200}
         usual = names & {*TEXT_NAMES, *(LABEL_NAMES if len(values) > 1 else ())}
-        return len(usual) + ("text" in names) + 4 * len(names & self._given)
+        return len(usual) + ("text" in names) + _GIVEN_NAME * len(names & self._given)
 
 
 def _recurring(row: Cells, sample: Sequence[Cells]) -> list[str]:
@@ -92,14 +93,30 @@ def _find_header(sample: Sequence[Cells], headings: Headings) -> tuple[int, bool
     widest = max(row.filled for row in sample)
     top = {i: row for i, row in enumerate(sample[:_MAX_TITLE_ROWS]) if row.filled >= min(widest, 2)}
     # A header may leave one name out, as pandas does for its index.
-    full = [i for i, row in top.items() if row.filled + (not row.values[0]) >= widest]
+    widths = {i: row.filled + (not row.values[0]) for i, row in top.items()}
+    full = [i for i in top if widths[i] >= widest]
     first = (full or [*top] or [0])[0]
 
+    def score(row: Cells) -> int:
+        recurring = _recurring(row, sample)
+        return headings.found_in(["" if value in recurring else value for value in row.values])
+
+    scores = {i: score(row) for i, row in top.items()}
+
+    def is_below_a_header(i: int) -> bool:
+        """Whether a row above is as wide and could be the header. A title has a gap below it."""
+        above = (j for j in top if j < i - top[i].after_gap and widths[j] >= top[i].filled)
+        return any(scores[j] or (not _is_title(top[j]) and _holds_names(sample, j)) for j in above)
+
     def points(i: int) -> int:
-        recurring = _recurring(top[i], sample)
-        found = headings.found_in(["" if v in recurring else v for v in top[i].values])
-        plausible = i <= first or (found > 0 and widest > 1 and _holds_names(sample, i))
-        return found if found > 1 or plausible else 0
+        found = scores[i]
+        if not found or found >= _GIVEN_NAME:
+            return found
+        # A cell of data may say "text" too, so that word alone does not move the header down.
+        if found <= _TEXT and is_below_a_header(i):
+            return 0
+        plausible = i <= first or (_holds_names(sample, i) if widest > 1 else found == _TEXT)
+        return found if plausible else 0
 
     if top and points(best := max(top, key=points)):
         return best, True
