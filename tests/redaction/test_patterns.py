@@ -91,7 +91,31 @@ def test_a_number_is_found_among_other_numbers():
     assert "2024" not in found
 
 
-@pytest.mark.parametrize("unit", ["a", "a.", "a@", "1", "1 ", "1-", "a:", "(", "DE12 ", "aB"])
+@pytest.mark.parametrize(
+    ("text", "heading", "expected"),
+    [
+        ("415-555-0122/415-555-0199", "", "[PHONE]/[PHONE]"),
+        ("9876543210/9123456789", "phone", "[PHONE]/[PHONE]"),
+        ("9876543210-9123456789", "phone", "[PHONE]-[PHONE]"),
+        ("Call me on 07911123456/07911654321", "", "Call me on [PHONE]/[PHONE]"),
+        ("07911123456,07911654321", "", "[PHONE],[PHONE]"),
+        ("123-45-6789/219-09-9998", "", "[NATIONAL_ID]/[NATIONAL_ID]"),
+        ("402-1234567-1234567 of 2024/25", "", "402-1234567-1234567 of 2024/25"),
+    ],
+)
+def test_numbers_that_are_joined_are_each_found(text, heading, expected):
+    for start, end, label in reversed(find_patterns(text, heading)):
+        text = f"{text[:start]}[{label}]{text[end:]}"
+    assert text == expected
+
+
+def test_a_number_that_was_written_as_a_float_is_found():
+    text = "My SSN is 219099998.0."
+    assert hidden(text, find_patterns(text)) == [("219099998", "NATIONAL_ID")]
+    assert find_patterns("111222333.05") == []
+
+
+@pytest.mark.parametrize("unit", ["1/", "a", "a.", "a@", "1", "1 ", "1-", "a:", "(", "DE12 ", "aB"])
 def test_the_time_is_linear_in_the_length(unit):
     def seconds(repeats):
         text, start = f"{unit * repeats} @ :: 12345", time.process_time()

@@ -39,6 +39,8 @@ _PLAIN_CHARACTERS = (
 )
 # In a string of JSON or a URL, the escape before a number must not count as a part of it.
 _ESCAPED_SPACE = re.compile(r"\\[nrt](?=[\d+(]|[A-Z]{2}\d)|%20")
+# A whole number that was saved as a float ends in ".0", which must not make it a decimal.
+_POINT_ZERO = re.compile(r"(?<=\d{6})\.0(?!\.?\d)")
 _FIVE_DIGITS = re.compile(r"\d(?:\D{0,3}\d){4}")
 
 _LETTER = r"\w\u0300-\u036f"  # with the accents of decomposed text
@@ -175,6 +177,7 @@ def find_patterns(text: str, heading: str = "") -> list[Found]:
     text = _ESCAPED_SPACE.sub(lambda escape: " " * len(escape[0]), text)
     found = [*_emails(text), *_ip_addresses(text)]
     if _FIVE_DIGITS.search(text):
+        text = _POINT_ZERO.sub("~~", text)
         ibans = list(_ibans(text))
         found += [*ibans, *_cards(text, heading)]
         # Trying every run of an IBAN's groups as a phone number would take most of the time.

@@ -33,7 +33,7 @@ _CHECKS = {
     15: ("fr.nir",),
     18: ("cn.ric",),
 }
-_START, _END = r"(?<![^\W_])(?<![^\W_]-)(?<!\d[.,/])", r"(?![^\W_]|[.,/-]\d)"
+_START, _END = r"(?<![^\W_])(?<![^\W_]-)(?<!\d[.,])", r"(?![^\W_]|[.,-]\d)"
 _SHAPE = re.compile(f"{_START}(?:{'|'.join(_SHAPES.values())}){_END}", re.I)
 _ONE_WORD = re.compile(rf"{_START}[A-Z]{{0,5}}\d[\dA-Z]{{5,17}}{_END}", re.I)
 _GROUPS = re.compile(rf"{_START}\d{{2,8}}(?:[ .-]\d{{2,7}}){{1,4}}{_END}")

@@ -24,7 +24,8 @@ _DATE_OR_TIME = re.compile(
     r"(?!\d|[./-]\d)"
 )
 # A word is a stretch of digits and punctuation with no space. A number is one or more words.
-_WORD = r"(?:\(?\+ ?)?\(?\d(?:[\d()]|[./-](?=[\d(]))*"
+# A slash may join two numbers, so it ends a word. So does a hyphen between two long runs of digits.
+_WORD = r"(?:\(?\+ ?)?\(?\d(?:[\d()]|(?!(?<=\d{9})-\d{9})[.-](?=[\d(]))*"
 _RUN = re.compile(rf"{_WORD}(?:(?: {{1,2}}| ?[/-] ?){_WORD})*")
 _WORDS = re.compile(_WORD)
 _EXTENSION = re.compile(r" ?(?:x|ext\.?|extension) ?\d{1,5}(?!\d)", re.I)
@@ -115,18 +116,21 @@ def _longest_number(text: str, words: list[re.Match[str]], kind: str | None) -> 
 def spans(text: str, heading: str) -> Iterator[tuple[int, int]]:
     """The start and end of each phone number. They may overlap."""
     text = _DATE_OR_TIME.sub(lambda date: "~" * len(date[0]), text)
+    last_end = None
     for run in _RUN.finditer(text):
         if len(run[0]) < _FEWEST_DIGITS:
             continue
         words = list(_WORDS.finditer(text, *run.span()))
         kind = announced(text, *run.span(), heading)
-        in_a_code = _PART_OF_A_CODE.search(text, max(0, run.start() - 2), run.start())
+        before = text[max(0, run.start() - 2) : run.start()]
+        # The digits after a comma are not decimals if a phone number ends at that comma.
+        in_a_code = _PART_OF_A_CODE.search(before) and last_end != run.start() - 1
         for index, word in enumerate(words):
             # "ORD-07911123456" is a code, but "Tel-07911123456" is a phone number.
             if index == 0 and in_a_code and kind != "PHONE" and word[0].isdecimal():
                 continue
             if end := _longest_number(text, words[index : index + 8], kind):
-                extension = _EXTENSION.match(text, end)
+                last_end, extension = end, _EXTENSION.match(text, end)
                 number = text[word.start() : end]
                 unclosed = number.startswith("(") and number.count("(") > number.count(")")
                 yield word.start() + unclosed, extension.end() if extension else end
