@@ -14,6 +14,7 @@ from ..names.lexicon import lexicon_of
 from ..redacted_text import NO_PROMISE
 from ..texts.word_features import surroundings_of
 from .cells import is_sure
+from .ruler_matches import RulerMatches
 
 # A model reads a name poorly with no sentence around it.
 _FRAMES = (("I spoke to ", " yesterday."), ("We have heard nothing about ", " since Monday."))
@@ -35,6 +36,7 @@ class NameFinder:
         self._hidden_labels = hidden
         self.hides_people = not promised or bool(hidden & PERSON_LABELS)
         self._people: dict[str, bool] = {}
+        self.ruler_matches = RulerMatches(nlp)
 
     def spans(self, text: str, result: Mapping[str, Any]) -> list[HiddenSpan]:
         """What to hide in `text`, given the pipeline's result for it."""
@@ -43,7 +45,8 @@ class NameFinder:
                 raise ValueError(f"Stopped, since {NO_PROMISE}")
             return promised
         guessed = (redaction(*x) for x in guess_names(text, result["ents"], self.lexicon))
-        return merged([*guessed, *(result.get("redactions") or ())])
+        (matched,) = self.ruler_matches.in_each([text])
+        return merged([*matched, *guessed, *(result.get("redactions") or ())])
 
     def sure_spans(self, values: Sequence[str], ignored: Collection[str]) -> list[list[HiddenSpan]]:
         """Find in ids, amounts and statuses what a ruler matches, or a promise is sure of.
@@ -54,9 +57,10 @@ class NameFinder:
         if not list(rulers_of(self._nlp)) and self._hidden_labels.issubset(ignored):
             return [[] for _ in values]
         found = []
-        for result in results(self._nlp, values):
+        matches = self.ruler_matches.in_each(values)
+        for result, spans in zip(results(self._nlp, values), matches, strict=True):
             by_rule = (x for x in result["ents"] if x["confidence"] is None)
-            spans = [redaction(x["start_char"], x["end_char"], x["label"]) for x in by_rule]
+            spans += (redaction(x["start_char"], x["end_char"], x["label"]) for x in by_rule)
             for span in filter(is_sure, result.get("redactions") or ()):
                 if span["confidence"] is None or span["label"] not in ignored:
                     spans.append(span)
