@@ -62,7 +62,7 @@ _WORDS = {
     Heading.EVENT: (
         r"created|updated|modified|opened|closed|resolved|ordered|order|shipped|delivered|paid|"
         r"due|invoice|purchase|start|end|joined|hired?|signup|since|timestamp|erstellt|"
-        r"bestell\w*|rechnung\w*|creation|commande|creacion|pedido"
+        r"bestell\w*|rechnung\w*|creation|commande|creacion|pedido|review|comment|message|reply"
     ),
     Heading.OTHER: (
         r"date|time|year|amount|total|price|quantity|qty|score|rating|title|ticket|e ?mail|"
@@ -75,6 +75,11 @@ _PATTERNS = {kind: re.compile(rf"\b(?:{words})\b") for kind, words in _WORDS.ite
 _ENDS_IN_A_ROLE = re.compile(
     r"\b(?:author|owner|manager|lead(?:er)?|member|contact|sender|recipient|user|person|assignee|"
     r"customer|rep|by)(?: (?:first |last |full )?name)?$"
+)
+# A "review id" or a "date of comment" is a fact about a text, and is not the text itself.
+_ABOUT_A_TEXT = re.compile(
+    rf"\b(?:{_WORDS[Heading.IDENTIFIER]}|date|(?:date)?time|timestamp|datum|year|utc|created|"
+    r"updated|at|status|type|score|rating)$|^(?:id|date|datum|fecha) "
 )
 _ENDS_IN_AN_ADDRESS = re.compile(
     r"(?:\b(?:address|addr|street|house number|zip|postal(?= code)|plz|adres|direccion|"
@@ -96,4 +101,8 @@ def kind_of(*keys: str) -> Heading:
         return Heading.ADDRESS
     if _ENDS_IN_A_ROLE.search(heading):
         return Heading.PERSON
-    return next((kind for kind, x in _PATTERNS.items() if x.search(heading)), Heading.UNKNOWN)
+    kinds = [kind for kind, pattern in _PATTERNS.items() if pattern.search(heading)]
+    if Heading.PROSE in kinds and _ABOUT_A_TEXT.search(heading):
+        kinds.remove(Heading.PROSE)
+        kinds.append(Heading.OTHER)
+    return kinds[0] if kinds else Heading.UNKNOWN
