@@ -3,6 +3,7 @@
 import csv
 import datetime
 import json
+import logging
 import tempfile
 import traceback
 import warnings
@@ -186,6 +187,58 @@ def test_a_name_that_is_a_key_is_hidden():
     row = {"text": "It is late.", "hours": {"Sarah": 3, "dana reyes": 2, "Total": 5}}
     (found,) = redacted(saved_rows([row]))
     assert found["hours"] == {"[PERSON]": 3, "[PERSON].2": 2, "Total": 5}
+
+
+def test_a_found_name_is_hidden_in_nested_keys(caplog):
+    caplog.set_level(logging.INFO)
+    files = {"dana_price_cv.pdf": 120, "Dana_Price_cv.pdf": 7, "price": 3}
+    row = {"customer": "Dana Price", "files": files, "scans": {"dana.png": {"owner": "Ximena"}}}
+    (found,) = redacted(saved_rows([row]))
+    assert found["files"] == {"[PERSON]_cv.pdf": 120, "[PERSON]_cv.pdf.2": 7, "price": 3}
+    assert found["scans"] == {"[PERSON].png": {"owner": "[PERSON]"}}
+    assert "dana" not in str(found).lower() and "dana.png" not in caplog.text
+    assert redacted(saved_rows([row]), keep="files")[0]["files"] == files
+
+
+@pytest.mark.parametrize("factory", ["entity_ruler", "span_ruler"])
+@pytest.mark.parametrize("needs", [{}, {"POS": {"NOT_IN": ["VERB"]}}])
+def test_with_no_promise_every_match_of_a_ruler_is_hidden(factory, needs):
+    row = {"text": "Please close account 8854321", "acct": "8854322", "owed": {"8854323": 5}}
+    pattern = [{"TEXT": {"REGEX": r"^88\d{5}$"}} | needs]
+    stock().add_pipe(factory).add_patterns([{"label": "ACCOUNT", "pattern": pattern}])
+    try:
+        (found,) = redacted(saved_rows([row]))
+    finally:
+        stock().remove_pipe(factory)
+    expected = ["Please close account [ACCOUNT]", "[ACCOUNT]", {"[ACCOUNT]": 5}]
+    assert [found[name] for name in row] == expected
+
+
+@pytest.mark.parametrize("output", ["safe.jsonl", "safe.parquet"])
+def test_a_list_of_tokens_is_dropped_at_any_depth(output):
+    words = ["4111", "1111", "1111", "1111"]
+    segments = [{"text": f"my card is {' '.join(words)}", "words": words}]
+    row = {"segments": segments, "cell": json.dumps(segments), "parsed": {"Tokens": words}}
+    (found,) = redacted(saved_rows([row | {"size": {"words": 7}}]), output)
+    assert "1111" not in str(found) and "7" in str(found["size"])
+    assert json.loads(found["cell"]) == [{"text": "my card is [CARD]"}]
+
+
+def test_private_numbers_that_were_saved_as_floats_are_hidden():
+    header = "ssn,phone,card,other_card,amount"
+    row = "219099998.0,4155550122.0,4111111111111111.0,6.304000000000001e+18,1234567.0"
+    Path("in.csv").write_text(f"{header}\n{row}\n")
+    (found,) = redacted("in.csv", "safe.csv", header=True)
+    assert list(found.values()) == ["[NATIONAL_ID]", "[PHONE]", "[CARD]", "[CARD]", "1234567.0"]
+
+
+def test_the_id_and_the_date_of_a_text_are_not_prose():
+    plain = {"review_id": "R2X9KQ7", "messageId": "MSG-1042", "review_date": "2009-03-05"}
+    plain |= {"comment_created_at": "2024-03-05", "note": {"date": ROWS[0][4]}}
+    row = plain | {"reply_date": "ask Dana Reyes when it was sent", "order_notes": "1975-06-01"}
+    (found,) = redacted(saved_rows([row]))
+    assert {name: found[name] for name in plain} == plain
+    assert "Dana" not in found["reply_date"] and found["order_notes"] == "[DATE]"
 
 
 @cache

@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from ...core.hidden_spans import HiddenSpan
 
 Column = tuple[str, ...]  # the keys that lead to a value. A list's items share their column.
-SafeKey = Callable[[str, bool], str]  # It redacts a key, given whether its object is nested.
+SafeKey = Callable[[str, tuple], str]  # It redacts a key, given the path to the key's object.
+_WHOLE_FLOAT = re.compile(r"[1-9]\d{5,18}\.0|\d\.\d+[eE]\+1\d")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _NAMES_A_FIELD, _LONGEST_FIELD_NAME = ("key", "name", "field", "title", "label"), 60
 _SURE = 0.5  # the confidence at which a word is more likely private than not
@@ -28,12 +30,12 @@ class Cell:
     spans: list[HiddenSpan] = field(default_factory=list)
     field_name: str = ""  # For the value in {"key": "phone", "value": ...}, the key.
 
-    @property
-    def name(self) -> str:
-        return ".".join(map(str, self.path))
+
+def column_of(path: tuple[str | int, ...]) -> Column:
+    return tuple(key for key in path if isinstance(key, str))
 
 
-def _embedded_json(value: Any) -> dict | list | None:
+def embedded_json(value: Any) -> dict | list | None:
     """Parse a cell that holds JSON, whose keys say as much as a column's name does."""
     if not isinstance(value, str) or not value.startswith(('{"', '["', "[{")):
         return None
@@ -58,14 +60,14 @@ def map_cells(
     if isinstance(value, dict):
         copy: dict[str, Any] = {}
         for position, (key, item) in enumerate(value.items(), start=1):
-            name = safe_key(str(key), bool(path))
+            name = safe_key(str(key), path)
             while name in copy:
                 name = f"{name}.{position}"
             copy[name] = map_cells(item, change, safe_key, (*path, name))
         return copy
     if isinstance(value, list | tuple):
         return [map_cells(item, change, safe_key, (*path, i)) for i, item in enumerate(value)]
-    if (parsed := _embedded_json(value)) is not None:
+    if (parsed := embedded_json(value)) is not None:
         changed = map_cells(parsed, change, safe_key, path)
         return value if changed == parsed else json.dumps(changed, ensure_ascii=False)
     if value is None or isinstance(value, bool) or not (text := _as_text(value)).strip():
@@ -75,6 +77,8 @@ def map_cells(
 
 def _as_text(value: Any) -> str:
     if isinstance(value, str):
+        if _WHOLE_FLOAT.fullmatch(value):  # A CSV file holds its floats as text.
+            return str(int(Decimal(value)))
         # A text that was cut inside an emoji ends in half of a character, which spaCy cannot read.
         return value if value.isascii() else _HALF_A_CHARACTER.sub("\ufffd", value)
     # pandas turns a column of whole numbers into floats if any is missing.
@@ -85,7 +89,7 @@ def cells_of(fields: dict[str, Any], safe_key: SafeKey) -> list[Cell]:
     cells: list[Cell] = []
 
     def note(path: tuple[str | int, ...], text: str) -> str:
-        cells.append(Cell(path, tuple(key for key in path if isinstance(key, str)), text))
+        cells.append(Cell(path, column_of(path), text))
         return text
 
     map_cells(fields, note, safe_key)

@@ -1,5 +1,6 @@
 """The rows of an export, as `redact` reads them: every column, and a header that is surely one."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from ...files.read.columns import plain_name
 from ...files.read.records import Records
 from ...files.reader import Reader, Reading, listed
 from ...files.rows import DataError, Record, log
-from .cells import cells_of
+from .cells import cells_of, embedded_json
 from .header import may_be_data
 from .name_finder import NameFinder
 
@@ -65,19 +66,29 @@ class ExportRows:
         if table.tabular:
             self.headings += (name for name in table.first if name not in self.headings)
 
-    def _without_tokens(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """Drop any list of tokens: it repeats the text, and patterns cannot be found in it."""
-        for name in _TOKEN_COLUMNS:
-            value = fields.get(name)
-            is_list = isinstance(value, list) or (isinstance(value, str) and value.startswith("["))
-            if is_list and len(fields) > 1:
-                del fields[name]
-                if name not in self._dropped:
-                    log.warning(
-                        f"The column {name!r} is left out, since its tokens repeat the text."
-                    )
-                self._dropped.add(name)
-        return fields
+    def _drops(self, key: object, value: Any) -> bool:
+        """Whether a field is a list of tokens. A warning is logged once for each such name."""
+        name = str(key).rpartition(".")[2].lower()  # A flattened table has paths as headings.
+        is_list = isinstance(value, list) or (isinstance(value, str) and value.startswith("["))
+        if not is_list or name not in _TOKEN_COLUMNS:
+            return False
+        if name not in self._dropped:
+            log.warning(f"The column {name!r} is left out, since its tokens repeat the text.")
+            self._dropped.add(name)
+        return True
+
+    def _without_tokens(self, value: Any, *, is_row: bool = False) -> Any:
+        """Drop lists of tokens at any depth: they repeat the text, and no pattern matches them."""
+        if isinstance(value, dict):
+            is_only_column = is_row and len(value) == 1
+            kept = (item for item in value.items() if is_only_column or not self._drops(*item))
+            return {key: self._without_tokens(item) for key, item in kept}
+        if isinstance(value, list | tuple):
+            return [self._without_tokens(item) for item in value]
+        if (parsed := embedded_json(value)) is not None:
+            changed = self._without_tokens(parsed)
+            return value if changed == parsed else json.dumps(changed, ensure_ascii=False)
+        return value
 
     def _records(self) -> Iterator[Record]:
         table = self._first
@@ -89,7 +100,10 @@ class ExportRows:
             table = next(self._tables, None)
 
     def batches(self) -> Iterator[list[Record]]:
-        records = (row._replace(fields=self._without_tokens(row.fields)) for row in self._records())
+        records = (
+            row._replace(fields=self._without_tokens(row.fields, is_row=True))
+            for row in self._records()
+        )
         return batched(records, lambda row: len(str(row.fields)), _BATCH_CHARACTERS, _BATCH_ROWS)
 
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.hidden_spans import HiddenSpan, merged, redaction
 from ..names.guesses import PERSON_LABELS, WORD
-from ..names.recurrences import find_in_each
+from ..names.recurrences import Search, search_for
 from ..patterns.finding import LABELS as PATTERN_LABELS
 from ..patterns.finding import find_patterns
 from ..stand_ins import StandIns, Style
 from ..texts.spelling import is_caseless
-from .cells import Cell, cells_of, is_sure, map_cells
+from .cells import Cell, Column, cells_of, column_of, is_sure, map_cells
 from .columns import ColumnKinds, Kind, is_code
 from .headings import Heading, kind_of
 
@@ -36,6 +36,7 @@ class OpenRow:
     """A row that waits for the model's results for its `texts`."""
 
     fields: dict[str, Any]
+    every_cell: list[Cell]  # These are in the row's order, and include the cells that are kept.
     cells: dict[Kind, list[Cell]]
     readings: list[list[Cell]]  # The model reads each list of cells as one text.
 
@@ -84,6 +85,13 @@ def _hide_whole(cell: Cell, label: str) -> None:
     cell.spans.append(redaction(0, len(cell.text), label))
 
 
+def _hide_recurrences(cells: Iterable[Cell], search: Search) -> None:
+    for cell in cells:
+        for start, end, label in search(cell.text):
+            if not any(x["start_char"] <= start and end <= x["end_char"] for x in cell.spans):
+                cell.spans.append(redaction(start, end, label))
+
+
 class RowRedactor:
     """`open` takes a batch of rows. The caller runs the model, and hands the results to `close`."""
 
@@ -102,7 +110,12 @@ class RowRedactor:
         self._style, self._patterns = style, patterns
         self.keep, self.columns = set(keep), ColumnKinds(finder, text_columns)
         self._headings = headings
-        self._safe_key = lru_cache(maxsize=4096)(self._hide_key)
+        self._hidden_key = lru_cache(maxsize=4096)(self._hide_key)
+        self._ruled = lru_cache(maxsize=4096)(lambda key: finder.ruler_matches.in_each([key])[0])
+        self.written_as: dict[Column, Column] = {}  # A message must not quote a name in a key.
+
+    def _safe_key(self, key: str, path: tuple) -> str:
+        return self._hidden_key(key, bool(path))
 
     def _hide_key(self, key: str, is_nested: bool) -> str:
         """Redact a key of a JSON object, which may be an e-mail address or a name."""
@@ -117,22 +130,21 @@ class RowRedactor:
             spans = [redaction(0, len(key), self._finder.person_label)]
         return StandIns(self._style).redacted(key, spans)
 
-    def _is_kept(self, cell: Cell) -> bool:
-        keys = cell.column
+    def _is_kept(self, keys: Column) -> bool:
         return any(".".join(keys[:n]) in self.keep for n in range(1, len(keys) + 1))
 
     def open(self, batch: Sequence[dict[str, Any]]) -> list[OpenRow]:
-        by_row = [cells_of(fields, self._safe_key) for fields in batch]
+        every_cell = by_row = [cells_of(fields, self._safe_key) for fields in batch]
         if self.keep:
-            by_row = [[cell for cell in cells if not self._is_kept(cell)] for cells in by_row]
+            by_row = [[x for x in cells if not self._is_kept(x.column)] for cells in by_row]
         self.columns.observe(cell for cells in by_row for cell in cells)
         rows = []
-        for fields, cells in zip(batch, by_row, strict=True):
+        for fields, in_order, cells in zip(batch, every_cell, by_row, strict=True):
             by_kind: dict[Kind, list[Cell]] = {kind: [] for kind in Kind}
             for cell in cells:
                 by_kind[self.columns.kind_of(cell)].append(cell)
             readings = _readings(by_kind[Kind.PROSE], self._finder.promised)
-            rows.append(OpenRow(fields, by_kind, readings))
+            rows.append(OpenRow(fields, in_order, by_kind, readings))
         self._read_plain_cells([cell for row in rows for cell in row.cells[Kind.PLAIN]])
         return rows
 
@@ -208,12 +220,13 @@ class RowRedactor:
             # An address column may hold an e-mail address, which keeps its own label.
             if not any(x["end_char"] - x["start_char"] == len(cell.text) for x in cell.spans):
                 cell.spans = [redaction(0, len(cell.text), _ADDRESS)]
+        search = search_for(self._names_in_row(cells, row))
         # A promise has already hidden each name throughout a lone text.
         if len(cells) > 1 or not self._finder.promised:
-            self._hide_recurrences(cells, row)
+            _hide_recurrences(cells, search)
         for cell in row.cells[Kind.BIRTH_DATES]:
             cell.spans = [redaction(0, len(cell.text), "BIRTH_DATE")]
-        return self._written(row.fields, {cell.path: cell for cell in cells if cell.spans})
+        return self._written(row, search)
 
     def _names_in_paths(self, text: str) -> Iterator[HiddenSpan]:
         """Find a full name in a URL or a file name, even if the row has it nowhere else."""
@@ -235,27 +248,36 @@ class RowRedactor:
                 ]
             cell.spans = merged([redaction(start, end, label), *cell.spans])
 
-    def _hide_recurrences(self, cells: Sequence[Cell], row: OpenRow) -> None:
+    def _names_in_row(self, cells: Sequence[Cell], row: OpenRow) -> dict[str, str]:
         names = dict(name for cell in reversed(cells) for name in self._names_in(cell))
-        names |= {
+        return names | {
             cell.text: "BIRTH_DATE" for cell in row.cells[Kind.BIRTH_DATES] if len(cell.text) > 5
         }
-        for cell, found in zip(cells, find_in_each([x.text for x in cells], names), strict=True):
-            for start, end, label in found:
-                if not any(x["start_char"] <= start and end <= x["end_char"] for x in cell.spans):
-                    cell.spans.append(redaction(start, end, label))
 
-    def _written(
-        self, fields: dict[str, Any], changed: Mapping[tuple, Cell]
-    ) -> tuple[dict[str, Any], list[HiddenSpan]]:
+    def _written(self, row: OpenRow, search: Search) -> tuple[dict[str, Any], list[HiddenSpan]]:
         stand_ins = StandIns(self._style)
         redactions: list[HiddenSpan] = []
+        cells = iter(row.every_cell)  # A cell is known by its position, since its keys may change.
+
+        def redacted_key(key: str, path: tuple) -> str:
+            """Hide the row's names and the rulers' matches in a key of an inner object."""
+            key = self._safe_key(key, path)
+            if not path or self._is_kept((*column_of(path), key)):
+                return key
+            # The key "price" names a field, even in the row of Dana Price.
+            if key.isalpha() and key.islower() and kind_of(key) is not Heading.UNKNOWN:
+                return key
+            spans = [*self._ruled(key), *(redaction(*found) for found in search(key))]
+            return stand_ins.redacted(key, merged(spans))
 
         def redacted(path: tuple, text: str) -> str:
-            if (cell := changed.get(path)) is None:
+            cell = next(cells)
+            if not cell.spans:
                 return text
+            if path != cell.path and cell.column in self.columns.hidden_whole:
+                self.written_as[cell.column] = column_of(path)
             spans = merged(cell.spans)
-            redactions.extend(span | {"column": cell.name} for span in spans)
+            redactions.extend(span | {"column": ".".join(map(str, path))} for span in spans)
             return stand_ins.redacted(text, spans)
 
-        return map_cells(fields, redacted, self._safe_key), redactions
+        return map_cells(row.fields, redacted, redacted_key), redactions

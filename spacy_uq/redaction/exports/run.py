@@ -90,7 +90,8 @@ def _redacted_rows(
 
 def _report_columns(redactor: RowRedactor) -> None:
     for kind, what in _HIDDEN_WHOLE.items():
-        names = [".".join(x) for x, held in redactor.columns.hidden_whole.items() if held is kind]
+        columns = (x for x, held in redactor.columns.hidden_whole.items() if held is kind)
+        names = list(dict.fromkeys(".".join(redactor.written_as.get(x, x)) for x in columns))
         if names:
             log.info(f"Hidden whole, as {what}: {names}. To leave a column as it is, use --keep.")
     if redactor.keep:

@@ -3,12 +3,14 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..patterns.finding import Found, without_overlaps
+
+Search = Callable[[str], list[Found]]
 
 # JSON, HTML and URLs each have a way to write a character as several.
 _ESCAPE = re.compile(r"\\u[\da-fA-F]{4}|\\[nrt](?![a-z])|&#?\w{2,8};|(?:%[\da-fA-F]{2})+")
@@ -148,15 +150,14 @@ def find_again(text: str, names: Mapping[str, str]) -> list[Found]:
     its words do not matter, so "Dana Müller" is found in dana_muller.pdf and in DanaMueller. A name
     is not found inside an ordinary word: "Ann" leaves "annual" alone.
     """
-    return find_in_each([text], names)[0]
+    return search_for(names)(text)
 
 
-def find_in_each(texts: Sequence[str], names: Mapping[str, str]) -> list[list[Found]]:
-    """`find_again` for several texts."""
+def search_for(names: Mapping[str, str]) -> Search:
+    """Return `find_again` as a function of the text alone, which prepares the names only once."""
     if not names:
-        return [[] for _ in texts]
-    wanted = _Names(names)
-    return [_find_written_or_escaped(text, wanted) for text in texts]
+        return lambda text: []
+    return partial(_find_written_or_escaped, wanted=_Names(names))
 
 
 def _find_written_or_escaped(text: str, wanted: _Names) -> list[Found]:
