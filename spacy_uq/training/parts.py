@@ -89,11 +89,12 @@ def _stock_phrases(data: Dataset) -> set[int]:
 
 
 def _dealt(
-    data: Dataset, shares_of: Callable[[int], list[float]], seed: int
+    data: Dataset, shares_of: Callable[[int], list[float]], seed: int, seen: Collection[str] = ()
 ) -> tuple[list[Dataset], list[float]]:
     """Deal the rows into parts, and return the parts with their shares.
 
     Stock phrases go to training. If there are enough customers, each stays within one part.
+    Training gets a row of every label, except those that it has `seen` in other rows.
     """
     stock, groups = _stock_phrases(data), data.copy_groups()
     is_stock = [group in stock for group in groups]
@@ -106,7 +107,7 @@ def _dealt(
     ]
     for units in (by_customer, by_text):
         shares = shares_of(len(set(units)))
-        parts = split(rest, shares, seed, first_sees_all=True, units=units)
+        parts = split(rest, shares, seed, first_sees_all=True, units=units, already_seen=seen)
         # A rare label takes all of its customer's rows to training, and may leave too few.
         sizes = zip(parts, shares, strict=True)
         if all(len(part.rows) >= share * len(rest.rows) / 2 for part, share in sizes):
@@ -164,7 +165,8 @@ def divide(data: TrainingData, seed: int, calibration_share: float | None = None
             return _shares_for_a_promise(calibration_share)
         return _shares(count, distinct_texts(sampled), [_DEV, _calibration_part(sampled), _TEST])
 
-    dealt, shares = _dealt(sampled, shares_of, seed)
+    seen = {label for row in data.train_only.rows for label in labels_of(row, data.task) or ()}
+    dealt, shares = _dealt(sampled, shares_of, seed, seen)
     if not all(part.rows for part in dealt):
         raise too_many_labels(sampled)
     training, dev, calibration, test = [*dealt, sampled.subset([])][:4]

@@ -53,11 +53,12 @@ def split(
     *,
     first_sees_all: bool,
     units: Sequence[Hashable] | None = None,
+    already_seen: Iterable[str] = (),
 ) -> list[Dataset]:
     """Divide the rows into parts with these `shares`, keeping each label in proportion.
 
     Rows with the same value in `units` stay together. By default, near-copies do.
-    With `first_sees_all`, the first part gets every label, however rare.
+    With `first_sees_all`, the first part gets every label that is not `already_seen`, however rare.
     """
     rng, groups = random.Random(seed), rows_by(units or data.copy_groups(), data.rows)
     labels = [{x for row in group for x in labels_of(row, data.task) or ()} for group in groups]
@@ -66,7 +67,7 @@ def split(
     order = sorted(range(len(groups)), key=lambda i: (rarest[i], rng.random()))
     parts: list[list[Row]] = [[] for _ in shares]
     dealt = [0] * len(shares)
-    seen: set[str] = set()
+    seen = set(already_seen)
     for turn, i in enumerate(order, start=1):
         # Go through the groups in label order. Each goes to the part furthest behind its share.
         part = max(range(len(shares)), key=lambda p: shares[p] * turn - dealt[p])

@@ -177,6 +177,7 @@ def fit_calibration(
         views = [answers.with_novelty(profile["novelty"], max_novelty) for answers in views]
 
     trial = Trial(evidence, tuple(views), request.risk_of_a_test, request.learning)
+    trial = replace(trial, labels_per_example=request.labels_per_example)
 
     def answers_in_use(texts: Predictions) -> Answers:
         answers = calibrator.apply(texts)

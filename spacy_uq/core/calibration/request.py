@@ -31,6 +31,8 @@ class Request:
     # If more labels would also train the model, its errors are expected to fall in proportion to
     # `labels ** -learning`.
     learning: float = 0.0
+    # How many labelled texts it takes to get one example, if the others go to training.
+    labels_per_example: float = field(default=1.0, repr=False, kw_only=True)
     audit: float | None = None  # the share of answered Docs to mark; 0 asks for none
     # Whether to add the highest promise of label precision that holds no label back.
     adds_label_precision: bool = field(default=False, repr=False)

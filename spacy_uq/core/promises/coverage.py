@@ -92,8 +92,7 @@ def _threshold(level: float, trial: Trial, label: str | None = None) -> float:
             f"No label set can keep coverage={level}: {lacking:.1%} of the texts have a label that "
             "the model lacks. Train it on those labels too, or ask for less."
         )
-    n_texts = len(np.unique(evidence.docs.group))
-    raise Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) >= 0)
+    raise Refusal.after_search(cause, level, trial.n_labelled, lambda *at: find(*at) >= 0)
 
 
 def _at_worst(level: float, trial: Trial, risk: float, label: str | None = None) -> float:

@@ -33,6 +33,12 @@ class Trial:
     recurring: "Trial | None" = None
     # The Docs that a promise about entities or tags needs. A fold that only checks one needs fewer.
     fewest_docs: int = MIN_DOCS
+    labels_per_example: float = 1.0  # see `Request`
+
+    @property
+    def n_labelled(self) -> float:
+        """How many different texts were labelled to get this evidence."""
+        return len(set(self.evidence.docs.group.tolist())) * self.labels_per_example
 
     @property
     def fairest(self) -> Answers:

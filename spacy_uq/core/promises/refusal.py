@@ -49,7 +49,7 @@ class Refusal(Exception):
 
     @classmethod
     def after_search(
-        cls, cause: str, level: float, n_texts: int, holds: Callable[[float, float], bool]
+        cls, cause: str, level: float, n_texts: float, holds: Callable[[float, float], bool]
     ) -> "Refusal":
         """Build a refusal by searching for an attainable level, and for a large enough sample.
 

@@ -48,6 +48,7 @@ class RateAtRisk:
             cause = f"No threshold can be shown to keep {asked}: {best_seen}.{copies}"
         if not n_docs:  # With no rows at all, nothing shows what more labels would do.
             raise Refusal(cause, None, None, is_complete=True)
-        n_texts = len(set(trial.evidence.docs.group.tolist()))
-        refusal = Refusal.after_search(cause, level, n_texts, lambda *at: find(*at) is not None)
+        refusal = Refusal.after_search(
+            cause, level, trial.n_labelled, lambda *at: find(*at) is not None
+        )
         raise replace(refusal, counts_on_learning=trial.learning > 0)

@@ -60,6 +60,9 @@ class FourParts:
 
     def calibrate(self, trained: Trained, request: Request) -> Calibration:
         training, data = self._parts.training, self.calibration_rows
+        # Only a part of any further labels would calibrate, and a refusal must allow for that.
+        ratio = len(self._sampled.rows) / max(len(self._parts.calibration.rows), 1)
+        request = replace(request, labels_per_example=ratio)
         collector = collector_for(trained.nlp, trained.source, request)
         Match(trained.source, data, {}).add_to(
             collector,
