@@ -36,7 +36,8 @@ def applied_to_file(
     known, layout = layout_of(fitted), None
     profiles: list[dict[str, Any]] = []
     options: Any = {x: value for x, value in reading.items() if not x.endswith("_column")}
-    found = score_records(location, options, [*known.columns, *wanted.names], bounded=False)
+    names, labels = [*known.columns, *wanted.names], fitted.calibration.labels
+    found = score_records(location, options, names, bounded=False, labels=labels)
     keys = ["label" if fitted.form.exclusive else "labels", "confidence", "abstain", "reason"]
     if not fitted.form.exclusive:
         keys.append("label_scores")

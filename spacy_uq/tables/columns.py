@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,8 @@ _LEVELS = {
 }  # fmt: skip
 HEADINGS = (*_TRUE_NAMES, *_PREDICTED_NAMES, *_SCORE_NAMES)
 _SAMPLED_ROWS = 1000
+_ROUNDING = 0.03  # A row of rounded probabilities may be this far from adding up to 1.
+_NOISE = 0.001  # A real label's column may by chance add this much to the rows' mean miss.
 _CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
 
@@ -109,6 +112,11 @@ def _closest(names: Sequence[str], beside: Sequence[str]) -> list[str]:
     """Keep the names that share most words with those `beside`, as one model's columns do."""
     shared = {x: sum(len(words_of(x) & words_of(other)) for other in beside) for x in names}
     return [name for name in names if shared[name] == max(shared.values())]
+
+
+def _miss(totals: NDArray) -> NDArray:
+    """Return how far each total is from 1, beyond what rounding explains."""
+    return (np.abs(totals - 1) - _ROUNDING).clip(min=0)
 
 
 class ScoreColumns:
@@ -303,32 +311,63 @@ class ScoreColumns:
     def only_scores(self, columns: dict[str, str], labels: Collection[str]) -> dict[str, str]:
         """Drop the columns that are not scores.
 
-        A column that no true label names may be a rare label's, or may be an id or a price. The
-        columns whose scores add up are kept.
+        A column that no true label names may be a rare label's, or may be an id, a price or a
+        summary such as `max_prob`. The columns whose scores add up are kept.
         """
-        sure = [name for name, label in columns.items() if label in labels or label != name]
-        whole = {x for x in columns if (self._numbers[x] == self._numbers[x].round()).all()}
-        others = [x for x in columns if x not in sure and x not in self._called(_SCORE_NAMES)]
-        plausible = [x for x in others if x not in whole or np.ptp(self._numbers[x]) == 0]
-        for names in ([*sure, *others], [*sure, *plausible], sure):
-            if self._add_up(names):
-                return {name: columns[name] for name in columns if name in names}
-        if plausible:
+        named = [name for name, label in columns.items() if label in labels]
+        others = [x for x in columns if x not in named and x not in self._called(_SCORE_NAMES)]
+        kept = self._adding_up(named, others) or self._likely_scores(columns, named, others)
+        return {name: columns[name] for name in columns if name in kept}
+
+    def _is_whole(self, name: str) -> bool:
+        return bool((self._numbers[name] == self._numbers[name].round()).all())
+
+    def _adding_up(self, named: list[str], others: list[str]) -> list[str]:
+        """Return the `named` columns, and those of the `others` that fit within each row's total.
+
+        Returns no columns unless the rows then add up, as probabilities, percentages, votes and
+        log-probabilities do.
+        """
+        numbers = np.array([self._numbers[name] for name in (*named, *others)])
+        finite = np.nan_to_num(numbers, posinf=0, neginf=0)
+        scales = [finite, finite / 100, np.nan_to_num(np.exp(numbers.clip(max=1)))]
+        # The named columns hold all of a row's votes, unless a rare label has some of them.
+        votes = np.quantile(finite[: len(named)].sum(axis=0), 0.9, method="higher")
+        if votes > 0 and all(map(self._is_whole, named)):
+            scales.append(finite / votes)
+        for shares in scales:
+            total, rest = shares[: len(named)].sum(axis=0), shares[len(named) :]
+            fits = _miss(total + rest).mean(axis=1) <= _miss(total).mean() + _NOISE
+            if np.mean(_miss(total + rest[fits].sum(axis=0)) == 0) > 0.9:
+                return [*named, *compress(others, fits)]
+        return []
+
+    def _likely_scores(
+        self, columns: dict[str, str], named: list[str], others: list[str]
+    ) -> list[str]:
+        """Choose among columns that do not add up, such as logits. Raises if that is unclear.
+
+        A column is a label's if it is named as the other labels' are, or if the model gives its
+        label as an answer. A column that only repeats each row's highest score is not.
+        """
+        given = (value for name in self.predicted(()) for value in self._values[name])
+        answers = {plain_name(as_label(value)) for value in given}
+        sure = [x for x in others if columns[x] != x or plain_name(x) in answers]
+        plausible = [
+            x for x in others if x in sure or not self._is_whole(x) or np.ptp(self._numbers[x]) == 0
+        ]
+        plausible = [x for x in plausible if not self._is_highest_of(x, [*named, *plausible])]
+        if unsure := [name for name in plausible if name not in sure]:
             cause = (
-                f"The set of scores is unclear: no true label is {quoted(plausible, 200)}, so "
+                f"The set of scores is unclear: no true label is {quoted(unsure, 200)}, so "
                 "those may or may not be labels"
             )
             raise self.unclear(
                 Need(cause, "--score-column, which takes a range such as FIRST..LAST")
             )
-        return {name: columns[name] for name in sure}
+        return [*named, *plausible]
 
-    def _add_up(self, names: Sequence[str]) -> bool:
-        """Whether each row adds up, as probabilities, percentages or log-probabilities do."""
-        scores = np.array([self._numbers[name] for name in names])
-        totals = (
-            scores.sum(axis=0),
-            scores.sum(axis=0) / 100,
-            np.exp(scores.clip(max=1)).sum(axis=0),
-        )
-        return any(np.mean(np.abs(total - 1) < 0.03) > 0.9 for total in totals)
+    def _is_highest_of(self, name: str, among: Sequence[str]) -> bool:
+        """Whether a column always equals the highest of the other columns, to two decimals."""
+        highest = np.max([self._numbers[x] for x in among if x != name], axis=0)
+        return np.allclose(self._numbers[name], highest, rtol=0, atol=0.0051, equal_nan=True)

@@ -1,6 +1,6 @@
 """A file of a model's answers: a score for each label, or a predicted label with one score."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -36,15 +36,21 @@ def _flat(record: Record) -> Record:
 
 
 def score_records(
-    location: str | Path, reading: Reading, names: Iterable[str], *, bounded: bool
+    location: str | Path,
+    reading: Reading,
+    names: Iterable[str],
+    *,
+    bounded: bool,
+    labels: Collection[str] = (),
 ) -> Iterator[Record]:
     """Yield a table's flattened records.
 
-    `names` are columns that it has, which help to find its header.
+    `names` are columns that it has, which help to find its header. The model's `labels` help to
+    tell its last rows from a summary.
     """
     reader = Reader(location, reading)
     reader.context.headings = Headings([*HEADINGS, *names, *listed(reading.get("label_column"))])
-    return without_footer(map(_flat, reader.records(bounded=bounded)))
+    return without_footer(map(_flat, reader.records(bounded=bounded)), labels)
 
 
 @dataclass(frozen=True)

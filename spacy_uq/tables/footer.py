@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..files.read.columns import is_blank
 from ..files.rows import Record, Skipped
@@ -34,14 +34,17 @@ def _is_summary(record: Record, always_filled: set[str], headings: Counter[str])
     )
 
 
-def without_footer(records: Iterable[Record]) -> Iterator[Record]:
-    """Yield the records, except for summary rows at the end, which are reported."""
+def without_footer(records: Iterable[Record], labels: Collection[str] = ()) -> Iterator[Record]:
+    """Yield the records, except for summary rows at the end, which are reported.
+
+    A complete row that starts with one of the `labels`, such as "average", is never a summary.
+    """
     last: deque[Record] = deque()
     always_filled: set[str] | None = None
     headings: Counter[str] = Counter()
     for record in records:
         last.append(record)
-        if _SUMMARY.fullmatch(first := _first_cell(record)):
+        if _SUMMARY.fullmatch(first := _first_cell(record)) and first not in labels:
             headings[first] += 1
         if len(last) > _MOST_ROWS:
             filled = _filled(last[0])

@@ -169,3 +169,50 @@ def test_a_damaged_table_gives_rows_or_a_data_error(name, tmp_path):
         with suppress(DataError):
             file = read(saved(tmp_path, damaged(content, rng)))
             assert len(file.rows) == len(file.table.scores)
+
+
+def with_a_rare_label():
+    """Probabilities of four labels, and the true labels, none of which is `legal`."""
+    rng, names = np.random.default_rng(0), ["refund", "billing", "delivery", "legal"]
+    probs = rng.dirichlet([1, 1, 1, 0.02], 200)
+    probs[0] = [0, 0.001, 0.001, 0.998]
+    return pd.DataFrame(probs, columns=names), rng.choice(names[:3], 200)
+
+
+@pytest.mark.parametrize("has_rare", [False, True])
+@pytest.mark.parametrize(
+    ("scale", "summary"),
+    [
+        (lambda probs: probs, lambda scores: scores.max(axis=1).round(2)),
+        (lambda probs: 100 * probs, lambda scores: scores.std(axis=1)),
+        (lambda probs: np.log(probs + 1e-9) + 3, lambda scores: scores.max(axis=1).round(2)),
+    ],
+)
+def test_a_summary_of_the_scores_is_not_a_label(scale, summary, has_rare, tmp_path):
+    probs, gold = with_a_rare_label()
+    probs = probs if has_rare else probs.drop(columns="legal")
+    scores = scale(probs.div(probs.sum(axis=1), axis=0))
+    frame = scores.assign(pred=summary(scores), max=scores.max(axis=1)).add_suffix("_prob")
+    assert read(as_csv(frame.assign(gold=gold), tmp_path)).layout.labels == list(probs)
+
+
+@pytest.mark.parametrize("same_total", [True, False])
+def test_a_rare_labels_votes_are_kept_and_other_counts_are_not(same_total, tmp_path):
+    probs, gold = with_a_rare_label()
+    rng = np.random.default_rng(0)
+    cast = 5 if same_total else rng.integers(3, 8, 200)
+    votes = pd.DataFrame(rng.multinomial(cast, probs), columns=list(probs))
+    frame = votes.assign(
+        gold=gold, id=np.arange(200) + 10**6, votes=cast, urgent=[1, *[0] * 9] * 20
+    )
+    if not same_total:  # Only the model's answers can then show that `legal` is a label.
+        frame["prediction"] = votes.idxmax(axis=1)
+    assert read(as_csv(frame, tmp_path)).layout.labels == list(probs)
+
+
+def test_a_last_row_that_starts_with_a_label_is_answered(tmp_path):
+    rows = "good,99,good\naverage,80,average\npoor,60,good\n" * 20
+    commands.scores(saved(tmp_path, f"prediction,confidence,gold\n{rows}"), save=tmp_path / "fit")
+    new = saved(tmp_path, "prediction,confidence\n" + "good,80\n" * 8 + "average,99\nMean,82\n")
+    commands.scores(calibration=tmp_path / "fit", apply=new, output=tmp_path / "out.csv")
+    assert list(pd.read_csv(tmp_path / "out.csv")["label"]) == ["good"] * 8 + ["average"]
