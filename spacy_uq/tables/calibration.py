@@ -1,7 +1,7 @@
 """`spacy_uq.calibrate_scores`: promises for answers that are already in a table."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +85,10 @@ class ScoreCalibration:
         if self.form.exclusive:
             table.refuse(np.array(list(map(len, gold))) != 1, "a row must have one true label")
         label_map = self.calibration.label_map
-        return evidence_of(table, self.predictions(table), gold, about, label_map)
+        evidence = evidence_of(table, self.predictions(table), gold, about, label_map)
+        # The drift baseline of free-text answers has no signal for the labels.
+        profile = {name: evidence.docs.profile[name] for name in self.calibration.drift.signals}
+        return replace(evidence, docs=replace(evidence.docs, profile=profile))
 
     def records(self, predictions: Predictions) -> list[Record]:
         answers, measures = self.calibration.apply(predictions), None

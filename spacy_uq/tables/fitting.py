@@ -1,12 +1,13 @@
 """Fitting a calibration on a table of scores. This works on arrays alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.calibration.calibrators import ScoreCurve
+from ..core.calibration.drift import DriftBaseline
 from ..core.calibration.fitted import Calibration
 from ..core.calibration.fitting import MIN_PREDICTIONS, cross_fitted, fit_calibration
 from ..core.calibration.request import Request
@@ -28,6 +29,20 @@ def about_rows(count: int, texts: Sequence[str] | None, customers: Sequence[Any]
         has_text = np.array([bool(text.strip()) for text in texts])
         about = replace(about, group=np.where(has_text, copy_groups(texts), about.group))
     return about if customers is None else replace(about, customer=customer_numbers(customers))
+
+
+def _without_free_text(calibration: Calibration) -> Calibration:
+    """Forget the labels if they are free-text answers, which may be private.
+
+    Such answers are judged by their scores alone, so the labels serve only to test for drift in
+    how often each is given. A promise by label needs them, and so keeps them.
+    """
+    calibrator = calibration.calibrator
+    is_free_text = isinstance(calibrator, ScoreCurve) and calibrator.n_labels is None
+    if not is_free_text or any(isinstance(x.level, Mapping) for x in calibration.promises.values()):
+        return calibration
+    drift = DriftBaseline({"score": calibration.drift.signals["score"]})
+    return replace(calibration, labels=[], covered=calibration.covered[:0], drift=drift)
 
 
 def fit_scores(
@@ -53,4 +68,4 @@ def fit_scores(
         summary["ece"] = calibration_error(
             cross_fitted(ScoreCurve, evidence).confidence, evidence.right
         )
-    return replace(calibration, summary=summary), form, evidence
+    return replace(_without_free_text(calibration), summary=summary), form, evidence

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, log_softmax, softmax
 
 import spacy_uq
-from spacy_uq import CalibrationError, calibrate_scores, load_calibration
+from spacy_uq import CalibrationError, calibrate_scores, commands, load_calibration
 from spacy_uq.stats.metrics import calibration_error
 
 from ..support import CUSTOM_CATS, HELD_OUT, INTENTS, TEXTS, calibrated, leaves, promises
@@ -208,3 +208,27 @@ def changed(array, row, value):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         calibrate_scores(*arguments, coverage=0.9)
+
+
+def test_free_text_answers_are_not_saved(tmp_path, caplog):
+    scores, marks = self_reported(np.random.default_rng(0), 600, (0.5, 0.7, 0.96, 0.99))
+    answers = [f"Dana {i}" for i in range(600)]
+    gold = [x if mark == "a" else f"{x} Smith" for x, mark in zip(answers, marks, strict=True)]
+    table, path = tmp_path / "table.csv", tmp_path / "fitted"
+    pd.DataFrame({"prediction": answers, "score": scores, "gold": gold}).to_csv(table, index=False)
+    commands.scores(table, precision=0.9, save=path)
+    assert b"Dana" not in path.read_bytes()
+
+    fitted = load_calibration(path)
+    found = [(x["label"], x["abstain"]) for x in fitted.apply([95, 70], ["Lee", "Dana 1"])]
+    assert found == [("Lee", False), ("Dana 1", True)]
+    assert not fitted.check_drift(scores, ["Lee"] * 600)["drifted"]
+    assert fitted.check_drift([70] * 600, answers)["drifted"]
+    commands.scores(table, calibration=path)
+    assert "calibrated on these very texts" in caplog.text
+
+
+def test_a_promise_for_one_answer_among_free_text_still_applies():
+    answers = ["none"] * 100 + [f"Dana {i}" for i in range(100)]
+    fitted = calibrate_scores([80, 90] * 100, answers, answers, precision={"none": 0.9})
+    assert [x["abstain"] for x in fitted.apply([90, 90], ["Lee", "none"])] == [None, False]
