@@ -11,6 +11,7 @@ from ...files.reader import Reading
 from ...files.rows import Row, counted, log
 from ...pipeline.components import training_texts
 from ...pipeline.components.trainable import TrainableSource
+from ...pipeline.sources.protocol import sources_of
 from ...training.config import ModelOptions
 from ..fitting import cascade_in, join
 from ..routing import RoutingRequest
@@ -55,10 +56,10 @@ def teach_and_compare(
         if asked.n_reused:
             log.info(f"Reused {counted(asked.n_reused, 'answer')} from {files.answers}.")
         student = train_student(lessons, gold, gold_dev, options, stage.nlp.lang)
+        (learner,) = sources_of(student).values()
         if isinstance(stage.source, TrainableSource):
-            training_texts.inherit(student.pipeline[-1][1].model, stage.source.model)  # type: ignore[attr-defined]
-        (learnt,) = student.pipe_labels.values()
-        known = {theirs: ours for theirs, ours in renamed.items() if ours in learnt}
+            training_texts.inherit(learner.model, stage.source.model)  # type: ignore[attr-defined]
+        known = {theirs: ours for theirs, ours in renamed.items() if ours in learner.labels}
         nlp = join(student, stage.nlp, known, stage.component)
         pipe = cascade_in(nlp)
         # Compare through the kept answers, so that the teacher is not asked about a text twice.

@@ -1,6 +1,6 @@
 """A teacher's answers as the data that a student trains on."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -99,17 +99,19 @@ def taught(
     """Annotate each row with the teacher's answer. Rows on which it fails are left out."""
     task, done = teacher.source.task, []
     probs: dict[int, dict[str, float] | Doubts] = {}
-    labels: Iterable[str] = [label_map.get(label, label) for label in teacher.source.labels]
+    # The labels come from the replies, since a custom teacher may have none until it is asked.
+    labels: set[str] = set()
     for row, reply in _replies(teacher, rows):
         if task == "ner":
             done.append(_with_entities(row, reply, label_map))
             probs[id(done[-1])] = doubts_in(reply, label_map)
             continue
+        labels.update(label_map.get(label, label) for label in reply.labels)
         cats = _cats(reply, task, label_map)
         chosen = [label for label, value in cats.items() if value >= 0.5]
         best = max(cats, key=cats.__getitem__)
         done.append(Row(row.place, row.text, labels=[best] if task == "textcat" else chosen))
         probs[id(done[-1])] = cats
     if task == "ner":
-        labels = (entity.label for row in done for entity in row.entities or ())
-    return TaughtDataset(name, task, done, sorted(set(labels)), probs)
+        labels = {entity.label for row in done for entity in row.entities or ()}
+    return TaughtDataset(name, task, done, sorted(labels), probs)
