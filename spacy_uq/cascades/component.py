@@ -128,7 +128,7 @@ class Cascade(UntrainedSource):
         return Fingerprint(weights, of_both("settings"), of_both("probe") or None)
 
     def keeps_answers(self, calibration: Calibration | None) -> bool:
-        """Whether, under this calibration, each answer is one model's own and not a blend."""
+        """Whether, under this calibration, each answer is still one model's own."""
         if calibration is None:
             return True
         return calibration.tuned[WEIGHT] == STRONG_ALONE and self.task != "textcat_multilabel"
@@ -148,10 +148,16 @@ class Cascade(UntrainedSource):
     def promises_ended_by(self, calibration: Calibration) -> Sequence[EndedPromise]:
         if self.agreement is None or self.keeps_answers(calibration):
             return ()
-        reason = (
-            "it now weighs both models' answers, which is more often right on these labels, and so "
-            "no longer always follows the strong model."
-        )
+        if self.task == "textcat_multilabel":
+            reason = (
+                "calibrating a multi-label classifier changes the score at which a label is given, "
+                "so the cascade may no longer give the labels that the strong model gives."
+            )
+        else:
+            reason = (
+                "it now weighs both models' answers, which is more often right on these labels, "
+                "and so no longer always follows the strong model."
+            )
         return [EndedPromise("agreement", self.agreement, reason)]
 
     def _models_are_as_fitted(self) -> bool:

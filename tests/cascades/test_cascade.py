@@ -276,6 +276,14 @@ def test_a_blend_that_is_better_withdraws_the_agreement():
     assert np.mean(np.array(list(map(answer, nlp.pipe(NEW)))) == drafts) > before
 
 
+def test_calibrating_a_multilabel_cascade_says_why_the_agreement_ends():
+    model = trained(MULTILABEL)
+    nlp = spacy_uq.cascade(model, clone(model), NEW, agreement=0.9)
+    with pytest.warns(UserWarning, match="agreement=0.9: calibrating a multi-label classifier"):
+        (summary,) = spacy_uq.calibrate(nlp, examples_for(nlp, HELD_OUT)).values()
+    assert (summary["strong_weight"], nlp.get_pipe("uq_cascade").agreement) == (1, None)
+
+
 @pytest.mark.parametrize("whose", ["fast", "strong"])
 def test_a_promise_that_does_not_carry_over_is_pointed_out(whose):
     models = {"fast": clone(trained(TEXTCAT)), "strong": clone(trained(TEXTCAT))}
