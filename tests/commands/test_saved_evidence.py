@@ -57,8 +57,10 @@ def test_a_classifier_gets_the_calibration_that_training_would_give(model):
 def test_a_recogniser_gets_the_calibration_that_training_would_give():
     options = {"task": "ner", "config": small_ner_config(), "steps": 200}
     commands.train(saved_rows(ROWS), "strict", precision=0.9999, recall=0.9999, **options)
-    commands.train(saved_rows(ROWS), "wanted", precision=0.5, recall=0.3, **options)
-    (summary,) = commands.calibrate("strict", None, "looser", precision=0.5, recall=0.3).values()
+    refused = source_of("strict").calibration.current().summary["refused"]
+    levels = {"precision": refused["precision"]["attainable"], "recall": 0.3}
+    commands.train(saved_rows(ROWS), "wanted", **levels, **options)
+    (summary,) = commands.calibrate("strict", None, "looser", **levels).values()
     assert summary["promises"] == ["precision", "recall"]
     assert_same_calibration("looser", "wanted")
     with pytest.raises(CalibrationError, match="cannot support a promise of redact"):

@@ -31,6 +31,7 @@ def refitted(earlier: Calibration, asked: Request) -> Calibration:
         audit=earlier.summary.get("audit") if asked.audit is None else asked.audit,
         learning=saved.learning,
         is_watched=saved.is_watched,
+        labels_per_example=saved.labels_per_example,
     )
     bank = None if earlier.novelty is None else earlier.novelty.bank
     fitted = fit_calibration(saved.evidence, request, bank, saved.recurring)

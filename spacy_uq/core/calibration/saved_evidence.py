@@ -113,6 +113,7 @@ class SavedEvidence:
     risk: float
     learning: float
     is_watched: bool = False
+    labels_per_example: float = 1.0
 
     @classmethod
     def of(
@@ -132,7 +133,8 @@ class SavedEvidence:
         )
         assert packed is not None
         if _size_in_bytes(packed) + _size_in_bytes(packed_recurring) <= MAX_BYTES:
-            return cls(packed, packed_recurring, request.risk, request.learning, request.is_watched)
+            asked = request.risk, request.learning, request.is_watched, request.labels_per_example
+            return cls(packed, packed_recurring, *asked)
         if not isinstance(evidence, SpanEvidence) or evidence.near_misses is None:
             return None
         # Near misses can far outnumber the entities, and only a promise of recall needs them.
