@@ -33,7 +33,7 @@ _STOCK_VECTORS = {"components.tok2vec.model.embed.include_static_vectors": True}
 _STOCK = Run("stock-ner-vectors-conll2003", "stock:ner", "conll2003", _STOCK_VECTORS, True)
 _MODELS = {
     "`ner.cfg`": _DEFAULT,
-    "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 3),
+    "`ner_accurate.cfg`": _seeds("accurate", "ner_accurate.cfg", 1),
     "`ner_fast.cfg`": _seeds("fast", "ner_fast.cfg", 1),
     "`ner.cfg` with no vectors": [replace(_DEFAULT[0], name="ner-conll2003", vectors=False)],
     "Stock `ner`": [_STOCK],
