@@ -13,7 +13,7 @@ from ..core.predictions import Task
 from ..files.labelled.dataset import LabelledFile, labels_of
 from ..files.read.served import CORRECTED, has_audits
 from ..files.reviewed.frequent_texts import census_of, reviews_of_copies, with_copies
-from ..files.reviewed.served_rows import Pair, ServedRows, served_pairs
+from ..files.reviewed.served_rows import Pair, ServedRows, file_of, served_pairs
 from ..files.rows import DataError, Row, counted, quoted
 from .file_order import oldest_first
 
@@ -96,7 +96,7 @@ class ReviewedRows:
         """Sort the files by their names, and each file's rows by their numbers."""
         files: dict[str, list[Pair]] = {}
         for pair in pairs:
-            files.setdefault(pair[0].place.rpartition(", ")[0], []).append(pair)
+            files.setdefault(file_of(pair), []).append(pair)
         if all(served.number is None for _, served in pairs):
             self.notes.append(
                 "No `row` column numbers the rows, so they are taken to be oldest first. If they "

@@ -43,7 +43,7 @@ class Assessment:
     cascade: Mapping[str, Any] | None = None  # What a cascade's strong model read, and the gain.
     # The answers under the saved thresholds, for rows of the file that set those thresholds.
     as_saved: Answers | None = None
-    # Whether these texts are judged by thresholds that they set themselves, which is no test.
+    # Whether the thresholds were set on these very texts, which then cannot test the promises.
     calibrated_on: bool = False
 
     @property

@@ -11,7 +11,7 @@ from ...core.predictions import Task
 from ..labelled.dataset import labels_of
 from ..rows import DataError, Row, log
 from .frequent_texts import reviews_of_copies, with_copies
-from .served_rows import Pair, ServedRows, served_pairs
+from .served_rows import Pair, ServedRows, file_of, served_pairs
 
 _NEARLY_ALL = 0.9
 _FEW_ROWS = 10
@@ -27,7 +27,7 @@ def _in_row_order(pairs: list[Pair]) -> list[Pair]:
     """Undo a reviewer's sorting. If the numbers start again in each file, sort each file alone."""
     if len({served.number for _, served in pairs}) == len(pairs):
         return sorted(pairs, key=lambda pair: pair[1].number or 0)
-    files = [list(own) for _, own in groupby(pairs, lambda pair: pair[0].place.rpartition(", ")[0])]
+    files = [list(own) for _, own in groupby(pairs, file_of)]
     return pairs if len(files) == 1 else [pair for own in files for pair in _in_row_order(own)]
 
 

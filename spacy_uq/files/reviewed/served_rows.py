@@ -19,6 +19,11 @@ from ..rows import Row
 Pair = tuple[Row, Served]
 
 
+def file_of(pair: Pair) -> str:
+    """Return the name of the file that a row came from, which starts its place."""
+    return pair[0].place.rpartition(", ")[0]
+
+
 def served_pairs(rows: Sequence[Row]) -> list[Pair]:
     return [(row, served) for row in rows if row.text.strip() and (served := served_of(row))]
 

@@ -12,7 +12,7 @@ from ...core.predictions import Detail
 from ..judging.collect import Collector
 from ..sources.protocol import EndedPromise, Purpose
 from ..sources.validity.calibration_slot import CalibrationSlot
-from ..sources.validity.host import Host, all_pipelines
+from ..sources.validity.host import Host, all_pipelines, name_in
 
 
 class SourceDefaults:
@@ -32,7 +32,7 @@ class SourceDefaults:
 
     def _keep_in_config(self, setting: str, value: Any) -> None:
         """Copy a setting that was assigned as an attribute into the config, so that it is saved."""
-        if not any(pipe is self for _, pipe in self.host.nlp.components):
+        if not name_in(self.host.nlp, self):
             return  # The component is being made from its config.
         for nlp in (self.host.nlp, *all_pipelines()):
             for name, pipe in nlp.components:

@@ -22,8 +22,9 @@ def all_pipelines() -> Iterator[Language]:
     return (nlp for nlp in found if hasattr(nlp, "_components"))
 
 
-def _holds(nlp: Language, component: Any) -> bool:
-    return any(pipe is component for _, pipe in nlp.components)
+def name_in(nlp: Language, component: Any) -> str | None:
+    """Return the component's name in this pipeline, or None if it is not there."""
+    return next((name for name, pipe in nlp.components if pipe is component), None)
 
 
 def _calling_pipeline(component: Any) -> Language | None:
@@ -32,7 +33,7 @@ def _calling_pipeline(component: Any) -> Language | None:
     while frame is not None:
         if frame.f_globals.get("__name__") == Language.__module__:
             caller = frame.f_locals.get("self")
-            if isinstance(caller, Language) and _holds(caller, component):
+            if isinstance(caller, Language) and name_in(caller, component):
                 return caller
         frame = frame.f_back
     return None
@@ -42,7 +43,9 @@ def _calling_pipeline(component: Any) -> Language | None:
 class Host:
     """The pipelines that a component belongs to."""
 
-    nlp: Language  # This pipeline made the component, unless `move_to` has been called since.
+    # At first this is the pipeline that made the component. `move_to` changes it, and so does
+    # another pipeline with the same vocab that gains or runs the component.
+    nlp: Language
     vocab: Vocab  # This is the vocab of the latest Docs.
     component: Any = None
     _shares_vocab: bool = False  # Whether two of the component's pipelines have one vocab.
@@ -86,7 +89,7 @@ class Host:
         if len(self._others) >= _MOST_SEARCHES:
             return self.nlp
         alike = (nlp for nlp in all_pipelines() if nlp.vocab is self.vocab)
-        found = next((nlp for nlp in alike if _holds(nlp, self.component)), self.nlp)
+        found = next((nlp for nlp in alike if name_in(nlp, self.component)), self.nlp)
         self._others.append((self.vocab, found))
         return found
 

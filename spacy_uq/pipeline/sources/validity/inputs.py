@@ -18,7 +18,7 @@ from spacy.tokenizer import Tokenizer
 from thinc.api import Model
 
 from .fingerprint import WeightsChecksum, layers_to_checksum
-from .host import Host
+from .host import Host, name_in
 from .reads_and_writes import is_entity_model, is_users_own, module_of, read_by, written_by
 from .rulers import pattern_hashes
 
@@ -107,13 +107,10 @@ class Inputs:
     def __reduce__(self) -> tuple:
         return Inputs, (self._source,)
 
-    def _name_in(self, nlp: Language) -> str | None:
-        return next((name for name, pipe in nlp.components if pipe is self._source), None)
-
     def earlier_components(self) -> tuple[Language, list[str]]:
         """Return the source's pipeline, and the names of the enabled components before it."""
         nlp = self._source.host.running
-        own = self._name_in(nlp)
+        own = name_in(nlp, self._source)
         earlier = nlp.component_names[: nlp.component_names.index(own)] if own else []
         return nlp, [name for name in earlier if name not in nlp.disabled]
 
@@ -128,7 +125,7 @@ class Inputs:
         Return their names, and all the attributes that they and the model read.
         """
         source, nlp = self._source, host.nlp
-        if (own := self._name_in(nlp)) is None:
+        if (own := name_in(nlp, self._source)) is None:
             return [], set()
         earlier = nlp.component_names[: nlp.component_names.index(own)]
         scored = getattr(source, "component", None)  # `uq_confidence` scores another component.
